@@ -1,0 +1,3 @@
+from mmhen.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""The `mmhen` command. Each module here parses, calls its workflow and prints."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from mmhen import __version__
+from mmhen.errors import InputError
+from mmhen.progress import notice
+
+COMMANDS = (
+    "demo",
+    "frames",
+    "convert",
+    "prepare",
+    "audit",
+    "train",
+    "test",
+    "predict",
+    "score",
+    "compare",
+    "explain",
+    "reproduce",
+)
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    """From footage of hens to numbers that you can publish. Start with: mmhen demo"""
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+for _name in COMMANDS:
+    if find_spec(f"mmhen.cli.{_name}"):
+        app.command(_name)(import_module(f"mmhen.cli.{_name}").command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="mmhen")
+    except InputError as error:
+        notice(str(error))
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Training, checkpoints and inference on MMEngine."""

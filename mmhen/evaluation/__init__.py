@@ -1,0 +1,1 @@
+"""Both papers' metrics, and their intervals."""

@@ -1,0 +1,82 @@
+"""Writing that never leaves half a file, and never replaces a result unasked."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mmhen.errors import InputError
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    """An empty folder counts as not there."""
+    if not overwrite and path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path}: already exists. Choose another place, or pass --overwrite to replace it.")
+
+
+def _temporary_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The suffix stays last: libraries choose the format by it.
+    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `path` only if the block ends well."""
+    temporary = _temporary_beside(path)
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def refuse_foreign_folder(path: Path, overwrite: bool, marker: str, inputs: tuple[Path, ...] = ()) -> None:
+    """Refuse unless `path` is new, or an earlier output (it holds `marker`) that may be replaced."""
+    refuse_existing(path, overwrite)
+    for source in inputs:
+        if source.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{path}: holds the input {source}. Choose another folder for the output.")
+    if path.is_file() or (path.exists() and any(path.iterdir()) and not (path / marker).exists()):
+        raise InputError(
+            f"{path}: is not an earlier output of this command (it has no {marker}), "
+            "so it is not replaced. Choose another folder."
+        )
+
+
+@contextmanager
+def atomic_folder(path: Path, overwrite: bool, marker: str, inputs: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield an empty folder to fill, which becomes `path` only if the block ends well."""
+    refuse_foreign_folder(path, overwrite, marker, inputs)
+    path = path.resolve()
+    temporary = _temporary_beside(path)
+    temporary.mkdir()
+    try:
+        yield temporary
+        earlier = path.rename(_temporary_beside(path)) if path.exists() else None
+        temporary.rename(path)
+        if earlier:
+            shutil.rmtree(earlier)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    write_text(path, json.dumps(content, ensure_ascii=False, allow_nan=False, indent=indent) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid JSON ({error}). Save it again, as UTF-8.") from error

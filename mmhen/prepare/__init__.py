@@ -1,0 +1,1 @@
+"""Key frames, splits and the leak audit."""

@@ -1,0 +1,20 @@
+"""The data model that every other part shares."""
+
+from mmhen.structures.detector import Detector, Frame
+from mmhen.structures.instances import UNSURE, Instances
+from mmhen.structures.labels import SPLITS, LabelledImage, LabelSet, Remark
+from mmhen.structures.mask import Mask, Rle, Size
+
+__all__ = [
+    "SPLITS",
+    "UNSURE",
+    "Detector",
+    "Frame",
+    "Instances",
+    "LabelSet",
+    "LabelledImage",
+    "Mask",
+    "Remark",
+    "Rle",
+    "Size",
+]

@@ -1,0 +1,49 @@
+"""Labelled images, whatever format they came in."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mmhen.structures.instances import Instances
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledImage:
+    name: str
+    """Unique in its set: a relative path with forward slashes, such as `cage1/0001.png`."""
+    instances: Instances
+    path: Path | None = None
+    """The image file. None if it is missing or lies inside `embedded_in`."""
+    embedded_in: Path | None = None
+    """A Labelme file that holds the image itself."""
+    split: str | None = None
+    group: str | None = None
+    """The cage, day or video. A group lies in one split, and is the unit of the bootstrap."""
+    video: str | None = None
+    time_s: float | None = None
+    original: str | None = None
+    """The name of the image that this one is a tile or an augmented copy of."""
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """Something that was left out or taken differently, for the summary."""
+
+    reason: str
+    """The same words for every case of a kind, so that they can be counted."""
+    place: str
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    classes: tuple[str, ...]
+    images: tuple[LabelledImage, ...]
+    remarks: tuple[Remark, ...] = ()
+    augmented: bool = False
+    """The training split already holds augmented copies."""
+    info: dict[str, object] = field(default_factory=dict)
+    """Credit and origin, as in a COCO file's `info`."""
+
+    def of_split(self, split: str) -> "LabelSet":
+        return replace(self, images=tuple(image for image in self.images if image.split == split))

@@ -1,0 +1,111 @@
+"""One bird's pixels, stored no larger than its box."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pycocotools import mask as coco_mask
+
+Rle = dict[str, Any]
+
+# pycocotools' decode predates NumPy 2's copy keyword, and works all the same.
+warnings.filterwarnings("ignore", message="__array__ implementation doesn't accept a copy keyword")
+
+
+class Size(NamedTuple):
+    """An image's size, in the order of `pixels.shape`."""
+
+    height: int
+    width: int
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    """The run lengths of the tight box around a bird, and that box's place in the image.
+
+    `polygons` keeps the outlines that the mask was drawn as, each (n, 2) in x, y, so that a label goes
+    back to its tool with the same vertices. As in COCO, a pixel's centre lies at x + 0.5, y + 0.5.
+    """
+
+    left: int
+    top: int
+    width: int
+    height: int
+    counts: bytes
+    polygons: tuple[np.ndarray, ...] = field(default=(), compare=False)
+
+    @classmethod
+    def from_pixels(cls, pixels: np.ndarray, left: int = 0, top: int = 0) -> "Mask":
+        """From a whole-image array, or from a crop whose corner lies at `left`, `top`."""
+        rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
+        if not len(rows):
+            return cls(0, 0, 0, 0, b"")
+        crop = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] != 0
+        counts = coco_mask.encode(np.asfortranarray(crop, dtype=np.uint8))["counts"]
+        return cls(left + int(columns[0]), top + int(rows[0]), crop.shape[1], crop.shape[0], counts)
+
+    @classmethod
+    def from_polygons(cls, polygons: Sequence[ArrayLike], size: Size) -> "Mask":
+        """The union of outlines of three or more points, clipped to the image, as pycocotools fills them."""
+        outlines = tuple(np.asarray(polygon, dtype=np.float64).reshape(-1, 2) for polygon in polygons)
+        points = np.concatenate(outlines)
+        # Only the rows and columns that the outlines span are decoded.
+        left, top = np.maximum(np.floor(points.min(axis=0)) - 1, 0).astype(int).tolist()
+        right, bottom = np.minimum(np.ceil(points.max(axis=0)) + 1, size[::-1]).astype(int).tolist()
+        if right <= left or bottom <= top:
+            return cls(0, 0, 0, 0, b"")
+        moved = [(outline - (left, top)).ravel().tolist() for outline in outlines]
+        crop = coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(moved, bottom - top, right - left)))
+        return replace(cls.from_pixels(crop, left, top), polygons=outlines)
+
+    @classmethod
+    def from_rle(cls, rle: Rle) -> "Mask":
+        """From a whole-image COCO RLE, compressed or not."""
+        if isinstance(rle["counts"], list):
+            rle = coco_mask.frPyObjects(rle, *rle["size"])
+        return cls.from_pixels(coco_mask.decode(rle))
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.left, self.top, self.left + self.width, self.top + self.height
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """Indexes the part of an image that `crop` covers."""
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    @property
+    def area(self) -> int:
+        return int(coco_mask.area(self._crop_rle())) if self.counts else 0
+
+    def crop(self) -> np.ndarray:
+        if not self.counts:
+            return np.zeros((0, 0), dtype=bool)
+        return coco_mask.decode(self._crop_rle()).view(bool)
+
+    def moved(self, dx: int, dy: int) -> "Mask":
+        """The same pixels elsewhere. The caller keeps them inside the image."""
+        polygons = tuple(np.add(polygon, (dx, dy)) for polygon in self.polygons)
+        return replace(self, left=self.left + dx, top=self.top + dy, polygons=polygons)
+
+    def to_pixels(self, size: Size) -> np.ndarray:
+        pixels = np.zeros(size, dtype=bool)
+        pixels[self.window] = self.crop()
+        return pixels
+
+    def to_rle(self, size: Size) -> Rle:
+        """A whole-image COCO RLE with text counts, made without a whole-image array."""
+        height, width = size
+        columns = np.zeros((self.width, height), dtype=bool)
+        columns[:, self.top : self.top + self.height] = self.crop().T
+        changes = np.flatnonzero(np.diff(columns.ravel(), prepend=False, append=False)) + self.left * height
+        runs = np.diff(changes, prepend=0, append=height * width)
+        counts = (runs if runs[-1] else runs[:-1]).tolist()
+        rle = coco_mask.frPyObjects({"size": [height, width], "counts": counts}, height, width)
+        return {"size": [int(height), int(width)], "counts": rle["counts"].decode("ascii")}
+
+    def _crop_rle(self) -> Rle:
+        return {"size": [self.height, self.width], "counts": self.counts}
