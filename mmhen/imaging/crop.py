@@ -7,7 +7,7 @@ import numpy as np
 from mmhen.structures import Instances, Mask, Size
 
 SLIVER = 0.1
-"""A bird with less than this share of itself in view is too little to learn from, or to hold against a model."""
+"""With less than this share of itself in view, a bird is too little to learn from or to be scored on."""
 
 
 def crop_instances(instances: Instances, left: int, top: int, size: Size) -> Instances:
