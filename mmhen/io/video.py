@@ -1,0 +1,224 @@
+"""Video, upright and timed by its own timestamps."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from mmhen.errors import InputError
+from mmhen.io.files import atomic_file
+from mmhen.io.image import MAX_PIXELS
+from mmhen.progress import notice
+from mmhen.structures import Frame, Size
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".dav", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
+    | {".mts", ".ts", ".webm", ".wmv"}
+)
+_PLANAR_BYTES = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """What the file's header states. A truncated file holds less."""
+
+    size: Size
+    """Upright."""
+    frames: int | None
+    duration_s: float
+    """0 where the header does not say."""
+    fps: float
+    """The average. Never work out a time from it."""
+
+
+class _View:
+    """How a player shows the stream, as its first frame says."""
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        self.width, self.height = first.width, first.height
+        self.reformatter = VideoReformatter()
+        stated = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(bytes(stated), np.int32)[:5].tolist() if stated else (1, 0, 0, 0, 1)
+        self.transposed = abs(b) > abs(a)
+        across, down = (c, b) if self.transposed else (a, d)
+        self.steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
+        self.size = Size(self.width, self.height) if self.transposed else Size(self.height, self.width)
+
+    def upright(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels.swapaxes(0, 1) if self.transposed else pixels)[:: self.steps[0], :: self.steps[1]]
+
+    def convert(self, picture: av.VideoFrame, layout: str) -> np.ndarray:
+        return self.upright(self.reformatter.reformat(picture, self.width, self.height, layout).to_ndarray())
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class DecodedFrame:
+    """A frame not yet turned into RGB, which can cost more than decoding it."""
+
+    index: int
+    time_s: float
+    _picture: av.VideoFrame
+    _view: _View
+
+    def pixels(self) -> np.ndarray:
+        return np.ascontiguousarray(self._view.convert(self._picture, "rgb24"))
+
+    def luma(self) -> np.ndarray:
+        """Grey levels as the video stores them, upright: for most video a view that costs nothing."""
+        picture, view = self._picture, self._view
+        resized = (picture.width, picture.height) != (view.width, view.height)
+        if resized or picture.format.name not in _PLANAR_BYTES:
+            return view.convert(picture, "gray")
+        plane = picture.planes[0]
+        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
+        return view.upright(rows[: view.height, : view.width])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
+    if not path.is_file():
+        raise InputError(f"{path}: the video is missing. Check the path.")
+    try:
+        # The list keeps a playlist in a video's clothing from opening addresses.
+        container = av.open(
+            str(path.resolve()), container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
+        )
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(
+            f"{path}: cannot be read as a video ({error.strerror}). "
+            "Copy it from the recorder again; an MP4 that was cut off before its index needs repair."
+        ) from error
+    with container:
+        if not container.streams.video or not container.streams.video[0].codec_context:
+            raise InputError(f"{path}: holds no video that can be decoded. Export it as H.264 MP4.")
+        if container.streams.video[0].width * container.streams.video[0].height > MAX_PIXELS:
+            raise InputError(f"{path}: has more than {MAX_PIXELS // 10**6} megapixels. Scale it down.")
+        yield container
+
+
+def _pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
+    """Every picture that can be decoded; at least one."""
+    stream = container.streams.video[0]
+
+    def packets() -> Iterator[av.Packet | None]:
+        try:
+            yield from (packet for packet in container.demux(stream) if packet.size and not packet.is_corrupt)
+        except av.FFmpegError:
+            notice(f"{path}: the end of the file is damaged. What lies before it is used.")
+        yield None  # drains the decoder
+
+    decoded = damaged = 0
+    for packet in packets():
+        try:
+            pictures = stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            damaged += 1
+            continue
+        decoded += len(pictures)
+        yield from pictures
+    if not decoded:
+        raise InputError(f"{path}: has no frame that can be decoded. Copy it from the recorder again.")
+    if damaged:
+        notice(f"{path}: {damaged} damaged frames were passed over.")
+
+
+def _stated_duration(container: InputContainer) -> float:
+    stream = container.streams.video[0]
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return (container.duration or 0) / av.time_base
+
+
+def video_info(path: Path) -> VideoInfo:
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        size = _View(next(_pictures(container, path))).size
+        fps = float(stream.average_rate or stream.guessed_rate or 0)
+        return VideoInfo(size, stream.frames or None, _stated_duration(container), fps)
+
+
+def decode_video(path: Path) -> Iterator[DecodedFrame]:
+    """The frames in order, with rising times from 0. Of a damaged file, those that can be read."""
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        stream.thread_type = "AUTO"
+        tick, period = stream.time_base or Fraction(0), 1 / (stream.guessed_rate or Fraction(25))
+        # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
+        by_decoding = container.format.name == "avi"
+        view, origin, time = None, Fraction(0), -period
+        for index, picture in enumerate(_pictures(container, path)):
+            stamp = picture.dts if by_decoding or picture.pts is None else picture.pts
+            if view is None:
+                view = _View(picture)
+                if stamp is None and not by_decoding:
+                    raise InputError(f"{path}: has no timestamps. Export it from the recorder as MP4 or MKV.")
+                origin = (stamp or 0) * tick
+            if stamp is not None and stamp * tick - origin < time - 1:
+                origin = stamp * tick - time - period  # the recorder's clock started again
+            if stamp is None:
+                time += period
+            else:
+                time = max(stamp * tick - origin, time + tick)
+            yield DecodedFrame(index, float(time), picture, view)
+        if _stated_duration(container) > time + max(1, 3 * period):
+            stated = _stated_duration(container)
+            notice(
+                f"{path}: ends at {float(time):.1f} s of the {stated:.1f} s that it states. That much is used."
+            )
+
+
+def read_video(path: Path) -> Iterator[Frame]:
+    """Upright RGB frames, one at a time, each named after the file."""
+    for frame in decode_video(path):
+        yield Frame(path.name, frame.pixels(), frame.index, frame.time_s)
+
+
+class VideoWriter:
+    """Writes H.264 with the given times. The file appears only if the block ends well.
+
+    Players need even sides, so an odd side grows by a pixel.
+    """
+
+    _TICK = Fraction(1, 90_000)
+
+    def __init__(self, path: Path, size: tuple[int, int]) -> None:
+        self._path, self._size, self._last = path, Size(*size), -1
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            temporary = stack.enter_context(atomic_file(self._path))
+            self._container = stack.enter_context(av.open(str(temporary.resolve()), "w"))
+            # Without B-frames, a file with uneven times states its true length.
+            self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
+            self._stream.height, self._stream.width = (side + side % 2 for side in self._size)
+            self._stream.pix_fmt = "yuv420p"
+            self._stream.time_base = self._stream.codec_context.time_base = self._TICK
+            self._stack = stack.pop_all()
+        return self
+
+    def write(self, pixels: np.ndarray, time_s: float) -> None:
+        height, width = self._size
+        if height % 2 or width % 2:
+            pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+        picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+        picture.pts = self._last = max(round(time_s / self._TICK), self._last + 1)
+        picture.time_base = self._TICK
+        self._container.mux(self._stream.encode(picture))
+
+    def __exit__(self, *error: Any) -> None:
+        if error[0]:
+            self._stack.__exit__(*error)
+            return
+        with self._stack:
+            self._container.mux(self._stream.encode(None))
