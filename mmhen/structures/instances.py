@@ -1,7 +1,7 @@
 """The birds of one image, labelled or predicted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,3 +81,8 @@ class Instances:
 
     def above(self, threshold: float) -> "Instances":
         return self[self.scores >= threshold]
+
+    def renumbered(self, old: Sequence[str], new: Sequence[str]) -> "Instances":
+        """Labels that index `new` where they indexed `old`."""
+        labels = [UNSURE if label == UNSURE else new.index(old[label]) for label in self.labels]
+        return replace(self, labels=np.array(labels, dtype=np.int64))

@@ -1,0 +1,11 @@
+"""MMDetection's Mask R-CNN, taught to pass over unsure birds and birds that have only a box."""
+
+_base_ = ["mmdet::_base_/models/mask-rcnn_r50_fpn.py", "runtime.py"]
+
+model = dict(
+    roi_head=dict(type="BirdRoIHead"),
+    train_cfg=dict(
+        rpn=dict(assigner=dict(type="BirdAssigner")),
+        rcnn=dict(assigner=dict(type="BirdAssigner")),
+    ),
+)

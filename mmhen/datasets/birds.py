@@ -1,0 +1,65 @@
+"""A split of a prepared data set, for MMDetection."""
+
+from pathlib import Path
+from typing import Any
+
+from mmdet.registry import DATASETS
+from mmengine.dataset import BaseDataset
+
+from mmhen.io.dataset import read_split
+from mmhen.structures import Instances, Mask
+
+
+@DATASETS.register_module()
+class BirdDataset(BaseDataset):
+    """Any prepared data set. Classes are joined by name, and frames without birds are kept."""
+
+    def __init__(self, data_root: str, split: str, **arguments: Any) -> None:
+        self.split = split
+        super().__init__(data_root=str(data_root), serialize_data=False, **arguments)
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        labels = read_split(Path(self.data_root), self.split)
+        labels = labels.with_classes(self._metainfo.setdefault("classes", labels.classes))
+        return [
+            {
+                "img_id": image.name,
+                "img_path": str(image.path),
+                "height": image.instances.size.height,
+                "width": image.instances.size.width,
+                "birds": image.instances,
+                "class_count": len(labels.classes),
+            }
+            for image in labels.images
+        ]
+
+    def get_data_info(self, idx: int) -> dict[str, Any]:
+        info = dict(self.data_list[idx], sample_idx=idx)
+        return info | {"instances": _annotations(info["birds"])}
+
+
+def _annotations(birds: Instances) -> list[dict[str, Any]]:
+    """The form that MMDetection's own `LoadAnnotations` reads. A bird with only a box has an empty mask."""
+    return [
+        {
+            "bbox": box.tolist(),
+            "bbox_label": max(int(label), 0),
+            "ignore_flag": int(ignored),
+            "mask": (mask or Mask(0, 0, 0, 0, b"")).to_rle(birds.size),
+        }
+        for box, label, ignored, mask in zip(birds.boxes, birds.labels, birds.ignored, birds.masks, strict=True)
+    ]
+
+
+@DATASETS.register_module()
+class CagedChickenDataset(BirdDataset):
+    """One bird partly hidden, one whole bird, a huddle of two or three, and one of four or more."""
+
+    METAINFO = {"classes": ("Chicken-half", "Chicken-whole", "Chicken-few", "Chicken-many")}  # noqa: RUF012
+
+
+@DATASETS.register_module()
+class PreeningDataset(BirdDataset):
+    """Only the preening hens are labelled; the others are background."""
+
+    METAINFO = {"classes": ("preening",)}  # noqa: RUF012

@@ -1,0 +1,130 @@
+"""Pipeline steps. They read and write MMDetection's usual keys, so they mix with its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet.registry import TRANSFORMS
+from mmdet.structures.bbox import HorizontalBoxes
+from mmdet.structures.mask import BitmapMasks
+
+from mmhen.errors import InputError
+from mmhen.imaging.augment import AUGMENTATIONS, augment
+from mmhen.imaging.crop import SLIVER
+from mmhen.imaging.warp import warp_instances, warp_pixels
+from mmhen.io.image import read_image
+from mmhen.structures import Instances, Mask, Size
+
+Sample = dict[str, Any]
+
+
+@TRANSFORMS.register_module()
+class LoadImage(BaseTransform):
+    """Read `img_path` as every mmhen command reads images, or take the RGB `pixels` that are given."""
+
+    def transform(self, results: Sample) -> Sample:
+        pixels = results.pop("pixels") if "pixels" in results else read_image(Path(results["img_path"]))
+        results["img"] = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+        results["img_shape"] = results["ori_shape"] = pixels.shape[:2]
+        return results
+
+
+@TRANSFORMS.register_module()
+class LoadBirds(BaseTransform):
+    """Draw the labels at the image's present size.
+
+    It follows `Resize`, so that a large frame never needs a full-size mask for every bird.
+    """
+
+    def transform(self, results: Sample) -> Sample:
+        if "birds" not in results:
+            return results
+        birds, size = results["birds"], Size(*results["img"].shape[:2])
+        if tuple(results["ori_shape"]) != birds.size:
+            raise InputError(f"{results['img_path']}: is not of the size that its labels state. Prepare it again.")
+        if size != birds.size:
+            scale = np.array([[size.width / birds.size.width, 0, 0], [0, size.height / birds.size.height, 0]])
+            birds, _ = warp_instances(birds, scale, size)
+        return _with_birds(results, results["img"], birds)
+
+
+@TRANSFORMS.register_module()
+class PaperAugment(BaseTransform):
+    """One of the paper's five augmentations, or none: each as often as among its six copies."""
+
+    def __init__(self, kinds: Sequence[str] = AUGMENTATIONS) -> None:
+        self.kinds = kinds
+
+    def transform(self, results: Sample) -> Sample:
+        rng = _generator()
+        choice = rng.integers(len(self.kinds) + 1)
+        if choice == len(self.kinds):
+            return results
+        return _with_birds(results, *augment(results["img"], _birds(results), self.kinds[choice], rng))
+
+
+@TRANSFORMS.register_module()
+class RandomView(BaseTransform):
+    """A window of at most `size` pixels a side, mirrored, zoomed and turned.
+
+    It turns by up to `degrees` and, with `quarter_turns`, by any multiple of 90 besides.
+    """
+
+    def __init__(self, size: int, zoom: float = 1, degrees: float = 0, quarter_turns: bool = True) -> None:
+        self.size, self.zoom, self.degrees, self.quarter_turns = size, zoom, degrees, quarter_turns
+
+    def transform(self, results: Sample) -> Sample:
+        rng, birds = _generator(), _birds(results)
+        size = Size(*np.minimum(birds.size, self.size).tolist())
+        quarters = rng.integers(4) if self.quarter_turns else 0
+        angle = np.radians(90 * quarters + rng.uniform(-self.degrees, self.degrees))
+        zoom = self.zoom ** rng.uniform(-1, 1)
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        linear = zoom * turn * (rng.choice([-1, 1]), 1)
+
+        image, window = np.array(birds.size[::-1]), np.array(size[::-1])
+        slack = np.abs(image - (window[::-1] if quarters % 2 else window) / zoom) / 2
+        # Drawn wide and clipped, so that the image's edges are seen about as often as its middle.
+        centre = image / 2 + slack * rng.uniform(-1.5, 1.5, 2).clip(-1, 1)
+        matrix = np.column_stack([linear, window / 2 - linear @ centre])
+
+        birds, in_view = warp_instances(birds, matrix, size)
+        # Cutting can change a class: a whole bird becomes a half one, and a huddle a single bird.
+        too_little = in_view < (0.85 if results.get("class_count", 1) > 1 else SLIVER)
+        birds = replace(birds, ignored=birds.ignored | too_little)
+        return _with_birds(results, warp_pixels(results["img"], matrix, size), birds)
+
+
+def _generator() -> np.random.Generator:
+    # MMEngine seeds NumPy's global state, in each worker too.
+    return np.random.default_rng(np.random.randint(2**31))  # noqa: NPY002
+
+
+def _birds(results: Sample) -> Instances:
+    masks = [Mask.from_pixels(pixels) for pixels in results["gt_masks"].to_ndarray()]
+    return Instances.of(
+        results["img"].shape[:2],
+        results["gt_bboxes_labels"],
+        [mask if mask.counts else None for mask in masks],
+        results["gt_bboxes"].numpy(),
+        ignored=results["gt_ignore_flags"],
+    )
+
+
+def _with_birds(results: Sample, image: np.ndarray, birds: Instances) -> Sample:
+    bitmaps = np.zeros((len(birds), *birds.size), dtype=np.uint8)
+    for bitmap, mask in zip(bitmaps, birds.masks, strict=True):
+        if mask is not None:
+            bitmap[mask.window] = mask.crop()
+    return results | {
+        "img": image,
+        "img_shape": image.shape[:2],
+        "gt_bboxes": HorizontalBoxes(birds.boxes.astype(np.float32)),
+        "gt_bboxes_labels": birds.labels.clip(0),
+        "gt_ignore_flags": birds.ignored,
+        "gt_masks": BitmapMasks(bitmaps, *birds.size),
+    }

@@ -1,0 +1,91 @@
+"""Mask R-CNN's second stage, for labels as users draw them."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.models.roi_heads import StandardRoIHead
+from mmdet.models.task_modules import AssignResult, MaxIoUAssigner, SamplingResult
+from mmdet.registry import MODELS, TASK_UTILS
+from mmdet.structures.bbox import bbox2roi, bbox_overlaps, get_box_tensor
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from mmhen.imaging.warp import paste_mask
+from mmhen.structures import Size
+
+
+@TASK_UTILS.register_module()
+class BirdAssigner(MaxIoUAssigner):
+    """A candidate that lies mostly on an ignored bird is not background.
+
+    MMDetection's `ignore_iof_thr` fails in a frame that has no other bird, and also drops real birds' candidates.
+    """
+
+    def assign(
+        self,
+        pred_instances: InstanceData,
+        gt_instances: InstanceData,
+        gt_instances_ignore: InstanceData | None = None,
+        **arguments: Any,
+    ) -> AssignResult:
+        result = super().assign(pred_instances, gt_instances, None, **arguments)
+        if gt_instances_ignore is not None and len(gt_instances_ignore):
+            candidates = get_box_tensor(pred_instances.priors)[:, :4]
+            ignored = get_box_tensor(gt_instances_ignore.bboxes)
+            on_ignored = (bbox_overlaps(candidates, ignored, mode="iof") > 0.5).any(dim=1)
+            result.gt_inds[on_ignored & (result.gt_inds == 0)] = -1
+        return result
+
+
+@MODELS.register_module()
+class BirdRoIHead(StandardRoIHead):
+    """A bird with an empty mask has only a box, and trains the box branch alone.
+
+    `train_cfg.rcnn.mask_rois` limits the RoIs an image that train the mask branch. With
+    `test_cfg.rcnn.box_sized_masks`, predictions hold a list of `Mask` in place of whole-image bitmaps.
+    """
+
+    def mask_loss(
+        self,
+        x: tuple[Tensor],
+        sampling_results: list[SamplingResult],
+        bbox_feats: Tensor,
+        batch_gt_instances: list[InstanceData],
+    ) -> dict[str, Any]:
+        outlined = [self._outlined(*pair) for pair in zip(sampling_results, batch_gt_instances, strict=True)]
+        return super().mask_loss(x, outlined, bbox_feats, batch_gt_instances)
+
+    def _outlined(self, sampled: SamplingResult, truth: InstanceData) -> SamplingResult:
+        has_mask = torch.from_numpy(truth.masks.to_ndarray().any(axis=(1, 2))).to(sampled.pos_inds.device)
+        keep = has_mask[sampled.pos_assigned_gt_inds].nonzero()[:, 0]
+        if limit := self.train_cfg.get("mask_rois"):
+            keep = keep[torch.randperm(len(keep), device=keep.device)[:limit]]
+        sampled = copy(sampled)
+        for name in ("pos_priors", "pos_assigned_gt_inds", "pos_gt_labels"):
+            setattr(sampled, name, getattr(sampled, name)[keep])
+        return sampled
+
+    def predict_mask(
+        self, x: tuple[Tensor], batch_img_metas: list[dict], results_list: list[InstanceData], rescale: bool = False
+    ) -> list[InstanceData]:
+        if not self.test_cfg.get("box_sized_masks"):
+            return super().predict_mask(x, batch_img_metas, results_list, rescale)
+        for index, (meta, found) in enumerate(zip(batch_img_metas, results_list, strict=True)):
+            rois = bbox2roi([found.bboxes])
+            rois[:, 0] = index
+            channels = torch.zeros_like(found.labels) if self.mask_head.class_agnostic else found.labels
+            grids = np.zeros((0, 1, 1), dtype=np.float32)
+            if len(found):
+                logits = self._mask_forward(x, rois)["mask_preds"][range(len(found)), channels]
+                grids = logits.detach().float().sigmoid().cpu().numpy()
+            if rescale:
+                found.bboxes = found.bboxes / found.bboxes.new_tensor(meta["scale_factor"]).repeat(2)
+            size = Size(*meta["ori_shape" if rescale else "img_shape"][:2])
+            boxes = found.bboxes.detach().float().cpu().numpy()
+            found.masks = [
+                paste_mask(grid, box, size, self.test_cfg.mask_thr_binary)
+                for grid, box in zip(grids, boxes, strict=True)
+            ]
+        return results_list
