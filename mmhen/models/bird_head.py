@@ -68,7 +68,11 @@ class BirdRoIHead(StandardRoIHead):
         return sampled
 
     def predict_mask(
-        self, x: tuple[Tensor], batch_img_metas: list[dict], results_list: list[InstanceData], rescale: bool = False
+        self,
+        x: tuple[Tensor],
+        batch_img_metas: list[dict],
+        results_list: list[InstanceData],
+        rescale: bool = False,
     ) -> list[InstanceData]:
         if not self.test_cfg.get("box_sized_masks"):
             return super().predict_mask(x, batch_img_metas, results_list, rescale)

@@ -1,0 +1,5 @@
+"""Backbones that MMDetection lacks."""
+
+from mmhen.models.backbones.timm_backbone import TimmBackbone
+
+__all__ = ["TimmBackbone"]

@@ -1,0 +1,85 @@
+"""Any timm network as an MMDetection backbone."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import timm
+from mmcv.cnn import build_plugin_layer
+from mmdet.registry import MODELS
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+
+@MODELS.register_module()
+class TimmBackbone(BaseModule):
+    """The feature maps `out_indices` of timm's `model_name`, which is held as `body`.
+
+    Nothing is downloaded here: `init_cfg` names the weights, and `mmhen train` loads them.
+    `frozen_stages=n` freezes all that leads to the first n output maps, and 0 only what comes before the
+    first stage. These networks have no plugin slots in their blocks, so `plugins` follow each output stage.
+    """
+
+    def __init__(
+        self,
+        model_name: str,
+        out_indices: Sequence[int],
+        init_cfg: dict[str, Any] | None = None,
+        norm_eval: bool = False,
+        frozen_stages: int = -1,
+        plugins: Sequence[dict[str, Any]] | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.model_name = model_name
+        self.norm_eval = norm_eval
+        self.frozen_stages = frozen_stages
+        self.body: Any = timm.create_model(
+            model_name, pretrained=False, features_only=True, out_indices=tuple(out_indices)
+        )
+        self.out_channels: list[int] = self.body.feature_info.channels()
+        self.plugins = nn.ModuleList(
+            _stage_plugins(plugins or [], stage, channels) for stage, channels in enumerate(self.out_channels)
+        )
+        self.train()
+
+    def init_weights(self) -> None:
+        """Keep timm's own initial values."""
+        self._is_init = True
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(plugins(level) for plugins, level in zip(self.plugins, self.body(images), strict=True))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self._frozen_modules():
+            module.training = False
+            for parameter in module.parameters(recurse=False):
+                parameter.requires_grad = False
+        if self.norm_eval:
+            for module in self.body.modules():
+                if isinstance(module, _BatchNorm):
+                    module.training = False
+        return self
+
+    def _frozen_modules(self) -> list[nn.Module]:
+        if self.frozen_stages < 0:
+            return []
+        named = list(self.body.named_modules())[1:]
+        if self.frozen_stages == 0:
+            stem = next(name for name, module in named if isinstance(module, nn.Conv2d))
+            return [dict(named)[stem]]
+        stages = self.body.feature_info.module_name()
+        last = stages[min(self.frozen_stages, len(stages)) - 1].replace("_", ".") + "."
+        # timm flattens "stages.0" into "stages_0" in some families.
+        end = max(i for i, (name, _) in enumerate(named) if f"{name}.".replace("_", ".").startswith(last))
+        return [module for _, module in named[: end + 1]]
+
+
+def _stage_plugins(plugins: Sequence[dict[str, Any]], stage: int, channels: int) -> nn.Sequential:
+    layers = nn.Sequential()
+    for plugin in plugins:
+        if plugin.get("stages") is None or plugin["stages"][stage]:
+            config = dict(plugin["cfg"])
+            postfix = config.pop("postfix", "")
+            layers.add_module(*build_plugin_layer(config, postfix, in_channels=channels))
+    return layers

@@ -1,0 +1,75 @@
+"""MMCV's compiled operators, served by torchvision where MMCV was installed without them."""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import torch
+import torchvision.ops
+from torch import Tensor
+
+EXTENSION = "mmcv._ext"
+
+
+def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int = 0) -> Tensor:
+    """The indices of the boxes that are kept, best first. `offset` is added to each width and height."""
+    boxes = boxes.float()
+    if offset:
+        boxes = boxes + boxes.new_tensor([0, 0, offset, offset])
+    return torchvision.ops.nms(boxes, scores.float(), iou_threshold)
+
+
+def roi_align(
+    features: Tensor,
+    rois: Tensor,
+    output_size: int | tuple[int, int],
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = 0,
+    pool_mode: str = "avg",
+    aligned: bool = True,
+) -> Tensor:
+    """RoIAlign with MMCV's arguments, in at least single precision."""
+    if pool_mode != "avg":
+        _missing(f'roi_align with pool_mode="{pool_mode}"')()
+    precision = torch.promote_types(features.dtype, torch.float32)
+    pooled = torchvision.ops.roi_align(
+        features.to(precision), rois.to(precision), output_size, spatial_scale, sampling_ratio, aligned
+    )
+    return pooled.to(features.dtype)
+
+
+def _missing(name: str) -> Callable[..., NoReturn]:
+    def fail(*_args: Any, **_kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            f"MMCV's operator {name} needs a compiled MMCV. Without one, mmhen serves only NMS and RoIAlign. "
+            "Install an MMCV that was built with its operators, or take that part out of the config."
+        )
+
+    return fail
+
+
+class _Extension(types.ModuleType):
+    """Stands in for the compiled module. MMCV checks on import that every operator's name is there."""
+
+    nms = staticmethod(nms)
+
+    def __getattr__(self, name: str) -> Callable[..., NoReturn]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _missing(name)
+
+
+def install() -> None:
+    """Stand in for the compiled operators, unless they exist. Call before MMDetection is imported."""
+    if EXTENSION in sys.modules or importlib.util.find_spec(EXTENSION) is not None:
+        return
+    extension = _Extension(EXTENSION)
+    extension.__spec__ = importlib.machinery.ModuleSpec(EXTENSION, loader=None)
+    sys.modules[EXTENSION] = extension
+    # The whole function is replaced, so that torchvision also brings the gradient and the ONNX form.
+    for module in ("mmcv.ops.roi_align", "mmcv.ops"):
+        vars(importlib.import_module(module))["roi_align"] = roi_align
