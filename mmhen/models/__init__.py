@@ -3,6 +3,8 @@
 import mmhen.models.stack  # noqa: F401
 
 # isort: split
-from mmhen.models.backbones import TimmBackbone
+from mmhen.models.ac_fpn import ACFPN
+from mmhen.models.backbones import ResNet, TimmBackbone
+from mmhen.models.cbam import CBAM
 
-__all__ = ["TimmBackbone"]
+__all__ = ["ACFPN", "CBAM", "ResNet", "TimmBackbone"]
