@@ -1,27 +1,73 @@
 """A prepared data set: `images/` and `annotations/{train,val,test}.json`."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.files import read_json
-from mmhen.structures import Instances, LabelledImage, LabelSet, Mask, Size
+from mmhen.io.assemble import assemble
+from mmhen.io.coco import is_coco, read_categories, read_coco, write_coco
+from mmhen.io.reading import Reading, label_json
+from mmhen.io.shapes import BadValueError
+from mmhen.structures import SPLITS, LabelSet
+
+
+def annotation_file(folder: Path, split: str) -> Path:
+    return folder / "annotations" / f"{split}.json"
+
+
+def splits_of(folder: Path) -> list[str]:
+    return [split for split in SPLITS if annotation_file(folder, split).is_file()]
+
+
+def is_dataset(folder: Path) -> bool:
+    return bool(splits_of(folder))
 
 
 def read_split(folder: Path, split: str) -> LabelSet:
-    path = folder / "annotations" / f"{split}.json"
-    if not path.is_file():
+    """One split, with the classes of the whole data set, in the same order whichever split is read."""
+    if split not in splits_of(folder):
         raise InputError(f"{folder}: has no annotations/{split}.json. Make a data set with mmhen prepare.")
-    content = read_json(path)
-    categories = [category["id"] for category in content["categories"]]
-    images = []
-    for image in content["images"]:
-        size = Size(image["height"], image["width"])
-        entries = [entry for entry in content["annotations"] if entry["image_id"] == image["id"]]
-        shapes = [entry["segmentation"] for entry in entries]
-        masks = [Mask.from_rle(s) if isinstance(s, dict) else Mask.from_polygons(s, size) for s in shapes]
-        instances = Instances.of(size, [categories.index(entry["category_id"]) for entry in entries], masks)
-        name = image["file_name"]
-        labelled = LabelledImage(name, instances, folder / "images" / name, group=image.get("group"))
-        images.append(replace(labelled, split=split))
-    return LabelSet(tuple(category["name"] for category in content["categories"]), tuple(images))
+    return _read(folder, [split])
+
+
+def read_dataset(folder: Path) -> LabelSet:
+    """Every split, with `split` set on each image and the classes joined by name."""
+    if not is_dataset(folder):
+        raise InputError(f"{folder}: has no annotations/train.json. Make a data set with mmhen prepare.")
+    return _read(folder, SPLITS)
+
+
+def _read(folder: Path, splits: Sequence[str]) -> LabelSet:
+    reading = Reading()
+    read_splits(reading, folder, splits)
+    return assemble(reading, folder, keep_order=True)
+
+
+def read_splits(reading: Reading, folder: Path, splits: Sequence[str] = SPLITS) -> None:
+    present, start = splits_of(folder), len(reading.declared)
+    declared: dict[str, list[str]] = {}
+    ours = False
+    for split in sorted(present, key=lambda split: split not in splits):
+        # Our own files all list the same classes, so the other splits need not be opened.
+        if ours and split not in splits:
+            break
+        with reading.checking(path := annotation_file(folder, split)):
+            content = label_json(path)
+            if not is_coco(content):
+                raise BadValueError("is not a COCO file. Make a data set with mmhen prepare.")
+            declared[split], ours = list(read_categories(content).values()), "mmhen" in content
+            if split in splits:
+                read_coco(reading, path, content, split)
+            del content
+    reading.declared[start:] = [name for split in present for name in declared.get(split, [])]
+
+
+def write_annotations(labels: LabelSet, folder: Path) -> None:
+    """The three files. Each image needs a `split`, and belongs at `images/<its name>`."""
+    if unsplit := [image.name for image in labels.images if image.split not in SPLITS]:
+        raise ValueError(f"{unsplit[0]} is in no split")
+    first_id = 1
+    for split in SPLITS:
+        part = labels.of_split(split)
+        write_coco(part, annotation_file(folder, split), first_id)
+        first_id += len(part.images)

@@ -1,0 +1,62 @@
+"""The options and the summary that every command which reads labels shares."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+
+from mmhen.cli.console import say
+from mmhen.errors import InputError
+from mmhen.structures import Remark
+
+_SHOWN = 5
+
+ClassesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--classes", metavar="A,B,...", help="The classes, in order. Any other label is refused as a slip."
+    ),
+]
+RenameOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rename",
+        metavar="OLD=NEW",
+        help="Rename a label; repeat for more. OLD may hold *. With nothing for NEW, its shapes are left out.",
+    ),
+]
+ClassAttributeOption = Annotated[
+    str | None,
+    typer.Option("--class-attribute", metavar="NAME", help="The VIA region attribute that holds the class."),
+]
+
+
+def parse_classes(values: Sequence[str] | None) -> list[str] | None:
+    return [name.strip() for value in values or () for name in value.split(",") if name.strip()] or None
+
+
+def parse_rename(values: Sequence[str] | None) -> dict[str, str]:
+    rename: dict[str, str] = {}
+    for value in values or ():
+        several = value.count("=") > 1 and all("=" in part for part in value.split(","))
+        for pair in value.split(",") if several else [value]:
+            old, equals, new = (part.strip() for part in pair.rpartition("="))
+            if not equals or not old:
+                raise InputError(f"--rename {pair}: expected OLD=NEW, such as --rename hen=chicken.")
+            if rename.setdefault(old, new) != new:
+                raise InputError(f'--rename {pair}: "{old}" is already renamed. Give it one new name.')
+    return rename
+
+
+def print_remarks(remarks: Iterable[Remark]) -> None:
+    """Each kind with its count and its first few places."""
+    places = defaultdict(list)
+    for remark in remarks:
+        places[remark.reason].append(remark.place)
+    for reason, found in places.items():
+        say(f"{reason[:1].upper()}{reason[1:]} ({len(found)})")
+        for place in found[:_SHOWN]:
+            say(f"  {place}")
+        if len(found) > _SHOWN:
+            say(f"  and {len(found) - _SHOWN} more")

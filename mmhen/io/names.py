@@ -1,0 +1,98 @@
+"""Image names: safe to write under a folder, flat for YOLO, and matched to other tools' names for them."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
+
+from mmhen.io.image import IMAGE_SUFFIXES
+from mmhen.io.shapes import BadValueError
+
+_UNWRITABLE = re.compile(r'[\x00-\x1f<>:"|?*\ud800-\udfff]')
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:|\w+://")
+
+
+def safe_name(stated: str) -> str:
+    """A relative path that stays inside any folder, on any system. An absolute one keeps its last part."""
+    stated = stated.replace("\\", "/")
+    parts = [_UNWRITABLE.sub("_", part) for part in stated.split("/") if part.strip(". ")]
+    if not parts or any(len(part.encode()) > 240 for part in parts):
+        raise BadValueError("gives no usable file name for its image. Save it again beside the image.")
+    return parts[-1] if _ABSOLUTE.match(stated) else "/".join(parts)
+
+
+def folded(name: str) -> str:
+    """Equal for names that Windows or macOS takes for one file."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def without_suffix(name: str) -> str:
+    suffix = PurePosixPath(name).suffix
+    return name.removesuffix(suffix) if suffix.lower() in IMAGE_SUFFIXES else name
+
+
+def _flat(name: str) -> str:
+    return name.replace("/", "__")
+
+
+def _tagged(name: str, written: str) -> str:
+    stem = without_suffix(written)
+    return f"{stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}{written[len(stem) :]}"
+
+
+def _stem_key(name: str) -> str:
+    """Ultralytics reports a stem of digits as a number, so that 007 and 7 are one."""
+    stem = folded(without_suffix(name))
+    return stem.lstrip("0") or "0" if stem.isdecimal() else stem
+
+
+def _distinct(names: Iterable[str], form: Callable[[str], str]) -> dict[str, str]:
+    written = {name: form(safe_name(name)) for name in names}
+    uses = Counter(map(_stem_key, written.values()))
+    return {name: to if uses[_stem_key(to)] == 1 else _tagged(name, to) for name, to in written.items()}
+
+
+def distinct_stems(names: Iterable[str]) -> dict[str, str]:
+    """For formats with a label file an image, where a.jpg and a.png would share one."""
+    return _distinct(names, str)
+
+
+def flat_names(names: Iterable[str]) -> dict[str, str]:
+    """`cage1/0001.png` becomes `cage1__0001.png`: Ultralytics' results name an image by its stem alone."""
+    return _distinct(names, _flat)
+
+
+class NameIndex:
+    """Finds our image from the name that another tool gives it."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = set(names)
+        self._whole: dict[str, set[str]] = defaultdict(set)
+        self._partial: dict[str, set[str]] = defaultdict(set)
+        for name in self._names:
+            for written in (name, _flat(name)):
+                self._whole[_stem_key(written)].add(name)
+                self._whole[_stem_key(_tagged(name, written))].add(name)
+            for tail in _tails(name):
+                # Ultralytics joins the folders below the split's own with an underscore.
+                for written in (tail, tail.replace("/", "_")):
+                    self._partial[_stem_key(written)].add(name)
+
+    def find(self, stated: str) -> list[str]:
+        """Every image that fits as well as the best. Two paths fit if one ends in the other."""
+        stated = stated.replace("\\", "/").removeprefix("./")
+        if stated in self._names:
+            return [stated]
+        tries = [(self._whole, stated), (self._partial, stated)]
+        for index, key in tries + [(self._whole, tail) for tail in _tails(stated)[1:]]:
+            if found := sorted(index.get(_stem_key(key), ())):
+                last = folded(_tails(stated)[-1])
+                return [name for name in found if folded(_tails(name)[-1]) == last] or found
+        return []
+
+
+def _tails(name: str) -> list[str]:
+    parts = name.split("/")[-32:]
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,129 @@
+"""Geometry from label files, checked before it is filled. A bad value raises ValueError with the remedy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmhen.io.image import MAX_PIXELS
+from mmhen.structures import Mask, Size
+
+Box = tuple[float, float, float, float]
+
+MAX_COORDINATE = 100_000
+MAX_OUTLINE_LENGTH = 1_000_000
+"""Filling an outline takes memory in step with its length in pixels."""
+DECIMALS = 3
+"""Of a pixel, in the coordinates that we write."""
+EMPTY = Mask(0, 0, 0, 0, b"")
+
+
+class BadValueError(ValueError):
+    """Its message is fit for the user, and lacks only the place."""
+
+
+def numbers(values: Any) -> np.ndarray:
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise BadValueError("has a coordinate that is not a number. Draw it again.") from error
+    if not (np.abs(array) <= MAX_COORDINATE).all():
+        raise BadValueError(f"has a coordinate that is missing or past {MAX_COORDINATE:,}. Draw it again.")
+    return array
+
+
+def points(values: Any) -> np.ndarray:
+    """(n, 2) from pairs, or from x and y in turn."""
+    array = numbers(values)
+    if array.size % 2 or array.ndim == 0 or array.shape[1:] not in ((), (2,)):
+        raise BadValueError("has coordinates that are not pairs of x and y. Draw it again.")
+    return array.reshape(-1, 2)
+
+
+def checked_size(height: Any, width: Any) -> Size | None:
+    """None where the file leaves the size out, or gives 0."""
+    if not height or not width:
+        return None
+    size = Size(int(float(height)), int(float(width)))
+    if min(size) < 1 or max(size) > MAX_COORDINATE or size.height * size.width > MAX_PIXELS:
+        raise BadValueError(
+            f"states an image of {size.width}×{size.height}, and the limit is "
+            f"{MAX_PIXELS // 10**6} megapixels. Correct the size, or scale the image down."
+        )
+    return size
+
+
+def fill(outlines: Sequence[np.ndarray], size: Size) -> Mask:
+    if sum(np.abs(np.diff(outline, axis=0)).sum() for outline in outlines) > MAX_OUTLINE_LENGTH:
+        raise BadValueError(f"has an outline over {MAX_OUTLINE_LENGTH:,} pixels long. Draw it again.")
+    return Mask.from_polygons(outlines, size)
+
+
+def bounds(corners: np.ndarray) -> Box:
+    (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    return left, top, right, bottom
+
+
+def rectangle(corners: np.ndarray) -> np.ndarray:
+    left, top, right, bottom = bounds(corners)
+    return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+
+
+def is_rectangle(mask: Mask) -> bool:
+    """Whether it was drawn as one upright rectangle."""
+    if len(mask.polygons) != 1 or len(mask.polygons[0]) > 5:
+        return False
+    outline = mask.polygons[0]
+    return set(map(tuple, outline.tolist())) == set(map(tuple, rectangle(outline).tolist()))
+
+
+def ellipse(centre: ArrayLike, radii: ArrayLike, theta: float = 0.0) -> np.ndarray:
+    """`theta` turns it clockwise on the screen, in radians. 72 sides miss 0.13% of the area."""
+    angles = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+    upright = np.column_stack([np.cos(angles), np.sin(angles)]) * numbers(radii)
+    cos, sin = np.cos(numbers(theta)), np.sin(numbers(theta))
+    return upright @ np.array([[cos, sin], [-sin, cos]]) + numbers(centre)
+
+
+def coco_box(bbox: Any) -> Box:
+    values = numbers(bbox)
+    if values.shape != (4,):
+        raise BadValueError("has a bbox that is not x, y, width and height. Export the file again.")
+    left, top, width, height = values.tolist()
+    return left, top, left + width, top + height
+
+
+def rle_mask(rle: dict[str, Any], size: Size) -> Mask:
+    """Decodes only the columns that the bird spans, and checks the runs, which pycocotools takes on trust."""
+    height, width = map(int, rle["size"])
+    if (height, width) != size:
+        raise BadValueError(
+            f"has a mask of {width}×{height} for an image of {size.width}×{size.height}. "
+            "Export it at the image's own size."
+        )
+    counts = rle["counts"]
+    runs = _unpack(counts) if isinstance(counts, str) else np.array(counts, dtype=np.int64, ndmin=1)
+    if runs.ndim != 1 or ((runs < 0) | (runs > height * width)).any() or runs.sum() != height * width:
+        raise BadValueError("has a damaged RLE mask: its runs do not fill the image. Export the file again.")
+    edges = runs.cumsum()[: len(runs) // 2 * 2]
+    if not len(edges):
+        return EMPTY
+    first, last = int(edges[0]) // height, -(-int(edges[-1]) // height)
+    lengths = np.diff(edges, prepend=first * height, append=last * height)
+    columns = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(-1, height)
+    return Mask.from_pixels(columns.T, left=first)
+
+
+def _unpack(text: str) -> np.ndarray:
+    """COCO's text form: signed numbers, 5 bits a letter; from the fourth on, less the run two before."""
+    letters = np.frombuffer(text.encode(), dtype=np.uint8).astype(np.int64) - 48
+    ends = np.flatnonzero(letters & 32 == 0)
+    if not len(ends) or ends[-1] != len(letters) - 1:
+        return np.zeros(0, dtype=np.int64)
+    lengths = np.diff(ends, prepend=-1)
+    starts = ends - lengths + 1
+    runs = np.add.reduceat((letters & 31) << 5 * (np.arange(len(letters)) - starts.repeat(lengths)), starts)
+    runs -= (letters[ends] >> 4 & 1) << 5 * lengths
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return runs
