@@ -56,6 +56,12 @@ class Overlaps:
     truth_areas: np.ndarray
     found_areas: np.ndarray
 
+    @property
+    def iou_within_class(self) -> np.ndarray:
+        """0 between different classes. An unsure bird may be of any."""
+        labels = self.truth.labels
+        return self.iou * ((self.found.labels[:, None] == labels) | (labels == UNSURE))
+
 
 def scorable_kinds(truth: LabelSet, predictions: Mapping[str, Instances]) -> tuple[Kind, ...]:
     """Boxes, and masks unless the labels or the detections have none. Finding nothing scores 0 on both."""
@@ -114,8 +120,7 @@ def match_images(images: list[Overlaps], classes: int) -> Matches:
 
 
 def _judge(image: Overlaps, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    labels = image.truth.labels
-    iou = image.iou * ((image.found.labels[:, None] == labels) | (labels == UNSURE))
+    labels, iou = image.truth.labels, image.iou_within_class
     uncounted = image.ignored | _outside_bins(image.truth_areas)
     columns = match(iou, IOU_LIMITS, uncounted[:, None], image.ignored)
     # Column -1, for no match, reads the padding.

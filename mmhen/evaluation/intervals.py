@@ -1,0 +1,154 @@
+"""95% intervals by bootstrap.
+
+With few groups, the percentiles of a bootstrap are too narrow. So the bootstrap gives only the standard
+error. That is corrected for the number of groups and multiplied by Student's t, and a single figure's
+interval takes Wilson's form, which stays within 0 to 1. `tools/interval_coverage.py` checks the result.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from mmhen.structures import LabelledImage
+
+RESAMPLES = 500
+MIN_GROUPS = 5
+
+
+class Estimate(NamedTuple):
+    """A figure and its 95% interval. None is what cannot be computed."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    seed_sd: float | None = None
+    """The standard deviation between seeds, where there are several."""
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """The same images always get the same resamples, which is what pairs the differences between models."""
+
+    over: str
+    """What is drawn: "groups", "original images" (with all their tiles or copies) or "images"."""
+    groups: int
+    units: np.ndarray
+    """For each image, the index of what it is drawn with."""
+
+    @classmethod
+    def of(cls, images: Sequence[LabelledImage]) -> "Resampling":
+        groups = len({image.group for image in images} - {None})
+        originals = [image.original or image.name for image in images]
+        grouped = [
+            f"{i.group}/" if i.group is not None else o for i, o in zip(images, originals, strict=True)
+        ]
+        if groups and len(set(grouped)) >= MIN_GROUPS:
+            over, keys = "groups", grouped
+        elif MIN_GROUPS <= len(set(originals)) < len(images):
+            over, keys = "original images", originals
+        else:
+            over, keys = "images", [image.name for image in images]
+        return cls(over, groups, np.unique(keys, return_inverse=True)[1])
+
+    @property
+    def count(self) -> int:
+        return int(self.units.max(initial=-1)) + 1
+
+    def weights(self, resamples: int = RESAMPLES) -> np.ndarray:
+        """(1 + resamples, images): how often each image is drawn. The first row is the test set itself."""
+        draws = np.random.default_rng(0).multinomial(self.count, [1 / self.count] * self.count, resamples)
+        return np.vstack([np.ones(self.count), draws])[:, self.units]
+
+    def describe(self) -> str:
+        start = f"95% intervals by bootstrap over {self.count} {self.over}"
+        if self.over == "groups":
+            return f"{start}."
+        has = {0: "names no groups", 1: "has only 1 group"}.get(self.groups, f"has only {self.groups} groups")
+        return (
+            f"{start}, since this split {has} (cages, days or videos) and {MIN_GROUPS} are needed. "
+            "They do not allow for differences between groups, so they are too narrow for a new one."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One metric on the test set and on its resamples."""
+
+    values: np.ndarray
+    """(seeds, 1 + resamples)"""
+    cases: np.ndarray
+    """How many birds or detections of each group or image it rests on."""
+    is_share: bool = False
+    """It is the share of those cases that went well, as recall is."""
+
+
+class _Variance(NamedTuple):
+    value: float
+    freedom: float
+
+
+def estimate(samples: Samples) -> Estimate:
+    """The mean over seeds. Its interval allows for the test set and, with several seeds, for training."""
+    per_seed = samples.values[:, 0]
+    if np.isnan(per_seed).any():
+        return Estimate()
+    value = float(per_seed.mean())
+    seed_sd = float(per_seed.std(ddof=1)) if len(per_seed) > 1 else None
+    sampling = _sampling_variance(samples.values.mean(axis=0), samples.cases)
+    if sampling is None:
+        return Estimate(value, seed_sd=seed_sd)
+    variance, t = _combine([sampling, *_seed_variance(per_seed)])
+    # Wilson's interval, for as many independent cases as would give this variance. Without a single miss
+    # the bootstrap sees no variance, and a share is never surer than its count of cases allows.
+    spread, cases = value * (1 - value), float(samples.cases.sum())
+    effective = spread / variance if min(spread, variance) > 1e-12 else cases
+    pull = t**2 / (min(effective, cases) if samples.is_share else effective)
+    centre, reach = value + pull / 2, np.sqrt(pull * max(spread, 0) + pull**2 / 4)
+    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + pull), 0, 1).tolist()
+    return Estimate(value, min(low, value), max(high, value), seed_sd)
+
+
+def difference(samples: Samples, baseline: Samples) -> Estimate:
+    """`samples` less `baseline`, resample by resample. Both must come from one test set."""
+    gaps = samples.values.mean(axis=0) - baseline.values.mean(axis=0)
+    value = float(gaps[0])
+    if np.isnan(value):
+        return Estimate()
+    sampling = _sampling_variance(gaps, samples.cases + baseline.cases)
+    if sampling is None:
+        return Estimate(value)
+    seeds = [*_seed_variance(samples.values[:, 0]), *_seed_variance(baseline.values[:, 0])]
+    variance, t = _combine([sampling, *seeds])
+    reach = t * variance**0.5
+    return Estimate(value, max(value - reach, -1.0), min(value + reach, 1.0))
+
+
+def _sampling_variance(values: np.ndarray, cases: np.ndarray) -> _Variance | None:
+    """None if all the cases lie in one group or image."""
+    resampled = values[1:][np.isfinite(values[1:])]
+    if np.count_nonzero(cases) < 2 or len(resampled) < 2:
+        return None
+    # Kish's count: groups of unequal size are worth fewer equal ones.
+    groups = max(float(cases.sum() ** 2 / (cases**2).sum()), 2)
+    return _Variance(float(resampled.var(ddof=1)) * groups / (groups - 1), groups - 1)
+
+
+def _seed_variance(per_seed: np.ndarray) -> list[_Variance]:
+    seeds = len(per_seed)
+    return [_Variance(float(per_seed.var(ddof=1)) / seeds, seeds - 1)] if seeds > 1 else []
+
+
+def _combine(parts: list[_Variance]) -> tuple[float, float]:
+    """The summed variance, and Student's t at Welch and Satterthwaite's degrees of freedom."""
+    total = sum(part.value for part in parts)
+    freedom = (
+        1 / sum((part.value / total) ** 2 / part.freedom for part in parts) if total else parts[0].freedom
+    )
+    return total, float(stdtrit(freedom, 0.975))

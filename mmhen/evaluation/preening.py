@@ -1,0 +1,70 @@
+"""The preening paper's metrics. A hit is a detection of a bird's own class with an IoU above 0.5."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmhen.evaluation.matching import ABOVE_HALF, ANY_SIZE, FALSE_ALARM, HIT, Matches
+from mmhen.evaluation.precision import interpolated_precision
+
+PREENING_METRICS = ("MIoU", "precision", "recall", "specificity", "accuracy", "F1", "AP11")
+ELEVEN_LEVELS = np.arange(11) / 10
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Arrays with an entry an image."""
+
+    hits: np.ndarray
+    false_alarms: np.ndarray
+    birds: np.ndarray
+    summed_iou: np.ndarray
+    true_negatives: np.ndarray | None
+
+    def ratios(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Each metric that can be computed, as the part and the whole that each image adds."""
+        ratios = {
+            "MIoU": (self.summed_iou, self.hits),
+            "precision": (self.hits, self.hits + self.false_alarms),
+            "recall": (self.hits, self.birds),
+            "F1": (self.hits, (self.hits + self.false_alarms + self.birds) / 2),
+        }
+        if (negatives := self.true_negatives) is not None:
+            ratios["specificity"] = (negatives, negatives + self.false_alarms)
+            ratios["accuracy"] = (self.hits + negatives, self.birds + self.false_alarms + negatives)
+        return ratios
+
+
+def count(matches: Matches, threshold: float, flock: int | None, label: int | None = None) -> Counts:
+    """One class's counts, or those of all classes together.
+
+    True negatives are the other birds, less the false alarms. The other birds are the rest of the `flock`
+    or, without a flock size, those labelled as another class.
+    """
+    by_class = matches.birds[ANY_SIZE]
+    classes, images = by_class.shape
+    kept = matches.scores >= threshold
+    if label is not None:
+        kept &= matches.labels == label
+    outcomes, places = matches.outcomes[ANY_SIZE, ABOVE_HALF, kept], matches.images[kept]
+    false_alarms = np.bincount(places[outcomes == FALSE_ALARM], minlength=images)
+    birds = by_class.sum(axis=0) if label is None else by_class[label]
+    everyone = None
+    if flock is not None:
+        everyone = flock - matches.ignored_birds
+    elif label is not None and classes > 1:
+        everyone = by_class.sum(axis=0)
+    return Counts(
+        np.bincount(places[outcomes == HIT], minlength=images),
+        false_alarms,
+        birds,
+        np.bincount(places, matches.ious[kept], minlength=images),
+        None if everyone is None else (everyone - birds - false_alarms).clip(0),
+    )
+
+
+def precision_curve(matches: Matches, label: int, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """(resamples, levels), from all detections whatever the threshold."""
+    kept = matches.labels == label
+    outcomes, birds = matches.outcomes[ANY_SIZE, ABOVE_HALF, kept], matches.birds[ANY_SIZE, label]
+    return interpolated_precision(outcomes, matches.images[kept], birds, weights, levels)

@@ -1,0 +1,127 @@
+"""The one scorer, for our models and everyone else's."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.evaluation.coco import RECALL_LEVELS, SIZE_BIN_OF, coco_by_class, max_detections
+from mmhen.evaluation.confusion import confusion_matrix
+from mmhen.evaluation.intervals import Resampling, Samples
+from mmhen.evaluation.matching import ANY_SIZE, Kind, Matches, match_images, measure_overlaps, scorable_kinds
+from mmhen.evaluation.precision import mean_of_known, ratio
+from mmhen.evaluation.preening import ELEVEN_LEVELS, count, precision_curve
+from mmhen.evaluation.scores import Key, Scores, Tally
+from mmhen.structures import Instances, LabelSet
+
+__all__ = ["Scores", "resample_metrics", "score"]
+
+
+def score(
+    truth: LabelSet,
+    predictions: Mapping[str, Instances],
+    threshold: float,
+    birds: int | None = None,
+    ms_per_image: float | None = None,
+) -> Scores:
+    """Both papers' metrics with their intervals, for all classes and for each.
+
+    `predictions` are keyed by the names of `truth`'s images and hold everything down to the score floor.
+    `threshold` serves precision, recall and their kin; `birds` is the flock size, for true negatives.
+    """
+    _check(truth, threshold, birds)
+    classes, kinds = truth.classes, scorable_kinds(truth, predictions)
+    overlaps = {kind: measure_overlaps(truth, predictions, kind) for kind in kinds}
+    matches = {kind: match_images(overlaps[kind], len(classes)) for kind in kinds}
+    resampling, limit = Resampling.of(truth.images), max_detections(truth)
+    weights, main = resampling.weights(), matches[kinds[-1]]
+    counts = count(main, threshold, birds)
+    return Scores(
+        classes=classes,
+        images=len(truth.images),
+        labelled=tuple(matches["bbox"].birds[ANY_SIZE].sum(axis=1).tolist()),
+        flock=birds,
+        max_detections=limit,
+        matched_on=kinds[-1],
+        resampling=resampling,
+        thresholds=(threshold,),
+        ms_per_image=ms_per_image,
+        samples=resample_metrics(matches, classes, resampling.units, weights, threshold, birds, limit),
+        tally=Tally(
+            int(counts.hits.sum()),
+            int(counts.false_alarms.sum()),
+            int((counts.birds - counts.hits).sum()),
+            None if counts.true_negatives is None else int(counts.true_negatives.sum()),
+        ),
+        confusion=confusion_matrix(overlaps[kinds[-1]], len(classes), threshold),
+        curves=np.vstack([precision_curve(main, k, weights[:1], RECALL_LEVELS) for k in range(len(classes))]),
+        notes=tuple(_notes(truth, kinds)),
+    )
+
+
+def resample_metrics(
+    matches: Mapping[Kind, Matches],
+    classes: Sequence[str],
+    units: np.ndarray,
+    weights: np.ndarray,
+    threshold: float,
+    flock: int | None,
+    limit: int,
+) -> dict[Key, Samples]:
+    """Every metric under every row of `weights`. `units` says which images are drawn together."""
+    samples: dict[Key, Samples] = {}
+
+    def add(key: Key, values: np.ndarray, cases: np.ndarray, is_share: bool = False) -> None:
+        samples[key] = Samples(values[None], np.bincount(units, cases), is_share)
+
+    def add_averaged(metric: str, by_class: np.ndarray, birds: np.ndarray) -> None:
+        add((metric, None), mean_of_known(by_class), birds.sum(axis=0))
+        for name, values, cases in zip(classes, by_class, birds, strict=True):
+            add((metric, name), values, cases)
+
+    for kind, of_kind in matches.items():
+        for metric, by_class in coco_by_class(of_kind, weights, limit).items():
+            add_averaged(f"{kind}_{metric}", by_class, of_kind.birds[SIZE_BIN_OF[metric]])
+    main = matches.get("segm") or matches["bbox"]
+    curves = [precision_curve(main, label, weights, ELEVEN_LEVELS) for label in range(len(classes))]
+    add_averaged("AP11", np.mean(curves, axis=2), main.birds[ANY_SIZE])
+    for label, name in [(None, None), *enumerate(classes)]:
+        for metric, (part, whole) in count(main, threshold, flock, label).ratios().items():
+            if metric != "MIoU" or "segm" in matches:
+                is_share = metric not in ("MIoU", "F1")
+                add((metric, name), ratio(weights @ part, weights @ whole), whole, is_share)
+    return samples
+
+
+def _check(truth: LabelSet, threshold: float, flock: int | None) -> None:
+    if not truth.images or not truth.classes:
+        raise InputError("The split to score has no labelled images. Choose another split, or add some.")
+    if not 0 <= threshold <= 1:
+        raise InputError(f"--threshold {threshold:g}: is not a score. Give a number from 0 to 1.")
+    counts = {image.name: np.count_nonzero(~image.instances.ignored) for image in truth.images}
+    fullest = max(counts, key=counts.__getitem__)
+    if flock is not None and flock < max(counts[fullest], 1):
+        raise InputError(
+            f"--birds {flock}: is too few, since {fullest} has {counts[fullest]} labelled birds. "
+            "Give the number of birds in the pen."
+        )
+
+
+def _notes(truth: LabelSet, kinds: tuple[Kind, ...]) -> Iterator[str]:
+    labels = [image.instances for image in truth.images]
+    ignored = sum(birds.ignored.sum() for birds in labels)
+    counted = sum(map(len, labels)) - ignored
+    by_model = sum((birds.model_labelled & ~birds.ignored).sum() for birds in labels)
+    boxes = sum((~birds.has_mask & ~birds.ignored).sum() for birds in labels)
+    if by_model:
+        yield (
+            f"{by_model} of the {counted} labelled birds are model-labelled, "
+            "so their scores measure agreement with the model that drew them."
+        )
+    if ignored:
+        yield f"Labels marked unsure or crowd count neither for nor against: {ignored}."
+    if "segm" not in kinds:
+        side = "labels" if boxes and boxes == counted else "results"
+        yield f"The {side} have no masks, so precision, recall and their kin are those of boxes."
+    elif boxes:
+        yield f"Labelled birds that have only a box count for the box metrics alone: {boxes}."
