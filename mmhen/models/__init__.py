@@ -5,6 +5,19 @@ import mmhen.models.stack  # noqa: F401
 # isort: split
 from mmhen.models.ac_fpn import ACFPN
 from mmhen.models.backbones import ResNet, TimmBackbone
+from mmhen.models.bird_head import BirdAssigner, BirdRoIHead
 from mmhen.models.cbam import CBAM
+from mmhen.models.u_fpn import UFPN
+from mmhen.models.yolact import BirdYOLACTHead, BirdYOLACTProtonet
 
-__all__ = ["ACFPN", "CBAM", "ResNet", "TimmBackbone"]
+__all__ = [
+    "ACFPN",
+    "CBAM",
+    "UFPN",
+    "BirdAssigner",
+    "BirdRoIHead",
+    "BirdYOLACTHead",
+    "BirdYOLACTProtonet",
+    "ResNet",
+    "TimmBackbone",
+]

@@ -6,18 +6,24 @@ from typing import Any
 from mmdet.models import backbones
 from mmdet.models.backbones.resnet import BasicBlock, Bottleneck
 from mmdet.registry import MODELS
+from torch import Tensor
 
 from mmhen.errors import InputError
 from mmhen.models.cbam import CBAM
 
 
 # It takes the name of MMDetection's class, so that configs which know nothing of it can use CBAM safely.
-# Without CBAM and `stage_blocks`, the two are the same network.
+# Without CBAM and the two options below, the two are the same network.
 @MODELS.register_module(force=True)
 class ResNet(backbones.ResNet):
-    """`stage_blocks` sets the blocks in each stage. A depth that MMDetection lacks has bottlenecks."""
+    """`stage_blocks` sets the blocks in each stage. A depth that MMDetection lacks has bottlenecks.
 
-    def __init__(self, depth: int, stage_blocks: Sequence[int] | None = None, **options: Any) -> None:
+    With `out_stem`, the stride-2 map comes before the stages' outputs.
+    """
+
+    def __init__(
+        self, depth: int, stage_blocks: Sequence[int] | None = None, out_stem: bool = False, **options: Any
+    ) -> None:
         block, usual_blocks = backbones.ResNet.arch_settings.get(depth, (Bottleneck, None))
         blocks = stage_blocks or usual_blocks
         if blocks is None:
@@ -33,6 +39,15 @@ class ResNet(backbones.ResNet):
             )
         self.arch_settings = {depth: (block, tuple(blocks))}
         super().__init__(depth, **options)
+        self.out_stem = out_stem
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        if not self.out_stem:
+            return super().forward(x)
+        stem: list[Tensor] = []
+        with self.maxpool.register_forward_pre_hook(lambda _, inputs: stem.extend(inputs)):
+            stages = super().forward(x)
+        return (*stem, *stages)
 
     def _freeze_stages(self) -> None:
         super()._freeze_stages()
