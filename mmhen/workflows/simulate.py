@@ -1,0 +1,73 @@
+"""Simulated footage and labels, written as a user's own would be."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from mmhen.io.dataset import write_annotations
+from mmhen.io.files import atomic_folder, refuse_existing, write_text
+from mmhen.io.image import write_image
+from mmhen.io.video import VideoWriter
+from mmhen.progress import track
+from mmhen.simulate import cages
+from mmhen.simulate.cage_flock import SETTLED_S, SPELL_S
+from mmhen.structures import SPLITS, LabelledImage, LabelSet, Size
+
+MARKER = "SIMULATED.txt"
+_ORIGIN = "Simulated by mmhen. No real bird is shown, and the labels are the simulator's exact truth."
+_FRAMES_PER_CAGE = 4
+
+
+def simulate_cages(
+    folder: Path | str,
+    frames: tuple[int, int, int] = (48, 12, 16),
+    size: tuple[int, int] = Size(240, 320),
+    seed: int = 0,
+    *,
+    overwrite: bool = False,
+) -> Path:
+    """Write a prepared data set of thermal cages, with so many training, validation and test frames.
+
+    `size` is the height and the width. Each cage is a group, and lies in one split.
+    """
+    images, number = [], 0
+    with atomic_folder(Path(folder), overwrite, MARKER) as out:
+        for part, (split, count) in enumerate(zip(SPLITS, frames, strict=True)):
+            for index in track(range(count), f"Simulating {split} frames"):
+                cage_index, spell = divmod(index, _FRAMES_PER_CAGE)
+                if spell == 0:
+                    cage, number = cages.Cage(Size(*size), _scene_seed(seed, part, cage_index)), number + 1
+                frame, group = cage.frame(spell * SPELL_S + SETTLED_S / 2), f"cage{number:02}"
+                name = f"{group}/{spell:04}.png"
+                write_image(out / "images" / name, frame.pixels)
+                images.append(LabelledImage(name, frame.instances, split=split, group=group))
+        info = {"description": _ORIGIN, "simulated": True, "seed": seed}
+        write_annotations(LabelSet(cages.CLASSES, tuple(images), info=info), out)
+        write_text(out / MARKER, _ORIGIN + "\n")
+    return Path(folder)
+
+
+def simulate_cage_video(
+    path: Path | str,
+    seconds: float = 12,
+    size: tuple[int, int] = Size(240, 320),
+    seed: int = 0,
+    *,
+    fps: float = 10,
+    overwrite: bool = False,
+) -> Path:
+    """Write colourised H.264 of a cage that no data set of `simulate_cages` shows."""
+    refuse_existing(Path(path), overwrite)
+    cage = cages.Cage(Size(*size), _scene_seed(seed, len(SPLITS), 0))
+    # Half of a short clip shows the hens settled, and the rest their first walk.
+    start_s = max(0, SETTLED_S - seconds / 2)
+    with VideoWriter(Path(path), size) as video:
+        for index in track(range(math.ceil(seconds * fps)), "Simulating video"):
+            video.write(cage.frame(start_s + index / fps).pixels, index / fps)
+    return Path(path)
+
+
+def _scene_seed(*keys: int) -> int:
+    """Neighbouring seeds share no scene, and a larger training split leaves the test split as it is."""
+    return int(np.random.SeedSequence(keys).generate_state(1)[0])
