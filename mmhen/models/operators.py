@@ -64,7 +64,7 @@ class _Extension(types.ModuleType):
 
 
 def install() -> None:
-    """Stand in for the compiled operators, unless they exist. Call before MMDetection is imported."""
+    """Stand in for the compiled operators, unless they exist. MMDetection's models need this first."""
     if EXTENSION in sys.modules or importlib.util.find_spec(EXTENSION) is not None:
         return
     extension = _Extension(EXTENSION)
@@ -73,3 +73,6 @@ def install() -> None:
     # The whole function is replaced, so that torchvision also brings the gradient and the ONNX form.
     for module in ("mmcv.ops.roi_align", "mmcv.ops"):
         vars(importlib.import_module(module))["roi_align"] = roi_align
+    # A script that imported MMDetection before us left its mask targets with a placeholder.
+    if masks := sys.modules.get("mmdet.structures.mask.structures"):
+        vars(masks)["roi_align"] = roi_align

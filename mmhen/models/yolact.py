@@ -1,4 +1,4 @@
-"""YOLACT's two heads, for labels as users draw them: frames without birds, and birds with only a box."""
+"""YOLACT's two heads, mended where MMDetection's fail on users' data and settings."""
 
 from typing import Any
 
@@ -37,24 +37,17 @@ class BirdYOLACTHead(YOLACTHead):
 
 @MODELS.register_module()
 class BirdYOLACTProtonet(YOLACTProtonet):
-    """A bird with an empty mask has only a box, and does not teach the head to draw nothing."""
+    """Its loss also works on validation data, and in mixed precision."""
 
     def loss(
         self, x: tuple[Tensor], batch_data_samples: list[Any], positive_infos: list[InstanceData], **_: Any
     ) -> dict[str, Any]:
-        truths = [sample.gt_instances for sample in batch_data_samples]
-        outlined = [_outlined(*pair) for pair in zip(positive_infos, truths, strict=True)]
-        masks, classes = self(x, outlined)
-        if classes is None:  # MMDetection skips this branch outside training, yet needs it for a loss.
+        masks, classes = self(x, positive_infos)
+        if classes is None:  # MMDetection skips this branch outside training.
             classes = self.segm_branch(x[0])
+        truths = [sample.gt_instances for sample in batch_data_samples]
         metas = [sample.metainfo for sample in batch_data_samples]
-        # Its cross-entropy takes probabilities, which CUDA refuses in mixed precision.
+        # The cross-entropy is of probabilities, which CUDA refuses under autocast.
         with torch.autocast(classes.device.type, enabled=False):
-            return self.loss_by_feat(
-                [mask.float() for mask in masks], classes.float(), truths, metas, outlined
-            )
-
-
-def _outlined(positives: InstanceData, truth: InstanceData) -> InstanceData:
-    birds = positives.pos_assigned_gt_inds
-    return positives[torch.from_numpy(truth.masks.to_ndarray().any(axis=(1, 2))).to(birds.device)[birds]]
+            masks = [mask.float() for mask in masks]
+            return self.loss_by_feat(masks, classes.float(), truths, metas, positive_infos)

@@ -7,6 +7,7 @@ import timm
 from mmcv.cnn import build_plugin_layer
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
+from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
@@ -16,8 +17,9 @@ class TimmBackbone(BaseModule):
     """The feature maps `out_indices` of timm's `model_name`, which is held as `body`.
 
     Nothing is downloaded here: `init_cfg` names the weights, and `mmhen train` loads them.
-    `frozen_stages=n` freezes all that leads to the first n output maps, and 0 only what comes before the
-    first stage. These networks have no plugin slots in their blocks, so `plugins` follow each output stage.
+    `frozen_stages=n` freezes all that leads to the first n output maps, and 0 only the first
+    convolution. These networks have no plugin slots in their blocks, so `plugins` follow each output stage.
+    `out_norm` ends each output with a layer norm, for a neck that has no norm of its own.
     """
 
     def __init__(
@@ -28,6 +30,7 @@ class TimmBackbone(BaseModule):
         norm_eval: bool = False,
         frozen_stages: int = -1,
         plugins: Sequence[dict[str, Any]] | None = None,
+        out_norm: bool = False,
     ) -> None:
         super().__init__(init_cfg)
         self.model_name = model_name
@@ -40,6 +43,9 @@ class TimmBackbone(BaseModule):
         self.plugins = nn.ModuleList(
             _stage_plugins(plugins or [], stage, channels) for stage, channels in enumerate(self.out_channels)
         )
+        self.out_norms = nn.ModuleList(
+            LayerNorm2d(channels) if out_norm else nn.Identity() for channels in self.out_channels
+        )
         self.train()
 
     def init_weights(self) -> None:
@@ -47,7 +53,8 @@ class TimmBackbone(BaseModule):
         self._is_init = True
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return tuple(plugins(level) for plugins, level in zip(self.plugins, self.body(images), strict=True))
+        stages = zip(self.body(images), self.plugins, self.out_norms, strict=True)
+        return tuple(norm(plugins(level)) for level, plugins, norm in stages)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
