@@ -33,3 +33,10 @@ def progress_bar() -> Progress:
 def track(items: Iterable[Item], description: str, total: float | None = None) -> Iterator[Item]:
     with progress_bar() as bar:
         yield from bar.track(items, total=total, description=description)
+
+
+def spell_duration(seconds: float) -> str:
+    for unit, length in ("days", 86_400), ("hours", 3600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -30,6 +30,8 @@ val_dataloader = dict(
 test_dataloader = dict(val_dataloader, dataset=dict(**_data, split="test", pipeline=[*_load, _pack]))
 
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=70, val_interval=1)
-optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="SGD", lr=0.004, momentum=0.9, weight_decay=0.0001))
+optim_wrapper = dict(
+    type="OptimWrapper", optimizer=dict(type="SGD", lr=0.004, momentum=0.9, weight_decay=0.0001)
+)
 # MMDetection's drops after 8 and 11 of 12 epochs, as shares of the run.
 param_scheduler = [dict(type="RunLengthLR", by_epoch=False, warmup=0.1, drops=[8 / 12, 11 / 12])]

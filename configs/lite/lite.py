@@ -20,11 +20,19 @@ model = dict(
         anchor_generator=dict(scales=[3.5, 5], strides=[*_strides, 64]),
     ),
     roi_head=dict(
-        bbox_roi_extractor=dict(out_channels=_width, featmap_strides=_strides, roi_layer=dict(sampling_ratio=1)),
+        bbox_roi_extractor=dict(
+            out_channels=_width, featmap_strides=_strides, roi_layer=dict(sampling_ratio=1)
+        ),
         bbox_head=dict(in_channels=_width, fc_out_channels=256, reg_class_agnostic=True),
-        mask_roi_extractor=dict(out_channels=_width, featmap_strides=_strides, roi_layer=dict(sampling_ratio=1)),
+        mask_roi_extractor=dict(
+            out_channels=_width, featmap_strides=_strides, roi_layer=dict(sampling_ratio=1)
+        ),
         mask_head=dict(
-            in_channels=_width, conv_out_channels=_width, num_convs=3, class_agnostic=True, norm_cfg=dict(type="BN")
+            in_channels=_width,
+            conv_out_channels=_width,
+            num_convs=3,
+            class_agnostic=True,
+            norm_cfg=dict(type="BN"),
         ),
     ),
     train_cfg=dict(
@@ -36,7 +44,11 @@ model = dict(
 
 # Images smaller than the scale below keep their size.
 enlarge_images = False
-_load = [dict(type="LoadImage"), dict(type="Resize", scale=(640, 512), keep_ratio=True), dict(type="LoadBirds")]
+_load = [
+    dict(type="LoadImage"),
+    dict(type="Resize", scale=(640, 512), keep_ratio=True),
+    dict(type="LoadBirds"),
+]
 _augment = [
     dict(type="RandomView", size=384, zoom=1.25, degrees=15),
     dict(type="PaperAugment", kinds=["brightness"]),

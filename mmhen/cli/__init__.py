@@ -8,6 +8,7 @@ from importlib.util import find_spec
 import typer
 
 from mmhen import __version__
+from mmhen.cli.options import spread_cfg_options
 from mmhen.errors import InputError
 from mmhen.progress import notice
 
@@ -46,7 +47,7 @@ for _name in COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="mmhen")
+        app(spread_cfg_options(list(sys.argv[1:] if arguments is None else arguments)), prog_name="mmhen")
     except InputError as error:
         notice(str(error))
         sys.exit(2)

@@ -1,5 +1,6 @@
 """A split of a prepared data set, for MMDetection."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,13 @@ from mmhen.structures import Instances, Mask
 
 @DATASETS.register_module()
 class BirdDataset(BaseDataset):
-    """Any prepared data set. Classes are joined by name, and frames without birds are kept."""
+    """Any prepared data set. Classes are joined by name, and frames without birds are kept.
 
-    def __init__(self, data_root: str, split: str, **arguments: Any) -> None:
-        self.split = split
+    `ignore_boxes` ignores the birds that have only a box, for models that cannot learn from one.
+    """
+
+    def __init__(self, data_root: str, split: str, ignore_boxes: bool = False, **arguments: Any) -> None:
+        self.split, self.ignore_boxes = split, ignore_boxes
         super().__init__(data_root=str(data_root), serialize_data=False, **arguments)
 
     def load_data_list(self) -> list[dict[str, Any]]:
@@ -27,7 +31,7 @@ class BirdDataset(BaseDataset):
                 "img_path": str(image.path),
                 "height": image.instances.size.height,
                 "width": image.instances.size.width,
-                "birds": image.instances,
+                "birds": _boxes_ignored(image.instances) if self.ignore_boxes else image.instances,
                 "class_count": len(labels.classes),
             }
             for image in labels.images
@@ -36,6 +40,10 @@ class BirdDataset(BaseDataset):
     def get_data_info(self, idx: int) -> dict[str, Any]:
         info = dict(self.data_list[idx], sample_idx=idx)
         return info | {"instances": _annotations(info["birds"])}
+
+
+def _boxes_ignored(birds: Instances) -> Instances:
+    return replace(birds, ignored=birds.ignored | ~birds.has_mask)
 
 
 def _annotations(birds: Instances) -> list[dict[str, Any]]:
@@ -47,7 +55,9 @@ def _annotations(birds: Instances) -> list[dict[str, Any]]:
             "ignore_flag": int(ignored),
             "mask": (mask or Mask(0, 0, 0, 0, b"")).to_rle(birds.size),
         }
-        for box, label, ignored, mask in zip(birds.boxes, birds.labels, birds.ignored, birds.masks, strict=True)
+        for box, label, ignored, mask in zip(
+            birds.boxes, birds.labels, birds.ignored, birds.masks, strict=True
+        )
     ]
 
 

@@ -45,7 +45,9 @@ class LoadBirds(BaseTransform):
             return results
         birds, size = results["birds"], Size(*results["img"].shape[:2])
         if tuple(results["ori_shape"]) != birds.size:
-            raise InputError(f"{results['img_path']}: is not of the size that its labels state. Prepare it again.")
+            raise InputError(
+                f"{results['img_path']}: is not of the size that its labels state. Prepare it again."
+            )
         if size != birds.size:
             scale = np.array([[size.width / birds.size.width, 0, 0], [0, size.height / birds.size.height, 0]])
             birds, _ = warp_instances(birds, scale, size)

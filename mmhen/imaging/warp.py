@@ -54,4 +54,6 @@ def _threshold_warped(values: np.ndarray, matrix: np.ndarray, size: Size, thresh
     if right <= left or bottom <= top or not values.size or not np.linalg.det(matrix[:, :2]):
         return Mask(0, 0, 0, 0, b"")
     local = matrix - np.array([[0, 0, left], [0, 0, top]])
-    return Mask.from_pixels(warp_pixels(values, local, Size(bottom - top, right - left)) >= threshold, left, top)
+    return Mask.from_pixels(
+        warp_pixels(values, local, Size(bottom - top, right - left)) >= threshold, left, top
+    )

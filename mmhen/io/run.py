@@ -39,7 +39,9 @@ class Run:
         path = self.folder / RUN_FILE
         info = read_json(path)
         if not isinstance(info, dict) or info.get("format") != "mmhen run":
-            raise InputError(f"{path}: does not describe an mmhen run. Give the folder that mmhen train wrote.")
+            raise InputError(
+                f"{path}: does not describe an mmhen run. Give the folder that mmhen train wrote."
+            )
         if info["version"] > VERSION:
             raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
         return info
@@ -52,7 +54,9 @@ class Run:
         """A row a validation."""
         path = self.folder / "history.csv"
         if not path.is_file():
-            raise InputError(f"{self.folder}: has not reached its first validation. Go on with train --resume.")
+            raise InputError(
+                f"{self.folder}: has not reached its first validation. Go on with train --resume."
+            )
         return pd.read_csv(path)
 
     def write_history(self, rows: Sequence[Mapping[str, float | None]]) -> None:

@@ -52,13 +52,16 @@ class LabelSet:
 
     def with_classes(self, classes: Sequence[str]) -> "LabelSet":
         """The same labels, numbered by `classes`. Refuses a class that is in use here and not among them."""
-        used = {self.classes[label] for image in self.images for label in image.instances.labels if label >= 0}
+        used = {
+            self.classes[label] for image in self.images for label in image.instances.labels if label >= 0
+        }
         if unknown := sorted(used - set(classes)):
             raise InputError(
                 f"The data has the classes {', '.join(unknown)}, but the model has {', '.join(classes)}. "
                 "Use a model trained on these classes, or rename them with mmhen prepare --rename."
             )
         images = tuple(
-            replace(image, instances=image.instances.renumbered(self.classes, classes)) for image in self.images
+            replace(image, instances=image.instances.renumbered(self.classes, classes))
+            for image in self.images
         )
         return replace(self, classes=tuple(classes), images=images)

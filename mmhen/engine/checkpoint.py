@@ -1,0 +1,101 @@
+"""Our checkpoint: tensors and plain data. Opening one runs no code."""
+
+import copy
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import Config
+
+from mmhen.engine.config import inner_dataset, nodes
+from mmhen.engine.weights_file import read_tensors
+from mmhen.errors import InputError
+from mmhen.io.files import atomic_file
+
+VERSION = 1
+
+# MMEngine imports or calls whatever a `type` names, so a checkpoint may name only these.
+KNOWN_TYPES = frozenset(
+    """
+    MaskRCNN YOLACT DetDataPreprocessor
+    ResNet CustomDepthResNet TimmBackbone CBAM FPN ACFPN UFPN BN GN ReLU
+    RPNHead BirdRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead FCNMaskHead YOLACTHead YOLACTProtonet
+    AnchorGenerator DeltaXYWHBBoxCoder BirdAssigner RandomSampler PseudoSampler nms deconv
+    CrossEntropyLoss L1Loss SmoothL1Loss
+    LoadImage Resize Pad PackDetInputs
+    """.split()  # noqa: SIM905
+)
+_FETCHING_KEYS = {"init_cfg", "pretrained", "checkpoint_path", "backend_args"}
+_LABEL_STEPS = {"LoadBirds", "LoadAnnotations"}
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """All that it takes, beside the tensors, to use a model."""
+
+    name: str
+    classes: tuple[str, ...]
+    threshold: float
+    model: dict[str, Any]
+    pipeline: list[dict[str, Any]]
+    """How an image is scaled and padded for the model."""
+    image_size: tuple[int, int]
+    """The typical height and width of the training images."""
+    data: str
+    """Where the data set lay."""
+
+
+def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The parts of a fitted config that a checkpoint keeps, as plain data."""
+    plain = copy.deepcopy(config.to_dict())
+    steps = [
+        step
+        for step in inner_dataset(plain["test_dataloader"])["pipeline"]
+        if step["type"] not in _LABEL_STEPS
+    ]
+    for node in nodes([plain["model"], steps]):
+        for key in ("_scope_", *_FETCHING_KEYS):
+            node.pop(key, None)
+    return plain["model"], steps
+
+
+def write_checkpoint(path: Path, card: ModelCard, tensors: dict[str, torch.Tensor], **rest: Any) -> None:
+    content = {"mmhen": {"version": VERSION, **asdict(card)}, "state_dict": dict(tensors), **rest}
+    with atomic_file(path) as temporary, temporary.open("wb") as stream:
+        torch.save(content, stream)
+
+
+def read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Any]]:
+    """The card, and the whole content."""
+    content = read_tensors(path)
+    fields = content.get("mmhen")
+    if not isinstance(fields, dict) or "state_dict" not in content:
+        raise InputError(f"{path}: is not a checkpoint of mmhen. Train from it with mmhen train --weights.")
+    if fields.get("version") != VERSION:
+        raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+    try:
+        return ModelCard(**{key: value for key, value in fields.items() if key != "version"}), content
+    except TypeError as error:
+        raise InputError(f"{path}: is damaged ({error}). Use another copy.") from error
+
+
+def refuse_unknown_parts(card: ModelCard, path: Path) -> None:
+    for node in nodes([card.model, card.pipeline]):
+        for key, value in node.items():
+            words = [
+                word
+                for word in (value if isinstance(value, list | tuple) else [value])
+                if isinstance(word, str)
+            ]
+            if (
+                key in _FETCHING_KEYS
+                or (key == "type" and not (isinstance(value, str) and value in KNOWN_TYPES))
+                or not all(re.fullmatch(r"[A-Za-z0-9]\w*", word) for word in [str(key), *words])
+            ):
+                raise InputError(
+                    f"{path}: its model has {key}={value!r}, which mmhen does not build from a checkpoint, since "
+                    "that could run code. If you trust the config that it was trained with, give it: "
+                    "mmhen test CONFIG CHECKPOINT, or mmhen predict --config CONFIG."
+                )

@@ -1,0 +1,171 @@
+"""Reading a config, and pointing it at a data set."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from mmengine.registry import init_default_scope
+
+import mmhen
+from mmhen.engine.schedule import count_in_steps
+from mmhen.errors import InputError
+from mmhen.io.dataset import read_dataset
+from mmhen.structures import SPLITS, LabelSet
+
+_PACKAGE = Path(mmhen.__file__).parent
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+DEFAULT_CONFIG = CONFIGS / "lite" / "lite.py"
+PROPOSALS_PER_BIRD = 4
+
+# MMDetection's parts, and ours that extend them to users' files and labels.
+_EXTENDED = {
+    "LoadImageFromFile": "LoadImage",
+    "StandardRoIHead": "BirdRoIHead",
+    "MaxIoUAssigner": "BirdAssigner",
+}
+
+
+def find_config(name: Path) -> Path:
+    """A file, or one of the package's by `configs/lite/lite.py`, `lite/lite.py` or its bare name."""
+    if name.is_file():
+        return name
+    parts = name.with_suffix(".py").parts if name.name else ()
+    ending = parts[1:] if parts[:1] == ("configs",) else parts
+    for path in sorted(CONFIGS.glob("[!_]*/*.py")):
+        if ending and path.parts[-len(ending) :] == ending:
+            return path
+    raise InputError(f"{name}: no such config. Give a file, or the name of one under {CONFIGS}.")
+
+
+def load_config(path: Path, cfg_options: Mapping[str, Any] | None = None) -> Config:
+    """A config file is a Python program, and is run."""
+    path = find_config(path)
+    try:
+        config = Config.fromfile(str(path))
+        config.merge_from_dict(dict(cfg_options or {}))
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"{path}: cannot be read as a config ({cause}). Mend it, or --cfg-options."
+        ) from error
+    for key in ("model", "train_dataloader", "val_dataloader", "train_cfg", "optim_wrapper"):
+        if not config.get(key):
+            raise InputError(f"{path}: states no {key}. Start from a whole config, such as lite.")
+    init_default_scope("mmdet")
+    return config
+
+
+def nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    """Every dict in a piece of config, outermost first."""
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list | tuple):
+        for branch in tree:
+            yield from nodes(branch)
+
+
+def inner_dataset(loader: Mapping[str, Any]) -> Any:
+    """A loader's data set, inside whatever repeats it."""
+    return [node for node in nodes(loader["dataset"]) if "pipeline" in node][-1]
+
+
+def data_folder(config: Config) -> Path:
+    """The data set that a config names."""
+    folder = inner_dataset(config.train_dataloader).get("data_root")
+    if not folder:
+        raise InputError("No data set was given. Pass --data with a folder that mmhen prepare wrote.")
+    return Path(folder)
+
+
+def typical_size(labels: LabelSet) -> tuple[int, int]:
+    """The height and width of the training image of median area."""
+    sizes = sorted((image.instances.size for image in labels.of_split("train").images), key=math.prod)
+    if not sizes:
+        raise InputError("The data set has no training images. Make it again with mmhen prepare.")
+    return sizes[len(sizes) // 2].height, sizes[len(sizes) // 2].width
+
+
+def fit_to_classes(config: Config, classes: Sequence[str], image_size: tuple[int, int]) -> Config:
+    """A copy whose heads and input size suit these classes and images."""
+    config = copy.deepcopy(config)
+    config.image_size = tuple(image_size)
+    _use_our_engine(config)
+    for node in nodes(config.model):
+        if "num_classes" in node:
+            node["num_classes"] = len(classes)
+    if not config.get("enlarge_images", True):
+        for node in nodes([config[f"{split}_dataloader"] for split in SPLITS]):
+            if node.get("type") == "Resize":
+                node["scale"] = tuple(map(min, sorted(node["scale"]), sorted(image_size)))[::-1]
+    return config
+
+
+def fit_to_data(
+    config: Config, folder: Path, epochs: float | None = None, labels: LabelSet | None = None
+) -> Config:
+    """A copy whose loaders, classes, head sizes, detection limits and schedule follow a prepared data set."""
+    labels = labels or read_dataset(folder)
+    config = fit_to_classes(config, labels.classes, typical_size(labels))
+    _point_loaders(config, folder, labels)
+    _size_limits(config.model, labels)
+    training = len(labels.of_split("train").images) * config.train_dataloader.dataset.get("times", 1)
+    count_in_steps(config, max(1, math.ceil(training / config.train_dataloader.batch_size)), epochs)
+    return config
+
+
+def _use_our_engine(config: Config) -> None:
+    """Lets MMDetection's own configs train here too."""
+    ours = Config.fromfile(str(CONFIGS / "_base_" / "runtime.py"))
+    hook = config.get("default_hooks", {}).get("checkpoint") or {}
+    for key in ("default_scope", "val_cfg", "test_cfg", "val_evaluator", "test_evaluator", "default_hooks"):
+        config[key] = ours[key]
+    if hook.get("type") == "RunFolderHook":
+        config.default_hooks.checkpoint = hook
+    for key in ("visualizer", "vis_backends", "log_processor", "env_cfg", "auto_scale_lr"):
+        config.pop(key, None)
+    config["test_dataloader"] = config.get("test_dataloader") or copy.deepcopy(config.val_dataloader)
+    for node in nodes([config.model, *(config[f"{split}_dataloader"] for split in SPLITS)]):
+        if extended := _EXTENDED.get(node.get("type", "")):
+            if extended == "LoadImage":
+                node.clear()
+            node["type"] = extended
+
+
+def _point_loaders(config: Config, folder: Path, labels: LabelSet) -> None:
+    for split in SPLITS:
+        loader = config[f"{split}_dataloader"]
+        dataset = inner_dataset(loader)
+        pipeline = copy.deepcopy(dataset.pipeline)
+        times = loader.dataset.get("times", 1)
+        if labels.augmented:
+            pipeline, times = [step for step in pipeline if step["type"] != "PaperAugment"], 1
+        for step in pipeline:
+            if step["type"] == "LoadAnnotations" and split != "train":
+                step.clear()
+                step["type"] = "LoadBirds"
+        fitted = {
+            "type": dataset.type if "split" in dataset else "BirdDataset",
+            "data_root": folder.resolve().as_posix(),
+            "split": split,
+            "metainfo": {"classes": labels.classes},
+            "pipeline": pipeline,
+            # A bird with only a box can be passed over by the mask branch of our head alone.
+            "ignore_boxes": config.model.get("roi_head", {}).get("type") != "BirdRoIHead",
+        }
+        loader.dataset = {"type": "RepeatDataset", "times": times, "dataset": fitted} if times > 1 else fitted
+
+
+def _size_limits(model: Any, labels: LabelSet) -> None:
+    seen = [image for image in labels.images if image.split != "test"]
+    flock = max((len(image.instances) for image in seen), default=0)
+    for stage in (model.get("train_cfg") or {}).get("rpn_proposal"), model.test_cfg.get("rpn"):
+        if stage:
+            stage["max_per_img"] = max(stage["max_per_img"], PROPOSALS_PER_BIRD * flock)
+            stage["nms_pre"] = max(stage["nms_pre"], 2 * PROPOSALS_PER_BIRD * flock)
+    final = model.test_cfg.get("rcnn", model.test_cfg)
+    for limit in {"max_per_img", "top_k"} & set(final):
+        final[limit] = max(final[limit], 3 * flock)

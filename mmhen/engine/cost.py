@@ -1,0 +1,129 @@
+"""The time and memory that a config will take, counted on a model that holds no numbers."""
+
+import copy
+import math
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import psutil
+import torch
+from mmdet.registry import MODELS
+from mmengine import Config
+from torch.utils.flop_counter import FlopCounterMode
+
+from mmhen.engine.config import inner_dataset
+from mmhen.engine.device import choose_device
+
+# A training step reaches about this share of a large convolution's rate, and moves each activation this often.
+EFFICIENCY = 0.75
+PASSES_OVER_ACTIVATIONS = 8
+PROGRAM_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough: expect it to be within a factor of two."""
+
+    steps: int
+    seconds: float
+    memory_bytes: int
+    parameters: int
+
+
+def available_memory(device: str | None = None) -> int:
+    target = choose_device(device)
+    return torch.cuda.mem_get_info(target)[1] if target.type == "cuda" else psutil.virtual_memory().total
+
+
+def estimate_cost(config: Config, device: str | None = None, train_all: bool = False) -> Cost:
+    """For a config fitted to its data. `train_all` counts frozen layers too, as for random weights."""
+    with torch.device("meta"):
+        model = MODELS.build(copy.deepcopy(config.model)).train()
+    if train_all:
+        model.requires_grad_(True)
+    saved: dict[int, torch.Tensor] = {}
+
+    def keep(tensor: torch.Tensor) -> torch.Tensor:
+        saved[id(tensor)] = tensor
+        return tensor
+
+    with (
+        FlopCounterMode(display=False) as counter,
+        torch.autograd.graph.saved_tensors_hooks(keep, lambda x: x),
+    ):
+        _forward(model, config)
+    activations = 4 * sum(
+        tensor.numel() for tensor in saved.values() if not isinstance(tensor, torch.nn.Parameter)
+    )
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    trained = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
+    # Each trained parameter has a gradient, and one or two numbers in the optimiser.
+    states = 2 if config.optim_wrapper.optimizer.type == "SGD" else 3
+    flops_per_s, bytes_per_s = _rates(choose_device(device))
+    flops = counter.get_total_flops() * (3 if trained > parameters / 2 else 2.5)
+    step = flops / (flops_per_s * EFFICIENCY) + PASSES_OVER_ACTIVATIONS * activations / bytes_per_s
+    steps = config.train_cfg.max_iters
+    memory = PROGRAM_BYTES + 4 * (parameters + states * trained) + round(1.3 * activations)
+    return Cost(steps, steps * step, memory, parameters)
+
+
+def _forward(model: Any, config: Config) -> None:
+    batch = config.train_dataloader.batch_size
+    features = model.extract_feat(torch.empty(batch, 3, *_input_size(config), device="meta"))
+    if not hasattr(model, "roi_head"):
+        model.bbox_head(features)
+        return
+    model.rpn_head(features)
+    heads, stage = model.roi_head, config.model.train_cfg.rcnn
+    if isinstance(stage, list):
+        return
+    # Few frames have birds enough to fill their share of positive RoIs.
+    positives = stage.get("mask_rois") or math.ceil(stage.sampler.num * stage.sampler.pos_fraction / 2)
+    for branch, count in ("bbox", stage.sampler.num), ("mask", positives):
+        if extractor := getattr(heads, f"{branch}_roi_extractor", None):
+            shape = (batch * count, extractor.out_channels, *extractor.roi_layers[0].output_size)
+            getattr(heads, f"{branch}_head")(torch.empty(shape, device="meta", requires_grad=True))
+
+
+def input_scale(config: Config, size: tuple[int, int]) -> float:
+    """By how much an image of this height and width is enlarged for the model."""
+    return math.sqrt(math.prod(_resized(config, size)) / math.prod(size))
+
+
+def _resized(config: Config, size: tuple[int, int]) -> tuple[float, float]:
+    for step in inner_dataset(config.train_dataloader).pipeline:
+        if step["type"] == "Resize" and (limit := step.get("scale")):
+            scale = min(max(limit) / max(size), min(limit) / min(size))
+            return (size[0] * scale, size[1] * scale) if step.get("keep_ratio") else (limit[1], limit[0])
+    return size
+
+
+def _input_size(config: Config) -> tuple[int, int]:
+    height, width = _resized(config, config.image_size)
+    for step in inner_dataset(config.train_dataloader).pipeline:
+        if step["type"] == "RandomView":
+            height, width = min(height, step["size"]), min(width, step["size"])
+        elif step["type"] == "Pad" and step.get("pad_to_square"):
+            height = width = max(height, width)
+    return 32 * math.ceil(height / 32), 32 * math.ceil(width / 32)
+
+
+@cache
+def _rates(device: torch.device) -> tuple[float, float]:
+    """This machine's operations and bytes a second."""
+    batch = 32 if device.type == "cuda" else 1
+    maps, kernel = torch.ones(batch, 256, 48, 48, device=device), torch.ones(256, 256, 3, 3, device=device)
+    numbers = torch.ones(batch * 2**23, device=device)
+
+    def fastest(work: Any) -> float:
+        times = []
+        for _ in range(5):
+            start = time.perf_counter()
+            work().flatten()[0].item()
+            times.append(time.perf_counter() - start)
+        return min(times)
+
+    convolution = fastest(lambda: torch.nn.functional.conv2d(maps, kernel, padding=1))
+    return 2 * maps.numel() * 256 * 9 / convolution, 4 * numbers.numel() / fastest(lambda: numbers * 2)

@@ -1,0 +1,27 @@
+"""Where a model runs."""
+
+import ctypes
+import platform
+
+import torch
+
+from mmhen.errors import InputError
+
+
+def choose_device(name: str | None) -> torch.device:
+    """CUDA when present, unless another is named."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    known = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if ("cuda:0" if name == "cuda" else name) not in known:
+        raise InputError(f"--device {name}: this machine has no such device. Choose from {', '.join(known)}.")
+    return torch.device(name)
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands each large tensor's pages back to the system, and faults them in again at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**31 - 1)

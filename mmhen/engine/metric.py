@@ -1,0 +1,38 @@
+"""The scorer, as a metric for MMEngine's validation loop."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmdet.registry import METRICS
+from mmengine.evaluator import BaseMetric
+
+from mmhen.engine.outputs import to_instances
+from mmhen.evaluation.coco import coco_metrics
+from mmhen.evaluation.threshold import choose_threshold
+from mmhen.structures import Instances, LabelSet
+
+
+@METRICS.register_module()
+class BirdMetric(BaseMetric):
+    """Box and mask AP, and the score threshold that suits this data best."""
+
+    default_prefix = ""
+    truth: LabelSet
+    """Set by the runner, from the loader's data set."""
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            self.results.append(
+                (sample["img_id"], to_instances(sample["pred_instances"], sample["ori_shape"]))
+            )
+
+    def compute_metrics(self, results: list[tuple[str, Instances]]) -> dict[str, float | None]:
+        predictions = dict(results)
+        scores = coco_metrics(self.truth, predictions)
+        masks = scores["segm"] or {}
+        return {
+            "bbox_AP": scores["bbox"]["AP"],
+            "segm_AP": masks.get("AP"),
+            "segm_AP50": masks.get("AP50"),
+            "threshold": choose_threshold(self.truth, predictions),
+        }

@@ -1,0 +1,109 @@
+"""MMEngine's runner, with our weights, run folder and resume."""
+
+import logging
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.logging import MMLogger
+from mmengine.model import revert_sync_batchnorm
+from mmengine.runner import Runner
+
+from mmhen.engine.checkpoint import ModelCard
+from mmhen.engine.device import reuse_freed_memory
+from mmhen.engine.hooks import RunFolderHook
+from mmhen.engine.outputs import detecting
+from mmhen.engine.progress_hook import ProgressHook
+from mmhen.evaluation.coco import SCORE_FLOOR
+from mmhen.io.run import Run
+from mmhen.progress import progress_bar
+from mmhen.structures import LabelSet
+
+
+class BirdRunner(Runner):
+    """Trains a model whose weights are already in place. `state` is the training state of a last.pth."""
+
+    def __init__(
+        self,
+        model: torch.nn.Module,
+        config: Config,
+        run: Run,
+        card: ModelCard,
+        validation: LabelSet,
+        device: torch.device,
+        state: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.run, self.card, self._device, self._state = run, card, device, state
+        with warnings.catch_warnings(action="ignore"):
+            super().__init__(
+                model,
+                str(run.folder),
+                train_dataloader=config.train_dataloader,
+                train_cfg=config.train_cfg,
+                val_dataloader=config.val_dataloader,
+                val_cfg=config.val_cfg,
+                val_evaluator=config.val_evaluator,
+                optim_wrapper=config.optim_wrapper,
+                param_scheduler=config.param_scheduler,
+                default_hooks=config.default_hooks,
+                custom_hooks=config.get("custom_hooks"),
+                randomness=config.randomness,
+                default_scope="mmdet",
+                cfg=config,
+            )
+        self.val_evaluator.metrics[0].truth = validation
+        self.folder_hook = next(hook for hook in self.hooks if isinstance(hook, RunFolderHook))
+        self.steps_per_epoch = -(-len(self.train_dataloader.dataset) // config.train_dataloader.batch_size)
+
+    def fit(self, after_validation: Callable[[], None], hooks: Sequence[Hook] = ()) -> None:
+        reuse_freed_memory()
+        with progress_bar() as bar, detecting(self.model, SCORE_FLOOR):
+            for hook in (ProgressHook(bar), _AfterValidation(after_validation), *hooks):
+                self.register_hook(hook)
+            self.train()
+
+    def build_logger(self, *_: Any, **__: Any) -> MMLogger:
+        """MMEngine's own log is noise to our users. The run folder holds what they need of it."""
+        Path(self.log_dir).rmdir()
+        return MMLogger.get_instance(self.experiment_name, log_level=logging.CRITICAL)
+
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        return super().build_visualizer({"type": "mmengine.Visualizer", "vis_backends": []})
+
+    def _log_env(self, env_cfg: dict) -> None:
+        """run.json holds the versions."""
+
+    def dump_config(self) -> None:
+        """The workflow writes config.py."""
+
+    def _init_model_weights(self) -> None:
+        """They are in place."""
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
+        return revert_sync_batchnorm(model.to(self._device))
+
+    def load_or_resume(self) -> None:
+        """MMEngine's own resume unpickles freely, and runs the config text that it finds."""
+        if self._state is None:
+            return
+        self.train_loop._iter = self._state["step"]
+        with warnings.catch_warnings(action="ignore"):
+            for scheduler in self.param_schedulers or []:
+                for _ in range(self._state["step"]):
+                    scheduler.step()
+        self.optim_wrapper.load_state_dict(self._state["optimizer"])
+        self.folder_hook.restore(self._state)
+
+
+class _AfterValidation(Hook):
+    priority = "LOWEST"
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self.action = action
+
+    def after_val(self, runner: Any) -> None:
+        self.action()

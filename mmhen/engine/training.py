@@ -1,0 +1,52 @@
+"""Building a model for a run, new or resumed."""
+
+import copy
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from mmdet.registry import MODELS
+from mmengine import Config
+from mmengine.logging import MMLogger
+from mmengine.runner import set_random_seed
+
+from mmhen.engine.checkpoint import ModelCard, model_and_pipeline, read_checkpoint
+from mmhen.engine.config import inner_dataset
+from mmhen.engine.weights import WeightsUsed, start_from_weights, thaw
+from mmhen.errors import InputError
+from mmhen.io.run import Run
+
+
+def new_card(name: str, config: Config) -> ModelCard:
+    dataset = inner_dataset(config.train_dataloader)
+    threshold = config.get("score_threshold") or 0.5
+    classes = tuple(dataset.metainfo.classes)
+    return ModelCard(
+        name, classes, threshold, *model_and_pipeline(config), tuple(config.image_size), dataset.data_root
+    )
+
+
+def build_model(config: Config) -> torch.nn.Module:
+    # Otherwise MMEngine prints three lines about every tensor that it initialises.
+    MMLogger.get_current_instance().setLevel("CRITICAL")
+    set_random_seed(config.randomness.seed)
+    try:
+        return MODELS.build(copy.deepcopy(config.model))
+    except (TypeError, KeyError, ValueError, AssertionError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"The config's model cannot be built ({cause}). Mend it, or --cfg-options."
+        ) from error
+
+
+def start(model: torch.nn.Module, config: Config, weights: str | None, substitute: bool) -> dict[str, Any]:
+    """Load the starting weights, and describe them for run.json."""
+    return asdict(start_from_weights(model, config, weights, substitute))
+
+
+def restore(model: torch.nn.Module, run: Run) -> tuple[ModelCard, dict[str, Any]]:
+    """Load last.pth, and return its card and its training state."""
+    card, content = read_checkpoint(run.last)
+    torch.nn.Module.load_state_dict(model, content["state_dict"])
+    thaw(model, WeightsUsed(**run.info["weights"]))
+    return card, content["training"]

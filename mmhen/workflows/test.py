@@ -1,0 +1,122 @@
+"""`mmhen test`."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmhen.errors import InputError
+from mmhen.evaluation.coco import SCORE_FLOOR
+from mmhen.evaluation.scorer import Scores, score
+from mmhen.io.dataset import read_split
+from mmhen.io.files import read_json, write_json
+from mmhen.io.labels import load_pixels
+from mmhen.io.results import ResultEntry, read_results, write_results
+from mmhen.io.run import Run, checkpoint_of, is_run
+from mmhen.progress import track
+from mmhen.structures import SPLITS, Frame, Instances, LabelSet
+
+__test__ = False  # pytest would take `test` for a test
+
+CACHE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class SplitPredictions:
+    """A model's detections down to the score floor, with the labels of the same images."""
+
+    truth: LabelSet
+    predictions: dict[str, Instances]
+    threshold: float
+    ms_per_image: float
+    data: Path
+    saved_in: Path | None = None
+
+
+def test(
+    model: Path | str,
+    data: Path | str | None = None,
+    *,
+    config: Path | str | None = None,
+    split: str = "test",
+    birds: int | None = None,
+    device: str | None = None,
+) -> Scores:
+    """Score a run folder or a checkpoint on a data set, by default the one that it was trained on.
+
+    `birds` is the flock size, which specificity and accuracy need.
+    """
+    found = predict_split(
+        Path(model), Path(data) if data else None, split, device, Path(config) if config else None
+    )
+    return score(found.truth, found.predictions, found.threshold, birds, found.ms_per_image)
+
+
+def predict_split(
+    model: Path,
+    data: Path | None = None,
+    split: str = "test",
+    device: str | None = None,
+    config: Path | None = None,
+) -> SplitPredictions:
+    """A run folder keeps the result under `predictions/`, by its checkpoint, labels and images."""
+    if split not in SPLITS:
+        raise InputError(f"--split {split}: choose from {', '.join(SPLITS)}.")
+    checkpoint = checkpoint_of(model)
+    data = data or _trained_on(checkpoint)
+    truth = read_split(data, split)
+    if not truth.images:
+        raise InputError(f"{data}: has no {split} images. Label more, and run mmhen prepare again.")
+    cache = None
+    if is_run(model) and config is None:
+        files = [checkpoint, data / "annotations" / f"{split}.json", *(image.path for image in truth.images)]
+        cache = model / "predictions" / f"{split}-{_digest(files)}"
+        if (cache / "info.json").is_file() and (info := read_json(cache / "info.json"))[
+            "version"
+        ] == CACHE_VERSION:
+            truth = truth.with_classes(info["classes"])
+            predictions = read_results(cache / "results.json", truth)
+            return SplitPredictions(truth, predictions, info["threshold"], info["ms_per_image"], data, cache)
+
+    from mmhen.engine.detector import load_detector
+
+    detector = load_detector(checkpoint, device, config)
+    # The data's order of classes, so that models with different orders can stand in one table.
+    classes = (*truth.classes, *(name for name in detector.classes if name not in truth.classes))
+    truth.with_classes(detector.classes)
+    truth = truth.with_classes(classes)
+    predictions, seconds = {}, 0.0
+    for index, image in enumerate(track(truth.images, "Predicting")):
+        frame = Frame(image.name, load_pixels(image))
+        if index == 0:
+            detector.detect(frame)  # The first call is slow, and is not timed.
+        start = time.perf_counter()
+        predictions[image.name] = detector.detect(frame, SCORE_FLOOR).renumbered(detector.classes, classes)
+        seconds += time.perf_counter() - start
+    ms_per_image = 1000 * seconds / len(predictions)
+    if cache:
+        write_results(cache / "results.json", (ResultEntry(*entry) for entry in predictions.items()), classes)
+        info = {"classes": classes, "threshold": detector.threshold, "ms_per_image": ms_per_image}
+        write_json(cache / "info.json", {"version": CACHE_VERSION, **info})
+    return SplitPredictions(truth, predictions, detector.threshold, ms_per_image, data, cache)
+
+
+def _trained_on(checkpoint: Path) -> Path:
+    if is_run(checkpoint.parent):
+        folder = Path(Run(checkpoint.parent).info["data"])
+    else:
+        from mmhen.engine.checkpoint import read_checkpoint
+
+        folder = Path(read_checkpoint(checkpoint)[0].data)
+    if not folder.is_dir():
+        raise InputError(f"{checkpoint}: was trained on {folder}, which is not there any more. Pass --data.")
+    return folder
+
+
+def _digest(files: list[Path | None]) -> str:
+    digest = hashlib.sha256()
+    for path in files:
+        if path and path.is_file():
+            with path.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:12]
