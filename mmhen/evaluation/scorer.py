@@ -14,7 +14,7 @@ from mmhen.evaluation.preening import ELEVEN_LEVELS, count, precision_curve
 from mmhen.evaluation.scores import Key, Scores, Tally
 from mmhen.structures import Instances, LabelSet
 
-__all__ = ["Scores", "resample_metrics", "score"]
+__all__ = ["Scores", "check_settings", "resample_metrics", "score"]
 
 
 def score(
@@ -29,7 +29,7 @@ def score(
     `predictions` are keyed by the names of `truth`'s images and hold everything down to the score floor.
     `threshold` serves precision, recall and their kin; `birds` is the flock size, for true negatives.
     """
-    _check(truth, threshold, birds)
+    check_settings(truth, threshold, birds)
     classes, kinds = truth.classes, scorable_kinds(truth, predictions)
     overlaps = {kind: measure_overlaps(truth, predictions, kind) for kind in kinds}
     matches = {kind: match_images(overlaps[kind], len(classes)) for kind in kinds}
@@ -93,7 +93,7 @@ def resample_metrics(
     return samples
 
 
-def _check(truth: LabelSet, threshold: float, flock: int | None) -> None:
+def check_settings(truth: LabelSet, threshold: float, flock: int | None) -> None:
     if not truth.images or not truth.classes:
         raise InputError("The split to score has no labelled images. Choose another split, or add some.")
     if not 0 <= threshold <= 1:

@@ -1,13 +1,24 @@
 """How training went: losses and validation AP against the epoch."""
 
-import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from mmhen.report.style import line, saved_figure
+from mmhen.report.style import (
+    colour,
+    for_print,
+    grid,
+    grid_rows,
+    legend_below,
+    legend_height,
+    line,
+    saved_figure,
+)
+from mmhen.report.tables import Picture
 
 LOSSES = {
     "loss": "Total loss",
@@ -19,6 +30,11 @@ LOSSES = {
 }
 AP_COLUMNS = {"segm_AP": "Mask AP", "segm_AP50": "Mask AP50", "bbox_AP": "Box AP"}
 
+_SPLIT_NAMES = {"train": "Training", "val": "Validation"}
+
+Histories = Mapping[str, Sequence[pd.DataFrame]]
+"""For each row of a comparison, a history a seed. A row of results has none, but keeps its colour."""
+
 
 def plot_history(history: pd.DataFrame, path: Path) -> None:
     """One run's validation AP, and each loss on training and, where it was followed, validation data."""
@@ -26,26 +42,63 @@ def plot_history(history: pd.DataFrame, path: Path) -> None:
         title: {f"train_{loss}": "Training", f"val_{loss}": "Validation"} for loss, title in LOSSES.items()
     }
     drawn = {title: columns for title, columns in panels.items() if any(_has(history, c) for c in columns)}
-    with saved_figure(path, height=2.2 * max(1, math.ceil(len(drawn) / 4)), width=9) as figure:
-        for axes, (title, columns) in zip(_grid(figure, len(drawn), 4), drawn.items(), strict=True):
+    with saved_figure(path, height=2.2 * grid_rows(len(drawn), 4), width=9) as figure:
+        for axes, (title, columns) in zip(grid(figure, len(drawn), 4), drawn.items(), strict=True):
             for index, (column, label) in enumerate(columns.items()):
-                _plot(axes, history, column, index, label)
+                _plot(axes, history, column, label=label, **line(index))
             axes.set(title=title, xlabel="Epoch", ylim=(0, None))
             axes.legend()
+
+
+def plot_ap_by_epoch(histories: Histories, stem: Path) -> Picture:
+    keys = {
+        name: Line2D([], [], **line(index)) for index, (name, seeds) in enumerate(histories.items()) if seeds
+    }
+    with saved_figure(*for_print(stem), height=2.3 + legend_height(list(keys))) as figure:
+        for axes, (column, title) in zip(grid(figure, 3, 3), AP_COLUMNS.items(), strict=True):
+            for index, seeds in enumerate(histories.values()):
+                for history in seeds:
+                    _plot(axes, history, column, **line(index))
+            axes.set(ylabel=title, xlabel="Epoch", ylim=(0, None))
+        legend_below(figure, list(keys.values()), list(keys))
+    return Picture(stem.with_suffix(".png"), "AP on the validation split during training, a line a seed.")
+
+
+def plot_losses(histories: Histories, stem: Path) -> Picture:
+    every = [history for seeds in histories.values() for history in seeds]
+    losses = [loss for loss in LOSSES if any(_has(history, f"train_{loss}") for history in every)]
+    splits = {"train": "-", "val": ":"}
+    keys = [
+        (Line2D([], [], color=colour(index)), name)
+        for index, (name, seeds) in enumerate(histories.items())
+        if seeds
+    ]
+    caption = "Losses on the training split"
+    if any(_has(history, "val_loss") for history in every):
+        keys += [
+            (Line2D([], [], color="grey", ls=splits[split]), name) for split, name in _SPLIT_NAMES.items()
+        ]
+        caption += " (solid) and the validation split (dotted)"
+    handles, names = zip(*keys, strict=True)
+    with saved_figure(
+        *for_print(stem), height=2 * grid_rows(len(losses), 3) + legend_height(names)
+    ) as figure:
+        for axes, loss in zip(grid(figure, len(losses), 3), losses, strict=True):
+            for index, seeds in enumerate(histories.values()):
+                for history in seeds:
+                    for split, style in splits.items():
+                        _plot(axes, history, f"{split}_{loss}", color=colour(index), linestyle=style)
+            axes.set(ylabel=LOSSES[loss], xlabel="Epoch", ylim=(0, None))
+        legend_below(figure, handles, names)
+    return Picture(stem.with_suffix(".png"), f"{caption}, a line a seed.")
 
 
 def _has(history: pd.DataFrame, column: str) -> bool:
     return column in history and bool(history[column].notna().any())
 
 
-def _grid(figure: Figure, panels: int, across: int) -> list[Axes]:
-    rows = math.ceil(panels / across)
-    return [figure.add_subplot(rows, min(panels, across), place + 1) for place in range(panels)]
-
-
-def _plot(axes: Axes, history: pd.DataFrame, column: str, index: int, label: str | None = None) -> None:
+def _plot(axes: Axes, history: pd.DataFrame, column: str, **style: Any) -> None:
     if _has(history, column):
         known = history.dropna(subset=column)
         # Without a marker, a single validation would not show.
-        marker = "." if len(known) < 15 else None
-        axes.plot(known["epoch"], known[column], label=label, marker=marker, **line(index))
+        axes.plot(known["epoch"], known[column], marker="." if len(known) < 15 else None, **style)

@@ -1,12 +1,16 @@
 """The look of every figure. Figures are made without pyplot, so they need no display."""
 
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mmhen.io.files import atomic_file
@@ -14,9 +18,15 @@ from mmhen.io.files import atomic_file
 PAGE_WIDTH = 7.0
 """Inches: the text width of a two-column journal page."""
 
-# Okabe and Ito's colours, dark ones first. Line styles keep the lines apart in grey print.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's colours, dark ones first, then five of Paul Tol's. Line styles serve grey print.
+_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#882255", "#999933", "#332288", "#44AA99", "#999999"),
+)
 _LINES = ("-", "--", "-.", ":")
+
+# For names in Chinese, Japanese or Korean, as far as the computer has them.
+_EAST_ASIAN_FONTS = ("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP")
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -42,17 +52,43 @@ def colour(index: int) -> str:
 
 
 def line(index: int) -> dict[str, Any]:
-    """Keywords for `plot` that tell the first 28 lines apart."""
+    """Keywords for `plot`."""
     return {"color": colour(index), "linestyle": _LINES[index % len(_LINES)]}
 
 
 @contextmanager
 def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iterator[Figure]:
     """Yield a figure to draw on, then write it to each path in the format of its suffix."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    installed = set(font_manager.get_font_names())
+    fonts = ["DejaVu Sans", *(font for font in _EAST_ASIAN_FONTS if font in installed)]
+    with matplotlib.rc_context({**_STYLE, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure
         for path in paths:
             with atomic_file(path) as temporary:
                 figure.savefig(temporary)
+
+
+def for_print(stem: Path) -> tuple[Path, Path]:
+    return stem.with_suffix(".png"), stem.with_suffix(".pdf")
+
+
+def grid_rows(panels: int, across: int) -> int:
+    return max(1, math.ceil(panels / across))
+
+
+def grid(figure: Figure, panels: int, across: int) -> list[Axes]:
+    rows = grid_rows(panels, across)
+    return [figure.add_subplot(rows, min(panels, across), place + 1) for place in range(panels)]
+
+
+def legend_below(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
+    """In as many columns as the longest name allows."""
+    columns = max(1, int(figure.get_figwidth() * 14 // (max(map(len, names)) + 8)))
+    figure.legend(handles, names, loc="outside lower center", ncols=min(columns, len(names)))
+
+
+def legend_height(names: Sequence[str]) -> float:
+    """Inches to allow for `legend_below`."""
+    return 0.2 * math.ceil(len(names) * (max(map(len, names)) + 8) / (PAGE_WIDTH * 14))

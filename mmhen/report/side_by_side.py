@@ -1,0 +1,70 @@
+"""A few test images with every model's masks, beside the labels and Otsu's thresholding."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from matplotlib.patches import Patch
+
+from mmhen.imaging.draw import COLOURS, draw_instances
+from mmhen.report.style import PAGE_WIDTH, for_print, grid_rows, legend_below, saved_figure
+from mmhen.report.tables import Picture
+from mmhen.structures import Instances
+
+_PANEL_PIXELS = 720
+
+
+class Scene(NamedTuple):
+    name: str
+    pixels: np.ndarray
+    labels: Instances
+    found: Mapping[str, Instances]
+    """By model, at its threshold."""
+
+
+def otsu(pixels: np.ndarray) -> np.ndarray:
+    """White where the grey level is above Otsu's threshold, and black elsewhere."""
+    return cv2.threshold(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), 0, 255, cv2.THRESH_OTSU)[1]
+
+
+def plot_side_by_side(scenes: Sequence[Scene], classes: Sequence[str], stem: Path) -> Picture:
+    panels = 3 + len(scenes[0].found)
+    lines = grid_rows(panels, 6)
+    across = grid_rows(panels, lines)
+    shapes = [scene.pixels.shape[0] / scene.pixels.shape[1] for scene in scenes for _ in range(lines)]
+    height = sum(shape * (PAGE_WIDTH - 0.4) / across + 0.28 for shape in shapes) + 0.25 * (len(classes) > 1)
+    with saved_figure(*for_print(stem), height=height) as figure:
+        places = figure.add_gridspec(len(shapes), across, height_ratios=shapes, wspace=0, hspace=0)
+        for row, scene in enumerate(scenes):
+            for place, (title, pixels) in enumerate(_panels(scene, classes)):
+                axes = figure.add_subplot(places[row * lines + place // across, place % across])
+                axes.imshow(_shrunk(pixels), cmap="gray", vmin=0, vmax=255)
+                axes.set_title(textwrap.fill(title, 120 // across), fontsize=6.5, pad=2)
+                axes.axis("off")
+        if len(classes) > 1:
+            tints = [np.divide(COLOURS[label % len(COLOURS)], 255) for label in range(len(classes))]
+            legend_below(figure, [Patch(color=tuple(tint)) for tint in tints], classes)
+    caption = (
+        f"Each model at its own threshold, with its count in brackets: {', '.join(s.name for s in scenes)}. "
+        "Otsu's threshold parts bright from dark, and cannot tell one bird from the next."
+    )
+    return Picture(stem.with_suffix(".png"), caption)
+
+
+def _panels(scene: Scene, classes: Sequence[str]) -> list[tuple[str, np.ndarray]]:
+    labels, *models = (
+        (
+            f"{name} ({np.count_nonzero(~birds.ignored)})",
+            draw_instances(scene.pixels, birds, classes, captions=False),
+        )
+        for name, birds in [("Labels", scene.labels), *scene.found.items()]
+    )
+    return [("Image", scene.pixels), labels, ("Otsu", otsu(scene.pixels)), *models]
+
+
+def _shrunk(pixels: np.ndarray) -> np.ndarray:
+    scale = min(1, _PANEL_PIXELS / max(pixels.shape[:2]))
+    return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,210 @@
+"""`mmhen compare`."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmhen.errors import InputError
+from mmhen.evaluation import scorer
+from mmhen.evaluation.scores import Scores, merge_seeds
+from mmhen.io.dataset import read_split
+from mmhen.io.files import atomic_folder, refuse_foreign_folder
+from mmhen.io.labels import load_pixels
+from mmhen.io.results import read_results
+from mmhen.io.run import Run, is_run
+from mmhen.progress import notice, track
+from mmhen.report.comparison import MARKER, Comparison, write_comparison
+from mmhen.report.side_by_side import Scene
+from mmhen.structures import Instances, LabelledImage, LabelSet
+from mmhen.workflows.rows import Rows, name_rows, row_named
+from mmhen.workflows.score import is_model, read_labelled_split, score_results
+from mmhen.workflows.test import predict_split
+
+MAX_SCENES = 12
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What one run or one file of results found."""
+
+    classes: tuple[str, ...]
+    predictions: Mapping[str, Instances]
+    threshold: float | None = None
+    ms_per_image: float | None = None
+
+
+def compare(
+    rows: Rows,
+    out: Path | str,
+    *,
+    data: Path | str | None = None,
+    baseline: str | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    birds: int | None = None,
+    names: Path | str | None = None,
+    images: Sequence[str] = (),
+    split: str = "test",
+    device: str | None = None,
+    overwrite: bool = False,
+) -> dict[str, Scores]:
+    """Score runs and results on one test set, write tables and figures to `out`, and return each row's scores.
+
+    `rows` maps a row's name to its run folder or results, or to a list of them, one a seed. It may also be a
+    list, as on the command line. `data` defaults to what the runs were trained on, and `baseline` to the first
+    row. `thresholds` gives rows their score thresholds by name; a run has its own. `images` are those to show
+    side by side. `birds` and `names` are as for `score`.
+
+        scores = compare({"plain": ["runs/a0", "runs/a1"], "CBAM": "runs/b0"}, "tables")
+        scores["CBAM"].estimate("segm_AP")                      # value, low, high, seed_sd
+        scores["CBAM"].difference(scores["plain"], "segm_AP")
+    """
+    sources, out, thresholds = name_rows(rows), Path(out), thresholds or {}
+    paths = [path for seeds in sources.values() for path in seeds]
+    baseline = row_named(baseline, sources, "--baseline")
+    thresholds = {row_named(name, sources, "--threshold"): value for name, value in thresholds.items()}
+    folder = Path(data) if data else _common_data(paths, split)
+    refuse_foreign_folder(out, overwrite, MARKER, (folder, *paths))
+    truth = read_labelled_split(folder, split)
+    for threshold in (0, *thresholds.values()):
+        scorer.check_settings(truth, threshold, birds)
+    shown = _images_named(images, truth, split) if images else _typical_images(truth)
+    if split != "train":
+        _refuse_seen_images([path for path in paths if is_run(path)], folder, truth)
+
+    found = _read_all_results(paths, truth, Path(names) if names else None)
+    for path in filter(is_model, paths):
+        tested = predict_split(path, folder, split, device)
+        found[path] = _Found(tested.truth.classes, tested.predictions, tested.threshold, tested.ms_per_image)
+    # A model may know classes that this data set lacks.
+    truth = truth.with_classes(
+        tuple(dict.fromkeys([*truth.classes, *(c for f in found.values() for c in f.classes)]))
+    )
+
+    def predictions(path: Path) -> dict[str, Instances]:
+        return {
+            n: one.renumbered(found[path].classes, truth.classes)
+            for n, one in found[path].predictions.items()
+        }
+
+    def scored(path: Path, threshold: float | None) -> Scores:
+        own = found[path].threshold
+        if own is None:
+            return score_results(truth, predictions(path), split, threshold, birds)
+        threshold = own if threshold is None else threshold
+        scores = scorer.score(truth, predictions(path), threshold, birds, found[path].ms_per_image)
+        return scores.with_notes(*_notes_on_run(path, folder))
+
+    table = {
+        name: merge_seeds([scored(path, thresholds.get(name)) for path in seeds])
+        for name, seeds in track(sources.items(), "Scoring")
+    }
+    first_seeds = {name: predictions(seeds[0]) for name, seeds in sources.items()}
+    scenes = [
+        Scene(
+            image.name,
+            load_pixels(image),
+            image.instances,
+            {name: one[image.name].above(table[name].thresholds[0]) for name, one in first_seeds.items()},
+        )
+        for image in shown
+    ]
+    histories = {
+        name: [Run(path).history() for path in seeds if is_run(path)] for name, seeds in sources.items()
+    }
+    notice("Drawing the figures.")
+    with atomic_folder(out, overwrite, MARKER) as temporary:
+        write_comparison(Comparison(table, baseline), histories, scenes, temporary)
+    return table
+
+
+def _common_data(paths: Sequence[Path], split: str) -> Path:
+    trained_on = {Path(Run(path).info["data"]): path for path in reversed(paths) if is_run(path)}
+    if not trained_on:
+        raise InputError("None of the rows is a run folder, so the test set is unknown. Pass --data DATASET.")
+    for folder, run in trained_on.items():
+        if not folder.is_dir():
+            raise InputError(f"{run}: was trained on {folder}, which is not there any more. Pass --data.")
+    if len(trained_on) > 1 and len({_fingerprint(read_split(folder, split)) for folder in trained_on}) > 1:
+        listed = "; ".join(f"{run} on {folder}" for folder, run in reversed(trained_on.items()))
+        raise InputError(
+            f"These runs have different {split} sets, so their scores cannot be compared: {listed}. "
+            "Train them on one data set, or pass --data with images that none was trained on."
+        )
+    return next(iter(trained_on))
+
+
+def _fingerprint(truth: LabelSet) -> frozenset[object]:
+    """Equal for copies of a test set, whatever the order of their images and classes."""
+
+    def labels(birds: Instances) -> frozenset[object]:
+        names = [truth.classes[label] if label >= 0 else None for label in birds.labels]
+        return frozenset(zip(names, map(tuple, birds.boxes), birds.masks, birds.ignored, strict=True))
+
+    return frozenset((image.name, _content(image), labels(image.instances)) for image in truth.images)
+
+
+def _content(image: LabelledImage) -> bytes | None:
+    return hashlib.sha256(image.path.read_bytes()).digest() if image.path and image.path.is_file() else None
+
+
+def _refuse_seen_images(runs: Sequence[Path], data: Path, truth: LabelSet) -> None:
+    """A run from another split of the same images would be scored on what it has learnt by heart."""
+    elsewhere = {Path(Run(run).info["data"]).resolve(): run for run in runs}
+    elsewhere.pop(data.resolve(), None)
+    tested = {_content(image) for image in truth.images} - {None} if elsewhere else set()
+    problems = [
+        f"{run}: was trained on {seen} of the images that it would be scored on, since {folder} has a different "
+        f"test set. Train it on {data}."
+        for folder, run in elsewhere.items()
+        if folder.is_dir() and (seen := len(tested & set(map(_content, read_split(folder, "train").images))))
+    ]
+    if problems:
+        raise InputError(*problems)
+
+
+def _read_all_results(paths: Sequence[Path], truth: LabelSet, names: Path | None) -> dict[Path, _Found]:
+    """Before any model is run, and naming every bad file at once."""
+    found, problems = {}, []
+    for path in track([path for path in paths if not is_model(path)], "Reading results"):
+        try:
+            found[path] = _Found(truth.classes, read_results(path, truth, names))
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return found
+
+
+def _notes_on_run(path: Path, data: Path) -> Iterator[str]:
+    if not is_run(path):
+        return
+    info = Run(path).info
+    if info["status"] != "finished":
+        yield "Training has not finished, so this is the best checkpoint so far."
+    if info["weights"]["substituted"]:
+        yield f"Training began from substituted weights, {info['weights']['source']}."
+    if Path(info["data"]).resolve() != data.resolve():
+        yield f"Trained on the data set in another folder, {Path(info['data']).name}."
+
+
+def _images_named(names: Sequence[str], truth: LabelSet, split: str) -> list[LabelledImage]:
+    """An image goes by its name in the data set, or by its path."""
+    known = {image.path.resolve(): image for image in truth.images if image.path}
+    by_name = {image.name: image for image in truth.images}
+    chosen = {name: by_name.get(name.replace("\\", "/")) or known.get(Path(name).resolve()) for name in names}
+    if unknown := [name for name, image in chosen.items() if image is None]:
+        example = truth.images[0].name
+        raise InputError(
+            *(f"--image {name}: is no {split} image. Give one such as {example}." for name in unknown)
+        )
+    if len(chosen) > MAX_SCENES:
+        raise InputError(f"--image: {len(chosen)} do not fit one figure. Give at most {MAX_SCENES}.")
+    return [image for image in chosen.values() if image]
+
+
+def _typical_images(truth: LabelSet) -> list[LabelledImage]:
+    """A sparse, a middling and a crowded one. No model has a say in the choice."""
+    usable = [image for image in truth.images if len(image.instances) and image.path and image.path.is_file()]
+    usable.sort(key=lambda image: (len(image.instances), image.name))
+    return [usable[place] for place in sorted({len(usable) * sixth // 6 for sixth in (1, 3, 5)}) if usable]
