@@ -8,7 +8,7 @@ from mmhen.models.backbones import ResNet, TimmBackbone
 from mmhen.models.bird_head import BirdAssigner, BirdRoIHead
 from mmhen.models.cbam import CBAM
 from mmhen.models.u_fpn import UFPN
-from mmhen.models.yolact import BirdYOLACTHead, BirdYOLACTProtonet
+from mmhen.models.yolact import YOLACTHead, YOLACTProtonet
 
 __all__ = [
     "ACFPN",
@@ -16,8 +16,8 @@ __all__ = [
     "UFPN",
     "BirdAssigner",
     "BirdRoIHead",
-    "BirdYOLACTHead",
-    "BirdYOLACTProtonet",
     "ResNet",
     "TimmBackbone",
+    "YOLACTHead",
+    "YOLACTProtonet",
 ]

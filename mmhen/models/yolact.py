@@ -1,16 +1,16 @@
-"""YOLACT's two heads, mended where MMDetection's fail on users' data and settings."""
+"""YOLACT's two heads, under MMDetection's names, mended where its own fail on users' data and settings."""
 
 from typing import Any
 
 import torch
-from mmdet.models.dense_heads import YOLACTHead, YOLACTProtonet
+from mmdet.models import dense_heads
 from mmdet.registry import MODELS
 from mmengine.structures import InstanceData
 from torch import Tensor
 
 
-@MODELS.register_module()
-class BirdYOLACTHead(YOLACTHead):
+@MODELS.register_module(force=True)
+class YOLACTHead(dense_heads.YOLACTHead):
     """A frame without birds gives as many hard negatives as a frame with one bird.
 
     MMDetection sums the loss of all its anchors, thousands of times as much, and training diverges.
@@ -35,8 +35,8 @@ class BirdYOLACTHead(YOLACTHead):
         )
 
 
-@MODELS.register_module()
-class BirdYOLACTProtonet(YOLACTProtonet):
+@MODELS.register_module(force=True)
+class YOLACTProtonet(dense_heads.YOLACTProtonet):
     """Its loss also works on validation data, and in mixed precision."""
 
     def loss(
