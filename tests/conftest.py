@@ -34,3 +34,27 @@ def mmhen(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def kept(tmp_path_factory):
+    """Where the slow fixtures lie. MMHEN_TEST_CACHE keeps them from one test run to the next."""
+    return Path(os.environ.get("MMHEN_TEST_CACHE") or tmp_path_factory.mktemp("kept"))
+
+
+@pytest.fixture(scope="session")
+def cages(kept):
+    """A prepared data set of simulated cages."""
+    from mmhen.workflows.simulate import simulate_cages
+
+    folder = kept / "cages"
+    return folder if folder.exists() else simulate_cages(folder, frames=(96, 8, 12), size=(160, 224))
+
+
+@pytest.fixture(scope="session")
+def trained_run(kept, cages):
+    """The run folder of a narrow model with CBAM and AC-FPN, trained on `cages`."""
+    from mmhen.workflows.train import train
+
+    options = {"train_cfg.max_iters": 300, "train_cfg.val_interval": 150}
+    return train("lite_acfpn_cbam", cages, kept / "run", resume=True, cfg_options=options).folder

@@ -42,6 +42,9 @@ model = dict(
     test_cfg=dict(rpn=dict(nms_pre=400, max_per_img=200)),
 )
 
+# Depthwise convolutions train much faster on a CPU in this memory layout.
+channels_last = True
+
 # Images smaller than the scale below keep their size.
 enlarge_images = False
 _load = [

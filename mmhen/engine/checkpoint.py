@@ -20,7 +20,7 @@ VERSION = 1
 KNOWN_TYPES = frozenset(
     """
     MaskRCNN YOLACT DetDataPreprocessor
-    ResNet CustomDepthResNet TimmBackbone CBAM FPN ACFPN UFPN BN GN ReLU
+    ResNet TimmBackbone CBAM FPN ACFPN UFPN BN GN ReLU
     RPNHead BirdRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead FCNMaskHead YOLACTHead YOLACTProtonet
     AnchorGenerator DeltaXYWHBBoxCoder BirdAssigner RandomSampler PseudoSampler nms deconv
     CrossEntropyLoss L1Loss SmoothL1Loss
@@ -95,7 +95,7 @@ def refuse_unknown_parts(card: ModelCard, path: Path) -> None:
                 or not all(re.fullmatch(r"[A-Za-z0-9]\w*", word) for word in [str(key), *words])
             ):
                 raise InputError(
-                    f"{path}: its model has {key}={value!r}, which mmhen does not build from a checkpoint, since "
-                    "that could run code. If you trust the config that it was trained with, give it: "
+                    f"{path}: its model has {key}={value!r}, which mmhen does not build from a checkpoint, "
+                    "since that could run code. If you trust the config that it was trained with, give it: "
                     "mmhen test CONFIG CHECKPOINT, or mmhen predict --config CONFIG."
                 )

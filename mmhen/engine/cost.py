@@ -16,7 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mmhen.engine.config import inner_dataset
 from mmhen.engine.device import choose_device
 
-# A training step reaches about this share of a large convolution's rate, and moves each activation this often.
+# A step reaches about this share of a large convolution's rate, and moves each activation this often.
 EFFICIENCY = 0.75
 PASSES_OVER_ACTIVATIONS = 8
 PROGRAM_BYTES = 2**30

@@ -23,7 +23,7 @@ Row = dict[str, float | None]
 
 @HOOKS.register_module()
 class RunFolderHook(Hook):
-    """`best` is the history column that chooses best.pth. `patience` validations without a new best end the run."""
+    """The history column `best` chooses best.pth. `patience` validations with no new best end the run."""
 
     priority = "VERY_LOW"
 

@@ -20,7 +20,7 @@ from mmhen.structures import Size
 class BirdAssigner(MaxIoUAssigner):
     """A candidate that lies mostly on an ignored bird is not background.
 
-    MMDetection's `ignore_iof_thr` fails in a frame that has no other bird, and also drops real birds' candidates.
+    MMDetection's `ignore_iof_thr` fails in a frame with no other bird, and drops real birds' candidates.
     """
 
     def assign(

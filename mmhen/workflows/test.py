@@ -8,15 +8,13 @@ from pathlib import Path
 from mmhen.errors import InputError
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.evaluation.scorer import Scores, score
-from mmhen.io.dataset import read_split
 from mmhen.io.files import read_json, write_json
 from mmhen.io.labels import load_pixels
 from mmhen.io.results import ResultEntry, read_results, write_results
 from mmhen.io.run import Run, checkpoint_of, is_run
 from mmhen.progress import track
-from mmhen.structures import SPLITS, Frame, Instances, LabelSet
-
-__test__ = False  # pytest would take `test` for a test
+from mmhen.structures import Frame, Instances, LabelSet
+from mmhen.workflows.score import read_labelled_split
 
 CACHE_VERSION = 1
 
@@ -60,13 +58,9 @@ def predict_split(
     config: Path | None = None,
 ) -> SplitPredictions:
     """A run folder keeps the result under `predictions/`, by its checkpoint, labels and images."""
-    if split not in SPLITS:
-        raise InputError(f"--split {split}: choose from {', '.join(SPLITS)}.")
     checkpoint = checkpoint_of(model)
     data = data or _trained_on(checkpoint)
-    truth = read_split(data, split)
-    if not truth.images:
-        raise InputError(f"{data}: has no {split} images. Label more, and run mmhen prepare again.")
+    truth = read_labelled_split(data, split)
     cache = None
     if is_run(model) and config is None:
         files = [checkpoint, data / "annotations" / f"{split}.json", *(image.path for image in truth.images)]

@@ -146,7 +146,8 @@ def _refuse_other_settings(run: Run, asked: Mapping[str, Any]) -> None:
     for key, name in names.items():
         if run.info[key] != asked[key]:
             raise InputError(
-                f"{run.folder}: was begun with {name}. Resume with the first command, or use another --work-dir."
+                f"{run.folder}: was begun with {name}. Resume with the first command, "
+                "or use another --work-dir."
             )
 
 

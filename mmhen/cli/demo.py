@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmhen.cli.console import say
+from mmhen.cli.options import Device, Overwrite
+from mmhen.cli.scores import print_scores
+
+
+def command(
+    out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("work_dirs/demo"),
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 450,
+    weights: Annotated[
+        str | None, typer.Option(help="Without internet: a MobileNetV3 file, or none for random.")
+    ] = None,
+    overwrite: Overwrite = False,
+    device: Device = None,
+) -> None:
+    """Simulate thermal footage of caged hens, then train, test and predict. It takes a few minutes.
+
+    \b
+    Example:
+      mmhen demo
+    """
+    from mmhen.workflows.demo import demo
+
+    print_scores(demo(out, steps=steps, weights=weights, overwrite=overwrite, device=device).scores)
+    say("The footage is simulated, so these scores say nothing about real birds.")
+    say(f"Wrote {out}: look at predictions.png, predictions/overlays/cage.mp4 and run/curves.png.")
+    say("Next, with your own labels: mmhen prepare --help")

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmhen.cli.console import say
+from mmhen.cli.options import Device, Overwrite
+from mmhen.errors import InputError
+
+
+def command(
+    model: Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")],
+    inputs: Annotated[list[Path], typer.Argument(help="Images, folders and videos.")],
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    threshold: Annotated[
+        float | None, typer.Option(help="The lowest score that is kept. By default the model's own.")
+    ] = None,
+    overlays: Annotated[bool, typer.Option(help="Draw the birds on each image and video.")] = True,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="labelme|via", help="Also write label files to correct in that tool."),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(help="Build the model from this config.")] = None,
+    overwrite: Overwrite = False,
+    device: Device = None,
+) -> None:
+    """Find and outline the birds in images, folders or video.
+
+    \b
+    Example:
+      mmhen predict work_dirs/hens pen1.mp4 photos --out predictions
+    """
+    from mmhen.workflows.predict import OVERLAYS, RESULTS, predict
+
+    done = predict(
+        model,
+        inputs,
+        out,
+        threshold=threshold,
+        overlays=overlays,
+        to=to,
+        config=config,
+        overwrite=overwrite,
+        device=device,
+    )
+    say(f"Found {done.birds} in {done.frames} frames, at a score of {done.threshold:.2f} or more.")
+    say(f"Wrote {out / RESULTS}" + (f" and {out / OVERLAYS}." if overlays else "."))
+    if done.labels:
+        say(f"Wrote {done.labels}: model-labelled, to be corrected in {to}.")
+    if done.unreadable:
+        raise InputError(*done.unreadable)

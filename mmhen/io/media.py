@@ -1,0 +1,41 @@
+"""The images and videos that a command was pointed at."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmhen.errors import InputError
+from mmhen.io.image import is_image
+from mmhen.io.video import is_video
+
+
+def find_media(inputs: Sequence[Path]) -> dict[str, Path]:
+    """Each file once, by its path below the folder that the inputs share. Folders are searched in depth."""
+    files: dict[Path, Path] = {}
+    problems = []
+    for given in inputs:
+        # Shells on Windows leave wildcards to the program.
+        paths = [given] if given.exists() else sorted(given.parent.glob(given.name)) if given.name else []
+        found = [file for path in paths for file in _below(path) if is_image(file) or is_video(file)]
+        if not paths:
+            problems.append(f"{given}: no such file or folder. Check the path.")
+        elif not found:
+            problems.append(f"{given}: is no image or video, and holds none. Check the path.")
+        files |= {Path(os.path.abspath(file)): file for file in found}  # noqa: PTH100  (links keep their names)
+    if problems:
+        raise InputError(*problems)
+    if len({file.anchor for file in files}) > 1:
+        raise InputError("The inputs lie on several drives. Give those of one drive at a time.")
+    starts = [os.path.abspath(given if given.is_dir() else given.parent) for given in inputs]  # noqa: PTH100
+    root = os.path.commonpath(starts)
+    return {file.relative_to(root).as_posix(): path for file, path in files.items()}
+
+
+def _below(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )

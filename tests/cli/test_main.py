@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+import pytest
+
+from mmhen.cli import COMMANDS
+from mmhen.cli.options import parse_cfg_options, spread_cfg_options
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_commands_help_has_an_example(mmhen, command):
+    outcome = mmhen(command, "--help")
+    assert outcome.status == 0
+    assert any(line.strip().startswith(f"mmhen {command}") for line in outcome.out.splitlines())
+
+
+def test_the_commands_that_need_no_model_start_without_torch():
+    modules = [
+        "mmhen.cli",
+        *(f"mmhen.workflows.{name}" for name in ("frames", "convert", "prepare", "audit", "score")),
+    ]
+    program = f"import sys, {', '.join(modules)}; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+def test_cfg_options_are_typed_as_in_mmdetection():
+    typed = ["train", "--cfg-options", "a.b=2", "c=(64,48)", "d=SGD", "e=false", "--seed", "1"]
+    spread = spread_cfg_options(typed)
+    assert spread[-2:] == ["--seed", "1"]
+    assert parse_cfg_options(spread[2:-2:2]) == {"a.b": 2, "c": (64, 48), "d": "SGD", "e": False}
