@@ -19,8 +19,8 @@ def command(
     threshold: Annotated[
         float | None,
         typer.Option(
-            help="The model's score threshold, for precision, recall and F1. By default 0.25; with --split val, "
-            "the one of best F1."
+            help="The model's score threshold, for precision, recall and F1. By default 0.25; "
+            "with --split val, the one of best F1."
         ),
     ] = None,
     birds: Birds = None,

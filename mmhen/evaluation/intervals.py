@@ -87,6 +87,8 @@ class Samples:
     """How many birds or detections of each group or image it rests on."""
     is_share: bool = False
     """It is the share of those cases that went well, as recall is."""
+    jump: float = 0
+    """A step that the figure may take on other data, though perhaps in no resample. It widens intervals."""
 
 
 class _Variance(NamedTuple):
@@ -104,7 +106,7 @@ def estimate(samples: Samples) -> Estimate:
     sampling = _sampling_variance(samples.values.mean(axis=0), samples.cases)
     if sampling is None:
         return Estimate(value, seed_sd=seed_sd)
-    variance, t = _combine([sampling, *_seed_variance(per_seed)])
+    variance, t = _combine([sampling, *_seed_variance(per_seed)], samples.jump)
     # Wilson's interval, for as many independent cases as would give this variance. Without a single miss
     # the bootstrap sees no variance, and a share is never surer than its count of cases allows.
     spread, cases = value * (1 - value), float(samples.cases.sum())
@@ -125,7 +127,7 @@ def difference(samples: Samples, baseline: Samples) -> Estimate:
     if sampling is None:
         return Estimate(value)
     seeds = [*_seed_variance(samples.values[:, 0]), *_seed_variance(baseline.values[:, 0])]
-    variance, t = _combine([sampling, *seeds])
+    variance, t = _combine([sampling, *seeds], float(np.hypot(samples.jump, baseline.jump)) if gaps.any() else 0)
     reach = t * variance**0.5
     return Estimate(value, max(value - reach, -1.0), min(value + reach, 1.0))
 
@@ -145,10 +147,11 @@ def _seed_variance(per_seed: np.ndarray) -> list[_Variance]:
     return [_Variance(float(per_seed.var(ddof=1)) / seeds, seeds - 1)] if seeds > 1 else []
 
 
-def _combine(parts: list[_Variance]) -> tuple[float, float]:
+def _combine(parts: list[_Variance], jump: float) -> tuple[float, float]:
     """The summed variance, and Student's t at Welch and Satterthwaite's degrees of freedom."""
     total = sum(part.value for part in parts)
     freedom = (
         1 / sum((part.value / total) ** 2 / part.freedom for part in parts) if total else parts[0].freedom
     )
-    return total, float(stdtrit(freedom, 0.975))
+    t = float(stdtrit(freedom, 0.975))
+    return total + (jump / t) ** 2, t

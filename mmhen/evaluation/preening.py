@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mmhen.evaluation.intervals import Samples, estimate
 from mmhen.evaluation.matching import ABOVE_HALF, ANY_SIZE, FALSE_ALARM, HIT, Matches
-from mmhen.evaluation.precision import interpolated_precision
+from mmhen.evaluation.precision import interpolated_precision, ratio
 
 PREENING_METRICS = ("MIoU", "precision", "recall", "specificity", "accuracy", "F1", "AP11")
 ELEVEN_LEVELS = np.arange(11) / 10
@@ -68,3 +69,13 @@ def precision_curve(matches: Matches, label: int, weights: np.ndarray, levels: n
     kept = matches.labels == label
     outcomes, birds = matches.outcomes[ANY_SIZE, ABOVE_HALF, kept], matches.birds[ANY_SIZE, label]
     return interpolated_precision(outcomes, matches.images[kept], birds, weights, levels)
+
+
+def eleven_point_jump(matches: Matches, label: int, units: np.ndarray, weights: np.ndarray) -> float:
+    """What 11-point AP gains or loses at once if the highest recall passes a level; 0 if none is in reach."""
+    counts = count(matches, 0, None, label)
+    recall = ratio(weights @ counts.hits, weights @ counts.birds)
+    highest, low, high, _ = estimate(Samples(recall[None], np.bincount(units, counts.birds), is_share=True))
+    if not highest or low is None or not ((low < ELEVEN_LEVELS) & (high >= ELEVEN_LEVELS)).any():
+        return 0
+    return float(precision_curve(matches, label, weights[:1], np.array([highest]))[0, 0]) / 11

@@ -1,6 +1,7 @@
 """The one scorer, for our models and everyone else's."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mmhen.evaluation.confusion import confusion_matrix
 from mmhen.evaluation.intervals import Resampling, Samples
 from mmhen.evaluation.matching import ANY_SIZE, Kind, Matches, match_images, measure_overlaps, scorable_kinds
 from mmhen.evaluation.precision import mean_of_known, ratio
-from mmhen.evaluation.preening import ELEVEN_LEVELS, count, precision_curve
+from mmhen.evaluation.preening import ELEVEN_LEVELS, count, eleven_point_jump, precision_curve
 from mmhen.evaluation.scores import Key, Scores, Tally
 from mmhen.structures import Instances, LabelSet
 
@@ -85,6 +86,10 @@ def resample_metrics(
     main = matches.get("segm") or matches["bbox"]
     curves = [precision_curve(main, label, weights, ELEVEN_LEVELS) for label in range(len(classes))]
     add_averaged("AP11", np.mean(curves, axis=2), main.birds[ANY_SIZE])
+    jumps = [eleven_point_jump(main, label, units, weights) for label in range(len(classes))]
+    overall = max(jumps) / max(np.count_nonzero(main.birds[ANY_SIZE].any(axis=1)), 1)
+    for name, jump in [(None, overall), *zip(classes, jumps, strict=True)]:
+        samples["AP11", name] = replace(samples["AP11", name], jump=float(jump))
     for label, name in [(None, None), *enumerate(classes)]:
         for metric, (part, whole) in count(main, threshold, flock, label).ratios().items():
             if metric != "MIoU" or "segm" in matches:

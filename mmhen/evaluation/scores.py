@@ -131,6 +131,7 @@ def merge_seeds(seeds: Sequence[Scores]) -> Scores:
             np.vstack([seed.samples[key].values for seed in seeds]),
             np.mean([seed.samples[key].cases for seed in seeds], axis=0),
             one.is_share,
+            max(seed.samples[key].jump for seed in seeds),
         )
         for key, one in first.samples.items()
         if all(key in seed.samples for seed in seeds)

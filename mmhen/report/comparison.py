@@ -65,12 +65,12 @@ class Comparison:
     def notes(self) -> Iterator[str]:
         yield self.reference.resampling.describe()
         if len(self.rows) > 1:
-            yield f"Differences from {self.baseline} are paired. A star marks one whose interval leaves out 0."
+            yield f"Differences from {self.baseline} are paired. A star: the interval leaves out 0."
         seeds = [scores.seeds for scores in self.rows.values()]
         if max(seeds) > 1:
-            yield "With several seeds, a figure is their mean ± standard deviation, and its interval allows for it."
+            yield "Several seeds give their mean ± standard deviation, and intervals allow for that spread."
         if min(seeds) == 1:
-            yield "With one seed, an interval allows for the choice of test images but not for luck in training."
+            yield "With one seed, intervals allow for the choice of test images, not for luck in training."
         for note in dict.fromkeys(note for scores in self.rows.values() for note in scores.notes):
             names = [name for name, scores in self.rows.items() if note in scores.notes]
             yield note if len(names) == len(self.rows) else f"{', '.join(names)}: {note}"

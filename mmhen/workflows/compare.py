@@ -48,12 +48,12 @@ def compare(
     device: str | None = None,
     overwrite: bool = False,
 ) -> dict[str, Scores]:
-    """Score runs and results on one test set, write tables and figures to `out`, and return each row's scores.
+    """Score runs and results on one test set, write tables and figures to `out`, and return the rows' scores.
 
     `rows` maps a row's name to its run folder or results, or to a list of them, one a seed. It may also be a
-    list, as on the command line. `data` defaults to what the runs were trained on, and `baseline` to the first
-    row. `thresholds` gives rows their score thresholds by name; a run has its own. `images` are those to show
-    side by side. `birds` and `names` are as for `score`.
+    list, as on the command line. `data` defaults to what the runs were trained on, and `baseline` to the
+    first row. `thresholds` gives rows their score thresholds by name; a run has its own. `images` are those
+    to show side by side. `birds` and `names` are as for `score`.
 
         scores = compare({"plain": ["runs/a0", "runs/a1"], "CBAM": "runs/b0"}, "tables")
         scores["CBAM"].estimate("segm_AP")                      # value, low, high, seed_sd
@@ -154,8 +154,8 @@ def _refuse_seen_images(runs: Sequence[Path], data: Path, truth: LabelSet) -> No
     elsewhere.pop(data.resolve(), None)
     tested = {_content(image) for image in truth.images} - {None} if elsewhere else set()
     problems = [
-        f"{run}: was trained on {seen} of the images that it would be scored on, since {folder} has a different "
-        f"test set. Train it on {data}."
+        f"{run}: was trained on {seen} of the images that it would be scored on, since {folder} has a "
+        f"different test set. Train it on {data}."
         for folder, run in elsewhere.items()
         if folder.is_dir() and (seen := len(tested & set(map(_content, read_split(folder, "train").images))))
     ]

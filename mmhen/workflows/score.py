@@ -91,5 +91,5 @@ def _notes_on(confidences: np.ndarray) -> Iterator[str]:
     elif confidences.min() > 10 * SCORE_FLOOR:
         yield (
             f"The results look already cut at a threshold: the lowest score is {confidences.min():.3g}. "
-            f"That lowers AP and AR. Export them again down to {SCORE_FLOOR} (Ultralytics: conf={SCORE_FLOOR})."
+            f"That lowers AP and AR. Export all from {SCORE_FLOOR} up (Ultralytics: conf={SCORE_FLOOR})."
         )
