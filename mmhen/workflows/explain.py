@@ -67,7 +67,8 @@ def explain(
             detector = load_detector(run, device)
             if class_name is not None and class_name not in detector.classes:
                 raise InputError(
-                    f"--class {class_name}: {run} has no such class. Choose from {', '.join(detector.classes)}."
+                    f"--class {class_name}: {run} has no such class. "
+                    f"Choose from {', '.join(detector.classes)}."
                 )
             maps[name] = {}
             for image, file in zip(shown, files, strict=True):

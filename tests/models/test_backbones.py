@@ -1,0 +1,81 @@
+import pytest
+import torch
+from mmdet.models import backbones
+
+from mmhen.errors import InputError
+from mmhen.models import CBAM, ResNet, TimmBackbone
+
+PLUGINS = [{"cfg": {"type": "CBAM"}, "position": "after_conv3"}]
+
+
+def test_our_resnet_is_mmdetections_unless_asked_otherwise():
+    ours, theirs = ResNet(50, base_channels=4), backbones.ResNet(50, base_channels=4)
+    ours.load_state_dict(theirs.state_dict())
+    x = torch.randn(2, 3, 64, 64)
+    assert all(map(torch.equal, ours(x), theirs(x)))
+
+
+def test_the_stem_map_is_the_one_before_pooling():
+    backbone, x = ResNet(18, base_channels=4, out_stem=True), torch.randn(2, 3, 64, 64)
+    maps = backbone(x)
+    assert [64 // level.shape[-1] for level in maps] == [2, 4, 8, 16, 32]
+    assert torch.equal(maps[0], backbone.norm1(backbone.conv1(x)).relu())
+
+
+def test_cbam_in_a_basic_block_is_refused_with_the_way_round():
+    with pytest.raises(InputError, match=r'ResNet-34 \(BasicBlock\).*model_name="resnet34"'):
+        ResNet(34, plugins=PLUGINS)
+
+
+def test_an_unknown_depth_needs_its_blocks():
+    with pytest.raises(InputError, match=r"no ResNet-200.*stage_blocks"):
+        ResNet(200)
+
+
+def test_without_plugin_slots_cbam_follows_each_output_stage():
+    gates = [{"cfg": {"type": "CBAM", "learn_gamma": False}, "stages": (False, True, True)}]
+    backbone, x = (
+        TimmBackbone("mobilenetv3_small_050", (2, 3, 4), plugins=gates).eval(),
+        torch.randn(1, 3, 64, 64),
+    )
+    first, *gated = backbone(x)
+    plain = backbone.body(x)
+    modules = [module for module in backbone.modules() if isinstance(module, CBAM)]
+    assert torch.equal(first, plain[0])
+    for ours, theirs, module in zip(gated, plain[1:], modules, strict=True):
+        assert torch.equal(ours, module(theirs))
+
+
+@pytest.mark.parametrize(
+    ("name", "indices"),
+    [("mobilenetv3_small_050", (1, 2, 3, 4)), ("densenet121", (1, 2, 3, 4)), ("convnext_atto", (0, 1, 2, 3))],
+)
+@pytest.mark.parametrize("frozen", [-1, 1, 3, 4])
+def test_frozen_stages_are_exactly_what_leads_to_those_outputs(name, indices, frozen):
+    with torch.device("meta"):
+        backbone = TimmBackbone(name, indices, frozen_stages=frozen).train()
+        maps = backbone(torch.empty(2, 3, 64, 64))
+    assert [level.requires_grad for level in maps] == [stage >= frozen for stage in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("norm_eval", "frozen", "moves"), [(False, -1, True), (True, -1, False), (False, 4, False)]
+)
+def test_batch_statistics_stand_still_when_frozen(norm_eval, frozen, moves):
+    backbone = TimmBackbone("mobilenetv3_small_050", (1, 2, 3, 4), None, norm_eval, frozen).train()
+    backbone(torch.randn(2, 3, 64, 64))
+    assert {bool(value.any()) for key, value in backbone.named_buffers() if "tracked" in key} == {moves}
+
+
+def test_out_norm_brings_every_stage_to_unit_size():
+    for level in TimmBackbone("resnet10t", (1, 2, 3, 4), out_norm=True)(100 * torch.randn(2, 3, 64, 64)):
+        assert level.square().mean().item() == pytest.approx(1, abs=0.01)
+
+
+def test_a_backbone_that_names_weights_downloads_nothing_by_itself():
+    backbone = TimmBackbone(
+        "mobilenetv3_small_050", (4,), {"type": "Pretrained", "checkpoint": "timm/absent"}
+    )
+    before = backbone.body.conv_stem.weight.clone()
+    backbone.init_weights()
+    assert torch.equal(before, backbone.body.conv_stem.weight)
