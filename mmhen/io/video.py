@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
@@ -22,7 +23,8 @@ VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
     | {".mts", ".ts", ".webm", ".wmv"}
 )
-_PLANAR_BYTES = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+_PLANAR_BYTES = {"nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+_FULL_RANGE = np.interp(np.arange(256), (16, 235), (0, 255)).round().astype(np.uint8)
 
 
 def is_video(path: Path) -> bool:
@@ -74,15 +76,16 @@ class DecodedFrame:
     def pixels(self) -> np.ndarray:
         return np.ascontiguousarray(self._view.convert(self._picture, "rgb24"))
 
-    def luma(self) -> np.ndarray:
-        """Grey levels as the video stores them, upright: for most video a view that costs nothing."""
+    def grey(self, step: int = 1) -> np.ndarray:
+        """Every `step`th row and column, upright, from 0 to 255. For most video it costs little."""
         picture, view = self._picture, self._view
         resized = (picture.width, picture.height) != (view.width, view.height)
         if resized or picture.format.name not in _PLANAR_BYTES:
-            return view.convert(picture, "gray")
+            return np.ascontiguousarray(view.convert(picture, "gray")[::step, ::step])
         plane = picture.planes[0]
         rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-        return view.upright(rows[: view.height, : view.width])
+        luma = np.ascontiguousarray(view.upright(rows[: view.height, : view.width])[::step, ::step])
+        return luma if picture.color_range == ColorRange.JPEG else cv2.LUT(luma, _FULL_RANGE)
 
 
 @contextmanager
@@ -173,9 +176,7 @@ def decode_video(path: Path) -> Iterator[DecodedFrame]:
             yield DecodedFrame(index, float(time), picture, view)
         if _stated_duration(container) > time + max(1, 3 * period):
             stated = _stated_duration(container)
-            notice(
-                f"{path}: ends at {float(time):.1f} s of the {stated:.1f} s that it states. That much is used."
-            )
+            notice(f"{path}: ends at {float(time):.1f} s of the {stated:.1f} s it states. That much is used.")
 
 
 def read_video(path: Path) -> Iterator[Frame]:

@@ -1,0 +1,41 @@
+"""The grid of tiles that covers a large frame."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mmhen.structures import Size
+
+
+class Tile(NamedTuple):
+    row: int
+    column: int
+    left: int
+    top: int
+    size: Size
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """Indexes the tile in its frame."""
+        return slice(self.top, self.top + self.size.height), slice(self.left, self.left + self.size.width)
+
+
+def tile_grid(frame: Size, side: int, overlap: int = 0) -> list[Tile]:
+    """The fewest square tiles that overlap by `overlap` pixels or more, evenly spread, row by row.
+
+    None reaches past the frame: where the frame is shorter than `side`, so are its tiles.
+    """
+    if not 0 <= overlap < side:
+        raise ValueError(f"an overlap of {overlap} does not fit tiles of {side}")
+
+    def starts(length: int) -> list[int]:
+        spare = max(length - side, 0)
+        return np.linspace(0, spare, math.ceil(spare / (side - overlap)) + 1).round().astype(int).tolist()
+
+    size = Size(min(side, frame.height), min(side, frame.width))
+    return [
+        Tile(row, column, left, top, size)
+        for row, top in enumerate(starts(frame.height))
+        for column, left in enumerate(starts(frame.width))
+    ]

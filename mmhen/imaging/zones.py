@@ -1,0 +1,40 @@
+"""Parts of a frame to leave out, such as a burnt-in clock or colour bar."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.structures import Size
+
+
+class Zone(NamedTuple):
+    """A rectangle in the pixels of the upright frame."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Zone":
+        numbers = re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,\s*(0*[1-9]\d*)\s*,\s*(0*[1-9]\d*)\s*", text)
+        if not numbers:
+            raise InputError(f"--exclude {text}: expected LEFT,TOP,WIDTH,HEIGHT in pixels, like 0,0,420,60.")
+        return cls(*map(int, numbers.groups()))
+
+
+def outside_zones(zones: Iterable[Zone], size: Size, place: object) -> np.ndarray:
+    """True for the pixels that count. `place` names the footage in errors."""
+    counts = np.ones(size, dtype=bool)
+    for left, top, width, height in zones:
+        zone = counts[max(top, 0) : top + height, max(left, 0) : left + width]
+        if not zone.size:
+            raise InputError(
+                f"{place}: --exclude {left},{top},{width},{height} lies outside its "
+                f"{size.width}×{size.height} frames. Give LEFT,TOP,WIDTH,HEIGHT in pixels."
+            )
+        zone[:] = False
+    return counts

@@ -1,0 +1,209 @@
+"""Key frames from video."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from mmhen.errors import InputError
+from mmhen.imaging.zones import Zone
+from mmhen.io.files import atomic_folder, read_json, write_json, write_text
+from mmhen.io.image import write_image
+from mmhen.io.names import folded
+from mmhen.io.video import DecodedFrame, decode_video, is_video, video_info
+from mmhen.prepare.frame_names import PLOT_ENDING, RECORD, frame_name
+from mmhen.prepare.keyframes import KeyFrameRule, Pick, Picker
+from mmhen.progress import track
+from mmhen.report.keyframes import plot_differences
+from mmhen.report.tables import Table, to_csv
+from mmhen.structures import Size
+
+SHEET = "frames.csv"
+_VERSION = 1
+_HELD_PIXELS = 150_000_000
+"""Picks wait in memory up to this, about 230 MB, since many are withdrawn before they need writing."""
+
+
+@dataclass(frozen=True)
+class KeyFrames:
+    video: Path
+    folder: Path
+    plot: Path
+    files: list[Path]
+    times_s: list[float]
+    frames_read: int
+    duration_s: float
+    threshold: float | None
+    """In grey levels. None where a number of frames was asked for."""
+    done_before: bool
+
+
+class SomeVideosFailedError(InputError):
+    """The other videos were done, and are in `done`."""
+
+    def __init__(self, problems: Sequence[str], done: list[KeyFrames]) -> None:
+        super().__init__(*problems)
+        self.done = done
+
+
+def frames(
+    videos: Sequence[Path],
+    out: Path,
+    *,
+    threshold: float | None = None,
+    count: int | None = None,
+    min_interval_s: float | None = None,
+    exclude: Sequence[tuple[int, int, int, int]] = (),
+    image_format: str = "jpg",
+    overwrite: bool = False,
+) -> list[KeyFrames]:
+    """Write the key frames of each video, or of every video in a folder, to a folder of its own in `out`.
+
+    A frame is picked when its mean grey-level difference from the last pick reaches `threshold`, which is
+    chosen from the footage unless it or a `count` of frames for each video is given. `exclude` holds
+    left, top, width and height of zones that do not count. Videos that an earlier call finished with the
+    same settings are passed over. One that cannot be read raises an InputError once the others are done.
+    """
+    rule = KeyFrameRule(threshold, count, min_interval_s, tuple(Zone(*zone) for zone in exclude))
+    if image_format not in ("jpg", "png"):
+        raise InputError(f"--format {image_format}: expected jpg or png.")
+    if Path(out).is_file():
+        raise InputError(f"{out}: is a file. Give a folder for the frames.")
+    done, problems = [], []
+    for video, name in _folder_names(_found([Path(video) for video in videos])).items():
+        try:
+            done.append(_one_video(video, Path(out) / name, rule, f".{image_format}", overwrite))
+        except InputError as error:
+            problems.extend(error.problems)
+    if problems:
+        raise SomeVideosFailedError(problems, done)
+    return done
+
+
+def _found(paths: Sequence[Path]) -> list[Path]:
+    videos: dict[Path, Path] = {}
+    for path in paths:
+        if path.is_dir():
+            inside = sorted(filter(is_video, path.rglob("*")))
+            if not inside:
+                raise InputError(f"{path}: holds no video. Give video files, or a folder of them.")
+        else:
+            inside = [path]
+        videos |= {video.resolve(): video for video in inside}
+    return list(videos.values())
+
+
+def _folder_names(videos: Sequence[Path]) -> dict[Path, str]:
+    """The file's stem, with as much of its path as it takes to tell namesakes apart."""
+    names = {video: video.stem.strip(". ") or "video" for video in videos}
+    for with_suffix in (False, True):
+        uses = Counter(map(folded, names.values()))
+        paths = {video: video.resolve() for video, name in names.items() if uses[folded(name)] > 1}
+        for video, path in paths.items():
+            shared = [other.parent for other in paths.values() if other.anchor == path.anchor]
+            folders = path.parent.relative_to(os.path.commonpath(shared)).parts
+            names[video] = "_".join([*folders, video.stem, *([video.suffix[1:]] if with_suffix else [])])
+    return names
+
+
+def _one_video(video: Path, folder: Path, rule: KeyFrameRule, suffix: str, overwrite: bool) -> KeyFrames:
+    info = video_info(video)
+    plot = folder.with_name(folder.name + PLOT_ENDING)
+    # Through JSON and back, so that it equals a stored one.
+    settings = json.loads(json.dumps(asdict(rule) | {"suffix": suffix}))
+    record: dict[str, Any] = {"version": _VERSION, "source": _signature(video), "settings": settings}
+    if (folder / RECORD).is_file():
+        earlier = read_json(folder / RECORD)
+        if not overwrite and record.items() <= earlier.items():
+            return _result(video, folder, plot, earlier, done_before=True)
+        _refuse_to_replace(folder, earlier, overwrite)
+
+    picker = Picker(rule, info.size, video)
+    with atomic_folder(folder, overwrite, RECORD, (video,)) as partial:
+        shelf = _Shelf(partial, folder.name, suffix, info.size)
+        for frame in track(
+            decode_video(video), video.name, info.frames or info.duration_s * info.fps or None
+        ):
+            picked, withdrawn = picker.offer(frame)
+            if picked:
+                shelf.add(frame)
+            if withdrawn:
+                shelf.remove(withdrawn)
+            shelf.write_all_but(_HELD_PIXELS if rule.threshold is None else 0)
+        for withdrawn in picker.finish():
+            shelf.remove(withdrawn)
+        shelf.write_all_but(0)
+        _write_sheet(partial / SHEET, video, {shelf.path(pick).name: pick for pick in picker.picks})
+        record |= {
+            "frames_read": frame.index + 1,
+            "duration_s": frame.time_s,
+            "threshold": picker.threshold,
+            "times_s": {shelf.path(pick).name: pick.time_s for pick in picker.picks},
+        }
+        write_json(partial / RECORD, record)
+        plot_differences(picker, video.name, plot)
+    return _result(video, folder, plot, record, done_before=False)
+
+
+def _signature(video: Path) -> str:
+    with video.open("rb") as file:
+        return f"{video.stat().st_size}-{hashlib.sha256(file.read(2**20)).hexdigest()[:16]}"
+
+
+def _refuse_to_replace(folder: Path, earlier: dict[str, Any], overwrite: bool) -> None:
+    """People label the frames where they lie, and not even --overwrite may cost them that work."""
+    ours = {SHEET, "Thumbs.db", *earlier.get("times_s", ())}
+    if added := sorted(
+        path.name for path in folder.iterdir() if path.name not in ours and path.name[0] != "."
+    ):
+        raise InputError(
+            f"{folder}: holds files that were added since, such as {added[0]}, so it is not replaced. "
+            "Choose another --out."
+        )
+    if not overwrite:
+        raise InputError(
+            f"{folder}: holds frames of another video, or picked with other settings. "
+            "Choose another --out, or pass --overwrite to replace them."
+        )
+
+
+def _write_sheet(path: Path, video: Path, picks: dict[str, Pick]) -> None:
+    rows = [
+        (name, video.name, str(pick.index), f"{pick.time_s:.6f}", f"{pick.difference or 0:.3f}")
+        for name, pick in picks.items()
+    ]
+    write_text(path, to_csv(Table("", ("file_name", "video", "frame", "time_s", "difference"), rows)))
+
+
+def _result(video: Path, folder: Path, plot: Path, record: dict[str, Any], done_before: bool) -> KeyFrames:
+    files, times_s = [folder / name for name in record["times_s"]], list(record["times_s"].values())
+    read, duration_s, threshold = record["frames_read"], record["duration_s"], record["threshold"]
+    return KeyFrames(video, folder, plot, files, times_s, read, duration_s, threshold, done_before)
+
+
+class _Shelf:
+    """The pictures of the picks: the newest in memory, and the others on disk."""
+
+    def __init__(self, folder: Path, video: str, suffix: str, size: Size) -> None:
+        self._folder, self._video, self._suffix = folder, video, suffix
+        self._pixels_each = size.height * size.width
+        self._held: dict[int, DecodedFrame] = {}
+
+    def path(self, frame: DecodedFrame | Pick) -> Path:
+        return self._folder / frame_name(self._video, frame.index, frame.time_s, self._suffix)
+
+    def add(self, frame: DecodedFrame) -> None:
+        self._held[frame.index] = frame
+
+    def remove(self, pick: Pick) -> None:
+        if not self._held.pop(pick.index, None):
+            self.path(pick).unlink()
+
+    def write_all_but(self, pixels: int) -> None:
+        while len(self._held) * self._pixels_each > pixels:
+            oldest = self._held.pop(next(iter(self._held)))
+            write_image(self.path(oldest), oldest.pixels())

@@ -1,0 +1,136 @@
+"""From label files to a data set that cannot leak."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from mmhen import __version__
+from mmhen.errors import InputError
+from mmhen.io.dataset import write_annotations
+from mmhen.io.files import atomic_folder, refuse_foreign_folder, write_json
+from mmhen.io.labels import read_labels
+from mmhen.io.reading import BOX_ONLY
+from mmhen.prepare.counts import SplitCounts, count_splits
+from mmhen.prepare.frame_names import with_frame_times
+from mmhen.prepare.outlines import needs_outline, outline_boxes
+from mmhen.prepare.split import SplitRule, split_labels
+from mmhen.prepare.store import NO_CLASS, ImageStore, write_mask_images, write_previews
+from mmhen.report.sheets import write_contact_sheet
+from mmhen.structures import LabelSet, Remark
+
+SUMMARY, CONTACT_SHEET = "prepare.json", "contact_sheet.jpg"
+_VERSION = 1
+_SMALLEST_TILE = 32
+
+
+@dataclass(frozen=True)
+class Prepared:
+    folder: Path
+    counts: dict[str, SplitCounts]
+    notes: list[str]
+    """Sentences on how the split came about, and on what it lacks."""
+    remarks: tuple[Remark, ...]
+    """What was left out or taken differently."""
+
+
+def prepare(
+    labels: Path | Sequence[Path],
+    out: Path,
+    *,
+    classes: Sequence[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    class_attribute: str | None = None,
+    group_by: str = "auto",
+    group_pattern: str | None = None,
+    ratios: Sequence[float] | None = None,
+    assign: Mapping[str, str] | None = None,
+    seed: int = 0,
+    augment: bool = False,
+    tile: int | None = None,
+    tile_overlap: int = 0,
+    masks_from_boxes: bool = False,
+    sam_model: str | None = None,
+    device: str | None = None,
+    mask_images: bool = False,
+    previews: bool = False,
+    overwrite: bool = False,
+) -> Prepared:
+    """Check labels of any format, split them by whole groups, and write the data set to `out`.
+
+    A group is what `group_by` names, or the part of a path that the regular expression `group_pattern`
+    matches. `assign` maps groups to splits, and the others are dealt by `ratios`, 7:2:1 unless given.
+    Copies and near-duplicates stay together. `augment` adds five copies of each training image, `tile` cuts
+    images into squares of that side, and `masks_from_boxes` has SAM outline the birds that have only a box.
+    """
+    paths = [Path(labels)] if isinstance(labels, str | Path) else [Path(path) for path in labels]
+    out, rule = Path(out), SplitRule(group_by, group_pattern, ratios, assign or {}, seed)
+    _check_tiling(tile, tile_overlap)
+    refuse_foreign_folder(out, overwrite, SUMMARY, tuple(paths))
+    found = read_labels(
+        paths,
+        classes=classes,
+        rename=rename,
+        class_attribute=class_attribute,
+        rectangles_are_boxes=masks_from_boxes,
+    )
+    inputs = (*paths, *{image.path.parent for image in found.images if image.path})
+    refuse_foreign_folder(out, overwrite, SUMMARY, inputs)
+    if all(image.instances.ignored.all() for image in found.images):
+        raise InputError(f"{paths[0]}: no bird is labelled. Outline some, or check --rename and --classes.")
+    if mask_images and len(found.classes) >= NO_CLASS:
+        raise InputError(f"--mask-images: hold at most {NO_CLASS - 1} classes. Join some with --rename.")
+
+    found, notes = split_labels(with_frame_times(found), rule)
+    if augment and found.augmented:
+        raise InputError(f"--augment: {paths[0]} is already augmented. Leave the option out.")
+    outlines = out.resolve().with_name(f".{out.resolve().name}-outlines")
+    if masks_from_boxes:
+        found = _outlined(found, sam_model, device, outlines)
+
+    with atomic_folder(out, overwrite, SUMMARY, inputs) as folder:
+        store = ImageStore(folder / "images", found)
+        found = store.copy(found, tile, tile_overlap)
+        if augment:
+            found = store.augment(found, seed)
+            notes.append("Each training image has five augmented copies, so training adds none of its own.")
+        if mask_images:
+            write_mask_images(found, folder / "masks")
+        if previews:
+            write_previews(found, folder / "previews")
+        write_annotations(found, folder)
+        write_contact_sheet(found, folder / CONTACT_SHEET)
+        counts = count_splits(found)
+        prepared = Prepared(out, counts, [*notes, *_missing_classes(counts)], found.remarks)
+        settings = asdict(rule) | {"augment": augment, "tile": tile, "tile_overlap": tile_overlap}
+        summary = {key: value for key, value in asdict(prepared).items() if key != "folder"}
+        write_json(
+            folder / SUMMARY, {"version": _VERSION, "mmhen": __version__, "settings": settings} | summary, 1
+        )
+    if masks_from_boxes:
+        shutil.rmtree(outlines, ignore_errors=True)
+    return prepared
+
+
+def _check_tiling(tile: int | None, overlap: int) -> None:
+    if tile is not None and tile < _SMALLEST_TILE:
+        raise InputError(f"--tile {tile}: expected a side in pixels, {_SMALLEST_TILE} or more, such as 512.")
+    if not 0 <= overlap <= (tile or 0) * 3 / 4:
+        raise InputError(f"--tile-overlap {overlap}: expected pixels, from 0 to three quarters of --tile.")
+
+
+def _outlined(labels: LabelSet, model: str | None, device: str | None, kept_in: Path) -> LabelSet:
+    if not any(needs_outline(image.instances).any() for image in labels.images):
+        return labels
+    from mmhen.engine.sam import SAM_MODEL, Sam
+
+    labels = replace(labels, remarks=tuple(remark for remark in labels.remarks if remark.reason != BOX_ONLY))
+    return outline_boxes(labels, Sam(model or SAM_MODEL, device).outline, model or SAM_MODEL, kept_in)
+
+
+def _missing_classes(counts: Mapping[str, SplitCounts]) -> list[str]:
+    notes = []
+    for name in counts["train"].birds:
+        if lacking := [split for split, held in counts.items() if not held.birds[name]]:
+            notes.append(f'There is no "{name}" in {" or ".join(lacking)}. Label it in more groups.')
+    return notes

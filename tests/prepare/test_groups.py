@@ -1,0 +1,50 @@
+import pytest
+
+from mmhen.errors import InputError
+from mmhen.prepare.frame_names import frame_name, with_frame_times
+from mmhen.prepare.groups import group_images
+from mmhen.structures import Instances, LabelledImage, LabelSet
+
+
+def grouped(*names, **options):
+    labels = LabelSet((), tuple(LabelledImage(name, Instances.of((9, 9))) for name in names))
+    return group_images(with_frame_times(labels).images, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "day"),
+    [
+        ("2024-05-31/a.png", "2024-05-31"),
+        ("2024/05/31/a.png", "2024-05-31"),
+        ("IMG_20240531_174537.jpg", "2024-05-31"),
+        ("ch01_20240531174537.jpg", "2024-05-31"),
+        ("pen 1.5.2024 noon.jpg", "01-05-2024"),
+        ("chick_Day07_3_jpg.rf.a20240531f044e3fabcb528bee34e2d61.jpg", "day7"),
+        (frame_name("day2", 20240531, 0, ".jpg"), "day2"),
+    ],
+)
+def test_a_day_is_read_from_the_path(name, day):
+    assert grouped(name, by="day").groups == [day]
+
+
+def test_an_image_without_a_day_is_named_rather_than_guessed():
+    with pytest.raises(InputError, match=r"^b\.png: has no day"):
+        grouped("day1.png", "b.png", by="day")
+
+
+def test_the_outermost_folders_that_number_three_are_the_groups():
+    days = grouped(*(f"farm/d{day}/cage{cage}/a.png" for day in range(3) for cage in range(4)))
+    assert set(days.groups) == {"farm/d0", "farm/d1", "farm/d2"}
+
+
+def test_frames_are_grouped_by_video_though_sorted_into_other_folders():
+    names = [f"batch{n}/{frame_name(video, n, n, '.jpg')}" for video in "abc" for n in range(3)]
+    assert grouped(*names).groups == list("aaabbbccc")
+
+
+def test_a_single_video_falls_back_to_blocks_of_time():
+    assert grouped(*(frame_name("a", n, n, ".jpg") for n in range(5))).by == "blocks of time"
+
+
+def test_a_pattern_groups_by_what_its_brackets_match():
+    assert grouped("x/c1_a.png", "c12_b.png", pattern=r"^c(\d+)_").groups == ["1", "12"]

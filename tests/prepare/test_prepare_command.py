@@ -1,0 +1,242 @@
+import csv
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+from mmhen.imaging.augment import mirror
+from mmhen.io.dataset import read_dataset
+from mmhen.io.image import read_image
+
+
+@pytest.fixture
+def prepare(mmhen, tmp_path):
+    """Returns what was printed and the data set."""
+
+    def run(labels, *options):
+        outcome = mmhen("prepare", labels, "--out", tmp_path / "set", *options)
+        assert outcome.status == 0, outcome.err
+        return outcome.out, read_dataset(tmp_path / "set")
+
+    return run
+
+
+@pytest.fixture
+def refusal(mmhen, tmp_path):
+    def run(labels, *options):
+        outcome = mmhen("prepare", labels, "--out", tmp_path / "set", *options)
+        assert outcome.status == 2
+        assert not (tmp_path / "set").exists()
+        return outcome.err
+
+    return run
+
+
+@pytest.fixture
+def days(cage, tmp_path):
+    return cage.label_days(tmp_path / "labels")
+
+
+def splits(labels):
+    return {image.name: image.split for image in labels.images}
+
+
+def lie_on_birds(image):
+    pixels = read_image(image.path)
+    birds = image.instances[~image.instances.ignored]
+    return all(np.median(pixels[mask.to_pixels(birds.size)]) > 135 for mask in birds.masks)
+
+
+def test_no_folder_lies_in_two_splits_and_pycocotools_reads_every_bird(prepare, days, tmp_path):
+    _, labels = prepare(days)
+    assert len({(image.name.split("/")[0], image.split) for image in labels.images}) == 5
+    files = [COCO(tmp_path / f"set/annotations/{split}.json") for split in ("train", "val", "test")]
+    assert [len(file.anns) for file in files] == [30, 10, 10]
+    assert (tmp_path / "set/images/day2/1.png").read_bytes() == (days / "day2/1.png").read_bytes()
+
+
+def test_the_summary_counts_classes_and_names_what_was_left_out(prepare, cage, days, tmp_path):
+    cage.label(days / "day1/rare.png", 50, classes=["[red]huddle", "unsure"])
+    cage.label(days / "day1/forgotten.png", 51).with_suffix(".json").unlink()
+    printed, _ = prepare(days)
+    assert ["[red]huddle", "1", "0", "0", "1"] in [line.split() for line in printed.splitlines()]
+    assert 'no "[red]huddle" in val or test' in printed
+    assert "forgotten.png" in printed
+    assert read_image(tmp_path / "set/contact_sheet.jpg").std() > 0
+
+
+def test_named_days_go_where_they_are_assigned_and_no_other_joins_them(prepare, days):
+    _, labels = prepare(days, "--assign", "day1=test", "--assign", "day[23]=val")
+    by_day = {image.group: image.split for image in labels.images}
+    assert by_day == {"day1": "test", "day2": "val", "day3": "val", "day4": "train", "day5": "train"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_frame_copied_into_another_day_joins_the_two_days(prepare, cage, days, seed):
+    cage.label(days / "day5/copy.png", 0)
+    found = splits(prepare(days, "--seed", seed)[1])
+    assert found["day5/1.png"] == found["day1/1.png"]
+
+
+def test_assigning_duplicates_to_different_splits_is_refused(refusal, cage, days):
+    cage.label(days / "day5/copy.png", 0)
+    assert "near-duplicates with day1" in refusal(days, "--assign", "day1=train,day5=test")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--assign", "day9=test"), "no such group"),
+        (("--assign", "day1=tset"), "train, val or test"),
+        (("--assign", "day*=train"), "no group for val or test"),
+        (("--ratios", "8:2"), "three numbers"),
+        (("--group-pattern", "cage[0-9]"), "does not match"),
+        (("--group-pattern", "day"), "Too little to split"),
+        (("--group-by", "video"), "not a frame"),
+        (("--tile", "0"), "--tile"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(refusal, days, options, words):
+    assert words in refusal(days, *options)
+
+
+@pytest.mark.parametrize(("seeds", "words"), [([0, 1], "only 2"), ([0, 0, 0, 1], "near-duplicates")])
+def test_too_little_to_split_is_said(refusal, cage, tmp_path, seeds, words):
+    for number, seed in enumerate(seeds):
+        cage.label(tmp_path / f"labels/{number}.png", seed)
+    message = refusal(tmp_path / "labels")
+    assert "Too little to split" in message
+    assert words in message
+
+
+def test_every_cut_off_image_is_named_in_one_run(refusal, days):
+    for name in ("day1/0.png", "day4/1.png"):
+        (days / name).write_bytes((days / name).read_bytes()[:2000])
+    message = refusal(days).replace("\\", "/")
+    assert "day1/0.png" in message
+    assert "day4/1.png" in message
+
+
+def test_an_earlier_data_set_and_the_labels_are_never_replaced_unasked(mmhen, prepare, days, tmp_path):
+    prepare(days)
+    assert mmhen("prepare", days, "--out", tmp_path / "set").status == 2
+    assert mmhen("prepare", days, "--out", days, "--overwrite").status == 2
+    assert mmhen("prepare", tmp_path / "set", "--out", tmp_path / "set", "--overwrite").status == 2
+    assert len(prepare(days, "--overwrite")[1].images) == 10
+
+
+@pytest.fixture
+def given_split(cage):
+    names = [
+        f"{split}/{number}.png" for number, split in enumerate(["train"] * 3 + ["val"] * 2 + ["test"] * 3)
+    ]
+    return {name: cage.scene(seed) for seed, name in enumerate(names)}
+
+
+def test_a_clean_split_that_came_with_the_labels_is_kept(mmhen, prepare, cage, given_split, tmp_path):
+    printed, labels = prepare(cage.yolo(tmp_path / "yolo", given_split))
+    assert "is kept" in printed
+    assert {f"{split}/{name}" for name, split in splits(labels).items()} == set(given_split)
+    assert mmhen("audit", tmp_path / "yolo").status == 0
+
+
+def test_a_leaking_split_is_shown_by_audit_and_redone_by_prepare(
+    mmhen, prepare, cage, given_split, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    yolo = cage.yolo(tmp_path / "yolo", given_split | {"test/=1+1.png": mirror(*cage.scene(1))})
+    assert [mmhen("audit", yolo).status for _ in range(2)] == [1, 1]
+    [row] = csv.DictReader((tmp_path / "work_dirs/audit/yolo/leaks.csv").read_text("utf-8-sig").splitlines())
+    assert (row["file_name"], row["other_file_name"]) == ("1.png", "'=1+1.png")
+    assert "mirrored" in row["reason"]
+    assert (tmp_path / "work_dirs/audit/yolo/leaks.html").read_text("utf-8").count("<img") == 1
+
+    printed, labels = prepare(yolo)
+    assert "redone: 1 pair of images leaks" in printed
+    assert splits(labels)["1.png"] == splits(labels)["=1+1.png"]
+    assert mmhen("audit", tmp_path / "set").status == 0
+
+
+def test_roboflow_copies_stay_together_however_they_look(prepare, cage, given_split, tmp_path):
+    copies = {
+        f"{split}/a_jpg.rf.{digit * 32}.jpg": cage.scene(int(digit * 2))
+        for split, digit in [("train", "1"), ("test", "2")]
+    }
+    _, labels = prepare(cage.yolo(tmp_path / "yolo", given_split | copies))
+    assert len({split for name, split in splits(labels).items() if ".rf." in name}) == 1
+
+
+def test_labels_without_splits_cannot_pass_the_audit(mmhen, days):
+    outcome = mmhen("audit", days)
+    assert outcome.status == 2
+    assert "no splits" in outcome.err
+
+
+def test_only_the_training_split_is_augmented_six_fold(mmhen, prepare, days, tmp_path):
+    _, labels = prepare(days, "--augment")
+    assert Counter(splits(labels).values()) == {"train": 36, "val": 2, "test": 2}
+    assert labels.augmented
+    assert all(map(lie_on_birds, labels.images))
+
+    assert mmhen("prepare", tmp_path / "set", "--out", tmp_path / "again", "--ratios", "1:1:3").status == 0
+    again = read_dataset(tmp_path / "again")
+    assert (len(again.images), again.augmented) == (10, False)
+
+
+def test_tiles_stay_in_their_frames_split_with_their_masks_on_the_birds(mmhen, prepare, days, tmp_path):
+    _, labels = prepare(days, "--tile", 100)
+    assert {image.instances.size for image in labels.images} == {(100, 100)}
+    assert Counter(Counter((image.original, image.split) for image in labels.images).values()) == {4: 10}
+    assert all(map(lie_on_birds, labels.images))
+    assert mmhen("audit", tmp_path / "set").status == 0
+
+
+def test_a_tile_in_which_a_bird_sleeps_through_two_splits_is_kept_in_one(prepare, cage, tmp_path):
+    sleeper = np.array([[20, 30], [45, 25], [50, 45], [25, 50]])
+    scenes = {}
+    for seed, split in enumerate(["train", "val", "test"]):
+        awake = [outline // (2, 1) + (100, 0) for outline in cage.outlines(seed)]
+        scenes[f"{split}/{split}.png"] = cage.draw([sleeper, *awake], seed)
+    printed, labels = prepare(cage.yolo(tmp_path / "yolo", scenes), "--tile", 100)
+    assert [name for name in splits(labels) if "r0c0" in name] == ["test_r0c0.png"]
+    assert "train_r0c0.png" in printed
+
+
+def test_mask_images_hold_class_numbers(prepare, cage, days, tmp_path):
+    cage.label(days / "day1/two.png", 50, classes=["hen", "rooster", "unsure"])
+    prepare(days, "--mask-images", "--previews", "--classes", "hen,rooster")
+    values = np.array(Image.open(tmp_path / "set/masks/day1/two.png"))
+    centres = [outline.mean(axis=0).astype(int) for outline in cage.outlines(50, 3)]
+    assert [values[y, x] for x, y in [(0, 0), *centres]] == [0, 1, 2, 255]
+    assert len(list(tmp_path.glob("set/previews/*/*.jpg"))) == 11
+
+
+def test_a_jpeg_with_an_exif_rotation_is_stored_upright(prepare, cage, days, tmp_path):
+    path, exif = cage.label(days / "day1/phone.jpg", 50), Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(cage.scene(50)[0])).save(path, exif=exif)
+    [image] = [image for image in prepare(days)[1].images if "phone" in image.name]
+    with Image.open(image.path) as stored:
+        assert (stored.size, dict(stored.getexif())) == ((200, 160), {})
+    assert lie_on_birds(image)
+
+
+def test_the_real_broilers_are_split_by_day(prepare, real_data):
+    _, labels = prepare(real_data / "broilers_labelme")
+    assert (len(labels.images), sum(len(image.instances) for image in labels.images)) == (41, 403)
+    assert len({(image.name[:10], image.split) for image in labels.images}) == 6
+
+
+def test_the_real_roboflow_export_has_its_three_bare_boxes_named(prepare, real_data, tmp_path):
+    printed, labels = prepare(real_data / "scale_yolo")
+    boxed = [image.name for image in labels.images if not image.instances.has_mask.all()]
+    assert (len(labels.images), len(boxed)) == (197, 3)
+    assert all(name.removesuffix(".jpg") in printed for name in boxed)
+    assert len(json.loads((tmp_path / "set/prepare.json").read_bytes())["remarks"]) == 3
+
+
+def test_real_frames_from_one_camera_on_one_night_pass_the_audit(mmhen, real_data):
+    assert mmhen("audit", real_data / "flock").status == 0
