@@ -41,6 +41,10 @@ class RunFolderHook(Hook):
     def seconds(self) -> float:
         return self.earlier_seconds + time.monotonic() - self._started
 
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        # A seed a step, so that a resumed run draws what an unbroken one would.
+        torch.manual_seed(int(np.random.SeedSequence([runner.seed, runner.iter]).generate_state(1)[0]))
+
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
@@ -59,8 +63,8 @@ class RunFolderHook(Hook):
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         # The same RoIs are sampled each time, so that a change in the loss is a change in the model.
-        with torch.random.fork_rng(devices=[]), torch.no_grad():
-            torch.default_generator.manual_seed(batch_idx)
+        torch.manual_seed(batch_idx)
+        with torch.no_grad():
             losses = runner.model(**runner.model.data_preprocessor(data_batch, True), mode="loss")
         self._record("val", runner.model.parse_losses(losses)[1])
 
@@ -91,7 +95,6 @@ class RunFolderHook(Hook):
     def restore(self, state: Mapping[str, Any]) -> None:
         self.history, self.earlier_seconds = list(state["history"]), state["seconds"]
         self.losses.update(state["losses"])
-        torch.set_rng_state(state["torch_random"])
         np.random.set_state(state["numpy_random"])  # noqa: NPY002
 
     def _out_of_patience(self) -> bool:
@@ -113,7 +116,6 @@ class RunFolderHook(Hook):
             "history": self.history,
             "losses": dict(self.losses),
             "seconds": self.seconds,
-            "torch_random": torch.get_rng_state(),
             "numpy_random": (kind, np.asarray(keys).tolist(), *rest),
         }
         write_checkpoint(runner.run.last, runner.card, runner.model.state_dict(), training=state)

@@ -35,7 +35,7 @@ def demo(
     overwrite: bool = False,
     device: str | None = None,
 ) -> Demo:
-    """Simulate thermal footage of caged hens, train the default model on it, test it and draw its predictions.
+    """Simulate thermal footage of caged hens, train the default model, test it and draw its predictions.
 
     Called again on the folder of an interrupted demo, it goes on from there.
     """

@@ -150,6 +150,6 @@ class _Job:
         (height, width), trained = frame.pixels.shape[:2], self.detector.card.image_size
         if math.sqrt(height * width / math.prod(trained)) > 1.5:
             notice(
-                f"{frame.name}: is {width}×{height}, and the model learnt from images of {trained[1]}×{trained[0]}. "
+                f"{frame.name}: is {width}×{height}, and the model learnt from {trained[1]}×{trained[0]}. "
                 "It is shrunk to fit. If it shows a wider view than those did, small birds will be missed."
             )

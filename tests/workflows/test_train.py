@@ -33,8 +33,17 @@ def run(data):
     return train(data, data.parent / "run")
 
 
+@pytest.fixture(autouse=True)
+def no_curves(run, monkeypatch):
+    """Drawing takes longer than these trainings. `run` has drawn its own by now."""
+    monkeypatch.setattr(workflow, "plot_history", lambda *_: None)
+
+
 def at_step(monkeypatch, step, action):
-    def before_train_iter(self, runner, **_):
+    original = hooks.RunFolderHook.before_train_iter
+
+    def before_train_iter(self, runner, **arguments):
+        original(self, runner, **arguments)
         if runner.iter + 1 == step:
             action(runner)
 
