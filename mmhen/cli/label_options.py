@@ -23,7 +23,7 @@ RenameOption = Annotated[
     typer.Option(
         "--rename",
         metavar="OLD=NEW",
-        help="Rename a label; repeat for more. OLD may hold *. With nothing for NEW, its shapes are left out.",
+        help="Rename a label; repeat for more. OLD may hold *. With no NEW, its shapes are left out.",
     ),
 ]
 ClassAttributeOption = Annotated[

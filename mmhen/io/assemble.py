@@ -75,7 +75,7 @@ def _refuse_twice_labelled(reading: Reading) -> None:
             told.add((sheet.source, other.source))
             where = "twice" if other.source == sheet.source else f"in {other.source} too"
             reading.problems.append(
-                f'{sheet.source}: the image "{sheet.name}" is labelled {where}. Keep or pass only one of them.'
+                f'{sheet.source}: the image "{sheet.name}" is labelled {where}. Keep or pass only one.'
             )
 
 

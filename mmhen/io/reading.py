@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.io.image import is_image
 from mmhen.io.names import folded
 from mmhen.io.shapes import BadValueError, Box
 from mmhen.structures import SPLITS, LabelledImage, Mask, Remark, Size
@@ -124,13 +124,22 @@ class Reading:
     def _images_in(self, folder: Path) -> dict[str, Path]:
         if folder not in self._listings:
             try:
-                images = sorted(filter(is_image, folder.resolve().iterdir()))
+                images = sorted(folder.resolve().iterdir())
             except (OSError, ValueError):
                 images = []
             self._listings[folder] = {folded(path.name): path for path in images} | {
                 path.name: path for path in images
             }
         return self._listings[folder]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file below `folder`, in order, but for hidden ones and what macOS adds to a zip file."""
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    return files
 
 
 def label_bytes(path: Path) -> bytes:

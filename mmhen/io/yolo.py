@@ -1,0 +1,231 @@
+"""Reading Ultralytics' YOLO layout: data.yaml, and a text file an image with a row a bird."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from mmhen.io import shapes
+from mmhen.io.image import IMAGE_SUFFIXES, is_image
+from mmhen.io.names import folded, safe_name
+from mmhen.io.reading import (
+    FORMAT_VERSION,
+    Bird,
+    Reading,
+    Sheet,
+    check_version,
+    label_json,
+    label_text,
+    read_origin,
+    text,
+    visible_files,
+)
+from mmhen.io.shapes import BadValueError
+from mmhen.io.sizes import drawn_size
+from mmhen.progress import track
+from mmhen.structures import SPLITS, Size
+
+NOTES = "mmhen.json"
+"""Beside data.yaml: each image's name and origin, and which rows a model drew. YOLO has no place for them."""
+NAME_LISTS = ("classes.txt", "obj.names")
+MAX_YAML_BYTES = 1_000_000
+
+_ROW = re.compile(rb"\s*\d+(\.0*)?([ \t]+[-+.,\de]+){4,}\s*", re.IGNORECASE)
+_SLACK = 0.5
+"""How far past the image a coordinate may lie before it is taken for one in pixels."""
+
+
+def load_yaml(path: Path) -> dict[str, Any]:
+    """Every value is text, so that a class called `no` or `1.10` keeps its name, and no tag is acted on."""
+    if path.stat().st_size > MAX_YAML_BYTES:
+        raise BadValueError(
+            f"is over {MAX_YAML_BYTES // 10**6} MB, too large for a data.yaml. Check the path."
+        )
+    try:
+        content = yaml.load(label_text(path), Loader=yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise BadValueError(f"is not valid YAML ({' '.join(str(error).split())}). Correct it.") from error
+    return content if isinstance(content, dict) else {}
+
+
+def class_names(path: Path) -> dict[int, str]:
+    """By number, from a data.yaml or from a list with a name a line."""
+    if path.suffix.lower() in (".yaml", ".yml"):
+        names = load_yaml(path).get("names")
+    else:
+        names = [line for line in label_text(path).splitlines() if line.strip()]
+    if not names or not isinstance(names, list | dict):
+        raise BadValueError("lists no class names. Add them, as in: names: [chicken]")
+    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+    return dict(sorted((int(number), text(name).strip()) for number, name in pairs))
+
+
+def rows_of(path: Path) -> Iterator[tuple[str, list[str]]]:
+    for number, line in enumerate(label_text(path).splitlines(), 1):
+        if fields := line.split():
+            yield f"{path}, line {number}", fields
+
+
+def parse_row(fields: list[str]) -> tuple[int, np.ndarray]:
+    """The class number, and the shares of the image's width and height that follow it."""
+    if not re.fullmatch(r"\d{1,9}(\.0*)?", fields[0]):
+        raise BadValueError(f'starts with "{fields[0][:20]}", not with a class number. Correct the row.')
+    values = shapes.numbers([field.replace(",", ".") for field in fields[1:]])
+    if (np.abs(values - 0.5) > 0.5 + _SLACK).any():
+        raise BadValueError("has numbers outside 0 to 1. Give coordinates as shares of the image's size.")
+    return int(float(fields[0])), values
+
+
+def to_pixels(values: np.ndarray, size: Size) -> np.ndarray:
+    return (shapes.points(values) * size[::-1]).round(shapes.DECIMALS)
+
+
+def to_box(values: np.ndarray, size: Size) -> shapes.Box:
+    centre, extent = to_pixels(values, size)
+    return shapes.bounds(np.array([centre - extent / 2, centre + extent / 2]))
+
+
+def _image_to_label(path: Path) -> Path:
+    """Ultralytics' rule: the last folder called images becomes labels."""
+    parts = list(path.parts)
+    if "images" in parts:
+        parts[len(parts) - 1 - parts[::-1].index("images")] = "labels"
+    return Path(*parts)
+
+
+def _label_to_image(reading: Reading, path: Path) -> Path | None:
+    parts = list(path.absolute().parent.parts)
+    if "labels" in parts:
+        parts[len(parts) - 1 - parts[::-1].index("labels")] = "images"
+    folders = (Path(*parts), path.parent)
+    return reading.find_image(at / f"{path.stem}{end}" for at in folders for end in sorted(IMAGE_SUFFIXES))
+
+
+def read_yolo(reading: Reading, path: Path) -> None:
+    """The data set that a data.yaml describes."""
+    content, names, here = load_yaml(path), class_names(path), path.absolute().parent
+    reading.declared.extend(names.values())
+    credit = content.get("roboflow")
+    if isinstance(credit, dict):
+        reading.info |= {key: text(credit[key]) for key in ("workspace", "license", "url") if key in credit}
+    notes = label_json(here / NOTES) if (here / NOTES).is_file() else {}
+    check_version(notes.get("version", FORMAT_VERSION))
+    reading.augmented |= bool(notes.get("augmented"))
+    reading.info |= notes.get("info", {})
+    for split in SPLITS:
+        entries = content.get(split) or (content.get("validation") if split == "val" else None) or []
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if entry in ("null", "~"):
+                continue
+            source = _locate(here, text(content.get("path", "")), text(entry), split)
+            for label_file, image in track(_pairs(reading, source), f"Reading {split}"):
+                with reading.checking(label_file):
+                    note = notes.get("images", {}).get(label_file.stem, {})
+                    sheet = _sheet(reading, label_file, image, names, note)
+                    sheet.origin["split"] = split
+                    if "name" in note:
+                        sheet.folder, sheet.name = here, safe_name(note["name"])
+
+
+def _locate(here: Path, root: str, entry: str, split: str) -> Path:
+    """`path:` often names another machine's folder, and Roboflow starts each entry with a needless `../`."""
+    parts = Path(entry.replace("\\", "/")).parts
+    stated = here / root.replace("\\", "/") / Path(*parts)
+    tails = [parts[start:] for start in range(len(parts)) if ".." not in parts[start:]]
+    # A bare "images" would be every split's folder.
+    inside = [here.joinpath(*tail) for tail in tails if tail != ("images",) or tail == parts]
+    for candidate in [stated, *inside] if root else [*inside[:1], stated, *inside[1:]]:
+        if candidate.exists() or _image_to_label(candidate).exists():
+            return candidate.resolve()
+    if split == "test":
+        # Roboflow lists a test folder even where it exported none.
+        return here / "test" / "images"
+    raise BadValueError(f'its {split} images, "{entry}", are not there. Correct the path.')
+
+
+def _pairs(reading: Reading, source: Path) -> list[tuple[Path, Path | None]]:
+    """Each label file with its image, for a folder of images or a list of them."""
+    if source.is_file():
+        listed = [line.strip().replace("\\", "/") for line in label_text(source).splitlines() if line.strip()]
+        images = []
+        for line in listed:
+            parts = Path(line).parts
+            tails = (source.parent.joinpath(*parts[start:]) for start in range(len(parts)))
+            if (image := reading.find_image(tails)) is None:
+                reading.problems.append(
+                    f'{source}: the image "{line}" is missing. Correct or remove its line.'
+                )
+            else:
+                images.append(image)
+        texts = {}
+    else:
+        images = list(filter(is_image, visible_files(source)))
+        texts = {folded(str(path)): path for path in visible_files(_image_to_label(source)) if _is_text(path)}
+    pairs: list[tuple[Path, Path | None]] = []
+    for image in images:
+        wanted = _image_to_label(image).with_suffix(".txt")
+        if label_file := reading.find_image([wanted, image.with_suffix(".txt")]):
+            pairs.append((label_file, image))
+            texts.pop(folded(str(wanted)), None)
+    return pairs + [(label_file, None) for label_file in texts.values() if has_rows(label_file)]
+
+
+def _is_text(path: Path) -> bool:
+    return path.suffix.lower() == ".txt" and path.name not in NAME_LISTS
+
+
+def has_rows(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(200).removeprefix(b"\xef\xbb\xbf").lstrip()
+    return _ROW.match(start) is not None
+
+
+def read_loose(reading: Reading, files: Sequence[Path], classes: Sequence[str] | None) -> None:
+    """Text files with no data.yaml. A classes.txt among them, or else `classes`, names their numbers."""
+    pairs = [(path, _label_to_image(reading, path)) for path in files if _is_text(path)]
+    pairs = [(path, image) for path, image in pairs if image or has_rows(path)]
+    lists = [path for path in files if path.name in NAME_LISTS]
+    nearest = {path.parent: path for path in lists}
+    start = len(reading.sheets)
+    for label_file, image in track(pairs, "Reading YOLO files"):
+        with reading.checking(label_file):
+            listed = next((nearest[at] for at in label_file.parents if at in nearest), None)
+            names = class_names(listed) if listed else dict(enumerate(classes or ()))
+            reading.declared.extend(name for name in names.values() if name not in reading.declared)
+            _sheet(reading, label_file, image, names, {})
+    birds = [bird for sheet in reading.sheets[start:] for bird in sheet.birds]
+    if not lists and not classes and {bird.label for bird in birds} == {"0"}:
+        for bird in birds:
+            bird.label = None
+
+
+def _sheet(reading: Reading, path: Path, image: Path | None, names: dict[int, str], note: Any) -> Sheet:
+    name = safe_name(image.name if image else path.stem)
+    stated = shapes.checked_size(note.get("height"), note.get("width"))
+    size, _ = drawn_size(reading, name, image, None if image else stated, path)
+    sheet = Sheet(path, (image or path).parent, name, size, image, origin=read_origin(note))
+    for row, (place, fields) in enumerate(rows_of(path)):
+        with reading.checking(place):
+            number, values = parse_row(fields)
+            if names and number not in names:
+                raise BadValueError(
+                    f"has class {number}, but the classes are {min(names)} to {max(names)}. "
+                    "Correct the row, or add the class to the names."
+                )
+            if len(values) % 2 or len(values) < 4:
+                raise BadValueError(
+                    f"has {len(values)} numbers after the class; a box has 4, and a polygon pairs. "
+                    "If the last is a confidence, pass these files to mmhen score."
+                )
+            bird = Bird(names.get(number, str(number)), place, None)
+            if len(values) == 4:
+                bird.box = to_box(values, size)
+            else:
+                bird.mask = shapes.fill([to_pixels(values, size)], size)
+            bird.model_labelled = row in note.get("model_labelled", ())
+            reading.add(sheet, bird)
+    reading.sheets.append(sheet)
+    return sheet

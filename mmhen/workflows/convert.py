@@ -1,0 +1,68 @@
+"""One label format to another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mmhen.errors import InputError
+from mmhen.io.files import atomic_folder, refuse_existing, refuse_foreign_folder, write_text
+from mmhen.io.labels import Format, read_labels, write_label_file, write_labels
+from mmhen.structures import LabelSet
+
+_MARKER = ".mmhen-convert"
+
+
+def convert(
+    labels: Path | Sequence[Path],
+    to: Format,
+    out: Path,
+    *,
+    classes: Sequence[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    class_attribute: str | None = None,
+    rectangles_are_boxes: bool = False,
+    overwrite: bool = False,
+) -> LabelSet:
+    """Read `labels` (files or folders, in any format) and write them to `out` in the format `to`.
+
+    `out` is one file for "coco", "via" and "via-export", and a folder with the images for "labelme" and
+    "yolo". The options are those of `io.labels.read_labels`. Returns the labels, whose `remarks` say what was
+    left out in reading and in writing.
+    """
+    inputs = tuple(map(Path, [labels] if isinstance(labels, str | Path) else labels))
+    out, is_folder = Path(out), to in ("labelme", "yolo")
+    if is_folder:
+        refuse_foreign_folder(out, overwrite, _MARKER, inputs)
+    elif out.is_dir():
+        raise InputError(
+            f"{out}: is a folder, but {to} is one file. Pass a name such as {out / 'labels.json'}."
+        )
+    else:
+        refuse_existing(out, overwrite)
+    for source in inputs:
+        if out.resolve().is_relative_to(source.resolve()) and out.is_file():
+            raise InputError(f"{out}: is among the inputs, which are never changed. Choose another place.")
+    found = read_labels(
+        inputs,
+        classes=classes,
+        rename=rename,
+        class_attribute=class_attribute,
+        rectangles_are_boxes=rectangles_are_boxes,
+    )
+    images = tuple(image.path for image in found.images if image.path)
+    if out.resolve() in images:
+        raise InputError(f"{out}: is among the inputs, which are never changed. Choose another place.")
+    try:
+        if is_folder:
+            with atomic_folder(
+                out, overwrite, _MARKER, (*inputs, *{image.parent for image in images})
+            ) as folder:
+                remarks = write_labels(found, to, folder)
+                write_text(folder / _MARKER, "mmhen convert --overwrite may replace this folder.\n")
+        else:
+            remarks = write_label_file(found, to, out)
+    except OSError as error:
+        raise InputError(
+            f"{out}: cannot be written ({error.strerror}). Check the disk and the path."
+        ) from error
+    return replace(found, remarks=(*found.remarks, *remarks))
