@@ -24,10 +24,13 @@ def split_named(word: str) -> str | None:
     return next(filter(None, match.groups())).lower() if match else None
 
 
-def below(path: Path, root: Path) -> tuple[str, ...]:
-    """The folders from `root` down to `path`; none if it lies elsewhere."""
-    path = Path(os.path.normpath(path.absolute()))
-    return path.relative_to(root).parts if path.is_relative_to(root) else ()
+def below(root: Path, *folders: Path) -> tuple[str, ...]:
+    """The way from `root` down to the first of `folders` that lies in it."""
+    for folder in folders:
+        for form in (os.path.abspath, os.path.realpath):
+            if (path := Path(form(folder))).is_relative_to(form(root)):
+                return path.relative_to(form(root)).parts
+    return ()
 
 
 def assemble(
@@ -40,7 +43,7 @@ def assemble(
     """Names are relative to `root`. Raises InputError with every problem that `reading` has met."""
     class_names, indexes = settle_classes(reading, classes, rename, keep_order)
     _refuse_twice_labelled(reading)
-    names = _names(reading, Path(os.path.normpath(root.absolute())))
+    names = _names(reading, root)
     reading.stop_on_problems()
     originals = _roboflow_originals(names)
     images = []
@@ -83,10 +86,11 @@ def _names(reading: Reading, root: Path) -> list[str]:
     """Folders such as images/ and train/ say nothing about an image, and stay only to tell two apart."""
     names, fuller = [], []
     for sheet in reading.sheets:
-        folders = below(sheet.folder, root)
+        folders = below(root, sheet.folder, sheet.source.parent)
         telling = [part for part in folders if part.lower() not in _PLUMBING and not split_named(part)]
-        names.append(safe_name("/".join([*telling, sheet.name])))
-        fuller.append(safe_name("/".join([sheet.origin.get("split", ""), *telling, sheet.name]).lstrip("/")))
+        names.append("/".join([*map(safe_name, telling), sheet.name]))
+        apart = sheet.origin.get("split") or (sheet.path or sheet.source).parent.name or "_"
+        fuller.append(f"{safe_name(apart)}/{names[-1]}")
     uses = Counter(map(folded, names))
     names = [name if uses[folded(name)] == 1 else full for name, full in zip(names, fuller, strict=True)]
     taken, repeats = set(map(folded, names)), Counter[str]()

@@ -60,7 +60,7 @@ def read_coco(reading: Reading, path: Path, content: dict[str, Any], split: str 
         with reading.checking(place):
             stated = text(image["file_name"]).replace("\\", "/")
             name = safe_name(text(image.get("name", stated)) if ours else stated)
-            found = reading.find_image(folder / tried for tried in (stated, name) for folder in folders)
+            found = reading.find_file(folder / tried for tried in (stated, name) for folder in folders)
             size, turn = shapes.checked_size(image.get("height"), image.get("width")), None
             # `prepare` has already held its own images to their sizes.
             if not (ours and split and found and size):

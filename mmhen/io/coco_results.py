@@ -65,7 +65,7 @@ def _images_by_id(join: Join, stated: set[str], by_id: dict[str, str]) -> tuple[
     if len(as_ids) == len(stems) and any(stems.get(key) != [name] for key, name in as_ids.items()):
         raise BadValueError(
             "its image ids could be the data set's COCO ids or the files' numbers, and these differ. Add "
-            "file_name to each entry, as current Ultralytics does, or score its text files (save_txt save_conf)."
+            "file_name to each entry, as current Ultralytics does, or score its text files (save_conf)."
         )
     joined = join.images(as_ids.get(key, f"image id {key}") for key in stated)
     return {key: name for key, name in as_ids.items() if name in joined}, True, len(as_ids) == len(stems)

@@ -49,7 +49,7 @@ class Join:
         return self._labels[class_key(name)]
 
     def images(self, stated: Iterable[str]) -> dict[str, str]:
-        """The truth's name for each stated one. Other images are passed over only if none of ours is lacking."""
+        """The truth's name for each stated one. Others are passed over only if none of ours is lacking."""
         fits = {name: self.index.find(name) for name in dict.fromkeys(stated)}
         claims, problems = defaultdict(list), []
         for name, found in fits.items():
@@ -67,8 +67,9 @@ class Join:
         if others := fits.keys() - joined.keys():
             if lacking := self._with_birds - claims.keys():
                 raise InputError(
-                    f"{self.source}: has results for images that are not in this split ({some(others)}), and none "
-                    f"for some that are ({some(lacking)}). Run the model on this very split (Ultralytics: split=test)."
+                    f"{self.source}: has images that are not in this split ({some(others)}), "
+                    f"and lacks some that are ({some(lacking)}). "
+                    "Run the model on this very split (in Ultralytics, split=test)."
                 )
             notice(f"{self.source}: {len(others)} images are not in this split, and were passed over.")
         return joined
@@ -96,8 +97,8 @@ class Join:
             birds, size = image.instances[~image.instances.ignored], self.sizes[ours]
             if birds.size != size:
                 problems.append(
-                    f'{self.source}: "{image.name}" is labelled at {birds.size.width}×{birds.size.height}, but is '
-                    f"{size.width}×{size.height} in the data set. Label the data set's own images."
+                    f'{self.source}: "{image.name}" is labelled at {birds.size.width}×{birds.size.height}, '
+                    f"but is {size.width}×{size.height} in the data set. Label the data set's own images."
                 )
                 continue
             for label, box, mask in zip(birds.labels, birds.boxes.tolist(), birds.masks, strict=True):

@@ -39,13 +39,14 @@ def read_labelme(reading: Reading, path: Path, content: dict[str, Any]) -> None:
     stated = shapes.checked_size(content.get("imageHeight"), content.get("imageWidth"))
     here = path.absolute().parent
     renamed = (here / f"{path.stem}{suffix}" for suffix in sorted(IMAGE_SUFFIXES))
-    found = reading.find_image([here / stated_path, here / name, *renamed, here.parent / "images" / name])
+    found = reading.find_file([here / stated_path, here / name, *renamed, here.parent / "images" / name])
     source: Path | io.BytesIO | None = found
     if content.get("imageData") and (found is None or not _fits(found, stated)):
         found, source = None, io.BytesIO(base64.b64decode(content["imageData"]))
     name = safe_name(found.name) if found else name
     size, turn = drawn_size(reading, name, source, stated, path)
-    sheet = Sheet(path, here, name, size, found, embedded=source is not found, origin=read_origin(ours))
+    folder = found.parent if found else here
+    sheet = Sheet(path, folder, name, size, found, embedded=source is not found, origin=read_origin(ours))
     parts = []
     for number, shape in enumerate(content["shapes"], 1):
         with reading.checking(place := f"{path}, shape {number}"):

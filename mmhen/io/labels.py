@@ -61,9 +61,9 @@ def read_labels(
     _infer_splits(reading, root)
     labelled = {sheet.path for sheet in reading.sheets}
     for folder in filter(None, map(_image_home, paths)):
-        for image in visible_files(folder.resolve()):
-            if is_image(image) and image not in labelled:
-                reading.remark(UNLABELLED, folder / image.relative_to(folder.resolve()))
+        for image in filter(is_image, visible_files(folder)):
+            if reading.find_file([image]) not in labelled:
+                reading.remark(UNLABELLED, image)
     _settle_rectangles(reading, rectangles_are_boxes)
     return assemble(reading, root, classes, rename, keep_order=all(map(dataset.is_dataset, paths)))
 
@@ -138,7 +138,7 @@ def _infer_splits(reading: Reading, root: Path) -> None:
     guesses = []
     for sheet in reading.sheets:
         if "split" not in sheet.origin:
-            words = list(below(sheet.source.parent, root))
+            words = list(below(root, sheet.source.parent))
             if sheet.source.stem != Path(sheet.name).stem:
                 words.append(sheet.source.stem.replace("-", "_").rpartition("_")[2])
             guesses.append((sheet, next(filter(None, map(split_named, reversed(words))), None)))
@@ -171,8 +171,8 @@ def write_labels(labels: LabelSet, to: Format, path: Path) -> list[Remark]:
     - "yolo": `path` is a new or empty folder, into which the images are copied.
 
     Images without birds are written too, and read back as negatives. Birds whose `model_labelled` is set
-    are marked so (a Labelme flag, a VIA checkbox), which `read_labels` restores, also after the tool has saved
-    the file again; their outlines have as few vertices as keep an IoU of 0.98. Scores are not written:
+    are marked so (a Labelme flag, a VIA checkbox), which `read_labels` restores, also after the tool has
+    saved them; their outlines have as few vertices as keep an IoU of 0.98. Scores are not written:
     apply the threshold first.
     """
     if to not in FORMATS:

@@ -85,11 +85,12 @@ class NameIndex:
         stated = stated.replace("\\", "/").removeprefix("./")
         if stated in self._names:
             return [stated]
-        tries = [(self._whole, stated), (self._partial, stated)]
-        for index, key in tries + [(self._whole, tail) for tail in _tails(stated)[1:]]:
+        tails = _tails(stated)
+        # With a suffix added, the stem of a.jpg.jpg is not cut twice.
+        tries = [(index, stated + end) for end in ("", ".png") for index in (self._whole, self._partial)]
+        for index, key in tries + [(self._whole, tail) for tail in tails[1:]]:
             if found := sorted(index.get(_stem_key(key), ())):
-                last = folded(_tails(stated)[-1])
-                return [name for name in found if folded(_tails(name)[-1]) == last] or found
+                return [name for name in found if folded(_tails(name)[-1]) == folded(tails[-1])] or found
         return []
 
 

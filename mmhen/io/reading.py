@@ -113,30 +113,34 @@ class Reading:
             self.remark(BOX_ONLY, bird.place)
         sheet.birds.append(bird)
 
-    def find_image(self, candidates: Iterable[Path]) -> Path | None:
+    def find_file(self, candidates: Iterable[Path]) -> Path | None:
         """The first that exists, in any letter case: labels made on Windows get read on Linux."""
         for path in candidates:
-            images = self._images_in(path.parent)
-            if found := images.get(path.name) or images.get(folded(path.name)):
+            files = self._files_in(path.parent)
+            if found := files.get(path.name) or files.get(folded(path.name)):
                 return found
         return None
 
-    def _images_in(self, folder: Path) -> dict[str, Path]:
+    def _files_in(self, folder: Path) -> dict[str, Path]:
         if folder not in self._listings:
             try:
-                images = sorted(folder.resolve().iterdir())
-            except (OSError, ValueError):
-                images = []
-            self._listings[folder] = {folded(path.name): path for path in images} | {
-                path.name: path for path in images
-            }
+                files = sorted(folder.resolve().iterdir())
+            except (OSError, ValueError, RuntimeError):
+                files = []
+            self._listings[folder] = {folded(file.name): file for file in files}
+            self._listings[folder] |= {file.name: file for file in files}
         return self._listings[folder]
 
 
 def visible_files(folder: Path) -> list[Path]:
     """Every file below `folder`, in order, but for hidden ones and what macOS adds to a zip file."""
-    files = []
-    for parent, folders, names in os.walk(folder):
+    files, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        # A link may lead back to where it lies.
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
     return files

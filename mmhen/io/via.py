@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,12 @@ def load_via_csv(reading: Reading, path: Path) -> dict[str, Any]:
                 continue
             name = row["filename"].strip()
             attributes, shape, region = (json.loads(row[COLUMNS[n]].strip() or "{}") for n in (2, 5, 6))
-            image = images.setdefault(name, {"filename": name, "file_attributes": attributes, "regions": []})
+            image = {
+                "filename": name,
+                "size": row.get("file_size", "").strip(),
+                "file_attributes": attributes,
+            }
+            image = images.setdefault(f"{name}/{image['size']}", image | {"regions": []})
             if shape:
                 image["regions"].append({"shape_attributes": shape, "region_attributes": region})
     return images
@@ -81,7 +87,8 @@ def read_via(reading: Reading, path: Path, content: dict[str, Any], class_attrib
     attribute = _class_attribute(images, class_attribute)
     options = content.get("_via_attributes", {}).get("region", {}).get(attribute, {}).get("options", {})
     here = path.absolute().parent
-    default = content.get("_via_settings", {}).get("core", {}).get("default_filepath") or ""
+    default = content.get("_via_settings", {}).get("core", {}).get("default_filepath")
+    subfolders = cache(lambda: sorted([*here.glob("[!.]*/"), *here.glob("[!.]*/[!.]*/")]))
     for image in track(images, f"Reading {path.name}"):
         with reading.checking(path):
             stated = text(image["filename"]).replace("\\", "/")
@@ -89,14 +96,19 @@ def read_via(reading: Reading, path: Path, content: dict[str, Any], class_attrib
             ours = {key.removeprefix(PREFIX): value for key, value in attributes if key.startswith(PREFIX)}
             check_version(int(ours.get("version") or FORMAT_VERSION))
             name, place = safe_name(text(ours.get("name") or stated)), f"{path}, image {stated}"
-            folders = [
-                here / text(folder).replace("\\", "/") for folder in (ours.get("folder"), default) if folder
-            ]
+            folders = [here / text(at).replace("\\", "/") for at in (ours.get("folder"), default) if at]
             folders += [here, here / "images", here.parent / "images", here.parent]
-            found = reading.find_image(folder / tried for tried in (stated, name) for folder in folders)
+            found = reading.find_file(folder / tried for tried in (stated, name) for folder in folders)
+            folder, length = here, str(image.get("size"))
+            if not ours and (found is None or str(found.stat().st_size) != length):
+                # VIA keeps no folder, and tells files of one name apart by their length in bytes.
+                namesakes = filter(None, (reading.find_file([at / name]) for at in subfolders()))
+                exact = [file for file in namesakes if str(file.stat().st_size) == length]
+                if len(exact) == 1:
+                    found, folder = exact[0], exact[0].parents[name.count("/")]
             size = shapes.checked_size(ours.get("height"), ours.get("width"))
             size, turn = drawn_size(reading, name, found, size, place)
-            sheet = Sheet(path, here, name, size, found, origin=read_origin(ours))
+            sheet = Sheet(path, folder, name, size, found, origin=read_origin(ours))
             parts = []
             for number, region in enumerate(_regions(image), 1):
                 with reading.checking(where := f"{place}, region {number}"):
@@ -134,9 +146,7 @@ def _class_attribute(images: list[dict[str, Any]], wanted: str | None) -> str | 
         return fitting[0] if fitting else None
     listed = ", ".join(f'"{name}"' for name in sorted(filled))
     cause = "" if wanted is None else f', and none is "{wanted}"'
-    raise BadValueError(
-        f"its regions have the attributes {listed}{cause}. Name the one with the class: --class-attribute NAME."
-    )
+    raise BadValueError(f"its regions have the attributes {listed}{cause}. Pick one with --class-attribute.")
 
 
 def _part(region: dict[str, Any], attribute: str | None, options: dict[str, Any], place: str) -> Part:

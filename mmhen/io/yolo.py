@@ -101,7 +101,7 @@ def _label_to_image(reading: Reading, path: Path) -> Path | None:
     if "labels" in parts:
         parts[len(parts) - 1 - parts[::-1].index("labels")] = "images"
     folders = (Path(*parts), path.parent)
-    return reading.find_image(at / f"{path.stem}{end}" for at in folders for end in sorted(IMAGE_SUFFIXES))
+    return reading.find_file(at / f"{path.stem}{end}" for at in folders for end in sorted(IMAGE_SUFFIXES))
 
 
 def read_yolo(reading: Reading, path: Path) -> None:
@@ -154,7 +154,7 @@ def _pairs(reading: Reading, source: Path) -> list[tuple[Path, Path | None]]:
         for line in listed:
             parts = Path(line).parts
             tails = (source.parent.joinpath(*parts[start:]) for start in range(len(parts)))
-            if (image := reading.find_image(tails)) is None:
+            if (image := reading.find_file(tails)) is None:
                 reading.problems.append(
                     f'{source}: the image "{line}" is missing. Correct or remove its line.'
                 )
@@ -167,7 +167,7 @@ def _pairs(reading: Reading, source: Path) -> list[tuple[Path, Path | None]]:
     pairs: list[tuple[Path, Path | None]] = []
     for image in images:
         wanted = _image_to_label(image).with_suffix(".txt")
-        if label_file := reading.find_image([wanted, image.with_suffix(".txt")]):
+        if label_file := reading.find_file([wanted, image.with_suffix(".txt")]):
             pairs.append((label_file, image))
             texts.pop(folded(str(wanted)), None)
     return pairs + [(label_file, None) for label_file in texts.values() if has_rows(label_file)]
