@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from mmhen.errors import InputError
 from mmhen.imaging.draw import draw_instances
 from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.image import read_image, write_image
-from mmhen.io.labels import write_labels
+from mmhen.io.labels import Format, write_labels
 from mmhen.io.media import find_media
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.video import VideoWriter, is_video, read_video, video_info
@@ -73,11 +74,9 @@ def predict(
             raise InputError(
                 *done.unreadable or [f"{sources[1]}: holds only earlier overlays. Check the path."]
             )
-        if to:
-            write_labels(
-                LabelSet(detector.classes, tuple(job.labelled or ())), to, folder / LABELS / LABEL_TOOLS[to]
-            )
-            done.labels = out / LABELS / LABEL_TOOLS[to]
+    if to:
+        done.labels = out / LABELS / LABEL_TOOLS[to]
+        write_labels(LabelSet(detector.classes, tuple(job.labelled or ())), cast(Format, to), done.labels)
     return done
 
 
