@@ -36,6 +36,14 @@ class WeightsSource:
     backbone_only: bool = False
 
 
+class NoWeightsError(InputError):
+    """`cause` stands apart for a command whose remedy is another."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = cause
+
+
 class _UnavailableError(Exception):
     """The name makes sense, but the file can't be had from here."""
 
@@ -63,9 +71,9 @@ def resolve_weights(config: Mapping[str, Any], weights: str | None, substitute: 
             return WeightsSource(name, path, True, f"in place of {wanted}", backbone_only=True)
     example = f" (such as {relatives[-1]})" if relatives and not substitute else ""
     other = "No substitute could be had either." if substitute else "--substitute-weights takes the nearest."
-    raise InputError(
-        f"{wanted}: the weights cannot be downloaded ({reason}). Pass --weights with a file, a Hugging Face "
-        f"name{example}, or none to start from random weights. {other}"
+    raise NoWeightsError(
+        f"{wanted}: the weights cannot be downloaded ({reason}).",
+        f"Pass --weights with a file, a Hugging Face name{example}, or none for random weights. {other}",
     )
 
 

@@ -8,15 +8,17 @@ import numpy as np
 from mmhen.io.dataset import write_annotations
 from mmhen.io.files import atomic_folder, refuse_existing, write_text
 from mmhen.io.image import write_image
+from mmhen.io.via_writer import write_via
 from mmhen.io.video import VideoWriter
 from mmhen.progress import track
-from mmhen.simulate import cages
+from mmhen.simulate import cages, pens
 from mmhen.simulate.cage_flock import SETTLED_S, SPELL_S
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Size
 
 MARKER = "SIMULATED.txt"
 _ORIGIN = "Simulated by mmhen. No real bird is shown, and the labels are the simulator's exact truth."
 _FRAMES_PER_CAGE = 4
+_PEN_FRAME_GAP_S = 60
 
 
 def simulate_cages(
@@ -66,6 +68,32 @@ def simulate_cage_video(
         for index in track(range(math.ceil(seconds * fps)), "Simulating video"):
             video.write(cage.frame(start_s + index / fps).pixels, index / fps)
     return Path(path)
+
+
+def simulate_preening(
+    folder: Path | str,
+    frames: tuple[int, ...] = (28, 8, 4),
+    size: tuple[int, int] = Size(360, 640),
+    seed: int = 0,
+    *,
+    birds: int = 30,
+    overwrite: bool = False,
+) -> Path:
+    """Write a folder a day of frames a minute apart, with VIA 2 outlines of the preening hens alone.
+
+    `frames` holds each day's count. `mmhen prepare` makes a data set of the result.
+    """
+    with atomic_folder(Path(folder), overwrite, MARKER) as out:
+        for day, count in enumerate(frames, 1):
+            pen = pens.Pen(Size(*size), _scene_seed(seed, day), count * _PEN_FRAME_GAP_S, birds)
+            images, here = [], out / f"day{day}"
+            for index in track(range(count), f"Simulating day {day}"):
+                frame, path = pen.frame(index * _PEN_FRAME_GAP_S), here / f"{index:04}.png"
+                write_image(path, frame.pixels)
+                images.append(LabelledImage(path.name, frame.instances, path))
+            write_via(LabelSet(pens.CLASSES, tuple(images)), here / "via.json", here, ".", {}, project=False)
+        write_text(out / MARKER, _ORIGIN + "\n")
+    return Path(folder)
 
 
 def _scene_seed(*keys: int) -> int:

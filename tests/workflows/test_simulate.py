@@ -4,8 +4,9 @@ import pytest
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_dataset
 from mmhen.io.image import read_image
+from mmhen.io.labels import read_labels
 from mmhen.io.video import read_video
-from mmhen.workflows.simulate import simulate_cage_video, simulate_cages
+from mmhen.workflows.simulate import simulate_cage_video, simulate_cages, simulate_preening
 
 SIZE = (96, 128)
 
@@ -39,3 +40,18 @@ def test_the_hens_of_a_short_video_move(tmp_path):
     frames = list(read_video(simulate_cage_video(tmp_path / "cage.mp4", 3, SIZE, fps=2)))
     assert [frame.time_s for frame in frames] == pytest.approx([0, 0.5, 1, 1.5, 2, 2.5])
     assert np.mean(np.abs(frames[0].pixels[..., 0].astype(int) - frames[-1].pixels[..., 0]) > 50) > 0.03
+
+
+def test_simulated_preening_is_via_outlines_on_white_hens_in_a_folder_a_day(tmp_path):
+    size = (180, 320)
+    labels = read_labels([simulate_preening(tmp_path / "pen", (2, 1, 1), size)])
+    assert labels.classes == ("preening",)
+    assert [image.name for image in labels.images] == [
+        "day1/0000.png",
+        "day1/0001.png",
+        "day2/0000.png",
+        "day3/0000.png",
+    ]
+    blues = [read_image(i.path)[mask.to_pixels(size), 2] for i in labels.images for mask in i.instances.masks]
+    assert 4 <= len(blues) <= 40
+    assert min(map(np.median, blues)) > 130

@@ -1,0 +1,210 @@
+"""`mmhen reproduce`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from mmhen.engine.config import CONFIGS, data_folder, load_config
+from mmhen.engine.cost import available_memory
+from mmhen.engine.device import choose_device
+from mmhen.errors import InputError
+from mmhen.evaluation.scorer import check_settings
+from mmhen.evaluation.scores import METRICS
+from mmhen.io.dataset import read_dataset
+from mmhen.io.files import refuse_foreign_folder, write_json
+from mmhen.io.paper import Paper, PaperTable, read_paper
+from mmhen.io.results import read_results
+from mmhen.progress import notice, spell_duration, track
+from mmhen.report.reproduction import TIME, TableResult, write_reproduction
+from mmhen.structures import LabelSet
+from mmhen.workflows.reproduce_jobs import (
+    Job,
+    Settings,
+    fetch_weights,
+    plan_jobs,
+    refuse_too_large,
+    run_job,
+)
+from mmhen.workflows.reproduce_tables import gather_rows, score_table
+from mmhen.workflows.score import read_labelled_split
+
+MARKER = "reproduction.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """After a dry run, `tables` is empty. `tables["4"].rows["With CBAM"].scores` are that row's scores."""
+
+    out: Path
+    jobs: Sequence[Job]
+    tables: Mapping[str, TableResult] = field(default_factory=dict)
+    caveats: Sequence[str] = ()
+    problems: Sequence[str] = ()
+    """A line for each thing that failed or was refused."""
+
+    @property
+    def seconds_left(self) -> float:
+        return sum(
+            job.cost.seconds for job in self.jobs if job.cost and job.state != "done" and not job.problem
+        )
+
+
+def reproduce(
+    paper: Path | str,
+    data: Path | str | None = None,
+    out: Path | str | None = None,
+    *,
+    tables: Sequence[str | int] = (),
+    seeds: int = 1,
+    epochs: float | None = None,
+    dry_run: bool = False,
+    substitute_weights: bool = False,
+    weights: Mapping[str, str] | None = None,
+    results: Mapping[str, Path | str] | None = None,
+    names: Path | str | None = None,
+    birds: int | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+    amp: bool = False,
+    device: str | None = None,
+    max_memory_gb: float | None = None,
+    overwrite: bool = False,
+) -> Reproduction:
+    """Train and test the rows of a paper's tables, and write ours beside the reported figures to `out`.
+
+    `paper` is "caged_ir", "preening" or a paper.yml. `weights` gives configs other weights, by their names,
+    and `results` gives the rows of other tools their exported results, by their labels. Calling it again
+    goes on where it stopped. A row that fails stops nothing, so check `problems` in what is returned.
+    """
+    if seeds < 1 or not (epochs is None or epochs > 0):
+        raise InputError("--seeds and --epochs must be more than 0.")
+    study = _find_paper(Path(paper))
+    chosen = study.chosen(list(map(str, tables)))
+    configs = list(dict.fromkeys(row.config for table in chosen for row in table.rows if row.config))
+    folder = Path(data) if data else data_folder(load_config(study.default_config or Path(), cfg_options))
+    out = Path(out or Path("work_dirs") / study.name)
+    refuse_foreign_folder(out, True, MARKER)
+    memory = max_memory_gb * 2**30 if max_memory_gb else _free_memory(device)
+    labels, truth = read_dataset(folder), read_labelled_split(folder, "test")
+    check_settings(truth, 0, birds)
+    exported = _exported(results or {}, study, truth, Path(names) if names else None)
+    settings = Settings(folder, epochs, cfg_options or {}, substitute_weights, amp, device)
+
+    planned = plan_jobs(configs, seeds, _weights_by_config(weights or {}, study), settings, labels, out)
+    # Every row gets its first seed before any gets its second.
+    jobs = sorted(
+        (job for row in track(planned, "Planning", len(configs)) for job in row), key=lambda j: j.seed
+    )
+    refuse_too_large(jobs, memory)
+    if dry_run:
+        return Reproduction(out, jobs, problems=list(_problems(jobs)))
+    if not overwrite and (stale := [job for job in jobs if job.state == "stale"]):
+        remedy = "Repeat the first command, choose another --out, or pass --overwrite to train it again."
+        raise InputError(*(f"{job.run.folder}: {job.stale_because}. {remedy}" for job in stale))
+    fetch_weights(jobs, settings)
+    if jobs and all(job.problem for job in jobs):
+        raise InputError(*_problems(jobs))
+
+    write_json(
+        out / MARKER, {"format": "mmhen reproduction", "version": VERSION, "paper": study.name}, indent=2
+    )
+    _run_all(Reproduction(out, jobs), settings)
+    problems, done = list(_problems(jobs)), {}
+    for table in chosen:
+        rows = gather_rows(table, jobs, exported)
+        done[table.id], failures = score_table(study, table, rows, out, settings, birds, names)
+        problems += failures
+    caveats = list(_caveats(settings, labels, chosen, birds))
+    write_reproduction(study.title, list(done.values()), caveats, out)
+    return Reproduction(out, jobs, done, caveats, problems)
+
+
+def _find_paper(name: Path) -> Paper:
+    ours = {path.parent.name: path for path in sorted(CONFIGS.glob("*/paper.yml"))}
+    path = ours.get(str(name)) or (name / "paper.yml" if name.is_dir() else name)
+    if not path.is_file():
+        raise InputError(f"{name}: is no paper. Choose {' or '.join(ours)}, or give a paper.yml.")
+    paper = read_paper(path)
+    if unknown := sorted({column for table in paper.tables for column in table.columns} - {*METRICS, TIME}):
+        raise InputError(
+            f"{path}: {', '.join(unknown)} is no metric. Choose from {', '.join(METRICS)}, {TIME}."
+        )
+    return paper
+
+
+def _free_memory(device: str | None) -> int:
+    if choose_device(device).type == "cuda":
+        return available_memory(device)
+    return psutil.virtual_memory().available + psutil.Process().memory_info().rss
+
+
+def _weights_by_config(weights: Mapping[str, str], paper: Paper) -> dict[str, str]:
+    known = dict.fromkeys(row.config.stem for table in paper.tables for row in table.rows if row.config)
+    if unknown := [name for name in weights if Path(name).stem not in known]:
+        raise InputError(
+            f"--weights {unknown[0]}: is no config of this paper. Choose from {', '.join(known)}."
+        )
+    return {Path(name).stem: source for name, source in weights.items()}
+
+
+def _exported(
+    results: Mapping[str, Path | str], paper: Paper, truth: LabelSet, names: Path | None
+) -> dict[str, Path]:
+    """Results by their rows' labels. They are read now, rather than after days of training."""
+
+    def plain(label: str) -> str:
+        return label.lower().replace(" ", "").replace("yolov", "yolo")
+
+    known = {plain(row.label): row.label for table in paper.tables for row in table.rows if not row.config}
+    found, problems = {}, []
+    for name, path in results.items():
+        try:
+            if plain(name) not in known:
+                remedy = f"Choose from {', '.join(known.values())}" if known else "Use mmhen compare"
+                raise InputError(f"--results {name}: is no row of this paper that takes results. {remedy}.")
+            found[known[plain(name)]] = Path(path).expanduser()
+            read_results(Path(path).expanduser(), truth, names)
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return found
+
+
+def _run_all(plan: Reproduction, settings: Settings) -> None:
+    for problem in _problems(plan.jobs):
+        notice(f"Left out: {problem}")
+    possible = [job for job in plan.jobs if not job.problem]
+    for place, job in enumerate(possible, 1):
+        doing = {"done": "already trained", "interrupted": "resuming"}.get(job.state, "training")
+        left = "" if job.state == "done" else f", about {spell_duration(plan.seconds_left)} left in all"
+        notice(f"[{place}/{len(possible)}] {job.config.stem}, seed {job.seed}: {doing}{left}")
+        run_job(job, settings)
+        if job.problem:
+            notice(f"Failed: {job.problem}")
+
+
+def _problems(jobs: Sequence[Job]) -> Iterator[str]:
+    configs: dict[str, dict[str, None]] = {}
+    for job in jobs:
+        if job.problem:
+            configs.setdefault(job.problem, {})[job.config.stem] = None
+    return (f"{', '.join(names)}: {problem}" for problem, names in configs.items())
+
+
+def _caveats(
+    settings: Settings, labels: LabelSet, tables: Sequence[PaperTable], birds: int | None
+) -> Iterator[str]:
+    ours = "simulated data" if labels.info.get("simulated") else "the data"
+    yield (
+        f"Reported figures are the paper's, on its own data. Ours are on {ours} in "
+        f"{settings.data.resolve().name}, so compare the order of the rows, and not the levels."
+    )
+    changes = [f"{key}={value}" for key, value in settings.cfg_options.items()]
+    if changes := ([f"--epochs {settings.epochs:g}"] if settings.epochs else []) + changes:
+        yield f"These settings are not the paper's: {' '.join(changes)}"
+    if birds is None and any("specificity" in table.columns for table in tables):
+        yield "For specificity and accuracy, give the flock size with --birds."

@@ -1,0 +1,99 @@
+"""One of a paper's tables, from the runs and results of its rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mmhen.engine.config import load_config
+from mmhen.errors import InputError
+from mmhen.io.paper import Paper, PaperTable
+from mmhen.io.run import is_run
+from mmhen.progress import notice
+from mmhen.report.explanations import plot_explanations
+from mmhen.report.reproduction import RowResult, TableResult
+from mmhen.workflows.compare import compare
+from mmhen.workflows.explain import explain
+from mmhen.workflows.reproduce_jobs import Job, Settings, describe
+
+# Figure 10 of the caged-chicken paper shows the rows of its ablation.
+_WITH_GRAD_CAM = {("caged_ir", "4")}
+
+
+def gather_rows(table: PaperTable, jobs: Sequence[Job], exported: Mapping[str, Path]) -> dict[str, RowResult]:
+    """What each row has to be scored from, or why it has nothing."""
+    rows = {}
+    for row in table.rows:
+        done = [job for job in jobs if job.config == row.config and not job.problem]
+        failed = [job for job in jobs if job.config == row.config and job.problem]
+        problem = failed[0].problem if failed else ""
+        if done:
+            used = done[0].run.info["weights"]
+            rows[row.label] = RowResult(
+                [job.run.folder for job in done],
+                weights=used["source"],
+                substituted=used["substituted"] or done[0].weights is not None,
+                problem=problem and f"{len(failed)} of {len(failed) + len(done)} seeds failed. {problem}",
+            )
+        elif row.config is None and row.label in exported:
+            rows[row.label] = RowResult([exported[row.label]])
+        else:
+            rows[row.label] = RowResult(problem=problem)
+    return rows
+
+
+def score_table(
+    paper: Paper,
+    table: PaperTable,
+    rows: Mapping[str, RowResult],
+    out: Path,
+    settings: Settings,
+    birds: int | None,
+    names: Path | str | None,
+) -> tuple[TableResult, list[str]]:
+    """Compare the rows in the table's own folder under `out`. Also returns a line for what failed."""
+    sources = {label: row.sources for label, row in rows.items() if row.sources}
+    if not sources:
+        return TableResult(table, rows), []
+    notice(f"Scoring {table.title}")
+    default = (row.label for row in table.rows if row.config == paper.default_config and row.label in sources)
+    scored, problems = dict(rows), []
+    try:
+        scores = compare(
+            sources,
+            out / table.slug,
+            data=settings.data,
+            baseline=next(default, None),
+            birds=birds,
+            names=names,
+            device=settings.device,
+            overwrite=True,
+        )
+        scored |= {label: replace(rows[label], scores=found) for label, found in scores.items()}
+        if (paper.name, table.id) in _WITH_GRAD_CAM:
+            _draw_grad_cam(sources, out / table.slug / "figures" / "gradcam.png", settings.device)
+    except InputError as error:
+        problems.append(f"{table.title}: {describe(error)}")
+        unscored = [label for label in sources if scored[label].scores is None]
+        scored |= {label: replace(rows[label], problem=describe(error)) for label in unscored}
+    return TableResult(table, scored, list(_twins(table, rows))), problems
+
+
+def _draw_grad_cam(sources: Mapping[str, Sequence[Path]], path: Path, device: str | None) -> None:
+    """Of each row's first seed, under the row's label rather than its folder's name."""
+    if runs := {label: seeds[0] for label, seeds in sources.items() if is_run(seeds[0])}:
+        found = explain(list(runs.values()), out=path, device=device)
+        plot_explanations(found.images, dict(zip(runs, found.maps.values(), strict=True)), path)
+
+
+def _twins(table: PaperTable, rows: Mapping[str, RowResult]) -> Iterator[str]:
+    """Substitution can take away the one thing in which two rows differ."""
+    alike: dict[str, list[str]] = {}
+    for row in table.rows:
+        if row.config and rows[row.label].sources:
+            config = load_config(row.config).to_dict()
+            config.pop("load_from", None)
+            config["model"]["backbone"].pop("init_cfg", None)
+            alike.setdefault(repr((config, rows[row.label].weights)), []).append(row.label)
+    for labels in alike.values():
+        if len(labels) > 1:
+            yield f"{', '.join(labels)}: These began from the same weights, so they are one experiment."

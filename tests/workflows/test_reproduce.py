@@ -1,0 +1,230 @@
+import csv
+import json
+import shutil
+from urllib.error import URLError
+
+import pytest
+import torch
+from mmhen.io.results import ResultEntry, write_results
+
+from mmhen.engine import weights_source
+from mmhen.engine.config import CONFIGS
+from mmhen.engine.hooks import RunFolderHook
+from mmhen.errors import InputError
+from mmhen.io.dataset import read_split
+from mmhen.io.image import read_image, write_image
+from mmhen.io.run import Run
+from mmhen.report.reproduction import TableResult
+from mmhen.workflows import reproduce as workflow
+from mmhen.workflows.reproduce import reproduce
+from mmhen.workflows.simulate import simulate_cages
+
+NARROW = f"""
+_base_ = {(CONFIGS / "lite/lite.py").as_posix()!r}
+model = dict(
+    backbone=dict(_delete_=True, type="ResNet", depth=18, base_channels=4, out_indices=(1, 2, 3)),
+    neck=dict(in_channels=[8, 16, 32]),
+    train_cfg=dict(rcnn=dict(sampler=dict(num=8))),
+    test_cfg=dict(rpn=dict(max_per_img=8), rcnn=dict(max_per_img=8)),
+)
+train_cfg = dict(max_iters=2, val_interval=1)
+channels_last = False  # With it, torch crashes on a strided convolution of only four channels.
+"""
+CHILDREN = {
+    "coco": 'load_from = "https://weights.invalid/coco.pth"',
+    "imagenet": 'model = dict(backbone=dict(init_cfg=dict(type="Pretrained", checkpoint="torchvision://resnet18")))',
+    "broken": 'model = dict(roi_head=dict(bbox_head=dict(loss_cls=dict(loss_weight=float("nan")))))',
+    "huge": "model = dict(backbone=dict(base_channels=8192), neck=dict(in_channels=[16384, 32768, 65536]))",
+}
+PAPER = """
+version: 1
+title: Hens
+tables:
+  - id: "4"
+    caption: Mixed
+    columns: [segm.AP, bbox.AP50]
+    rows:
+      - {label: Broken, config: broken.py}
+      - {label: Huge, config: huge.py}
+      - {label: <b>Plain</b>, config: plain.py, reported: {segm.AP: 0.4232}}
+      - {label: YOLO11, config: null, reported: {segm.AP: 0.45}}
+      - {label: YOLOv12, config: null}
+  - {id: figure9, caption: Plain, columns: [segm.AP], rows: [{label: Plain, config: plain.py}]}
+  - id: "5"
+    caption: Weights
+    columns: [MIoU, specificity, ms_per_image]
+    rows: [{label: COCO, config: coco.py}, {label: ImageNet, config: imagenet.py}]
+"""
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paper") / "caged_ir"
+    folder.mkdir()
+    (folder / "plain.py").write_text(NARROW, encoding="utf-8")
+    for name, text in CHILDREN.items():
+        (folder / f"{name}.py").write_text(f'_base_ = "plain.py"\n{text}\n')
+    (folder / "paper.yml").write_text(PAPER)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return simulate_cages(tmp_path_factory.mktemp("data") / "cages", (4, 1, 2), (64, 96))
+
+
+@pytest.fixture(autouse=True)
+def hosts_down(monkeypatch, tmp_path):
+    def refuse(*_, **__):
+        raise URLError("timed out")
+
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.setattr(weights_source, "urlopen", refuse)
+    monkeypatch.setattr(weights_source.huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(weights_source.huggingface_hub, "hf_hub_download", refuse)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes longer than these models train."""
+    monkeypatch.setattr(
+        "mmhen.workflows.compare.write_comparison", lambda *a: (a[-1] / "comparison.json").touch()
+    )
+
+
+@pytest.fixture(scope="module")
+def trained(paper, data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workflow, "score_table", lambda _, table, rows, *__: (TableResult(table, rows), []))
+        reproduce(paper, data, out, tables=[9])
+    return out
+
+
+def test_a_table_goes_on_past_failures_and_sets_ours_beside_the_reported(mmhen, paper, data, tmp_path):
+    truth, out = read_split(data, "test"), tmp_path / "out"
+    entries = [ResultEntry(image.name, image.instances) for image in truth.images]
+    write_results(tmp_path / "perfect.json", entries, truth.classes)
+    options = ["--table", 4, "--results", f"yolov11={tmp_path / 'perfect.json'}", "--max-memory", 8]
+    status, printed, said = mmhen("reproduce", paper, "--data", data, "--out", out, *options)
+
+    assert status == 1
+    assert "Not done: broken: The loss became NaN" in said
+    assert "Not done: huge: It needs about" in said
+    assert not (out / "runs/huge").exists()
+    assert "0.4232" in printed
+    assert "simulated data" in printed
+    with (out / "table4.csv").open(encoding="utf-8-sig") as file:
+        lines = {line["row"]: line for line in csv.DictReader(file) if line["metric"] == "segm_AP"}
+    assert (lines["YOLO11"]["ours"], lines["YOLO11"]["reported"]) == ("1", "0.45")
+    assert float(lines["<b>Plain</b>"]["ours"]) < 0.1
+    assert [lines[row]["ours"] for row in ("Broken", "Huge", "YOLOv12")] == ["", "", ""]
+    assert json.loads((out / "table4/comparison.json").read_bytes())["baseline"] == "<b>Plain</b>"
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;Plain" in page
+    assert page.count("<img") == 6
+
+
+def test_a_row_that_is_done_is_kept_and_only_the_new_seed_trains(trained, paper, data, tmp_path, no_figures):
+    out = shutil.copytree(trained, tmp_path / "out")
+    first = Run(out / "runs/plain/seed0")
+    written = first.best.stat().st_mtime_ns
+    found = reproduce(paper, shutil.copytree(data, tmp_path / "moved"), out, tables=["figure9"], seeds=2)
+    assert first.best.stat().st_mtime_ns == written
+    assert Run(out / "runs/plain/seed1").info["seed"] == 1
+    assert found.tables["figure9"].rows["Plain"].scores.seeds == 2
+    assert not found.problems
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"epochs": 3}, "other --epochs"),
+        ({"cfg_options": {"optim_wrapper.optimizer.lr": 0.1}}, "other --cfg-options"),
+        ({"weights": {"plain": "none"}}, "other --weights"),
+    ],
+)
+def test_a_run_with_other_settings_is_neither_reused_nor_replaced_unasked(
+    trained, paper, data, change, reason
+):
+    with pytest.raises(InputError, match=f"seed0: .*{reason}.*--overwrite"):
+        reproduce(paper, data, trained, tables=[9], **change)
+    assert Run(trained / "runs/plain/seed0").best.exists()
+
+
+def test_other_pixels_under_the_same_labels_are_other_data(trained, paper, data, tmp_path, no_figures):
+    out, other = shutil.copytree(trained, tmp_path / "out"), shutil.copytree(data, tmp_path / "data")
+    image = read_split(other, "train").images[0].path
+    write_image(image, 255 - read_image(image))
+    with pytest.raises(InputError, match="other data"):
+        reproduce(paper, other, out, tables=[9])
+    assert not reproduce(paper, other, out, tables=[9], overwrite=True).problems
+    assert Run(out / "runs/plain/seed0").info["data"] == other.resolve().as_posix()
+
+
+def test_an_interrupted_row_goes_on_from_its_last_checkpoint(paper, data, tmp_path, monkeypatch, no_figures):
+    steps, stops, original = [], [1], RunFolderHook.after_train_iter
+
+    def counted(self, runner, *arguments, **options):
+        steps.append(runner.iter)
+        if runner.iter in stops:
+            stops.clear()
+            raise KeyboardInterrupt
+        original(self, runner, *arguments, **options)
+
+    monkeypatch.setattr(RunFolderHook, "after_train_iter", counted)
+    with pytest.raises(KeyboardInterrupt):
+        reproduce(paper, data, tmp_path / "out", tables=[9])
+    assert reproduce(paper, data, tmp_path / "out", tables=[9], dry_run=True).jobs[0].state == "interrupted"
+    assert not reproduce(paper, data, tmp_path / "out", tables=[9]).problems
+    assert steps == [0, 1, 1]
+
+
+def test_missing_weights_stop_it_and_substitutes_are_marked(
+    paper, data, tmp_path, monkeypatch, trained, no_figures
+):
+    out = tmp_path / "out"
+    with pytest.raises(InputError, match=r"coco: .*cannot be downloaded.*--substitute-weights"):
+        reproduce(paper, data, out, tables=[5])
+    assert not out.exists()
+
+    state = torch.load(Run(trained / "runs/plain/seed0").best)["state_dict"]
+    torch.save(state, tmp_path / "nearest.pth")
+    monkeypatch.setattr(weights_source, "_download_from_hub", lambda _: tmp_path / "nearest.pth")
+    found = reproduce(paper, data, out, tables=[5], substitute_weights=True, birds=200)
+    assert found.tables["5"].rows["COCO"].scores.flock == 200
+    text = (out / "table5.md").read_text(encoding="utf-8")
+    assert text.count("ours, substituted") == 2
+    assert "COCO, ImageNet: Began from timm/resnet18.a1_in1k" in text
+    assert "one experiment" in text
+    with pytest.raises(InputError, match="was trained with --substitute-weights"):
+        reproduce(paper, data, out, tables=[5])
+
+
+def test_a_dry_run_lists_the_rows_and_writes_nothing(mmhen, paper, data, tmp_path):
+    options = ["--table", 4, "--dry-run", "--max-memory", 8]
+    status, printed, _ = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", *options)
+    rows = {line.split()[0]: line.strip() for line in printed.splitlines() if line.strip()}
+    assert status == 0
+    assert rows["plain"].endswith("to do")
+    assert rows["huge"].endswith("refused")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--table", 7], "has no such table. It has 4 (Mixed)"),
+        (["--results", "YOLO5=a.json"], "Choose from YOLO11, YOLOv12"),
+        (["--results", "YOLO11=absent.json"], "absent.json"),
+        (["--results", "a.json"], "expected NAME=PATH"),
+        (["--weights", "plane=a.pth"], "is no config of this paper"),
+        (["--birds", 1], "too few"),
+        (["--epochs", 0], "more than 0"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_trains(mmhen, paper, data, tmp_path, options, message):
+    status, _, said = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", *options)
+    assert status == 2
+    assert message in said
+    assert not (tmp_path / "out").exists()
