@@ -10,7 +10,7 @@ import numpy as np
 
 from mmhen.prepare.fingerprint import FLIPS, SIDE, Fingerprint, vertex
 
-STILL_BIRDS = 0.75
+STILL_BIRDS = 0.7
 """The share of the labelled birds that must have stayed."""
 _MOVED = 0.4
 """A bird has moved if the two images differ in its box by this share of the contrast there."""
@@ -62,7 +62,8 @@ def compare(first: Fingerprint, second: Fingerprint, flip: int, shift: np.ndarra
     if _changed(one, other).mean() > _CHANGED_WITHOUT_BIRDS + min(0.05, on_birds.mean() / 4):
         return None
     # One or two birds that walked and kept their pose are no shifted copy: the floor must have come along.
-    if shifted and 0 < len(boxes) <= 4 and not _floor_agrees(one, other, on_birds):
+    could_have_walked = shifted and 0 < len(boxes) <= 4 and _black_edges(first) == _black_edges(second)
+    if could_have_walked and not _floor_agrees(one, other, on_birds):
         return None
     return Likeness(bool(flip), bool(np.abs(shift).max() > 1), bool(relit))
 
@@ -176,12 +177,19 @@ def _changed(one: np.ndarray, other: np.ndarray) -> np.ndarray:
             *(cv2.erode(b, _AROUND) - a for a, b in ((one, other), (other, one))),
         ]
     )
-    return beyond > min(6 + 3 * np.median(np.abs(one - other)[::2, ::2]), 20)
+    return beyond > min(12 + 2 * np.median(np.abs(one - other)[::2, ::2]), 24)
+
+
+def _black_edges(image: Fingerprint) -> int:
+    """A shift usually leaves one or two."""
+    return int(
+        np.count_nonzero(np.vstack([image.thumbnail[[0, -1]], image.thumbnail.T[[0, -1]]]).max(axis=1) < 8)
+    )
 
 
 def _floor_agrees(one: np.ndarray, other: np.ndarray, on_birds: np.ndarray) -> bool:
     floor = ~cv2.dilate(on_birds.view(np.uint8), _AROUND, iterations=5).view(bool)
     if floor.mean() < 0.1:
-        return True
+        return bool(on_birds.sum() > 0.3 * SIDE**2)
     details = [(picture - cv2.blur(picture, (9, 9)))[floor] for picture in (one, other)]
     return min(np.std(detail) for detail in details) > 0.3 and _correlation(*details) > 0.5
