@@ -1,6 +1,7 @@
 """A checkpoint, ready to find birds."""
 
 import copy
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from mmhen.engine.config import PROPOSALS_PER_BIRD, fit_to_classes, load_config
 from mmhen.engine.device import choose_device
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.errors import InputError
+from mmhen.imaging.overlap import box_areas
 from mmhen.io.run import checkpoint_of
 from mmhen.structures import Frame, Instances
 
-_MOST_DOUBLINGS = 6
+_MOST_DOUBLINGS = 5
 
 
 class TorchDetector:
@@ -43,8 +45,11 @@ class TorchDetector:
         try:
             for _ in range(_MOST_DOUBLINGS + 1):
                 birds = self._run(frame.pixels, min(min_score, self.threshold))
-                flock = len(birds.above(self.threshold))
-                if all(flock * per_bird <= settings[key] for settings, key, per_bird in limits):
+                sure = birds.above(max(self.threshold, 0.5))
+                # An untrained model finds birds upon birds, at any limit.
+                if box_areas(sure.boxes).sum() > 2 * math.prod(sure.size):
+                    break
+                if all(len(sure) * per_bird <= settings[key] for settings, key, per_bird in limits):
                     break
                 for settings, key, _ in limits:
                     settings[key] *= 2
@@ -60,7 +65,7 @@ class TorchDetector:
             stages.append((self.model.rpn_head.test_cfg, PROPOSALS_PER_BIRD))
         keys = ("max_per_img", "top_k", "nms_pre")
         return [
-            (settings, key, per_bird * (3 if key == "nms_pre" else 1))
+            (settings, key, per_bird * (2 if key == "nms_pre" else 1))
             for settings, per_bird in stages
             for key in keys
             if settings.get(key, -1) > 0

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mmhen.imaging.overlap import box_areas
 from mmhen.structures import Instances, Mask, Size
 
 SLIVER = 0.1
@@ -13,7 +14,7 @@ SLIVER = 0.1
 def crop_instances(instances: Instances, left: int, top: int, size: Size) -> Instances:
     """The birds in a window, in its coordinates. The window may reach past the image. Slivers are ignored."""
     boxes = (instances.boxes - (left, top, left, top)).clip(0, (size.width, size.height) * 2)
-    in_view = _areas(boxes) / np.maximum(_areas(instances.boxes), 1e-9)
+    in_view = box_areas(boxes) / np.maximum(box_areas(instances.boxes), 1e-9)
     masks = list(instances.masks)
     for row in np.flatnonzero(in_view > 0):
         if (mask := masks[row]) is not None:
@@ -22,10 +23,6 @@ def crop_instances(instances: Instances, left: int, top: int, size: Size) -> Ins
                 boxes[row], in_view[row] = cut.box, cut.area / mask.area
     ignored = instances.ignored | (in_view < SLIVER)
     return replace(instances, size=size, boxes=boxes, masks=tuple(masks), ignored=ignored)[in_view > 0]
-
-
-def _areas(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
 
 
 def _cut(mask: Mask, size: Size) -> Mask:
