@@ -17,6 +17,7 @@ SIDE = 128
 """Every image is squashed to this square, so a resized copy looks like its original."""
 
 _BIRDS, _BLOBS = 8, 10
+_RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _PATCH, _WAVES = 16, 6
 _COSINES = np.cos(np.pi * np.outer(np.arange(_WAVES), np.arange(_PATCH) + 0.5) / _PATCH).astype(np.float32)
 _DOWN, _ACROSS = (waves.ravel()[1:] for waves in np.indices((_WAVES, _WAVES)))
@@ -46,6 +47,8 @@ class Fingerprint:
 
 def fingerprint(pixels: np.ndarray, instances: Instances) -> Fingerprint:
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    # A lone black or white dot takes a neighbour's level. Thin bars stay.
+    grey = cv2.min(cv2.max(grey, cv2.erode(grey, _RING)), cv2.dilate(grey, _RING))
     sharp = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     smooth = cv2.GaussianBlur(sharp.astype(np.float32), (0, 0), 0.9)
     birds = instances.boxes * np.tile(SIDE / np.array(instances.size[::-1]), 2)
