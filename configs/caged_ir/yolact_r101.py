@@ -38,3 +38,6 @@ model = dict(
         mask_thr_binary=0.5,
     ),
 )
+
+# The paper's learning rate is four times YOLACT's own, and unclipped it can diverge within a few steps.
+optim_wrapper = dict(clip_grad=dict(max_norm=10))

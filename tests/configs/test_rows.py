@@ -115,7 +115,7 @@ VARIED = {
     "ufpn_r101": ("fpn_r101", ("model.neck", "model.backbone.out_stem")),
     "yolact_r101": (
         "fpn_r101",
-        ("model.type", "model.neck", "model.r", "model.bbox", "model.mask", "model.t"),
+        ("model.type", "model.neck", "model.r", "model.bbox", "model.mask", "model.t", "optim_wrapper.clip"),
     ),
     **dict.fromkeys(
         ["r18", "r34", "r50", "r152", "r1000", "r101_scratch"], ("r101", (*BACKBONE, "load_from"))
