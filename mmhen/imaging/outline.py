@@ -11,7 +11,7 @@ from mmhen.structures import Mask, Size
 FAITHFUL = 0.99
 """The least IoU between a label and its outline."""
 EDITABLE = 0.98
-"""The same for a model's mask, which a person will correct: about a third fewer vertices."""
+"""The same for a model's mask, which a person will correct."""
 
 _TOLERANCES = (2.0, 1.4, 1.0, 0.8, 0.65, 0.5, 0.35)
 _BRIDGE_CANDIDATES = 200

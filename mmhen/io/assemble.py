@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from mmhen.io.classes import settle_classes
 from mmhen.io.names import folded, safe_name
@@ -57,7 +58,7 @@ def assemble(
             ignored=[bird.ignored for bird in birds],
             model_labelled=[bird.model_labelled for bird in birds],
         )
-        origin = {"original": originals.get(name)} | sheet.origin
+        origin: dict[str, Any] = {"original": originals.get(name)} | sheet.origin
         images.append(
             LabelledImage(name, instances, sheet.path, sheet.source if sheet.embedded else None, **origin)
         )

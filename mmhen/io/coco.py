@@ -1,6 +1,7 @@
 """COCO instance files. What we add to them is in extra keys, which other readers pass over."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO
@@ -27,12 +28,14 @@ def read_categories(content: dict[str, Any]) -> dict[str, str]:
     """Names by id, in the order of the ids, without a parent that only heads the others (Roboflow's)."""
     categories = content.get("categories") or []
     names = {text(category["id"]): text(category["name"]) for category in categories}
-    if len(names) < len(categories):
+    # VIA's COCO export lists the categories once for each image.
+    if any(names[text(category["id"])] != text(category["name"]) for category in categories):
         raise BadValueError("gives two categories the same id. Export the file again.")
     used = {text(entry["category_id"]) for entry in content["annotations"] if "category_id" in entry}
-    for key in set(names) - used:
-        if any(c.get("supercategory") == names[key] and text(c["id"]) != key for c in categories):
-            del names[key]
+    children = defaultdict(set)
+    for category in categories:
+        children[str(category.get("supercategory"))].add(text(category["id"]))
+    names = {key: name for key, name in names.items() if key in used or not children[name] - {key}}
     return {key: names[key] for key in (sorted(names, key=int) if all(map(str.isdecimal, names)) else names)}
 
 

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file, read_json
@@ -28,6 +29,12 @@ def _source(image: LabelledImage) -> Path | io.BytesIO:
 def load_pixels(image: LabelledImage) -> np.ndarray:
     """Upright RGB bytes."""
     return read_image(_source(image), image.path or image.embedded_in)
+
+
+def is_deep(image: LabelledImage) -> bool:
+    """Whether it has more than 8 bits a value, which `load_pixels` stretches and most tools cut."""
+    with Image.open(_source(image)) as opened:
+        return opened.mode.startswith(("I", "F"))
 
 
 def copy_image(image: LabelledImage, path: Path) -> None:

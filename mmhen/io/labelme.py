@@ -24,7 +24,6 @@ from mmhen.structures import LabelledImage, LabelSet, Mask, Remark, Size
 
 KEPT = "images that already have a label file: it was kept, and no new one written"
 _LABELME_VERSION = "5.2.1"
-"""The oldest whose files have every key that we write."""
 
 
 def is_labelme(content: Any) -> bool:
@@ -65,7 +64,7 @@ def _fits(image: Path, stated: Size | None) -> bool:
 
 def _part(shape: dict[str, Any], size: Size, place: str) -> Part:
     area = _area(shape, size, place)
-    label = text(shape["label"] or "") if shape["label"] != 0 else "0"
+    label = "" if shape["label"] is None else text(shape["label"])
     group_id = None if shape.get("group_id") in (None, "") else text(shape["group_id"])
     flags = [flag for flag, ticked in (shape.get("flags") or {}).items() if ticked]
     return Part(label if label.strip() else None, place, area, group_id, flags)
@@ -83,7 +82,7 @@ def _area(shape: dict[str, Any], size: Size, place: str) -> np.ndarray | Mask | 
     if kind == "circle":
         return shapes.ellipse(points[0], np.linalg.norm(points[1] - points[0]))
     if kind == "mask":
-        painted = read_image(io.BytesIO(base64.b64decode(shape["mask"])), place).any(axis=2)
+        painted = read_image(io.BytesIO(base64.b64decode(shape["mask"])), place).max(axis=2)
         left, top = points.min(axis=0).astype(int).tolist()
         inside = painted[max(-top, 0) : max(size.height - top, 0), max(-left, 0) : max(size.width - left, 0)]
         return Mask.from_pixels(inside, max(left, 0), max(top, 0))

@@ -137,7 +137,8 @@ def _infer_splits(reading: Reading, root: Path) -> None:
     """From folders such as valid/ and files such as instances_val2017.json. One split alone is no split."""
     guesses = []
     for sheet in reading.sheets:
-        if "split" not in sheet.origin:
+        # A data.yaml has the last word on its own images.
+        if sheet.source.suffix.lower() != ".txt" or "split" not in sheet.origin:
             words = list(below(root, sheet.source.parent))
             if sheet.source.stem != Path(sheet.name).stem:
                 words.append(sheet.source.stem.replace("-", "_").rpartition("_")[2])

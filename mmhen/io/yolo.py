@@ -107,6 +107,8 @@ def _label_to_image(reading: Reading, path: Path) -> Path | None:
 def read_yolo(reading: Reading, path: Path) -> None:
     """The data set that a data.yaml describes."""
     content, names, here = load_yaml(path), class_names(path), path.absolute().parent
+    if "kpt_shape" in content:
+        raise BadValueError("describes key points, not outlines. Export the data set for segmentation.")
     reading.declared.extend(names.values())
     credit = content.get("roboflow")
     if isinstance(credit, dict):

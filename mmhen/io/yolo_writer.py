@@ -7,8 +7,9 @@ import yaml
 
 from mmhen.imaging.outline import single_outline
 from mmhen.io.assemble import COCO_IDS
-from mmhen.io.embedded import copy_image, has_pixels
+from mmhen.io.embedded import copy_image, has_pixels, is_deep, load_pixels
 from mmhen.io.files import write_json, write_text
+from mmhen.io.image import write_image
 from mmhen.io.names import flat_names, without_suffix
 from mmhen.io.reading import FORMAT_VERSION, origin_of
 from mmhen.io.yolo import NOTES
@@ -36,8 +37,12 @@ def write_yolo(labels: LabelSet, folder: Path) -> list[Remark]:
         remarks += [Remark(NO_SPLIT, image.name)] * (image.split is None)
         empty = np.array([mask is not None and not mask.counts for mask in instances.masks], dtype=bool)
         kept = instances[~(boxes | instances.ignored | empty)]
-        if has_pixels(image):
-            copy_image(image, folder / "images" / split / names[image.name])
+        path = folder / "images" / split / names[image.name]
+        if has_pixels(image) and is_deep(image):
+            # So that both models see the same pixels.
+            write_image(path, load_pixels(image))
+        elif has_pixels(image):
+            copy_image(image, path)
         write_text(
             folder / "labels" / split / f"{stem}.txt", "".join(_row(kept, n) for n in range(len(kept)))
         )

@@ -85,6 +85,13 @@ def test_a_yolo_export_has_the_same_split_unique_stems_and_no_box_among_outlines
     assert found["笼2/1.png"].labels.tolist() == [0, 1]
 
 
+def test_yolo_gets_a_16_bit_image_as_our_own_models_see_it(flock, tmp_path):
+    image = flock.images[0]
+    Image.fromarray(np.arange(4800, dtype=np.uint16).reshape(SIZE) + 7000).save(image.path)
+    write_labels(replace(flock, images=(image,)), "yolo", tmp_path / "y")
+    assert (np.asarray(Image.open(next(tmp_path.glob("y/images/train/*")))) == load_pixels(image)).all()
+
+
 def test_a_set_of_boxes_is_exported_as_boxes(flock, tmp_path):
     boxes = replace(flock, images=(replace(flock.images[0], instances=flock.images[0].instances[3:]),))
     write_labels(boxes, "yolo", tmp_path / "y")
