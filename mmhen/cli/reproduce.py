@@ -119,4 +119,6 @@ def _print_plan(plan: "Reproduction") -> None:
         if job.state == "stale":
             say(f"{job.run.folder}: {job.stale_because}. It is trained again only with --overwrite.")
     say(f"About {spell_duration(plan.seconds_left)} of training are left here, as a rough estimate.")
-    say("Nothing was downloaded or written.")
+    # best.pth holds each parameter once, and last.pth once more with its momentum.
+    disk = sum(12 * job.cost.parameters for job in plan.pending if job.cost) / 2**30
+    say(f"The checkpoints will take up to {disk:.1f} GB. Nothing was downloaded or written.")

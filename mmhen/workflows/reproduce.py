@@ -1,13 +1,13 @@
 """`mmhen reproduce`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from mmhen.engine.config import CONFIGS, data_folder, load_config
+from mmhen.engine.config import CONFIGS, DEFAULT_CONFIG, data_folder, load_config
 from mmhen.engine.cost import available_memory
 from mmhen.engine.device import choose_device
 from mmhen.errors import InputError
@@ -28,7 +28,7 @@ from mmhen.workflows.reproduce_jobs import (
     refuse_too_large,
     run_job,
 )
-from mmhen.workflows.reproduce_tables import gather_rows, score_table
+from mmhen.workflows.reproduce_tables import gather_rows, notes_on, score_table
 from mmhen.workflows.score import read_labelled_split
 
 MARKER = "reproduction.json"
@@ -47,10 +47,12 @@ class Reproduction:
     """A line for each thing that failed or was refused."""
 
     @property
+    def pending(self) -> list[Job]:
+        return [job for job in self.jobs if job.state != "done" and not job.problem]
+
+    @property
     def seconds_left(self) -> float:
-        return sum(
-            job.cost.seconds for job in self.jobs if job.cost and job.state != "done" and not job.problem
-        )
+        return sum(job.cost.seconds for job in self.pending if job.cost)
 
 
 def reproduce(
@@ -84,7 +86,8 @@ def reproduce(
     study = _find_paper(Path(paper))
     chosen = study.chosen(list(map(str, tables)))
     configs = list(dict.fromkeys(row.config for table in chosen for row in table.rows if row.config))
-    folder = Path(data) if data else data_folder(load_config(study.default_config or Path(), cfg_options))
+    default = study.default_config or DEFAULT_CONFIG
+    folder = Path(data) if data else data_folder(load_config(default, cfg_options))
     out = Path(out or Path("work_dirs") / study.name)
     refuse_foreign_folder(out, True, MARKER)
     memory = max_memory_gb * 2**30 if max_memory_gb else _free_memory(device)
@@ -93,7 +96,9 @@ def reproduce(
     exported = _exported(results or {}, study, truth, Path(names) if names else None)
     settings = Settings(folder, epochs, cfg_options or {}, substitute_weights, amp, device)
 
-    planned = plan_jobs(configs, seeds, _weights_by_config(weights or {}, study), settings, labels, out)
+    planned = plan_jobs(
+        configs, default, seeds, _weights_by_config(weights or {}, study), settings, labels, out
+    )
     # Every row gets its first seed before any gets its second.
     jobs = sorted(
         (job for row in track(planned, "Planning", len(configs)) for job in row), key=lambda j: j.seed
@@ -115,7 +120,8 @@ def reproduce(
     problems, done = list(_problems(jobs)), {}
     for table in chosen:
         rows = gather_rows(table, jobs, exported)
-        done[table.id], failures = score_table(study, table, rows, out, settings, birds, names)
+        result, failures = score_table(study, table, rows, out, settings, birds, names)
+        done[table.id] = replace(result, notes=list(notes_on(table, jobs, settings)))
         problems += failures
     caveats = list(_caveats(settings, labels, chosen, birds))
     write_reproduction(study.title, list(done.values()), caveats, out)

@@ -50,6 +50,9 @@ class Job:
     seed: int
     run: Run
     weights: str | None
+    content: dict[str, Any] = field(default_factory=dict)
+    """The config as plain data, with `cfg_options` applied."""
+    cfg_options: Mapping[str, Any] = field(default_factory=dict)
     stamp: dict[str, Any] = field(default_factory=dict)
     """All that decides the result. It is kept beside the run."""
     state: State = "to do"
@@ -64,6 +67,7 @@ class Job:
 
 def plan_jobs(
     configs: Sequence[Path],
+    default: Path,
     seeds: int,
     weights: Mapping[str, str],
     settings: Settings,
@@ -72,13 +76,23 @@ def plan_jobs(
 ) -> Iterator[list[Job]]:
     """Each config's jobs, one a seed, with their states and costs. Nothing is downloaded or written."""
     shared = {"version": VERSION, "data": _data_digest(settings.data, labels), "epochs": settings.epochs}
+    usual = load_config(default).to_dict() if settings.cfg_options else {}
     for path in configs:
         runs = [Run(out / "runs" / path.stem / f"seed{seed}") for seed in range(seeds)]
         jobs = [Job(path, seed, run, weights.get(path.stem)) for seed, run in enumerate(runs)]
         try:
-            config = load_config(path, settings.cfg_options)
-            digest = hashlib.sha256(repr(config.to_dict()).encode()).hexdigest()
+            config = load_config(path)
+            # An option for the RoI head passes over YOLACT, which has none.
+            options = {
+                key: value
+                for key, value in settings.cfg_options.items()
+                if _has_section(config, key) or not _has_section(usual, key)
+            }
+            config.merge_from_dict(options)
+            content = config.to_dict()
+            digest = hashlib.sha256(repr(content).encode()).hexdigest()
             for job in jobs:
+                job.content, job.cfg_options = content, options
                 job.stamp = shared | {"config": digest, "weights": job.weights, "amp": settings.amp}
                 job.state, job.stale_because = _state_of(job, settings.substitute_weights)
             if any(job.state != "done" for job in jobs):
@@ -109,8 +123,7 @@ def fetch_weights(jobs: Sequence[Job], settings: Settings) -> None:
     for job in jobs:
         if job.problem or job.state in ("done", "interrupted"):
             continue
-        config = load_config(job.config, settings.cfg_options)
-        backbone = config.model.backbone
+        config, backbone = job.content, job.content["model"]["backbone"]
         # Rows with the same weights wait for a host that is down only once.
         key = repr(
             [job.weights, config.get("load_from"), *map(backbone.get, ("init_cfg", "depth", "model_name"))]
@@ -147,7 +160,7 @@ def run_job(job: Job, settings: Settings) -> None:
                 seed=job.seed,
                 resume=True,
                 amp=settings.amp,
-                cfg_options=settings.cfg_options,
+                cfg_options=job.cfg_options,
                 device=settings.device,
             )
         predict_split(job.run.folder, settings.data, "test", settings.device)
@@ -166,6 +179,16 @@ def describe(error: Exception) -> str:
         more = len(error.problems) - 3
         return " ".join(error.problems[:3]) + (f" There are {more} more problems." if more > 0 else "")
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}."
+
+
+def _has_section(tree: Any, key: str) -> bool:
+    """Whether a config has the section in which a dotted key would lie."""
+    try:
+        for step in key.split(".")[:-1]:
+            tree = tree[int(step) if isinstance(tree, list) else step]
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
 
 
 def _state_of(job: Job, may_substitute: bool) -> tuple[State, str]:

@@ -1,10 +1,10 @@
 """One of a paper's tables, from the runs and results of its rows."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mmhen.engine.config import load_config
 from mmhen.errors import InputError
 from mmhen.io.paper import Paper, PaperTable
 from mmhen.io.run import is_run
@@ -75,7 +75,7 @@ def score_table(
         problems.append(f"{table.title}: {describe(error)}")
         unscored = [label for label in sources if scored[label].scores is None]
         scored |= {label: replace(rows[label], problem=describe(error)) for label in unscored}
-    return TableResult(table, scored, list(_twins(table, rows))), problems
+    return TableResult(table, scored), problems
 
 
 def _draw_grad_cam(sources: Mapping[str, Sequence[Path]], path: Path, device: str | None) -> None:
@@ -85,15 +85,19 @@ def _draw_grad_cam(sources: Mapping[str, Sequence[Path]], path: Path, device: st
         plot_explanations(found.images, dict(zip(runs, found.maps.values(), strict=True)), path)
 
 
-def _twins(table: PaperTable, rows: Mapping[str, RowResult]) -> Iterator[str]:
-    """Substitution can take away the one thing in which two rows differ."""
+def notes_on(table: PaperTable, jobs: Sequence[Job], settings: Settings) -> Iterator[str]:
+    """Where an option or a substitute has made the rows other than they seem."""
+    trained = {job.config: job for job in reversed(jobs) if not job.problem}
     alike: dict[str, list[str]] = {}
     for row in table.rows:
-        if row.config and rows[row.label].sources:
-            config = load_config(row.config).to_dict()
-            config.pop("load_from", None)
-            config["model"]["backbone"].pop("init_cfg", None)
-            alike.setdefault(repr((config, rows[row.label].weights)), []).append(row.label)
+        if row.config is None or (job := trained.get(row.config)) is None:
+            continue
+        if passed_over := [key for key in settings.cfg_options if key not in job.cfg_options]:
+            yield f"{row.label}: Has no part for these options to change: {' '.join(passed_over)}"
+        model = job.content["model"]
+        unweighted = model | {"backbone": model["backbone"] | {"init_cfg": None}}
+        experiment = job.content | {"model": unweighted, "load_from": job.run.info["weights"]["source"]}
+        alike.setdefault(json.dumps(experiment, sort_keys=True, default=repr), []).append(row.label)
     for labels in alike.values():
         if len(labels) > 1:
-            yield f"{', '.join(labels)}: These began from the same weights, so they are one experiment."
+            yield f"{', '.join(labels)}: With these weights and options, they are one experiment."

@@ -5,7 +5,6 @@ from urllib.error import URLError
 
 import pytest
 import torch
-from mmhen.io.results import ResultEntry, write_results
 
 from mmhen.engine import weights_source
 from mmhen.engine.config import CONFIGS
@@ -13,6 +12,7 @@ from mmhen.engine.hooks import RunFolderHook
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_split
 from mmhen.io.image import read_image, write_image
+from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.run import Run
 from mmhen.report.reproduction import TableResult
 from mmhen.workflows import reproduce as workflow
@@ -33,6 +33,7 @@ channels_last = False  # With it, torch crashes on a strided convolution of only
 CHILDREN = {
     "coco": 'load_from = "https://weights.invalid/coco.pth"',
     "imagenet": 'model = dict(backbone=dict(init_cfg=dict(type="Pretrained", checkpoint="torchvision://resnet18")))',
+    "neckless": "model = dict(neck=None)",
     "broken": 'model = dict(roi_head=dict(bbox_head=dict(loss_cls=dict(loss_weight=float("nan")))))',
     "huge": "model = dict(backbone=dict(base_channels=8192), neck=dict(in_channels=[16384, 32768, 65536]))",
 }
@@ -54,6 +55,10 @@ tables:
     caption: Weights
     columns: [MIoU, specificity, ms_per_image]
     rows: [{label: COCO, config: coco.py}, {label: ImageNet, config: imagenet.py}]
+  - id: "6"
+    caption: Necks
+    columns: [segm.AP]
+    rows: [{label: A, config: plain.py}, {label: B, config: neckless.py}]
 """
 
 
@@ -82,6 +87,13 @@ def hosts_down(monkeypatch, tmp_path):
     monkeypatch.setattr(weights_source, "urlopen", refuse)
     monkeypatch.setattr(weights_source.huggingface_hub, "try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr(weights_source.huggingface_hub, "hf_hub_download", refuse)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_curves():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mmhen.workflows.train.plot_history", lambda *_: None)
+        yield
 
 
 @pytest.fixture
@@ -129,7 +141,9 @@ def test_a_row_that_is_done_is_kept_and_only_the_new_seed_trains(trained, paper,
     out = shutil.copytree(trained, tmp_path / "out")
     first = Run(out / "runs/plain/seed0")
     written = first.best.stat().st_mtime_ns
-    found = reproduce(paper, shutil.copytree(data, tmp_path / "moved"), out, tables=["figure9"], seeds=2)
+    moved = shutil.copytree(data, tmp_path / "moved")
+    assert reproduce(paper, moved, out, tables=[9], dry_run=True).jobs[0].state == "done"
+    found = reproduce(paper, data, out, tables=["figure9"], seeds=2)
     assert first.best.stat().st_mtime_ns == written
     assert Run(out / "runs/plain/seed1").info["seed"] == 1
     assert found.tables["figure9"].rows["Plain"].scores.seeds == 2
@@ -199,6 +213,13 @@ def test_missing_weights_stop_it_and_substitutes_are_marked(
     assert "one experiment" in text
     with pytest.raises(InputError, match="was trained with --substitute-weights"):
         reproduce(paper, data, out, tables=[5])
+
+
+def test_an_option_passes_over_a_row_that_lacks_its_part(paper, data, tmp_path):
+    options = {"model.neck.num_outs": 4, "optim_wrapper.optimizer.lr": 0.1}
+    plain, neckless = reproduce(paper, data, tmp_path, tables=[6], cfg_options=options, dry_run=True).jobs
+    assert plain.cfg_options == options
+    assert neckless.cfg_options == {"optim_wrapper.optimizer.lr": 0.1}
 
 
 def test_a_dry_run_lists_the_rows_and_writes_nothing(mmhen, paper, data, tmp_path):
