@@ -136,11 +136,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--resamples", type=int, default=RESAMPLES)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
     population = Population.simulate(500, 12, rng)
     for scenario in SCENARIOS:
-        shares = coverage(population, scenario, options.trials, rng)
+        shares = coverage(population, scenario, options.trials, rng, options.resamples)
         rows = [[kind, *(f"{100 * s:.1f}" for s in (*row, row.mean()))] for kind, row in shares.items()]
         print_table(
             ["Interval", *METRICS, "mean"], rows, f"{scenario}: % of {options.trials} that held the truth"

@@ -127,7 +127,9 @@ def difference(samples: Samples, baseline: Samples) -> Estimate:
     if sampling is None:
         return Estimate(value)
     seeds = [*_seed_variance(samples.values[:, 0]), *_seed_variance(baseline.values[:, 0])]
-    variance, t = _combine([sampling, *seeds], float(np.hypot(samples.jump, baseline.jump)) if gaps.any() else 0)
+    variance, t = _combine(
+        [sampling, *seeds], float(np.hypot(samples.jump, baseline.jump)) if gaps.any() else 0
+    )
     reach = t * variance**0.5
     return Estimate(value, max(value - reach, -1.0), min(value + reach, 1.0))
 

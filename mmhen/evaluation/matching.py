@@ -1,7 +1,8 @@
 """Every detection judged once against the labels. All metrics and their intervals are counted from this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -73,12 +74,12 @@ def scorable_kinds(truth: LabelSet, predictions: Mapping[str, Instances]) -> tup
     return ("bbox",) if any(boxes_alone) else KINDS
 
 
-def measure_overlaps(truth: LabelSet, predictions: Mapping[str, Instances], kind: Kind) -> list[Overlaps]:
-    """An image without an entry in `predictions` has no detections."""
-    return [
-        _overlaps(image.instances, predictions.get(image.name, Instances.of(image.instances.size)), kind)
-        for image in truth.images
-    ]
+def measure_overlaps(truth: LabelSet, predictions: Mapping[str, Instances], kind: Kind) -> Iterator[Overlaps]:
+    """An image at a time, since a dense flock's are large. One not in `predictions` has no detections."""
+    for image in truth.images:
+        yield _overlaps(
+            image.instances, predictions.get(image.name, Instances.of(image.instances.size)), kind
+        )
 
 
 def _overlaps(truth: Instances, found: Instances, kind: Kind) -> Overlaps:
@@ -100,22 +101,24 @@ def _overlaps(truth: Instances, found: Instances, kind: Kind) -> Overlaps:
     return Overlaps(truth, found, mask_iou(masks, regions, ignored), ignored, truth_areas, mask_areas(masks))
 
 
-def match_images(images: list[Overlaps], classes: int) -> Matches:
+def match_images(images: Iterable[Overlaps], classes: int) -> Matches:
     none = Instances.of((0, 0))
     # One more, empty, image gives every array its shape when there are no others.
-    padded = [*images, _overlaps(none, none, "bbox")]
-    outcomes, ious, birds = zip(*(_judge(image, classes) for image in padded), strict=True)
-    scores = np.concatenate([image.found.scores for image in padded])
-    order = np.argsort(-scores, kind="stable")
+    judged = [
+        (image.found.labels, image.found.scores, image.ignored.sum(), *_judge(image, classes))
+        for image in chain(images, [_overlaps(none, none, "bbox")])
+    ]
+    labels, scores, ignored, outcomes, ious, birds = zip(*judged, strict=True)
+    order = np.argsort(-np.concatenate(scores), kind="stable")
     return Matches(
-        np.repeat(np.arange(len(padded)), [len(image.found) for image in padded])[order],
-        np.concatenate([image.found.labels for image in padded])[order],
-        scores[order],
-        np.concatenate([_ranks(image.found.labels) for image in padded])[order],
+        np.repeat(np.arange(len(judged)), list(map(len, labels)))[order],
+        np.concatenate(labels)[order],
+        np.concatenate(scores)[order],
+        np.concatenate(list(map(_ranks, labels)))[order],
         np.concatenate(outcomes, axis=2)[:, :, order],
         np.concatenate(ious)[order],
         np.stack(birds, axis=2)[:, :, :-1],
-        np.array([image.ignored.sum() for image in images], dtype=np.int64),
+        np.array(ignored[:-1], dtype=np.int64),
     )
 
 

@@ -32,8 +32,8 @@ def score(
     """
     check_settings(truth, threshold, birds)
     classes, kinds = truth.classes, scorable_kinds(truth, predictions)
-    overlaps = {kind: measure_overlaps(truth, predictions, kind) for kind in kinds}
-    matches = {kind: match_images(overlaps[kind], len(classes)) for kind in kinds}
+    matches = {kind: match_images(measure_overlaps(truth, predictions, kind), len(classes)) for kind in kinds}
+    confident = {name: found.above(threshold) for name, found in predictions.items()}
     resampling, limit = Resampling.of(truth.images), max_detections(truth)
     weights, main = resampling.weights(), matches[kinds[-1]]
     counts = count(main, threshold, birds)
@@ -54,7 +54,7 @@ def score(
             int((counts.birds - counts.hits).sum()),
             None if counts.true_negatives is None else int(counts.true_negatives.sum()),
         ),
-        confusion=confusion_matrix(overlaps[kinds[-1]], len(classes), threshold),
+        confusion=confusion_matrix(measure_overlaps(truth, confident, kinds[-1]), len(classes)),
         curves=np.vstack([precision_curve(main, k, weights[:1], RECALL_LEVELS) for k in range(len(classes))]),
         notes=tuple(_notes(truth, kinds)),
     )

@@ -165,8 +165,9 @@ class Comparison:
 
 
 def write_comparison(
-    comparison: Comparison, histories: Histories, scenes: Sequence[Scene], folder: Path
+    comparison: Comparison, origin: str, histories: Histories, scenes: Sequence[Scene], folder: Path
 ) -> None:
+    """`origin` is a sentence that names the images that were scored."""
     rows, figures = comparison.rows, folder / "figures"
     overview = []
     if len(rows) > 1:
@@ -206,5 +207,10 @@ def write_comparison(
     write_text(folder / "table.tex", "\n".join(map(to_latex, tables)))
     write_text(folder / "table.csv", to_csv(comparison.sheet()))
     write_text(folder / "classes.csv", to_csv(comparison.sheet(by_class=True)))
-    write_report(folder / "report.html", "Models compared", sections, describe_test_set(comparison.reference))
+    write_report(
+        folder / "report.html",
+        "Models compared",
+        sections,
+        f"{origin} {describe_test_set(comparison.reference)}",
+    )
     write_json(folder / MARKER, comparison.to_json(), indent=1)

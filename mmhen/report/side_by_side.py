@@ -10,11 +10,12 @@ import numpy as np
 from matplotlib.patches import Patch
 
 from mmhen.imaging.draw import COLOURS, draw_instances
-from mmhen.report.style import PAGE_WIDTH, for_print, grid_rows, legend_below, saved_figure
+from mmhen.report.style import DPI, PAGE_HEIGHT, PAGE_WIDTH, for_print, grid_rows, legend_below, saved_figure
 from mmhen.report.tables import Picture
 from mmhen.structures import Instances
 
-_PANEL_PIXELS = 720
+_SMALLEST_PANEL = 1.1
+"""Inches. Rather than go below it, the figure grows longer than a page."""
 
 
 class Scene(NamedTuple):
@@ -35,14 +36,18 @@ def plot_side_by_side(scenes: Sequence[Scene], classes: Sequence[str], stem: Pat
     lines = grid_rows(panels, 6)
     across = grid_rows(panels, lines)
     shapes = [scene.pixels.shape[0] / scene.pixels.shape[1] for scene in scenes for _ in range(lines)]
-    height = sum(shape * (PAGE_WIDTH - 0.4) / across + 0.28 for shape in shapes) + 0.25 * (len(classes) > 1)
-    with saved_figure(*for_print(stem), height=height) as figure:
+    words = 0.25 * (len(shapes) + (len(classes) > 1))
+    side = min(PAGE_WIDTH / across, max((PAGE_HEIGHT - words) / sum(shapes), _SMALLEST_PANEL))
+    with saved_figure(*for_print(stem), height=side * sum(shapes) + words, width=side * across) as figure:
         places = figure.add_gridspec(len(shapes), across, height_ratios=shapes, wspace=0, hspace=0)
         for row, scene in enumerate(scenes):
             for place, (title, pixels) in enumerate(_panels(scene, classes)):
                 axes = figure.add_subplot(places[row * lines + place // across, place % across])
-                axes.imshow(_shrunk(pixels), cmap="gray", vmin=0, vmax=255)
-                axes.set_title(textwrap.fill(title, 120 // across), fontsize=6.5, pad=2)
+                # OpenCV shrinks a picture many times faster than Matplotlib.
+                scale = min(1, side * DPI / pixels.shape[1])
+                small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+                axes.imshow(small, cmap="gray", vmin=0, vmax=255, interpolation="none")
+                axes.set_title(textwrap.fill(title, int(side * 18)), fontsize=6.5, pad=2)
                 axes.axis("off")
         if len(classes) > 1:
             tints = [np.divide(COLOURS[label % len(COLOURS)], 255) for label in range(len(classes))]
@@ -63,8 +68,3 @@ def _panels(scene: Scene, classes: Sequence[str]) -> list[tuple[str, np.ndarray]
         for name, birds in [("Labels", scene.labels), *scene.found.items()]
     )
     return [("Image", scene.pixels), labels, ("Otsu", otsu(scene.pixels)), *models]
-
-
-def _shrunk(pixels: np.ndarray) -> np.ndarray:
-    scale = min(1, _PANEL_PIXELS / max(pixels.shape[:2]))
-    return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)

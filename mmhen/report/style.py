@@ -12,11 +12,14 @@ from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from mmhen.io.files import atomic_file
 
 PAGE_WIDTH = 7.0
 """Inches: the text width of a two-column journal page."""
+PAGE_HEIGHT = 9.0
+DPI = 300
 
 # Okabe and Ito's colours, dark ones first, then five of Paul Tol's. Line styles serve grey print.
 _COLOURS = (
@@ -39,7 +42,7 @@ _STYLE: dict[Any, Any] = {
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.3,
     "legend.frameon": False,
-    "savefig.dpi": 300,
+    "savefig.dpi": DPI,
     # Journals refuse the default Type 3 fonts.
     "pdf.fonttype": 42,
     # A name with dollar signs is not a formula.
@@ -63,8 +66,12 @@ def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iter
     fonts = ["DejaVu Sans", *(font for font in _EAST_ASIAN_FONTS if font in installed)]
     with matplotlib.rc_context({**_STYLE, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
-        figure = Figure(figsize=(width, height), layout="constrained")
+        layout = ConstrainedLayoutEngine()
+        figure = Figure(figsize=(width, height), layout=layout)
         yield figure
+        # Once for all formats: a figure that kept the engine would be drawn twice for each.
+        layout.execute(figure)
+        figure.set_layout_engine(None)
         for path in paths:
             with atomic_file(path) as temporary:
                 figure.savefig(temporary)

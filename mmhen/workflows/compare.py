@@ -1,6 +1,5 @@
 """`mmhen compare`."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 from mmhen.errors import InputError
 from mmhen.evaluation import scorer
 from mmhen.evaluation.scores import Scores, merge_seeds
-from mmhen.io.dataset import read_split
 from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.labels import load_pixels
 from mmhen.io.results import read_results
@@ -17,6 +15,7 @@ from mmhen.progress import notice, track
 from mmhen.report.comparison import MARKER, Comparison, write_comparison
 from mmhen.report.side_by_side import Scene
 from mmhen.structures import Instances, LabelledImage, LabelSet
+from mmhen.workflows.common_data import common_data, refuse_seen_images
 from mmhen.workflows.rows import Rows, name_rows, row_named
 from mmhen.workflows.score import is_model, read_labelled_split, score_results
 from mmhen.workflows.test import predict_split
@@ -63,14 +62,14 @@ def compare(
     paths = [path for seeds in sources.values() for path in seeds]
     baseline = row_named(baseline, sources, "--baseline")
     thresholds = {row_named(name, sources, "--threshold"): value for name, value in thresholds.items()}
-    folder = Path(data) if data else _common_data(paths, split)
+    folder = Path(data) if data else common_data(paths, split)
     refuse_foreign_folder(out, overwrite, MARKER, (folder, *paths))
     truth = read_labelled_split(folder, split)
     for threshold in (0, *thresholds.values()):
         scorer.check_settings(truth, threshold, birds)
     shown = _images_named(images, truth, split) if images else _typical_images(truth)
     if split != "train":
-        _refuse_seen_images([path for path in paths if is_run(path)], folder, truth)
+        refuse_seen_images([path for path in paths if is_run(path)], folder, truth)
 
     found = _read_all_results(paths, truth, Path(names) if names else None)
     for path in filter(is_model, paths):
@@ -93,7 +92,7 @@ def compare(
             return score_results(truth, predictions(path), split, threshold, birds)
         threshold = own if threshold is None else threshold
         scores = scorer.score(truth, predictions(path), threshold, birds, found[path].ms_per_image)
-        return scores.with_notes(*_notes_on_run(path, folder))
+        return scores.with_notes(*_notes_on_run(path, folder, split))
 
     table = {
         name: merge_seeds([scored(path, thresholds.get(name)) for path in seeds])
@@ -114,53 +113,9 @@ def compare(
     }
     notice("Drawing the figures.")
     with atomic_folder(out, overwrite, MARKER) as temporary:
-        write_comparison(Comparison(table, baseline), histories, scenes, temporary)
+        origin = f"The {split} split of {folder.resolve().name}."
+        write_comparison(Comparison(table, baseline), origin, histories, scenes, temporary)
     return table
-
-
-def _common_data(paths: Sequence[Path], split: str) -> Path:
-    trained_on = {Path(Run(path).info["data"]): path for path in reversed(paths) if is_run(path)}
-    if not trained_on:
-        raise InputError("None of the rows is a run folder, so the test set is unknown. Pass --data DATASET.")
-    for folder, run in trained_on.items():
-        if not folder.is_dir():
-            raise InputError(f"{run}: was trained on {folder}, which is not there any more. Pass --data.")
-    if len(trained_on) > 1 and len({_fingerprint(read_split(folder, split)) for folder in trained_on}) > 1:
-        listed = "; ".join(f"{run} on {folder}" for folder, run in reversed(trained_on.items()))
-        raise InputError(
-            f"These runs have different {split} sets, so their scores cannot be compared: {listed}. "
-            "Train them on one data set, or pass --data with images that none was trained on."
-        )
-    return next(iter(trained_on))
-
-
-def _fingerprint(truth: LabelSet) -> frozenset[object]:
-    """Equal for copies of a test set, whatever the order of their images and classes."""
-
-    def labels(birds: Instances) -> frozenset[object]:
-        names = [truth.classes[label] if label >= 0 else None for label in birds.labels]
-        return frozenset(zip(names, map(tuple, birds.boxes), birds.masks, birds.ignored, strict=True))
-
-    return frozenset((image.name, _content(image), labels(image.instances)) for image in truth.images)
-
-
-def _content(image: LabelledImage) -> bytes | None:
-    return hashlib.sha256(image.path.read_bytes()).digest() if image.path and image.path.is_file() else None
-
-
-def _refuse_seen_images(runs: Sequence[Path], data: Path, truth: LabelSet) -> None:
-    """A run from another split of the same images would be scored on what it has learnt by heart."""
-    elsewhere = {Path(Run(run).info["data"]).resolve(): run for run in runs}
-    elsewhere.pop(data.resolve(), None)
-    tested = {_content(image) for image in truth.images} - {None} if elsewhere else set()
-    problems = [
-        f"{run}: was trained on {seen} of the images that it would be scored on, since {folder} has a "
-        f"different test set. Train it on {data}."
-        for folder, run in elsewhere.items()
-        if folder.is_dir() and (seen := len(tested & set(map(_content, read_split(folder, "train").images))))
-    ]
-    if problems:
-        raise InputError(*problems)
 
 
 def _read_all_results(paths: Sequence[Path], truth: LabelSet, names: Path | None) -> dict[Path, _Found]:
@@ -176,7 +131,9 @@ def _read_all_results(paths: Sequence[Path], truth: LabelSet, names: Path | None
     return found
 
 
-def _notes_on_run(path: Path, data: Path) -> Iterator[str]:
+def _notes_on_run(path: Path, data: Path, split: str) -> Iterator[str]:
+    if split != "test":
+        yield f"These are {split} images, which had a part in training, so they flatter the model."
     if not is_run(path):
         return
     info = Run(path).info
@@ -185,7 +142,7 @@ def _notes_on_run(path: Path, data: Path) -> Iterator[str]:
     if info["weights"]["substituted"]:
         yield f"Training began from substituted weights, {info['weights']['source']}."
     if Path(info["data"]).resolve() != data.resolve():
-        yield f"Trained on the data set in another folder, {Path(info['data']).name}."
+        yield f"Trained on the data set in another folder: {Path(info['data']).name}."
 
 
 def _images_named(names: Sequence[str], truth: LabelSet, split: str) -> list[LabelledImage]:

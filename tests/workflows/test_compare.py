@@ -169,6 +169,13 @@ def test_runs_with_different_test_sets_are_refused(data, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_runs_from_before_and_after_a_data_set_was_prepared_again_are_refused(data, tmp_path):
+    runs = [make_run(tmp_path / name, data) for name in "ab"]
+    Run(runs[1]).update(data_digest="another")
+    with pytest.raises(InputError, match="changed between the trainings"):
+        compare(runs, tmp_path / "out")
+
+
 def test_a_copy_of_a_data_set_is_the_same_test_set(data, tmp_path, no_figures):
     copy = shutil.copytree(data, tmp_path / "copy")
     runs = {"a": make_run(tmp_path / "a", data), "b": make_run(tmp_path / "b", copy, finds=2)}
