@@ -97,7 +97,7 @@ def _spellings(labels: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
     for label in labels:
         if not is_unsure(label):
-            first.setdefault(class_key(label), label.strip())
+            first.setdefault(class_key(label), unicodedata.normalize("NFC", label).strip())
     return list(first.values())
 
 
@@ -105,7 +105,8 @@ def _ordered(names: list[str], declared: set[str], keep_order: bool) -> list[str
     caged = [class_key(name) for name in CAGED_CLASSES]
     if not keep_order and all(class_key(name) in caged for name in names):
         return sorted(names, key=lambda name: caged.index(class_key(name)))
-    return [name for name in names if name in declared] + sorted(set(names) - declared, key=class_key)
+    listed = set(map(class_key, declared))
+    return sorted(names, key=lambda name: "" if class_key(name) in listed else class_key(name))
 
 
 def _remark_lookalikes(reading: Reading, names: list[str]) -> None:

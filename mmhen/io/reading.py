@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ BOX_ONLY = "birds with only a box: kept as boxes, with no outline"
 NO_IMAGE = "images that are missing: their labels were read with the size that the file states"
 UNLABELLED = "images with no label file: left out"
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
+_NOT_UTF8 = "is not UTF-8 text. Save it again, as UTF-8."
 _MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError, RecursionError, csv.Error)
 
 
@@ -159,15 +162,17 @@ def label_text(path: Path) -> str:
     try:
         return label_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise BadValueError("is not UTF-8 text. Save it again, as UTF-8.") from error
+        raise BadValueError(_NOT_UTF8) from error
 
 
 def label_json(path: Path) -> Any:
     content = label_bytes(path)
     try:
         return json.loads(content, object_hook=_pack_polygons)
+    except UnicodeDecodeError as error:
+        raise BadValueError(_NOT_UTF8) from error
     except (ValueError, RecursionError) as error:
-        raise BadValueError(f"is not valid JSON ({error}). Save it again, as UTF-8.") from error
+        raise BadValueError(f"is not valid JSON ({error}). Correct it, or export it again.") from error
 
 
 def _pack_polygons(entry: dict[str, Any]) -> dict[str, Any]:
@@ -186,7 +191,7 @@ def text(value: Any) -> str:
         value = int(value)
     if not isinstance(value, str | int | float):
         raise BadValueError("has an empty or nested value where a name or id belongs. Correct it.")
-    return str(value).encode(errors="replace").decode()
+    return _CONTROLS.sub(" ", str(value)).encode(errors="replace").decode()
 
 
 def check_version(version: Any) -> None:

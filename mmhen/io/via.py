@@ -70,6 +70,8 @@ def load_via_csv(reading: Reading, path: Path) -> dict[str, Any]:
             if not any(row[column].strip() for column in columns):
                 continue
             name = row["filename"].strip()
+            if not row[COLUMNS[5]].strip():
+                raise BadValueError(f"has no {COLUMNS[5]}. Remove the row, or export the file again.")
             attributes, shape, region = (json.loads(row[COLUMNS[n]].strip() or "{}") for n in (2, 5, 6))
             image = {
                 "filename": name,

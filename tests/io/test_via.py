@@ -100,6 +100,13 @@ def test_with_several_attributes_the_user_says_which_is_the_class(tmp_path):
     assert read_labels(path, class_attribute="Behaviour").classes == ("preening",)
 
 
+def test_a_csv_row_whose_shape_was_deleted_is_no_negative(tmp_path):
+    path = save(tmp_path, [], "csv,")
+    path.write_text(path.read_text(encoding="utf-8-sig").replace("{},{}", ",{}"))
+    with pytest.raises(InputError, match="line 2: has no region_shape_attributes"):
+        read_labels(path)
+
+
 def test_two_ticked_classes_are_refused(tmp_path):
     with pytest.raises(InputError, match="region 1: has several classes"):
         read_labels(save(tmp_path, [region(kind={"a": True, "b": True})]))
