@@ -21,7 +21,8 @@ def choose_device(name: str | None) -> torch.device:
 def reuse_freed_memory() -> None:
     """glibc hands each large tensor's pages back to the system, and faults them in again at the next step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
+        trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL("libc.so.6")
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)
+        # Larger tensors stay off the heap, which they would fragment to twice its size.
+        libc.mallopt(mmap_threshold, 32 * 2**20)
+        libc.mallopt(trim_threshold, 2**30)
