@@ -13,13 +13,16 @@ FAITHFUL = 0.99
 EDITABLE = 0.98
 """The same for a model's mask, which a person will correct."""
 
+_SPECK = 0.005
+"""A part or hole below this share of a model's mask is noise, which a person would only have to delete."""
 _TOLERANCES = (2.0, 1.4, 1.0, 0.8, 0.65, 0.5, 0.35)
 _BRIDGE_CANDIDATES = 200
 
 
 def outlines(mask: Mask, size: Size, least_iou: float = FAITHFUL) -> list[np.ndarray]:
     """A polygon for each part: as it was drawn, or else traced. A hole hangs on a cut of no width."""
-    return _first_fit(_candidates(mask), mask, size, least_iou)
+    speck = _SPECK * mask.area if least_iou < FAITHFUL else 0
+    return _first_fit(_candidates(mask, speck), mask, size, least_iou)
 
 
 def single_outline(mask: Mask, size: Size) -> np.ndarray:
@@ -47,13 +50,15 @@ def _iou(first: Mask, second: Mask) -> float:
     return shared / (first.area + second.area - shared)
 
 
-def _candidates(mask: Mask) -> Iterator[list[np.ndarray]]:
+def _candidates(mask: Mask, speck: float = 0) -> Iterator[list[np.ndarray]]:
     """From the fewest vertices to the pixels' own edges, which fill to exactly the mask."""
     if mask.polygons:
         yield [polygon.round(3) for polygon in mask.polygons]
     parts = _trace(mask)
-    for tolerance in _TOLERANCES:
-        yield [reduce(_join, [_simplify(ring, tolerance) for ring in rings]) for rings in parts]
+    large = [[ring for ring in rings if cv2.contourArea(ring.astype(np.float32)) > speck] for rings in parts]
+    for kept in (list(filter(None, large)) or parts, parts) if speck else (parts,):
+        for tolerance in _TOLERANCES:
+            yield [reduce(_join, [_simplify(ring, tolerance) for ring in rings]) for rings in kept]
     yield [reduce(_join, map(_corners, rings)) for rings in parts]
 
 

@@ -18,11 +18,13 @@ def iou(polygons, pixels):
 def test_any_specks_and_holes_survive_as_polygons(pixels):
     mask, size = Mask.from_pixels(pixels), Size(*pixels.shape)
     assert iou(outlines(mask, size), pixels) >= 0.99
+    assert iou(outlines(mask, size, EDITABLE), pixels) >= 0.98
     assert iou([single_outline(mask, size)], pixels) >= 0.99
 
 
 def test_a_predicted_bird_has_few_enough_vertices_to_correct_by_hand():
     pixels = cv2.ellipse(np.zeros((200, 200), np.uint8), (100, 100), (70, 40), 30, 0, 360, 1, -1).astype(bool)
+    pixels[5, 5], pixels[100, 100] = True, False
     (polygon,) = outlines(Mask.from_pixels(pixels), Size(200, 200), EDITABLE)
     assert len(polygon) <= 40
     assert iou([polygon], pixels) >= 0.98
