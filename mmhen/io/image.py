@@ -41,7 +41,9 @@ def _opened(source: Path | BinaryIO, place: object) -> Iterator[Image.Image]:
 def image_size(source: Path | BinaryIO, place: object = None) -> Size:
     """The upright size, from the header alone. `place` names a stream in errors."""
     with _opened(source, place or source) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+        # Pillow decodes a whole PNG in search of EXIF data that its header does not announce.
+        has_exif = image.format != "PNG" or "exif" in image.info
+        turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
         return Size(image.width, image.height) if turned else Size(image.height, image.width)
 
 

@@ -57,7 +57,9 @@ class Mask:
         right, bottom = np.minimum(np.ceil(points.max(axis=0)) + 1, size[::-1]).astype(int).tolist()
         if right <= left or bottom <= top:
             return cls(0, 0, 0, 0, b"")
-        moved = [(outline - (left, top)).ravel().tolist() for outline in outlines]
+        # pycocotools rounds to fifths of a pixel. Doing that before the move keeps its ties as they fall.
+        rounded = [np.where(outline > 0, np.floor(outline * 5 + 0.5) / 5, outline) for outline in outlines]
+        moved = [(outline - (left, top)).ravel().tolist() for outline in rounded]
         crop = coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(moved, bottom - top, right - left)))
         return replace(cls.from_pixels(crop, left, top), polygons=outlines)
 

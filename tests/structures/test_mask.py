@@ -19,6 +19,6 @@ def test_a_box_sized_mask_encodes_as_pycocotools_encodes_the_whole_image(pixels)
 @given(st.integers(0, 10**6))
 def test_outlines_fill_as_in_pycocotools_also_past_the_edge(seed):
     rng = np.random.default_rng(seed)
-    outline = rng.uniform(-30, 30, (6, 2)) + rng.uniform(0, 100, 2)
+    outline = (rng.uniform(-30, 30, (6, 2)) + rng.uniform(0, 100, 2)).round(rng.integers(4))
     expected = coco_mask.decode(coco_mask.frPyObjects([outline.ravel().tolist()], 80, 100))[..., 0]
     assert (Mask.from_polygons([outline], Size(80, 100)).to_pixels(Size(80, 100)) == expected).all()
