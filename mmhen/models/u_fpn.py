@@ -1,7 +1,8 @@
 """A U-shaped feature pyramid. The caged-chicken paper only names it; this form is our interpretation."""
 
+from typing import Any
+
 import torch
-from mmcv.cnn import ConvModule
 from mmdet.models.necks import FPN
 from mmdet.registry import MODELS
 from torch import Tensor, nn
@@ -22,18 +23,23 @@ class UFPN(FPN):
         stem_channels, *stage_channels = in_channels
         super().__init__(stage_channels, out_channels, len(stage_channels))
         self.extra_levels = num_outs - len(stage_channels)
-        self.narrow = ConvModule(out_channels, detail_channels, 1, act_cfg=None)
-        self.detail = ConvModule(stem_channels + detail_channels, detail_channels, 3, padding=1)
+        self.narrow = nn.Conv2d(out_channels, detail_channels, 1)
+        self.detail = nn.Conv2d(stem_channels + detail_channels, detail_channels, 3, padding=1)
         self.bottom_up = nn.ModuleList(
-            ConvModule(channels, out_channels, 3, stride=2, padding=1, act_cfg=None)
+            nn.Conv2d(channels, out_channels, 3, stride=2, padding=1)
             for channels in [detail_channels] + [out_channels] * (len(stage_channels) - 1)
         )
+        # It starts as a plain FPN. Random bottom-up maps pile up from level to level, and training diverges.
+        self.init_cfg: Any = [
+            self.init_cfg,
+            {"type": "Constant", "val": 0, "override": {"name": "bottom_up"}},
+        ]
 
     def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         stem, *stages = inputs
         pyramid = super().forward(stages)
         upsampled = functional.interpolate(self.narrow(pyramid[0]), size=stem.shape[2:])
-        levels = [self.detail(torch.cat([stem, upsampled], dim=1))]
+        levels = [self.detail(torch.cat([stem, upsampled], dim=1)).relu()]
         for level, downsample in zip(pyramid, self.bottom_up, strict=True):
             levels.append(level + downsample(levels[-1]))
         for _ in range(self.extra_levels):

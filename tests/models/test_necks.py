@@ -106,10 +106,18 @@ def test_u_fpn_is_an_fpn_plus_a_bottom_up_path():
     stem = torch.randn(2, 3, 48, 64)
     ours, theirs = neck([stem, *inputs]), plain(inputs)
     upsampled = neck.narrow(theirs[0]).repeat_interleave(2, 2).repeat_interleave(2, 3)
-    below = [neck.detail.conv(torch.cat([stem, upsampled], 1)).relu(), *ours]
+    below = [neck.detail(torch.cat([stem, upsampled], 1)).relu(), *ours]
     for level in range(4):
-        assert_close(ours[level], theirs[level] + neck.bottom_up[level].conv(below[level]))
+        assert_close(ours[level], theirs[level] + neck.bottom_up[level](below[level]))
     assert torch.equal(ours[4], ours[3][..., ::2, ::2])
+
+
+def test_a_fresh_u_fpn_is_a_plain_fpn():
+    neck, plain, inputs = UFPN([3, *WIDTHS], 16, 5), FPN(WIDTHS, 16, 5), stages()
+    neck.init_weights()
+    plain.load_state_dict(neck.state_dict(), strict=False)
+    assert all(map(torch.equal, neck([torch.randn(2, 3, 48, 64), *inputs]), plain(inputs)))
+    assert neck.detail.weight.any()
 
 
 def test_u_fpn_carries_stride_2_details_to_every_level_of_an_odd_sized_image():
