@@ -18,7 +18,6 @@ def command(
     out: Annotated[Path, typer.Option(help="The figure: a .png, .pdf, .svg or .jpg file.")] = Path(
         "gradcam.png"
     ),
-    layer: Annotated[str, typer.Option(help="neck, or backbone for the backbone's last stage.")] = "neck",
     class_name: Annotated[str | None, typer.Option("--class", help="Explain this class alone.")] = None,
     threshold: Annotated[
         float | None, typer.Option(help="Explain the birds from this score up. By default each model's own.")
@@ -40,7 +39,6 @@ def command(
         [path for path in models if path not in later_images],
         [*(images or []), *later_images],
         out,
-        layer=layer,
         class_name=class_name,
         threshold=threshold,
         overwrite=overwrite,

@@ -9,10 +9,12 @@ import torch
 from mmdet.models.dense_heads import YOLACTHead
 from mmdet.models.roi_heads import StandardRoIHead
 from mmdet.structures.bbox import bbox2roi
+from mmengine.structures import InstanceData
 from torch import Tensor
 from torch.nn import functional
 
 from mmhen.engine.detector import TorchDetector
+from mmhen.engine.outputs import detecting
 from mmhen.errors import InputError
 
 
@@ -21,35 +23,27 @@ def grad_cam(
     pixels: np.ndarray,
     min_score: float | None = None,
     class_name: str | None = None,
-    at_backbone: bool = False,
 ) -> np.ndarray | None:
-    """A map of the RGB image's size, from 0 to 1. None if no candidate reaches `min_score`.
+    """A map of the RGB image's size, from 0 to 1. None if no bird reaches `min_score`.
 
-    It explains the summed log-odds against the background of all the candidates that do. Its layer is the
-    neck's pyramid, so that it reflects both backbone and neck, or else the backbone's last stage.
+    It explains, at the neck's pyramid, the mask logits inside each bird's mask. Class scores will not do:
+    a box head wants a bird in the middle of its box and floor at the rim, and summed gradients mix the two.
     """
     model = detector.model
     batch = model.data_preprocessor(detector.batch(pixels), False)
-    with torch.no_grad():
-        stages = model.backbone(batch["inputs"])
-    if at_backbone:
-        layers = [stages[-1].requires_grad_()]
-    with torch.set_grad_enabled(at_backbone):
-        pyramid = model.neck(stages)
-    if not at_backbone:
-        layers = [level.requires_grad_() for level in pyramid]
-
+    with torch.no_grad(), detecting(model, detector.threshold if min_score is None else min_score):
+        pyramid = model.extract_feat(batch["inputs"])
+        birds = _find_birds(model, pyramid, batch["data_samples"])
+    if class_name is not None:
+        birds = birds[birds.labels == detector.classes.index(class_name)]
+    if not len(birds):
+        return None
     with torch.enable_grad():
-        logits = _candidate_logits(model, pyramid, batch["data_samples"])
-        chosen = logits.softmax(1)[:, :-1] >= (detector.threshold if min_score is None else min_score)
-        if class_name is not None:
-            chosen &= chosen.new_tensor([name == class_name for name in detector.classes])
-        if not chosen.any():
-            return None
-        log_odds = (logits[:, :-1] - logits[:, -1:])[chosen].sum()
-        gradients = torch.autograd.grad(log_odds, layers, materialize_grads=True)
+        pyramid = [level.requires_grad_() for level in pyramid]
+        target = _mask_evidence(model, pyramid, birds, batch["data_samples"][0].metainfo).sum()
+        gradients = torch.autograd.grad(target, pyramid, materialize_grads=True)
 
-    evidence = weigh_channels(layers, gradients, batch["inputs"].shape[2:])
+    evidence = weigh_channels(pyramid, gradients, batch["inputs"].shape[2:])
     height, width = pixels.shape[:2]
     scale_x, scale_y = batch["data_samples"][0].scale_factor
     unpadded = evidence[: round(height * scale_y), : round(width * scale_x)]
@@ -61,7 +55,7 @@ def weigh_channels(layers: Sequence[Tensor], gradients: Sequence[Tensor], size: 
     """Each channel times its total gradient, summed over channels and levels at `size`, and rectified.
 
     The total rather than the mean, which would favour coarse levels for having fewer places. As a weight is
-    the same all over the image, nothing confines the map to the candidates' boxes.
+    the same all over the image, nothing confines the map to the birds' boxes.
     """
     levels = [
         (layer.detach() * gradient.sum((2, 3), keepdim=True)).sum(1, keepdim=True)
@@ -71,17 +65,27 @@ def weigh_channels(layers: Sequence[Tensor], gradients: Sequence[Tensor], size: 
     return torch.stack(enlarged).sum(0).relu()
 
 
-def _candidate_logits(model: Any, pyramid: Sequence[Tensor], samples: list[Any]) -> Tensor:
-    """A row a proposal or anchor; a column a class, and the background last."""
-    if isinstance(getattr(model, "roi_head", None), StandardRoIHead):
-        with torch.no_grad():
-            proposals = model.rpn_head.predict(pyramid, samples, rescale=False)
-        return model.roi_head._bbox_forward(pyramid, bbox2roi([proposals[0].bboxes]))["cls_score"]
+def _find_birds(model: Any, pyramid: Sequence[Tensor], samples: list[Any]) -> InstanceData:
+    """Without their masks, and in the pixels of the model's input."""
     if isinstance(getattr(model, "bbox_head", None), YOLACTHead):
-        columns = model.bbox_head.cls_out_channels
-        return torch.cat(
-            [level.permute(0, 2, 3, 1).reshape(-1, columns) for level in model.bbox_head(pyramid)[0]]
+        return model.bbox_head.predict(pyramid, samples, rescale=False)[0]
+    head: Any = getattr(model, "roi_head", None)
+    if not (isinstance(head, StandardRoIHead) and head.with_mask):
+        raise InputError(
+            f"{type(model).__name__}: Grad-CAM needs Mask R-CNN or YOLACT. Leave this model out."
         )
-    raise InputError(
-        f"{type(model).__name__}: Grad-CAM is made for Mask R-CNN and YOLACT. Leave this model out."
-    )
+    proposals = model.rpn_head.predict(pyramid, samples, rescale=False)
+    return head.predict_bbox(pyramid, [samples[0].metainfo], proposals, head.test_cfg)[0]
+
+
+def _mask_evidence(
+    model: Any, pyramid: Sequence[Tensor], birds: InstanceData, meta: dict[str, Any]
+) -> Tensor:
+    """For each bird, the mean over its box of the mask logits that are positive."""
+    if hasattr(model, "roi_head"):
+        logits = model.roi_head._mask_forward(pyramid, bbox2roi([birds.bboxes]))["mask_preds"]
+        channels = torch.zeros_like(birds.labels) if model.roi_head.mask_head.class_agnostic else birds.labels
+        return logits[range(len(birds)), channels].relu().mean((1, 2))
+    logits = model.mask_head.protonet(pyramid[0])[0].permute(1, 2, 0) @ birds.coeffs.T
+    (in_boxes,) = model.mask_head.crop_mask_preds([logits], [meta], [birds])
+    return in_boxes.relu().sum((1, 2)) / in_boxes.count_nonzero((1, 2)).clamp(min=1)

@@ -25,7 +25,7 @@ def plot_explanations(images: Mapping[str, np.ndarray], maps: Maps, path: Path) 
     columns = 1 + len(maps)
     panel = max(_NARROWEST_PANEL, (PAGE_WIDTH - 0.4) / columns)
     heights = [panel * min(pixels.shape[0] / pixels.shape[1], 2) for pixels in images.values()]
-    with saved_figure(path, width=panel * columns + 0.4, height=sum(heights) + 0.8) as figure:
+    with saved_figure(path, width=panel * columns + 0.4, height=sum(heights) + 1.0) as figure:
         panels = figure.subplots(len(images), columns, squeeze=False, height_ratios=heights)
         for row, height, (name, pixels) in zip(panels, heights, images.items(), strict=True):
             row[0].imshow(pixels)

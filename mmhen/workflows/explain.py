@@ -36,7 +36,6 @@ def explain(
     images: Sequence[Path | str] = (),
     out: Path | str = "gradcam.png",
     *,
-    layer: str = "neck",
     class_name: str | None = None,
     threshold: float | None = None,
     overwrite: bool = False,
@@ -45,11 +44,10 @@ def explain(
     """Draw Grad-CAM for run folders or checkpoints on the same images, which are files or folders.
 
     Without images, it takes three from the first run's test split. It explains the birds that reach
-    `threshold` (by default each model's own), of all classes or of `class_name` alone. `layer` is
-    "neck", or "backbone" for the backbone's last stage.
+    `threshold` (by default each model's own), of all classes or of `class_name` alone.
     """
     out, runs = Path(out), list(dict.fromkeys(map(Path, models)))
-    _check_options(runs, out, layer, threshold)
+    _check_options(runs, out, threshold)
     checkpoints = [checkpoint_of(run) for run in runs]
     files = _image_files(list(map(Path, images))) if images else _test_images(checkpoints[0])
     if out.resolve() in [file.resolve() for file in files]:
@@ -72,22 +70,20 @@ def explain(
                 )
             maps[name] = {}
             for image, file in zip(shown, files, strict=True):
-                heat = grad_cam(detector, read_image(file), threshold, class_name, layer == "backbone")
+                heat = grad_cam(detector, read_image(file), threshold, class_name)
                 maps[name][image] = None if heat is None else _scaled_down(heat)
                 bar.advance(task)
     plot_explanations(shown, maps, out)
     return Explanations(out, shown, maps)
 
 
-def _check_options(runs: Sequence[Path], out: Path, layer: str, threshold: float | None) -> None:
+def _check_options(runs: Sequence[Path], out: Path, threshold: float | None) -> None:
     if not runs:
         raise InputError("No model was given. Give one or more folders that mmhen train wrote.")
     if out.is_dir() or out.suffix.lower() not in FIGURE_SUFFIXES:
         raise InputError(
             f"--out {out}: is not a figure's name. Give a file ending in {', '.join(FIGURE_SUFFIXES)}."
         )
-    if layer not in ("neck", "backbone"):
-        raise InputError(f"--layer {layer}: choose neck or backbone.")
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold {threshold:g}: is not a score. Give a number from 0 to 1.")
 
