@@ -1,6 +1,6 @@
 """The time and peak memory of `mmhen prepare` as the number of labelled images grows.
 
-    python tools/benchmark_prepare.py [2500 10000] [--keep FOLDER]
+    python tools/benchmark_prepare.py [2500 10000] [--audit] [--keep FOLDER]
 
 The images are the hard case for the search for near-duplicates: simulated, all from one fixed camera over
 one textured floor, with ten outlined birds each. They lie in ten folders, as Labelme files. Linux and macOS.
@@ -56,13 +56,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("counts", type=int, nargs="*", default=[2500, 10_000])
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the labels for another run")
+    parser.add_argument("--audit", action="store_true", help="also time an audit of the result")
     arguments = parser.parse_args()
     for count in arguments.counts:
         with tempfile.TemporaryDirectory() as scratch:
             labels, dataset = (arguments.keep or Path(scratch)) / str(count), Path(scratch, "dataset")
             if not labels.exists():
                 write_labelled_images(labels, count)
-            for command in (("prepare", labels, "--out", dataset), ("audit", dataset)):
+            for command in [("prepare", labels, "--out", dataset), *[("audit", dataset)] * arguments.audit]:
                 cpu_s, peak = measure(*command)
                 each_ms = 1000 * cpu_s / count
                 print(

@@ -111,6 +111,8 @@ class Picker:
         pick = Pick(frame.index, frame.time_s, sample)
         if self.picks and not self._follows(self.picks[-1], pick):
             return False, None
+        if self.picks and self.rule.threshold is not None:
+            self.picks[-1].sample = np.empty(0)  # it is never weighed again
         self.picks.append(pick)
         return True, self._make_room() if self.rule.count else None
 

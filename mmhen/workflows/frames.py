@@ -25,7 +25,7 @@ from mmhen.structures import Size
 SHEET = "frames.csv"
 _VERSION = 1
 _HELD_PIXELS = 150_000_000
-"""Picks wait in memory up to this, about 230 MB, since many are withdrawn before they need writing."""
+"""With a count, most picks are soon withdrawn, so they wait in memory up to this: about 230 MB."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _one_video(video: Path, folder: Path, rule: KeyFrameRule, suffix: str, overw
                 shelf.add(frame)
             if withdrawn:
                 shelf.remove(withdrawn)
-            shelf.write_all_but(_HELD_PIXELS if rule.threshold is None else 0)
+            shelf.write_all_but(_HELD_PIXELS if rule.count else 0)
         for withdrawn in picker.finish():
             shelf.remove(withdrawn)
         shelf.write_all_but(0)
