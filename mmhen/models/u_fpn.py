@@ -1,12 +1,19 @@
 """A U-shaped feature pyramid. The caged-chicken paper only names it; this form is our interpretation."""
 
-from typing import Any
+import math
 
 import torch
 from mmdet.models.necks import FPN
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+def _step_up(in_channels: int, out_channels: int) -> nn.Module:
+    """It adds nothing at first. Unnormalised, the bottom-up maps pile up from level to level."""
+    norm = nn.GroupNorm(math.gcd(32, out_channels, out_channels // 4), out_channels)
+    nn.init.zeros_(norm.weight)
+    return nn.Sequential(nn.Conv2d(in_channels, out_channels, 3, stride=2, padding=1, bias=False), norm)
 
 
 @MODELS.register_module()
@@ -26,14 +33,9 @@ class UFPN(FPN):
         self.narrow = nn.Conv2d(out_channels, detail_channels, 1)
         self.detail = nn.Conv2d(stem_channels + detail_channels, detail_channels, 3, padding=1)
         self.bottom_up = nn.ModuleList(
-            nn.Conv2d(channels, out_channels, 3, stride=2, padding=1)
+            _step_up(channels, out_channels)
             for channels in [detail_channels] + [out_channels] * (len(stage_channels) - 1)
         )
-        # It starts as a plain FPN. Random bottom-up maps pile up from level to level, and training diverges.
-        self.init_cfg: Any = [
-            self.init_cfg,
-            {"type": "Constant", "val": 0, "override": {"name": "bottom_up"}},
-        ]
 
     def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         stem, *stages = inputs

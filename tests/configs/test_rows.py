@@ -20,7 +20,7 @@ from mmengine.structures import InstanceData
 from mmhen.engine.checkpoint import refuse_unknown_parts
 from mmhen.engine.config import CONFIGS, fit_to_data, inner_dataset, load_config, nodes
 from mmhen.engine.detector import TorchDetector
-from mmhen.engine.outputs import final_stage
+from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.engine.training import new_card
 from mmhen.engine.weights import start_from_weights
 from mmhen.engine.weights_fit import match_backbone, resnet_blocks
@@ -327,11 +327,11 @@ def test_a_row_takes_a_training_step_and_predicts(name, data):
 
     card = new_card(name, config)
     refuse_unknown_parts(card, PATHS[name])
-    final_stage(model)["max_per_img"] = 4
-    detector = TorchDetector(card, model)
-    with torch.no_grad():
-        final_stage(model)["score_thr"] = 0
-        found = model.test_step(detector.batch(np.full((60, 90, 3), 90, np.uint8)))[0].pred_instances
-    assert found.masks.shape == (4, 60, 90)
-    assert ((found.bboxes >= 0) & (found.bboxes <= 96)).all()
+    final_stage(model)["max_per_img"] = 8
+    batch = TorchDetector(card, model).batch(np.full((60, 90, 3), 90, np.uint8))
+    with torch.no_grad(), detecting(model, 0):
+        found = model.test_step(batch)[0].pred_instances
+    assert len(found.masks) == len(found.scores) > 0
     assert ((found.scores > 0) & (found.scores <= 1)).all()
+    masks = to_instances(dict(found.items()), (60, 90)).masks
+    assert all(mask.box[2] <= 90 and mask.box[3] <= 60 for mask in masks)

@@ -100,8 +100,15 @@ def test_every_tensor_of_ac_fpn_gets_a_gradient_at_the_first_step(precision):
     assert [name for name, parameter in neck.named_parameters() if parameter.grad.abs().max() < 1e-4] == []
 
 
+def opened_u_fpn():
+    neck = UFPN([3, *WIDTHS], 16, 5)
+    for step in neck.bottom_up:
+        torch.nn.init.normal_(step[1].weight)
+    return neck
+
+
 def test_u_fpn_is_an_fpn_plus_a_bottom_up_path():
-    neck, plain, inputs = UFPN([3, *WIDTHS], 16, 5), FPN(WIDTHS, 16, 5), stages()
+    neck, plain, inputs = opened_u_fpn(), FPN(WIDTHS, 16, 5), stages()
     plain.load_state_dict(neck.state_dict(), strict=False)
     stem = torch.randn(2, 3, 48, 64)
     ours, theirs = neck([stem, *inputs]), plain(inputs)
@@ -123,5 +130,5 @@ def test_a_fresh_u_fpn_is_a_plain_fpn():
 def test_u_fpn_carries_stride_2_details_to_every_level_of_an_odd_sized_image():
     sizes = [(35, 27), (18, 14), (9, 7), (5, 4), (3, 2)]
     stem, *rest = (torch.randn(1, width, *size) for width, size in zip([3, *WIDTHS], sizes, strict=True))
-    for level in UFPN([3, *WIDTHS], 16, 5)([stem.requires_grad_(), *rest]):
+    for level in opened_u_fpn()([stem.requires_grad_(), *rest]):
         assert torch.autograd.grad(level.sum(), stem, retain_graph=True)[0].any()
