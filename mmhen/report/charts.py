@@ -81,10 +81,9 @@ def plot_classes(rows: Mapping[str, Scores], metrics: Sequence[str], stem: Path)
 def plot_precision_recall(rows: Mapping[str, Scores], stem: Path) -> Picture:
     classes, names = next(iter(rows.values())).classes, list(rows)
     across = 2 if len(classes) == 4 else 3
-    height = 2.6 * grid_rows(len(classes), across) + legend_height(names)
-    with saved_figure(
-        *for_print(stem), height=height, width=PAGE_WIDTH if len(classes) > 1 else 3.5
-    ) as figure:
+    width = PAGE_WIDTH if len(classes) > 1 else PAGE_WIDTH / 2
+    height = 2.6 * grid_rows(len(classes), across) + legend_height(names, width)
+    with saved_figure(*for_print(stem), height=height, width=width) as figure:
         for label, (axes, name) in enumerate(zip(grid(figure, len(classes), across), classes, strict=True)):
             for index, scores in enumerate(rows.values()):
                 axes.plot(RECALL_LEVELS, scores.curves[label], drawstyle="steps-pre", **line(index))

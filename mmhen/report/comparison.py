@@ -76,11 +76,11 @@ class Comparison:
             yield note if len(names) == len(self.rows) else f"{', '.join(names)}: {note}"
 
     def details(self, heading: str, metrics: Sequence[str]) -> list[Table]:
-        """The metrics that any row has, and their differences."""
+        """A table of the metrics and one of their differences; neither if no row has any."""
         known = [m for m in metrics if any(s.estimate(m).value is not None for s in self.rows.values())]
         if not known:
             return []
-        figures = self._figures(f"{heading}, with 95% intervals", known)
+        figures = self._figures(f"{heading}, with 95% intervals", metrics)
         gaps = [
             [
                 self._name(name),
@@ -90,7 +90,7 @@ class Comparison:
             if name != self.baseline
         ]
         title = f"{heading}: paired differences from {self.baseline}, with 95% intervals"
-        return [figures, Table(title, figures.header, gaps)] if gaps else [figures]
+        return [figures, Table(title, ["Model", *map(metric_title, known)], gaps)] if gaps else [figures]
 
     def by_class(self) -> list[Table]:
         classes = self.reference.classes

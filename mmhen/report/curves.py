@@ -46,7 +46,7 @@ def plot_history(history: pd.DataFrame, path: Path) -> None:
         for axes, (title, columns) in zip(grid(figure, len(drawn), 4), drawn.items(), strict=True):
             for index, (column, label) in enumerate(columns.items()):
                 _plot(axes, history, column, label=label, **line(index))
-            axes.set(title=title, xlabel="Epoch", ylim=(0, None))
+            axes.set(title=title, xlabel="Epoch")
             axes.legend()
 
 
@@ -59,7 +59,7 @@ def plot_ap_by_epoch(histories: Histories, stem: Path) -> Picture:
             for index, seeds in enumerate(histories.values()):
                 for history in seeds:
                     _plot(axes, history, column, **line(index))
-            axes.set(ylabel=title, xlabel="Epoch", ylim=(0, None))
+            axes.set(ylabel=title, xlabel="Epoch")
         legend_below(figure, list(keys.values()), list(keys))
     return Picture(stem.with_suffix(".png"), "AP on the validation split during training, a line a seed.")
 
@@ -67,7 +67,7 @@ def plot_ap_by_epoch(histories: Histories, stem: Path) -> Picture:
 def plot_losses(histories: Histories, stem: Path) -> Picture:
     every = [history for seeds in histories.values() for history in seeds]
     losses = [loss for loss in LOSSES if any(_has(history, f"train_{loss}") for history in every)]
-    splits = {"train": "-", "val": ":"}
+    splits: dict[str, dict[str, Any]] = {"train": {}, "val": {"linestyle": ":", "markerfacecolor": "white"}}
     keys = [
         (Line2D([], [], color=colour(index)), name)
         for index, (name, seeds) in enumerate(histories.items())
@@ -76,7 +76,7 @@ def plot_losses(histories: Histories, stem: Path) -> Picture:
     caption = "Losses on the training split"
     if any(_has(history, "val_loss") for history in every):
         keys += [
-            (Line2D([], [], color="grey", ls=splits[split]), name) for split, name in _SPLIT_NAMES.items()
+            (Line2D([], [], color="grey", **splits[split]), name) for split, name in _SPLIT_NAMES.items()
         ]
         caption += " (solid) and the validation split (dotted)"
     handles, names = zip(*keys, strict=True)
@@ -87,8 +87,8 @@ def plot_losses(histories: Histories, stem: Path) -> Picture:
             for index, seeds in enumerate(histories.values()):
                 for history in seeds:
                     for split, style in splits.items():
-                        _plot(axes, history, f"{split}_{loss}", color=colour(index), linestyle=style)
-            axes.set(ylabel=LOSSES[loss], xlabel="Epoch", ylim=(0, None))
+                        _plot(axes, history, f"{split}_{loss}", color=colour(index), **style)
+            axes.set(ylabel=LOSSES[loss], xlabel="Epoch")
         legend_below(figure, handles, names)
     return Picture(stem.with_suffix(".png"), f"{caption}, a line a seed.")
 
@@ -102,3 +102,4 @@ def _plot(axes: Axes, history: pd.DataFrame, column: str, **style: Any) -> None:
         known = history.dropna(subset=column)
         # Without a marker, a single validation would not show.
         axes.plot(known["epoch"], known[column], marker="." if len(known) < 15 else None, **style)
+        axes.update_datalim([(0, 0)])

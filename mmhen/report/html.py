@@ -23,8 +23,14 @@ def write_page(path: Path, template: str, title: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["embedded"] = _embedded
+    pages.filters.update(embedded=_embedded, shown_width=_shown_width)
     write_text(path, pages.get_template(template).render(title=title, version=__version__, **values))
+
+
+def _shown_width(path: Path) -> int:
+    """In CSS pixels. All figures get one scale, so that their lettering has one size."""
+    with Image.open(path) as picture:
+        return round(min(picture.width, _WIDEST) * 0.46)
 
 
 def _embedded(path: Path) -> str:

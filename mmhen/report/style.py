@@ -96,6 +96,6 @@ def legend_below(figure: Figure, handles: Sequence[Artist], names: Sequence[str]
     figure.legend(handles, names, loc="outside lower center", ncols=min(columns, len(names)))
 
 
-def legend_height(names: Sequence[str]) -> float:
+def legend_height(names: Sequence[str], width: float = PAGE_WIDTH) -> float:
     """Inches to allow for `legend_below`."""
-    return 0.2 * math.ceil(len(names) * (max(map(len, names)) + 8) / (PAGE_WIDTH * 14))
+    return 0.2 * math.ceil(len(names) * (max(map(len, names)) + 8) / (width * 14))
