@@ -117,7 +117,7 @@ class Scores:
 
 
 def _nested(flat: dict[str, Any]) -> dict[str, Any]:
-    coco = {kind: {name: flat[f"{kind}_{name}"] for name in COCO_METRICS} for kind in KINDS}
+    coco: dict[str, Any] = {kind: {name: flat[f"{kind}_{name}"] for name in COCO_METRICS} for kind in KINDS}
     return {**coco, **{name: flat[name] for name in PREENING_METRICS}}
 
 

@@ -125,7 +125,7 @@ class Comparison:
 
     def sheet(self, by_class: bool = False) -> Table:
         """For a statistics program: a row a model, or a model and class, and one number a cell."""
-        records = [
+        records: list[dict[str, Any]] = [
             {"model": name} | ({"class": c} if by_class else {}) | self._record(scores, c)
             for name, scores in self.rows.items()
             for c in (scores.classes if by_class else [None])

@@ -120,7 +120,8 @@ def compare(
 
 def _read_all_results(paths: Sequence[Path], truth: LabelSet, names: Path | None) -> dict[Path, _Found]:
     """Before any model is run, and naming every bad file at once."""
-    found, problems = {}, []
+    found = {}
+    problems: list[str] = []
     for path in track([path for path in paths if not is_model(path)], "Reading results"):
         try:
             found[path] = _Found(truth.classes, read_results(path, truth, names))
