@@ -114,7 +114,8 @@ def _test_images(checkpoint: Path) -> list[Path]:
 
 
 def _read_small(files: Sequence[Path]) -> list[np.ndarray]:
-    images, problems = [], []
+    images = []
+    problems: list[str] = []
     for file in files:
         try:
             images.append(_scaled_down(read_image(file)))

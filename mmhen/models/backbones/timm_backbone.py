@@ -36,10 +36,11 @@ class TimmBackbone(BaseModule):
         self.model_name = model_name
         self.norm_eval = norm_eval
         self.frozen_stages = frozen_stages
-        self.body: Any = timm.create_model(
+        body: Any = timm.create_model(
             model_name, pretrained=False, features_only=True, out_indices=tuple(out_indices)
         )
-        self.out_channels: list[int] = self.body.feature_info.channels()
+        self.body = body
+        self.out_channels: list[int] = body.feature_info.channels()
         self.plugins = nn.ModuleList(
             _stage_plugins(plugins or [], stage, channels) for stage, channels in enumerate(self.out_channels)
         )
