@@ -156,12 +156,14 @@ def decode_video(path: Path) -> Iterator[DecodedFrame]:
     with _opened(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
-        tick, period = stream.time_base or Fraction(0), 1 / (stream.guessed_rate or Fraction(25))
+        tick: Fraction = stream.time_base or Fraction(0)
+        period: Fraction = 1 / (stream.guessed_rate or Fraction(25))
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
-        view, origin, time = None, Fraction(0), -period
+        view, origin = None, Fraction(0)
+        time: Fraction = -period
         for index, picture in enumerate(_pictures(container, path)):
-            stamp = picture.dts if by_decoding or picture.pts is None else picture.pts
+            stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
             if view is None:
                 view = _View(picture)
                 if stamp is None and not by_decoding:

@@ -15,7 +15,7 @@ from mmhen.prepare.fingerprint import FLIP_SIGNS, FLIPS, SIDE, Fingerprint
 MAX_SHIFT = SIDE / 3
 _NEIGHBOURS = 10
 _CANDIDATES = 8
-_KD_TREES = {"algorithm": 1, "trees": 4}
+_KD_TREES: dict[str, bool | int | float | str] = {"algorithm": 1, "trees": 4}
 
 
 class Candidate(NamedTuple):

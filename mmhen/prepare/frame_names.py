@@ -25,7 +25,7 @@ def with_frame_times(labels: LabelSet) -> LabelSet:
     """Set `video` and `time_s` on the images that `frame_name` named."""
     source_in = cache(_source_in)
     found = {}
-    sources = defaultdict(set)
+    sources: dict[str, set[str | None]] = defaultdict(set)
     for image in labels.images:
         if not image.video and (match := _KEY_FRAME.match(PurePosixPath(image.name).name)):
             source = image.path and source_in(image.path.parent)

@@ -86,7 +86,7 @@ class Picker:
         self.rule, self.threshold = rule, rule.threshold
         self.picks: list[Pick] = []
         self.trace = Trace()
-        self._step = max(1, round(max(size) / _SAMPLED_SIDE))
+        self._step = math.ceil(max(size) / _SAMPLED_SIDE)
         counts = outside_zones(rule.exclude, size, place)[:: self._step, :: self._step]
         self._counts = (cv2.pyrDown((~counts).astype(np.float32)) == 0).astype(np.uint8)
         self._area = int(self._counts.sum())
@@ -120,7 +120,7 @@ class Picker:
         """Hold the early picks to the threshold that the whole video gave. Returns those withdrawn."""
         if not self.rule.automatic:
             return []
-        kept, withdrawn = self.picks[:1], []
+        kept, withdrawn = self.picks[:1], list[Pick]()
         for pick in self.picks[1:]:
             (kept if self._follows(kept[-1], pick) else withdrawn).append(pick)
         self.picks = kept

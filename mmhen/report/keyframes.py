@@ -14,9 +14,9 @@ def plot_differences(picker: Picker, title: str, path: Path) -> None:
     unit, seconds = ("h", 3600) if end_s > 3 * 3600 else ("min", 60) if end_s > 300 else ("s", 1)
     with saved_figure(path, height=2.8, width=6) as figure:
         # Fixed margins, for the screen: a figure for print takes as long as decoding ten seconds of video.
-        figure.set_layout_engine("none")
         matplotlib.rcParams["savefig.dpi"] = 160
-        axes = figure.add_axes((0.09, 0.15, 0.89, 0.67))
+        axes = figure.add_subplot()
+        axes.set_position((0.09, 0.15, 0.89, 0.67))
         axes.plot(
             [time_s / seconds for _, time_s in peaks],
             [difference for difference, _ in peaks],

@@ -73,7 +73,7 @@ def frames(
         raise InputError(f"--format {image_format}: expected jpg or png.")
     if Path(out).is_file():
         raise InputError(f"{out}: is a file. Give a folder for the frames.")
-    done, problems = [], []
+    done, problems = [], list[str]()
     for video, name in _folder_names(_found([Path(video) for video in videos])).items():
         try:
             done.append(_one_video(video, Path(out) / name, rule, f".{image_format}", overwrite))
