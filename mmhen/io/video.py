@@ -174,7 +174,8 @@ def decode_video(path: Path) -> Iterator[DecodedFrame]:
             if stamp is None:
                 time += period
             else:
-                time = max(stamp * tick - origin, time + tick)
+                soonest = time + tick
+                time = max(stamp * tick - origin, soonest)
             yield DecodedFrame(index, float(time), picture, view)
         if _stated_duration(container) > time + max(1, 3 * period):
             stated = _stated_duration(container)

@@ -28,7 +28,7 @@ def with_frame_times(labels: LabelSet) -> LabelSet:
     sources: dict[str, set[str | None]] = defaultdict(set)
     for image in labels.images:
         if not image.video and (match := _KEY_FRAME.match(PurePosixPath(image.name).name)):
-            source = image.path and source_in(image.path.parent)
+            source = source_in(image.path.parent) if image.path else None
             found[image.name] = match["video"], int(match["ms"]) / 1000, source
             sources[match["video"]] |= {source} - {None}
     images = list(labels.images)
