@@ -174,10 +174,9 @@ def decode_video(path: Path) -> Iterator[DecodedFrame]:
             if stamp is None:
                 time += period
             else:
-                soonest = time + tick
-                time = max(stamp * tick - origin, soonest)
+                time = max(stamp * tick - origin, time + tick)
             yield DecodedFrame(index, float(time), picture, view)
-        if _stated_duration(container) > time + max(1, 3 * period):
+        if _stated_duration(container) > time + max(Fraction(1), 3 * period):
             stated = _stated_duration(container)
             notice(f"{path}: ends at {float(time):.1f} s of the {stated:.1f} s it states. That much is used.")
 
