@@ -84,6 +84,8 @@ def command(
     for result in found.tables.values():
         for part in result.tables(intervals=False):
             show_table(part)
+            if part.notes:
+                say()
     for caveat in found.caveats:
         say(caveat)
     say(f"Wrote {found.out / 'report.html'}, with the intervals and figures.")

@@ -68,7 +68,7 @@ def resolve_weights(config: Mapping[str, Any], weights: str | None, substitute: 
                 path = _fetch(name)
             except _UnavailableError:
                 continue
-            return WeightsSource(name, path, True, f"in place of {wanted}", backbone_only=True)
+            return WeightsSource(name, path, True, f"{name} stands in for {wanted}", backbone_only=True)
     example = f" (such as {relatives[-1]})" if relatives and not substitute else ""
     other = "No substitute could be had either." if substitute else "--substitute-weights takes the nearest."
     raise NoWeightsError(

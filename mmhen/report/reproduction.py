@@ -52,9 +52,13 @@ class TableResult:
         tables = []
         for part in parts:
             header = ["Row", "Figures", *("ms per image" if m == TIME else metric_title(m) for m in part)]
+            title = self.paper.title
+            for prefix, word, kind in ("segm_", "Mask ", "masks"), ("bbox_", "Box ", "boxes"):
+                if all(metric.startswith(prefix) for metric in part):
+                    title, header = f"{title} ({kind})", [name.removeprefix(word) for name in header]
             rows = [line for row in self.paper.rows for line in self._lines(row, part, intervals)]
             notes = list(self._notes(intervals)) if part is parts[-1] else []
-            tables.append(Table(self.paper.title, header, rows, notes, text_columns=2))
+            tables.append(Table(title, header, rows, notes, text_columns=2))
         return tables
 
     def sheet(self) -> Table:

@@ -188,7 +188,7 @@ def _has_section(tree: Any, key: str) -> bool:
             tree = tree[int(step) if isinstance(tree, list) else step]
     except (LookupError, TypeError, ValueError):
         return False
-    return True
+    return isinstance(tree, dict | list)
 
 
 def _state_of(job: Job, may_substitute: bool) -> tuple[State, str]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mmhen.errors import InputError
 from mmhen.io.paper import Paper, PaperTable
 from mmhen.io.run import is_run
 from mmhen.progress import notice
@@ -71,7 +70,7 @@ def score_table(
         scored |= {label: replace(rows[label], scores=found) for label, found in scores.items()}
         if (paper.name, table.id) in _WITH_GRAD_CAM:
             _draw_grad_cam(sources, out / table.slug / "figures" / "gradcam.png", settings.device)
-    except InputError as error:
+    except Exception as error:  # The other tables are still worth writing.
         problems.append(f"{table.title}: {describe(error)}")
         unscored = [label for label in sources if scored[label].scores is None]
         scored |= {label: replace(rows[label], problem=describe(error)) for label in unscored}
