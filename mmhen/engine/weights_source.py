@@ -63,7 +63,7 @@ def resolve_weights(config: Mapping[str, Any], weights: str | None, substitute: 
 
     relatives = [name for name in _relatives(model["backbone"]) if name != wanted]
     if substitute:
-        for name in dict.fromkeys(filter(None, [of_backbone != wanted and of_backbone, *relatives])):
+        for name in dict.fromkeys(other for other in [of_backbone, *relatives] if other and other != wanted):
             try:
                 path = _fetch(name)
             except _UnavailableError:

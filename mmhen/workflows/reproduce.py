@@ -165,7 +165,8 @@ def _exported(
         return label.lower().replace(" ", "").replace("yolov", "yolo")
 
     known = {plain(row.label): row.label for table in paper.tables for row in table.rows if not row.config}
-    found, problems = {}, []
+    found: dict[str, Path] = {}
+    problems: list[str] = []
     for name, path in results.items():
         try:
             if plain(name) not in known:
