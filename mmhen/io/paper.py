@@ -65,8 +65,8 @@ class Paper:
 
 def read_paper(path: Path) -> Paper:
     try:
-        content = yaml.safe_load(path.read_bytes())
-        if content["version"] > VERSION:
+        content = yaml.safe_load(path.read_bytes()) or {}
+        if int(content["version"]) > VERSION:
             raise InputError(f"{path}: was written for a newer mmhen. Upgrade mmhen.")
         tables = tuple(_table(table, path.parent) for table in content["tables"])
         paper = Paper(path.resolve().parent.name, str(content["title"]), tables)
@@ -96,4 +96,6 @@ def _table(entry: dict[str, Any], folder: Path) -> PaperTable:
         raise ValueError(f"the id {name!r} is not one such as 4 or figure9")
     if len({row.label for row in rows}) < len(rows):
         raise ValueError(f"two rows of {name} share a label")
-    return PaperTable(name, str(entry["caption"]), tuple(c.replace(".", "_") for c in entry["columns"]), rows)
+    return PaperTable(
+        name, str(entry["caption"] or ""), tuple(c.replace(".", "_") for c in entry["columns"]), rows
+    )
