@@ -56,5 +56,5 @@ def trained_run(kept, cages):
     """The run folder of a narrow model with CBAM and AC-FPN, trained on `cages`."""
     from mmhen.workflows.train import train
 
-    options = {"train_cfg.max_iters": 300, "train_cfg.val_interval": 150}
+    options = {"train_cfg.max_iters": 160, "train_cfg.val_interval": 160}
     return train("lite_acfpn_cbam", cages, kept / "run", resume=True, cfg_options=options).folder

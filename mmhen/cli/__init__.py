@@ -21,6 +21,8 @@ COMMANDS = (
     "train",
     "test",
     "predict",
+    "export",
+    "benchmark",
     "score",
     "compare",
     "explain",

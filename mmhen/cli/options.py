@@ -9,6 +9,12 @@ from mmhen.errors import InputError
 
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By default CUDA when present.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
+Runtime = Annotated[
+    str | None,
+    typer.Option(metavar="openvino|onnxruntime", help="What runs an exported model. By default OpenVINO."),
+]
+Tile = Annotated[bool, typer.Option("--tile", help="Run large frames in tiles of the training images' size.")]
+Scale = Annotated[float | None, typer.Option(help="Scale each frame by this factor, and run it in tiles.")]
 CfgOptions = Annotated[
     list[str] | None,
     typer.Option(

@@ -4,17 +4,19 @@ from typing import Annotated
 import typer
 
 from mmhen.cli.console import say
-from mmhen.cli.options import Device, Overwrite
+from mmhen.cli.options import Device, Overwrite, Runtime, Scale, Tile
 from mmhen.errors import InputError
 
 
 def command(
-    model: Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")],
+    model: Annotated[Path, typer.Argument(help="A run folder, a checkpoint or an exported model.")],
     inputs: Annotated[list[Path], typer.Argument(help="Images, folders and videos.")],
     out: Annotated[Path, typer.Option(help="The folder to write.")],
     threshold: Annotated[
         float | None, typer.Option(help="The lowest score that is kept. By default the model's own.")
     ] = None,
+    tile: Tile = False,
+    scale: Scale = None,
     overlays: Annotated[bool, typer.Option(help="Draw the birds on each image and video.")] = True,
     to: Annotated[
         str | None,
@@ -23,6 +25,7 @@ def command(
     config: Annotated[Path | None, typer.Option(help="Build the model from this config.")] = None,
     overwrite: Overwrite = False,
     device: Device = None,
+    runtime: Runtime = None,
 ) -> None:
     """Find and outline the birds in images, folders or video.
 
@@ -37,11 +40,14 @@ def command(
         inputs,
         out,
         threshold=threshold,
+        tile=tile,
+        scale=scale,
         overlays=overlays,
         to=to,
         config=config,
         overwrite=overwrite,
         device=device,
+        runtime=runtime,
     )
     say(f"Found {done.birds} in {done.frames} frames, at a score of {done.threshold:.2f} or more.")
     say(f"Wrote {out / RESULTS}" + (f" and {out / OVERLAYS}." if overlays else "."))

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from mmhen.engine.config import inner_dataset, nodes
 from mmhen.engine.weights_file import read_tensors
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
+from mmhen.structures import ModelCard
 
 VERSION = 1
 
@@ -29,22 +30,6 @@ KNOWN_TYPES = frozenset(
 )
 _FETCHING_KEYS = {"init_cfg", "pretrained", "checkpoint_path", "backend_args"}
 _LABEL_STEPS = {"LoadBirds", "LoadAnnotations"}
-
-
-@dataclass(frozen=True)
-class ModelCard:
-    """All that it takes, beside the tensors, to use a model."""
-
-    name: str
-    classes: tuple[str, ...]
-    threshold: float
-    model: dict[str, Any]
-    pipeline: list[dict[str, Any]]
-    """How an image is scaled and padded for the model."""
-    image_size: tuple[int, int]
-    """The typical height and width of the training images."""
-    data: str
-    """Where the data set lay."""
 
 
 def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, Any]]]:

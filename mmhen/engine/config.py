@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine import Config
 from mmengine.registry import init_default_scope
 
@@ -13,12 +14,12 @@ import mmhen
 from mmhen.engine.schedule import count_in_steps
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_dataset
+from mmhen.runtime.model import PROPOSALS_PER_BIRD
 from mmhen.structures import SPLITS, LabelSet
 
 _PACKAGE = Path(mmhen.__file__).parent
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 DEFAULT_CONFIG = CONFIGS / "lite" / "lite.py"
-PROPOSALS_PER_BIRD = 4
 
 # MMDetection's parts, and ours that extend them to users' files and labels.
 _EXTENDED = {
@@ -110,11 +111,22 @@ def fit_to_data(
     """A copy whose loaders, classes, head sizes, detection limits and schedule follow a prepared data set."""
     labels = labels or read_dataset(folder)
     config = fit_to_classes(config, labels.classes, typical_size(labels))
+    config.bird_sizes = _bird_sizes(labels, config.image_size)
     _point_loaders(config, folder, labels)
     _size_limits(config.model, labels)
     training = len(labels.of_split("train").images) * config.train_dataloader.dataset.get("times", 1)
     count_in_steps(config, max(1, math.ceil(training / config.train_dataloader.batch_size)), epochs)
     return config
+
+
+def _bird_sizes(labels: LabelSet, image_size: tuple[int, int]) -> tuple[float, float]:
+    """The median and the 98th percentile of the boxes' longer sides, with each image at the typical size."""
+    sides = [
+        (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1) * max(image_size) / max(birds.size)
+        for birds in (image.instances for image in labels.of_split("train").images)
+    ]
+    median, large = np.percentile(np.concatenate(sides).tolist() or [0], [50, 98]).round(1).tolist()
+    return median, large
 
 
 def _use_our_engine(config: Config) -> None:

@@ -15,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mmhen.engine.config import inner_dataset
 from mmhen.engine.device import choose_device
+from mmhen.imaging.fit import padded, resized
 
 # A step reaches about this share of a large convolution's rate, and moves each activation this often.
 EFFICIENCY = 0.75
@@ -87,27 +88,12 @@ def _forward(model: Any, config: Config) -> None:
             getattr(heads, f"{branch}_head")(torch.empty(shape, device="meta", requires_grad=True))
 
 
-def input_scale(config: Config, size: tuple[int, int]) -> float:
-    """By how much an image of this height and width is enlarged for the model."""
-    return math.sqrt(math.prod(_resized(config, size)) / math.prod(size))
-
-
-def _resized(config: Config, size: tuple[int, int]) -> tuple[float, float]:
-    for step in inner_dataset(config.train_dataloader).pipeline:
-        if step["type"] == "Resize" and (limit := step.get("scale")):
-            scale = min(max(limit) / max(size), min(limit) / min(size))
-            return (size[0] * scale, size[1] * scale) if step.get("keep_ratio") else (limit[1], limit[0])
-    return size
-
-
 def _input_size(config: Config) -> tuple[int, int]:
-    height, width = _resized(config, config.image_size)
-    for step in inner_dataset(config.train_dataloader).pipeline:
-        if step["type"] == "RandomView":
-            height, width = min(height, step["size"]), min(width, step["size"])
-        elif step["type"] == "Pad" and step.get("pad_to_square"):
-            height = width = max(height, width)
-    return 32 * math.ceil(height / 32), 32 * math.ceil(width / 32)
+    steps = inner_dataset(config.train_dataloader).pipeline
+    size = padded(steps, resized(steps, config.image_size))
+    window = min((step["size"] for step in steps if step["type"] == "RandomView"), default=max(size))
+    height, width = (32 * math.ceil(min(side, window) / 32) for side in size)
+    return height, width
 
 
 @cache

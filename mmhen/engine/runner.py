@@ -13,7 +13,6 @@ from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from mmengine.runner import Runner
 
-from mmhen.engine.checkpoint import ModelCard
 from mmhen.engine.device import reuse_freed_memory
 from mmhen.engine.hooks import RunFolderHook
 from mmhen.engine.outputs import detecting
@@ -21,7 +20,7 @@ from mmhen.engine.progress_hook import ProgressHook
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.io.run import Run
 from mmhen.progress import progress_bar
-from mmhen.structures import LabelSet
+from mmhen.structures import LabelSet, ModelCard
 
 
 class BirdRunner(Runner):

@@ -10,11 +10,12 @@ from mmengine import Config
 from mmengine.logging import MMLogger
 from mmengine.runner import set_random_seed
 
-from mmhen.engine.checkpoint import ModelCard, model_and_pipeline, read_checkpoint
+from mmhen.engine.checkpoint import model_and_pipeline, read_checkpoint
 from mmhen.engine.config import inner_dataset
 from mmhen.engine.weights import WeightsUsed, start_from_weights, thaw
 from mmhen.errors import InputError
 from mmhen.io.run import Run
+from mmhen.structures import ModelCard
 
 
 def new_card(name: str, config: Config) -> ModelCard:
@@ -22,7 +23,13 @@ def new_card(name: str, config: Config) -> ModelCard:
     threshold = config.get("score_threshold") or 0.5
     classes = tuple(dataset.metainfo.classes)
     return ModelCard(
-        name, classes, threshold, *model_and_pipeline(config), tuple(config.image_size), dataset.data_root
+        name,
+        classes,
+        threshold,
+        *model_and_pipeline(config),
+        tuple(config.image_size),
+        tuple(config.bird_sizes),
+        dataset.data_root,
     )
 
 

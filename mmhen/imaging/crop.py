@@ -18,14 +18,15 @@ def crop_instances(instances: Instances, left: int, top: int, size: Size) -> Ins
     masks = list(instances.masks)
     for row in np.flatnonzero(in_view > 0):
         if (mask := masks[row]) is not None:
-            masks[row] = cut = _cut(mask.moved(-left, -top), size)
+            masks[row] = cut = cut_mask(mask.moved(-left, -top), size)
             if cut.counts != mask.counts:
                 boxes[row], in_view[row] = cut.box, cut.area / mask.area
     ignored = instances.ignored | (in_view < SLIVER)
     return replace(instances, size=size, boxes=boxes, masks=tuple(masks), ignored=ignored)[in_view > 0]
 
 
-def _cut(mask: Mask, size: Size) -> Mask:
+def cut_mask(mask: Mask, size: Size) -> Mask:
+    """The part of a mask that lies in an image of this size."""
     left, top, right, bottom = mask.box
     if left >= 0 and top >= 0 and right <= size.width and bottom <= size.height:
         return mask

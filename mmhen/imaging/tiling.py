@@ -21,21 +21,22 @@ class Tile(NamedTuple):
         return slice(self.top, self.top + self.size.height), slice(self.left, self.left + self.size.width)
 
 
-def tile_grid(frame: Size, side: int, overlap: int = 0) -> list[Tile]:
-    """The fewest square tiles that overlap by `overlap` pixels or more, evenly spread, row by row.
+def tile_grid(frame: Size, side: int | Size, overlap: int = 0) -> list[Tile]:
+    """The fewest tiles that overlap by `overlap` pixels or more, evenly spread, row by row.
 
     None reaches past the frame: where the frame is shorter than `side`, so are its tiles.
     """
-    if not 0 <= overlap < side:
+    tile = Size(side, side) if isinstance(side, int) else side
+    if not 0 <= overlap < min(tile):
         raise ValueError(f"an overlap of {overlap} does not fit tiles of {side}")
 
-    def starts(length: int) -> list[int]:
+    def starts(length: int, side: int) -> list[int]:
         spare = max(length - side, 0)
         return np.linspace(0, spare, math.ceil(spare / (side - overlap)) + 1).round().astype(int).tolist()
 
-    size = Size(min(side, frame.height), min(side, frame.width))
+    size = Size(min(tile.height, frame.height), min(tile.width, frame.width))
     return [
         Tile(row, column, left, top, size)
-        for row, top in enumerate(starts(frame.height))
-        for column, left in enumerate(starts(frame.width))
+        for row, top in enumerate(starts(frame.height, tile.height))
+        for column, left in enumerate(starts(frame.width, tile.width))
     ]

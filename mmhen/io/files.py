@@ -1,5 +1,6 @@
 """Writing that never leaves half a file, and never replaces a result unasked."""
 
+import hashlib
 import json
 import shutil
 import uuid
@@ -80,3 +81,11 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not valid JSON ({error}). Save it again, as UTF-8.") from error
+
+
+def file_digest(path: Path | None) -> str:
+    """Enough of a file's SHA-256 to tell it from others. Empty if there is no such file."""
+    if path is None or not path.is_file():
+        return ""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]

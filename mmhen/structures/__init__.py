@@ -1,5 +1,6 @@
 """The data model that every other part shares."""
 
+from mmhen.structures.card import ModelCard
 from mmhen.structures.detector import Detector, Frame
 from mmhen.structures.instances import UNSURE, Instances
 from mmhen.structures.labels import SPLITS, LabelledImage, LabelSet, Remark
@@ -14,6 +15,7 @@ __all__ = [
     "LabelSet",
     "LabelledImage",
     "Mask",
+    "ModelCard",
     "Remark",
     "Rle",
     "Size",

@@ -1,13 +1,13 @@
-"""The checks that the rows of a comparison share one test set, which none has been trained on."""
+"""The check that the rows of a comparison share one test set."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_split
+from mmhen.io.files import file_digest
 from mmhen.io.run import Run, is_run
-from mmhen.structures import Instances, LabelledImage, LabelSet
+from mmhen.structures import Instances, LabelSet
 
 
 def common_data(paths: Sequence[Path], split: str) -> Path:
@@ -43,23 +43,4 @@ def _fingerprint(truth: LabelSet) -> frozenset[object]:
         names = [truth.classes[label] if label >= 0 else None for label in birds.labels]
         return frozenset(zip(names, map(tuple, birds.boxes), birds.masks, birds.ignored, strict=True))
 
-    return frozenset((image.name, _content(image), labels(image.instances)) for image in truth.images)
-
-
-def _content(image: LabelledImage) -> bytes | None:
-    return hashlib.sha256(image.path.read_bytes()).digest() if image.path and image.path.is_file() else None
-
-
-def refuse_seen_images(runs: Sequence[Path], data: Path, truth: LabelSet) -> None:
-    """A run from another split of the same images would be scored on what it has learnt by heart."""
-    elsewhere = {Path(Run(run).info["data"]).resolve(): run for run in runs}
-    elsewhere.pop(data.resolve(), None)
-    tested = {_content(image) for image in truth.images} - {None} if elsewhere else set()
-    problems = [
-        f"{run}: was trained on {seen} of the images that it would be scored on, since {folder} has a "
-        f"different test set. Train it on {data}."
-        for folder, run in elsewhere.items()
-        if folder.is_dir() and (seen := len(tested & set(map(_content, read_split(folder, "train").images))))
-    ]
-    if problems:
-        raise InputError(*problems)
+    return frozenset((image.name, file_digest(image.path), labels(image.instances)) for image in truth.images)

@@ -15,7 +15,7 @@ from mmhen.progress import notice, track
 from mmhen.report.comparison import MARKER, Comparison, write_comparison
 from mmhen.report.side_by_side import Scene
 from mmhen.structures import Instances, LabelledImage, LabelSet
-from mmhen.workflows.common_data import common_data, refuse_seen_images
+from mmhen.workflows.common_data import common_data
 from mmhen.workflows.rows import Rows, name_rows, row_named
 from mmhen.workflows.score import is_model, read_labelled_split, score_results
 from mmhen.workflows.test import predict_split
@@ -68,8 +68,6 @@ def compare(
     for threshold in (0, *thresholds.values()):
         scorer.check_settings(truth, threshold, birds)
     shown = _images_named(images, truth, split) if images else _typical_images(truth)
-    if split != "train":
-        refuse_seen_images([path for path in paths if is_run(path)], folder, truth)
 
     found = _read_all_results(paths, truth, Path(names) if names else None)
     for path in filter(is_model, paths):

@@ -1,6 +1,5 @@
 """`mmhen predict`."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,6 @@ from typing import cast
 
 import numpy as np
 
-from mmhen.engine.detector import TorchDetector, load_detector
 from mmhen.errors import InputError
 from mmhen.imaging.draw import draw_instances
 from mmhen.io.files import atomic_folder, refuse_foreign_folder
@@ -19,7 +17,11 @@ from mmhen.io.media import find_media
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.video import VideoWriter, is_video, read_video, video_info
 from mmhen.progress import notice, track
+from mmhen.runtime.model import Model, in_order
+from mmhen.runtime.scale import ScaleWatch
+from mmhen.runtime.tiled import TiledModel
 from mmhen.structures import Frame, Instances, LabelledImage, LabelSet
+from mmhen.workflows.models import in_tiles, load_model
 
 RESULTS, OVERLAYS, LABELS = "results.json", "overlays", "labels"
 LABEL_TOOLS = {"labelme": "", "via": "via_project.json"}
@@ -39,44 +41,53 @@ class Prediction:
 
 
 def predict(
-    model: Path | str,
+    model: Path | str | Model,
     inputs: Sequence[Path | str],
     out: Path | str,
     *,
     threshold: float | None = None,
+    tile: bool = False,
+    scale: float | None = None,
     overlays: bool = True,
     to: str | None = None,
     config: Path | str | None = None,
     overwrite: bool = False,
     device: str | None = None,
+    runtime: str | None = None,
 ) -> Prediction:
     """Find the birds in images, folders and videos, and write `results.json` and overlays to `out`.
 
-    `threshold` defaults to the model's own. `to` ("labelme" or "via") also writes label files to correct.
-    An unreadable file does not stop the others: the result lists it.
+    `threshold` defaults to the model's own. `tile` runs each frame in tiles, after scaling it by `scale`.
+    `to` ("labelme" or "via") also writes label files to correct. An unreadable file does not stop the
+    others: the result lists it.
     """
-    out, sources = Path(out), (Path(model), *map(Path, inputs))
+    out, paths = Path(out), tuple(map(Path, inputs))
+    sources = paths if isinstance(model, Model) else (Path(model), *paths)
     if threshold is not None and not 0 < threshold <= 1:
         raise InputError(f"--threshold {threshold:g}: is not a score. Give a number above 0, up to 1.")
     if (out / LABELS).exists():
         raise InputError(f"{out}: holds label files, which are never replaced. Choose another --out.")
     refuse_foreign_folder(out, overwrite, RESULTS, sources)
     # An earlier output may lie inside an input folder.
-    files = {name: path for name, path in find_media(sources[1:]).items() if not _is_our_output(path)}
+    files = {name: path for name, path in find_media(paths).items() if not _is_our_output(path)}
+    if not files:
+        raise InputError(f"{paths[0]}: holds only overlays that mmhen drew. Give the footage itself.")
     _check_label_tool(to, files)
-    detector = load_detector(Path(model), device, Path(config) if config else None)
+    if not isinstance(model, Model):
+        model = load_model(model, device=device, config=config, runtime=runtime, parallel=True)
+    detector = in_tiles(model, tile, scale)
     done = Prediction(out, threshold or detector.threshold)
 
     with atomic_folder(out, overwrite, RESULTS, sources) as folder:
-        job = _Job(detector, done, folder / OVERLAYS if overlays else None, [] if to else None)
-        write_results(folder / RESULTS, job.entries(files), detector.classes)
+        job = _Job(detector, files, done, folder / OVERLAYS if overlays else None, [] if to else None)
+        write_results(folder / RESULTS, job.entries(), detector.classes)
         if not done.frames:
-            raise InputError(
-                *done.unreadable or [f"{sources[1]}: holds only earlier overlays. Check the path."]
-            )
+            raise InputError(*done.unreadable)
     if to:
         done.labels = out / LABELS / LABEL_TOOLS[to]
-        write_labels(LabelSet(detector.classes, tuple(job.labelled or ())), cast(Format, to), done.labels)
+        labels = LabelSet(detector.classes, tuple(job.labelled or ()))
+        for remark in write_labels(labels, cast(Format, to), done.labels):
+            notice(f"{remark.place}: {remark.reason}")
     return done
 
 
@@ -93,62 +104,72 @@ def _check_label_tool(to: str | None, files: dict[str, Path]) -> None:
 
 @dataclass
 class _Job:
-    detector: TorchDetector
+    """Reading, finding and drawing run on the model's threads, while this one decodes video and writes."""
+
+    detector: Model | TiledModel
+    files: dict[str, Path]
     done: Prediction
     overlays: Path | None
     labelled: list[LabelledImage] | None
-    sizes_seen: set[tuple[int, ...]] = field(default_factory=set)
 
-    def entries(self, files: dict[str, Path]) -> Iterator[ResultEntry]:
-        stems = [Path(name).with_suffix("").as_posix().lower() for name in files]
-        distinct = len(set(stems)) == len(stems)
-        videos = {name: path for name, path in files.items() if is_video(path)}
-        images = [name for name in files if name not in videos]
-        for group in (track(images, "Predicting"), videos):
-            for name in group:
-                suffix = ".mp4" if name in videos else ".jpg"
-                overlay = Path(name).with_suffix(suffix) if distinct else Path(name + suffix)
-                read = self._video if name in videos else self._image
-                try:
-                    yield from read(name, files[name], self.overlays and self.overlays / overlay)
-                except InputError as error:
-                    self.done.unreadable += error.problems
+    def __post_init__(self) -> None:
+        stems = {Path(name).with_suffix("").as_posix().lower() for name in self.files}
+        self._stems_differ = len(stems) == len(self.files)
 
-    def _image(self, name: str, path: Path, overlay: Path | None) -> Iterator[ResultEntry]:
-        frame = Frame(name, read_image(path))
-        birds = self._detect(frame)
-        if overlay:
-            write_image(overlay, self._drawn(frame, birds))
-        if self.labelled is not None:
-            marked = replace(birds, model_labelled=np.ones(len(birds), dtype=bool))
-            self.labelled.append(LabelledImage(name, marked, path))
-        yield ResultEntry(name, birds)
+    def entries(self) -> Iterator[ResultEntry]:
+        watch = ScaleWatch(self.detector.card, getattr(self.detector, "scale", None))
+        for entry in self._entries():
+            self.done.frames += 1
+            self.done.birds += len(entry.instances)
+            watch.see(entry.file_name, entry.instances)
+            yield entry
+        watch.finish()
 
-    def _video(self, name: str, path: Path, overlay: Path | None) -> Iterator[ResultEntry]:
-        info = video_info(path)
-        with VideoWriter(overlay, info.size) if overlay else nullcontext() as writer:
-            for frame in track(read_video(path), name, info.frames):
-                birds = self._detect(frame)
-                if writer:
-                    writer.write(self._drawn(frame, birds), frame.time_s or 0)
-                yield ResultEntry(name, birds, frame=frame.index, time_s=frame.time_s)
+    def _entries(self) -> Iterator[ResultEntry]:
+        images = [name for name, path in self.files.items() if not is_video(path)]
+        outcomes = zip(images, in_order(self._image, images, self.detector.workers), strict=True)
+        for name, birds in track(outcomes, "Predicting", len(images)):
+            if isinstance(birds, InputError):
+                self.done.unreadable += birds.problems
+                continue
+            if self.labelled is not None:
+                marked = replace(birds, model_labelled=np.ones(len(birds), dtype=bool))
+                self.labelled.append(LabelledImage(name, marked, self.files[name]))
+            yield ResultEntry(name, birds)
+        for name in [name for name, path in self.files.items() if is_video(path)]:
+            try:
+                yield from self._video(name)
+            except InputError as error:
+                self.done.unreadable += error.problems
 
-    def _detect(self, frame: Frame) -> Instances:
-        if frame.pixels.shape not in self.sizes_seen:
-            self.sizes_seen.add(frame.pixels.shape)
-            self._warn_of_shrinking(frame)
-        birds = self.detector.detect(frame, self.done.threshold)
-        self.done.frames += 1
-        self.done.birds += len(birds)
+    def _image(self, name: str) -> Instances | InputError:
+        try:
+            _, birds, drawn = self._frame(Frame(name, read_image(self.files[name])))
+        except InputError as error:
+            return error
+        if drawn is not None:
+            write_image(self._overlay(name, ".jpg"), drawn)
         return birds
 
-    def _drawn(self, frame: Frame, birds: Instances) -> np.ndarray:
-        return draw_instances(frame.pixels, birds, self.detector.classes, scores=True)
+    def _video(self, name: str) -> Iterator[ResultEntry]:
+        info = video_info(self.files[name])
+        with (
+            VideoWriter(self._overlay(name, ".mp4"), info.size) if self.overlays else nullcontext() as writer
+        ):
+            found = in_order(self._frame, read_video(self.files[name]), self.detector.workers)
+            for frame, birds, drawn in track(found, name, info.frames):
+                if writer and drawn is not None:
+                    writer.write(drawn, frame.time_s or 0)
+                yield ResultEntry(name, birds, frame=frame.index, time_s=frame.time_s)
 
-    def _warn_of_shrinking(self, frame: Frame) -> None:
-        (height, width), trained = frame.pixels.shape[:2], self.detector.card.image_size
-        if math.sqrt(height * width / math.prod(trained)) > 1.5:
-            notice(
-                f"{frame.name}: is {width}×{height}, and the model learnt from {trained[1]}×{trained[0]}. "
-                "It is shrunk to fit. If it shows a wider view than those did, small birds will be missed."
-            )
+    def _frame(self, frame: Frame) -> tuple[Frame, Instances, np.ndarray | None]:
+        birds = self.detector.detect(frame, self.done.threshold)
+        drawn = (
+            draw_instances(frame.pixels, birds, self.detector.classes, scores=True) if self.overlays else None
+        )
+        return frame, birds, drawn
+
+    def _overlay(self, name: str, suffix: str) -> Path:
+        return cast(Path, self.overlays) / (
+            Path(name).with_suffix(suffix) if self._stems_differ else name + suffix
+        )

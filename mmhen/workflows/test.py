@@ -4,19 +4,23 @@ import hashlib
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
+from mmhen import __version__
 from mmhen.errors import InputError
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.evaluation.scorer import Scores, score
-from mmhen.io.files import read_json, write_json
+from mmhen.io.assemble import COCO_IDS
+from mmhen.io.dataset import read_split, splits_of
+from mmhen.io.exported import is_exported, read_exported
+from mmhen.io.files import file_digest, read_json, write_json
 from mmhen.io.labels import load_pixels
 from mmhen.io.results import ResultEntry, read_results, write_results
 from mmhen.io.run import Run, checkpoint_of, is_run
-from mmhen.progress import track
-from mmhen.structures import Frame, Instances, LabelSet
+from mmhen.progress import notice, track
+from mmhen.structures import Frame, Instances, LabelSet, ModelCard
+from mmhen.workflows.models import load_model
 from mmhen.workflows.score import read_labelled_split
-
-CACHE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -57,24 +61,24 @@ def predict_split(
     device: str | None = None,
     config: Path | None = None,
 ) -> SplitPredictions:
-    """A run folder keeps the result under `predictions/`, by its checkpoint, labels and images."""
+    """A run folder keeps the result under `predictions/`, and reuses it while nothing has changed."""
     checkpoint = checkpoint_of(model)
     data = data or _trained_on(checkpoint)
     truth = read_labelled_split(data, split)
     cache = None
     if is_run(model) and config is None:
         files = [checkpoint, data / "annotations" / f"{split}.json", *(image.path for image in truth.images)]
-        cache = model / "predictions" / f"{split}-{_digest(files)}"
-        if (cache / "info.json").is_file() and (info := read_json(cache / "info.json"))[
-            "version"
-        ] == CACHE_VERSION:
+        key = hashlib.sha256(" ".join([__version__, *map(file_digest, files)]).encode()).hexdigest()
+        cache = model / "predictions" / f"{split}-{key[:12]}"
+        if (cache / "info.json").is_file():
+            info = read_json(cache / "info.json")
             truth = truth.with_classes(info["classes"])
             predictions = read_results(cache / "results.json", truth)
             return SplitPredictions(truth, predictions, info["threshold"], info["ms_per_image"], data, cache)
 
-    from mmhen.engine.detector import load_detector
-
-    detector = load_detector(checkpoint, device, config)
+    detector = load_model(checkpoint, device=device, config=config)
+    if split != "train":
+        _refuse_seen_images(detector.card, model, truth, data)
     # The data's order of classes, so that models with different orders can stand in one table.
     classes = (*truth.classes, *(name for name in detector.classes if name not in truth.classes))
     truth.with_classes(detector.classes)
@@ -89,14 +93,18 @@ def predict_split(
         seconds += time.perf_counter() - start
     ms_per_image = 1000 * seconds / len(predictions)
     if cache:
-        write_results(cache / "results.json", (ResultEntry(*entry) for entry in predictions.items()), classes)
+        ids = cast(dict[str, dict], truth.info.get(COCO_IDS, {})).get("images", {})
+        entries = (ResultEntry(name, birds, ids.get(name)) for name, birds in predictions.items())
+        write_results(cache / "results.json", entries, classes)
         info = {"classes": classes, "threshold": detector.threshold, "ms_per_image": ms_per_image}
-        write_json(cache / "info.json", {"version": CACHE_VERSION, **info})
+        write_json(cache / "info.json", info)
     return SplitPredictions(truth, predictions, detector.threshold, ms_per_image, data, cache)
 
 
 def _trained_on(checkpoint: Path) -> Path:
-    if is_run(checkpoint.parent):
+    if is_exported(checkpoint):
+        folder = Path(read_exported(checkpoint).card.data)
+    elif is_run(checkpoint.parent):
         folder = Path(Run(checkpoint.parent).info["data"])
     else:
         from mmhen.engine.checkpoint import read_checkpoint
@@ -107,10 +115,19 @@ def _trained_on(checkpoint: Path) -> Path:
     return folder
 
 
-def _digest(files: list[Path | None]) -> str:
-    digest = hashlib.sha256()
-    for path in files:
-        if path and path.is_file():
-            with path.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()[:12]
+def _refuse_seen_images(card: ModelCard, model: Path, truth: LabelSet, data: Path) -> None:
+    """A model from another split of the same images would be scored on what it has learnt by heart."""
+    seen = {file_digest(image.path) for image in truth.images} & set(card.seen)
+    if not seen:
+        return
+    trains_here = "train" in splits_of(data) and seen <= {
+        file_digest(image.path) for image in read_split(data, "train").images
+    }
+    if not trains_here:
+        raise InputError(
+            f"{model}: was trained on {len(seen)} of the images that it would be scored on, since it "
+            f"comes from another split of them. Train it on {data}."
+        )
+    notice(
+        f"Warning: {data} has {len(seen)} of these images in its training split too. Run mmhen audit on it."
+    )

@@ -4,21 +4,28 @@ import hashlib
 import platform
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import mmhen
 from mmhen.engine import training
-from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
-from mmhen.engine.cost import available_memory, estimate_cost, input_scale
+from mmhen.engine.config import (
+    DEFAULT_CONFIG,
+    data_folder,
+    find_config,
+    fit_to_data,
+    inner_dataset,
+    load_config,
+)
+from mmhen.engine.cost import available_memory, estimate_cost
 from mmhen.engine.device import choose_device
 from mmhen.engine.runner import BirdRunner
 from mmhen.errors import InputError
+from mmhen.imaging.fit import resized
 from mmhen.io.dataset import read_dataset
-from mmhen.io.files import refuse_foreign_folder, write_text
+from mmhen.io.files import file_digest, refuse_foreign_folder, write_text
 from mmhen.io.image import read_image
 from mmhen.io.run import RUN_FILE, Run, is_run
 from mmhen.progress import notice, spell_duration, track
@@ -26,7 +33,7 @@ from mmhen.report.curves import plot_history
 from mmhen.structures import LabelSet
 
 LONG_S = 86_400
-SMALLEST_BIRD_PX = 16
+SMALLEST_BIRD_PX = 20
 
 
 def train(
@@ -83,14 +90,15 @@ def train(
         if run.info["status"] == "finished":
             notice(f"{run.folder}: has already finished.")
             return run
-    _check_cost(settings, labels, device, train_all=weights == "none")
+    _check_cost(settings, device, train_all=weights == "none")
     _refuse_unreadable_images(labels)
 
     model = training.build_model(settings)
     if resuming and run.last.exists():
         card, state = training.restore(model, run)
     else:
-        card, state = training.new_card(path.stem, settings), None
+        seen = tuple(file_digest(image.path) for image in labels.of_split("train").images)
+        card, state = replace(training.new_card(path.stem, settings), seen=seen), None
         used = training.start(model, settings, weights, substitute_weights)
         if used["note"]:
             notice(used["note"])
@@ -175,7 +183,7 @@ def _refuse_unreadable_images(labels: LabelSet) -> None:
         raise InputError(*problems)
 
 
-def _check_cost(settings: Any, labels: LabelSet, device: str | None, train_all: bool) -> None:
+def _check_cost(settings: Any, device: str | None, train_all: bool) -> None:
     cost, memory = estimate_cost(settings, device, train_all), available_memory(device)
     if cost.memory_bytes > 1.5 * memory:
         raise InputError(
@@ -187,14 +195,10 @@ def _check_cost(settings: Any, labels: LabelSet, device: str | None, train_all: 
             f"Warning: this config would take about {spell_duration(cost.seconds)} on this machine. "
             "Use a GPU, fewer --epochs, or the default config."
         )
-    sides = [
-        np.sqrt((image.instances.boxes[:, 2:] - image.instances.boxes[:, :2]).prod(axis=1))
-        * input_scale(settings, image.instances.size)
-        for image in labels.of_split("train").images
-    ]
-    if (side := np.median(np.concatenate(sides))) < SMALLEST_BIRD_PX:
+    size = resized(inner_dataset(settings.test_dataloader).pipeline, settings.image_size)
+    if (side := settings.bird_sizes[0] * max(size) / max(settings.image_size)) < SMALLEST_BIRD_PX:
         notice(
-            f"Warning: at this config's input size a typical bird is {side:.0f} px across, too small to "
+            f"Warning: at this config's input size a typical bird is {side:.0f} px long, too small to "
             "outline well. Cut the frames up with mmhen prepare --tile."
         )
 

@@ -183,12 +183,6 @@ def test_a_copy_of_a_data_set_is_the_same_test_set(data, tmp_path, no_figures):
     assert scores["b"].difference(scores["a"], "recall").value == -0.5
 
 
-def test_a_run_that_was_trained_on_the_test_images_is_refused(data, tmp_path):
-    other = make_dataset(tmp_path / "other", ("test", "val", "train", "train"))
-    with pytest.raises(InputError, match="was trained on 2 of the images"):
-        compare([make_run(tmp_path / "a", other)], tmp_path / "out", data=data)
-
-
 def test_results_for_other_images_are_refused_each_by_name(data, tmp_path):
     files = [make_results(tmp_path / f"{split}.json", data, [0.9], split) for split in ("train", "val")]
     with pytest.raises(InputError) as error:

@@ -69,6 +69,17 @@ def test_classes_that_the_checkpoint_lacks_are_refused_by_name(trained_run, cage
     assert "duck" in outcome.err
 
 
+def test_a_model_is_not_scored_on_images_that_it_was_trained_on(trained_run, cages, tmp_path):
+    def swapped(labels):
+        other = {"train": "test", "test": "train", "val": "val"}
+        return replace(
+            labels, images=tuple(replace(image, split=other[image.split]) for image in labels.images)
+        )
+
+    with pytest.raises(InputError, match="was trained on 96 of the images"):
+        testing.test(trained_run / "best.pth", relabelled(cages, tmp_path, swapped))
+
+
 def test_predicted_masks_lie_on_the_birds_and_same_names_stay_apart(trained_run, image, tmp_path, mmhen):
     for cage in ("cage1", "笼2"):
         (tmp_path / "in" / cage).mkdir(parents=True)
@@ -115,10 +126,10 @@ def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, imag
     height, width = image.instances.size
     content["mmhen"]["pipeline"][1]["scale"] = (6 * width, 5 * height)
     torch.save(content, tmp_path / "wide.pth")
-    pixels = read_image(image.path)
-    in_one = len(load_detector(trained_run).detect(Frame("one", pixels)))
-    in_thirty = len(load_detector(tmp_path / "wide.pth").detect(Frame("thirty", np.tile(pixels, (5, 6, 1)))))
-    assert in_thirty > max(100, 0.75 * 30 * in_one)
+    detector, crowd = load_detector(tmp_path / "wide.pth"), np.tile(read_image(image.path), (5, 6, 1))
+    without_limits = len(detector.run(crowd, detector.threshold, widen=16))
+    assert len(detector.run(crowd, detector.threshold, widen=1)) <= 100 < without_limits
+    assert len(detector.detect(Frame("crowd", crowd))) >= 0.97 * without_limits
 
 
 class Trap:

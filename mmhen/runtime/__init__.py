@@ -1,0 +1,1 @@
+"""Running a model on frames. An exported one runs without torch."""

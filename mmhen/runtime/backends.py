@@ -1,0 +1,63 @@
+"""The two libraries that run an ONNX graph. Each picks the processor's vector instructions by itself."""
+
+import sys
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from mmhen.errors import InputError
+
+Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
+
+
+def open_session(runtime: str, graph: bytes, workers: int, threads: int) -> Session:
+    """`workers` calls may run at once, on `threads` threads in all."""
+    if runtime not in RUNTIMES:
+        raise InputError(f"--runtime {runtime}: choose from {', '.join(RUNTIMES)}.")
+    try:
+        return RUNTIMES[runtime](graph, workers, threads)
+    except ImportError as error:
+        raise InputError(f"--runtime {runtime}: is not installed. Run: pip install {runtime}") from error
+
+
+def _onnxruntime(graph: bytes, workers: int, threads: int) -> Session:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = max(1, threads // workers), 3
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return lambda inputs: session.run(None, inputs)
+
+
+def _openvino(graph: bytes, workers: int, threads: int) -> Session:
+    # OpenVINO imports its converter, which we don't use and which reports to its maker on import.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    import openvino
+
+    core, lock, own = openvino.Core(), threading.Lock(), threading.local()
+    # Some processors would otherwise switch to 16 bits, and give other results.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": workers, "INFERENCE_NUM_THREADS": threads}
+
+    @lru_cache(maxsize=4)
+    def compiled(shape: tuple[int, ...]) -> Any:
+        """A graph with a fixed image size runs much faster."""
+        model = core.read_model(graph)
+        model.reshape({"image": shape})
+        return core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+
+    def run(inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        with lock:
+            model = compiled(inputs["image"].shape)
+        if getattr(own, "model", None) is not model:
+            own.model, own.request = model, model.create_infer_request()
+        return list(own.request.infer(inputs).values())
+
+    return run
+
+
+RUNTIMES = {"openvino": _openvino, "onnxruntime": _onnxruntime}
+DEFAULT_RUNTIME = "openvino"

@@ -1,0 +1,75 @@
+"""What a checkpoint and an exported model share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mmhen.imaging.overlap import box_areas
+from mmhen.structures import Frame, Instances, ModelCard
+
+PROPOSALS_PER_BIRD = 4
+_WIDEST = 32
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+
+def limits_of(final: Any, proposals: Any = None) -> list[tuple[Any, str, float]]:
+    """Each cap on candidates in a model's test settings, with the room that it should leave for a bird."""
+    keys = {"max_per_img": 1, "top_k": 1, "nms_pre": 2}
+    return [
+        (settings, key, per_bird * times)
+        for settings, per_bird in ((final, 1.25), (proposals or {}, PROPOSALS_PER_BIRD))
+        for key, times in keys.items()
+        if settings.get(key, -1) > 0
+    ]
+
+
+def capacity_of(final: Any, proposals: Any = None) -> float:
+    return min(
+        (settings[key] / room for settings, key, room in limits_of(final, proposals)), default=math.inf
+    )
+
+
+class Model(ABC):
+    """A `Detector` with no cap on the count. `capacity` is the flock for which its own limits leave room."""
+
+    workers = 1
+    """How many threads may call `detect` at once."""
+
+    def __init__(self, card: ModelCard, capacity: float) -> None:
+        self.card, self.capacity = card, capacity
+        self.classes, self.threshold = tuple(card.classes), card.threshold
+
+    def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
+        """A frame that crowds the limits is run again with wider ones."""
+        min_score = self.threshold if min_score is None else min_score
+        widen = 1
+        while True:
+            birds = self.run(frame.pixels, min(min_score, self.threshold), widen)
+            sure = birds.above(max(self.threshold, 0.5))
+            # An untrained model finds birds upon birds, at any limit.
+            piled = box_areas(sure.boxes).sum() > 2 * math.prod(sure.size)
+            if len(sure) <= self.capacity * widen or piled or widen >= _WIDEST:
+                return birds.above(min_score)
+            widen *= 2
+
+    @abstractmethod
+    def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
+        """One pass, with each limit on candidates `widen` times the model's own."""
+
+
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """`map` on threads. Unlike an executor's own, it reads only a few items ahead."""
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

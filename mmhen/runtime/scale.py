@@ -1,0 +1,56 @@
+"""Says so when the birds reach a model at another size than it learnt them at."""
+
+import math
+
+import numpy as np
+
+from mmhen.imaging.fit import resized
+from mmhen.progress import notice
+from mmhen.structures import Instances, ModelCard
+
+TOLERANCE = 1.5
+ENOUGH_BIRDS = 200
+FEWEST_BIRDS = 20
+
+
+class ScaleWatch:
+    """`scale` is that of a tiled run, and None for one on whole frames."""
+
+    def __init__(self, card: ModelCard, scale: float | None) -> None:
+        self.card, self.scale = card, scale
+        self._sides: list[float] = []
+        self._said = False
+
+    def see(self, name: str, birds: Instances) -> None:
+        if self._said:
+            return
+        (height, width), learnt = birds.size, self.card.image_size
+        if self.scale is None:
+            if self._factor(learnt) > TOLERANCE * self._factor(birds.size):
+                self._say(
+                    f"{name}: is {width}×{height}, and is shrunk to fit a model that learnt from "
+                    f"{learnt[1]}×{learnt[0]}. If it shows a wider view than those did, birds will be "
+                    "missed: pass --tile."
+                )
+            return
+        self._sides += (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1).tolist()
+        if len(self._sides) >= ENOUGH_BIRDS:
+            self.finish()
+
+    def finish(self) -> None:
+        if self._said or self.scale is None or len(self._sides) < FEWEST_BIRDS:
+            return
+        side, learnt = float(np.median(self._sides)), self.card.bird_sizes[0]
+        if not 1 / TOLERANCE < side * self.scale / learnt < TOLERANCE:
+            self._say(
+                f"At this scale the birds are about {side * self.scale:.0f} px long, and the model "
+                f"learnt them at {learnt:.0f}. Pass --scale {learnt / side:.2g}."
+            )
+        self._said = True
+
+    def _factor(self, size: tuple[int, int]) -> float:
+        return math.sqrt(math.prod(resized(self.card.pipeline, size)) / math.prod(size))
+
+    def _say(self, message: str) -> None:
+        notice(message)
+        self._said = True

@@ -1,0 +1,24 @@
+"""What a model says about itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """All that it takes, beside the tensors, to use a model."""
+
+    name: str
+    classes: tuple[str, ...]
+    threshold: float
+    model: dict[str, Any]
+    pipeline: list[dict[str, Any]]
+    """How an image is scaled and padded for the model."""
+    image_size: tuple[int, int]
+    """The typical height and width of the training images."""
+    bird_sizes: tuple[float, float]
+    """The longer side of the median bird's box in those images, and of one at the 98th percentile."""
+    data: str
+    """Where the data set lay."""
+    seen: tuple[str, ...] = ()
+    """Digests of the training images, so that the model is not scored on them by mistake."""

@@ -1,0 +1,125 @@
+"""`mmhen benchmark`."""
+
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from mmhen.errors import InputError
+from mmhen.io.image import read_image
+from mmhen.io.media import find_media
+from mmhen.io.results import ResultEntry, write_results
+from mmhen.io.video import is_video, read_video
+from mmhen.progress import track
+from mmhen.runtime.exported import ExportedModel
+from mmhen.runtime.model import Model, in_order
+from mmhen.runtime.tiled import TiledModel
+from mmhen.structures import Frame, Instances, Size
+from mmhen.workflows.models import in_tiles, load_model
+
+STAGE_FRAMES = 20
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    runtime: str
+    workers: int
+    frames: int
+    birds_per_frame: float
+    frames_per_s: float
+    """From files to written results, with the stages overlapping as in `predict`."""
+    stage_ms: dict[str, float]
+    """A frame's mean time in each stage, on one worker."""
+    peak_bytes: int
+
+
+def benchmark(
+    model: Path | str,
+    inputs: Sequence[Path | str],
+    *,
+    frames: int = 100,
+    tile: bool = False,
+    scale: float | None = None,
+    device: str | None = None,
+    runtime: str | None = None,
+) -> Benchmark:
+    """Time a model on `frames` frames of the inputs, which are repeated if they are fewer."""
+    if frames < 1:
+        raise InputError(f"--frames {frames}: give 1 or more.")
+    files = find_media(list(map(Path, inputs)))
+    loaded = load_model(model, device=device, runtime=runtime, parallel=True)
+    detector = in_tiles(loaded, tile, scale)
+    counts: list[int] = []
+
+    def find(read: Callable[[], Frame]) -> ResultEntry:
+        frame = read()
+        birds = detector.detect(frame)
+        counts.append(len(birds))
+        return ResultEntry(frame.name, birds)
+
+    # The first frames compile the graph, and are not timed.
+    list(in_order(find, islice(_readers(files), 2 * detector.workers), detector.workers))
+    counts.clear()
+    with tempfile.TemporaryDirectory() as folder:
+        results = Path(folder) / "results.json"
+        start = time.perf_counter()
+        entries = in_order(find, islice(_readers(files), frames), detector.workers)
+        write_results(results, track(entries, "Timing", frames), detector.classes)
+        seconds = time.perf_counter() - start
+        stage_ms = _time_stages(detector, _readers(files), min(frames, STAGE_FRAMES), results)
+    name = loaded.runtime if isinstance(loaded, ExportedModel) else "torch"
+    return Benchmark(
+        name, detector.workers, frames, sum(counts) / frames, frames / seconds, stage_ms, _peak_bytes()
+    )
+
+
+def _readers(files: dict[str, Path]) -> Iterator[Callable[[], Frame]]:
+    """Without end. An image is read by whoever calls; a video must be decoded in order, so here."""
+    while True:
+        for name, path in files.items():
+            if is_video(path):
+                yield from (lambda frame=frame: frame for frame in read_video(path))  # type: ignore[misc]
+            else:
+                yield lambda name=name, path=path: Frame(name, read_image(path))  # type: ignore[misc]
+
+
+def _time_stages(
+    detector: Model | TiledModel, readers: Iterator[Callable[[], Frame]], frames: int, results: Path
+) -> dict[str, float]:
+    stage_ms: dict[str, float] = defaultdict(float)
+
+    def timed(stage: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        start = time.perf_counter()
+        outcome = work(*arguments)
+        stage_ms[stage] += 1000 * (time.perf_counter() - start) / frames
+        return outcome
+
+    entries = []
+    for _ in range(frames):
+        frame = timed("read", lambda: next(readers)())
+        birds: Instances
+        if isinstance(detector, ExportedModel):
+            outputs = timed(
+                "network", detector.network, timed("scale", detector.fit, frame.pixels), detector.threshold
+            )
+            birds = timed("masks", detector.paste, outputs, Size(*frame.pixels.shape[:2]))
+        else:
+            birds = timed("model", detector.detect, frame)
+        entries.append(ResultEntry(frame.name, birds))
+    timed("write", write_results, results, entries, detector.classes)
+    return dict(stage_ms)
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

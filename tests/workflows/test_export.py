@@ -1,0 +1,109 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from mmhen.engine.config import fit_to_data, load_config
+from mmhen.engine.detector import TorchDetector
+from mmhen.engine.export import export_graph
+from mmhen.engine.training import build_model, new_card
+from mmhen.imaging.overlap import box_iou, mask_iou
+from mmhen.io.dataset import read_split
+from mmhen.io.exported import Exported, write_exported
+from mmhen.io.image import read_image
+from mmhen.models.deform_conv import DeformConv3x3
+from mmhen.runtime.backends import RUNTIMES
+from mmhen.structures import Frame
+from mmhen.workflows import test as testing
+from mmhen.workflows.export import export
+from mmhen.workflows.models import load_model
+
+
+@pytest.fixture(scope="module")
+def exported(trained_run, tmp_path_factory):
+    return export(trained_run, tmp_path_factory.mktemp("export") / "hens.model")
+
+
+@pytest.fixture(scope="module")
+def images(cages):
+    return [image.path for image in read_split(cages, "test").images]
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def model(exported, request):
+    return load_model(exported, runtime=request.param)
+
+
+def assert_same_birds(ours, theirs):
+    assert ours.labels.tolist() == theirs.labels.tolist()
+    assert ours.scores == pytest.approx(theirs.scores, abs=2e-3)
+    assert np.diag(box_iou(ours.boxes, theirs.boxes)).min() > 0.99
+    assert np.diag(mask_iou(ours.masks, theirs.masks)).min() > 0.98
+
+
+def test_an_exported_model_finds_what_its_checkpoint_finds_at_any_size(trained_run, model, images):
+    checkpoint, pixels = load_model(trained_run), read_image(images[0])
+    for view in (pixels, read_image(images[5]), pixels[:111, 13:].copy(), pixels.repeat(3, 0).repeat(3, 1)):
+        assert_same_birds(model.detect(Frame("", view), 0.2), checkpoint.detect(Frame("", view), 0.2))
+
+
+def test_a_frame_without_birds_gives_none(model, images):
+    assert len(model.detect(Frame("empty", np.zeros_like(read_image(images[0]))), 0.9)) == 0
+
+
+def test_it_scores_as_its_checkpoint_does(trained_run, exported):
+    expected = testing.test(trained_run).to_json()["segm"]["AP"]
+    assert testing.test(exported).to_json()["segm"]["AP"] == pytest.approx(expected, abs=0.005)
+
+
+def test_it_predicts_and_is_benchmarked_without_torch_or_telemetry(exported, images, tmp_path):
+    program = (
+        "import sys\n"
+        "from mmhen.workflows.benchmark import benchmark\n"
+        "from mmhen.workflows.predict import predict\n"
+        "model, out, *images = sys.argv[1:]\n"
+        "print(predict(model, images, out).birds > 0, list(benchmark(model, images, frames=3).stage_ms))\n"
+        "print({'torch', 'mmdet', 'openvino_telemetry'} & set(sys.modules))"
+    )
+    said = subprocess.check_output(
+        [sys.executable, "-c", program, exported, tmp_path / "out", *images[:3]], text=True
+    )
+    assert said.splitlines() == ["True ['read', 'scale', 'network', 'masks', 'write']", "set()"]
+
+
+def test_export_replaces_nothing_but_an_earlier_export(trained_run, exported, mmhen):
+    assert "--overwrite" in mmhen("export", trained_run, "--out", exported).err
+    assert (
+        "no exported model"
+        in mmhen("export", trained_run, "--out", trained_run / "last.pth", "--overwrite").err
+    )
+
+
+def test_a_truncated_export_is_refused_in_one_line(exported, images, tmp_path, mmhen):
+    (tmp_path / "cut.onnx").write_bytes(exported.read_bytes()[:100_000])
+    outcome = mmhen("predict", tmp_path / "cut.onnx", images[0], "--out", tmp_path / "out")
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
+    cages, images, tmp_path, runtime
+):
+    options = {"model.backbone.stage_blocks": (1, 1, 1, 1), "model.neck.dilations": (1, 3)}
+    options |= {"model.test_cfg.rpn.max_per_img": 20}
+    config = fit_to_data(load_config(Path("acfpn_cbam_r101"), options), cages)
+    config.randomness, config.test_dataloader.dataset.pipeline[1].scale = {"seed": 0}, (128, 96)
+    config.model.test_cfg.rcnn.max_per_img = 4
+    network = build_model(config)
+    for module in network.modules():
+        if isinstance(module, DeformConv3x3):
+            torch.nn.init.normal_(module.offsets.weight, std=0.02)
+        elif hasattr(module, "gamma"):
+            torch.nn.init.ones_(module.gamma)
+    checkpoint, pixels = TorchDetector(new_card("paper", config), network), read_image(images[0])
+    write_exported(tmp_path / "paper.onnx", Exported(checkpoint.card, export_graph(network, "paper")))
+    model = load_model(tmp_path / "paper.onnx", runtime=runtime)
+    assert_same_birds(model.run(pixels, 0.01, 1), checkpoint.run(pixels, 0.01, 1))
