@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -43,8 +42,7 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
 
 
 for _name in COMMANDS:
-    if find_spec(f"mmhen.cli.{_name}"):
-        app.command(_name)(import_module(f"mmhen.cli.{_name}").command)
+    app.command(_name)(import_module(f"mmhen.cli.{_name}").command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -52,4 +50,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(spread_cfg_options(list(sys.argv[1:] if arguments is None else arguments)), prog_name="mmhen")
     except InputError as error:
         notice(str(error))
+        sys.exit(2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        notice(f"{place}{error.strerror or error}. Check the path, its permissions and the room on the disk.")
+        sys.exit(2)
+    except ImportError as error:
+        if "libGL" not in str(error) and "libxcb" not in str(error):
+            raise
+        notice(
+            "OpenCV was installed for a desktop, and this machine has none. "
+            "Run: pip install --force-reinstall --no-deps opencv-python-headless"
+        )
         sys.exit(2)

@@ -38,7 +38,7 @@ class BirdDataset(BaseDataset):
         ]
 
     def get_data_info(self, idx: int) -> dict[str, Any]:
-        info = dict(self.data_list[idx], sample_idx=idx)
+        info = self.data_list[idx] | {"sample_idx": idx}
         return info | {"instances": _annotations(info["birds"])}
 
 

@@ -63,7 +63,7 @@ class PaperAugment(BaseTransform):
 
     def transform(self, results: Sample) -> Sample:
         rng = _generator()
-        choice = rng.integers(len(self.kinds) + 1)
+        choice = int(rng.integers(len(self.kinds) + 1))
         if choice == len(self.kinds):
             return results
         return _with_birds(results, *augment(results["img"], _birds(results), self.kinds[choice], rng))

@@ -84,7 +84,7 @@ class BirdRunner(Runner):
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
         if self.cfg.get("channels_last"):
-            model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            model = model.to(memory_format=torch.channels_last)
         return revert_sync_batchnorm(model.to(self._device))
 
     def load_or_resume(self) -> None:

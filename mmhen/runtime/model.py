@@ -15,7 +15,8 @@ from mmhen.structures import Frame, Instances, ModelCard
 PROPOSALS_PER_BIRD = 4
 _WIDEST = 32
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def limits_of(final: Any, proposals: Any = None) -> list[tuple[Any, str, float]]:

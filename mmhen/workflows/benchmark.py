@@ -5,7 +5,8 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -85,9 +86,13 @@ def _readers(files: dict[str, Path]) -> Iterator[Callable[[], Frame]]:
     while True:
         for name, path in files.items():
             if is_video(path):
-                yield from (lambda frame=frame: frame for frame in read_video(path))  # type: ignore[misc]
+                yield from (partial(replace, frame) for frame in read_video(path))
             else:
-                yield lambda name=name, path=path: Frame(name, read_image(path))  # type: ignore[misc]
+                yield partial(_read, name, path)
+
+
+def _read(name: str, path: Path) -> Frame:
+    return Frame(name, read_image(path))
 
 
 def _time_stages(

@@ -71,10 +71,8 @@ def _settings(path: Path) -> tuple[object, ...]:
     """All that decides a run's training, but for its seed. Nothing is known of other sources."""
     if not is_run(path):
         return ()
-    info, config = Run(path).info, path / "config.py"
-    lines = config.read_bytes().splitlines() if config.is_file() else []
-    kept = [line for line in lines if not line.startswith(b"randomness =")]
-    return info.get("name"), info.get("data_digest"), info.get("weights", {}).get("source"), *kept
+    info = Run(path).info
+    return *map(info.get, ("name", "data_digest", "config_digest")), info.get("weights", {}).get("source")
 
 
 def _refuse_unlike(name: Hashable, paths: Sequence[Path]) -> None:

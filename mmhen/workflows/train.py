@@ -71,7 +71,6 @@ def train(
     labels = read_dataset(folder)
     _refuse_unfit(labels, folder)
     settings = fit_to_data(settings, folder, epochs, labels)
-    settings.randomness = {"seed": seed}
     if amp and target.type == "cuda":
         settings.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
     elif amp:
@@ -85,6 +84,7 @@ def train(
             repr(settings.to_dict()).replace(repr(folder.resolve().as_posix()), "").encode()
         ),
     }
+    settings.randomness = {"seed": seed}
     if resuming:
         _refuse_other_settings(run, asked)
         if run.info["status"] == "finished":

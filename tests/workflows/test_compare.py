@@ -55,7 +55,7 @@ def make_run(folder, data, seed=0, finds=4, rate=0.01):
     weights = {"source": "none", "substituted": False}
     run.update(name="lite", data=str(data), seed=seed, status="finished", weights=weights, finds=finds)
     run.write_history([{"epoch": 1, "train_loss": 2, "val_loss": 3, "segm_AP": 0.4, "bbox_AP": None}])
-    (folder / "config.py").write_text(f"lr = {rate}\nrandomness = dict(seed={seed})\n")
+    run.update(config_digest=f"a rate of {rate}")
     return folder
 
 

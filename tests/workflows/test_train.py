@@ -9,6 +9,7 @@ from mmhen.engine import hooks
 from mmhen.errors import InputError
 from mmhen.io.run import Run
 from mmhen.workflows import train as workflow
+from mmhen.workflows.rows import name_rows
 from mmhen.workflows.simulate import simulate_cages
 
 SHORT = {
@@ -101,6 +102,12 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(
 def test_a_resume_with_other_settings_is_refused(data, run, change, named):
     with pytest.raises(InputError, match=named):
         train(data, run.folder, resume=True, **change)
+
+
+def test_runs_that_differ_in_seed_and_in_where_the_data_lies_are_one_row(data, run, tmp_path):
+    other = train(shutil.copytree(data, tmp_path / "moved"), tmp_path / "run", seed=1)
+    assert list(name_rows([run.folder, other.folder])) == ["lite"]
+    assert other.history().train_loss.tolist() != run.history().train_loss.tolist()
 
 
 def test_a_nan_loss_stops_at_once_and_keeps_the_last_good_checkpoint(data, tmp_path, monkeypatch):
