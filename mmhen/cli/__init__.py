@@ -60,6 +60,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         notice(
             "OpenCV was installed for a desktop, and this machine has none. "
-            "Run: pip install --force-reinstall --no-deps opencv-python-headless"
+            "Run: pip install --force-reinstall --no-deps opencv-contrib-python-headless"
         )
         sys.exit(2)
