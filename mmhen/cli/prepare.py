@@ -37,8 +37,8 @@ def command(
         str,
         typer.Option(
             metavar="auto|folder|video|day|time|image",
-            help="What must lie in one split. auto takes the first of folder, video and day that gives three "
-            "groups, or else blocks of time.",
+            help="What must lie in one split. auto takes the first of folder, video, day and the cage3 of "
+            "cage3_0001.png that gives three groups, or else blocks of time.",
         ),
     ] = "auto",
     group_pattern: Annotated[
@@ -68,7 +68,7 @@ def command(
         bool,
         typer.Option(
             "--masks-from-boxes",
-            help="Have SAM 2.1 outline boxes and rectangles. Needs the extra mmhen[sam].",
+            help="Have SAM 2.1 outline boxes and rectangles. Needs the package transformers.",
         ),
     ] = False,
     sam_model: Annotated[

@@ -19,7 +19,7 @@ class Sam:
             from transformers import Sam2Model, Sam2Processor, logging
         except ImportError as error:
             raise InputError(
-                '--masks-from-boxes: needs SAM, which is an extra. Install it: pip install "mmhen[sam]"'
+                '--masks-from-boxes: needs transformers for SAM. Install it: pip install "transformers>=4.56"'
             ) from error
         self._device = choose_device(device)
         # The checkpoint also holds the video model, and transformers warns about its unused parts.

@@ -76,15 +76,15 @@ class DecodedFrame:
     def pixels(self) -> np.ndarray:
         return np.ascontiguousarray(self._view.convert(self._picture, "rgb24"))
 
-    def grey(self, step: int = 1) -> np.ndarray:
-        """Every `step`th row and column, upright, from 0 to 255. For most video it costs little."""
+    def small_grey(self, step: int) -> np.ndarray:
+        """Every `step`th row and column, smoothed and halved, upright, from 0 to 255. It costs little."""
         picture, view = self._picture, self._view
         resized = (picture.width, picture.height) != (view.width, view.height)
         if resized or picture.format.name not in _PLANAR_BYTES:
-            return np.ascontiguousarray(view.convert(picture, "gray")[::step, ::step])
+            return cv2.pyrDown(view.convert(picture, "gray")[::step, ::step].copy())
         plane = picture.planes[0]
         rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-        luma = np.ascontiguousarray(view.upright(rows[: view.height, : view.width])[::step, ::step])
+        luma = cv2.pyrDown(view.upright(rows[: view.height, : view.width])[::step, ::step].copy())
         return luma if picture.color_range == ColorRange.JPEG else cv2.LUT(luma, _FULL_RANGE)
 
 
@@ -156,29 +156,26 @@ def decode_video(path: Path) -> Iterator[DecodedFrame]:
     with _opened(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
-        tick: Fraction = stream.time_base or Fraction(0)
-        period: Fraction = 1 / (stream.guessed_rate or Fraction(25))
+        # Times are counted in the stream's ticks, which are exact, and quicker than fractions.
+        tick = stream.time_base or Fraction(1, av.time_base)
+        second, period = float(1 / tick), float(1 / tick / (stream.guessed_rate or 25))
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
-        view, origin = None, Fraction(0)
-        time: Fraction = -period
+        view, origin, time = None, 0.0, -period
         for index, picture in enumerate(_pictures(container, path)):
             stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
             if view is None:
                 view = _View(picture)
                 if stamp is None and not by_decoding:
                     raise InputError(f"{path}: has no timestamps. Export it from the recorder as MP4 or MKV.")
-                origin = (stamp or 0) * tick
-            if stamp is not None and stamp * tick - origin < time - 1:
-                origin = stamp * tick - time - period  # the recorder's clock started again
-            if stamp is None:
-                time += period
-            else:
-                time = max(stamp * tick - origin, time + tick)
-            yield DecodedFrame(index, float(time), picture, view)
-        if _stated_duration(container) > time + max(Fraction(1), 3 * period):
-            stated = _stated_duration(container)
-            notice(f"{path}: ends at {float(time):.1f} s of the {stated:.1f} s it states. That much is used.")
+                origin = stamp or 0
+            if stamp is not None and stamp - origin < time - second:
+                origin = stamp - time - period  # the recorder's clock started again
+            time = time + period if stamp is None else max(stamp - origin, time + 1)
+            yield DecodedFrame(index, time * tick.numerator / tick.denominator, picture, view)
+        end_s, stated = time / second, _stated_duration(container)
+        if stated > end_s + max(1, 3 * period / second):
+            notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")
 
 
 def read_video(path: Path) -> Iterator[Frame]:

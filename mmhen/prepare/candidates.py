@@ -39,7 +39,7 @@ class PatternIndex:
         self._trees = cv2.flann.Index(self._unsigned, _KD_TREES)
 
     def candidates(self, image: int) -> Iterator[Candidate]:
-        """The likeliest first, and at most one for each other image."""
+        """The likeliest first."""
         mine = self._prints[image]
         count = min(_NEIGHBOURS, len(self._owners))
         found, distances = self._trees.knnSearch(np.abs(mine.patterns), count, params={"checks": 64})
@@ -59,9 +59,13 @@ class PatternIndex:
         voter, backer = np.nonzero(keys[:, None] == keys)
         agree = np.abs(shifts[voter] - shifts[backer]).max(axis=1) < 2
         support = np.bincount(voter, weights[backer] * agree, minlength=len(keys))
-        support[np.abs(shifts).max(axis=1) > MAX_SHIFT] = 0
+        lengths = np.abs(shifts).max(axis=1) / MAX_SHIFT
+        support *= np.where(lengths > 1, 0, 1 - 0.2 * lengths)  # a short shift is the likelier
         order = np.lexsort((-weights, -support))
-        firsts = np.sort(np.unique(others[order], return_index=True)[1])
+        # A symmetric scene fits in several flips, so the likeliest image is tried in each that comes close.
+        close = (others == others[order[:1]]) & (support > support.max(initial=0) / 2)
+        trials = np.where(close, keys, others * len(FLIPS) + flips[order[:1]])
+        firsts = np.sort(np.unique(trials[order], return_index=True)[1])
         for vote in order[firsts[:_CANDIDATES]]:
             if support[vote] > 0:
                 yield Candidate(image, int(others[vote]), int(flips[vote]), shifts[vote])

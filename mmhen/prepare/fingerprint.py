@@ -15,6 +15,8 @@ from mmhen.structures import Instances, LabelledImage
 
 SIDE = 128
 """Every image is squashed to this square, so a resized copy looks like its original."""
+BLEED = 3
+"""How far a border reaches into the smoothed thumbnail."""
 
 _BIRDS, _BLOBS = 8, 10
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
@@ -38,7 +40,7 @@ class Fingerprint:
     view: np.ndarray
     """The box inside any flat border, such as the one that a shift leaves."""
     anchors: np.ndarray
-    """(m, 2) the centres of the whole image, of some birds and of some blobs, in that order."""
+    """(m, 2) the centres of the whole image, some birds, a small flock and some blobs, in that order."""
     patterns: np.ndarray
     """(m, 35) the coarse cosine waves around each anchor, scaled so that brightness does not matter."""
     weights: np.ndarray
@@ -58,15 +60,20 @@ def fingerprint(pixels: np.ndarray, instances: Instances) -> Fingerprint:
     cut = ((birds[:, :2] < view[:2] + 1) | (birds[:, 2:] > view[2:] - 1)).any(axis=1)
     chosen = np.lexsort((-sides, cut))[:_BIRDS]
     blobs = _blobs(smooth, view)
-    anchors = np.vstack([(SIDE / 2, SIDE / 2), (birds[chosen, :2] + birds[chosen, 2:]) / 2, blobs])
-    widths = [*np.clip(1.3 * sides[chosen], 16, 80), *[20] * len(blobs)]
+    centres, widths = (birds[chosen, :2] + birds[chosen, 2:]) / 2, np.clip(1.3 * sides[chosen], 16, 80)
+    if 1 < len(birds) <= _BIRDS:
+        # Birds that all look alike, on a plain floor, differ only in how they stand to each other.
+        widths = np.append(widths, max(np.ptp(centres, axis=0).max(), 32))
+        centres = np.vstack([centres, centres.mean(axis=0)])
+    anchors = np.vstack([(SIDE / 2, SIDE / 2), centres, blobs])
+    widths = np.append(widths, [20] * len(blobs))
     patches = [cv2.resize(smooth, (_PATCH, _PATCH), interpolation=cv2.INTER_AREA)]
     patches += [_patch(smooth, centre, width) for centre, width in zip(anchors[1:], widths, strict=True)]
     # Finer waves are weaker in any picture; unweighted, all birds would look alike.
     waves = (_COSINES @ np.array(patches) @ _COSINES.T).reshape(len(patches), -1)[:, 1:]
     waves *= np.sqrt(np.hypot(_DOWN, _ACROSS))
     patterns = waves / np.maximum(np.linalg.norm(waves, axis=1, keepdims=True), 1)
-    weights = np.array([3] * (1 + len(chosen)) + [1] * len(blobs), np.float32)
+    weights = np.array([3] * (1 + len(centres)) + [1] * len(blobs), np.float32)
     return Fingerprint(smooth.round().astype(np.uint8), birds, view, anchors, patterns, weights)
 
 
@@ -91,11 +98,13 @@ def fingerprint_all(images: Sequence[LabelledImage]) -> list[Fingerprint]:
 
 def _view(sharp: np.ndarray) -> np.ndarray:
     def border(lines: np.ndarray) -> int:
-        lines = lines[: SIDE // 3].astype(np.float32)
-        flat = np.abs(lines - lines[0].mean()).mean(axis=1) < 2.5
+        level = lines[0].mean()
+        flat = np.abs(lines[: SIDE // 3] - level).mean(axis=1) < 2.5
         count = len(flat) if flat.all() else int(flat.argmin())
-        # The border bleeds into the next lines of the smoothed thumbnail.
-        return count + 3 if count else 0
+        # What goes on between the birds is a plain floor, and no border.
+        if not count or (np.abs(lines[count : SIDE - count] - level) < 2.5).mean() > 0.5:
+            return 0
+        return count + BLEED
 
     return np.array(
         [border(sharp.T), border(sharp), SIDE - border(sharp.T[::-1]), SIDE - border(sharp[::-1])]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from mmhen.errors import InputError
+from mmhen.io.classes import class_key
 from mmhen.structures import SPLITS, LabelledImage
 
 GROUPINGS = ("auto", "folder", "video", "day", "time", "image")
@@ -17,6 +18,7 @@ _YEAR_FIRST = re.compile(rf"(?<!\d){_YEAR}(?P<by>[-_./]?){_MONTH}(?P=by){_DAY}(?
 _YEAR_LAST = re.compile(rf"(?<!\d)(\d\d?)([-_.])(\d\d?)\2{_YEAR}(?!\d)")
 _NUMBERED_DAY = re.compile(r"(?<![a-z])day[-_ ]?(\d+)", re.I)
 _HASH = re.compile(r"\.rf\.\w+|(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{16,}", re.I)
+_SERIES = re.compile(r"(\D*\d+[a-z]?)[-_ ]\D*\d+", re.I)
 _BLOCKS = 10
 
 
@@ -31,7 +33,9 @@ class Grouping:
     note: str | None = None
 
 
-def group_images(images: Sequence[LabelledImage], by: str = "auto", pattern: str | None = None) -> Grouping:
+def group_images(
+    images: Sequence[LabelledImage], by: str = "auto", pattern: str | None = None, classes: Sequence[str] = ()
+) -> Grouping:
     if by not in GROUPINGS:
         raise InputError(
             f"--group-by {by}: expected one of {', '.join(GROUPINGS)}. "
@@ -49,7 +53,7 @@ def group_images(images: Sequence[LabelledImage], by: str = "auto", pattern: str
         return _complete(images, by, _day, "has no day in its path, such as 2024-05-31, 20240531 or day12")
     if by == "image":
         return Grouping(by, [image.name for image in images])
-    return _blocks(images) if by == "time" else _automatic(images)
+    return _blocks(images) if by == "time" else _automatic(images, classes)
 
 
 def time_order(image: LabelledImage) -> tuple[object, ...]:
@@ -73,7 +77,7 @@ def cut_into_blocks(sizes: Sequence[int]) -> list[int]:
     return [numbers[block] for block in blocks]
 
 
-def _automatic(images: Sequence[LabelledImage]) -> Grouping:
+def _automatic(images: Sequence[LabelledImage], classes: Sequence[str]) -> Grouping:
     """The first kind of group of which there are enough for three splits."""
     options = []
     if any(image.group for image in images):
@@ -81,7 +85,9 @@ def _automatic(images: Sequence[LabelledImage]) -> Grouping:
         options.append(Grouping("the groups that came with the labels", stated))
     for depth in range(1, max(image.name.count("/") for image in images) + 1):
         folders = [_folder(image, depth) for image in images]
-        if not _parts_a_video(images, folders):
+        # A folder for each class is no cage: whole folders would leave each split without some class.
+        by_class = {class_key(folder) for folder in folders} <= set(map(class_key, classes))
+        if not by_class and not _parts_a_video(images, folders):
             options.append(Grouping("folder", folders))
     for by, key in (("video", lambda image: image.video), ("day", _day)):
         keys = [key(image) for image in images]
@@ -89,12 +95,15 @@ def _automatic(images: Sequence[LabelledImage]) -> Grouping:
             options.append(
                 Grouping(by, [key or _folder(image) for key, image in zip(keys, images, strict=True)])
             )
+    series = [key for key in map(_series, images) if key]
+    if len(series) == len(images) >= 2 * len(set(series)):
+        options.append(Grouping("the start of the name", series))
     for option in options:
         if len(set(option.groups)) >= len(SPLITS):
             return option
     return _blocks(
         images,
-        "There are fewer than three folders, videos or days, so scores say little about a new day or pen. "
+        "The paths show fewer than three pens, videos or days, so scores say little about a new one. "
         "If the names hold the pen or day, pass --group-pattern.",
     )
 
@@ -141,6 +150,12 @@ def _day(image: LabelledImage) -> str | None:
         return f"{int(date[1]):02}-{int(date[3]):02}-{date['y']}"
     day = _NUMBERED_DAY.search(text)
     return day and f"day{int(day[1])}"
+
+
+def _series(image: LabelledImage) -> str | None:
+    """cage3 of cage3_0001.png, and video2 of video2-frame17.jpg."""
+    match = _SERIES.fullmatch(PurePosixPath(image.name).stem)
+    return match and match[1]
 
 
 def _matcher(pattern: str) -> Callable[[LabelledImage], str | None]:

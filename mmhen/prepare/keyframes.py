@@ -20,6 +20,8 @@ _SAMPLED_SIDE = 320
 _MOVEMENT = 12
 """Grey levels by which a spot must change to be more than the sensor's noise."""
 _SLACK_S = 1e-6
+_GLANCE_S = 0.07
+"""Automatic picks lie a second apart, so frames that are closer than this need not all be looked at."""
 
 
 @dataclass(frozen=True)
@@ -95,14 +97,18 @@ class Picker:
                 f"{place}: --exclude covers the whole frame. Give LEFT,TOP,WIDTH,HEIGHT in pixels."
             )
         self._previous: np.ndarray | None = None
-        self._least = 0.0
+        self._least = self._next_look_s = 0.0
         self._recent: deque[tuple[float, np.ndarray]] = deque(maxlen=600)
         self._far_differences = np.zeros(255 * 100 + 1, np.int64)
 
     def offer(self, frame: DecodedFrame) -> tuple[bool, Pick | None]:
         """Whether the frame is picked, and the earlier pick that it replaces."""
+        if frame.time_s < self._next_look_s:
+            return False, None
+        if self.rule.automatic and self.rule.min_interval_s is None:
+            self._next_look_s = frame.time_s + _GLANCE_S
         # Smoothing takes out most of the noise of sensor and codec.
-        sample = cv2.pyrDown(frame.grey(self._step)) * self._counts
+        sample = frame.small_grey(self._step) * self._counts
         if self._previous is not None:
             self.trace.add(frame.time_s, self._difference(sample, self._previous))
         self._previous = sample

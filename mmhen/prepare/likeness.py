@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mmhen.prepare.fingerprint import FLIPS, SIDE, Fingerprint, vertex
+from mmhen.prepare.fingerprint import BLEED, FLIPS, SIDE, Fingerprint, vertex
 
 STILL_BIRDS = 0.7
 """The share of the labelled birds that must have stayed."""
@@ -61,9 +61,9 @@ def compare(first: Fingerprint, second: Fingerprint, flip: int, shift: np.ndarra
         return None
     if _changed(one, other).mean() > _CHANGED_WITHOUT_BIRDS + min(0.05, on_birds.mean() / 4):
         return None
-    # One or two birds that walked and kept their pose are no shifted copy: the floor must have come along.
-    could_have_walked = shifted and 0 < len(boxes) <= 4 and _black_edges(first) == _black_edges(second)
-    if could_have_walked and not _floor_agrees(one, other, on_birds):
+    # Birds that walked and kept their pose are no shifted copy: the floor must have come along.
+    doubtful = len(boxes) <= 4 and not _borders_show(shift, first.view, view)
+    if shifted and len(boxes) and not _floor_came_along(one, other, on_birds, doubtful):
         return None
     return Likeness(bool(flip), bool(np.abs(shift).max() > 1), bool(relit))
 
@@ -180,16 +180,18 @@ def _changed(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return beyond > min(12 + 2 * np.median(np.abs(one - other)[::2, ::2]), 24)
 
 
-def _black_edges(image: Fingerprint) -> int:
-    """A shift usually leaves one or two."""
-    return int(
-        np.count_nonzero(np.vstack([image.thumbnail[[0, -1]], image.thumbnail.T[[0, -1]]]).max(axis=1) < 8)
-    )
+def _borders_show(shift: np.ndarray, view: np.ndarray, other: np.ndarray) -> bool:
+    """Whether the flat borders are those that this shift would leave."""
+    widths = (np.abs(np.array([view, other]) - (0, 0, SIDE, SIDE)) - BLEED).clip(0)
+    mine, theirs = widths[:, :2] - widths[:, 2:]
+    return bool((mine != theirs).any() and np.abs(mine - theirs - shift).max() < 2)
 
 
-def _floor_agrees(one: np.ndarray, other: np.ndarray, on_birds: np.ndarray) -> bool:
+def _floor_came_along(one: np.ndarray, other: np.ndarray, on_birds: np.ndarray, doubtful: bool) -> bool:
+    """A `doubtful` shift needs the floor's word for it. Any other stands unless the floor denies it."""
     floor = ~cv2.dilate(on_birds.view(np.uint8), _AROUND, iterations=5).view(bool)
     if floor.mean() < 0.1:
-        return bool(on_birds.sum() > 0.3 * SIDE**2)
+        return not doubtful or bool(on_birds.sum() > 0.3 * SIDE**2)
     details = [(picture - cv2.blur(picture, (9, 9)))[floor] for picture in (one, other)]
-    return min(np.std(detail) for detail in details) > 0.3 and _correlation(*details) > 0.5
+    texture, agreement = min(np.std(detail) for detail in details), _correlation(*details)
+    return bool(texture > 0.3 and agreement > 0.5 if doubtful else texture < 1.5 or agreement > 0.25)

@@ -49,7 +49,7 @@ class SplitRule:
 def split_labels(labels: LabelSet, rule: SplitRule) -> tuple[LabelSet, list[str]]:
     """The labels with `split` and `group` set, and sentences on how that came about."""
     labels = replace(labels, images=tuple(sorted(labels.images, key=time_order)))
-    grouping = group_images(labels.images, rule.group_by, rule.group_pattern)
+    grouping = group_images(labels.images, rule.group_by, rule.group_pattern, labels.classes)
     prints = fingerprint_all(labels.images)
     notes = []
     if any(image.split for image in labels.images):
@@ -64,7 +64,7 @@ def split_labels(labels: LabelSet, rule: SplitRule) -> tuple[LabelSet, list[str]
         notes.append(f"The split that came with the labels is redone: {fault}.")
         labels, places = _without_copies(labels)
         prints = [prints[place] for place in places]
-        grouping = group_images(labels.images, rule.group_by, rule.group_pattern)
+        grouping = group_images(labels.images, rule.group_by, rule.group_pattern, labels.classes)
 
     ties = find_ties(labels.images, prints, grouping.groups)
     while True:

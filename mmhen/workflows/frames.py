@@ -145,7 +145,7 @@ def _one_video(video: Path, folder: Path, rule: KeyFrameRule, suffix: str, overw
             "times_s": {shelf.path(pick).name: pick.time_s for pick in picker.picks},
         }
         write_json(partial / RECORD, record)
-        plot_differences(picker, video.name, plot)
+        plot_differences(picker, plot)
     return _result(video, folder, plot, record, done_before=False)
 
 

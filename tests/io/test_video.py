@@ -62,9 +62,10 @@ def test_time_goes_on_when_the_recorders_clock_starts_again(tmp_path):
 def test_frames_are_upright_as_a_player_shows_them(tmp_path, rotation, hflip, size, corner):
     path = record(tmp_path / "phone.mp4", 2, rotation=rotation, hflip=hflip)  # counter-clockwise
     frame = next(decode_video(path))
-    assert video_info(path).size == frame.grey().shape == frame.pixels().shape[:2] == size
+    assert video_info(path).size == frame.pixels().shape[:2] == size
     assert frame.pixels()[corner].min() > 200
-    assert frame.grey()[corner] > 200
+    assert frame.small_grey(1)[corner] > 200
+    assert frame.small_grey(1).shape == (size[0] // 2, size[1] // 2)
 
 
 @pytest.mark.parametrize(("suffix", "options"), [(".mp4", {"movflags": "faststart"}), (".mkv", None)])

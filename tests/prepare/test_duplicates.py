@@ -93,3 +93,26 @@ def test_frames_are_near_duplicates_only_while_most_birds_stay(cage, walkers, du
 def test_a_crowd_of_copies_within_a_split_does_not_hide_a_leak(scenes):
     brighter = augment(*scenes[0], "brightness", np.random.default_rng(0))
     assert {second for _, second in leaks([scenes[0]] * 30, [brighter] * 30)} == set(range(30))
+
+
+@pytest.mark.parametrize("birds", [1, 3, 6])
+def test_birds_that_walk_in_step_over_a_floor_that_stays_are_no_shifted_copy(cage, birds):
+    before = cage.outlines(3, birds)
+    assert leaks([cage.draw(before, 1)], [cage.draw([outline + 9 for outline in before], 2)]) == set()
+
+
+def lookalikes(seed, birds, grain):
+    rng = np.random.default_rng(seed)
+    pixels = rng.integers(40, 41 + grain, (120, 160, 3), dtype=np.uint8)
+    centres = rng.integers((30, 25), (130, 95), (birds, 2))
+    for centre in centres.tolist():
+        cv2.ellipse(pixels, centre, (15, 10), 0, 0, 360, (220,) * 3, -1)
+    return pixels, Instances.of(
+        (120, 160), [0] * birds, boxes=np.tile(centres, 2) + np.array([-15, -10, 16, 11])
+    )
+
+
+@pytest.mark.parametrize(("birds", "grain"), [(1, 60), (2, 0), (4, 0), (4, 60)])
+def test_shifted_copies_are_told_apart_though_all_birds_look_alike(birds, grain):
+    train = [lookalikes(seed, birds, grain) for seed in range(30)]
+    assert leaks(train, [shift(*scene, 7, -4) for scene in train[:8]]) == each_with_its_own(8)

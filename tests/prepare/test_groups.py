@@ -48,3 +48,19 @@ def test_a_single_video_falls_back_to_blocks_of_time():
 
 def test_a_pattern_groups_by_what_its_brackets_match():
     assert grouped("x/c1_a.png", "c12_b.png", pattern=r"^c(\d+)_").groups == ["1", "12"]
+
+
+def test_names_that_start_with_their_cage_are_grouped_by_it():
+    names = [f"cage{cage}_{number:04}.png" for cage in (1, 2, 3) for number in (1, 2)]
+    assert grouped(*names).groups == [name[:5] for name in names]
+
+
+@pytest.mark.parametrize("form", ["cam_12_3{}_0{}.png", "abc{}{}.png", "pose{1}{0}_1.png"])
+def test_a_clock_or_a_running_number_in_the_name_is_no_cage(form):
+    assert grouped(*(form.format(a, b) for a in range(3) for b in range(3))).in_time_order
+
+
+def test_a_folder_for_each_class_is_no_group():
+    names = [f"{folder}/{number}.png" for folder in ("Half", "Whole", "Few") for number in range(4)]
+    assert grouped(*names, classes=("half", "whole", "few")).in_time_order
+    assert grouped(*names, classes=("hen",)).by == "folder"
