@@ -100,8 +100,7 @@ def train(
         seen = tuple(file_digest(image.path) for image in labels.of_split("train").images)
         card, state = replace(training.new_card(path.stem, settings), seen=seen), None
         used = training.start(model, settings, weights, substitute_weights)
-        if used["note"]:
-            notice(used["note"])
+        notice(f"Starting weights: {used['source']}" + (f" ({used['note']})." if used["note"] else "."))
         # Only now that nothing more can be refused does an earlier run give way.
         if overwrite and is_run(run.folder):
             shutil.rmtree(run.folder)
