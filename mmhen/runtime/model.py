@@ -12,7 +12,7 @@ import numpy as np
 from mmhen.imaging.overlap import box_areas
 from mmhen.structures import Frame, Instances, ModelCard
 
-PROPOSALS_PER_BIRD = 4
+PROPOSALS_PER_BIRD = 8
 _WIDEST = 32
 
 Item = TypeVar("Item")
@@ -47,17 +47,19 @@ class Model(ABC):
         self.classes, self.threshold = tuple(card.classes), card.threshold
 
     def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
-        """A frame that crowds the limits is run again with wider ones."""
+        """A frame that crowds the limits is run again with wider ones, until they yield no more birds."""
         min_score = self.threshold if min_score is None else min_score
-        widen = 1
+        widen, earlier = 1, math.inf
         while True:
             birds = self.run(frame.pixels, min(min_score, self.threshold), widen)
             sure = birds.above(max(self.threshold, 0.5))
             # An untrained model finds birds upon birds, at any limit.
             piled = box_areas(sure.boxes).sum() > 2 * math.prod(sure.size)
-            if len(sure) <= self.capacity * widen or piled or widen >= _WIDEST:
+            count = len(birds.above(self.threshold))
+            crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier
+            if not crowded or piled or widen >= _WIDEST:
                 return birds.above(min_score)
-            widen *= 2
+            widen, earlier = 2 * widen, count
 
     @abstractmethod
     def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:

@@ -127,7 +127,7 @@ def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, imag
     content["mmhen"]["pipeline"][1]["scale"] = (6 * width, 5 * height)
     torch.save(content, tmp_path / "wide.pth")
     detector, crowd = load_detector(tmp_path / "wide.pth"), np.tile(read_image(image.path), (5, 6, 1))
-    without_limits = len(detector.run(crowd, detector.threshold, widen=16))
+    without_limits = len(detector.run(crowd, detector.threshold, widen=32))
     assert len(detector.run(crowd, detector.threshold, widen=1)) <= 100 < without_limits
     assert len(detector.detect(Frame("crowd", crowd))) >= 0.97 * without_limits
 
