@@ -72,7 +72,7 @@ val_dataloader = dict(
 test_dataloader = dict(val_dataloader, dataset=dict(**_data, split="test", pipeline=[*_load, _pack]))
 
 # A number of steps rather than of epochs, so that the time it takes does not depend on the data.
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=1200, val_interval=200)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=1600, val_interval=200)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=0.0015, weight_decay=0.05, fused=True),
