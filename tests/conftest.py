@@ -5,6 +5,10 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+# Workers that each take every core slow one another to a crawl.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -39,7 +43,9 @@ def mmhen(capsys):
 @pytest.fixture(scope="session")
 def kept(tmp_path_factory):
     """Where the slow fixtures lie. MMHEN_TEST_CACHE keeps them from one test run to the next."""
-    return Path(os.environ.get("MMHEN_TEST_CACHE") or tmp_path_factory.mktemp("kept"))
+    if cache := os.environ.get("MMHEN_TEST_CACHE"):
+        return Path(cache, os.environ.get("PYTEST_XDIST_WORKER", ""))
+    return tmp_path_factory.mktemp("kept")
 
 
 @pytest.fixture(scope="session")
