@@ -1,5 +1,6 @@
 """The `mmhen` command. Each module here parses, calls its workflow and prints."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -46,6 +47,9 @@ for _name in COMMANDS:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # On Windows, redirected output has a code page that lacks most names' letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(spread_cfg_options(list(sys.argv[1:] if arguments is None else arguments)), prog_name="mmhen")
     except InputError as error:

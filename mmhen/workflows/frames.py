@@ -5,6 +5,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -123,8 +124,8 @@ def _one_video(video: Path, folder: Path, rule: KeyFrameRule, suffix: str, overw
         _refuse_to_replace(folder, earlier, overwrite)
 
     picker = Picker(rule, info.size, video)
-    with atomic_folder(folder, overwrite, RECORD, (video,)) as partial:
-        shelf = _Shelf(partial, folder.name, suffix, info.size)
+    with atomic_folder(folder, overwrite, RECORD, (video,)) as partial, ThreadPoolExecutor(1) as writer:
+        shelf = _Shelf(partial, folder.name, suffix, info.size, writer)
         for frame in track(
             decode_video(video), video.name, info.frames or info.duration_s * info.fps or None
         ):
@@ -137,6 +138,7 @@ def _one_video(video: Path, folder: Path, rule: KeyFrameRule, suffix: str, overw
         for withdrawn in picker.finish():
             shelf.remove(withdrawn)
         shelf.write_all_but(0)
+        shelf.wait()
         _write_sheet(partial / SHEET, video, {shelf.path(pick).name: pick for pick in picker.picks})
         record |= {
             "frames_read": frame.index + 1,
@@ -188,7 +190,9 @@ def _result(video: Path, folder: Path, plot: Path, record: dict[str, Any], done_
 class _Shelf:
     """The pictures of the picks: the newest in memory, and the others on disk."""
 
-    def __init__(self, folder: Path, video: str, suffix: str, size: Size) -> None:
+    def __init__(self, folder: Path, video: str, suffix: str, size: Size, writer: ThreadPoolExecutor) -> None:
+        self._writer = writer
+        self._writing: Future[None] | None = None
         self._folder, self._video, self._suffix = folder, video, suffix
         self._pixels_each = size.height * size.width
         self._held: dict[int, DecodedFrame] = {}
@@ -201,9 +205,16 @@ class _Shelf:
 
     def remove(self, pick: Pick) -> None:
         if not self._held.pop(pick.index, None):
+            self.wait()
             self.path(pick).unlink()
 
     def write_all_but(self, pixels: int) -> None:
         while len(self._held) * self._pixels_each > pixels:
             oldest = self._held.pop(next(iter(self._held)))
-            write_image(self.path(oldest), oldest.pixels())
+            self.wait()
+            # On another thread, or the decoder would stand still meanwhile.
+            self._writing = self._writer.submit(write_image, self.path(oldest), oldest.pixels())
+
+    def wait(self) -> None:
+        if self._writing:
+            self._writing.result()
