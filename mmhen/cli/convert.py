@@ -16,6 +16,7 @@ from mmhen.cli.label_options import (
     parse_rename,
     print_remarks,
 )
+from mmhen.cli.options import Overwrite
 
 
 class Target(StrEnum):
@@ -41,7 +42,7 @@ def command(
         bool,
         typer.Option("--rectangles-are-boxes", help="Take a rectangle as a bird's box, not its outline."),
     ] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Convert labels between Labelme, VIA, COCO and YOLO.
 

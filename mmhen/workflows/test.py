@@ -32,7 +32,6 @@ class SplitPredictions:
     threshold: float
     ms_per_image: float
     data: Path
-    saved_in: Path | None = None
 
 
 def test(
@@ -74,7 +73,7 @@ def predict_split(
             info = read_json(cache / "info.json")
             truth = truth.with_classes(info["classes"])
             predictions = read_results(cache / "results.json", truth)
-            return SplitPredictions(truth, predictions, info["threshold"], info["ms_per_image"], data, cache)
+            return SplitPredictions(truth, predictions, info["threshold"], info["ms_per_image"], data)
 
     detector = load_model(checkpoint, device=device, config=config)
     if split != "train":
@@ -98,7 +97,7 @@ def predict_split(
         write_results(cache / "results.json", entries, classes)
         info = {"classes": classes, "threshold": detector.threshold, "ms_per_image": ms_per_image}
         write_json(cache / "info.json", info)
-    return SplitPredictions(truth, predictions, detector.threshold, ms_per_image, data, cache)
+    return SplitPredictions(truth, predictions, detector.threshold, ms_per_image, data)
 
 
 def _trained_on(checkpoint: Path) -> Path:
