@@ -1,0 +1,1 @@
+"""From birds in frames to bouts, time budgets, temperatures and alerts."""

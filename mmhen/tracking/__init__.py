@@ -1,0 +1,1 @@
+"""Following birds from frame to frame."""
