@@ -6,41 +6,61 @@ _width = 64
 _strides = [8, 16, 32]
 
 model = dict(
+    type="LiteRCNN",
     backbone=dict(
         _delete_=True,
         type="TimmBackbone",
         model_name="mobilenetv3_large_100",
-        out_indices=(2, 3, 4),
+        out_indices=(1, 2, 3, 4),
+        frozen_stages=1,
         init_cfg=dict(type="Pretrained", checkpoint="timm/mobilenetv3_large_100.ra_in1k"),
     ),
     neck=dict(in_channels=[40, 112, 960], out_channels=_width, num_outs=4, norm_cfg=dict(type="BN")),
     rpn_head=dict(
+        type="LiteRPNHead",
         in_channels=_width,
-        feat_channels=_width,
+        feat_channels=32,
         anchor_generator=dict(scales=[3.5, 5], strides=[*_strides, 64]),
     ),
     roi_head=dict(
+        type="DetailRoIHead",
+        mask_margin=0.1,
         bbox_roi_extractor=dict(
             out_channels=_width, featmap_strides=_strides, roi_layer=dict(sampling_ratio=1)
         ),
-        bbox_head=dict(in_channels=_width, fc_out_channels=256, reg_class_agnostic=True),
+        bbox_head=dict(
+            in_channels=_width, fc_out_channels=256, reg_class_agnostic=True, loss_cls=dict(loss_weight=1.5)
+        ),
         mask_roi_extractor=dict(
-            out_channels=_width, featmap_strides=_strides, roi_layer=dict(sampling_ratio=1)
+            out_channels=_width, featmap_strides=_strides, roi_layer=dict(output_size=16, sampling_ratio=1)
+        ),
+        detail_roi_extractor=dict(
+            type="SingleRoIExtractor",
+            out_channels=24,
+            featmap_strides=[4],
+            roi_layer=dict(type="RoIAlign", output_size=32, sampling_ratio=1),
         ),
         mask_head=dict(
+            _delete_=True,
+            type="DetailMaskHead",
             in_channels=_width,
-            conv_out_channels=_width,
-            num_convs=3,
+            detail_channels=24,
+            width=32,
+            num_classes=1,
             class_agnostic=True,
-            norm_cfg=dict(type="BN"),
+            loss_mask=dict(type="CrossEntropyLoss", use_mask=True, loss_weight=3.0),
         ),
     ),
     train_cfg=dict(
+        rpn=dict(assigner=dict(pos_iou_thr=0.6, min_pos_iou=0.15)),
         rpn_proposal=dict(nms_pre=400, max_per_img=200),
-        rcnn=dict(sampler=dict(num=96, pos_fraction=0.4), mask_rois=24),
+        rcnn=dict(sampler=dict(num=96, pos_fraction=0.4), mask_rois=16, mask_size=32, soft_mask_target=True),
     ),
-    test_cfg=dict(rpn=dict(nms_pre=400, max_per_img=200)),
+    test_cfg=dict(rpn=dict(nms_pre=400, max_per_img=200), rcnn=dict(certainty_power=2)),
 )
+
+# The anchors' scales and ratios follow the training birds.
+anchors_from_data = True
 
 # Depthwise convolutions train much faster on a CPU in this memory layout.
 channels_last = True
@@ -53,7 +73,8 @@ _load = [
     dict(type="LoadBirds"),
 ]
 _augment = [
-    dict(type="RandomView", size=384, zoom=1.25, degrees=15),
+    dict(type="RandomView", size=384, zoom=1.25, degrees=45, tries=4),
+    dict(type="PasteBirds", count=5, zoom=1.25, share=0.8),
     dict(type="PaperAugment", kinds=["brightness"]),
 ]
 _pack = dict(type="PackDetInputs")
@@ -72,10 +93,10 @@ val_dataloader = dict(
 test_dataloader = dict(val_dataloader, dataset=dict(**_data, split="test", pipeline=[*_load, _pack]))
 
 # A number of steps rather than of epochs, so that the time it takes does not depend on the data.
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=1600, val_interval=200)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=2400, val_interval=400)
 optim_wrapper = dict(
     type="OptimWrapper",
-    optimizer=dict(type="AdamW", lr=0.0015, weight_decay=0.05, fused=True),
+    optimizer=dict(type="AdamW", lr=0.002, weight_decay=0.05, fused=True),
     paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0, custom_keys=dict(backbone=dict(lr_mult=0.4))),
     clip_grad=dict(max_norm=10),
 )

@@ -7,6 +7,7 @@ from typing import Any
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
+from mmhen.datasets.donors import Donors
 from mmhen.io.dataset import read_split
 from mmhen.structures import Instances, Mask
 
@@ -25,6 +26,7 @@ class BirdDataset(BaseDataset):
     def load_data_list(self) -> list[dict[str, Any]]:
         labels = read_split(Path(self.data_root), self.split)
         labels = labels.with_classes(self._metainfo.setdefault("classes", labels.classes))
+        donors = Donors.of(labels)
         return [
             {
                 "img_id": image.name,
@@ -33,6 +35,7 @@ class BirdDataset(BaseDataset):
                 "width": image.instances.size.width,
                 "birds": _boxes_ignored(image.instances) if self.ignore_boxes else image.instances,
                 "class_count": len(labels.classes),
+                "donors": donors,
             }
             for image in labels.images
         ]

@@ -15,7 +15,9 @@ from mmdet.structures.mask import BitmapMasks
 from mmhen.errors import InputError
 from mmhen.imaging.augment import AUGMENTATIONS, augment
 from mmhen.imaging.crop import SLIVER
-from mmhen.imaging.warp import warp_instances, warp_pixels
+from mmhen.imaging.overlap import box_areas
+from mmhen.imaging.paste import paste_birds
+from mmhen.imaging.warp import warp_box, warp_instances, warp_pixels
 from mmhen.io.image import read_image
 from mmhen.structures import Instances, Mask, Size
 
@@ -73,32 +75,83 @@ class PaperAugment(BaseTransform):
 class RandomView(BaseTransform):
     """A window of at most `size` pixels a side, mirrored, zoomed and turned.
 
-    It turns by up to `degrees` and, with `quarter_turns`, by any multiple of 90 besides.
+    With `quarter_turns` it turns by any multiple of 90 degrees. Half of the windows turn by up to `degrees`
+    besides; the others keep the image's edge, by which a model knows a bird that is cut off.
     """
 
-    def __init__(self, size: int, zoom: float = 1, degrees: float = 0, quarter_turns: bool = True) -> None:
+    def __init__(
+        self, size: int, zoom: float = 1, degrees: float = 0, quarter_turns: bool = True, tries: int = 1
+    ) -> None:
+        self.tries = tries
         self.size, self.zoom, self.degrees, self.quarter_turns = size, zoom, degrees, quarter_turns
 
     def transform(self, results: Sample) -> Sample:
         rng, birds = _generator(), _birds(results)
         size = Size(*np.minimum(birds.size, self.size).tolist())
-        quarters = rng.integers(4) if self.quarter_turns else 0
-        angle = np.radians(90 * quarters + rng.uniform(-self.degrees, self.degrees))
-        zoom = self.zoom ** rng.uniform(-1, 1)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        linear = zoom * turn * (rng.choice([-1, 1]), 1)
+        several_classes = results.get("class_count", 1) > 1
+        views = [self._view(birds.size, size, rng) for _ in range(self.tries if several_classes else 1)]
+        matrix = max(views, key=lambda view: _uncut_length(birds, view, size))
+        birds, in_view = warp_instances(birds, matrix, size)
+        # Cutting can change a class: a whole bird becomes a half one, and a huddle a single bird.
+        too_little = in_view < (0.92 if several_classes else SLIVER)
+        birds = replace(birds, ignored=birds.ignored | too_little)
+        return _with_birds(results, warp_pixels(results["img"], matrix, size), birds)
 
-        image, window = np.array(birds.size[::-1]), np.array(size[::-1])
+    def _view(self, whole: Size, size: Size, rng: np.random.Generator) -> np.ndarray:
+        quarters = rng.integers(4) if self.quarter_turns else 0
+        angle = np.radians(90 * quarters + rng.integers(2) * rng.uniform(-self.degrees, self.degrees))
+        zoom = self.zoom ** rng.uniform(-1, 1)
+        linear = zoom * _turn_and_mirror(angle, rng)
+
+        image, window = np.array(whole[::-1]), np.array(size[::-1])
         slack = np.abs(image - (window[::-1] if quarters % 2 else window) / zoom) / 2
         # Drawn wide and clipped, so that the image's edges are seen about as often as its middle.
         centre = image / 2 + slack * rng.uniform(-1.5, 1.5, 2).clip(-1, 1)
-        matrix = np.column_stack([linear, window / 2 - linear @ centre])
+        return np.column_stack([linear, window / 2 - linear @ centre])
 
-        birds, in_view = warp_instances(birds, matrix, size)
-        # Cutting can change a class: a whole bird becomes a half one, and a huddle a single bird.
-        too_little = in_view < (0.85 if results.get("class_count", 1) > 1 else SLIVER)
-        birds = replace(birds, ignored=birds.ignored | too_little)
-        return _with_birds(results, warp_pixels(results["img"], matrix, size), birds)
+
+def _uncut_length(birds: Instances, view: np.ndarray, size: Size) -> float:
+    """The summed sides of the boxes that a view holds whole."""
+    boxes = np.reshape([warp_box(box, view) for box in birds.boxes], (-1, 4))
+    held = box_areas(boxes.clip(0, size[::-1] * 2)) > 0.92 * box_areas(boxes)
+    return float(np.sqrt(box_areas(birds.boxes[held])).sum())
+
+
+@TRANSFORMS.register_module()
+class PasteBirds(BaseTransform):
+    """Up to `count` birds of another training image, chosen so that rare classes are seen more often.
+
+    With several classes they touch no other bird, since that can change a class: two birds become a huddle.
+    """
+
+    def __init__(self, count: int, zoom: float = 1, share: float = 1) -> None:
+        self.count, self.zoom, self.share = count, zoom, share
+
+    def transform(self, results: Sample) -> Sample:
+        rng, donors = _generator(), results["donors"]
+        if not donors.images or rng.random() >= self.share:
+            return results
+        path, birds = donors.images[rng.choice(len(donors.images), p=donors.chances)]
+        source = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2BGR)
+        scale = results["scale_factor"][0] * max(results["ori_shape"]) / max(birds.size)
+        rows = np.argsort(donors.class_counts[birds.labels] * rng.exponential(size=len(birds)))[: self.count]
+        copies = [
+            (
+                birds.labels[row],
+                birds.masks[row],
+                scale * self.zoom ** rng.uniform(-1, 1) * _turn_and_mirror(rng.uniform(0, 2 * np.pi), rng),
+            )
+            for row in rows
+        ]
+        touching = results["class_count"] == 1
+        return _with_birds(
+            results, *paste_birds(results["img"], _birds(results), source, copies, touching, rng)
+        )
+
+
+def _turn_and_mirror(angle: float, rng: np.random.Generator) -> np.ndarray:
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return turn * (rng.choice([-1, 1]), 1)
 
 
 def _generator() -> np.random.Generator:
@@ -107,6 +160,10 @@ def _generator() -> np.random.Generator:
 
 
 def _birds(results: Sample) -> Instances:
+    # A step of MMDetection's that moves the birds also makes new bitmaps.
+    bitmaps, birds = results.get("drawn_birds", (None, None))
+    if bitmaps is results["gt_masks"]:
+        return birds
     masks = [Mask.from_pixels(pixels) for pixels in results["gt_masks"].to_ndarray()]
     return Instances.of(
         results["img"].shape[:2],
@@ -122,11 +179,13 @@ def _with_birds(results: Sample, image: np.ndarray, birds: Instances) -> Sample:
     for bitmap, mask in zip(bitmaps, birds.masks, strict=True):
         if mask is not None:
             bitmap[mask.window] = mask.crop()
+    masks = BitmapMasks(bitmaps, *birds.size)
     return results | {
+        "drawn_birds": (masks, birds),
         "img": image,
         "img_shape": image.shape[:2],
         "gt_bboxes": HorizontalBoxes(birds.boxes.astype(np.float32)),
         "gt_bboxes_labels": birds.labels.clip(0),
         "gt_ignore_flags": birds.ignored,
-        "gt_masks": BitmapMasks(bitmaps, *birds.size),
+        "gt_masks": masks,
     }

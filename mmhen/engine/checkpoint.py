@@ -23,6 +23,7 @@ KNOWN_TYPES = frozenset(
     MaskRCNN YOLACT DetDataPreprocessor
     ResNet TimmBackbone CBAM FPN ACFPN UFPN BN GN ReLU
     RPNHead BirdRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead FCNMaskHead YOLACTHead YOLACTProtonet
+    LiteRCNN LiteRPNHead DetailRoIHead DetailMaskHead
     AnchorGenerator DeltaXYWHBBoxCoder BirdAssigner RandomSampler PseudoSampler nms deconv
     CrossEntropyLoss L1Loss SmoothL1Loss
     LoadImage Resize Pad PackDetInputs

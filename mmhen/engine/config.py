@@ -11,10 +11,11 @@ from mmengine import Config
 from mmengine.registry import init_default_scope
 
 import mmhen
+from mmhen.engine.fit_birds import bird_sizes, box_sides, fit_anchors, fit_limits
 from mmhen.engine.schedule import count_in_steps
 from mmhen.errors import InputError
+from mmhen.imaging.fit import resized
 from mmhen.io.dataset import read_dataset
-from mmhen.runtime.model import PROPOSALS_PER_BIRD
 from mmhen.structures import SPLITS, LabelSet
 
 _PACKAGE = Path(mmhen.__file__).parent
@@ -111,22 +112,16 @@ def fit_to_data(
     """A copy whose loaders, classes, head sizes, detection limits and schedule follow a prepared data set."""
     labels = labels or read_dataset(folder)
     config = fit_to_classes(config, labels.classes, typical_size(labels))
-    config.bird_sizes = _bird_sizes(labels, config.image_size)
+    sides = box_sides(labels, config.image_size)
+    config.bird_sizes = bird_sizes(sides)
+    if config.get("anchors_from_data"):
+        size = resized(inner_dataset(config.test_dataloader).pipeline, config.image_size)
+        fit_anchors(config.model.rpn_head.anchor_generator, sides * np.divide(size, config.image_size)[::-1])
     _point_loaders(config, folder, labels)
-    _size_limits(config.model, labels)
+    fit_limits(config.model, labels)
     training = len(labels.of_split("train").images) * config.train_dataloader.dataset.get("times", 1)
     count_in_steps(config, max(1, math.ceil(training / config.train_dataloader.batch_size)), epochs)
     return config
-
-
-def _bird_sizes(labels: LabelSet, image_size: tuple[int, int]) -> tuple[float, float]:
-    """The median and the 98th percentile of the boxes' longer sides, with each image at the typical size."""
-    sides = [
-        (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1) * max(image_size) / max(birds.size)
-        for birds in (image.instances for image in labels.of_split("train").images)
-    ]
-    median, large = np.percentile(np.concatenate(sides).tolist() or [0], [50, 98]).round(1).tolist()
-    return median, large
 
 
 def _use_our_engine(config: Config) -> None:
@@ -166,18 +161,7 @@ def _point_loaders(config: Config, folder: Path, labels: LabelSet) -> None:
             "metainfo": {"classes": labels.classes},
             "pipeline": pipeline,
             # A bird with only a box can be passed over by the mask branch of our head alone.
-            "ignore_boxes": config.model.get("roi_head", {}).get("type") != "BirdRoIHead",
+            "ignore_boxes": config.model.get("roi_head", {}).get("type")
+            not in ("BirdRoIHead", "DetailRoIHead"),
         }
         loader.dataset = {"type": "RepeatDataset", "times": times, "dataset": fitted} if times > 1 else fitted
-
-
-def _size_limits(model: Any, labels: LabelSet) -> None:
-    seen = [image for image in labels.images if image.split != "test"]
-    flock = max((len(image.instances) for image in seen), default=0)
-    for stage in (model.get("train_cfg") or {}).get("rpn_proposal"), model.test_cfg.get("rpn"):
-        if stage:
-            stage["max_per_img"] = max(stage["max_per_img"], PROPOSALS_PER_BIRD * flock)
-            stage["nms_pre"] = max(stage["nms_pre"], 2 * PROPOSALS_PER_BIRD * flock)
-    final = model.test_cfg.get("rcnn", model.test_cfg)
-    for limit in {"max_per_img", "top_k"} & set(final):
-        final[limit] = max(final[limit], 3 * flock)

@@ -82,10 +82,16 @@ def _forward(model: Any, config: Config) -> None:
         return
     # Few frames have birds enough to fill their share of positive RoIs.
     positives = stage.get("mask_rois") or math.ceil(stage.sampler.num * stage.sampler.pos_fraction / 2)
-    for branch, count in ("bbox", stage.sampler.num), ("mask", positives):
-        if extractor := getattr(heads, f"{branch}_roi_extractor", None):
-            shape = (batch * count, extractor.out_channels, *extractor.roi_layers[0].output_size)
-            getattr(heads, f"{branch}_head")(torch.empty(shape, device="meta", requires_grad=True))
+
+    def pooled(branch: str, count: int) -> list[torch.Tensor]:
+        if not (extractor := getattr(heads, f"{branch}_roi_extractor", None)):
+            return []
+        shape = (batch * count, extractor.out_channels, *extractor.roi_layers[0].output_size)
+        return [torch.empty(shape, device="meta", requires_grad=True)]
+
+    heads.bbox_head(*pooled("bbox", stage.sampler.num))
+    if heads.with_mask:
+        heads.mask_head(*pooled("mask", positives), *pooled("detail", positives))
 
 
 def _input_size(config: Config) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mmhen.errors import InputError
+from mmhen.models import BirdRoIHead, DetailRoIHead
 
 OPSET = 17
 
@@ -21,7 +22,7 @@ def export_graph(model: Any, name: object) -> bytes:
 
     Out: `boxes`, `scores`, `labels`, and `masks`, a grid of probabilities over each box.
     """
-    if type(getattr(model, "roi_head", None)).__name__ != "BirdRoIHead":
+    if not isinstance(getattr(model, "roi_head", None), BirdRoIHead):
         raise InputError(f"{name}: is not a Mask R-CNN, and only those can be exported. Use its checkpoint.")
     example = (torch.zeros(128, 160, 3, dtype=torch.uint8), torch.zeros(1), torch.tensor([20, 10, 5]))
     outputs, buffer = ["boxes", "scores", "labels", "masks"], io.BytesIO()
@@ -60,11 +61,16 @@ class _Graph(nn.Module):
         boxes, scores, labels = self._classify(atlas, proposals, corner, min_score, limits[2])
 
         # Runtimes stumble over a batch of none, so one more box goes through the mask head.
-        logits = heads.mask_head(atlas.pool(heads.mask_roi_extractor, torch.cat([boxes, proposals[:1]])))[:-1]
+        windows = heads.mask_windows(torch.cat([boxes, proposals[:1]]), corner)
+        pooled = [atlas.pool(heads.mask_roi_extractor, windows)]
+        if isinstance(heads, DetailRoIHead):
+            extractor = heads.detail_roi_extractor
+            pooled.append(_align(levels[-1], windows / extractor.featmap_strides[0], extractor))
+        logits = heads.mask_head(*pooled)[:-1]
         if not heads.mask_head.class_agnostic:
             chosen = labels[:, None] == torch.arange(heads.mask_head.num_classes)
             logits = logits * chosen[:, :, None, None].float()
-        return boxes, scores, labels, logits.sum(1).sigmoid()
+        return windows[:-1], scores, labels, logits.sum(1).sigmoid()
 
     def _propose(self, levels: Sequence[Tensor], corner: Tensor, limits: Tensor) -> Tensor:
         rpn = self.model.rpn_head
@@ -84,7 +90,10 @@ class _Graph(nn.Module):
             keep = torchvision.ops.nms(boxes, scores, rpn.test_cfg.nms.iou_threshold)
             kept_boxes.append(boxes[keep])
             kept_scores.append(scores[keep])
-        return torch.cat(kept_boxes)[_top(torch.cat(kept_scores), limits[1])[1]]
+        odds, best = _top(torch.cat(kept_scores), limits[1])
+        if least := rpn.test_cfg.get("score_thr"):
+            best = best[(odds >= odds.max().clamp(max=least / (1 - least))).nonzero()[:, 0]]
+        return torch.cat(kept_boxes)[best]
 
     def _classify(
         self, atlas: "_Atlas", proposals: Tensor, corner: Tensor, min_score: Tensor, limit: Tensor
@@ -129,11 +138,15 @@ class _Atlas:
         )
         strides = torch.tensor(extractor.featmap_strides, dtype=torch.float32)[level]
         placed = boxes / strides[:, None] + 1 + self.tops[level][:, None] * torch.tensor([0.0, 1, 0, 1])
-        layer = extractor.roi_layers[0]
-        rois = torch.cat([torch.zeros_like(placed[:, :1]), placed], dim=1)
-        return torchvision.ops.roi_align(
-            self.map, rois, layer.output_size, 1.0, layer.sampling_ratio, layer.aligned
-        )
+        return _align(self.map, placed, extractor)
+
+
+def _align(features: Tensor, boxes: Tensor, extractor: Any) -> Tensor:
+    layer = extractor.roi_layers[0]
+    rois = torch.cat([torch.zeros_like(boxes[:, :1]), boxes], dim=1)
+    return torchvision.ops.roi_align(
+        features, rois, layer.output_size, 1.0, layer.sampling_ratio, layer.aligned
+    )
 
 
 def _top(scores: Tensor, limit: Tensor) -> tuple[Tensor, Tensor]:

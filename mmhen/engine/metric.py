@@ -9,6 +9,7 @@ from mmengine.evaluator import BaseMetric
 from mmhen.engine.outputs import to_instances
 from mmhen.evaluation.coco import coco_metrics
 from mmhen.evaluation.threshold import choose_threshold
+from mmhen.imaging.ranking import demote_doubles
 from mmhen.structures import Instances, LabelSet
 
 
@@ -27,12 +28,12 @@ class BirdMetric(BaseMetric):
             )
 
     def compute_metrics(self, results: list[tuple[str, Instances]]) -> dict[str, float | None]:
-        predictions = dict(results)
-        scores = coco_metrics(self.truth, predictions)
+        threshold = choose_threshold(self.truth, {name: demote_doubles(birds) for name, birds in results})
+        scores = coco_metrics(self.truth, {name: demote_doubles(birds, threshold) for name, birds in results})
         masks = scores["segm"] or {}
         return {
             "bbox_AP": scores["bbox"]["AP"],
             "segm_AP": masks.get("AP"),
             "segm_AP50": masks.get("AP50"),
-            "threshold": choose_threshold(self.truth, predictions),
+            "threshold": threshold,
         }

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from mmhen.structures import Instances, Mask
 
 
@@ -29,7 +27,7 @@ def detecting(model: Any, min_score: float) -> Iterator[None]:
 
 
 def to_instances(found: Mapping[str, Any], size: tuple[int, int]) -> Instances:
-    """From the fields of MMDetection's `pred_instances`, best first. An empty mask is no bird."""
+    """From the fields of MMDetection's `pred_instances`. An empty mask is no bird."""
     scores = found["scores"].float().cpu().numpy()
     masks = None
     if "masks" in found:
@@ -39,6 +37,4 @@ def to_instances(found: Mapping[str, Any], size: tuple[int, int]) -> Instances:
         ]
     boxes = found["bboxes"].float().cpu().numpy().clip(0, (size[1], size[0]) * 2)
     birds = Instances.of(size, found["labels"].cpu().numpy(), masks, boxes, scores)
-    return birds[
-        [row for row in np.argsort(-scores, kind="stable").tolist() if not masks or masks[row].counts]
-    ]
+    return birds[[row for row in range(len(birds)) if not masks or masks[row].counts]]

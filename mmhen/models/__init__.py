@@ -7,6 +7,8 @@ from mmhen.models.ac_fpn import ACFPN
 from mmhen.models.backbones import ResNet, TimmBackbone
 from mmhen.models.bird_head import BirdAssigner, BirdRoIHead
 from mmhen.models.cbam import CBAM
+from mmhen.models.detail_head import DetailMaskHead, DetailRoIHead
+from mmhen.models.lite_rcnn import LiteRCNN, LiteRPNHead
 from mmhen.models.u_fpn import UFPN
 from mmhen.models.yolact import YOLACTHead, YOLACTProtonet
 
@@ -16,6 +18,10 @@ __all__ = [
     "UFPN",
     "BirdAssigner",
     "BirdRoIHead",
+    "DetailMaskHead",
+    "DetailRoIHead",
+    "LiteRCNN",
+    "LiteRPNHead",
     "ResNet",
     "TimmBackbone",
     "YOLACTHead",

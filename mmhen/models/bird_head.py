@@ -12,8 +12,9 @@ from mmdet.structures.bbox import bbox2roi, bbox_overlaps, get_box_tensor
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from mmhen.imaging.ranking import certainty
 from mmhen.imaging.warp import paste_mask
-from mmhen.structures import Size
+from mmhen.structures import Mask, Size
 
 
 @TASK_UTILS.register_module()
@@ -45,7 +46,19 @@ class BirdRoIHead(StandardRoIHead):
 
     `train_cfg.rcnn.mask_rois` limits the RoIs an image that train the mask branch. With
     `test_cfg.rcnn.box_sized_masks`, predictions hold a list of `Mask` in place of whole-image bitmaps.
+
+    A mask may reach past its box by `mask_margin` of the box's size on each side, and then gives the bird its
+    box. A score is multiplied by its mask's certainty to the `test_cfg.rcnn.certainty_power`.
     """
+
+    def __init__(self, mask_margin: float = 0, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.mask_margin = mask_margin
+
+    def mask_windows(self, boxes: Tensor, corner: Tensor) -> Tensor:
+        """What the mask branch looks at. `corner` is the image's width and height, twice."""
+        margins = (boxes[:, 2:] - boxes[:, :2]) * self.mask_margin
+        return torch.minimum((boxes + torch.cat([-margins, margins], dim=1)).clamp(min=0), corner)
 
     def mask_loss(
         self,
@@ -65,6 +78,8 @@ class BirdRoIHead(StandardRoIHead):
         sampled = copy(sampled)
         for name in ("pos_priors", "pos_assigned_gt_inds", "pos_gt_labels"):
             setattr(sampled, name, getattr(sampled, name)[keep])
+        corner = sampled.pos_priors.new_tensor([truth.masks.width, truth.masks.height] * 2)
+        sampled.pos_priors = self.mask_windows(sampled.pos_priors, corner)
         return sampled
 
     def predict_mask(
@@ -74,22 +89,33 @@ class BirdRoIHead(StandardRoIHead):
         results_list: list[InstanceData],
         rescale: bool = False,
     ) -> list[InstanceData]:
-        if not self.test_cfg.get("box_sized_masks"):
-            return super().predict_mask(x, batch_img_metas, results_list, rescale)
         for index, (meta, found) in enumerate(zip(batch_img_metas, results_list, strict=True)):
-            rois = bbox2roi([found.bboxes])
-            rois[:, 0] = index
-            channels = torch.zeros_like(found.labels) if self.mask_head.class_agnostic else found.labels
-            grids = np.zeros((0, 1, 1), dtype=np.float32)
-            if len(found):
-                logits = self._mask_forward(x, rois)["mask_preds"][range(len(found)), channels]
-                grids = logits.detach().float().sigmoid().cpu().numpy()
+            windows = self.mask_windows(found.bboxes, found.bboxes.new_tensor(meta["img_shape"][1::-1] * 2))
+            grids = self._grids(x, index, windows, found.labels)
             if rescale:
-                found.bboxes = found.bboxes / found.bboxes.new_tensor(meta["scale_factor"]).repeat(2)
+                windows = windows / windows.new_tensor(meta["scale_factor"]).repeat(2)
             size = Size(*meta["ori_shape" if rescale else "img_shape"][:2])
-            boxes = found.bboxes.detach().float().cpu().numpy()
-            found.masks = [
-                paste_mask(grid, box, size, self.test_cfg.mask_thr_binary)
-                for grid, box in zip(grids, boxes, strict=True)
+            masks = [
+                paste_mask(grid, window, size, self.test_cfg.mask_thr_binary)
+                for grid, window in zip(grids, windows.detach().float().cpu().numpy(), strict=True)
             ]
+            tight = windows.new_tensor([mask.box for mask in masks]).reshape(-1, 4)
+            found.bboxes = tight if self.mask_margin else windows
+            found.scores = found.scores * windows.new_tensor(
+                certainty(grids) ** self.test_cfg.get("certainty_power", 0)
+            )
+            found.masks = masks if self.test_cfg.get("box_sized_masks") else _bitmaps(masks, size)
         return results_list
+
+    def _grids(self, x: tuple[Tensor], image: int, windows: Tensor, labels: Tensor) -> np.ndarray:
+        if not len(windows):
+            return np.zeros((0, 1, 1), dtype=np.float32)
+        rois = bbox2roi([windows])
+        rois[:, 0] = image
+        channels = torch.zeros_like(labels) if self.mask_head.class_agnostic else labels
+        logits = self._mask_forward(x, rois)["mask_preds"][range(len(rois)), channels]
+        return logits.detach().float().sigmoid().cpu().numpy()
+
+
+def _bitmaps(masks: list[Mask], size: Size) -> Tensor:
+    return torch.from_numpy(np.array([mask.to_pixels(size) for mask in masks], dtype=bool).reshape(-1, *size))

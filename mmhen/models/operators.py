@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 import torch
 import torchvision.ops
 from torch import Tensor
+from torch.nn import functional
+from torch.nn.modules.utils import _pair
 
 EXTENSION = "mmcv._ext"
 
@@ -35,11 +37,39 @@ def roi_align(
     """RoIAlign with MMCV's arguments, in at least single precision."""
     if pool_mode != "avg":
         _missing(f'roi_align with pool_mode="{pool_mode}"')()
+    if features.is_cpu and features.requires_grad and sampling_ratio == 1 and aligned:
+        return _one_sample_a_bin(features, rois, _pair(output_size), spatial_scale)
     precision = torch.promote_types(features.dtype, torch.float32)
     pooled = torchvision.ops.roi_align(
         features.to(precision), rois.to(precision), output_size, spatial_scale, sampling_ratio, aligned
     )
     return pooled.to(features.dtype)
+
+
+def _one_sample_a_bin(features: Tensor, rois: Tensor, size: tuple[int, int], scale: float) -> Tensor:
+    """RoIAlign as weighted sums of rows, whose gradient is much quicker on a CPU than torchvision's."""
+    _, channels, height, width = features.shape
+    left, top, right, bottom = (rois[:, 1:].to(features.dtype) * scale - 0.5).T
+
+    def neighbours(start: Tensor, end: Tensor, bins: int, limit: int) -> tuple[Tensor, Tensor]:
+        places = start[:, None] + (torch.arange(bins) + 0.5) * ((end - start) / bins)[:, None]
+        inside = (places >= -1) & (places <= limit)
+        places = places.nan_to_num().clamp(0, limit - 1)
+        cells = torch.stack([places.floor(), places.ceil()], dim=2).long()
+        return cells, torch.stack([1 - places.frac(), places.frac()], dim=2) * inside[..., None]
+
+    rows, row_weights = neighbours(top, bottom, size[0], height)
+    columns, column_weights = neighbours(left, right, size[1], width)
+    rows = rows + rois[:, 0].long()[:, None, None] * height
+    pooled = functional.embedding_bag(
+        (rows[:, :, None, :, None] * width + columns[:, None, :, None, :]).reshape(-1, 4),
+        features.permute(0, 2, 3, 1).reshape(-1, channels),
+        per_sample_weights=(row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]).reshape(
+            -1, 4
+        ),
+        mode="sum",
+    )
+    return pooled.reshape(-1, *size, channels).permute(0, 3, 1, 2)
 
 
 def _missing(name: str) -> Callable[..., NoReturn]:

@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 
 from mmhen.imaging.fit import padded, resized
+from mmhen.imaging.ranking import certainty
 from mmhen.imaging.warp import paste_mask
 from mmhen.io.exported import read_exported
 from mmhen.runtime.backends import DEFAULT_RUNTIME, open_session
@@ -52,7 +53,9 @@ class ExportedModel(Model):
         boxes = boxes * np.tile(scale, 2)
         threshold = self._settings["rcnn"]["mask_thr_binary"]
         masks = [paste_mask(grid, box, size, threshold) for grid, box in zip(grids, boxes, strict=True)]
-        birds = Instances.of(size, labels, masks, boxes.clip(0, size[::-1] * 2), scores)
+        scores = scores * certainty(grids) ** self._settings["rcnn"].get("certainty_power", 0)
+        boxes = None if self.card.model["roi_head"].get("mask_margin") else boxes.clip(0, size[::-1] * 2)
+        birds = Instances.of(size, labels, masks, boxes, scores)
         return birds[[row for row, mask in enumerate(masks) if mask.counts]]
 
 

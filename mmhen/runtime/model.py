@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mmhen.imaging.overlap import box_areas
+from mmhen.imaging.ranking import demote_doubles
 from mmhen.structures import Frame, Instances, ModelCard
 
 PROPOSALS_PER_BIRD = 8
@@ -58,7 +59,7 @@ class Model(ABC):
             count = len(birds.above(self.threshold))
             crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier
             if not crowded or piled or widen >= _WIDEST:
-                return birds.above(min_score)
+                return demote_doubles(birds, self.threshold).above(min_score)
             widen, earlier = 2 * widen, count
 
     @abstractmethod

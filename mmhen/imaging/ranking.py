@@ -1,0 +1,39 @@
+"""What a detection's mask says about its score."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mmhen.imaging.overlap import mask_areas, mask_intersections
+from mmhen.structures import Instances
+
+SAME_PIXELS = 0.7
+DOUBLE_FACTOR = 0.05
+
+
+def certainty(grids: np.ndarray) -> np.ndarray:
+    """For each grid of probabilities, the IoU that its mask can expect with the truth."""
+    inside = grids >= 0.5
+    shared = (grids * inside).sum(axis=(1, 2))
+    return shared / np.maximum(inside.sum(axis=(1, 2)) + grids.sum(axis=(1, 2)) - shared, 1)
+
+
+def demote_doubles(birds: Instances, threshold: float = math.inf) -> Instances:
+    """Best first, with no bird counted twice from `threshold` up: under two labels, or alone and in its huddle.
+
+    Of two that reach the threshold and share most of the smaller mask, the one with the higher score times
+    area stays. Below it, a mask that lies mostly in a better one gives way. The loser keeps a twentieth of its
+    score or less, so AP still sees that second guess.
+    """
+    masks = [mask for mask in birds.masks if mask is not None]
+    scores = birds.scores.copy()
+    if len(masks) == len(birds) > 1:
+        areas, counted = mask_areas(masks), scores >= threshold
+        smaller = np.where(counted[:, None], np.minimum.outer(areas, areas), areas[:, None])
+        doubles = mask_intersections(masks, masks) > SAME_PIXELS * smaller
+        stays = np.zeros(len(birds), dtype=bool)
+        for row in np.lexsort((-scores * np.where(counted, areas, 1), ~counted)):
+            stays[row] = not doubles[row, stays].any()
+        scores[~stays] *= min(DOUBLE_FACTOR, threshold / 2)
+    return replace(birds, scores=scores)[np.argsort(-scores, kind="stable")]

@@ -1,0 +1,62 @@
+"""The default model's mask branch."""
+
+from typing import Any
+
+import torch
+from mmcv.cnn import ConvModule
+from mmdet.models.roi_heads import FCNMaskHead
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mmhen.models.bird_head import BirdRoIHead
+
+
+@MODELS.register_module()
+class DetailRoIHead(BirdRoIHead):
+    """Its mask head also gets each RoI of the last map that the detector passes on."""
+
+    def __init__(self, detail_roi_extractor: dict[str, Any], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.detail_roi_extractor = MODELS.build(detail_roi_extractor)
+
+    def _mask_forward(self, x: tuple[Tensor, ...], rois: Tensor) -> dict[str, Tensor]:
+        pooled = self.mask_roi_extractor(x[: self.mask_roi_extractor.num_inputs], rois)
+        detail = self.detail_roi_extractor(x[-1:], rois)
+        return {"mask_preds": self.mask_head(pooled, detail), "mask_feats": pooled}
+
+
+@MODELS.register_module()
+class DetailMaskHead(FCNMaskHead):
+    """A small U-Net: a coarse path that sees the whole RoI tells a bird from those that it touches, and
+    `detail`, at twice the RoI's resolution, places the edge."""
+
+    def __init__(
+        self, in_channels: int, detail_channels: int, width: int, num_classes: int, **rest: Any
+    ) -> None:
+        super().__init__(
+            num_convs=0, in_channels=width // 2, upsample_cfg={"type": None}, num_classes=num_classes, **rest
+        )
+
+        def block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> ConvModule:
+            return ConvModule(inputs, outputs, kernel, stride, kernel // 2, norm_cfg={"type": "BN"})
+
+        self.entry = block(in_channels, width, 1)
+        self.coarse = nn.Sequential(
+            block(width, 2 * width, stride=2),
+            block(2 * width, 2 * width),
+            block(2 * width, 2 * width),
+            block(2 * width, width, 1),
+        )
+        self.middle = nn.Sequential(block(width, width), block(width, width // 2))
+        self.detail = block(detail_channels, width // 2, 1)
+        self.fine = block(width // 2, width // 2)
+
+    def forward(self, pooled: Tensor, detail: Tensor) -> Tensor:
+        pooled = self.entry(pooled.contiguous(memory_format=torch.channels_last))
+        middle = self.middle(pooled + _doubled(self.coarse(pooled)))
+        return self.conv_logits(self.fine(_doubled(middle) + self.detail(detail)))
+
+
+def _doubled(maps: Tensor) -> Tensor:
+    return functional.interpolate(maps, scale_factor=2.0, mode="nearest")

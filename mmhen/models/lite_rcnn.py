@@ -1,0 +1,33 @@
+"""The default model's first stage: Mask R-CNN's, with the backbone's finest map kept beside the pyramid."""
+
+from typing import Any
+
+from mmdet.models.dense_heads import RPNHead
+from mmdet.models.detectors import MaskRCNN
+from mmdet.registry import MODELS
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+
+@MODELS.register_module()
+class LiteRCNN(MaskRCNN):
+    """The backbone's first output skips the neck, and follows the pyramid's levels.
+
+    It gives masks their edges at a small part of the cost of a pyramid level of that size.
+    """
+
+    def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
+        detail, *stages = self.backbone(batch_inputs)
+        return (*self.neck(stages), detail)
+
+
+@MODELS.register_module()
+class LiteRPNHead(RPNHead):
+    """Proposals under the settings' `score_thr` are dropped, so a frame costs what its birds need."""
+
+    def forward(self, x: tuple[Tensor, ...]) -> Any:
+        return super().forward(x[: self.prior_generator.num_levels])
+
+    def _bbox_post_process(self, results: InstanceData, cfg: Any, **arguments: Any) -> InstanceData:
+        likely = results.scores >= results.scores.max().clamp(max=cfg.get("score_thr", 0))
+        return super()._bbox_post_process(results[likely | results.scores.isnan()], cfg, **arguments)
