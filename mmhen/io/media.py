@@ -9,14 +9,22 @@ from mmhen.io.image import is_image
 from mmhen.io.video import is_video
 
 
-def find_media(inputs: Sequence[Path]) -> dict[str, Path]:
-    """Each file once, by its path below the folder that the inputs share. Folders are searched in depth."""
+def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]:
+    """Each file once, by its path below the folder that the inputs share. Folders are searched in depth.
+
+    With `thermal`, FLIR sequences and temperature matrices count too.
+    """
     files: dict[Path, Path] = {}
     problems = []
     for given in inputs:
         # Shells on Windows leave wildcards to the program.
         paths = [given] if given.exists() else sorted(given.parent.glob(given.name)) if given.name else []
-        found = [file for path in paths for file in _below(path) if is_image(file) or is_video(file)]
+        found = [
+            file
+            for path in paths
+            for file in _below(path)
+            if is_image(file) or is_video(file) or (thermal and file.suffix == ".npy")
+        ]
         if not paths:
             problems.append(f"{given}: no such file or folder. Check the path.")
         elif not found:

@@ -5,6 +5,7 @@ from mmhen.structures.detector import Detector, Frame
 from mmhen.structures.instances import UNSURE, Instances
 from mmhen.structures.labels import SPLITS, LabelledImage, LabelSet, Remark
 from mmhen.structures.mask import Mask, Rle, Size
+from mmhen.structures.thermal import ThermalFrame
 
 __all__ = [
     "SPLITS",
@@ -19,4 +20,5 @@ __all__ = [
     "Remark",
     "Rle",
     "Size",
+    "ThermalFrame",
 ]

@@ -22,3 +22,5 @@ class ModelCard:
     """Where the data set lay."""
     seen: tuple[str, ...] = ()
     """Digests of the training images, so that the model is not scored on them by mistake."""
+    grey_range: tuple[float, float] | None = None
+    """The °C of black and of white, if the training images were made from temperatures."""
