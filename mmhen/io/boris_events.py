@@ -1,0 +1,78 @@
+"""What a person scored in BORIS, whichever of its files it came from."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+
+class Event(NamedTuple):
+    subject: str
+    """Empty for no focal subject. To write a bout, give its track's id."""
+    behaviour: str
+    start_s: float
+    end_s: float
+    """NaN for a start or a stop that lacks its other half."""
+    modifiers: str = ""
+    point: bool = False
+    """A point event has no duration."""
+
+
+class Media(NamedTuple):
+    """A video of an observation."""
+
+    path: str
+    start_s: float
+    """On the clock of the events."""
+    length_s: float
+    """NaN where an old export doesn't say."""
+    fps: float = 0.0
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Times are the player's: the videos follow one another from 0, and BORIS's time offset is taken off."""
+
+    name: str
+    events: Sequence[Event]
+    media: Sequence[Media] = ()
+    """Those of the first player. A live observation has none."""
+    scored: tuple[float, float] = (0.0, math.inf)
+    """The observation's time interval, or else its videos. Without an end where the file states none."""
+    states: Sequence[str] = ()
+    """The behaviours with a duration that the person could choose from, as far as the file says."""
+    unusable: str = ""
+    """Why its times say nothing about durations in a video, if so."""
+
+
+def end_to_end(paths: Sequence[str], lengths: Sequence[float]) -> list[Media]:
+    return [Media(*video) for video in zip(paths, accumulate([0.0, *lengths]), lengths, strict=False)]
+
+
+class Mark(NamedTuple):
+    """One press of a key."""
+
+    time_s: float
+    subject: str
+    behaviour: str
+    modifiers: str
+    kind: Literal["point", "start", "stop", "either"]
+
+
+def pair_marks(marks: Iterable[Mark]) -> list[Event]:
+    """As BORIS does: the marks of one subject, behaviour and modifiers start and stop a state by turns."""
+    events = []
+    running: dict[tuple[str, str, str], float] = {}
+    for time_s, subject, behaviour, modifiers, kind in sorted(marks, key=lambda mark: mark.time_s):
+        key = subject, behaviour, modifiers
+        if kind == "point":
+            events.append(Event(subject, behaviour, time_s, time_s, modifiers, point=True))
+        elif key in running and kind != "start":
+            events.append(Event(subject, behaviour, running.pop(key), time_s, modifiers))
+        elif kind == "stop" or key in running:
+            events.append(Event(subject, behaviour, running.pop(key, time_s), math.nan, modifiers))
+        else:
+            running[key] = time_s
+    events += [Event(who, what, start, math.nan, how) for (who, what, how), start in running.items()]
+    return sorted(events, key=lambda event: event.start_s)

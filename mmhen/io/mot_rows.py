@@ -1,0 +1,158 @@
+"""The rows of a MOT file as numbers, whichever tool wrote it."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from mmhen.errors import InputError
+
+ROW = np.dtype([("frame", "i4"), ("id", "i8"), ("box", "f4", 4), ("score", "f4"), ("label", "i4")])
+LAST_FRAME = 50_000_000
+"""23 days at 25 fps. A larger number is a time stamp, and the empty frames before it would take hours."""
+_LINES_AT_ONCE = 50_000
+_EXPECTED = "Expected frame, id, left, top, width, height, and optionally score and class."
+
+_NAMES = {
+    "frame": "frame frameid frameidx frameindex framenumber framenum frameno",
+    "id": "id trackid trackerid objectid objid targetid track",
+    "left": "bbleft bboxleft left xmin x1 bboxx x",
+    "top": "bbtop bboxtop top ymin y1 bboxy y",
+    "width": "bbwidth bboxwidth bboxw width w",
+    "height": "bbheight bboxheight bboxh height h",
+    "score": "conf confidence score notignored flag",
+    "class": "class classid cls category categoryid label",
+    "right": "right xmax x2",
+    "bottom": "bottom ymax y2",
+    "middle_x": "xcenter xcentre centerx cx xc",
+    "middle_y": "ycenter ycentre centery cy yc",
+}
+
+
+class _Layout(NamedTuple):
+    separator: str | None
+    columns: dict[str, int]
+    width: int
+    """How many fields the first row has."""
+
+    def parse(self, lines: list[str]) -> np.ndarray:
+        if self.separator != ",":
+            lines = [line.replace(",", ".") for line in lines]
+        places = list(self.columns.values())
+        return np.loadtxt(lines, delimiter=self.separator, usecols=places, ndmin=2, quotechar='"')
+
+
+def read_rows(path: Path) -> Iterator[tuple[np.ndarray, bool]]:
+    """Batches of `ROW` in the file's order, each with whether its eighth column can be a class."""
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            yield from _batches(path, stream)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8. {_EXPECTED}") from error
+
+
+def _batches(path: Path, stream: TextIO) -> Iterator[tuple[np.ndarray, bool]]:
+    above: list[str] = []
+    for first in stream:
+        if re.match(r"""[\s"]*[-+]?\d[\d.e+]*"?[,;\s]+[-\d"]""", first) and len(_split(first)[1]) > 3:
+            break
+        above.append(first)
+        if len(above) > 100:
+            raise InputError(f"{path}: has no row of numbers in its first 100 lines. {_EXPECTED}")
+    else:
+        if sum(map(_has_content, above)) > 1 or any(re.search(r"[,;\s]\d", line) for line in above):
+            raise InputError(f"{path}: has no row that starts with a frame number. {_EXPECTED}")
+        return
+    number = len(above) + 1
+    layout = _find_layout(f"{path}, line {number}", above, first)
+    remaining = chain([first], stream)
+    while lines := list(islice(remaining, _LINES_AT_ONCE)):
+        # Only a line that starts oddly needs a closer look.
+        kept = [line for line in lines if line[0].isdigit() or _has_content(line)]
+        if kept:
+            try:
+                yield _to_rows(layout.parse(kept), layout)
+            except ValueError:
+                raise _first_fault(path, number, lines, layout) from None
+        number += len(lines)
+
+
+def _has_content(line: str) -> bool:
+    return line.lstrip(' \t,;"\n')[:1] not in ("", "#")
+
+
+def _split(line: str) -> tuple[str | None, list[str]]:
+    separator = next((mark for mark in ";\t," if line.count(mark) > 2), None)
+    if separator == "\t" and line.count(",\t") > 2:
+        separator = ","
+    return separator, line.rstrip(" \t,;\n").split(separator)
+
+
+def _find_layout(place: str, above: list[str], first: str) -> _Layout:
+    separator, fields = _split(first)
+    for line in reversed(above):
+        titles = [re.sub(r"\(.*\)|[\W_]", "", title.lower()) for title in _split(line.lstrip("# "))[1]]
+        named = {
+            name: titles.index(known[0])
+            for name, spellings in _NAMES.items()
+            if (known := [spelling for spelling in spellings.split() if spelling in titles])
+        }
+        if "frame" in named and len(named) > 2:
+            for box in ("left top width height", "left top right bottom", "middle_x middle_y width height"):
+                if set(box.split()) <= set(named):
+                    wanted = ["frame", "id", *box.split(), "score", "class"]
+                    columns = {name: named[name] for name in wanted if name in named}
+                    return _Layout(separator, columns, len(fields))
+            raise InputError(f"{place}: the header above it names no box. {_EXPECTED}")
+    if len(fields) < 6:
+        raise InputError(f"{place}: has {len(fields)} columns. {_EXPECTED}")
+    return _Layout(separator, dict(zip(_NAMES, range(min(len(fields), 8)), strict=False)), len(fields))
+
+
+def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
+    """Raises `ValueError` with the cause."""
+    if not (np.abs(table) < 1e15).all():
+        raise ValueError("has a value that is not a usable number")
+    values = dict(zip(layout.columns, table.T, strict=True))
+    frames = values["frame"]
+    if (frames != frames.round()).any() or frames.min() < 0 or frames.max() > LAST_FRAME:
+        raise ValueError(f"has a frame that is not a whole number from 0 to {LAST_FRAME:,}")
+    if "middle_x" in values:
+        values["left"] = values["middle_x"] - values["width"] / 2
+        values["top"] = values["middle_y"] - values["height"] / 2
+    if "right" not in values:
+        values["right"], values["bottom"] = values["left"] + values["width"], values["top"] + values["height"]
+    boxes = np.column_stack([values[side] for side in ("left", "top", "right", "bottom")])
+    if (boxes[:, 2:] < boxes[:, :2]).any():
+        raise ValueError("has a box of negative width or height")
+    labels = values.get("class", np.array([-1.0]))
+    # MOT15 keeps a place in the world in columns 8 to 10, where later files keep the class.
+    classed = bool(((labels == labels.round()) & (labels >= -1) & (labels < 2**31)).all())
+    if not classed and layout.width < 10:
+        raise ValueError("has a class that is not a whole number from -1 up")
+    rows = np.empty(len(table), ROW)
+    rows["frame"], rows["id"], rows["box"] = frames, values.get("id", -1), boxes
+    rows["score"], rows["label"] = values.get("score", 1), labels if classed else -1
+    rows["score"][rows["score"] == -1] = 1
+    return rows, classed
+
+
+def _first_fault(path: Path, first_number: int, lines: list[str], layout: _Layout) -> InputError:
+    for number, line in enumerate(lines, first_number):
+        if not _has_content(line):
+            continue
+        place = f"{path}, line {number}: {line.strip()[:80]!r}"
+        try:
+            table = layout.parse([line])
+        except ValueError:
+            return InputError(f"{place} lacks a number. Fix or delete the line. {_EXPECTED}")
+        try:
+            _to_rows(table, layout)
+        except ValueError as error:
+            return InputError(f"{place} {error}. Fix or delete the line.")
+    return InputError(f"{path}, from line {first_number}: cannot be read. {_EXPECTED}")
