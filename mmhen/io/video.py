@@ -1,6 +1,6 @@
 """Video, upright and timed by its own timestamps."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -24,6 +24,7 @@ VIDEO_SUFFIXES = frozenset(
     | {".mts", ".ts", ".webm", ".wmv"}
 )
 _PLANAR_BYTES = {"nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+_SEEK_MARGIN_S = 0.5
 _FULL_RANGE = np.interp(np.arange(256), (16, 235), (0, 255)).round().astype(np.uint8)
 
 
@@ -143,6 +144,12 @@ def _stated_duration(container: InputContainer) -> float:
     return (container.duration or 0) / av.time_base
 
 
+def is_indexed(path: Path) -> bool:
+    """A seek in it lands on the right time. In a recorder's raw stream the clock may start again."""
+    with _opened(path) as container:
+        return container.format.name.startswith(("mov", "matroska"))
+
+
 def video_info(path: Path) -> VideoInfo:
     with _opened(path) as container:
         stream = container.streams.video[0]
@@ -151,8 +158,11 @@ def video_info(path: Path) -> VideoInfo:
         return VideoInfo(size, stream.frames or None, _stated_duration(container), fps)
 
 
-def decode_video(path: Path) -> Iterator[DecodedFrame]:
-    """The frames in order, with rising times from 0. Of a damaged file, those that can be read."""
+def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None, None]:
+    """The frames in order, with rising times from 0. Of a damaged file, those that can be read.
+
+    A file with an index is entered at a key frame before `from_s`, and `index` counts from there.
+    """
     with _opened(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
@@ -162,6 +172,10 @@ def decode_video(path: Path) -> Iterator[DecodedFrame]:
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
         view, origin, time = None, 0.0, -period
+        if from_s > _SEEK_MARGIN_S and is_indexed(path):
+            first = next(_pictures(container, path))
+            view, origin = _View(first), first.pts or 0
+            container.seek(int(origin + (from_s - _SEEK_MARGIN_S) * second), stream=stream)
         for index, picture in enumerate(_pictures(container, path)):
             stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
             if view is None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmhen.io.files import write_text
+from mmhen.io.tidy import as_text
 from mmhen.report.html import write_page
 
 
@@ -32,6 +33,10 @@ class Section(NamedTuple):
     heading: str
     tables: Sequence[Table] = ()
     pictures: Sequence[Picture] = ()
+    text: Sequence[str] = ()
+    """Paragraphs, set above the tables."""
+    gallery: Sequence[Picture] = ()
+    """Small pictures, set side by side at the end."""
 
 
 def write_table(table: Table, stem: Path) -> list[Path]:
@@ -76,16 +81,9 @@ def _markdown(text: str) -> str:
 def to_csv(table: Table) -> str:
     """The header and rows alone. It starts with a byte order mark, by which Excel knows UTF-8."""
     text = io.StringIO()
-    rows = ([_spreadsheet(cell) for cell in row] for row in (table.header, *table.rows))
+    rows = ([as_text(" ".join(cell.split())) for cell in row] for row in (table.header, *table.rows))
     csv.writer(text, lineterminator="\n").writerows(rows)
     return "\ufeff" + text.getvalue()
-
-
-def _spreadsheet(text: str) -> str:
-    """An apostrophe goes before whatever a spreadsheet would run as a formula."""
-    text = " ".join(text.split())
-    is_number = re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", text)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) and not is_number else text
 
 
 def to_latex(table: Table) -> str:

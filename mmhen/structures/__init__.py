@@ -1,5 +1,6 @@
 """The data model that every other part shares."""
 
+from mmhen.structures.bout import Bout
 from mmhen.structures.card import ModelCard
 from mmhen.structures.detector import Detector, Frame
 from mmhen.structures.instances import UNSURE, Instances
@@ -10,6 +11,7 @@ from mmhen.structures.thermal import ThermalFrame
 __all__ = [
     "SPLITS",
     "UNSURE",
+    "Bout",
     "Detector",
     "Frame",
     "Instances",

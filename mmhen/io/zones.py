@@ -1,0 +1,52 @@
+"""Named parts of a frame, such as feeders or cages, drawn in Labelme or VIA."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.io.labels import read_labels
+from mmhen.io.reading import NO_AREA
+from mmhen.structures import UNSURE, Mask, Size
+
+EXCLUDED = "exclude"
+"""The name of the zone in which nothing counts."""
+_EXCLUDING = {EXCLUDED, "excluded", "ignore", "ignored"}
+_ANY_FRAME = Size(4320, 7680)
+
+
+def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
+    """Each zone on frames of `size`. Shapes with one name are one zone.
+
+    Zones that were drawn on a scaled copy of the frame are scaled back. Without `size` they stay as drawn.
+    """
+    labels = read_labels(path, size_of=lambda _: size or _ANY_FRAME)
+    if lines := [remark.place for remark in labels.remarks if remark.reason == NO_AREA]:
+        raise InputError(
+            *(f"{place}: has no area in the frame. Draw the zone as a polygon." for place in lines)
+        )
+    drawn = [image.instances for image in labels.images if len(image.instances)]
+    if len(drawn) != 1:
+        raise InputError(f"{path}: has shapes on {len(drawn)} images. Draw the zones on one frame.")
+    shapes = drawn[0]
+    size = size or shapes.size
+    if abs(shapes.size.width / shapes.size.height * size.height / size.width - 1) > 0.02:
+        raise InputError(
+            f"{path}: was drawn on a picture of {shapes.size.width}×{shapes.size.height}, and the footage is "
+            f"{size.width}×{size.height}. Draw the zones on a whole frame of it."
+        )
+    zones: dict[str, np.ndarray] = {}
+    for label, mask, box in zip(shapes.labels, shapes.masks, shapes.boxes.round().astype(int), strict=True):
+        name = EXCLUDED if label == UNSURE else labels.classes[label]
+        pixels = zones.setdefault(
+            EXCLUDED if name.lower() in _EXCLUDING else name, np.zeros(shapes.size, np.uint8)
+        )
+        if mask is None:
+            pixels[box[1] : box[3], box[0] : box[2]] = 1
+        else:
+            pixels[mask.window] |= mask.crop()
+    return {
+        name: Mask.from_pixels(cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+        for name, pixels in zones.items()
+    }
