@@ -34,12 +34,11 @@ class Frame(NamedTuple):
 
 
 def pigeons(path: Path) -> list[Frame]:
-    """Shuffled, so that the order of the rows gives no identity away."""
+    """Shuffled, so that the order of the rows gives no identity away. Some names have a stray space."""
     rows = pd.read_csv(path, header=None, encoding="utf-8-sig").sample(frac=1, random_state=0)
-    rows["bird"] = pd.factorize(rows[0], sort=True)[0]
+    rows["bird"] = pd.factorize(rows[0].str.strip(), sort=True)[0]
     frames = []
     for number, (_, own) in enumerate(rows.groupby(5)):
-        own = own.drop_duplicates("bird")
         corner, size = own[[1, 2]].to_numpy(float), own[[3, 4]].to_numpy(float)
         frames.append(Frame(number / PIGEON_FPS, np.hstack([corner, corner + size]), own["bird"].to_numpy()))
     return frames

@@ -24,7 +24,10 @@ _COAST_S = 1.5
 """The time in which an unseen bird is taken to slow down."""
 _PACE_S = 0.2
 """The time over which her speed is averaged."""
+_LEAST_SIZE = 0.75
+"""Of the mean size. The visible sliver of a bird moves as fast as a whole one."""
 _MATCH_WORTH = 20.0
+"""Two matches are preferred to one until they cost this much more."""
 
 # A track is one row, so that a frame takes few calls of NumPy. The velocity is that of each edge.
 _BOX, _VELOCITY, _SEEN, _ID = slice(0, 4), slice(4, 8), 8, 9
@@ -77,7 +80,8 @@ class BirdTracker:
         """The likeliest pairs, as rows of `known` and of `boxes`."""
         unseen_s = time_s - known[:, _SEEN]
         shift = known[:, _VELOCITY] * (-_COAST_S * np.expm1(unseen_s / -_COAST_S))[:, None]
-        sides = np.maximum(known[:, 2] - known[:, 0] + known[:, 3] - known[:, 1], 1e-9)
+        sides = known[:, 2] - known[:, 0] + known[:, 3] - known[:, 1]
+        sides = np.maximum(sides, _LEAST_SIZE * sides.sum() / len(sides) + 1e-9)
         distances = cdist(known[:, _BOX] + shift, boxes, "cityblock") / (2 * sides[:, None])
         recent_s = np.minimum(unseen_s, _HORIZON_S)
         reach = _REACH + 2 * np.hypot(shift[:, 0], shift[:, 1]) / sides
