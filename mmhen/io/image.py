@@ -23,7 +23,7 @@ def is_image(path: Path) -> bool:
 
 
 @contextmanager
-def _opened(source: Path | BinaryIO, place: object) -> Iterator[Image.Image]:
+def opened_image(source: Path | BinaryIO, place: object) -> Iterator[Image.Image]:
     too_large = InputError(f"{place}: has more than {MAX_PIXELS // 10**6} megapixels. Scale it down.")
     try:
         with Image.open(source) as image:
@@ -40,7 +40,7 @@ def _opened(source: Path | BinaryIO, place: object) -> Iterator[Image.Image]:
 
 def image_size(source: Path | BinaryIO, place: object = None) -> Size:
     """The upright size, from the header alone. `place` names a stream in errors."""
-    with _opened(source, place or source) as image:
+    with opened_image(source, place or source) as image:
         # Pillow decodes a whole PNG in search of EXIF data that its header does not announce.
         has_exif = image.format != "PNG" or "exif" in image.info
         turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
@@ -49,7 +49,7 @@ def image_size(source: Path | BinaryIO, place: object = None) -> Size:
 
 def read_image(source: Path | BinaryIO, place: object = None) -> np.ndarray:
     """(height, width, 3) RGB bytes. Deeper grey images are stretched from their lowest to highest value."""
-    with _opened(source, place or source) as image:
+    with opened_image(source, place or source) as image:
         upright = ImageOps.exif_transpose(image)
         if upright.mode.startswith(("I", "F")):
             upright = Image.fromarray(_stretch(np.asarray(upright, dtype=np.float32)))

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.io.image import is_image
+from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.matrix import MATRIX_SUFFIXES, looks_like_matrix
+from mmhen.io.thermal.stills import kind_of
 from mmhen.io.video import is_video
 
 
@@ -19,12 +22,7 @@ def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]
     for given in inputs:
         # Shells on Windows leave wildcards to the program.
         paths = [given] if given.exists() else sorted(given.parent.glob(given.name)) if given.name else []
-        found = [
-            file
-            for path in paths
-            for file in _below(path)
-            if is_image(file) or is_video(file) or (thermal and file.suffix == ".npy")
-        ]
+        found = [file for path in paths for file in _below(path) if _is_media(file, thermal, given == file)]
         if not paths:
             problems.append(f"{given}: no such file or folder. Check the path.")
         elif not found:
@@ -37,6 +35,23 @@ def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]
     starts = [os.path.abspath(given if given.is_dir() else given.parent) for given in inputs]  # noqa: PTH100
     root = os.path.commonpath(starts)
     return {file.relative_to(root).as_posix(): path for file, path in files.items()}
+
+
+def _is_media(file: Path, thermal: bool, named: bool) -> bool:
+    if is_image(file) or is_video(file) or (thermal and is_sequence(file)):
+        return True
+    if not thermal or file.suffix.lower() not in MATRIX_SUFFIXES:
+        return False
+    return named or ((file.suffix.lower() == ".npy" or looks_like_matrix(file)) and not _is_export(file))
+
+
+def _is_export(matrix: Path) -> bool:
+    """Whether the FLIR JPEG that it came from lies beside it, so that the frame would count twice."""
+    try:
+        pictures = [matrix.with_suffix(suffix) for suffix in (".jpg", ".JPG", ".jpeg")]
+        return any(picture.is_file() and kind_of(picture) == "flir" for picture in pictures)
+    except InputError:
+        return False
 
 
 def _below(path: Path) -> list[Path]:

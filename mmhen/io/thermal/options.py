@@ -3,10 +3,39 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from mmhen.errors import InputError
+from mmhen.imaging.palette import PALETTES
 from mmhen.imaging.zones import Zone
+
+Degrees = TypeVar("Degrees", float, np.ndarray)
+_KELVIN = 273.15
+COUNT_SCALES = {
+    "centikelvin": (0.01, -_KELVIN),
+    "decikelvin": (0.1, -_KELVIN),
+    "lepton": (0.01, -_KELVIN),
+    "lepton-low": (0.1, -_KELVIN),
+    "tau-high": (0.04, -_KELVIN),
+    "tau-low": (0.4, -_KELVIN),
+    "ax5-high": (0.04, -_KELVIN),
+    "ax5-low": (0.4, -_KELVIN),
+    "optris": (0.1, -100.0),
+    "infiray": (1 / 64, -_KELVIN),
+}
+"""°C = gain × count + offset."""
+
+
+def count_scale(text: str) -> tuple[float, float]:
+    try:
+        gain, offset = COUNT_SCALES.get(text.strip().lower()) or map(float, text.split(","))
+        if 0 < gain < math.inf and math.isfinite(offset):
+            return gain, offset
+    except ValueError:
+        pass
+    raise InputError(f"--counts {text}: choose from {', '.join(COUNT_SCALES)}, or give GAIN,OFFSET.")
 
 
 class Reference(NamedTuple):
@@ -64,6 +93,13 @@ class ThermalOptions:
             problems.append("--palette and --bar: both give the colours. Leave one out.")
         if self.reference and not -50 <= self.reference.celsius <= 150:
             problems.append(f"--reference: {self.reference.celsius:g} is not a patch's temperature in °C.")
+        if self.palette and self.palette not in PALETTES:
+            problems.append(f"--palette {self.palette}: choose from {', '.join(PALETTES)}.")
+        if self.counts:
+            count_scale(self.counts)
+        # The options are a key to what has been worked out with them, so they hold no lists.
+        object.__setattr__(self, "exclude", tuple(Zone(*zone) for zone in self.exclude))
+        object.__setattr__(self, "range", self.range and tuple(self.range))
         if problems:
             raise InputError(*problems)
 
@@ -74,6 +110,5 @@ class ThermalOptions:
         return [f"--{name}" for name in names if getattr(self, name) is not None]
 
 
-def to_celsius(value: float, unit: str | None) -> float:
-    """Arrays work too."""
-    return (value - 32) / 1.8 if unit == "F" else value - 273.15 if unit == "K" else value
+def to_celsius(value: Degrees, unit: str | None) -> Degrees:
+    return (value - 32) / 1.8 if unit == "F" else value - _KELVIN if unit == "K" else value

@@ -1,0 +1,151 @@
+"""What a camera draws over its pictures: where the bar, its labels and other text lie."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.imaging.colour_bar import ColourBar, find_bars, is_scale
+from mmhen.imaging.palette import Palette, named_palette
+from mmhen.imaging.zones import Zone
+from mmhen.io.thermal.bar_labels import Label, labels_of, units_shown
+from mmhen.io.thermal.ocr import find_texts, has_ocr
+from mmhen.io.thermal.options import ThermalOptions, to_celsius
+
+NO_BAR = (
+    "it holds colours, not temperatures, and no colour bar was found in it. Give the bar's place with --bar, "
+    "or for footage without one, --palette and --range."
+)
+NOT_A_BAR = "no colour bar lies at --bar. Give the box around its colours."
+NO_LABELS = (
+    "no number could be read at each end of its colour bar. If the range is fixed, give it with --range."
+)
+UNREADABLE = (
+    "a label of its colour bar cannot be read with certainty. If the range is fixed, give it with --range."
+)
+NO_UNIT = "its colour bar states no unit, and does not look like °C. Give it with --unit C, F or K."
+NO_OCR = (
+    "it holds colours, and reading the labels of its bar needs the OCR extra: pip install 'mmhen[ocr]'. "
+    "If the range is fixed, give it with --range."
+)
+_BELIEVABLE_C = (-60, 200)
+
+
+class NoScaleError(Exception):
+    """This frame gets no temperatures. The message is the reason."""
+
+
+@dataclass(eq=False)
+class Overlay:
+    palette: Palette
+    bar: ColourBar | None
+    covered: np.ndarray
+    """True where the overlay hides the scene."""
+    labels: tuple[Label, Label] | None
+    """At the cold and the hot end. None where the range is given."""
+    unit: str | None
+
+    def follow(self, pixels: np.ndarray) -> bool:
+        """Take up the bar's colours in this frame. False if the bar is not there any more."""
+        if self.bar is None:
+            return True
+        colours = self.bar.colours(pixels)
+        change = np.abs(colours - self.palette.colours).mean()
+        if 3 < change <= 12:
+            self.palette = Palette(colours)
+        return bool(change <= 12)
+
+    def range_c(self, pixels: np.ndarray, options: ThermalOptions) -> tuple[float, float]:
+        if self.labels is None:
+            assert options.range
+            (low, high), unit = options.range, options.unit
+        else:
+            cold, hot = (label.read(pixels) for label in self.labels)
+            # A lost decimal point or digit shows as two labels that are written unalike.
+            if not cold or not hot or cold.decimals != hot.decimals or cold.value >= hot.value:
+                raise NoScaleError(UNREADABLE)
+            low, high, unit = cold.value, hot.value, self.unit or options.unit
+            if unit is None and (low >= 40 or high > 70):
+                raise NoScaleError(NO_UNIT)
+            if not _BELIEVABLE_C[0] <= to_celsius(low, unit) < to_celsius(high, unit) <= _BELIEVABLE_C[1]:
+                raise NoScaleError(UNREADABLE)
+        return to_celsius(low, unit), to_celsius(high, unit)
+
+
+def find_overlay(pixels: np.ndarray, options: ThermalOptions, place: object) -> Overlay:
+    bars = [] if options.palette else _bars(pixels, options.bar, place)
+    if not options.range and not has_ocr():
+        raise NoScaleError(NO_OCR)
+    texts = (
+        [text for text in find_texts(pixels) if len(text.words) > 1 or not text.words.isalnum()]
+        if has_ocr()
+        else []
+    )
+    labelled = [(bar, found) for bar in bars if (found := labels_of(bar, texts))]
+    if not labelled and not options.range:
+        raise NoScaleError(NO_LABELS)
+    bar, found = labelled[0] if labelled else (bars[0] if bars else None, None)
+    labels = (Label(found[0].zone, bar.zone), Label(found[1].zone, bar.zone)) if bar and found else None
+
+    luma, covered = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), _side_bars(pixels)
+    for text in texts:
+        covered[_with_plate(luma, text.zone)] = True
+    for zone in ([bar.zone] if bar else []) + [label.zone for label in labels or ()]:
+        covered[_window(zone, 3 + min(zone.width, zone.height) // 5)] = True
+    units = units_shown(found or ()) or units_shown(texts)
+    return Overlay(
+        Palette(bar.colours(pixels)) if bar else named_palette(str(options.palette)),
+        bar,
+        covered,
+        None if options.range else labels,
+        units.pop() if len(units) == 1 else None,
+    )
+
+
+def _bars(pixels: np.ndarray, given: Zone | None, place: object) -> list[ColourBar]:
+    if given is None:
+        if bars := find_bars(pixels):
+            return bars
+        raise NoScaleError(NO_BAR)
+    height, width = pixels.shape[:2]
+    if given.left + given.width > width + 2 or given.top + given.height > height + 2 or max(given[2:]) < 32:
+        raise InputError(
+            f"{place}: --bar {','.join(map(str, given))} is no bar in its {width}×{height} frames. "
+            "Give LEFT,TOP,WIDTH,HEIGHT in pixels."
+        )
+    # A box drawn by hand is a few pixels off, and an outline taken for a colour would turn white into cold.
+    if bars := [bar for bar in find_bars(pixels, given) if max(bar.zone[2:]) > 0.8 * max(given[2:])]:
+        return bars
+    if not is_scale(ColourBar(given).colours(pixels)):
+        raise NoScaleError(NOT_A_BAR)
+    return [ColourBar(given)]
+
+
+def _window(zone: Zone, margin: int) -> tuple[slice, slice]:
+    left, top, width, height = zone
+    return np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
+
+
+def _side_bars(pixels: np.ndarray) -> np.ndarray:
+    """The black strips with which a recorder fills a wider or taller frame."""
+    covered = np.zeros(pixels.shape[:2], dtype=bool)
+    for view, lit in ((covered, pixels.max(axis=(1, 2)) > 12), (covered.T, pixels.max(axis=(0, 2)) > 12)):
+        view[: lit.argmax()] = view[len(lit) - lit[::-1].argmax() :] = True
+    return covered
+
+
+def _with_plate(luma: np.ndarray, text: Zone) -> tuple[slice, slice]:
+    """Text often lies on a see-through plate, which darkens the scene as far as a straight edge."""
+    rows, columns = _window(text, 0)
+
+    def reach(outward: np.ndarray) -> int:
+        beyond = outward[: 3 * text.height].astype(np.int16)
+        edges = np.flatnonzero((beyond[2:] - beyond[:-2] > 10).mean(axis=1) > 0.8)
+        return max(int(edges[0]) + 4 if len(edges) else 0, text.height // 4)
+
+    left, right = reach(luma[rows, : columns.start].T[::-1]), reach(luma[rows, columns.stop :].T)
+    up, down = reach(luma[: rows.start, columns][::-1]), reach(luma[rows.stop :, columns])
+    return np.s_[
+        max(rows.start - up, 0) : rows.stop + down, max(columns.start - left, 0) : columns.stop + right
+    ]

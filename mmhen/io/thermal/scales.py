@@ -1,0 +1,47 @@
+"""From the numbers in a matrix to °C."""
+
+import math
+
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.io.thermal.grid import Grid
+from mmhen.io.thermal.options import ThermalOptions, count_scale, to_celsius
+
+_BELIEVABLE_C = (-40, 80)
+_SURELY_CELSIUS = (-40, 45)
+"""For the median of a file that states no unit. A hen house in °F or K lies above."""
+
+
+def scaled(values: np.ndarray, options: ThermalOptions, place: object, unit: str | None = None) -> Grid:
+    """Whole numbers are counts, and others degrees. `unit` is the file's own word, if it has one."""
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        raise InputError(f"{place}: holds no numbers. Export it again.")
+    low, median, high = (float(value) for value in np.percentile(finite, [0, 50, 100]))
+    spread = f"{low:g} to {high:g}"
+    degrees = unit or (options.unit if values.dtype.kind == "f" and not options.counts else None)
+    if not degrees and not np.any(finite % 1) and (options.counts or low < high or values.dtype.kind != "f"):
+        if not options.counts:
+            raise InputError(
+                f"{place}: holds counts from {spread}, and does not state their scale. Give it with "
+                "--counts: a name such as lepton, tau-high or optris, or GAIN,OFFSET."
+            )
+        gain, offset = count_scale(options.counts)
+        # Cameras fill dead pixels and the first frames with zeros.
+        celsius = np.where((values == 0) & (offset < -50), math.nan, values * gain + offset)
+        if not _BELIEVABLE_C[0] <= median * gain + offset <= _BELIEVABLE_C[1]:
+            raise InputError(
+                f"{place}: with --counts {options.counts}, its counts from {spread} put the scene at "
+                f"{median * gain + offset:.0f} °C. Check the camera's scale."
+            )
+        return Grid.of(celsius, values == (np.iinfo(values.dtype).max if values.dtype.kind != "f" else 65535))
+
+    unit = unit or options.unit
+    limits = _BELIEVABLE_C if unit else _SURELY_CELSIUS
+    if not limits[0] <= to_celsius(median, unit) <= limits[1] or (not unit and low >= 0 and high <= 1):
+        raise InputError(
+            f"{place}: its values, from {spread}, do not look like a scene in {unit or 'C'}. "
+            "If they are temperatures, give their unit: --unit C, F or K."
+        )
+    return Grid.of(np.asarray(to_celsius(values.astype(np.float64), unit)))

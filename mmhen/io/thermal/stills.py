@@ -1,0 +1,163 @@
+"""Single files that hold temperatures, with the picture that goes with them."""
+
+import io
+import zlib
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
+
+from mmhen.errors import InputError
+from mmhen.io.files import atomic_file
+from mmhen.io.image import opened_image, read_image
+from mmhen.io.thermal.flir import has_flir_data, read_flir_jpeg
+from mmhen.io.thermal.grid import Grid
+from mmhen.io.thermal.matrix import MATRIX_SUFFIXES, read_csv, read_npy
+from mmhen.io.thermal.options import ThermalOptions
+from mmhen.io.thermal.scales import scaled
+from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
+
+OTHER_VIEW = (
+    "its picture does not show the view of its temperatures, as a photo or a picture-in-picture does not, "
+    "so masks would miss them. Draw the temperatures with mmhen frames, and use those images."
+)
+_CHUNK, _CHUNK_VERSION = b"mmHn", b"\x01"
+_ZOOMS = 1.02 ** np.arange(106)
+_SAME_VIEW = 0.5
+_TURNS = {
+    2: np.fliplr,
+    3: lambda values: values[::-1, ::-1],
+    4: np.flipud,
+    5: np.transpose,
+    6: lambda values: np.rot90(values, -1),
+    7: lambda values: values[::-1, ::-1].T,
+    8: np.rot90,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Still:
+    grid: Grid
+    picture: np.ndarray | None = None
+    """The file's own, which is what a labelling tool shows."""
+    aligned: bool = True
+    """The picture shows the view of the grid."""
+
+
+def kind_of(path: Path) -> str | None:
+    """From the header alone: "matrix", "flir", "deep", "drawn", or None for a plain image."""
+    if path.suffix.lower() in MATRIX_SUFFIXES:
+        return "matrix"
+    with opened_image(path, path) as image:
+        if has_flir_data(image):
+            return "flir"
+        return "deep" if image.mode.startswith(("I", "F")) else "drawn" if _chunk_of(image) else None
+
+
+def read_still(path: Path, options: ThermalOptions) -> Still | None:
+    """None for an image that holds only colours."""
+    kind = kind_of(path)
+    if kind == "flir":
+        return _flir(path, options)
+    refuse_optics(path, options)
+    if kind == "matrix":
+        values, unit = (read_npy(path), None) if path.suffix.lower() == ".npy" else read_csv(path)
+        return Still(scaled(values, options, path, unit))
+    if kind is None:
+        return None
+    with opened_image(path, path) as image:
+        if kind == "drawn":
+            return Still(_unpacked(_chunk_of(image), path))
+        if getattr(image, "n_frames", 1) > 1:
+            raise InputError(
+                f"{path}: holds several frames, but not their times. Save each as a file of its own."
+            )
+        clock, values = exif_clock(image), np.asarray(ImageOps.exif_transpose(image))
+    return Still(replace(scaled(values, options, path), clock=clock))
+
+
+def refuse_optics(path: Path, options: ThermalOptions) -> None:
+    if options.optics:
+        raise InputError(
+            f"{path}: does not hold the camera's signal, so {' and '.join(options.optics)} cannot change it. "
+            "Leave that out and set it in the camera, or give the FLIR JPEG or SEQ file."
+        )
+
+
+def exif_clock(image: Image.Image) -> datetime | None:
+    """When the picture was taken. EXIF's plain DateTime is when it was last edited, so it does not count."""
+    stated = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+    try:
+        return datetime.strptime(str(stated).strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S")
+    except ValueError:
+        return None
+
+
+def _flir(path: Path, options: ThermalOptions) -> Still:
+    grid, picture = read_flir_jpeg(path).grid(options), read_image(path)
+    with opened_image(path, path) as image:
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), np.asarray)
+        grid = replace(grid, clock=exif_clock(image) or grid.clock).changed(turn)
+    window = view_of(picture, grid.celsius)
+    return Still(grid.changed(lambda values: values[window or ...].copy()), picture, window is not None)
+
+
+def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | None:
+    """The part of the grid that the picture shows: all of it, or its middle under digital zoom."""
+    height, width = celsius.shape
+    if abs(np.log(picture.shape[1] / picture.shape[0] * height / width)) > 0.02 or np.isnan(celsius).all():
+        return None
+    small = (min(width, 80), min(width, 80) * height // width)
+    colours = cv2.resize(picture, small, interpolation=cv2.INTER_AREA).reshape(-1, 3).astype(np.float32)
+    filled = np.nan_to_num(celsius, nan=float(np.nanmin(celsius)))
+
+    def misfit(window: tuple[slice, slice]) -> float:
+        """Whatever the palette, neighbours in temperature are alike in colour if the views agree."""
+        order = cv2.resize(filled[window], small, interpolation=cv2.INTER_AREA).argsort(axis=None)
+        bands = colours[order[: len(order) // 32 * 32]].reshape(32, -1, 3)
+        return float(np.abs(bands - np.median(bands, axis=1, keepdims=True)).mean())
+
+    margins = {(round(height * (1 - 1 / zoom) / 2), round(width * (1 - 1 / zoom) / 2)) for zoom in _ZOOMS}
+    windows = [np.s_[y : height - y, x : width - x] for y, x in sorted(margins)]
+    chance = float(np.abs(colours - np.median(colours, axis=0)).mean())
+    whole = misfit(windows[0])
+    if whole <= _SAME_VIEW * chance and whole <= min(map(misfit, windows[1:4]), default=whole) * 1.05:
+        return windows[0]
+    best = min(windows, key=misfit)
+    return best if misfit(best) <= _SAME_VIEW * chance else None
+
+
+def write_drawn(path: Path, grid: Grid) -> None:
+    """A grey PNG that any labelling tool opens, with the temperatures in a chunk of their own."""
+    packed = io.BytesIO()
+    for values in (grid.celsius, grid.at_least, grid.at_most, np.datetime64(grid.clock, "ms")):
+        np.save(packed, values)
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(_CHUNK, _CHUNK_VERSION + zlib.compress(packed.getvalue(), 3))
+    with atomic_file(path) as temporary:
+        Image.fromarray(grey_picture(grid.celsius, DEFAULT_GREY_RANGE)[..., 0]).save(
+            temporary, pnginfo=chunks
+        )
+
+
+def _chunk_of(image: Image.Image) -> bytes:
+    return next((chunk[1] for chunk in getattr(image, "private_chunks", ()) if chunk[0] == _CHUNK), b"")
+
+
+def _unpacked(chunk: bytes, path: Path) -> Grid:
+    if chunk[:1] != _CHUNK_VERSION:
+        raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+    with opened_image(path, path) as image:
+        try:
+            packed = io.BytesIO(
+                zlib.decompressobj().decompress(chunk[1:], 6 * image.width * image.height + 1024)
+            )
+            celsius, at_least, at_most, clock = (np.load(packed, allow_pickle=False) for _ in range(4))
+        except (zlib.error, EOFError, MemoryError) as error:
+            raise ValueError("its temperatures are damaged") from error
+        if not celsius.shape == at_least.shape == at_most.shape == image.size[::-1]:
+            raise ValueError("its temperatures are those of another image")
+    return Grid(celsius, at_least, at_most, clock.item())
