@@ -1,0 +1,167 @@
+"""The surface temperatures of the birds in one frame."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mmhen.imaging.overlap import mask_areas, mask_intersections
+from mmhen.structures import Mask, Size, ThermalFrame
+
+# As shares of a bird's breadth: the root of her area.
+MARGIN, HEAD, WIDEST_BAR = 0.04, 0.1, 0.16
+BAR_COLDER_C = 1.0
+FEWEST_CELLS = 9
+_MOST_BELOW_SCALE = 0.05
+
+
+class Surface(NamedTuple):
+    """In °C, with NaN for what is not known."""
+
+    mean_c: float = math.nan
+    median_c: float = math.nan
+    max_c: float = math.nan
+    head_c: float = math.nan
+    at_least: bool = False
+    """Part of her is hotter than the scale goes, so every figure is a lower bound."""
+    pixels: int = 0
+    """How many cells of the temperature grid were measured."""
+    note: str = ""
+    """Why a figure is missing."""
+
+
+class Measured(NamedTuple):
+    surface: Surface
+    cells: Mask
+    """What was measured, on the temperature grid."""
+    head: tuple[int, int, int, int] | None = None
+    """Left, top, right and bottom on that grid."""
+
+
+def measure_birds(
+    frame: ThermalFrame, masks: Sequence[Mask], groups: Sequence[bool], margin: float | None = None
+) -> list[Measured]:
+    """`masks` lie on the temperature grid. `margin` is in the picture's pixels, or suits each bird."""
+    assert frame.celsius is not None
+    breadths = np.sqrt(mask_areas(masks))
+    lone = breadths[~np.asarray(groups, dtype=bool)]
+    # One size of head for all: a smaller one would read hotter, and a huddle's would read colder.
+    typical = np.percentile(lone, 75) if len(lone) else np.median(breadths) / 2 if len(masks) else 0
+    cells_per_pixel = frame.celsius.shape[1] / frame.size.width
+    measured = []
+    for mask, own, breadth in zip(masks, _undisputed(masks), np.minimum(2 * breadths, typical), strict=True):
+        edge = (
+            max(1, round(MARGIN * breadth)) if margin is None else math.ceil(margin * cells_per_pixel - 1e-6)
+        )
+        measured.append(_measure(frame, mask, own, edge, float(breadth)))
+    return measured
+
+
+def _undisputed(masks: Sequence[Mask]) -> list[np.ndarray]:
+    """Each crop less the pixels that another mask claims too. A bird inside a larger mask keeps hers."""
+    crops = [mask.crop().copy() for mask in masks]
+    shared, areas = mask_intersections(masks, masks), mask_areas(masks)
+    for one, other in zip(*np.nonzero(shared), strict=True):
+        inside = shared[one, other] > areas[one] / 2 and (areas[one], one) < (areas[other], other)
+        if one != other and not inside:
+            first, second = masks[one], masks[other]
+            rows, columns = np.nonzero(second.crop())
+            rows, columns = rows + second.top - first.top, columns + second.left - first.left
+            within = (rows >= 0) & (rows < first.height) & (columns >= 0) & (columns < first.width)
+            crops[one][rows[within], columns[within]] = False
+    return crops
+
+
+def _measure(frame: ThermalFrame, mask: Mask, own: np.ndarray, edge: int, breadth: float) -> Measured:
+    assert frame.celsius is not None
+    nothing = Mask(0, 0, 0, 0, b"")
+    inner = _shrunk(own, edge)
+    if inner.sum() < FEWEST_CELLS:
+        return Measured(Surface(note="too few pixels inside the margin"), nothing)
+    celsius = frame.celsius[mask.window]
+    known = inner & np.isfinite(celsius)
+    if known.sum() < max(FEWEST_CELLS, inner.sum() / 2):
+        return Measured(Surface(note="mostly under an overlay, or of unknown temperature"), nothing)
+    clear = known & ~_bars(celsius, own & np.isfinite(celsius), breadth)
+    if clear.sum() < FEWEST_CELLS:
+        return Measured(Surface(note="too few pixels between the bars"), nothing)
+
+    values, cells = celsius[clear].astype(float), Mask.from_pixels(clear, mask.left, mask.top)
+    too_hot, too_cold = (
+        0.0 if beyond is None else float(beyond[mask.window][clear].mean())
+        for beyond in (frame.at_least, frame.at_most)
+    )
+    if too_cold > 0.9:
+        return Measured(Surface(note="colder than the scale goes"), nothing)
+    head_c, head = _hottest_region(celsius, clear, breadth)
+    surface = Surface(values.mean(), float(np.median(values)), values.max(), head_c, too_hot > 0, len(values))
+    if head is None:
+        surface = surface._replace(note="too narrow for a head region")
+    if too_cold > _MOST_BELOW_SCALE:
+        median_c = surface.median_c if too_cold < 0.5 else math.nan
+        surface = surface._replace(
+            mean_c=math.nan, median_c=median_c, note="partly colder than the scale goes"
+        )
+    left, top = mask.left, mask.top
+    return Measured(surface, cells, head and (head[0] + left, head[1] + top, head[2] + left, head[3] + top))
+
+
+def _shrunk(inside: np.ndarray, edge: int) -> np.ndarray:
+    if not edge or not inside.size:
+        return inside
+    padded = np.pad(inside, 1).astype(np.uint8)
+    return cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1] > edge
+
+
+def _bars(celsius: np.ndarray, inside: np.ndarray, breadth: float) -> np.ndarray:
+    """Long, thin lines that are colder than the bird on both sides, and their blurred rims."""
+    side = max(5, round(WIDEST_BAR * breadth) | 1)
+    # With a cold surround, the bird's own cool rim is no valley.
+    bird = np.pad(np.where(inside, celsius, -1e3).astype(np.float32), side, constant_values=-1e3)
+    depth = cv2.morphologyEx(bird, cv2.MORPH_BLACKHAT, np.ones((side, side), np.uint8))[
+        side:-side, side:-side
+    ]
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats((inside & (depth > BAR_COLDER_C)).astype(np.uint8))
+    long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) >= max(6, 0.3 * breadth)
+    long[0] = False
+    rim = 2 * max(1, round(0.015 * breadth)) + 1
+    return cv2.dilate(long[parts].astype(np.uint8), np.ones((rim, rim), np.uint8)) > 0
+
+
+def _hottest_region(
+    celsius: np.ndarray, clear: np.ndarray, breadth: float
+) -> tuple[float, tuple[int, int, int, int] | None]:
+    """The highest mean of a small square of which two thirds can be measured, and that square."""
+    side = max(3, int(HEAD * breadth) | 1)
+    sums, counts = (
+        cv2.boxFilter(layer.astype(float), -1, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT)
+        for layer in (np.where(clear, celsius, 0), clear)
+    )
+    enough = clear & (3 * counts.round() >= 2 * side * side)
+    if not enough.any():
+        return math.nan, None
+    means = np.where(enough, sums / np.maximum(counts, 1), -np.inf)
+    row, column = divmod(int(means.argmax()), means.shape[1])
+    left, top = column - side // 2, row - side // 2
+    return float(means[row, column]), (left, top, left + side, top + side)
+
+
+def clear_of_birds(masks: Sequence[Mask], grid: Size) -> np.ndarray:
+    """The cells that lie well away from every bird."""
+    birds = np.zeros(grid, np.uint8)
+    for mask in masks:
+        birds[mask.window] |= mask.crop()
+    side = 2 * max(2, round(0.01 * max(grid))) + 1
+    return cv2.dilate(birds, np.ones((side, side), np.uint8)) == 0
+
+
+def background_c(frame: ThermalFrame, cells: np.ndarray) -> float:
+    """The median, which a warm feeder hardly moves. NaN if it lies beyond the scale, or little is in view."""
+    assert frame.celsius is not None
+    cells = cells & np.isfinite(frame.celsius)
+    beyond = (flags[cells] for flags in (frame.at_least, frame.at_most) if flags is not None)
+    if cells.sum() < 4 * FEWEST_CELLS or any(flags.mean() >= 0.5 for flags in beyond):
+        return math.nan
+    return float(np.median(frame.celsius[cells]))

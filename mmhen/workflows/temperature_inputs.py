@@ -1,0 +1,206 @@
+"""The files of `mmhen temperature`: their cages, times and labels, and whether earlier readings fit them."""
+
+import hashlib
+import os
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from mmhen.errors import InputError
+from mmhen.io.clock import clock_in_name
+from mmhen.io.media import find_media, is_footage
+from mmhen.io.names import folded
+from mmhen.io.readings import Shelf, read_plan
+from mmhen.io.recordings import SheetRow, match_rows, read_sheet
+from mmhen.structures import LabelledImage, LabelSet
+
+MARKER = "temperature.json"
+STILLS_PER_JOB = 500
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    camera: str
+    """Files with one camera follow one another."""
+    cage: str | None = None
+    """From the sheet."""
+    zones: Path | None = None
+    start: datetime | None = None
+    """As the user states it, which goes before the file's own clock."""
+    named_start: datetime | None = None
+    time_s: float | None = None
+    """Of a still in a series that has no clock."""
+    columns: dict[str, str] = field(default_factory=dict)
+
+
+def find_files(inputs: Sequence[Path], others: Sequence[Path | None]) -> dict[str, Path]:
+    """Without `others`, such as the sheet, and without what this command wrote earlier."""
+    taken = {path.resolve() for path in others if path}
+    files = find_media(inputs, thermal=True)
+    folders = {path.parent for path in files.values()}
+    ours = {one for one in folders if any((above / MARKER).is_file() for above in (one, one.parent))}
+    files = {
+        name: path for name, path in files.items() if path.parent not in ours and path.resolve() not in taken
+    }
+    if not files:
+        raise InputError(f"{inputs[0]}: holds no thermal footage. Give the camera's own files.")
+    return files
+
+
+def match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, LabelledImage]:
+    """By the file itself or, for labels drawn on a picture of a matrix, by its name without the suffix."""
+    by_path = {image.path.resolve(): image for image in labels.images if image.path}
+    by_stem = defaultdict(list)
+    inputs = {path.resolve() for path in files.values()}
+    for image in labels.images:
+        by_stem[folded(PurePosixPath(image.name).stem)].append(image)
+    matched, problems = {}, []
+    for name, path in files.items():
+        alike = by_stem[folded(path.stem)]
+        if path.resolve() in by_path:
+            matched[name] = by_path[path.resolve()]
+            continue
+        # An image that is an input in its own right lends its labels only to a file beside it.
+        alike = [
+            one
+            for one in alike
+            if not one.path or one.path.resolve() not in inputs or one.path.parent == path.parent
+        ]
+        if alike:
+            depths = [_shared_folders(path, image) for image in alike]
+            if depths.count(max(depths)) > 1:
+                problems.append(
+                    f"{path}: fits the labels of both {alike[0].name} and {alike[1].name}. Give one set."
+                )
+            matched[name] = alike[depths.index(max(depths))]
+    # The same name in two folders is two frames: only the nearer one gets the labels.
+    nearest: dict[int, int] = defaultdict(int)
+    for name, image in matched.items():
+        nearest[id(image)] = max(nearest[id(image)], _shared_folders(files[name], image))
+    matched = {
+        name: one for name, one in matched.items() if _shared_folders(files[name], one) == nearest[id(one)]
+    }
+    places: dict[int, dict[Path, Path]] = defaultdict(dict)
+    for name, image in matched.items():
+        places[id(image)][files[name].parent] = files[name]
+    problems += [
+        "{} and {}: fit the same labels. Give one folder at a time.".format(*paths.values())
+        for paths in places.values()
+        if len(paths) > 1
+    ]
+    if problems:
+        raise InputError(*problems)
+    return matched
+
+
+def _shared_folders(path: Path, image: LabelledImage) -> int:
+    theirs = image.path.resolve().parent.parts if image.path else PurePosixPath(image.name).parent.parts
+    pairs = zip(path.resolve().parent.parts[::-1], theirs[::-1], strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+def describe(
+    files: Mapping[str, Path],
+    recordings: Path | None,
+    zones: Path | None,
+    start: datetime | None,
+    interval_s: float | None,
+) -> dict[str, Source]:
+    """In the order of their numbers, so that 10.npy follows 9.npy."""
+    rows: dict[Path, SheetRow] = match_rows(read_sheet(recordings), files.values()) if recordings else {}
+    sharing, counts = Counter(map(id, rows.values())), Counter[Any]()
+    stems = Counter(PurePosixPath(name).with_suffix("") for name in files)
+    if start and len(files) > 1 and (interval_s is None or any(map(is_footage, files.values()))):
+        raise InputError(
+            "--start: is for one file, or for stills with --interval. Give several in --recordings."
+        )
+    sources = {}
+    for name, path in sorted(
+        files.items(), key=lambda item: (len(item[0]), item[0]) if interval_s else item[0]
+    ):
+        row, stamp, stem = rows.get(path), clock_in_name(name), PurePosixPath(name).with_suffix("")
+        camera = stamp.camera if stamp else stem.parent.as_posix().removeprefix(".")
+        if is_footage(path) and not stamp:
+            camera = str(stem) if stems[stem] == 1 else name
+        camera = camera or path.absolute().parent.name
+        stated, time_s = (row.start if row else None) or start, None
+        if interval_s and not is_footage(path):
+            series = (camera, row and row.pen, id(row) if stated else None)
+            time_s, counts[series] = counts[series] * interval_s, counts[series] + 1
+            stated = stated and stated + timedelta(seconds=time_s)
+        elif row and sharing[id(row)] > 1:
+            stated = None  # a folder's start is not that of each file in it
+        columns = (({"birds": str(row.birds)} if row.birds else {}) | row.columns) if row else {}
+        sources[name] = Source(
+            path,
+            camera,
+            row.pen if row else None,
+            (row.zones if row else None) or zones,
+            stated,
+            stamp.start if stamp else None,
+            time_s,
+            columns,
+        )
+    return sources
+
+
+def batches(sources: Mapping[str, Source]) -> list[list[str]]:
+    """A video each, or stills of one folder. The order depends on the names and zones alone."""
+    jobs: list[list[str]] = []
+    stills = defaultdict(list)
+    for name, source in sorted(sources.items()):
+        if is_footage(source.path):
+            jobs.append([name])
+        else:
+            stills[PurePosixPath(name).parent, source.zones].append(name)
+    for names in stills.values():
+        jobs += [names[first : first + STILLS_PER_JOB] for first in range(0, len(names), STILLS_PER_JOB)]
+    return jobs
+
+
+def fingerprint(path: Path) -> str:
+    """Of the size and both ends, which a copy keeps and weeks of video give quickly."""
+    try:
+        with path.open("rb") as file:
+            head, size = file.read(1 << 16), file.seek(0, os.SEEK_END)
+            file.seek(max(len(head), size - (1 << 16)))
+            return f"{size}-{hashlib.sha256(head + file.read()).hexdigest()[:16]}"
+    except OSError:
+        return "unreadable"
+
+
+def check_resume(
+    folder: Path, settings: dict[str, Any], files: dict[str, str], shelves: dict[str, Shelf]
+) -> None:
+    """Refuse other settings or files. A file that was unreadable and has been replaced is tried again."""
+    earlier, prints = read_plan(folder)
+    remedy = "Give the same as then, or pass --overwrite to measure everything again."
+    problems = [
+        f"{folder}: its readings were made with another {key}"
+        + (f" ({earlier.get(key)}). " if key.startswith("--") and earlier.get(key) is not None else ". ")
+        + remedy
+        for key in settings
+        if settings[key] != earlier.get(key)
+    ]
+    if files.keys() != prints.keys():
+        name = min(files.keys() ^ prints.keys())
+        problems = [
+            f"{folder}: its readings were made {'without' if name in files else 'with'} {name}. {remedy}"
+        ]
+    changed = [name for name in files if files[name] != prints.get(name)]
+    problems = problems or [
+        f"{name}: has changed since {folder} was written. {remedy}"
+        for name in changed
+        if shelves[name].folder.exists() and name not in (shelves[name].problems or ())
+    ]
+    if problems:
+        raise InputError(*problems)
+    for shelf in {shelves[name] for name in changed}:
+        (shelf.folder / "done.json").unlink(missing_ok=True)
+        shutil.rmtree(shelf.folder, ignore_errors=True)

@@ -1,0 +1,228 @@
+import json
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mmhen.analysis.episodes import AlertRules
+from mmhen.errors import InputError
+from mmhen.io.image import write_image
+from mmhen.io.readings import Shelf
+from mmhen.io.thermal import ThermalOptions
+from mmhen.io.video import VideoWriter
+from mmhen.simulate.cages import colourise
+from mmhen.structures import Instances, Mask, Size
+from mmhen.workflows import temperature_jobs
+from mmhen.workflows.temperature import temperature
+
+SIZE = Size(48, 160)
+LEFTS = range(4, 150, 26)
+COLOURS = ThermalOptions(palette="inferno", range=(18, 42))
+
+
+def scene(fever_c=0.0, drift_c=0.0):
+    """Six hens of 30 °C with heads of 38, above a feeder of 41. The second may have a fever."""
+    celsius = np.full(SIZE, 20, np.float32)
+    celsius[40:] = 41
+    for left in LEFTS:
+        celsius[6:32, left : left + 20] = 30
+        celsius[10:18, left + 6 : left + 14] = 38
+    celsius[6:32, LEFTS[1] : LEFTS[1] + 20] += fever_c
+    return celsius + drift_c
+
+
+def labelme(path, image, shapes, size=SIZE):
+    shapes = [
+        {"label": label, "shape_type": "rectangle", "points": [box[:2], box[2:]]} for label, box in shapes
+    ]
+    content = {"shapes": shapes, "imagePath": image, "imageHeight": size[0], "imageWidth": size[1]}
+    path.write_text(json.dumps(content), encoding="utf-8")
+    return path
+
+
+def hens(last="hen"):
+    return [("hen" if left < LEFTS[-1] else last, (left, 6, left + 20, 32)) for left in LEFTS]
+
+
+class Finder:
+    classes, threshold = ("hen",), 0.5
+
+    def __init__(self, dies_at=None):
+        self.calls, self.dies_at = 0, dies_at
+
+    def detect(self, frame, min_score=None):
+        if self.calls == self.dies_at:
+            raise KeyboardInterrupt
+        self.calls += 1
+        return Instances.of(SIZE, [0] * 6, [Mask.from_pixels(np.ones((26, 20)), left, 6) for left in LEFTS])
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    """Twenty minutes with a drifting camera, and a fever from the fifth to the fifteenth."""
+    path = tmp_path_factory.mktemp("footage") / "cam1_20250314_060000.mp4"
+    with VideoWriter(path, SIZE) as writer:
+        for time_s in range(0, 1200, 20):
+            celsius = scene(2 * (300 <= time_s < 900), np.sin(time_s / 200))
+            writer.write(colourise(celsius, COLOURS.range), time_s)
+    return path
+
+
+@pytest.fixture
+def stills(tmp_path):
+    (folder := tmp_path / "stills").mkdir()
+    for name, fever_c in (("a", 0), ("b", 2)):
+        np.save(folder / f"{name}.npy", scene(fever_c))
+        labelme(folder / f"{name}.json", f"{name}.npy", hens("Chicken-few"))
+    return folder
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("mmhen.report.temperature.TemperaturePage.add_timeline", lambda *_: None)
+
+
+def test_labelled_matrices_give_a_row_a_bird_and_a_huddle_stays_a_group(mmhen, stills, tmp_path):
+    outcome = mmhen("temperature", "--labels", stills, "--margin", 0, "--out", tmp_path / "out")
+    assert outcome.status == 0
+    rows = pd.read_csv(tmp_path / "out/temperatures.csv").query("file_name == 'b.npy'")
+    assert rows.head_c.tolist() == [38, 40, 38, 38, 38, 38]
+    assert rows.mean_c.iloc[0] == pytest.approx(30 + 8 * 64 / 520, abs=0.01)
+    assert rows.head_vs_mates_c.tolist() == pytest.approx([0, 2, 0, 0, 0, np.nan], nan_ok=True)
+    assert rows.head_vs_background_c.iloc[1] == 20
+    assert rows.group.tolist() == [False] * 5 + [True]
+    assert set(rows.method) == {"radiometric"}
+    assert pd.read_csv(tmp_path / "out/alerts.csv").empty
+    assert "state no times" in outcome.out
+    assert "not a diagnosis" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_fever_in_colourised_video_is_one_alert_with_its_track_time_and_picture(video, tmp_path):
+    done = temperature(Finder(), [video], tmp_path / "out", thermal=COLOURS)
+    (alert,) = pd.read_csv(tmp_path / "out/alerts.csv").itertuples()
+    assert (alert.kind, alert.cage, alert.track_id, alert.method) == ("bird_warm", "cam1", 2, "estimated")
+    assert (alert.start_s, alert.end_s, alert.start[:19]) == (300, 880, "2025-03-14 06:05:00")
+    assert alert.value_c == pytest.approx(2, abs=0.4)
+    assert (done.folder / alert.picture).is_file()
+    assert not done.problems
+
+
+def test_an_interrupted_run_goes_on_to_the_files_of_an_unbroken_one(video, tmp_path, monkeypatch, no_figures):
+    monkeypatch.setattr(temperature_jobs, "PART_VIEWS", 7)
+    options = {"thermal": COLOURS, "sample_fps": 1 / 40}
+    temperature(Finder(), [video], tmp_path / "whole", **options)
+    with pytest.raises(KeyboardInterrupt):
+        temperature(Finder(dies_at=17), [video], tmp_path / "out", **options)
+    assert not (tmp_path / "out/temperatures.csv").exists()
+    temperature(finder := Finder(), [video], tmp_path / "out", resume=True, **options)
+    assert finder.calls == 30 - 14
+    for name in ("temperatures.csv", "alerts.csv", "frames.csv"):
+        assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+    stricter = AlertRules(mates_c=3, above_c=35)
+    done = temperature(Finder(dies_at=0), [video], tmp_path / "out", resume=True, rules=stricter, **options)
+    assert done.alerts.empty
+    assert "Calibrate" in done.problems[0]
+    with pytest.raises(InputError, match="another --margin"):
+        temperature(Finder(), [video], tmp_path / "out", resume=True, margin=3, **options)
+
+
+def test_an_unreadable_file_is_named_the_rest_are_done_and_a_good_copy_is_taken_up(stills, tmp_path):
+    (stills / "c.npy").write_bytes(b"half a file")
+    done = temperature(Finder(), [stills], tmp_path / "out")
+    assert (done.frames, len(done.problems)) == (2, 1)
+    assert "c.npy" in done.problems[0]
+    np.save(stills / "c.npy", scene())
+    done = temperature(Finder(), [stills], tmp_path / "out", resume=True)
+    assert (done.frames, done.problems) == (3, [])
+    np.save(stills / "a.npy", scene(1))
+    with pytest.raises(InputError, match=r"a\.npy: has changed"):
+        temperature(Finder(), [stills], tmp_path / "out", resume=True)
+
+
+def test_a_picture_without_a_scale_is_refused_and_earlier_results_stay(stills, tmp_path):
+    write_image(photo := tmp_path / "photo.png", colourise(scene()))
+    with pytest.raises(InputError, match=r"photo\.png: has no temperatures"):
+        temperature(Finder(), [photo], tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    temperature(Finder(), [stills], tmp_path / "out")
+    before = (tmp_path / "out/temperatures.csv").read_bytes()
+    with pytest.raises(InputError, match="already exists"):
+        temperature(Finder(), [stills], tmp_path / "out")
+    with pytest.raises(InputError, match="no temperatures"):
+        temperature(Finder(), [photo], tmp_path / "out", overwrite=True)
+    assert (tmp_path / "out/temperatures.csv").read_bytes() == before
+    assert temperature(Finder(), [stills / "a.npy"], tmp_path / "out", overwrite=True).frames == 1
+
+
+def test_birds_are_compared_within_their_own_zone(stills, tmp_path):
+    celsius = scene()
+    celsius[:, 80:] += 3
+    np.save(stills / "a.npy", celsius)
+    zones = labelme(tmp_path / "zones.json", "x.png", [("left", (0, 0, 80, 48)), ("right", (80, 0, 130, 48))])
+    temperature(Finder(), [stills / "a.npy"], tmp_path / "out", zones=zones)
+    rows = pd.read_csv(tmp_path / "out/temperatures.csv")
+    assert rows.cage.tolist() == ["left"] * 3 + ["right"] * 2
+    assert rows.background_c.tolist() == [20] * 3 + [23] * 2
+    assert set(rows.head_vs_mates_c) == {0}
+
+
+def test_the_sheet_gives_cages_times_and_columns_and_its_text_stays_text(stills, tmp_path):
+    (sheet := stills / "sheet.csv").write_text(
+        "file,cage,start,birds,method\n"
+        "a.npy,<script>,2025-03-14 06:00:10,6,=1+1\n"
+        "b.npy,<script>,2025-03-14 06:00:00,6,=1+1\n"
+    )
+    temperature(None, [stills], tmp_path / "out", labels=stills, recordings=sheet)
+    rows = pd.read_csv(tmp_path / "out/temperatures.csv").drop_duplicates("file_name")
+    assert rows[["file_name", "time_s", "track_id"]].to_numpy().tolist() == [
+        ["b.npy", 0, 1],
+        ["a.npy", 10, 1],
+    ]
+    assert rows.iloc[0][["cage", "birds", "sheet_method"]].tolist() == ["<script>", 6, "'=1+1"]
+    assert "<script>" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_stills_at_an_interval_follow_their_numbers(tmp_path):
+    for number in (9, 10):
+        np.save(tmp_path / f"{number}.npy", scene())
+    temperature(Finder(), list(tmp_path.glob("*.npy")), tmp_path / "out", interval_s=30)
+    frames = pd.read_csv(tmp_path / "out/frames.csv")
+    assert dict(zip(frames.file_name, frames.time_s, strict=True)) == {"9.npy": 0, "10.npy": 30}
+
+
+def test_labels_on_a_larger_picture_of_a_matrix_land_on_its_temperatures(tmp_path):
+    np.save(tmp_path / "a.npy", scene(2))
+    shapes = [("hen", (2 * LEFTS[1], 12, 2 * LEFTS[1] + 40, 64))]
+    labels = labelme(tmp_path / "a.json", "a.png", shapes, (96, 320))
+    temperature(None, [tmp_path / "a.npy"], tmp_path / "out", labels=labels)
+    assert pd.read_csv(tmp_path / "out/temperatures.csv")[["median_c", "head_c"]].iloc[0].tolist() == [32, 40]
+
+
+def test_a_frame_without_birds_gives_an_empty_table_and_a_report(stills, tmp_path):
+    done = temperature(Finder(), [stills], tmp_path / "out", skip=["hen"])
+    assert (done.frames, done.readings) == (2, 0)
+    assert "head_c" in pd.read_csv(tmp_path / "out/temperatures.csv")
+
+
+def test_a_job_can_be_sent_to_another_process(stills, tmp_path):
+    birds = {"a": Finder().detect(None)}
+    job = temperature_jobs.Job(
+        Shelf(tmp_path / "0"),
+        {"a": stills / "a.npy"},
+        temperature_jobs.Measuring(),
+        None,
+        None,
+        birds,
+        ("hen",),
+    )
+    temperature_jobs.measure_job(pickle.loads(pickle.dumps(job)))
+    assert (len(job.shelf.parts), job.shelf.problems) == (1, {})
+
+
+def test_temperatures_need_no_torch():
+    check = "import sys, mmhen.workflows.temperature; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
