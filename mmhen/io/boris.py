@@ -6,8 +6,7 @@ import json
 import math
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +75,7 @@ def _observation(name: str, entry: dict[str, Any], states: list[str], points: se
             date, start_s = created[max(0, bisect_right(created, (time_s + 0.001, math.inf)) - 1)]
             time_s += start_s - date
         kind = "point" if behaviour in points else "either"
-        marks.append(Mark(round(time_s, 3), str(subject), str(behaviour), str(modifiers), kind))  # type: ignore[arg-type]
+        marks.append(Mark(round(time_s, 3), str(subject), str(behaviour), str(modifiers), kind))
     length = sum(video.length_s for video in media)
     start, end = map(float, entry.get("observation time interval") or (0, 0))
     scored = start, min(end or math.inf, length if length > 0 else math.inf)
@@ -125,7 +124,7 @@ def _written_observation(bouts: list[Event], media: Sequence[Media]) -> dict[str
     played = end_to_end(paths, [video.length_s for video in media])
     starts = [video.start_s for video in media]
 
-    def on_player(time_s: float, find: Any) -> float:
+    def on_player(time_s: float, find: Callable[[list[float], float], int]) -> float:
         """BORIS plays the videos end to end, so the pauses between them are left out."""
         if media:
             index = max(0, find(starts, time_s) - 1)
@@ -146,7 +145,7 @@ def _written_observation(bouts: list[Event], media: Sequence[Media]) -> dict[str
     return {
         "type": "MEDIA" if media else "LIVE",
         # A fixed date, so that the same analysis gives the same file.
-        "date": datetime(2000, 1, 1).isoformat(),
+        "date": "2000-01-01T00:00:00",
         "description": "Found by a model. A subject is not one bird: each event's comment names its track.",
         "time offset": 0,
         "observation time interval": [0, 0],

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 
 class Event(NamedTuple):
@@ -57,7 +57,8 @@ class Mark(NamedTuple):
     subject: str
     behaviour: str
     modifiers: str
-    kind: Literal["point", "start", "stop", "either"]
+    kind: str
+    """One of point, start and stop, or "either" in a project, which leaves it to the order."""
 
 
 def pair_marks(marks: Iterable[Mark]) -> list[Event]:

@@ -128,7 +128,7 @@ def _observation(name: str, rows: list[Row]) -> Observation:
                 raise InputError(f"{row['']}: stops before it starts. Fix or delete the line.")
             events.append(Event(subject, behaviour, start, end, modifiers, kind == "point"))
         elif kind in ("point", "start", "stop"):
-            marks.append(Mark(round(_seconds(row, "time") - offset, 3), subject, behaviour, modifiers, kind))  # type: ignore[arg-type]
+            marks.append(Mark(round(_seconds(row, "time") - offset, 3), subject, behaviour, modifiers, kind))
         else:
             raise InputError(f"{row['']}: is no START, STOP or POINT. Fix or delete the line.")
     events = sorted(events + pair_marks(marks), key=lambda event: event.start_s)

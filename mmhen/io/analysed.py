@@ -1,0 +1,79 @@
+"""Reads back the bouts and the observed time of a folder that `mmhen analyze` wrote."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmhen.errors import InputError
+from mmhen.io.analysis_folder import SUMMARY, AnalysisFolder, is_analysis
+from mmhen.io.tidy import from_text
+
+_TIMES = ["start_s", "end_s"]
+
+
+class AnalysedClip(NamedTuple):
+    path: str
+    offset_s: float
+    """From the start of the recording."""
+    length_s: float
+    is_video: bool
+    """Otherwise it is a file of detections."""
+
+
+@dataclass(frozen=True)
+class AnalysedRecording:
+    name: str
+    birds: int | None
+    clips: list[AnalysedClip]
+    observed: np.ndarray
+    """A row a stretch: start and end."""
+    bouts: pd.DataFrame
+    """behaviour, track_id, start_s, end_s."""
+
+
+@dataclass(frozen=True)
+class Analysed:
+    behaviours: list[str]
+    settings: dict[str, Any]
+    recordings: list[AnalysedRecording]
+
+
+def read_analysed(folder: Path) -> Analysed:
+    if not is_analysis(folder):
+        raise InputError(
+            f"{folder}: is not an analysis. Give the folder that mmhen analyze wrote, then the BORIS file."
+        )
+    summary = AnalysisFolder(folder).summary
+    bouts = _table(folder / "bouts.csv", ["recording", "behaviour", "track_id"])
+    observed = _table(folder / "observed.csv", ["recording"])
+    try:
+        recordings = [
+            AnalysedRecording(
+                entry["name"],
+                entry["birds"],
+                [
+                    AnalysedClip(
+                        clip["video"] or clip["path"], clip["offset_s"], clip["length_s"], bool(clip["video"])
+                    )
+                    for clip in entry["clips"]
+                ],
+                observed.loc[observed["recording"] == entry["name"], _TIMES].to_numpy(),
+                bouts[bouts["recording"] == entry["name"]],
+            )
+            for entry in summary["recordings"]
+        ]
+        return Analysed(list(summary["behaviours"]), dict(summary["settings"]), recordings)
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / SUMMARY}: is damaged ({error!r}). Analyse again.") from error
+
+
+def _table(path: Path, texts: list[str]) -> pd.DataFrame:
+    kinds = dict.fromkeys(texts, "str") | dict.fromkeys(_TIMES, "float64")
+    try:
+        table = pd.read_csv(path, usecols=list(kinds), dtype=kinds, keep_default_na=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: is not as mmhen analyze wrote it ({error}). Analyse again.") from error
+    return table.assign(**{column: table[column].map(from_text) for column in texts})
