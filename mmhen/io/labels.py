@@ -12,6 +12,7 @@ from mmhen.io.embedded import copy_image, has_pixels, load_pixels
 from mmhen.io.image import is_image
 from mmhen.io.reading import UNLABELLED, Reading, label_json, visible_files
 from mmhen.io.shapes import BadValueError, bounds, is_rectangle
+from mmhen.io.simulated import is_simulated
 from mmhen.io.via_writer import write_via
 from mmhen.io.yolo_writer import write_yolo
 from mmhen.progress import track
@@ -65,6 +66,8 @@ def read_labels(
             if reading.find_file([image]) not in labelled:
                 reading.remark(UNLABELLED, image)
     _settle_rectangles(reading, rectangles_are_boxes)
+    if any(map(is_simulated, {*paths, *(sheet.source.parent for sheet in reading.sheets)})):
+        reading.info["simulated"] = True
     return assemble(reading, root, classes, rename, keep_order=all(map(dataset.is_dataset, paths)))
 
 

@@ -110,19 +110,19 @@ def _table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
         lines = ([" ".join(cell.split()) for cell in line] for line in reader)
         header = next((line for line in lines if set(map(_key, line)) & set(_HEADINGS["file"])), None)
         if header:
-            below = {reader.line_num: line for line in lines if any(line) and line != header}
-            tables.append((header, {n: line for n, line in below.items() if not line[0].startswith("# ")}))
+            below = [(reader.line_num, line) for line in lines if any(line) and line != header]
+            tables.append((header, {n: line for n, line in below if not line[0].startswith("# ")}))
     if not tables:
         raise BadValueError(
             'has no column "file". Its headings should be like: file,pen,start,birds,treatment'
         )
-    header, below = max(tables, key=lambda table: len(table[0]))
-    if not below:
+    header, filled = max(tables, key=lambda table: len(table[0]))
+    if not filled:
         raise BadValueError("has no line below its headings. Add one for each file.")
     keys = [folded(name) for name in header if name]
     if twice := [name for name in header if keys.count(folded(name)) > 1]:
         raise BadValueError(f'has two columns "{twice[0]}". Rename one.')
-    return header, below
+    return header, filled
 
 
 def _roles(header: Sequence[str]) -> dict[str, str]:

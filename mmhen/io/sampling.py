@@ -52,7 +52,7 @@ def sample_video(
 
 
 def pixels_at(path: Path, times_s: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
-    """Each of the times, in rising order, with the first frame at or after it. Times past the end get none."""
+    """The times in rising order, each with the first frame at or after it, if there is one."""
     times = sorted(set(times_s))
     for wanted in [[time_s] for time_s in times] if is_indexed(path) else [times] if times else []:
         with closing(decode_video(path, wanted[0])) as frames:

@@ -74,7 +74,8 @@ def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iter
         figure.set_layout_engine(None)
         for path in paths:
             with atomic_file(path) as temporary:
-                figure.savefig(temporary)
+                # Without its date, the same figure is the same file.
+                figure.savefig(temporary, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
 
 
 def for_print(stem: Path) -> tuple[Path, Path]:

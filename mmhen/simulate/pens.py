@@ -9,6 +9,7 @@ from mmhen.simulate.shapes import Stencil, merged, mottle, paint, visible_mask
 from mmhen.structures import Instances, Mask, Size
 
 CLASSES = ("preening",)
+EVERY_HEN_CLASSES = ("other", "preening")
 _HEAD_TURN_S = 0.12
 
 
@@ -26,6 +27,12 @@ class PenFrame:
         masks = [mask for mask, preens in zip(self.birds, self.preening, strict=True) if preens and mask.area]
         return Instances.of(self.pixels.shape[:2], [0] * len(masks), masks)
 
+    @property
+    def every_hen(self) -> Instances:
+        """With the labels of `EVERY_HEN_CLASSES`."""
+        seen = [hen for hen, mask in enumerate(self.birds) if mask.area]
+        return Instances.of(self.pixels.shape[:2], self.preening[seen], [self.birds[hen] for hen in seen])
+
 
 class Pen:
     """One recording, from 0 to `duration_s`. `routines` holds each hen's path and true bouts."""
@@ -41,6 +48,7 @@ class Pen:
         self._light = float(rng.uniform(0.88, 1.04)) + 0.04 * mottle(rng, size, 1)[..., None]
         self._floor = self._litter(rng)
         self.feeders = [(x * size.width, y * size.height) for x, y in FEEDERS]
+        self.feeder_radius = 0.6 * HEN_LENGTH * self._unit
         for centre in self.feeders:
             self._add_feeder(centre)
 
@@ -74,7 +82,7 @@ class Pen:
         return colours
 
     def _add_feeder(self, centre: tuple[float, float]) -> None:
-        at = Stencil(self.size, centre, 1.2 * HEN_LENGTH * self._unit)
+        at = Stencil(self.size, centre, 2 * self.feeder_radius)
         rings = ((0.5, (150, 48, 38)), (0.44, (196, 164, 96)), (0.27, (168, 56, 42)), (0.2, (120, 124, 128)))
         for radius, colour in rings:
             paint(self._floor[at.window], colour, at.cover(at.disc((0, 0), radius)))

@@ -2,16 +2,21 @@
 
 from mmhen.structures.bout import Bout
 from mmhen.structures.card import ModelCard
+from mmhen.structures.detections import NO_ID, Detections
 from mmhen.structures.detector import Detector, Frame
 from mmhen.structures.instances import UNSURE, Instances
 from mmhen.structures.labels import SPLITS, LabelledImage, LabelSet, Remark
 from mmhen.structures.mask import Mask, Rle, Size
+from mmhen.structures.recording import Clip, Recording
 from mmhen.structures.thermal import ThermalFrame
 
 __all__ = [
+    "NO_ID",
     "SPLITS",
     "UNSURE",
     "Bout",
+    "Clip",
+    "Detections",
     "Detector",
     "Frame",
     "Instances",
@@ -19,6 +24,7 @@ __all__ = [
     "LabelledImage",
     "Mask",
     "ModelCard",
+    "Recording",
     "Remark",
     "Rle",
     "Size",

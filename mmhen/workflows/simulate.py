@@ -8,6 +8,7 @@ import numpy as np
 from mmhen.io.dataset import write_annotations
 from mmhen.io.files import atomic_folder, refuse_existing, write_text
 from mmhen.io.image import write_image
+from mmhen.io.simulated import MARKER
 from mmhen.io.via_writer import write_via
 from mmhen.io.video import VideoWriter
 from mmhen.progress import track
@@ -15,7 +16,6 @@ from mmhen.simulate import cages, pens
 from mmhen.simulate.cage_flock import SETTLED_S, SPELL_S
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Size
 
-MARKER = "SIMULATED.txt"
 _ORIGIN = "Simulated by mmhen. No real bird is shown, and the labels are the simulator's exact truth."
 _FRAMES_PER_CAGE = 4
 _PEN_FRAME_GAP_S = 60

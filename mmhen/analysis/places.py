@@ -1,0 +1,70 @@
+"""Where the birds are: the density map, and the time in and near zones."""
+
+from collections.abc import Mapping, Sequence
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from mmhen.structures import Detections, Mask, Size
+
+GRID_PX = 10
+
+
+def pixels_under(centres: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns. A centre past the frame's edge counts as on it."""
+    columns, rows = centres.clip(0, (size.width - 1, size.height - 1)).astype(np.intp).T
+    return rows, columns
+
+
+class Places:
+    """Bird-seconds by class, for each cell of the grid and for each distance from each zone."""
+
+    def __init__(self, size: Size, class_count: int, zones: Mapping[str, Mask]) -> None:
+        self.size = size
+        self._cells = np.zeros((class_count, -(-size.height // GRID_PX), -(-size.width // GRID_PX)))
+        furthest = int(np.hypot(*size)) + 2
+        self._distances = {name: _distances_from(mask, size, furthest) for name, mask in zones.items()}
+        self._by_distance = {name: np.zeros((class_count, furthest + 1)) for name in zones}
+        self._sides = np.zeros((2, max(size) + 1), np.int64)
+
+    def add(self, block: Detections) -> None:
+        seconds = np.repeat(block.durations, block.counts)
+        rows, columns = pixels_under(block.centres, self.size)
+        _tally(self._cells, (block.labels, rows // GRID_PX, columns // GRID_PX), seconds)
+        for name, distances in self._distances.items():
+            _tally(self._by_distance[name], (block.labels, distances[rows, columns]), seconds)
+        sides = (block.boxes[:, 2:] - block.boxes[:, :2]).round().clip(0, max(self.size)).astype(np.intp)
+        for counts, side in zip(self._sides, (np.minimum(*sides.T), np.maximum(*sides.T)), strict=True):
+            counts += np.bincount(side, minlength=len(counts))
+
+    def bird_size(self) -> tuple[int, int]:
+        """The median shorter and longer side of the birds' boxes."""
+        width, length = (int(np.searchsorted(np.cumsum(counts), counts.sum() / 2)) for counts in self._sides)
+        return width, length
+
+    def density(self, label: int, sigma_px: float) -> np.ndarray:
+        """Bird-seconds a cell, spread by a Gaussian. It is mirrored at the walls, so no time is lost."""
+        return ndimage.gaussian_filter(self._cells[label], sigma_px / GRID_PX, mode="reflect")
+
+    def around(self, zone: str, labels: Sequence[int], reach_px: float) -> tuple[float, float]:
+        """The bird-seconds within `reach_px` of a zone or in it, and that area's share of the frame."""
+        seconds = self._by_distance[zone][list(labels), : int(reach_px) + 1].sum()
+        return float(seconds), float(np.mean(self._distances[zone] <= int(reach_px)))
+
+    def nearest_zones(self, centres: np.ndarray, reach_px: float) -> np.ndarray:
+        """The name of the zone nearest to each place, or "" where none is within reach."""
+        at = pixels_under(centres, self.size)
+        beyond = np.full(len(centres), int(reach_px) + 0.5)
+        nearest = np.argmin([*(distances[at] for distances in self._distances.values()), beyond], axis=0)
+        return np.array([*self._distances, ""], dtype=object)[nearest]
+
+
+def _distances_from(zone: Mask, size: Size, furthest: int) -> np.ndarray:
+    outside = (~zone.to_pixels(size)).view(np.uint8)
+    distances = cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return np.ceil(distances).clip(0, furthest).astype(np.min_scalar_type(furthest))
+
+
+def _tally(sums: np.ndarray, places: tuple[np.ndarray, ...], seconds: np.ndarray) -> None:
+    sums += np.bincount(np.ravel_multi_index(places, sums.shape), seconds, sums.size).reshape(sums.shape)

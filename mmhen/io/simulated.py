@@ -1,0 +1,11 @@
+"""The mark on a folder of simulated footage, which follows it into data sets and reports."""
+
+from pathlib import Path
+
+MARKER = "SIMULATED.txt"
+
+
+def is_simulated(path: Path) -> bool:
+    """Whether it is, or lies in, a folder with the mark."""
+    whole = path.absolute()
+    return any((folder / MARKER).is_file() for folder in (whole, *whole.parents))

@@ -1,0 +1,208 @@
+"""`mmhen analyze`."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mmhen.analysis.measures import Measures
+from mmhen.analysis.study import Study, compared_column
+from mmhen.errors import InputError
+from mmhen.io.analysis_folder import DETECTIONS, AnalysisFolder, is_analysis
+from mmhen.io.files import file_digest
+from mmhen.io.recordings import read_sheet
+from mmhen.io.run import checkpoint_of
+from mmhen.io.simulated import is_simulated
+from mmhen.io.tidy import write_tidy
+from mmhen.io.video import is_video
+from mmhen.progress import notice
+from mmhen.structures import Detector, Recording
+from mmhen.workflows.analyze_inputs import Inputs, chosen_behaviours, with_zones
+from mmhen.workflows.analyze_model import ModelSource
+from mmhen.workflows.analyze_mot import MotSource
+from mmhen.workflows.analyze_recording import Job, measure_recording
+from mmhen.workflows.analyze_settings import Settings
+
+REPORT = "report.html"
+Paths = Path | str | Sequence[Path | str]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    folder: Path
+    budget: pd.DataFrame
+    """As in budget.csv."""
+    cautions: list[str]
+    """What the reader of the figures should know."""
+    unreadable: list[str]
+    """A line for each file that was passed over."""
+
+
+def analyze(
+    model: Path | str | Detector | None,
+    videos: Paths,
+    out: Path | str,
+    *,
+    detections: Paths = (),
+    annotate: bool = False,
+    report: bool = True,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: str | None = None,
+    runtime: str | None = None,
+    **options: Any,
+) -> Analysis:
+    """Measure behaviour in videos, and write CSV files, tracks and a report to `out`.
+
+    `options` are the fields of `Settings`, such as `birds=30, sample_fps=5`. With `detections` (MOT text),
+    `model` is None. `model` may also be an earlier analysis, whose inputs, settings and saved detections are
+    taken over. An unreadable file does not stop the others: the result lists it.
+    """
+    folder = AnalysisFolder(Path(out))
+    folder.check_free(resume, overwrite)
+    model, videos = Path(model) if isinstance(model, str) else model, _paths(videos)
+    if isinstance(model, Path) and is_video(model):
+        model, videos = None, [model, *videos]
+    earlier = AnalysisFolder(model) if isinstance(model, Path) and is_analysis(model) else None
+    settings = _settings(options, earlier)
+    sheet = read_sheet(Path(settings.recordings)) if settings.recordings else []
+    if earlier and (videos or detections):
+        raise InputError(
+            f"{model}: is an analysis, and knows its own files. For other files, give the MODEL."
+        )
+    if earlier:
+        inputs = Inputs.of_summary(earlier.summary)
+    else:
+        inputs = Inputs.given(videos, _paths(detections), model is not None, sheet)
+    zoned = list(map(with_zones, _within_cut(inputs.recordings(settings, sheet), settings)))
+    recordings = [recording for recording, _ in zoned]
+    compared = compared_column(recordings, settings.compare)
+    if annotate and not all(clip.video and clip.video.exists() for one in recordings for clip in one.clips):
+        raise InputError("--annotate: needs the video. Put it back, or name it beside --detections.")
+
+    source: ModelSource | MotSource
+    if model is None or inputs.are_detections:
+        source = MotSource.of([clip for recording in recordings for clip in recording.clips], settings)
+    else:
+        source = ModelSource(
+            *_identified(model, earlier), settings, folder.path / DETECTIONS, device, runtime
+        )
+    job = asdict(replace(settings, recordings=None, zones=None)) | {
+        "model": getattr(source, "digest", None),
+        "recordings": [_facts(recording) for recording in recordings],
+        "zones": [file_digest(recording.zones) for recording in recordings],
+    }
+    folder.begin(job, resume, [*inputs.files.values(), *filter(None, [inputs.video])])
+    if isinstance(source, ModelSource):
+        _take_over(source, earlier, resume)
+    behaviours = chosen_behaviours(source.classes, settings.behaviours)
+
+    with folder.staging() as stage:
+        alone = len(recordings) == 1
+        jobs = [Job(one, source, settings, behaviours, zones, stage, alone, annotate) for one, zones in zoned]
+        study = Study(_measure(jobs, inputs.unreadable), compared)
+        summary = _summary(study, inputs, settings, source, behaviours)
+        for name, parts in study.files().items():
+            write_tidy(stage / f"{name}.csv", parts)
+        if report:
+            from mmhen.report.behaviour import write_behaviour_report
+
+            write_behaviour_report(stage / REPORT, study, summary)
+        folder.publish(stage, summary)
+    return Analysis(folder.path, study.table("budget"), summary["cautions"], inputs.unreadable)
+
+
+def _paths(given: Paths) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | Path) else list(map(Path, given))
+
+
+def _settings(options: dict[str, Any], earlier: AnalysisFolder | None) -> Settings:
+    given = {name: value for name, value in options.items() if value is not None}
+    given |= {name: str(Path(given[name]).absolute()) for name in ("recordings", "zones") if name in given}
+    given |= {name: str(given[name]) for name in ("start", "since", "until") if name in given}
+    given |= {name: (given[name],) for name in ("classes", "behaviours") if isinstance(given.get(name), str)}
+    merged = (earlier.summary["settings"] if earlier else {}) | given
+    return Settings(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in merged.items()}
+    )
+
+
+def _within_cut(recordings: list[Recording], settings: Settings) -> list[Recording]:
+    kept = [one for one in recordings if settings.cut.spans(one.start, one.length_s)]
+    outside = [
+        f"{one.name}: nothing of its {one.length_s:.0f} s"
+        + (f" from {one.start}" if one.start else "")
+        + " lies between --from and --to."
+        for one in recordings
+        if one not in kept
+    ]
+    if not kept:
+        raise InputError(*(f"{line} Check the two." for line in outside))
+    for line in outside:
+        notice(f"{line} It is left out.")
+    return kept
+
+
+def _identified(model: Path | Detector, earlier: AnalysisFolder | None) -> tuple[Path | Detector | None, str]:
+    """The model, and what tells it from others without opening it."""
+    if not isinstance(model, Path):
+        return model, f"{type(model).__name__}:{','.join(model.classes)}:{model.threshold}"
+    if earlier is None:
+        return model.absolute(), file_digest(checkpoint_of(model))
+    path, digest = (earlier.summary["model"][key] for key in ("path", "digest"))
+    unchanged = path and Path(path).exists() and file_digest(checkpoint_of(Path(path))) == digest
+    return Path(path) if unchanged else None, digest
+
+
+def _take_over(source: ModelSource, earlier: AnalysisFolder | None, resume: bool) -> None:
+    if earlier and earlier.path.resolve() != source.root.parent.resolve():
+        saved = earlier.path / DETECTIONS / source.folder.name
+        if saved.is_dir() and not source.folder.exists():
+            shutil.copytree(saved, source.folder)
+    elif not (earlier or resume or isinstance(source.model, Path)):
+        # Nothing tells whether an object in memory is the model that made them.
+        shutil.rmtree(source.folder, ignore_errors=True)
+
+
+def _facts(recording: Recording) -> list[Any]:
+    clips = [(clip.digest, clip.offset_s) for clip in recording.clips]
+    return [recording.name, recording.birds, recording.start, recording.columns, clips]
+
+
+def _measure(jobs: Sequence[Job], unreadable: list[str]) -> list[Measures]:
+    measured = []
+    for job in jobs:
+        try:
+            measured.append(measure_recording(job))
+            unreadable += measured[-1].problems
+        except InputError as error:
+            unreadable += [problem for problem in error.problems if problem not in unreadable]
+    if not measured:
+        raise InputError(*unreadable)
+    return measured
+
+
+def _summary(
+    study: Study,
+    inputs: Inputs,
+    settings: Settings,
+    source: ModelSource | MotSource,
+    behaviours: Sequence[str],
+) -> dict[str, Any]:
+    model = None
+    if isinstance(source, ModelSource):
+        model = source.facts | {"path": source.model if isinstance(source.model, Path) else None}
+    return {
+        "settings": asdict(settings),
+        "model": model,
+        "classes": source.classes,
+        "behaviours": behaviours,
+        "simulated": any(map(is_simulated, {path.parent for path in inputs.files.values()})),
+        "inputs": {"files": inputs.files, "video": inputs.video},
+        "recordings": [asdict(measures.recording) for measures in study.measures],
+        "cautions": study.cautions(settings.rule),
+        "unreadable": inputs.unreadable,
+    }
