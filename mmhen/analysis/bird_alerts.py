@@ -117,8 +117,9 @@ class _Rule:
         # The quiet end of the record gives its mean and SD, however long a bird was ill.
         tenth, quarter = np.percentile(known, (10, 25))
         sd = (quarter - tenth) / (ndtri(0.25) - ndtri(0.1))
+        # The two caps keep a bird that is ill throughout from passing for usual.
         usual = min(quarter - ndtri(0.25) * sd, by_chance)
-        return max(least, float(usual + max(CLEAR_OF_USUAL_C, CLEAR_OF_USUAL_SD * sd)))
+        return max(least, float(usual + max(CLEAR_OF_USUAL_C, min(CLEAR_OF_USUAL_SD * sd, noise))))
 
     def _episode(
         self, place: int, start_s: float, end_s: float, limit: float, others: list[Episode]
@@ -150,8 +151,9 @@ def _reason(episode: Episode, again: bool) -> str:
         side = episode.kind.removeprefix("head_")
         what = f"at {bound}{episode.value_c:.1f} °C for {lasting}, {side} the limit of {episode.limit_c:g} °C"
     else:
+        side = "above" if episode.limit_c > 0 else "below"
         what = (
-            f"{bound}{abs(episode.value_c):.1f} °C {'above' if episode.limit_c > 0 else 'below'} its cage mates "
+            f"{bound}{abs(episode.value_c):.1f} °C {side} its cage mates "
             f"for {lasting} (limit {abs(episode.limit_c):.1f} °C)"
         )
     if not episode.is_alert:

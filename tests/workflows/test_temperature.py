@@ -15,18 +15,19 @@ from mmhen.io.thermal import ThermalOptions
 from mmhen.io.video import VideoWriter
 from mmhen.simulate.cages import colourise
 from mmhen.structures import Instances, Mask, Size
+from mmhen.structures.thermal import grey_picture
 from mmhen.workflows import temperature_jobs
 from mmhen.workflows.temperature import temperature
 
 SIZE = Size(48, 160)
 LEFTS = range(4, 150, 26)
-COLOURS = ThermalOptions(palette="inferno", range=(18, 42))
+COLOURS = ThermalOptions(palette="white-hot", range=(18, 42))
 
 
 def scene(fever_c=0.0, drift_c=0.0):
-    """Six hens of 30 °C with heads of 38, above a feeder of 41. The second may have a fever."""
+    """Six hens of 30 °C with heads of 38, above a feeder of 41.5. The second may have a fever."""
     celsius = np.full(SIZE, 20, np.float32)
-    celsius[40:] = 41
+    celsius[40:] = 41.5
     for left in LEFTS:
         celsius[6:32, left : left + 20] = 30
         celsius[10:18, left + 6 : left + 14] = 38
@@ -67,7 +68,7 @@ def video(tmp_path_factory):
     with VideoWriter(path, SIZE) as writer:
         for time_s in range(0, 1200, 20):
             celsius = scene(2 * (300 <= time_s < 900), np.sin(time_s / 200))
-            writer.write(colourise(celsius, COLOURS.range), time_s)
+            writer.write(grey_picture(celsius, COLOURS.range), time_s)
     return path
 
 
@@ -76,7 +77,7 @@ def stills(tmp_path):
     (folder := tmp_path / "stills").mkdir()
     for name, fever_c in (("a", 0), ("b", 2)):
         np.save(folder / f"{name}.npy", scene(fever_c))
-        labelme(folder / f"{name}.json", f"{name}.npy", hens("Chicken-few"))
+        labelme(folder / f"{name}.json", f"{name}.png", hens("Chicken-few"))
     return folder
 
 
@@ -86,7 +87,7 @@ def no_figures(monkeypatch):
 
 
 def test_labelled_matrices_give_a_row_a_bird_and_a_huddle_stays_a_group(mmhen, stills, tmp_path):
-    outcome = mmhen("temperature", "--labels", stills, "--margin", 0, "--out", tmp_path / "out")
+    outcome = mmhen("temperature", stills, "--labels", stills, "--margin", 0, "--out", tmp_path / "out")
     assert outcome.status == 0
     rows = pd.read_csv(tmp_path / "out/temperatures.csv").query("file_name == 'b.npy'")
     assert rows.head_c.tolist() == [38, 40, 38, 38, 38, 38]
