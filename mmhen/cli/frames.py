@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mmhen.cli import thermal_options as thermal
 from mmhen.cli.console import print_table, say
 
 if TYPE_CHECKING:
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 def command(
     videos: Annotated[
-        list[Path], typer.Argument(metavar="VIDEO...", help="Video files, or folders of them.")
+        list[Path],
+        typer.Argument(metavar="VIDEO...", help="Videos or files of temperatures, or folders of them."),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder and a plot for each video.")],
     threshold: Annotated[
@@ -46,16 +48,40 @@ def command(
     image_format: Annotated[
         str, typer.Option("--format", metavar="jpg|png", help="PNG is lossless.")
     ] = "jpg",
+    counts: thermal.Counts = None,
+    unit: thermal.Unit = None,
+    emissivity: thermal.Emissivity = None,
+    distance: thermal.Distance = None,
+    air: thermal.Air = None,
+    reflected: thermal.Reflected = None,
+    humidity: thermal.Humidity = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace frames picked earlier.")] = False,
 ) -> None:
     """Pick the frames of a video that are worth labelling.
+
+    FLIR sequences and matrices become grey PNGs that Labelme opens, and that keep their temperatures.
 
     \b
     mmhen frames footage/ --out frames --min-interval 60 --exclude 0,0,420,60
     """
     from mmhen.imaging.zones import Zone
+    from mmhen.workflows.draw_stills import draw_stills, holds_stills
     from mmhen.workflows.frames import SomeVideosFailedError, frames
 
+    options = thermal.thermal_options(
+        counts=counts,
+        unit=unit,
+        emissivity=emissivity,
+        distance=distance,
+        air=air,
+        reflected=reflected,
+        humidity=humidity,
+    )
+    if stills := [path for path in videos if holds_stills(path)]:
+        written = draw_stills(stills, out, thermal=options, overwrite=overwrite)
+        say(f"Drew the temperatures of {len(written)} files in {out}, as images to label.")
+        if not (videos := [path for path in videos if path not in stills]):
+            return
     try:
         done = frames(
             videos,
@@ -65,6 +91,7 @@ def command(
             min_interval_s=min_interval,
             exclude=[Zone.parse(zone) for zone in exclude or ()],
             image_format=image_format,
+            thermal=options,
             overwrite=overwrite,
         )
     except SomeVideosFailedError as error:

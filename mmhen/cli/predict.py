@@ -5,12 +5,13 @@ import typer
 
 from mmhen.cli.console import say
 from mmhen.cli.options import Device, Overwrite, Runtime, Scale, Tile
+from mmhen.cli.thermal_options import Counts, Unit, thermal_options
 from mmhen.errors import InputError
 
 
 def command(
     model: Annotated[Path, typer.Argument(help="A run folder, a checkpoint or an exported model.")],
-    inputs: Annotated[list[Path], typer.Argument(help="Images, folders and videos.")],
+    inputs: Annotated[list[Path], typer.Argument(help="Images, videos, thermal files and folders.")],
     out: Annotated[Path, typer.Option(help="The folder to write.")],
     threshold: Annotated[
         float | None, typer.Option(help="The lowest score that is kept. By default the model's own.")
@@ -23,6 +24,8 @@ def command(
         typer.Option(metavar="labelme|via", help="Also write label files to correct in that tool."),
     ] = None,
     config: Annotated[Path | None, typer.Option(help="Build the model from this config.")] = None,
+    counts: Counts = None,
+    unit: Unit = None,
     overwrite: Overwrite = False,
     device: Device = None,
     runtime: Runtime = None,
@@ -45,6 +48,7 @@ def command(
         overlays=overlays,
         to=to,
         config=config,
+        thermal=thermal_options(counts=counts, unit=unit),
         overwrite=overwrite,
         device=device,
         runtime=runtime,

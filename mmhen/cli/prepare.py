@@ -16,6 +16,7 @@ from mmhen.cli.label_options import (
     parse_rename,
     print_remarks,
 )
+from mmhen.cli.thermal_options import Counts, GreyRange, KeepColours, Unit, parse_range, thermal_options
 from mmhen.errors import InputError
 
 if TYPE_CHECKING:
@@ -83,6 +84,10 @@ def command(
     previews: Annotated[
         bool, typer.Option("--previews", help="Also write previews/, each image with its labels drawn.")
     ] = False,
+    counts: Counts = None,
+    unit: Unit = None,
+    grey_range: GreyRange = None,
+    keep_colours: KeepColours = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a data set prepared earlier.")
     ] = False,
@@ -117,6 +122,9 @@ def command(
         device=device,
         mask_images=mask_images,
         previews=previews,
+        thermal=thermal_options(counts=counts, unit=unit),
+        grey_range=parse_range(grey_range, "--grey-range"),
+        keep_colours=keep_colours,
         overwrite=overwrite,
     )
     _print(prepared)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 _ZONE = "LEFT,TOP,WIDTH,HEIGHT"
 
 
-def _radiometric(text: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="Files that hold temperatures")
+def _radiometric(text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Files that hold temperatures")
 
 
 def _colourised(text: str, metavar: str) -> Any:
@@ -38,6 +38,12 @@ Reflected = Annotated[float | None, _radiometric("Replaces its reflected tempera
 Humidity = Annotated[float | None, _radiometric("Replaces its relative humidity, in per cent.")]
 GreyRange = Annotated[
     str | None, _radiometric("The °C that become black and white. By default 10,45.", "LOW,HIGH")
+]
+KeepColours = Annotated[
+    bool,
+    _radiometric(
+        "Train on the files' own pictures, for a model of colourised video.", None, "--keep-colours"
+    ),
 ]
 Bar = Annotated[str | None, _colourised("Where the colour bar lies. By default it is searched for.", _ZONE)]
 Range = Annotated[str | None, _colourised("The fixed ends of the bar, in place of its labels.", "LOW,HIGH")]

@@ -13,6 +13,7 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone, outside_zones
+from mmhen.io.thermal.sequence import SequenceFrame
 from mmhen.io.video import DecodedFrame
 from mmhen.structures import Size
 
@@ -101,7 +102,7 @@ class Picker:
         self._recent: deque[tuple[float, np.ndarray]] = deque(maxlen=600)
         self._far_differences = np.zeros(255 * 100 + 1, np.int64)
 
-    def offer(self, frame: DecodedFrame) -> tuple[bool, Pick | None]:
+    def offer(self, frame: DecodedFrame | SequenceFrame) -> tuple[bool, Pick | None]:
         """Whether the frame is picked, and the earlier pick that it replaces."""
         if frame.time_s < self._next_look_s:
             return False, None

@@ -12,6 +12,8 @@ from mmhen.io.dataset import read_split
 from mmhen.io.files import refuse_existing
 from mmhen.io.image import is_image, read_image
 from mmhen.io.run import Run, checkpoint_of, is_run
+from mmhen.io.thermal import ThermalOptions
+from mmhen.io.thermal.pictures import read_picture
 from mmhen.progress import progress_bar
 from mmhen.report.explanations import FIGURE_SUFFIXES, Maps, plot_explanations
 
@@ -70,7 +72,8 @@ def explain(
                 )
             maps[name] = {}
             for image, file in zip(shown, files, strict=True):
-                heat = grad_cam(detector, read_image(file), threshold, class_name)
+                pixels = read_picture(file, ThermalOptions(), detector.card.grey_range)
+                heat = grad_cam(detector, pixels, threshold, class_name)
                 maps[name][image] = None if heat is None else _scaled_down(heat)
                 bar.advance(task)
     plot_explanations(shown, maps, out)

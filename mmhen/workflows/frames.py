@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,8 +14,13 @@ from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
 from mmhen.io.files import atomic_folder, read_json, write_json, write_text
 from mmhen.io.image import write_image
+from mmhen.io.media import is_footage
 from mmhen.io.names import folded
-from mmhen.io.video import DecodedFrame, decode_video, is_video, video_info
+from mmhen.io.thermal import ThermalOptions
+from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.sequence import SequenceFrame, decode_sequence, sequence_info
+from mmhen.io.thermal.stills import refuse_optics, write_drawn
+from mmhen.io.video import DecodedFrame, decode_video, video_info
 from mmhen.prepare.frame_names import PLOT_ENDING, RECORD, frame_name
 from mmhen.prepare.keyframes import KeyFrameRule, Pick, Picker
 from mmhen.progress import track
@@ -60,6 +65,7 @@ def frames(
     min_interval_s: float | None = None,
     exclude: Sequence[tuple[int, int, int, int]] = (),
     image_format: str = "jpg",
+    thermal: ThermalOptions | None = None,
     overwrite: bool = False,
 ) -> list[KeyFrames]:
     """Write the key frames of each video, or of every video in a folder, to a folder of its own in `out`.
@@ -68,6 +74,7 @@ def frames(
     chosen from the footage unless it or a `count` of frames for each video is given. `exclude` holds
     left, top, width and height of zones that do not count. Videos that an earlier call finished with the
     same settings are passed over. One that cannot be read raises an InputError once the others are done.
+    The frames of a FLIR sequence become PNGs that hold their temperatures, worked out with `thermal`.
     """
     rule = KeyFrameRule(threshold, count, min_interval_s, tuple(Zone(*zone) for zone in exclude))
     if image_format not in ("jpg", "png"):
@@ -77,7 +84,10 @@ def frames(
     done, problems = [], list[str]()
     for video, name in _folder_names(_found([Path(video) for video in videos])).items():
         try:
-            done.append(_one_video(video, Path(out) / name, rule, f".{image_format}", overwrite))
+            suffix = ".png" if is_sequence(video) else f".{image_format}"
+            done.append(
+                _one_video(video, Path(out) / name, rule, suffix, thermal or ThermalOptions(), overwrite)
+            )
         except InputError as error:
             problems.extend(error.problems)
     if problems:
@@ -89,7 +99,7 @@ def _found(paths: Sequence[Path]) -> list[Path]:
     videos: dict[Path, Path] = {}
     for path in paths:
         if path.is_dir():
-            inside = sorted(filter(is_video, path.rglob("*")))
+            inside = sorted(filter(is_footage, path.rglob("*")))
             if not inside:
                 raise InputError(f"{path}: holds no video. Give video files, or a folder of them.")
         else:
@@ -111,11 +121,19 @@ def _folder_names(videos: Sequence[Path]) -> dict[Path, str]:
     return names
 
 
-def _one_video(video: Path, folder: Path, rule: KeyFrameRule, suffix: str, overwrite: bool) -> KeyFrames:
-    info = video_info(video)
+def _one_video(
+    video: Path, folder: Path, rule: KeyFrameRule, suffix: str, thermal: ThermalOptions, overwrite: bool
+) -> KeyFrames:
+    decoded: Iterable[DecodedFrame | SequenceFrame]
+    if is_sequence(video):
+        info, decoded = sequence_info(video), decode_sequence(video, thermal)
+    else:
+        refuse_optics(video, thermal)
+        info, decoded = video_info(video), decode_video(video)
+    optics = {option[2:]: getattr(thermal, option[2:]) for option in thermal.optics}
     plot = folder.with_name(folder.name + PLOT_ENDING)
     # Through JSON and back, so that it equals a stored one.
-    settings = json.loads(json.dumps(asdict(rule) | {"suffix": suffix}))
+    settings = json.loads(json.dumps(asdict(rule) | {"suffix": suffix} | optics))
     record: dict[str, Any] = {"version": _VERSION, "source": _signature(video), "settings": settings}
     if (folder / RECORD).is_file():
         earlier = read_json(folder / RECORD)
@@ -126,9 +144,7 @@ def _one_video(video: Path, folder: Path, rule: KeyFrameRule, suffix: str, overw
     picker = Picker(rule, info.size, video)
     with atomic_folder(folder, overwrite, RECORD, (video,)) as partial, ThreadPoolExecutor(1) as writer:
         shelf = _Shelf(partial, folder.name, suffix, info.size, writer)
-        for frame in track(
-            decode_video(video), video.name, info.frames or info.duration_s * info.fps or None
-        ):
+        for frame in track(decoded, video.name, info.frames or info.duration_s * info.fps or None):
             picked, withdrawn = picker.offer(frame)
             if picked:
                 shelf.add(frame)
@@ -195,12 +211,12 @@ class _Shelf:
         self._writing: Future[None] | None = None
         self._folder, self._video, self._suffix = folder, video, suffix
         self._pixels_each = size.height * size.width
-        self._held: dict[int, DecodedFrame] = {}
+        self._held: dict[int, DecodedFrame | SequenceFrame] = {}
 
-    def path(self, frame: DecodedFrame | Pick) -> Path:
+    def path(self, frame: DecodedFrame | SequenceFrame | Pick) -> Path:
         return self._folder / frame_name(self._video, frame.index, frame.time_s, self._suffix)
 
-    def add(self, frame: DecodedFrame) -> None:
+    def add(self, frame: DecodedFrame | SequenceFrame) -> None:
         self._held[frame.index] = frame
 
     def remove(self, pick: Pick) -> None:
@@ -213,7 +229,10 @@ class _Shelf:
             oldest = self._held.pop(next(iter(self._held)))
             self.wait()
             # On another thread, or the decoder would stand still meanwhile.
-            self._writing = self._writer.submit(write_image, self.path(oldest), oldest.pixels())
+            if isinstance(oldest, SequenceFrame):
+                self._writing = self._writer.submit(write_drawn, self.path(oldest), oldest.grid)
+            else:
+                self._writing = self._writer.submit(write_image, self.path(oldest), oldest.pixels())
 
     def wait(self) -> None:
         if self._writing:

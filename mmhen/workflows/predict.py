@@ -11,11 +11,13 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.imaging.draw import draw_instances
 from mmhen.io.files import atomic_folder, refuse_foreign_folder
-from mmhen.io.image import read_image, write_image
+from mmhen.io.image import is_image, write_image
 from mmhen.io.labels import Format, write_labels
-from mmhen.io.media import find_media
+from mmhen.io.media import find_media, is_footage
 from mmhen.io.results import ResultEntry, write_results
-from mmhen.io.video import VideoWriter, is_video, read_video, video_info
+from mmhen.io.thermal import ThermalOptions
+from mmhen.io.thermal.pictures import footage_pictures, read_picture
+from mmhen.io.video import VideoWriter
 from mmhen.progress import notice, track
 from mmhen.runtime.model import Model, in_order
 from mmhen.runtime.scale import ScaleWatch
@@ -51,6 +53,7 @@ def predict(
     overlays: bool = True,
     to: str | None = None,
     config: Path | str | None = None,
+    thermal: ThermalOptions | None = None,
     overwrite: bool = False,
     device: str | None = None,
     runtime: str | None = None,
@@ -59,7 +62,7 @@ def predict(
 
     `threshold` defaults to the model's own. `tile` runs each frame in tiles, after scaling it by `scale`.
     `to` ("labelme" or "via") also writes label files to correct. An unreadable file does not stop the
-    others: the result lists it.
+    others: the result lists it. `thermal` gives the scale of files that hold temperatures.
     """
     out, paths = Path(out), tuple(map(Path, inputs))
     sources = paths if isinstance(model, Model) else (Path(model), *paths)
@@ -69,7 +72,7 @@ def predict(
         raise InputError(f"{out}: holds label files, which are never replaced. Choose another --out.")
     refuse_foreign_folder(out, overwrite, RESULTS, sources)
     # An earlier output may lie inside an input folder.
-    files = {name: path for name, path in find_media(paths).items() if not _is_our_output(path)}
+    files = {name: path for name, path in find_media(paths, thermal=True).items() if not _is_our_output(path)}
     if not files:
         raise InputError(f"{paths[0]}: holds only overlays that mmhen drew. Give the footage itself.")
     _check_label_tool(to, files)
@@ -79,7 +82,14 @@ def predict(
     done = Prediction(out, threshold or detector.threshold)
 
     with atomic_folder(out, overwrite, RESULTS, sources) as folder:
-        job = _Job(detector, files, done, folder / OVERLAYS if overlays else None, [] if to else None)
+        job = _Job(
+            detector,
+            files,
+            done,
+            folder / OVERLAYS if overlays else None,
+            [] if to else None,
+            thermal or ThermalOptions(),
+        )
         write_results(folder / RESULTS, job.entries(), detector.classes)
         if not done.frames:
             raise InputError(*done.unreadable)
@@ -98,8 +108,8 @@ def _is_our_output(path: Path) -> bool:
 def _check_label_tool(to: str | None, files: dict[str, Path]) -> None:
     if to and to not in LABEL_TOOLS:
         raise InputError(f"--to {to}: choose from {', '.join(LABEL_TOOLS)}.")
-    if to and (videos := [path for path in files.values() if is_video(path)]):
-        raise InputError(f"{videos[0]}: {to} opens images, not video. Pick some with mmhen frames first.")
+    if to and (videos := [path for path in files.values() if not is_image(path)]):
+        raise InputError(f"{videos[0]}: {to} opens only images. Make some with mmhen frames first.")
 
 
 @dataclass
@@ -111,6 +121,7 @@ class _Job:
     done: Prediction
     overlays: Path | None
     labelled: list[LabelledImage] | None
+    thermal: ThermalOptions
 
     def __post_init__(self) -> None:
         stems = {Path(name).with_suffix("").as_posix().lower() for name in self.files}
@@ -126,7 +137,7 @@ class _Job:
         watch.finish()
 
     def _entries(self) -> Iterator[ResultEntry]:
-        images = [name for name, path in self.files.items() if not is_video(path)]
+        images = [name for name, path in self.files.items() if not is_footage(path)]
         outcomes = zip(images, in_order(self._image, images, self.detector.workers), strict=True)
         for name, birds in track(outcomes, "Predicting", len(images)):
             if isinstance(birds, InputError):
@@ -136,7 +147,7 @@ class _Job:
                 marked = replace(birds, model_labelled=np.ones(len(birds), dtype=bool))
                 self.labelled.append(LabelledImage(name, marked, self.files[name]))
             yield ResultEntry(name, birds)
-        for name in [name for name, path in self.files.items() if is_video(path)]:
+        for name in [name for name, path in self.files.items() if is_footage(path)]:
             try:
                 yield from self._video(name)
             except InputError as error:
@@ -144,7 +155,8 @@ class _Job:
 
     def _image(self, name: str) -> Instances | InputError:
         try:
-            _, birds, drawn = self._frame(Frame(name, read_image(self.files[name])))
+            pixels = read_picture(self.files[name], self.thermal, self.detector.card.grey_range)
+            _, birds, drawn = self._frame(Frame(name, pixels))
         except InputError as error:
             return error
         if drawn is not None:
@@ -152,11 +164,11 @@ class _Job:
         return birds
 
     def _video(self, name: str) -> Iterator[ResultEntry]:
-        info = video_info(self.files[name])
+        info, frames = footage_pictures(self.files[name], self.thermal, self.detector.card.grey_range)
         with (
             VideoWriter(self._overlay(name, ".mp4"), info.size) if self.overlays else nullcontext() as writer
         ):
-            found = in_order(self._frame, read_video(self.files[name]), self.detector.workers)
+            found = in_order(self._frame, frames, self.detector.workers)
             for frame, birds, drawn in track(found, name, info.frames):
                 if writer and drawn is not None:
                     writer.write(drawn, frame.time_s or 0)

@@ -1,6 +1,7 @@
 """From label files to a data set that cannot leak."""
 
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,11 +12,14 @@ from mmhen.io.dataset import write_annotations
 from mmhen.io.files import atomic_folder, refuse_foreign_folder, write_json
 from mmhen.io.labels import read_labels
 from mmhen.io.reading import BOX_ONLY
+from mmhen.io.thermal import ThermalOptions
+from mmhen.io.thermal.pictures import grey_range_of
 from mmhen.prepare.counts import SplitCounts, count_splits
 from mmhen.prepare.frame_names import with_frame_times
 from mmhen.prepare.outlines import needs_outline, outline_boxes
 from mmhen.prepare.split import SplitRule, split_labels
 from mmhen.prepare.store import NO_CLASS, ImageStore, write_mask_images, write_previews
+from mmhen.prepare.temperatures import drawn_from_temperatures
 from mmhen.report.sheets import write_contact_sheet
 from mmhen.structures import LabelSet, Remark
 
@@ -54,6 +58,9 @@ def prepare(
     device: str | None = None,
     mask_images: bool = False,
     previews: bool = False,
+    thermal: ThermalOptions | None = None,
+    grey_range: tuple[float, float] | None = None,
+    keep_colours: bool = False,
     overwrite: bool = False,
 ) -> Prepared:
     """Check labels of any format, split them by whole groups, and write the data set to `out`.
@@ -62,10 +69,14 @@ def prepare(
     matches. `assign` maps groups to splits, and the others are dealt by `ratios`, 7:2:1 unless given.
     Copies and near-duplicates stay together. `augment` adds five copies of each training image, `tile` cuts
     images into squares of that side, and `masks_from_boxes` has SAM outline the birds that have only a box.
+    Images that hold temperatures, on the scale that `thermal` gives, are drawn in grey from the first to the
+    second °C of `grey_range`, unless `keep_colours` is set.
     """
     paths = [Path(labels)] if isinstance(labels, str | Path) else [Path(path) for path in labels]
     out, rule = Path(out), SplitRule(group_by, group_pattern, ratios, assign or {}, seed)
     _check_tiling(tile, tile_overlap)
+    if grey_range and (keep_colours or not grey_range[0] < grey_range[1]):
+        raise InputError("--grey-range: give the lower temperature first, and leave out --keep-colours.")
     refuse_foreign_folder(out, overwrite, SUMMARY, tuple(paths))
     found = read_labels(
         paths,
@@ -81,14 +92,22 @@ def prepare(
     if mask_images and len(found.classes) >= NO_CLASS:
         raise InputError(f"--mask-images: hold at most {NO_CLASS - 1} classes. Join some with --rename.")
 
-    found, notes = split_labels(with_frame_times(found), rule)
-    if augment and found.augmented:
-        raise InputError(f"--augment: {paths[0]} is already augmented. Leave the option out.")
-    outlines = out.resolve().with_name(f".{out.resolve().name}-outlines")
-    if masks_from_boxes:
-        found = _outlined(found, sam_model, device, outlines)
+    with (
+        atomic_folder(out, overwrite, SUMMARY, inputs) as folder,
+        tempfile.TemporaryDirectory(dir=folder) as drawn,
+    ):
+        found = with_frame_times(found)
+        if not keep_colours:
+            found = drawn_from_temperatures(found, thermal or ThermalOptions(), grey_range, Path(drawn))
+        found, notes = split_labels(found, rule)
+        if augment and found.augmented:
+            raise InputError(f"--augment: {paths[0]} is already augmented. Leave the option out.")
+        outlines = out.resolve().with_name(f".{out.resolve().name}-outlines")
+        if masks_from_boxes:
+            found = _outlined(found, sam_model, device, outlines)
+        if used := grey_range_of(found):
+            notes.append(f"Temperatures are drawn from black at {used[0]:g} °C to white at {used[1]:g} °C.")
 
-    with atomic_folder(out, overwrite, SUMMARY, inputs) as folder:
         store = ImageStore(folder / "images", found)
         found = store.copy(found, tile, tile_overlap)
         if augment:

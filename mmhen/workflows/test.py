@@ -14,9 +14,9 @@ from mmhen.io.assemble import COCO_IDS
 from mmhen.io.dataset import read_split, splits_of
 from mmhen.io.exported import is_exported, read_exported
 from mmhen.io.files import file_digest, read_json, write_json
-from mmhen.io.labels import load_pixels
 from mmhen.io.results import ResultEntry, read_results, write_results
 from mmhen.io.run import Run, checkpoint_of, is_run
+from mmhen.io.thermal.pictures import picture_to_score, refuse_other_mapping
 from mmhen.progress import notice, track
 from mmhen.structures import Frame, Instances, LabelSet, ModelCard
 from mmhen.workflows.models import load_model
@@ -76,6 +76,7 @@ def predict_split(
             return SplitPredictions(truth, predictions, info["threshold"], info["ms_per_image"], data)
 
     detector = load_model(checkpoint, device=device, config=config)
+    refuse_other_mapping(truth, detector.card.grey_range, data)
     if split != "train":
         _refuse_seen_images(detector.card, model, truth, data)
     # The data's order of classes, so that models with different orders can stand in one table.
@@ -84,7 +85,7 @@ def predict_split(
     truth = truth.with_classes(classes)
     predictions, seconds = {}, 0.0
     for index, image in enumerate(track(truth.images, "Predicting")):
-        frame = Frame(image.name, load_pixels(image))
+        frame = Frame(image.name, picture_to_score(image, detector.card.grey_range))
         if index == 0:
             detector.detect(frame)  # The first call is slow, and is not timed.
         start = time.perf_counter()

@@ -28,6 +28,7 @@ from mmhen.io.dataset import read_dataset
 from mmhen.io.files import file_digest, refuse_foreign_folder, write_text
 from mmhen.io.image import read_image
 from mmhen.io.run import RUN_FILE, Run, is_run
+from mmhen.io.thermal.pictures import grey_range_of
 from mmhen.progress import notice, spell_duration, track
 from mmhen.report.curves import plot_history
 from mmhen.structures import LabelSet
@@ -99,6 +100,7 @@ def train(
     else:
         seen = tuple(file_digest(image.path) for image in labels.of_split("train").images)
         card, state = replace(training.new_card(path.stem, settings), seen=seen), None
+        card = replace(card, grey_range=grey_range_of(labels))
         used = training.start(model, settings, weights, substitute_weights)
         notice(f"Starting weights: {used['source']}" + (f" ({used['note']})." if used["note"] else "."))
         # Only now that nothing more can be refused does an earlier run give way.

@@ -11,9 +11,9 @@ from mmhen.io.thermal.options import Reference
 from mmhen.io.thermal.overlay import NoScaleError
 from mmhen.structures import ThermalFrame
 
-OTHER_COLOURS = "its colours are not those of the --calibrate picture. Calibrate with the camera set as here."
+OTHER_COLOURS = "its colours are not those of the --calibrate picture. Use one with the same palette."
 OTHER_SCENE = (
-    "its camera spreads the colours to suit each scene, and this scene is not that of the --calibrate picture. "
+    "its camera spreads the colours to suit each scene, and this is not the scene of --calibrate. "
     "Set the camera to a linear scale, or calibrate on this view."
 )
 PATCH_HIDDEN = "its --reference patch is hidden, uneven or beyond the colour bar. Check its place and its °C."

@@ -13,7 +13,7 @@ from mmhen.io.image import IMAGE_SUFFIXES, read_image
 from mmhen.io.thermal.calibration import Curve
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.overlay import NO_OCR, NoScaleError, Overlay, find_overlay
-from mmhen.io.thermal.stills import read_still, view_of
+from mmhen.io.thermal.stills import kind_of, read_still, view_of
 from mmhen.structures import ThermalFrame
 
 OFF_THE_BAR = (
@@ -22,7 +22,7 @@ OFF_THE_BAR = (
 JUMPED = "its labels changed in a way that the scene does not bear out, so one may be misread."
 _LEAST_KNOWN = 0.5
 _JUMP_C, _CONFIRMATIONS = 0.8, 3
-_LONGEST_WAIT = 64
+_FIRST_WAIT, _LONGEST_WAIT = 4, 64
 
 
 class Estimator:
@@ -61,8 +61,12 @@ class Estimator:
         try:
             if known and known.covered.shape == pixels.shape[:2] and known.follow(pixels):
                 range_c = known.range_c(pixels, self._options)
-                self._failures = self._wait = 0
-                return known, range_c
+                # Between stills the camera's unit may have been changed, which only a search shows.
+                if patient or not known.labels or (range_c[0] < 40 and 10 < range_c[1] <= 70):
+                    # A bird behind a label hides it for some frames, which is no cause to search again.
+                    self._failures, self._wait = 0, _FIRST_WAIT
+                    return known, range_c
+            self._wait *= bool(self._failures)
         except NoScaleError as error:
             self._failure = str(error)
         if patient and self._wait:
@@ -75,7 +79,7 @@ class Estimator:
             self._failure, self._failures = str(error), self._failures + 1
             self._wait = min(2 ** min(self._failures, 10) - 2, _LONGEST_WAIT)
             raise
-        self._overlay, self._failures = found, 0
+        self._overlay, self._failures, self._wait = found, 0, _FIRST_WAIT
         return found, range_c
 
     def _check_against_scene(self, levels: np.ndarray, range_c: np.ndarray, overlay: Overlay) -> None:
@@ -104,7 +108,7 @@ class Estimator:
 def levels_of(pixels: np.ndarray, overlay: Overlay) -> np.ndarray:
     levels = overlay.palette.levels(pixels)
     levels[overlay.covered] = np.nan
-    if np.isfinite(levels[::4, ::4]).sum() <= _LEAST_KNOWN * (~overlay.covered[::4, ::4]).sum():
+    if np.isfinite(levels[::4, ::4]).sum() <= _LEAST_KNOWN * overlay.scene_pixels / 16:
         raise NoScaleError(OFF_THE_BAR)
     return levels
 
@@ -124,7 +128,7 @@ def _curve(path: Path, _changed: int, options: ThermalOptions) -> Curve:
         raise InputError(f"{path}: holds no temperatures to calibrate on. Give a radiometric file.")
     picture, celsius, aligned = still.picture, still.grid.celsius, still.aligned
     celsius = np.where(still.grid.at_least | still.grid.at_most, np.float32(np.nan), celsius)
-    if picture is None:
+    if picture is None or kind_of(path) != "flir":
         beside = [file for file in path.parent.iterdir() if file.stem == path.stem and file != path]
         if not (pictures := sorted(file for file in beside if file.suffix.lower() in IMAGE_SUFFIXES)):
             raise InputError(

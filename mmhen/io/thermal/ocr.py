@@ -1,6 +1,7 @@
 """Reading the text in a picture, with RapidOCR."""
 
 import importlib.util
+import threading
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from mmhen.imaging.zones import Zone
 
 _SEARCH_SIDE = 960
+_IN_USE = threading.Lock()
 
 
 class Text(NamedTuple):
@@ -46,10 +48,10 @@ def _engine() -> Any:
 
 
 def find_texts(pixels: np.ndarray) -> list[Text]:
-    """Every line of text in a frame. This takes a hundred times as long as reading one known line."""
+    """Every line of text in a frame. This takes thirty times as long as reading one known line."""
     shrink = max(max(pixels.shape[:2]) / _SEARCH_SIDE, 1)
     small = cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    found = _engine()(cv2.cvtColor(small, cv2.COLOR_RGB2BGR), use_det=True, use_cls=False, use_rec=True)
+    found = _run(small, search=True)
     if not getattr(found, "txts", None):
         return []
     return [
@@ -59,6 +61,18 @@ def find_texts(pixels: np.ndarray) -> list[Text]:
 
 
 def read_line(pixels: np.ndarray) -> tuple[str, float]:
-    """The words in an RGB crop of one line, and the mean confidence in their characters."""
-    found = _engine()(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), use_det=False, use_cls=False, use_rec=True)
-    return (found.txts[0], float(found.scores[0])) if found.txts else ("", 0.0)
+    """The words in an RGB crop of one line, and the confidence in the least sure of its digits."""
+    found = _run(pixels, search=False)
+    if not found.txts or not found.txts[0]:
+        return "", 0.0
+    scores = zip(found.txts[0], found.word_results[0].confs, strict=False)
+    return found.txts[0], min(
+        (score for character, score in scores if character in "-0123456789"), default=0.0
+    )
+
+
+def _run(pixels: np.ndarray, search: bool) -> Any:
+    # The engine keeps these switches between calls, so threads take turns.
+    with _IN_USE:
+        bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+        return _engine()(bgr, use_det=search, use_cls=False, use_rec=True, return_word_box=not search)

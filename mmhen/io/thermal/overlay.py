@@ -8,10 +8,11 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.imaging.colour_bar import ColourBar, find_bars, is_scale
 from mmhen.imaging.palette import Palette, named_palette
-from mmhen.imaging.zones import Zone
+from mmhen.imaging.zones import Zone, outside_zones
 from mmhen.io.thermal.bar_labels import Label, labels_of, units_shown
 from mmhen.io.thermal.ocr import find_texts, has_ocr
 from mmhen.io.thermal.options import ThermalOptions, to_celsius
+from mmhen.structures import Size
 
 NO_BAR = (
     "it holds colours, not temperatures, and no colour bar was found in it. Give the bar's place with --bar, "
@@ -42,6 +43,8 @@ class Overlay:
     bar: ColourBar | None
     covered: np.ndarray
     """True where the overlay hides the scene."""
+    scene_pixels: int
+    """How many are neither covered nor excluded."""
     labels: tuple[Label, Label] | None
     """At the cold and the hot end. None where the range is given."""
     unit: str | None
@@ -98,6 +101,7 @@ def find_overlay(pixels: np.ndarray, options: ThermalOptions, place: object) -> 
         Palette(bar.colours(pixels)) if bar else named_palette(str(options.palette)),
         bar,
         covered,
+        int((outside_zones(options.exclude, Size(*luma.shape), place) & ~covered).sum()),
         None if options.range else labels,
         units.pop() if len(units) == 1 else None,
     )

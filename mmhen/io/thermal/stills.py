@@ -25,8 +25,9 @@ OTHER_VIEW = (
     "so masks would miss them. Draw the temperatures with mmhen frames, and use those images."
 )
 _CHUNK, _CHUNK_VERSION = b"mmHn", b"\x01"
-_ZOOMS = 1.02 ** np.arange(106)
-_SAME_VIEW = 0.5
+_ZOOMS = 1.02 ** np.arange(73)
+_SAME_VIEW, _SAME_ZOOMED = 0.5, 0.4
+"""The share of the colours' spread that temperature may leave unexplained. Many zooms are tried."""
 _TURNS = {
     2: np.fliplr,
     3: lambda values: values[::-1, ::-1],
@@ -76,7 +77,7 @@ def read_still(path: Path, options: ThermalOptions) -> Still | None:
                 f"{path}: holds several frames, but not their times. Save each as a file of its own."
             )
         clock, values = exif_clock(image), np.asarray(ImageOps.exif_transpose(image))
-    return Still(replace(scaled(values, options, path), clock=clock))
+    return Still(replace(scaled(values, options, path), clock=clock), read_image(path))
 
 
 def refuse_optics(path: Path, options: ThermalOptions) -> None:
@@ -108,16 +109,17 @@ def _flir(path: Path, options: ThermalOptions) -> Still:
 def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | None:
     """The part of the grid that the picture shows: all of it, or its middle under digital zoom."""
     height, width = celsius.shape
-    if abs(np.log(picture.shape[1] / picture.shape[0] * height / width)) > 0.02 or np.isnan(celsius).all():
+    if abs(np.log(picture.shape[1] / picture.shape[0] * height / width)) > 0.02:
         return None
     small = (min(width, 80), min(width, 80) * height // width)
     colours = cv2.resize(picture, small, interpolation=cv2.INTER_AREA).reshape(-1, 3).astype(np.float32)
-    filled = np.nan_to_num(celsius, nan=float(np.nanmin(celsius)))
 
     def misfit(window: tuple[slice, slice]) -> float:
         """Whatever the palette, neighbours in temperature are alike in colour if the views agree."""
-        order = cv2.resize(filled[window], small, interpolation=cv2.INTER_AREA).argsort(axis=None)
-        bands = colours[order[: len(order) // 32 * 32]].reshape(32, -1, 3)
+        degrees = cv2.resize(celsius[window], small, interpolation=cv2.INTER_AREA)
+        if (known := np.isfinite(degrees).sum()) < max(degrees.size / 5, 64):
+            return np.inf
+        bands = colours[degrees.argsort(axis=None)[: known // 32 * 32]].reshape(32, -1, 3)
         return float(np.abs(bands - np.median(bands, axis=1, keepdims=True)).mean())
 
     margins = {(round(height * (1 - 1 / zoom) / 2), round(width * (1 - 1 / zoom) / 2)) for zoom in _ZOOMS}
@@ -127,7 +129,7 @@ def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | N
     if whole <= _SAME_VIEW * chance and whole <= min(map(misfit, windows[1:4]), default=whole) * 1.05:
         return windows[0]
     best = min(windows, key=misfit)
-    return best if misfit(best) <= _SAME_VIEW * chance else None
+    return best if misfit(best) <= (_SAME_VIEW if best is windows[0] else _SAME_ZOOMED) * chance else None
 
 
 def write_drawn(path: Path, grid: Grid) -> None:

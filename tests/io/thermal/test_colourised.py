@@ -1,0 +1,139 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmhen.imaging.colour_bar import find_bars
+from mmhen.imaging.zones import Zone
+from mmhen.io.image import read_image
+from mmhen.io.thermal import ThermalOptions, bar_labels, overlay, read_thermal
+from mmhen.io.video import VideoWriter
+
+needs_ocr = pytest.mark.skipif(not overlay.has_ocr(), reason="the ocr extra is not installed")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def frame_of(pixels, suffix=".png", **options):
+        Image.fromarray(pixels).save(path := tmp_path / f"frame{suffix}", quality=80)
+        (frame,) = read_thermal(path, ThermalOptions(**options))
+        return frame
+
+    return frame_of
+
+
+@pytest.fixture
+def without_ocr(monkeypatch):
+    monkeypatch.setattr(overlay, "has_ocr", lambda: False)
+
+
+def write_video(path, pictures):
+    with VideoWriter(path, pictures[0].shape[:2]) as writer:
+        for number, pixels in enumerate(pictures):
+            writer.write(pixels, number / 25)
+    return path
+
+
+@needs_ocr
+def test_the_ranges_of_real_hens_are_read_rightly_or_refused(real_data):
+    first, second, third = (
+        next(read_thermal(path)) for path in sorted((real_data / "thermal_hens").iterdir())
+    )
+    assert (first.range_c, second.range_c) == ((32.0, 42.7), (31.9, 42.7))
+    assert (first.method, first.calibrated) == ("estimated", False)
+    assert np.isnan(first.celsius[8:20, 20:190]).all(), "the clock"
+    assert third.range_c == (29.2, 41.2) or (third.celsius is None and "--range" in third.reason)
+
+
+@needs_ocr
+def test_a_spots_temperature_beside_a_bar_is_not_its_label(real_data):
+    (frame,) = read_thermal(real_data / "radiometric" / "hti_p1.jpg")
+    assert frame.celsius is None and "--range" in frame.reason
+
+
+@needs_ocr
+def test_the_herons_head_is_at_least_the_top_of_its_bar(real_data, read):
+    (truth,) = read_thermal(real_data / "radiometric" / "IR_2412.jpg")
+    frame = read(truth.pixels)
+    assert frame.range_c == (22.9, 30.2)
+    assert frame.at_least[150:210, 320:400][truth.celsius[150:210, 320:400] > 32].mean() > 0.95
+    assert np.nanmedian(np.abs(frame.celsius - truth.celsius)) < 0.1
+
+
+@needs_ocr
+def test_a_radiometric_picture_calibrates_its_own_uneven_colours(real_data, read):
+    (truth,) = read_thermal(path := real_data / "radiometric" / "flying_fox_e60bx.jpg")
+    errors = [
+        np.nanmedian(np.abs(read(truth.pixels, calibrate=c).celsius - truth.celsius)) for c in (None, path)
+    ]
+    assert errors[0] > 1.5 and errors[1] < 0.2
+
+
+@needs_ocr
+def test_a_level_bar_in_fahrenheit_gives_celsius(real_data, read):
+    frame = read(read_image(real_data / "radiometric" / "ducks_i7.jpg"))
+    assert frame.range_c == pytest.approx((7.22, 17.78), abs=0.01)
+
+
+@needs_ocr
+def test_each_frame_has_its_own_range_and_a_bad_label_has_none(tmp_path, scene, camera, monkeypatch):
+    ranges = [(18, 41), (18, 41), (18.3, 40.6), (15, 44)]
+    bad = [("15.0", "49.0"), ("15.0", "440"), ("", "44.0")]
+    pictures = [camera(scene, *ends) for ends in ranges] + [camera(scene, 15, 44, labels) for labels in bad]
+    reads, read_line = [], bar_labels.read_line
+    monkeypatch.setattr(bar_labels, "read_line", lambda crop: reads.append(1) or read_line(crop))
+    frames, counts = [], []
+    for frame in read_thermal(write_video(tmp_path / "a.mp4", [*pictures, camera(scene, 15, 44)])):
+        frames.append(frame)
+        counts.append(len(reads))
+    assert [frame.range_c for frame in frames] == [*ranges, None, None, None, (15, 44)]
+    assert counts[1] == counts[0], "an unchanged label is not read again"
+    for frame in frames[:4]:
+        assert frame.celsius[56:64, 86:94].mean() == pytest.approx(38, abs=0.4)
+        assert np.isnan(frame.celsius[30:44, 172:232]).all()
+
+
+def test_without_the_extra_the_message_names_it_and_a_fixed_range_works(read, scene, camera, without_ocr):
+    assert "mmhen[ocr]" in read(camera(scene)).reason
+    frame = read(camera(scene), ".jpg", range=(18, 41))
+    assert np.nanmedian(np.abs(frame.celsius - scene)) < 0.2
+    assert not frame.at_least.any() or not frame.at_least[:, :165].any()
+
+
+def test_a_head_hotter_than_the_bar_is_at_least_its_top(read, scene, camera, without_ocr):
+    frame = read(camera(scene, 21, 35), ".jpg", range=(21, 35))
+    assert frame.at_least[56:64, 86:94].all() and not frame.at_least[85:110, 50:80].any()
+    assert frame.at_most[:20, :20].all()
+    assert frame.celsius[60, 90] <= 35
+
+
+def test_a_white_cross_hair_is_no_hot_spot(read, scene, without_ocr):
+    grey = np.interp(scene, (18, 41), (0, 255)).round().astype(np.uint8)
+    cv2.drawMarker(grey, (160, 40), 255, cv2.MARKER_CROSS, 15, 2)
+    frame = read(grey, palette="white-hot", range=(18, 41))
+    assert np.nanmax(frame.celsius) == pytest.approx(38, abs=0.1)
+
+
+def test_a_scene_without_a_bar_and_a_photo_with_one_are_refused(read, scene, camera, without_ocr):
+    assert "--bar" in read(camera(scene)[:, :160], range=(18, 41)).reason
+    photo = camera(scene)
+    photo[:, :200] = (40, 160, 60)
+    assert "not on its scale" in read(photo, range=(18, 41)).reason
+
+
+@pytest.mark.parametrize("near", [None, Zone(215, 26, 18, 128), Zone(220, 33, 8, 114)])
+def test_a_bar_is_found_to_the_pixel_even_from_a_rough_box(scene, camera, near):
+    assert find_bars(camera(scene), near)[0].zone == (218, 30, 12, 120)
+
+
+def test_a_calibration_of_uneven_colours_holds_for_its_own_view_alone(
+    tmp_path, read, scene, camera, without_ocr
+):
+    scene = scene + np.linspace(0, 4, 180, dtype=np.float32)[:, None]
+    Image.fromarray(camera(scene, gamma=0.6)).save(tmp_path / "known.png")
+    np.save(tmp_path / "known.npy", scene)
+    options = {"range": (18, 41), "calibrate": tmp_path / "known.npy"}
+    frame = read(camera(scene + 0.5, gamma=0.6), **options)
+    assert frame.calibrated and np.nanmedian(np.abs(frame.celsius - scene - 0.5)) < 0.1
+    assert "scene" in read(camera(scene[::-1], gamma=0.6), **options).reason
+    assert "palette" in read(camera(scene, gamma=0.6, colours=cv2.COLORMAP_JET), **options).reason
