@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-HIDDEN_HEAD_C = 2.0
+HIDDEN_HEAD_C, SPELL_S = 2.0, 1800
+"""A head is out of view if it stands out from the plumage by so much less than most in that half hour."""
 FEWEST_MATES = 3
 """For an alert. Of two mates, one with a fever would make the healthy bird look cold."""
 
@@ -11,11 +12,12 @@ FEWEST_MATES = 3
 def with_mates(readings: pd.DataFrame) -> pd.DataFrame:
     """One cage's readings, with `head_hidden`, `mates`, and the differences from mates and background."""
     lone = ~readings.group.to_numpy()
-    contrast = (readings.head_c - readings.median_c).to_numpy()
-    usual = contrast[lone & np.isfinite(contrast)]
     # A hen with her head out of sight shows only plumage, and would make every mate look feverish.
-    hidden = contrast < np.percentile(usual, 75) - HIDDEN_HEAD_C if len(usual) else np.zeros(len(lone), bool)
-    readings = readings.assign(head_hidden=hidden & lone & ~readings.at_least.to_numpy())
+    contrast = (readings.head_c - readings.median_c).where(lone)
+    spells = (readings.t // SPELL_S).fillna(-1.5 - readings.frame)
+    usual = spells.map(contrast.groupby(spells).quantile(0.75))
+    hidden = (contrast < usual - HIDDEN_HEAD_C).to_numpy()
+    readings = readings.assign(head_hidden=hidden & ~readings.at_least.to_numpy())
     head, mates = from_mates(readings, "head_c", lone & ~readings.head_hidden.to_numpy())
     return readings.assign(
         mates=np.where(lone, mates, 0),

@@ -11,8 +11,9 @@ from mmhen.imaging.overlap import mask_areas, mask_intersections
 from mmhen.structures import Mask, Size, ThermalFrame
 
 # As shares of a bird's breadth: the root of her area.
-MARGIN, HEAD, WIDEST_BAR = 0.04, 0.1, 0.16
-BAR_COLDER_C = 1.0
+MARGIN, HEAD, WIDEST_BAR = 0.04, 0.05, 0.16
+WIDEST_BAR_OF_FRAME = 0.03
+BAR_COLDER_C = 0.7
 FEWEST_CELLS = 9
 _MOST_BELOW_SCALE = 0.05
 
@@ -77,14 +78,14 @@ def _undisputed(masks: Sequence[Mask]) -> list[np.ndarray]:
 def _measure(frame: ThermalFrame, mask: Mask, own: np.ndarray, edge: int, breadth: float) -> Measured:
     assert frame.celsius is not None
     nothing = Mask(0, 0, 0, 0, b"")
-    inner = _shrunk(own, edge)
+    inner = _inward(own) > edge
     if inner.sum() < FEWEST_CELLS:
         return Measured(Surface(note="too few pixels inside the margin"), nothing)
     celsius = frame.celsius[mask.window]
     known = inner & np.isfinite(celsius)
     if known.sum() < max(FEWEST_CELLS, inner.sum() / 2):
         return Measured(Surface(note="mostly under an overlay, or of unknown temperature"), nothing)
-    clear = known & ~_bars(celsius, own & np.isfinite(celsius), breadth)
+    clear = known & ~_bars(celsius, own, breadth, max(7, WIDEST_BAR_OF_FRAME * max(frame.celsius.shape)))
     if clear.sum() < FEWEST_CELLS:
         return Measured(Surface(note="too few pixels between the bars"), nothing)
 
@@ -108,26 +109,35 @@ def _measure(frame: ThermalFrame, mask: Mask, own: np.ndarray, edge: int, breadt
     return Measured(surface, cells, head and (head[0] + left, head[1] + top, head[2] + left, head[3] + top))
 
 
-def _shrunk(inside: np.ndarray, edge: int) -> np.ndarray:
-    if not edge or not inside.size:
-        return inside
+def _inward(inside: np.ndarray) -> np.ndarray:
+    """Each pixel's distance from the outside: 1 on the edge."""
     padded = np.pad(inside, 1).astype(np.uint8)
-    return cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1] > edge
+    return cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
 
 
-def _bars(celsius: np.ndarray, inside: np.ndarray, breadth: float) -> np.ndarray:
-    """Long, thin lines that are colder than the bird on both sides, and their blurred rims."""
-    side = max(5, round(WIDEST_BAR * breadth) | 1)
+def _bars(celsius: np.ndarray, inside: np.ndarray, breadth: float, widest: float) -> np.ndarray:
+    """Thin, straight lines right across her that are colder than both their sides, and their blurred rims."""
+    side = max(5, round(min(WIDEST_BAR * breadth, widest)) | 1)
+    known = inside & np.isfinite(celsius)
     # With a cold surround, the bird's own cool rim is no valley.
-    bird = np.pad(np.where(inside, celsius, -1e3).astype(np.float32), side, constant_values=-1e3)
+    bird = np.pad(np.where(known, celsius, -1e3).astype(np.float32), side, constant_values=-1e3)
     depth = cv2.morphologyEx(bird, cv2.MORPH_BLACKHAT, np.ones((side, side), np.uint8))[
         side:-side, side:-side
     ]
-    _, parts, boxes, _ = cv2.connectedComponentsWithStats((inside & (depth > BAR_COLDER_C)).astype(np.uint8))
-    long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) >= max(6, 0.3 * breadth)
-    long[0] = False
-    rim = 2 * max(1, round(0.015 * breadth)) + 1
-    return cv2.dilate(long[parts].astype(np.uint8), np.ones((rim, rim), np.uint8)) > 0
+    # Compression leaves colours on a thin bar that are on no scale. They must not break its line.
+    valleys = (inside & (depth > max(BAR_COLDER_C, 3 * np.median(depth[known])))).astype(np.uint8)
+    shortest = max(6, round(0.2 * breadth))
+    lines = cv2.HoughLinesP(valleys, 1, math.pi / 180, shortest, minLineLength=shortest, maxLineGap=2)
+    if lines is None:
+        return np.zeros_like(inside)
+    inward, bars = _inward(inside), np.zeros_like(valleys)
+    for x1, y1, x2, y2 in lines.reshape(-1, 4).tolist():
+        # A fold of plumage is a valley too, but it ends within the bird, or runs along her edge.
+        ends, middle = max(inward[y1, x1], inward[y2, x2]), inward[(y1 + y2) // 2, (x1 + x2) // 2]
+        if math.hypot(x2 - x1, y2 - y1) > 0.8 * breadth or ends < min(middle, side):
+            cv2.line(bars, (x1, y1), (x2, y2), 1, side // 2 + 1)
+    rim = 2 * max(1, side // 10) + 1
+    return cv2.dilate(bars & valleys, np.ones((rim, rim), np.uint8)) > 0
 
 
 def _hottest_region(

@@ -35,7 +35,7 @@ _KEY = (
     "black square is the hottest small region, taken for the head. The label is its temperature in °C."
 )
 _LACKS = {
-    "time": "No alerts for {}: the files state no times. Give them in --recordings, or pass --interval.",
+    "time": "In {}, files that state no time raise no alerts. Give times in --recordings, or --interval.",
     "birds": "No alerts on single birds for {}: that needs four birds in view for {hold}, and ten frames.",
     "curve": "No alerts on the whole cage for {}: that needs readings after a baseline of a day or more, "
     "at the same times of day.",

@@ -32,6 +32,9 @@ def draw_readings(
     singled: int | None = None,
 ) -> np.ndarray:
     """The measured pixels outlined, and each head boxed and labelled. `singled` is a label of `birds`."""
+    if not np.ptp(pixels[::8, ::8], axis=2).any():
+        # A model's grey spans the same temperatures in every frame, which leaves a person little to see.
+        pixels = cv2.normalize(pixels, np.empty_like(pixels), 0, 255, cv2.NORM_MINMAX)
     zoom = PICTURE_PX / max(pixels.shape[:2])
     size = round(pixels.shape[1] * zoom), round(pixels.shape[0] * zoom)
     canvas = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA)
@@ -49,7 +52,11 @@ def draw_readings(
             left, top, right, bottom = (head * per_cell).round().astype(int).tolist()
             cv2.rectangle(canvas, (left, top), (right, bottom), (0, 0, 0), 2)
         words = ["group"] * bird.group + ["at least"] * bird.at_least
-        degrees = "no reading" if math.isnan(bird.head_c) else f"{bird.head_c:.1f}"
+        degrees = (
+            "no reading"
+            if math.isnan(bird.head_c)
+            else "~" * (bird.method == "estimated") + f"{bird.head_c:.1f}"
+        )
         text = " ".join([*words, degrees, *["(no head)"] * bird.head_hidden])
         captions.append((row == singled, text, (bird.left + bird.right) / 2 * zoom, bird.top * zoom, ink))
     picture = Image.fromarray(canvas)

@@ -1,23 +1,18 @@
 """`mmhen temperature`."""
 
-import hashlib
-import json
 import math
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest, refuse_foreign_folder, write_json
+from mmhen.io.files import refuse_foreign_folder, write_json
 from mmhen.io.labels import read_labels
 from mmhen.io.media import is_footage
 from mmhen.io.readings import PLAN, VERSION, Shelf, read_parts, write_plan
-from mmhen.io.run import checkpoint_of
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.video import is_video, video_info
 from mmhen.io.zones import read_zones
@@ -27,16 +22,14 @@ from mmhen.structures import Detector, Instances, ThermalFrame
 from mmhen.workflows.temperature_cages import read_cages
 from mmhen.workflows.temperature_inputs import (
     MARKER,
-    Source,
     batches,
-    check_resume,
     describe,
     find_files,
-    fingerprint,
     match_labels,
 )
 from mmhen.workflows.temperature_jobs import Job, Measuring, ModelChoice, measure_job
 from mmhen.workflows.temperature_results import REPORT, ResultWriter, Temperatures
+from mmhen.workflows.temperature_resume import check_resume, fingerprint, settings_of
 
 READINGS, NEW_READINGS = "readings", "readings.new"
 _MANY_FRAMES = 5000
@@ -129,7 +122,7 @@ def temperature(
     ]
     shelves = {name: job.shelf for job in jobs for name in job.files}
     settings, prints = (
-        _settings(measuring, choice, drawn, classes, sources),
+        settings_of(measuring, choice, drawn, classes, sources),
         {n: fingerprint(files[n]) for n in files},
     )
     if resume and (store / PLAN).is_file():
@@ -234,38 +227,6 @@ def _labelled(
             f"The labels of {films[0]} stand still in all its frames. Birds that move need a model."
         )
     return files, {name: image.instances for name, image in images.items()}, labels.classes
-
-
-def _settings(
-    measuring: Measuring,
-    model: ModelChoice | None,
-    drawn: Mapping[str, Instances],
-    classes: Sequence[str],
-    sources: Mapping[str, Source],
-) -> dict[str, Any]:
-    """What the readings depend on, as plain data under the names that a refusal quotes."""
-    options = asdict(measuring.thermal) | {"calibrate": file_digest(measuring.thermal.calibrate) or None}
-    options |= {
-        "sample-fps": measuring.sample_fps,
-        "margin": measuring.margin,
-        "threshold": measuring.threshold,
-    }
-    options |= {"group": measuring.groups or None, "skip": measuring.skip or None}
-    options |= {"tile": model and model.tile, "scale": model and model.scale}
-    outlines = hashlib.sha256(repr(classes).encode())
-    for name, birds in sorted(drawn.items()):
-        outlines.update(
-            repr((name, birds.labels.tolist(), birds.ignored.tolist(), birds.boxes.tolist())).encode()
-        )
-        outlines.update(b"".join(mask.counts for mask in birds.masks if mask))
-    digests = {path: file_digest(path) for path in {source.zones for source in sources.values()}}
-    zones = repr([digests[sources[name].zones] for name in sorted(sources)])
-    settings = {f"--{name}": value for name, value in options.items()} | {
-        "model": model and file_digest(checkpoint_of(model.path)),
-        "set of labels": outlines.hexdigest()[:16],
-        "set of zones": hashlib.sha256(zones.encode()).hexdigest()[:16],
-    }
-    return json.loads(json.dumps(settings))
 
 
 def _measure(jobs: Sequence[Job], detector: Detector | None) -> None:

@@ -49,7 +49,7 @@ def read_cages(
             continue
         views, birds = read_parts(parts)
         views = _timed(views[views.file_name.isin(names)].rename(columns={"frame": "index"}), sources)
-        prefix = f"{home}/" if len(homes) > 1 else ""
+        prefix = f"{home}/" if len(homes) > 1 or sources[names[0]].cage else ""
         views["cage"] = (prefix + views.zone).where(views.zone != "", home)
         for cage, seen in views.groupby("cage"):
             seen = seen.sort_values(["timeline", "t", "file_name"], kind="stable")

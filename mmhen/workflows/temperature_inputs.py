@@ -1,8 +1,5 @@
-"""The files of `mmhen temperature`: their cages, times and labels, and whether earlier readings fit them."""
+"""The files of `mmhen temperature`: their cages, times and labels."""
 
-import hashlib
-import os
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +12,6 @@ from mmhen.errors import InputError
 from mmhen.io.clock import clock_in_name
 from mmhen.io.media import find_media, is_footage
 from mmhen.io.names import folded
-from mmhen.io.readings import Shelf, read_plan
 from mmhen.io.recordings import SheetRow, match_rows, read_sheet
 from mmhen.structures import LabelledImage, LabelSet
 
@@ -162,45 +158,3 @@ def batches(sources: Mapping[str, Source]) -> list[list[str]]:
     for names in stills.values():
         jobs += [names[first : first + STILLS_PER_JOB] for first in range(0, len(names), STILLS_PER_JOB)]
     return jobs
-
-
-def fingerprint(path: Path) -> str:
-    """Of the size and both ends, which a copy keeps and weeks of video give quickly."""
-    try:
-        with path.open("rb") as file:
-            head, size = file.read(1 << 16), file.seek(0, os.SEEK_END)
-            file.seek(max(len(head), size - (1 << 16)))
-            return f"{size}-{hashlib.sha256(head + file.read()).hexdigest()[:16]}"
-    except OSError:
-        return "unreadable"
-
-
-def check_resume(
-    folder: Path, settings: dict[str, Any], files: dict[str, str], shelves: dict[str, Shelf]
-) -> None:
-    """Refuse other settings or files. A file that was unreadable and has been replaced is tried again."""
-    earlier, prints = read_plan(folder)
-    remedy = "Give the same as then, or pass --overwrite to measure everything again."
-    problems = [
-        f"{folder}: its readings were made with another {key}"
-        + (f" ({earlier.get(key)}). " if key.startswith("--") and earlier.get(key) is not None else ". ")
-        + remedy
-        for key in settings
-        if settings[key] != earlier.get(key)
-    ]
-    if files.keys() != prints.keys():
-        name = min(files.keys() ^ prints.keys())
-        problems = [
-            f"{folder}: its readings were made {'without' if name in files else 'with'} {name}. {remedy}"
-        ]
-    changed = [name for name in files if files[name] != prints.get(name)]
-    problems = problems or [
-        f"{name}: has changed since {folder} was written. {remedy}"
-        for name in changed
-        if shelves[name].folder.exists() and name not in (shelves[name].problems or ())
-    ]
-    if problems:
-        raise InputError(*problems)
-    for shelf in {shelves[name] for name in changed}:
-        (shelf.folder / "done.json").unlink(missing_ok=True)
-        shutil.rmtree(shelf.folder, ignore_errors=True)

@@ -149,7 +149,10 @@ class ResultWriter:
 
         frames = pd.concat(self._frames).drop_duplicates(["file_name", "frame"])
         self.done.frames = int((frames.method != "").sum())
-        lost = Counter(frames.note[frames.method == ""])
+        # A file with no temperatures at all is among the problems.
+        lost = Counter(
+            frames.note[(frames.method == "") & frames.file_name.isin(frames.file_name[frames.method != ""])]
+        )
         self.done.notes += [
             f"No temperatures in {count} of {len(frames)} frames: {why}" for why, count in lost.items()
         ]

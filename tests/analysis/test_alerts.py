@@ -161,3 +161,8 @@ def test_what_happens_at_the_same_hour_every_day_is_normal(days):
 def test_the_baseline_is_not_judged_and_may_be_given_by_its_dates(days):
     assert not upset(days, READ, 2, AlertRules(baseline=3))
     assert len(upset(days, READ, 2, AlertRules(baseline=(date(1970, 1, 2),) * 2))) == 1
+
+
+def test_warmer_plumage_in_the_afternoon_hides_no_heads(days):
+    warm = days.assign(median_c=days.median_c + 4 * (days.t % DAY_S >= DAY_S / 2))
+    assert with_mates(warm).head_hidden.equals(with_mates(days).head_hidden)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from mmhen.analysis.surface import background_c, clear_of_birds, measure_birds
+from mmhen.io.thermal import read_thermal
 from mmhen.simulate.cages import Cage
 from mmhen.structures import Mask, Size, ThermalFrame
 
@@ -105,3 +106,26 @@ def test_simulated_heads_read_their_true_temperature():
     truth = Cage(Size(360, 480), seed=1).frame(2)
     hens = measure_birds(frame(truth.celsius), truth.birds, [False] * len(truth.birds))
     assert np.nanmedian(np.abs([hen.surface.head_c for hen in hens] - truth.head_c)) < 0.15
+
+
+def test_a_fold_in_the_plumage_is_no_cage_bar():
+    celsius = scene()
+    celsius[30:32, 21:39] = 27
+    assert surface(celsius, margin=0).pixels == HEN.area
+
+
+@pytest.mark.parametrize("name", ["ducks_i7", "flying_fox_e60bx", "floor_e60"])
+def test_a_mask_over_a_whole_flir_frame_reads_the_mean_and_maximum_of_its_export(real_data, name):
+    exported = np.genfromtxt(real_data / f"radiometric/{name}.csv")
+    view = next(read_thermal(real_data / f"radiometric/{name}.jpg"))
+    whole = measure_birds(view, [box(0, 0, *view.celsius.shape[::-1])], [False], margin=0)[0].surface
+    assert (whole.mean_c, whole.max_c) == pytest.approx((exported.mean(), exported.max()), abs=0.1)
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_sensor_noise_is_no_cage_bar_and_hides_none(width):
+    celsius = scene() + np.random.default_rng(0).normal(0, 0.4, SIZE).astype(np.float32)
+    assert surface(celsius, margin=0).pixels == HEN.area
+    celsius[:, 24 : 24 + width] -= 6
+    assert surface(celsius).median_c == pytest.approx(30, abs=0.05)
+    assert surface(celsius).mean_c == pytest.approx(30.27, abs=0.06)

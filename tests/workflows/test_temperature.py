@@ -97,7 +97,7 @@ def test_labelled_matrices_give_a_row_a_bird_and_a_huddle_stays_a_group(mmhen, s
     assert rows.group.tolist() == [False] * 5 + [True]
     assert set(rows.method) == {"radiometric"}
     assert pd.read_csv(tmp_path / "out/alerts.csv").empty
-    assert "state no times" in outcome.out
+    assert "state no time" in outcome.out
     assert "not a diagnosis" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
