@@ -5,7 +5,7 @@ import typer
 
 from mmhen.cli.console import say
 from mmhen.cli.options import Device, Overwrite, Runtime, Scale, Tile
-from mmhen.cli.thermal_options import Counts, Unit, thermal_options
+from mmhen.cli.thermal_options import Counts, Exclude, Unit, thermal_options
 from mmhen.errors import InputError
 
 
@@ -24,6 +24,7 @@ def command(
         typer.Option(metavar="labelme|via", help="Also write label files to correct in that tool."),
     ] = None,
     config: Annotated[Path | None, typer.Option(help="Build the model from this config.")] = None,
+    exclude: Exclude = None,
     counts: Counts = None,
     unit: Unit = None,
     overwrite: Overwrite = False,
@@ -48,7 +49,7 @@ def command(
         overlays=overlays,
         to=to,
         config=config,
-        thermal=thermal_options(counts=counts, unit=unit),
+        thermal=thermal_options(counts=counts, unit=unit, exclude=exclude),
         overwrite=overwrite,
         device=device,
         runtime=runtime,

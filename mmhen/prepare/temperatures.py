@@ -14,6 +14,7 @@ from mmhen.structures import LabelSet, Remark
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE
 
 STRETCHED = "images of 16 bits or more with no known scale: each is stretched alone (see --counts)"
+CLIPPED = "images that lie mostly outside --grey-range, and so are mostly black or white"
 NOT_DRAWN = "images without temperatures, among others drawn from theirs: kept as they are"
 
 
@@ -40,6 +41,8 @@ def drawn_from_temperatures(
         if still is None:
             plain.append(Remark(NOT_DRAWN, image.name))
             continue
+        if ((still.grid.celsius < used[0]) | (still.grid.celsius > used[1])).mean() > 0.5:
+            remarks.append(Remark(CLIPPED, image.name))
         name = PurePosixPath(image.name).with_suffix(".png").as_posix()
         if folded(name) != folded(image.name) and folded(name) in taken:
             name = f"{image.name}.png"

@@ -10,6 +10,8 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.imaging.draw import draw_instances
+from mmhen.imaging.exclusion import within
+from mmhen.imaging.zones import outside_zones
 from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.image import is_image, write_image
 from mmhen.io.labels import Format, write_labels
@@ -62,7 +64,8 @@ def predict(
 
     `threshold` defaults to the model's own. `tile` runs each frame in tiles, after scaling it by `scale`.
     `to` ("labelme" or "via") also writes label files to correct. An unreadable file does not stop the
-    others: the result lists it. `thermal` gives the scale of files that hold temperatures.
+    others: the result lists it. `thermal` gives the scale of files that hold temperatures, and the
+    zones to keep out of the masks.
     """
     out, paths = Path(out), tuple(map(Path, inputs))
     sources = paths if isinstance(model, Model) else (Path(model), *paths)
@@ -176,6 +179,8 @@ class _Job:
 
     def _frame(self, frame: Frame) -> tuple[Frame, Instances, np.ndarray | None]:
         birds = self.detector.detect(frame, self.done.threshold)
+        if self.thermal.exclude:
+            birds = within(birds, outside_zones(self.thermal.exclude, birds.size, frame.name))
         drawn = (
             draw_instances(frame.pixels, birds, self.detector.classes, scores=True) if self.overlays else None
         )

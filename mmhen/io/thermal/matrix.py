@@ -106,7 +106,8 @@ def read_csv(path: Path) -> tuple[np.ndarray, str | None]:
 
 
 def _counts_up(cells: list[str]) -> bool:
-    return any(cells == [str(start + n) for n in range(len(cells))] for start in (0, 1))
+    start = int(cells[0]) if cells and cells[0].isdecimal() else 0
+    return cells == [str(start + n) for n in range(len(cells))]
 
 
 def _values(lines: list[Line], path: Path) -> np.ndarray:
@@ -134,7 +135,8 @@ def _values(lines: list[Line], path: Path) -> np.ndarray:
                 [np.nan if c.lower() in _MISSING else float(c.replace(",", ".")) for c in cells[start:width]]
             )
         except ValueError as error:
+            cell = str(error).partition(": ")[2]
             raise InputError(
-                f"{path}, line {number}: {error}. Mend that value, or leave it empty."
+                f"{path}, line {number}: {cell} is not a number. Mend that value, or leave it empty."
             ) from error
     return np.array(rows)
