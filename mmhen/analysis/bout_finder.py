@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmhen.analysis.bouts import RUN, BoutRule, Runs
+from mmhen.analysis.bouts import RUN, SLACK_S, BoutRule, Runs
 from mmhen.structures import Detections
 
 GAPS_S = (0.0, 1.0, 2.0, 5.0)
@@ -51,7 +51,7 @@ class BoutFinder:
         return self._bouts[0][np.lexsort((self._bouts[0]["track"], self._bouts[0]["start_s"]))]
 
     def _spans_of(self, block: Detections) -> np.ndarray:
-        opens = block.times > np.r_[self.spans[-1][1] if self.spans else -np.inf, block.ends[:-1]]
+        opens = block.times - SLACK_S > np.r_[self.spans[-1][1] if self.spans else -np.inf, block.ends[:-1]]
         spans = len(self.spans) - 1 + np.cumsum(opens)
         self.spans += [[time_s, time_s] for time_s in block.times[opens].tolist()]
         for last in np.flatnonzero(np.r_[opens[1:], True]):

@@ -130,7 +130,7 @@ class Meter:
         }
 
     def _budget(self, bouts: pd.DataFrame, observed_s: float) -> pd.DataFrame:
-        rows = []
+        rows, hen_hours = [], self.recording.birds * observed_s / 3600
         for share in self._series.shares(self._labels, None).to_dict("records"):
             own = bouts.loc[bouts["behaviour"] == share["behaviour"], ["duration_s", "cut_start", "cut_end"]]
             durations, cut_start, cut_end = (own[column].to_numpy() for column in own)
@@ -139,10 +139,9 @@ class Meter:
             rows.append(
                 {"behaviour": share["behaviour"], "birds": self.recording.birds, "observed_s": observed_s}
                 | per_hen
-                | {
-                    f"{name}_per_hour": per_hen[name] * 3600 / observed_s
-                    for name in ("minutes_per_hen", "bouts_per_hen")
-                }
+                | {"minutes_per_hen_per_hour": budget.total_s / 60 / hen_hours}
+                # A bout that was already under way would raise the rate of short recordings.
+                | {"onsets_per_hen_per_hour": int((~cut_start).sum()) / hen_hours}
                 | {"total_s": budget.total_s, "sd_bout_s": budget.sd_s}
                 | {"median_bout_s": median_length(durations, cut_start, cut_end)}
                 | {"cut_bouts": int((cut_start | cut_end).sum())}

@@ -8,7 +8,7 @@ from scipy import fft, special
 FEWEST_STEPS = 30
 _MOST_STEPS = 360
 _WAVES = (2, 12)
-_SPELLS_PER_WAVE = 5
+_SPELLS_PER_WAVE = 15
 
 
 def share_interval(seconds: np.ndarray, possible: np.ndarray) -> tuple[float, float, float]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-MEASURES = ("minutes_per_hen_per_hour", "bouts_per_hen_per_hour", "minutes_per_bout", "share")
+MEASURES = ("minutes_per_hen_per_hour", "onsets_per_hen_per_hour", "minutes_per_bout", "share")
 _SUMMARY = ["treatment", "behaviour", "measure", "pens", "mean", "sd", "low", "high"]
 _DIFFERENCES = ["treatment", "reference", "behaviour", "measure", "design", "difference", "low", "high", "p"]
 
@@ -15,14 +15,13 @@ _DIFFERENCES = ["treatment", "reference", "behaviour", "measure", "design", "dif
 def pen_values(budget: pd.DataFrame) -> pd.DataFrame:
     """A row a treatment, behaviour and pen, from budget rows that have a `pen` and a `treatment`."""
     hen_hours = budget["birds"] * budget["observed_s"] / 3600
-    parts = budget.assign(hen_hours=hen_hours, seen=budget["share"] * hen_hours)
+    rates = ["minutes_per_hen_per_hour", "onsets_per_hen_per_hour", "share"]
+    parts = budget.assign(hen_hours=hen_hours, **{rate: budget[rate] * hen_hours for rate in rates})
     groups = parts.groupby(["treatment", "behaviour", "pen"], sort=False)
-    sums = groups[["hen_hours", "total_s", "bouts", "seen"]].sum()
-    minutes = sums["total_s"] / 60
-    values = (minutes, sums["bouts"], minutes, sums["seen"])
-    bases = (sums["hen_hours"], sums["hen_hours"], sums["bouts"].where(sums["bouts"] > 0), sums["hen_hours"])
-    measures = {name: value / base for name, value, base in zip(MEASURES, values, bases, strict=True)}
-    return pd.DataFrame(measures).reset_index()
+    sums = groups[["hen_hours", "total_s", "bouts", *rates]].sum()
+    values = sums[rates].div(sums["hen_hours"], axis=0)
+    values["minutes_per_bout"] = sums["total_s"] / 60 / sums["bouts"].where(sums["bouts"] > 0)
+    return values[list(MEASURES)].reset_index()
 
 
 def compare_treatments(pens: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -34,6 +33,7 @@ def compare_treatments(pens: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
             groups = {name: values.dropna() for name, values in by_treatment}
             for name, values in groups.items():
                 low, high, _ = _interval(values.mean(), values.sem(), len(values) - 1)
+                low, high = np.clip([low, high], 0, 1 if measure == "share" else math.inf)
                 means.append((name, behaviour, measure, len(values), values.mean(), values.std(), low, high))
             for reference, name in combinations(groups, 2):
                 differences.append(

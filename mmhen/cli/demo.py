@@ -17,7 +17,7 @@ def command(
     overwrite: Overwrite = False,
     device: Device = None,
 ) -> None:
-    """Simulate thermal footage of caged hens, then train, test and predict. It takes a few minutes.
+    """Simulate footage of hens, then train, test, predict and write reports. It takes a few minutes.
 
     \b
     Example:
@@ -28,4 +28,6 @@ def command(
     print_scores(demo(out, steps=steps, weights=weights, overwrite=overwrite, device=device).scores)
     say("The footage is simulated, so these scores say nothing about real birds.")
     say(f"Wrote {out}: look at predictions.png, predictions/overlays/cage.mp4 and run/curves.png.")
+    say("The reports are preening/report.html, huddles/report.html and temperature/report.html.")
+    say("Preening is measured from the simulator's own boxes; the other two use the trained model.")
     say("Next, with your own labels: mmhen prepare --help")

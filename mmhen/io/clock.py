@@ -32,6 +32,8 @@ def clock_in_name(name: str | PurePath) -> NamedClock | None:
     path = PurePath(name)
     if match := _STAMP.search(path.stem):
         parts = match.groups()
+        if not match[6] and re.search(r"00(?!00)\d\d$", match[0]):
+            return None  # 20250314_0007 is the day's seventh file
     else:
         dates = [date for folder in path.parent.parts if (date := re.search(_DATE + r"(?!\d)", folder))]
         match = re.search(r"(?<!\d)" + _TIME, path.stem, re.IGNORECASE)
@@ -78,12 +80,12 @@ def parse_clock(text: str, day_first: bool | None = None) -> datetime:
     day_first = day_first if stated is None else stated
     if match and day_first is None and int(match[1]) != int(match[3]):
         raise BadValueError(f'"{text}" may have the day or the month first. {_EXAMPLE}')
-    if stamp := _STAMP.fullmatch(text):
-        return (clock_in_name(f"{stamp[0]}.mp4") or _refuse(text)).start
+    if _STAMP.fullmatch(text) and (named := clock_in_name(f"{text}.mp4")):
+        return named.start
     try:
         # What the text leaves out comes from the default, so two defaults show it.
         first, second = (
-            parser.parse(text, default, ignoretz=True, dayfirst=bool(match and day_first))
+            parser.parse(text, default=default, ignoretz=True, dayfirst=bool(match and day_first))
             for default in (datetime(2001, 1, 1, 0), datetime(2002, 3, 3, 1))
         )
     except (ValueError, OverflowError):

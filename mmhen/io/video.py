@@ -207,7 +207,7 @@ class VideoWriter:
     _TICK = Fraction(1, 90_000)
 
     def __init__(self, path: Path, size: tuple[int, int]) -> None:
-        self._path, self._size, self._last = path, Size(*size), -1
+        self._path, self._size, self._last, self._step = path, Size(*size), -1, 0
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -226,13 +226,21 @@ class VideoWriter:
         if height % 2 or width % 2:
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
         picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
-        picture.pts = self._last = max(round(time_s / self._TICK), self._last + 1)
+        picture.pts = stamp = max(round(time_s / self._TICK), self._last + 1)
+        self._step, self._last = stamp - self._last if self._last >= 0 else 0, stamp
         picture.time_base = self._TICK
-        self._container.mux(self._stream.encode(picture))
+        self._encode(picture)
+
+    def _encode(self, picture: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(picture):
+            # The last frame lasts as long as the one before, so that the file states its whole length.
+            if self._step:
+                packet.duration = self._step
+            self._container.mux(packet)
 
     def __exit__(self, *error: Any) -> None:
         if error[0]:
             self._stack.__exit__(*error)
             return
         with self._stack:
-            self._container.mux(self._stream.encode(None))
+            self._encode(None)

@@ -23,7 +23,7 @@ Groups = Mapping[str, Sequence[Measures]]
 
 MEASURE_TITLES = {
     "minutes_per_hen_per_hour": "Minutes per hen and hour",
-    "bouts_per_hen_per_hour": "Bouts per hen and hour",
+    "onsets_per_hen_per_hour": "Bouts begun per hen and hour",
     "minutes_per_bout": "Minutes per bout",
     "share": "Share of time",
 }

@@ -6,6 +6,7 @@ from mmhen.io.dataset import read_dataset
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
 from mmhen.io.video import read_video
+from mmhen.workflows.prepare import prepare
 from mmhen.workflows.simulate import simulate_cage_video, simulate_cages, simulate_preening
 
 SIZE = (96, 128)
@@ -46,6 +47,7 @@ def test_simulated_preening_is_via_outlines_on_white_hens_in_a_folder_a_day(tmp_
     size = (180, 320)
     labels = read_labels([simulate_preening(tmp_path / "pen", (2, 1, 1), size)])
     assert labels.classes == ("preening",)
+    assert read_dataset(prepare(tmp_path / "pen", tmp_path / "data").folder).info["simulated"] is True
     assert [image.name for image in labels.images] == [
         "day1/0000.png",
         "day1/0001.png",

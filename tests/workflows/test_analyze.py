@@ -1,0 +1,312 @@
+import json
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import ndimage
+
+from mmhen.errors import InputError
+from mmhen.io.boris import read_boris
+from mmhen.io.video import VideoWriter, read_video
+from mmhen.structures import Instances, Mask
+from mmhen.workflows import analyze as workflow
+from mmhen.workflows import analyze_model
+from mmhen.workflows.analyze import analyze
+
+SIZE = (64, 96)
+BOUTS = {8: [(0, 3), (4, 6), (9, 9.4)], 40: [(7, 12)]}
+"""By the left edge of each hen. By default the first has one bout of 6 s, and the second one of 5 s."""
+
+
+def film(path, from_s=0, to_s=12, fps=10):
+    """White squares preen. The second hen drifts down by 2 px a second."""
+    with VideoWriter(path, SIZE) as video:
+        for time_s in np.arange(round(from_s * fps), round(to_s * fps)) / fps:
+            pixels = np.zeros((*SIZE, 3), np.uint8)
+            for left, bouts in BOUTS.items():
+                top = 8 + (round(2 * time_s) if left == 40 else 0)
+                pixels[top : top + 16, left : left + 16] = 255 * any(a <= time_s < b for a, b in bouts)
+            video.write(pixels, time_s - from_s)
+    return path
+
+
+class SquareFinder:
+    classes, threshold = ("preening",), 0.5
+
+    def __init__(self):
+        self.calls, self.crash_at = 0, None
+
+    def detect(self, frame, min_score=None):
+        self.calls += 1
+        if self.calls == self.crash_at:
+            raise KeyboardInterrupt
+        patches, count = ndimage.label(frame.pixels[..., 0] > 128)
+        return Instances.of(SIZE, [0] * count, [Mask.from_pixels(patches == n + 1) for n in range(count)])
+
+
+@pytest.fixture
+def finder(tmp_path, monkeypatch):
+    """Stands behind the file `model` in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model").write_text("weights")
+    finder = SquareFinder()
+    monkeypatch.setattr(analyze_model, "load_model", lambda *_, **__: finder)
+    return finder
+
+
+def run(videos, out="out", **options):
+    return analyze("model", videos, out, **{"birds": 2, "report": False} | options)
+
+
+def table(name, *columns, folder="out"):
+    return pd.read_csv(f"{folder}/{name}.csv")[list(columns)].to_numpy().tolist()
+
+
+def mot(path, *stretches):
+    """Each stretch is an id, a left edge, a class, and its first and last frame."""
+    rows = [
+        f"{n},{bird},{left},10,20,20,0.9,{kind},-1,-1\n"
+        for bird, left, kind, a, b in stretches
+        for n in range(a, b + 1)
+    ]
+    path.write_text("".join(rows))
+    return path
+
+
+@pytest.mark.parametrize("sample_fps", [None, 5, 2])
+def test_the_time_budget_is_the_same_at_any_sampling_rate(tmp_path, finder, sample_fps):
+    run(film(tmp_path / "pen.mp4"), sample_fps=sample_fps)
+    assert table("bouts", "start_s", "end_s", "cut_start", "cut_end") == [
+        [0, 6, True, False],
+        [7, 12, False, True],
+    ]
+    assert table("budget", "observed_s", "bouts_per_hen", "minutes_per_hen") == [
+        pytest.approx([12, 1, 11 / 120], abs=1e-6)
+    ]
+    assert table("budget", "onsets_per_hen_per_hour") == [[150]]
+    assert table("budget", "share") == [[pytest.approx(10.4 / 24, abs=0.005)]]
+    assert dict(table("activity", "start_s", "activity"))[11] == pytest.approx(2 / 16, abs=0.01)
+
+
+def test_a_recorders_files_are_one_recording_and_the_gap_between_them_is_in_no_denominator(tmp_path, finder):
+    film(tmp_path / "ch1_20250314235955.mp4", 0, 3)
+    film(tmp_path / "ch1_20250314235957.mp4", 2, 5)
+    film(tmp_path / "ch1_20250315000103.mp4", 8, 12)
+    (tmp_path / "ch1_20250315000030.mp4").write_bytes(b"not a video")
+    done = run(sorted(tmp_path.glob("*.mp4")))
+    assert "000030.mp4: cannot be read" in done.unreadable[0]
+    assert table("recordings", "recording", "observed_s", "unobserved_s") == [["ch1", 9, 63]]
+    assert table("bouts", "start_time", "duration_s", "cut_start", "cut_end") == [
+        ["2025-03-14 23:59:55.000", 5, True, True],
+        ["2025-03-15 00:01:03.000", 4, True, True],
+    ]
+    assert table("daily", "observed_s", "share") == [[5, 0.4], [4, 0.55]]
+    (observation,) = read_boris(tmp_path / "out" / "events.boris")
+    assert sum(event.end_s - event.start_s for event in observation.events) >= 9
+
+
+def test_files_without_times_follow_one_another_from_the_start_given(tmp_path, finder):
+    videos = [film(tmp_path / "part10.mp4", 8, 12), film(tmp_path / "part9.mp4", 0, 8)]
+    run(videos, start="2025-03-14 06:00", since="06:00:05", until=10)
+    assert table("bouts", "start_s", "end_s", "cut_start", "cut_end") == [
+        [5, 6, True, False],
+        [7, 10, False, True],
+    ]
+    assert len(run(videos, "apart").budget) == 2
+
+
+def test_two_cameras_are_not_taken_for_one(tmp_path, finder):
+    videos = [film(tmp_path / f"ch{n}_20250314060000.mp4", 0, n) for n in (1, 2)]
+    assert len(run(videos).budget) == 2
+    (tmp_path / "sheet.csv").write_text(f"file,pen\n{videos[0].name},A\n{videos[1].name},A\n")
+    with pytest.raises(InputError, match="two cameras"):
+        run(videos, "again", recordings="sheet.csv")
+
+
+def test_other_rules_and_zones_need_neither_the_model_nor_the_video(tmp_path, finder):
+    run(film(tmp_path / "pen.mp4"))
+    sensitivity = {
+        (gap, least): count for gap, least, count in table("sensitivity", "max_gap_s", "min_bout_s", "bouts")
+    }
+    (tmp_path / "out" / "notes.txt").write_text("mine")
+    calls = finder.calls
+    assert (
+        run("pen.mp4", max_gap_s=0, min_bout_s=0, overwrite=True).budget["bouts"][0] == sensitivity[0, 0] == 4
+    )
+    assert (tmp_path / "out" / "notes.txt").exists()
+    for name in "pen.mp4", "model":
+        (tmp_path / name).unlink()
+    feeder = {"label": "=feeder", "shape_type": "rectangle", "points": [[0, 0], [15, 15]]}
+    (tmp_path / "zones.json").write_text(
+        json.dumps({"shapes": [feeder], "imageHeight": 32, "imageWidth": 48})
+    )
+    analyze("out", (), "zoned", zones="zones.json", near_px=5, report=False)
+    assert table("zones", "zone", "bird_seconds", folder="zoned") == [["'=feeder", 5.4]] * 2
+    assert analyze("out", (), "less", exclude=[(0, 0, 30, 30)], report=False).budget["total_s"][0] == 5
+    assert finder.calls == calls
+    with pytest.raises(InputError, match="model is gone"):
+        analyze("out", (), "finer", sample_fps=1)
+
+
+def test_a_resumed_analysis_gives_the_files_of_an_unbroken_one(tmp_path, finder):
+    run(film(tmp_path / "pen.mp4"), "whole")
+    finder.calls, finder.crash_at = 0, 96
+    with pytest.raises(KeyboardInterrupt):
+        run("pen.mp4")
+    assert not (tmp_path / "out" / "budget.csv").exists()
+    with pytest.raises(InputError, match="--resume"):
+        run("pen.mp4")
+    with pytest.raises(InputError, match="sample_fps"):
+        run("pen.mp4", resume=True, sample_fps=2)
+    run("pen.mp4", resume=True)
+    assert finder.calls < 130
+    for path in (tmp_path / "whole").glob("*.*"):
+        assert (tmp_path / "out" / path.name).read_bytes() == path.read_bytes(), path.name
+
+
+def test_another_model_or_video_is_never_served_old_detections(tmp_path, finder):
+    run(film(tmp_path / "pen.mp4", 0, 1))
+    (tmp_path / "model").write_text("other weights")
+    run("pen.mp4", overwrite=True)
+    run(film(tmp_path / "pen.mp4", 7, 8), overwrite=True)
+    assert finder.calls == 30
+
+
+def test_a_recordings_job_can_be_sent_to_another_machine(tmp_path, finder, monkeypatch):
+    measure = workflow.measure_recording
+    monkeypatch.setattr(
+        workflow,
+        "measure_recording",
+        lambda job: pickle.loads(pickle.dumps(measure(pickle.loads(pickle.dumps(job))))),
+    )
+    assert run(film(tmp_path / "pen.mp4", 0, 2), annotate=True).budget["bouts"][0] == 1
+    assert len(list(read_video(tmp_path / "out" / "annotated.mp4"))) == 20
+
+
+def test_per_hen_figures_divide_by_the_flock_and_not_by_the_ids(tmp_path, finder, mmhen):
+    mot(tmp_path / "a.txt", *((bird, 10, -1, 10 * bird + 1, 10 * bird + 10) for bird in range(20)))
+    options = ("--detections", "a.txt", "--fps", 5, "--birds", 4, "--duration", 60, "--no-report")
+    assert mmhen("analyze", *options, "--out", "out").status == 0
+    assert table("budget", "behaviour", "observed_s", "bouts_per_hen", "total_s") == [["preening", 60, 5, 40]]
+    assert table("at_once", "birds_at_once", "seconds") == [[0, 20], [1, 40]]
+    assert "--overwrite" in mmhen("analyze", *options, "--out", "out").err
+    mmhen("analyze", *options, "--out", "out", "--retrack", "--overwrite")
+    assert table("budget", "bouts") == [[1]]
+
+
+def test_with_every_hen_found_bouts_are_stretches_of_a_track(tmp_path, finder):
+    mot(tmp_path / "a.txt", (-1, 10, 0, 1, 20), (-1, 10, 1, 21, 50), (-1, 10, 0, 51, 60), (-1, 90, 1, 1, 60))
+    options = {"fps": 5, "birds": 2, "classes": ["walking", "dust bathing"], "report": False}
+    analyze(None, (), "out", detections="a.txt", **options)
+    assert table("bouts", "track_id", "behaviour", "duration_s") == [
+        [1, "walking", 4],
+        [2, "dust bathing", 12],
+        [1, "dust bathing", 6],
+        [1, "walking", 2],
+    ]
+    analyze(None, (), "again", detections="out/tracks.txt", **options)
+    assert table("bouts", "track_id", "duration_s", folder="again") == table(
+        "bouts", "track_id", "duration_s"
+    )
+
+
+def test_the_caged_classes_give_a_range_of_birds(tmp_path, finder):
+    mot(tmp_path / "a.txt", (-1, 10, 0, 1, 10), (-1, 50, 1, 1, 10))
+    analyze(
+        None,
+        (),
+        "out",
+        detections="a.txt",
+        fps=1,
+        birds=9,
+        classes=["Chicken-whole", "Chicken-few"],
+        report=False,
+    )
+    columns = ("birds_low", "birds_high", "huddling_low", "huddling_high")
+    assert table("recordings", *columns) == [pytest.approx([3, 4, 2 / 3, 3 / 4], abs=1e-6)]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ((), "--birds"),
+        (("--birds", 0), "above 0"),
+        (("--birds", 2, "--from", 50), "between --from and --to"),
+        (("--birds", 2, "--fps", 5), "--sample-fps"),
+        (("--birds", 2, "--behaviour", "prening"), 'Did you mean "preening"'),
+        (("--birds", 2, "--start", "tomorrow"), "2025-03-14 06:00"),
+        (("--birds", 2, "--exclude", "900,0,5,5"), "lies outside"),
+        (("--birds", 2, "--zones", "none.json"), "does not exist"),
+    ],
+)
+def test_bad_options_are_refused_before_the_model_runs_and_block_nothing(
+    tmp_path, finder, mmhen, options, words
+):
+    outcome = mmhen("analyze", "model", film(tmp_path / "pen.mp4", 0, 0.3), "--out", "out", *options)
+    assert (outcome.status, finder.calls) == (2, 0)
+    assert words in outcome.err
+    mmhen("analyze", "model", "pen.mp4", "--out", "out", "--birds", 2, "--no-report")
+    assert finder.calls == 3
+
+
+def test_an_analysis_does_not_import_torch():
+    code = "import sys, mmhen.workflows.analyze, mmhen.report.behaviour; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    lines = ["file,pen,birds,treatment,age"]
+    for pen, (to_s, treatment) in enumerate([(3, "plain"), (4, "plain"), (7, "<script>"), (8, "<script>")]):
+        lines.append(f"{film(folder / f'{pen}.mp4', 0, to_s, fps=2).name},P{pen},2,{treatment},38")
+    (folder / "sheet.csv").write_text("\n".join(lines))
+    return analyze(SquareFinder(), (), folder / "out", recordings=folder / "sheet.csv").folder
+
+
+def test_the_sheets_columns_are_in_every_table_and_its_treatments_are_compared(study):
+    for name in "bouts", "budget", "hourly", "density", "sensitivity", "observed":
+        assert {tuple(row) for row in table(name, "pen", "age", folder=study)} == {
+            (f"P{n}", 38) for n in range(4)
+        }
+    means = pd.read_csv(study / "treatments.csv").query("measure == 'minutes_per_hen_per_hour'")
+    assert means["mean"].tolist() == pytest.approx([30 * (1 + 3 / 4) / 2, 30 * (6 / 7 + 7 / 8) / 2])
+    assert sorted(path.name for path in (study / "tracks").iterdir()) == [f"P{n}.txt" for n in range(4)]
+
+
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
+_INSPECT = """<iframe src="report.html" onload="
+const page = this.contentDocument, pictures = [...page.images];
+document.body.textContent = JSON.stringify({
+  shown: pictures.filter(picture => picture.naturalWidth).length, pictures: pictures.length,
+  fetched: this.contentWindow.performance.getEntriesByType('resource').length, scripts: page.scripts.length,
+  deadLinks: [...page.links].filter(link => !page.querySelector(link.hash)).length,
+  overflows: page.documentElement.scrollWidth > this.contentWindow.innerWidth, text: page.body.innerText,
+})" width="800"></iframe>"""
+
+
+def test_the_report_opens_alone_in_a_browser(study, tmp_path):
+    if not (browser := next(filter(None, map(shutil.which, _BROWSERS)), None)):
+        pytest.skip("no Chromium or Chrome is installed")
+    shutil.copy(study / "report.html", tmp_path)
+    (tmp_path / "inspect.html").write_text(_INSPECT)
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
+    flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = subprocess.run(
+        [browser, *flags, (tmp_path / "inspect.html").as_uri()], capture_output=True, timeout=120, check=True
+    )
+    page = json.loads(re.search(r"<body>(.*)</body>", dom.stdout.decode(), re.DOTALL)[1])
+    assert page["shown"] == page["pictures"] == 5 + 5  # figures and bouts
+    assert page["fetched"] == page["scripts"] == page["deadLinks"] == page["overflows"] == 0
+    for words in (
+        "&lt;script&gt; − plain",
+        "gaps of up to 2 s",
+        "Unobserved",
+        "The pen was the experimental unit",
+    ):
+        assert words in page["text"]
