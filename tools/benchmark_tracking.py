@@ -1,6 +1,6 @@
 """Our tracker beside those of the `trackers` package, with their stock settings: IDF1, switches and speed.
 
-    pip install --no-deps trackers supervision pydeprecate defusedxml requests tqdm
+    pip install -e ".[benchmark]"
     python tools/benchmark_tracking.py BB_Pigeons_8234_1280_720.csv [--rivals ByteTrack,OC-SORT,C-BIoU]
 
 The pigeon boxes are from github.com/LucyKuncheva/Animal-Identification-from-Video. Our settings were chosen

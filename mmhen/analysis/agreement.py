@@ -14,8 +14,8 @@ from scipy import special
 
 FEWEST_BLOCKS = 10
 _MOST_BLOCKS = 30
-_BOUTS_A_BLOCK = 5
-_SHORTEST_BLOCK_S = 20.0
+_BOUTS_A_BLOCK = 3
+_SHORTEST_BLOCK_S = 90.0
 
 
 def as_spans(spans: ArrayLike) -> np.ndarray:
@@ -143,7 +143,7 @@ def _tallies(timeline: Timeline, blocks: int) -> np.ndarray:
     exactly = np.zeros((blocks, 3, max(person.max(), model.max(), 1) + 1))
     larger, smaller = np.maximum(person, model), np.minimum(person, model)
     for side, count, sign in (0, person, 1), (1, model, 1), (2, larger, 1), (2, smaller, -1):
-        np.add.at(exactly, (block, side, count), sign * np.diff(cuts))
+        np.add.at(exactly[:, side], (block, count), sign * np.diff(cuts))
     return exactly[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
 

@@ -44,9 +44,12 @@ def named(wanted: str, names: Sequence[str], what: str) -> str:
 
 
 def pair_behaviours(
-    theirs: Sequence[str], ours: Sequence[str], given: Mapping[str, str]
+    theirs: Sequence[str], ours: Sequence[str], given: Mapping[str, str], nameless: bool = False
 ) -> dict[str, list[str]]:
-    """For each of our behaviours that the person scored, their codes for it."""
+    """For each of our behaviours that the person scored, their codes for it.
+
+    Ours are `nameless` where a file of detections has only numbers for them, and the user gave no names.
+    """
     chosen = {
         named(code, theirs, "a state event of the BORIS file"): named(
             name, ours, "a behaviour of the analysis"
@@ -63,7 +66,11 @@ def pair_behaviours(
             if _stem(code) == _stem(name) and class_key(code) not in map(class_key, ours)
         ]
         pairs[name] = pairs[name] or same or akin
-    if len(ours) == len(free) == 1 and not chosen and class_key(ours[0]).startswith(class_key(free[0])):
+    if (
+        len(ours) == len(free) == 1
+        and not chosen
+        and (nameless or class_key(ours[0]).startswith(class_key(free[0])))
+    ):
         pairs[ours[0]] = free
     if not any(pairs.values()):
         example = f' Say which is which, like: --behaviour "{theirs[0]}={ours[0]}"' if theirs and ours else ""

@@ -94,7 +94,7 @@ def lay_over(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) -> li
     single = unnamed and all(own.person.max() <= 1 for own in timelines.values())
     scored = scope.scored or ("any" if single and not scope.tracks and recording.birds != 1 else "every")
     if scored == "any":
-        timelines = {name: Timeline.of(*map(overlap, side), observed) for name, side in sides.items()}
+        timelines = {name: Timeline.of(overlap(a), overlap(b), observed) for name, (a, b) in sides.items()}
     whole = Timeline.joined(list(timelines.values()))
     _ask_about_time(pair, scope, whole)
     followed = max(1, len(subjects))

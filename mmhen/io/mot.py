@@ -57,6 +57,8 @@ class MotFile:
             classes.update(np.unique(rows["label"]).tolist())
             right, bottom = rows["box"][:, 2:].max(axis=0).tolist()
             self.extent = max(right, self.extent[0]), max(bottom, self.extent[1])
+        if 0 < max(self.extent) < 2:
+            raise InputError(f"{path}: its boxes look like shares of the frame. Write them in pixels.")
         if last < 0 and duration_s is None:
             raise InputError(
                 f"{path}: has no rows. If nothing was detected, give its length with --duration."

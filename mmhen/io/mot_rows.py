@@ -69,8 +69,9 @@ def _batches(path: Path, stream: TextIO) -> Iterator[tuple[np.ndarray, bool]]:
             raise InputError(f"{path}: has no row that starts with a frame number. {_EXPECTED}")
         return
     number = len(above) + 1
-    layout = _find_layout(f"{path}, line {number}", above, first)
-    remaining = chain([first], stream)
+    opening = [first, *islice(stream, 100)]
+    layout = _find_layout(f"{path}, line {number}", above, opening)
+    remaining = chain(opening, stream)
     while lines := list(islice(remaining, _LINES_AT_ONCE)):
         # Only a line that starts oddly needs a closer look.
         kept = [line for line in lines if line[0].isdigit() or _has_content(line)]
@@ -93,8 +94,8 @@ def _split(line: str) -> tuple[str | None, list[str]]:
     return separator, line.rstrip(" \t,;\n").split(separator)
 
 
-def _find_layout(place: str, above: list[str], first: str) -> _Layout:
-    separator, fields = _split(first)
+def _find_layout(place: str, above: list[str], rows: list[str]) -> _Layout:
+    separator, fields = _split(rows[0])
     for line in reversed(above):
         titles = [re.sub(r"\(.*\)|[\W_]", "", title.lower()) for title in _split(line.lstrip("# "))[1]]
         named = {
@@ -111,6 +112,8 @@ def _find_layout(place: str, above: list[str], first: str) -> _Layout:
             raise InputError(f"{place}: the header above it names no box. {_EXPECTED}")
     if len(fields) < 6:
         raise InputError(f"{place}: has {len(fields)} columns. {_EXPECTED}")
+    if len(fields) < min(8, max(len(_split(line)[1]) for line in rows if _has_content(line))):
+        raise InputError(f"{place}: has fewer columns than the rows below it. Fix or delete the line.")
     return _Layout(separator, dict(zip(_NAMES, range(min(len(fields), 8)), strict=False)), len(fields))
 
 

@@ -43,6 +43,8 @@ class AgreementReport:
     """The person's codes for each of our behaviours."""
     scope: Scope
     notes: Sequence[str]
+    settings: Mapping[str, object]
+    """Those of the analysis."""
 
     def table(self) -> Table:
         header = [
@@ -72,7 +74,7 @@ class AgreementReport:
         if any(math.isnan(own.bias_s.low) and not overlay.share_of_flock for overlay, own, _ in self.rows):
             notes.append(
                 f"A figure has no interval unless the two differ in at least {FEWEST_BLOCKS} stretches, each "
-                "several bouts long. Score more footage to get one."
+                "90 s and several bouts long. Score more footage to get one."
             )
         if any(
             math.isnan(own.kappa_any.value) and not overlay.share_of_flock for overlay, own, _ in self.rows
@@ -136,7 +138,7 @@ class AgreementReport:
         sections = [
             Section("Agreement", [self.table()], text=self.compared()),
             Section("Timeline", pictures=pictures, text=more),
-            Section("Method", text=[_METHOD]),
+            Section("Method", text=[_METHOD.format_map(self.settings)]),
         ]
         write_report(folder / "report.html", "Agreement with a person's scoring", sections)
 
@@ -161,12 +163,12 @@ class AgreementReport:
 
 
 _METHOD = (
-    "The scorings were compared on the time that both observed, in continuous time. The model's bouts were "
-    "those left by its bout rules, and the person's were taken as scored. Kappa is Cohen's, with linear "
-    "weights, on the number of birds that showed the behaviour at each moment; the second kappa is on "
-    "whether any bird did. Intervals are from a jackknife over 10 to 30 blocks of time, each at least five "
-    "times as long as a typical bout. They hold for these recordings and this person, not for other pens or "
-    "observers."
+    "The scorings were compared on the time that both observed, in continuous time. The model's bouts had "
+    "gaps of up to {max_gap_s:g} s bridged and lasted at least {min_bout_s:g} s; the person's were taken as "
+    "scored. Kappa is Cohen's, with linear weights, on the number of birds that showed the behaviour at each "
+    "moment; the second kappa is on whether any bird did. Intervals are from a jackknife over 10 to 30 "
+    "blocks of time, each at least 90 s and three times the time-weighted mean bout long. They hold for "
+    "these recordings and this person, not for other pens or observers."
 )
 
 

@@ -47,7 +47,7 @@ class BirdTracker:
 
     def reset(self) -> None:
         """Forget every bird, and the time. No id is given out again."""
-        self._tracks = np.empty((0, 10))
+        self._tracks: np.ndarray = np.empty((0, 10))
         self._time_s, self._step_s = -math.inf, math.inf
 
     def update(self, time_s: float, boxes: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:

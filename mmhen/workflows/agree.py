@@ -55,16 +55,17 @@ def agree(
     pairs, notes = _usable(pairs, chosen=bool(observations))
     states = list(dict.fromkeys(code for own in scoring for code in own.states))
     unseen = [named(code, states, "a state event of the BORIS file") for code in unseen]
-    codes = pair_behaviours(
-        [code for code in states if code not in unseen], analysed.behaviours, behaviours or {}
-    )
+    settings, candidates = analysed.settings, [code for code in states if code not in unseen]
+    nameless = bool(settings.get("fps")) and not (settings.get("classes") or settings.get("behaviours"))
+    codes = pair_behaviours(candidates, analysed.behaviours, behaviours or {}, nameless)
     scope = Scope(scored, list(map(str, tracks)), span, since_s, until_s, offset_s or 0.0, unseen)
     if tracks and len({pair.recording.name for pair in pairs}) > 1:
         raise InputError("--track: each recording has its own track ids. Choose one with --observation.")
     if unknown := sorted(set(scope.tracks) - set(pairs[0].recording.bouts["track_id"])):
         notes.append(f"The analysis has no bout on the tracks {listed(unknown)}.")
 
-    overlays, problems = [], []
+    overlays: list[Overlay] = []
+    problems: list[str] = []
     for pair in merge_focal(pairs):
         try:
             found = lay_over(pair, codes, scope)
@@ -87,7 +88,7 @@ def agree(
 
     rows = [AgreementRow(own, measure_agreement(own.timeline, own.share_of_flock)) for own in overlays]
     rows += _pooled(overlays, notes)
-    report = AgreementReport(out, boris_file.name, rows, codes, scope, notes)
+    report = AgreementReport(out, boris_file.name, rows, codes, scope, notes, settings)
     with atomic_folder(out, overwrite, _MARKER, (analysis, boris_file)) as folder:
         report.write(folder)
         sources = {"bouts.csv": analysis / "bouts.csv", boris_file.name: boris_file}
@@ -96,7 +97,7 @@ def agree(
             {
                 "version": VERSION,
                 "sha256": {name: file_digest(path) for name, path in sources.items()},
-                "analysis_settings": analysed.settings,
+                "analysis_settings": settings,
                 "behaviours": codes,
                 "settings": asdict(scope),
                 "notes": notes,

@@ -86,3 +86,4 @@ def test_spellings_of_one_behaviour_are_paired(theirs, ours, pairs):
 def test_different_behaviours_are_not_paired_just_because_each_side_has_one():
     with pytest.raises(InputError, match='--behaviour "feeding=preening"'):
         pair_behaviours(["feeding"], ["preening"], {})
+    assert pair_behaviours(["feeding"], ["class 0"], {}, nameless=True) == {"class 0": ["feeding"]}

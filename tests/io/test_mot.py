@@ -102,3 +102,13 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, line, cause):
 def test_other_formats_are_refused_even_with_a_duration(tmp_path, text):
     with pytest.raises(InputError, match="Expected frame, id"):
         read(tmp_path, text, duration_s=10)
+
+
+def test_a_first_row_without_a_class_does_not_hide_the_classes_below(tmp_path):
+    with pytest.raises(InputError, match="line 1: has fewer columns"):
+        read(tmp_path, "1,1,0,0,5,5,1,\n2,1,0,0,5,5,1,3\n")
+
+
+def test_boxes_in_shares_of_the_frame_are_not_taken_for_pixels(tmp_path):
+    with pytest.raises(InputError, match="in pixels"):
+        read(tmp_path, "1,1,0.5,0.5,0.1,0.1\n")

@@ -28,7 +28,8 @@ def analysis(tmp_path):
             ]}
             for pen in pens
         ]  # fmt: skip
-        summary = {"version": 1, "settings": {}, "behaviours": ["preening"], "recordings": recordings}
+        rule = {"max_gap_s": 2, "min_bout_s": 1}
+        summary = {"version": 1, "settings": rule, "behaviours": ["preening"], "recordings": recordings}
         (folder / "analysis.json").write_text(json.dumps(summary))
         return folder
 
