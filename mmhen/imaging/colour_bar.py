@@ -75,7 +75,8 @@ def _upright_strips(pixels: np.ndarray, border: float) -> Iterator[tuple[float, 
     found: list[Zone] = []
     for column, top, bottom in _calm_runs(luma):
         known = any(
-            0 <= column - bar.left < bar.width and 0 <= bottom - bar.top <= bar.height for bar in found
+            0 <= column - bar.left < bar.width and 0 <= (top + bottom) / 2 - bar.top < bar.height
+            for bar in found
         )
         if known or min(column, width - column) > border * width or np.ptp(luma[top:bottom, column]) < 90:
             continue
@@ -86,7 +87,8 @@ def _upright_strips(pixels: np.ndarray, border: float) -> Iterator[tuple[float, 
         if sided[top:bottom].mean() < 0.6:
             continue
         middle = pixels[:, left + (right - left) // 4 : right - (right - left) // 4]
-        end, start = _end(middle, sided, bottom - 1), _end(middle[::-1], sided[::-1], height - 1 - top)
+        end = _end(middle, sided, bottom - 1, bottom - top)
+        start = _end(middle[::-1], sided[::-1], height - 1 - top, bottom - top)
         if end is None or start is None:
             continue
         zone = Zone(left, height - start, right - left, end - height + start)
@@ -100,8 +102,8 @@ def _calm_runs(luma: np.ndarray) -> list[list[int]]:
     flat = np.zeros(luma.shape, dtype=np.uint8)
     flat[:, 1:-1] = np.abs(luma[:, 2:] - luma[:, :-2]) <= _FLAT
     # Ringing breaks a run for a row or two.
-    flat = cv2.morphologyEx(flat, cv2.MORPH_CLOSE, np.ones((5, 1), np.uint8))
-    joined = (flat[1:] & flat[:-1]).view(bool) & ~_steps(luma)
+    mended = cv2.morphologyEx(flat, cv2.MORPH_CLOSE, np.ones((5, 1), np.uint8)).astype(bool)
+    joined = mended[1:] & mended[:-1] & ~_steps(luma)
     columns, rows = np.nonzero(np.diff(joined.T, axis=1, prepend=False, append=False))
     runs = np.column_stack([columns[::2], rows[::2], rows[1::2] + 1])
     runs = runs[runs[:, 2] - runs[:, 1] >= max(_SHORTEST * len(luma), 32)]
@@ -133,16 +135,16 @@ def _side_rows(pixels: np.ndarray, x: int) -> np.ndarray:
     return np.ptp(pixels[:, x - 2 : x + 2], axis=1).max(axis=1) > _EDGE
 
 
-def _end(strip: np.ndarray, sided: np.ndarray, row: int) -> int | None:
+def _end(strip: np.ndarray, sided: np.ndarray, row: int, height: int) -> int | None:
     """The row after the bar's last, from one near it. None if the strip fades out, as no bar does."""
     luma = cv2.cvtColor(np.ascontiguousarray(strip[row:]), cv2.COLOR_RGB2GRAY)
     length = 1 + int(np.append(_steps(luma.mean(axis=1)), True).argmax())
     if (np.ptp(luma[:length], axis=1) > 2 * _EDGE).sum() > 3:
         return None
     colours = strip[: row + length].mean(axis=1)
-    unlike = np.abs(colours - np.median(colours[-7:], axis=0)).max(axis=1) > _FLAT
-    tail = int(np.flatnonzero(np.append(True, unlike[:-3]))[-1])
-    # A black panel prolongs a black end, but not the bar's sides.
-    if len(colours) - tail > 6 and sided[tail : len(colours)].mean() < 0.7:
-        return tail + int(np.append(sided[tail : len(colours)], False).argmin())
-    return len(colours)
+    apart = np.abs(colours - np.median(colours[-3:], axis=0)).sum(axis=1)
+    tail = int(np.flatnonzero(np.append(True, apart[:-2] > 2 * _FLAT))[-1])
+    if sided[tail : len(colours)].mean() >= 0.7:
+        return len(colours)
+    # A black outline or panel prolongs a black end, but not the bar's sides. The last 2% look black too.
+    return min(tail + 1 + round(0.02 * height), len(colours) - 1)

@@ -24,8 +24,8 @@ _CHROMA_WEIGHT = 0.4
 _NEAR, _FAR = 14, 36
 """How far compression moves a colour, in levels of brightness: in even parts, and in fine detail."""
 _AMBIGUOUS = _FAR
-_STROKE = 0.6
-"""No scene changes by this share of the bar from one pixel to the next but one; writing does."""
+_STROKE = 0.35
+"""Writing differs from the pixels beside it by this share of the bar or more."""
 _NOT_YET = -1
 
 
@@ -55,7 +55,7 @@ class Palette:
     def levels(self, pixels: np.ndarray) -> np.ndarray:
         """float32; NaN for a colour that is not on the bar or stands twice on it, and for writing."""
         ycc = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
-        luma, red, blue = cv2.split(ycc)
+        luma, red, blue = map(np.asarray, cv2.split(ycc))
         keys = luma.astype(np.int32) << 12 | (red >> 2).astype(np.int32) << 6 | blue >> 2
         matches = self._table.take(keys)
         if len(new := np.unique(keys[matches == _NOT_YET])):
@@ -68,8 +68,7 @@ class Palette:
         # Hue is stored at half size, so where it changes quickly, as on a head, it strays from the bar.
         changes = cv2.max(*(_local_range(channel, 5) for channel in (red, blue)))
         off_bar = misses > np.minimum(changes // 4, _FAR - _NEAR - 1) + _NEAR
-        # Text and cross-hairs are black and white, which many bars hold too. Their edges give them away.
-        stroke = (_local_range(steps, 3) > _STROKE * _STEPS) & (_local_range(luma, 3) > 100)
+        stroke = _strokes(pixels) & (_local_range(steps, 3) > _STROKE * _STEPS)
         unknown = off_bar | cv2.dilate((stroke | (misses > _FAR)).view(np.uint8), np.ones((3, 3))).view(bool)
         levels = steps * np.float32(1 / (_STEPS - 1))
         levels[unknown] = np.nan
@@ -92,6 +91,15 @@ def named_palette(name: str) -> Palette:
     ramp = np.arange(_STEPS, dtype=np.uint8)[:: -1 if name == "black-hot" else 1, None].copy()
     code = PALETTES[name]
     return Palette(ramp.repeat(3, axis=1) if code is None else cv2.applyColorMap(ramp, code)[:, 0, ::-1])
+
+
+def _strokes(pixels: np.ndarray) -> np.ndarray:
+    """Text and cross-hairs are white or black, which many bars hold too. But they are thinner than a head."""
+    red, green, blue = cv2.split(pixels)
+    square = np.ones((5, 5), np.uint8)
+    white, black = cv2.min(cv2.min(red, green), blue), cv2.bitwise_not(cv2.max(cv2.max(red, green), blue))
+    thin = [cv2.morphologyEx(ink, cv2.MORPH_TOPHAT, square) > 70 for ink in (white, black)]
+    return (thin[0] & (white > 170)) | (thin[1] & (black > 215))
 
 
 def _local_range(values: np.ndarray, side: int) -> np.ndarray:

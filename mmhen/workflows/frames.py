@@ -144,6 +144,7 @@ def _one_video(
     picker = Picker(rule, info.size, video)
     with atomic_folder(folder, overwrite, RECORD, (video,)) as partial, ThreadPoolExecutor(1) as writer:
         shelf = _Shelf(partial, folder.name, suffix, info.size, writer)
+        frame: DecodedFrame | SequenceFrame
         for frame in track(decoded, video.name, info.frames or info.duration_s * info.fps or None):
             picked, withdrawn = picker.offer(frame)
             if picked:

@@ -83,7 +83,7 @@ class Label:
         """None unless two readings, in colour and stretched in grey, are sure and agree."""
         left, top, width, height = self.zone
         crop = np.ascontiguousarray(pixels[top : top + height, left : left + width])
-        grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
+        grey: np.ndarray = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
         for earlier, noise, number in self._seen:
             if cv2.norm(grey, earlier, cv2.NORM_INF) <= noise:
                 return number

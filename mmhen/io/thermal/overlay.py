@@ -27,7 +27,7 @@ UNREADABLE = (
 )
 NO_UNIT = "its colour bar states no unit, and does not look like °C. Give it with --unit C, F or K."
 NO_OCR = (
-    "it holds colours, and reading the labels of its bar needs the OCR extra: pip install 'mmhen[ocr]'. "
+    "it holds colours, and reading the labels of its bar needs OCR: pip install rapidocr onnxruntime. "
     "If the range is fixed, give it with --range."
 )
 _BELIEVABLE_C = (-60, 200)

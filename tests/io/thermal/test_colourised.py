@@ -94,7 +94,7 @@ def test_each_frame_has_its_own_range_and_a_bad_label_has_none(tmp_path, scene, 
 
 
 def test_without_the_extra_the_message_names_it_and_a_fixed_range_works(read, scene, camera, without_ocr):
-    assert "mmhen[ocr]" in read(camera(scene)).reason
+    assert "pip install rapidocr" in read(camera(scene)).reason
     frame = read(camera(scene), ".jpg", range=(18, 41))
     assert np.nanmedian(np.abs(frame.celsius - scene)) < 0.2
     assert not frame.at_least.any() or not frame.at_least[:, :165].any()
