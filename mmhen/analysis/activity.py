@@ -1,4 +1,4 @@
-"""The activity index: the share of the birds' pixels that were not a bird's a second earlier."""
+"""The activity index: the share of the birds' pixels that they moved onto in the last second."""
 
 import numpy as np
 
@@ -6,26 +6,31 @@ from mmhen.structures import Instances
 
 LAG_S = 1.0
 """The same at any sampling rate from one frame a second, so that the index does not depend on the rate."""
+CHANGE_LEVELS = 20
+"""Of 255. Where the picture changed by less, it is the mask that wavered and not the bird that moved."""
 
 
 class MaskChange:
     def __init__(self) -> None:
-        self._covered: np.ndarray | None = None
+        self._earlier: tuple[np.ndarray, np.ndarray] | None = None
 
     def forget(self) -> None:
         """After a break in the footage."""
-        self._covered = None
+        self._earlier = None
 
-    def since_last(self, birds: Instances) -> tuple[np.ndarray, np.ndarray]:
-        """Each bird's pixels, and how many of them no bird covered at the last call. At first, zeros."""
+    def since_last(self, pixels: np.ndarray, birds: Instances) -> tuple[np.ndarray, np.ndarray]:
+        """Each bird's area, and how much of it she has moved onto since the last call. At first, zeros."""
         covered = np.zeros(birds.size, dtype=bool)
         areas, moved = np.zeros((2, len(birds)), np.int32)
         for row, mask in enumerate(birds.masks):
             if mask is not None:
                 crop = mask.crop()
                 covered[mask.window] |= crop
-                if self._covered is not None:
+                if self._earlier is not None:
+                    was_covered, was_seen = (whole[mask.window] for whole in self._earlier)
+                    new = crop & ~was_covered
+                    change = np.abs(pixels[mask.window][new].astype(np.int16) - was_seen[new])
                     areas[row] = np.count_nonzero(crop)
-                    moved[row] = np.count_nonzero(crop & ~self._covered[mask.window])
-        self._covered = covered
+                    moved[row] = np.count_nonzero((change > CHANGE_LEVELS).any(axis=1))
+        self._earlier = covered, pixels
         return areas, moved

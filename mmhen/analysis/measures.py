@@ -53,14 +53,16 @@ class Meter:
         behaviours: Sequence[str],
         rule: BoutRule,
         zones: Mapping[str, Mask],
+        counted: np.ndarray,
     ) -> None:
+        self._excludes = not counted.all()
         self.recording, self.classes, self.zones = recording, classes, zones
         self._labels = [classes.index(name) for name in behaviours]
         self._short = sum(clip.length_s for clip in recording.clips) <= _SHORT_S
         phase_s = seconds_of_day(recording.start) if recording.start else 0
         self._finder = BoutFinder(rule, self._labels)
         self._series = Series(classes, recording.birds, 1 if self._short else 10, phase_s)
-        self._places = Places(recording.size, len(classes), zones)
+        self._places = Places(counted, len(classes), zones)
 
     @property
     def frames(self) -> int:
@@ -102,7 +104,7 @@ class Meter:
         if len(self.classes) > 1:
             density[ANY_CLASS] = sum(self._places.density(n, sigma_px) for n in range(len(self.classes)))
         shown = np.column_stack([found["shown_s"], found["box"]])
-        return Measures(self.recording, tables, shown, density, self.zones, step_s)
+        return Measures(self.recording, tables, shown, density, self.zones, step_s, excludes=self._excludes)
 
     def _bouts(self, found: np.ndarray, spans: np.ndarray, near_px: float) -> pd.DataFrame:
         return pd.DataFrame(

@@ -20,8 +20,10 @@ def pixels_under(centres: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarra
 class Places:
     """Bird-seconds by class, for each cell of the grid and for each distance from each zone."""
 
-    def __init__(self, size: Size, class_count: int, zones: Mapping[str, Mask]) -> None:
-        self.size = size
+    def __init__(self, counted: np.ndarray, class_count: int, zones: Mapping[str, Mask]) -> None:
+        """`counted` is true for each pixel of the frame that is not excluded."""
+        self._counted = counted
+        self.size = size = Size(*counted.shape)
         self._cells = np.zeros((class_count, -(-size.height // GRID_PX), -(-size.width // GRID_PX)))
         furthest = int(np.hypot(*size)) + 2
         self._distances = {name: _distances_from(mask, size, furthest) for name, mask in zones.items()}
@@ -50,7 +52,7 @@ class Places:
     def around(self, zone: str, labels: Sequence[int], reach_px: float) -> tuple[float, float]:
         """The bird-seconds within `reach_px` of a zone or in it, and that area's share of the frame."""
         seconds = self._by_distance[zone][list(labels), : int(reach_px) + 1].sum()
-        return float(seconds), float(np.mean(self._distances[zone] <= int(reach_px)))
+        return float(seconds), float(np.mean(self._distances[zone][self._counted] <= int(reach_px)))
 
     def nearest_zones(self, centres: np.ndarray, reach_px: float) -> np.ndarray:
         """The name of the zone nearest to each place, or "" where none is within reach."""

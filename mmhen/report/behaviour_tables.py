@@ -207,9 +207,8 @@ def flock_table(recordings: pd.DataFrame) -> Table:
     header = ["Recording", "Flock", "Detections\na frame", "Activity\nindex"]
     header += ["Birds seen", "Of those,\nin huddles"] if huddles else []
     notes = [
-        "The activity index is the share of the detected birds' pixels that were not a bird's a second "
-        "earlier. It needs masks, covers only the birds that the model finds, and rises with each bird "
-        "that it misses now and then."
+        "The activity index is the share of the birds' pixels that they moved onto in the last second. It "
+        "covers only the birds that the model finds."
     ]
     if huddles:
         notes.append('"Few" is two or three birds. "Many" is four or more, up to the size of the flock.')

@@ -9,7 +9,6 @@ from mmhen.simulate.shapes import Stencil, merged, mottle, paint, visible_mask
 from mmhen.structures import Instances, Mask, Size
 
 CLASSES = ("preening",)
-EVERY_HEN_CLASSES = ("other", "preening")
 _HEAD_TURN_S = 0.12
 
 
@@ -26,12 +25,6 @@ class PenFrame:
         """The preening hens alone, as the paper labels them."""
         masks = [mask for mask, preens in zip(self.birds, self.preening, strict=True) if preens and mask.area]
         return Instances.of(self.pixels.shape[:2], [0] * len(masks), masks)
-
-    @property
-    def every_hen(self) -> Instances:
-        """With the labels of `EVERY_HEN_CLASSES`."""
-        seen = [hen for hen, mask in enumerate(self.birds) if mask.area]
-        return Instances.of(self.pixels.shape[:2], self.preening[seen], [self.birds[hen] for hen in seen])
 
 
 class Pen:

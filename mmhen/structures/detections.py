@@ -26,7 +26,7 @@ class Detections:
     areas: np.ndarray
     """The mask's pixels, in the frames in which activity is measured, and else 0."""
     moved: np.ndarray
-    """How many of those pixels were not a bird's in the last such frame."""
+    """How many of those pixels she has moved onto since the last such frame."""
 
     @classmethod
     def of_boxes(

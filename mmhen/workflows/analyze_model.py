@@ -140,7 +140,7 @@ class ModelSource:
         ):
             if sampled.after_break:
                 change.forget()
-            pixels = change.since_last(birds) if sampled.for_activity else None
+            pixels = change.since_last(sampled.frame.pixels, birds) if sampled.for_activity else None
             if watch:
                 watch.see(clip.path.name, birds)
             if sampled.time_s >= from_s:

@@ -65,7 +65,10 @@ def measure_recording(job: Job) -> Measures:
     problems: list[str] = []
     parts = _parts(job, spans, problems)
     wanted_s = sum(min(end, recording.length_s) - start for start, end in spans)
-    meter, identities = Meter(recording, classes, job.behaviours, settings.rule, zones), _Identities(job)
+    meter, identities = (
+        Meter(recording, classes, job.behaviours, settings.rule, zones, counted),
+        _Identities(job),
+    )
     numbers = np.array(job.source.numbers if isinstance(job.source, MotSource) else range(len(classes)))
     with ExitStack() as stack:
         tracks = stack.enter_context(write_mot(job.file("tracks", ".txt")))
@@ -91,7 +94,7 @@ def measure_recording(job: Job) -> Measures:
         if not meter.frames:
             raise InputError(*problems or [f"{recording.name}: has no frame between --from and --to."])
     measures = meter.finish(wanted_s, settings.sigma_px, settings.near_px)
-    measures.own_ids, measures.excludes, measures.problems = bool(identities.own), not counted.all(), problems
+    measures.own_ids, measures.problems = bool(identities.own), problems
     save_pictures(measures, job.file("frame", ".png"), job.folder / ".thumbnails" / recording.name)
     _write_boris(job, measures.tables["bouts"])
     return measures

@@ -10,7 +10,7 @@ from mmhen.analysis.places import Places
 from mmhen.analysis.share import share_interval
 from mmhen.analysis.treatments import compare_treatments, pen_values
 from mmhen.io.classes import CAGED_CLASSES
-from mmhen.structures import Detections, Instances, Mask, Size
+from mmhen.structures import Detections, Instances, Mask
 
 
 def test_the_interval_of_a_share_holds_the_truth_though_neighbouring_frames_are_alike():
@@ -24,12 +24,15 @@ def test_a_behaviour_that_was_never_seen_has_no_interval():
 
 
 def test_activity_is_the_share_of_a_bird_that_moved_onto_new_floor():
-    def hen_at(left):
-        return Instances.of((50, 50), [0], [Mask.from_pixels(np.ones((10, 20)), left, 5)])
+    def hen_at(left, masked_at):
+        pixels = np.zeros((50, 50, 3), np.uint8)
+        pixels[5:15, left : left + 20] = 200
+        return pixels, Instances.of((50, 50), [0], [Mask.from_pixels(np.ones((10, 20)), masked_at, 5)])
 
     change = MaskChange()
-    assert np.ravel(change.since_last(hen_at(0))).tolist() == [0, 0]
-    assert np.ravel(change.since_last(hen_at(5))).tolist() == [200, 50]
+    assert np.ravel(change.since_last(*hen_at(0, 0))).tolist() == [0, 0]
+    assert np.ravel(change.since_last(*hen_at(5, 5))).tolist() == [200, 50]
+    assert np.ravel(change.since_last(*hen_at(5, 8))).tolist() == [200, 0], "only her mask moved"
 
 
 def test_a_huddle_of_many_is_bounded_only_by_the_flock():
@@ -46,7 +49,7 @@ def standing_at(places, seconds):
 
 
 def test_the_density_map_is_a_gaussian_that_loses_no_time_at_the_walls():
-    places = Places(Size(300, 400), 1, {})
+    places = Places(np.ones((300, 400), bool), 1, {})
     places.add(standing_at([(205, 155), (3, 3)], 60))
     cells = places.density(0, 20)
     assert cells.sum() == pytest.approx(120)
@@ -56,7 +59,7 @@ def test_the_density_map_is_a_gaussian_that_loses_no_time_at_the_walls():
 
 
 def test_near_a_zone_is_measured_from_its_edge():
-    places = Places(Size(100, 200), 1, {"feeder": Mask.from_pixels(np.ones((20, 20)), 40, 40)})
+    places = Places(np.ones((100, 200), bool), 1, {"feeder": Mask.from_pixels(np.ones((20, 20)), 40, 40)})
     birds = np.array([(50, 50), (69, 50), (71, 50)])
     places.add(standing_at(birds, 3))
     assert places.around("feeder", [0], 0) == (3, 0.02)
