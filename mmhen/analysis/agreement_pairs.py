@@ -166,11 +166,7 @@ def _by_video(observation: Observation, recordings: Sequence[AnalysedRecording],
                 "Give the .boris project, or export the events with BORIS 8 or later."
             )
         for recording, clip in best:
-            if (
-                clip.is_video
-                and not vouched
-                and abs(video.length_s - clip.length_s) > 2 + 0.02 * clip.length_s
-            ):
+            if not vouched and abs(video.length_s - clip.length_s) > 2 + 0.02 * clip.length_s:
                 raise InputError(
                     f'Observation "{observation.name}": its video {video.path} lasts '
                     f"{video.length_s:.0f} s, and the analysed one {clip.length_s:.0f} s. If it was cut from "

@@ -1,5 +1,6 @@
 """Reads back the bouts and the observed time of a folder that `mmhen analyze` wrote."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ class AnalysedClip(NamedTuple):
     offset_s: float
     """From the start of the recording."""
     length_s: float
+    """The video's, or NaN."""
     is_video: bool
     """Otherwise it is a file of detections."""
 
@@ -54,12 +56,7 @@ def read_analysed(folder: Path) -> Analysed:
             AnalysedRecording(
                 entry["name"],
                 entry["birds"],
-                [
-                    AnalysedClip(
-                        clip["video"] or clip["path"], clip["offset_s"], clip["length_s"], bool(clip["video"])
-                    )
-                    for clip in entry["clips"]
-                ],
+                list(map(_clip, entry["clips"])),
                 observed.loc[observed["recording"] == entry["name"], _TIMES].to_numpy(),
                 bouts[bouts["recording"] == entry["name"]],
             )
@@ -68,6 +65,13 @@ def read_analysed(folder: Path) -> Analysed:
         return Analysed(list(summary["behaviours"]), dict(summary["settings"]), recordings)
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{folder / SUMMARY}: is damaged ({error!r}). Analyse again.") from error
+
+
+def _clip(entry: dict[str, Any]) -> AnalysedClip:
+    path = entry["video"] or entry["path"]
+    # Detections end at their last row, which says nothing of the length of their video.
+    length_s = entry["length_s"] if entry["video"] == entry["path"] else math.nan
+    return AnalysedClip(path, entry["offset_s"], length_s, bool(entry["video"]))
 
 
 def _table(path: Path, texts: list[str]) -> pd.DataFrame:

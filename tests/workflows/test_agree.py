@@ -23,7 +23,8 @@ def analysis(tmp_path):
         pd.DataFrame(seen, columns=["recording", "start_s", "end_s"]).to_csv(folder / "observed.csv")
         recordings = [
             {"name": pen, "birds": birds, "clips": [
-                {"path": "", "video": path.replace("pen1", pen), "offset_s": offset, "length_s": length}
+                dict.fromkeys(("path", "video"), path.replace("pen1", pen))
+                | {"offset_s": offset, "length_s": length}
                 for path, offset, length in clips
             ]}
             for pen in pens
@@ -189,3 +190,11 @@ def test_a_state_that_was_never_stopped_is_refused_only_if_it_is_compared(analys
 def test_scan_samples_are_not_taken_for_durations(analysis, scoring, figures):
     with pytest.raises(InputError, match="scan sampling"):
         figures(analysis([(1, 0, 20)]), scoring(observation([("Ada", 0, 20)], {}, scan_sampling_time=10)))
+
+
+def test_detections_that_end_before_their_video_are_compared_as_far_as_they_go(analysis, scoring, figures):
+    folder = analysis([(1, 0, 10)], [("pen1.mp4", 0, 20)])
+    summary = json.loads((folder / "analysis.json").read_text())
+    summary["recordings"][0]["clips"][0]["path"] = "yolo.txt"
+    (folder / "analysis.json").write_text(json.dumps(summary))
+    assert figures(folder, scoring(observation([("Ada", 0, 10)]))) == [(20, 10, 10, 1)]
