@@ -1,6 +1,6 @@
 """Video, upright and timed by its own timestamps."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -24,6 +24,7 @@ VIDEO_SUFFIXES = frozenset(
     | {".mts", ".ts", ".webm", ".wmv"}
 )
 _PLANAR_BYTES = {"nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+_SEEK_MARGIN_S = 0.5
 _FULL_RANGE = np.interp(np.arange(256), (16, 235), (0, 255)).round().astype(np.uint8)
 
 
@@ -143,6 +144,12 @@ def _stated_duration(container: InputContainer) -> float:
     return (container.duration or 0) / av.time_base
 
 
+def is_indexed(path: Path) -> bool:
+    """A seek in it lands on the right time. In a recorder's raw stream the clock may start again."""
+    with _opened(path) as container:
+        return container.format.name.startswith(("mov", "matroska"))
+
+
 def video_info(path: Path) -> VideoInfo:
     with _opened(path) as container:
         stream = container.streams.video[0]
@@ -151,8 +158,11 @@ def video_info(path: Path) -> VideoInfo:
         return VideoInfo(size, stream.frames or None, _stated_duration(container), fps)
 
 
-def decode_video(path: Path) -> Iterator[DecodedFrame]:
-    """The frames in order, with rising times from 0. Of a damaged file, those that can be read."""
+def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None, None]:
+    """The frames in order, with rising times from 0. Of a damaged file, those that can be read.
+
+    A file with an index is entered at a key frame before `from_s`, and `index` counts from there.
+    """
     with _opened(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
@@ -162,6 +172,10 @@ def decode_video(path: Path) -> Iterator[DecodedFrame]:
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
         view, origin, time = None, 0.0, -period
+        if from_s > _SEEK_MARGIN_S and is_indexed(path):
+            first = next(_pictures(container, path))
+            view, origin = _View(first), first.pts or 0
+            container.seek(int(origin + (from_s - _SEEK_MARGIN_S) * second), stream=stream)
         for index, picture in enumerate(_pictures(container, path)):
             stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
             if view is None:
@@ -193,7 +207,7 @@ class VideoWriter:
     _TICK = Fraction(1, 90_000)
 
     def __init__(self, path: Path, size: tuple[int, int]) -> None:
-        self._path, self._size, self._last = path, Size(*size), -1
+        self._path, self._size, self._last, self._step = path, Size(*size), -1, 0
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -212,13 +226,21 @@ class VideoWriter:
         if height % 2 or width % 2:
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
         picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
-        picture.pts = self._last = max(round(time_s / self._TICK), self._last + 1)
+        picture.pts = stamp = max(round(time_s / self._TICK), self._last + 1)
+        self._step, self._last = stamp - self._last if self._last >= 0 else 0, stamp
         picture.time_base = self._TICK
-        self._container.mux(self._stream.encode(picture))
+        self._encode(picture)
+
+    def _encode(self, picture: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(picture):
+            # The last frame lasts as long as the one before, so that the file states its whole length.
+            if self._step:
+                packet.duration = self._step
+            self._container.mux(packet)
 
     def __exit__(self, *error: Any) -> None:
         if error[0]:
             self._stack.__exit__(*error)
             return
         with self._stack:
-            self._container.mux(self._stream.encode(None))
+            self._encode(None)

@@ -41,6 +41,7 @@ class Pen:
         self._light = float(rng.uniform(0.88, 1.04)) + 0.04 * mottle(rng, size, 1)[..., None]
         self._floor = self._litter(rng)
         self.feeders = [(x * size.width, y * size.height) for x, y in FEEDERS]
+        self.feeder_radius = 0.6 * HEN_LENGTH * self._unit
         for centre in self.feeders:
             self._add_feeder(centre)
 
@@ -74,7 +75,7 @@ class Pen:
         return colours
 
     def _add_feeder(self, centre: tuple[float, float]) -> None:
-        at = Stencil(self.size, centre, 1.2 * HEN_LENGTH * self._unit)
+        at = Stencil(self.size, centre, 2 * self.feeder_radius)
         rings = ((0.5, (150, 48, 38)), (0.44, (196, 164, 96)), (0.27, (168, 56, 42)), (0.2, (120, 124, 128)))
         for radius, colour in rings:
             paint(self._floor[at.window], colour, at.cover(at.disc((0, 0), radius)))

@@ -1,0 +1,92 @@
+"""What a model sees of a file that holds temperatures, in training and afterwards alike."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.io.embedded import load_pixels
+from mmhen.io.image import read_image
+from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.options import ThermalOptions
+from mmhen.io.thermal.sequence import decode_sequence, sequence_info
+from mmhen.io.thermal.stills import OTHER_VIEW, Still, kind_of, read_still
+from mmhen.io.video import VideoInfo, read_video, video_info
+from mmhen.progress import notice
+from mmhen.structures import Frame, LabelledImage, LabelSet, Size
+from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
+
+GreyRange = tuple[float, float]
+GREY_RANGE = "grey_range"
+"""The key in a data set's `info`."""
+
+
+def picture_of(still: Still, grey_range: GreyRange | None) -> np.ndarray:
+    """With a `grey_range`, the temperatures are drawn at the size of the file's own picture."""
+    if grey_range is None and still.picture is not None:
+        return still.picture
+    size = Size(*still.picture.shape[:2]) if still.picture is not None and still.aligned else None
+    return grey_picture(still.grid.celsius, grey_range or DEFAULT_GREY_RANGE, size)
+
+
+def read_picture(path: Path, options: ThermalOptions, grey_range: GreyRange | None) -> np.ndarray:
+    """A still for a model with that `grey_range`. One without saw images as `read_image` gives them."""
+    if (grey_range or kind_of(path) == "matrix") and (still := read_still(path, options)):
+        return picture_of(still, grey_range)
+    return checked(read_image(path), grey_range)
+
+
+def picture_to_score(image: LabelledImage, grey_range: GreyRange | None) -> np.ndarray:
+    """A data set that was not drawn by `prepare` may still hold the camera's own files."""
+    if not (grey_range and image.path):
+        return load_pixels(image)
+    pixels = read_picture(image.path, ThermalOptions(), grey_range)
+    if pixels.shape[:2] != image.instances.size:
+        raise InputError(f"{image.path}: {OTHER_VIEW}")
+    return pixels
+
+
+def footage_pictures(
+    path: Path, options: ThermalOptions, grey_range: GreyRange | None
+) -> tuple[VideoInfo, Iterator[Frame]]:
+    """The same for a video or a FLIR sequence."""
+    if not is_sequence(path):
+        return video_info(path), (replace(f, pixels=checked(f.pixels, grey_range)) for f in read_video(path))
+    return sequence_info(path), (
+        Frame(path.name, picture_of(Still(frame.grid), grey_range), frame.index, frame.time_s)
+        for frame in decode_sequence(path, options)
+    )
+
+
+def checked(pixels: np.ndarray, grey_range: GreyRange | None) -> np.ndarray:
+    if grey_range and np.ptp(pixels[::16, ::16], axis=2).mean() > 8:
+        _warn_of_colours()
+    return pixels
+
+
+@cache
+def _warn_of_colours() -> None:
+    notice(
+        "Warning: the model learnt from temperatures drawn in grey, but this footage has colours. "
+        "It may miss birds there. Train on such footage, or with mmhen prepare --keep-colours."
+    )
+
+
+def grey_range_of(labels: LabelSet) -> GreyRange | None:
+    """The mapping that a data set's images were drawn with."""
+    match labels.info.get(GREY_RANGE):
+        case [int() | float() as low, int() | float() as high] if low < high:
+            return float(low), float(high)
+    return None
+
+
+def refuse_other_mapping(labels: LabelSet, grey_range: GreyRange | None, data: Path) -> None:
+    if (drawn := grey_range_of(labels)) and grey_range and drawn != tuple(grey_range):
+        raise InputError(
+            f"{data}: its images were drawn from {drawn[0]:g} to {drawn[1]:g} °C, and the model's from "
+            f"{grey_range[0]:g} to {grey_range[1]:g}. "
+            f"Prepare it with --grey-range {grey_range[0]:g},{grey_range[1]:g}."
+        )
