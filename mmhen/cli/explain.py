@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from mmhen.cli.console import say
-from mmhen.cli.options import Device, Overwrite
+from mmhen.cli.options import Device, Overwrite, Scale, Tile
 
 
 def command(
@@ -22,6 +22,8 @@ def command(
     threshold: Annotated[
         float | None, typer.Option(help="Explain the birds from this score up. By default each model's own.")
     ] = None,
+    tile: Tile = False,
+    scale: Scale = None,
     overwrite: Overwrite = False,
     device: Device = None,
 ) -> None:
@@ -41,6 +43,8 @@ def command(
         out,
         class_name=class_name,
         threshold=threshold,
+        tile=tile,
+        scale=scale,
         overwrite=overwrite,
         device=device,
     )

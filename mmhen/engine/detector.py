@@ -1,7 +1,9 @@
 """A checkpoint, ready to find birds."""
 
 import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,9 @@ import numpy as np
 import torch
 from mmdet.registry import MODELS
 from mmengine import Config
-from mmengine.dataset import Compose
+from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import init_default_scope
+from torch import Tensor
 
 from mmhen.engine.checkpoint import model_and_pipeline, read_checkpoint, refuse_unknown_parts
 from mmhen.engine.config import fit_to_classes, load_config
@@ -18,38 +21,66 @@ from mmhen.engine.device import choose_device
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.errors import InputError
 from mmhen.io.run import checkpoint_of
+from mmhen.runtime.batching import Batcher
 from mmhen.runtime.model import Model, capacity_of, limits_of
 from mmhen.structures import Instances, ModelCard
 
+GPU_BATCH = 8
+
 
 class TorchDetector(Model):
-    def __init__(self, card: ModelCard, model: Any) -> None:
+    """Up to `batch_size` frames that threads ask for at once run together. `half` is for a GPU."""
+
+    def __init__(self, card: ModelCard, model: Any, batch_size: int = 1, half: bool = False) -> None:
         self.model = model.eval()
         self._stages = final_stage(model), model.rpn_head.test_cfg if hasattr(model, "rpn_head") else None
         super().__init__(card, capacity_of(*self._stages))
         self.config = Config({"model": card.model, "pipeline": card.pipeline})
         self._pipeline = Compose(copy.deepcopy(card.pipeline))
+        self._batcher = Batcher(self._run_batch, batch_size)
+        if batch_size > 1:
+            # One batch gathers while another runs.
+            self.workers = 2 * batch_size
+        if half:
+            model.extract_feat = partial(_features_in_half, model.extract_feat)
 
     def batch(self, pixels: np.ndarray) -> dict[str, Any]:
         """One RGB image, as `model.test_step` takes it."""
-        packed = self._pipeline({"pixels": pixels, "img_id": 0, "img_path": None, "scale_factor": (1.0, 1.0)})
-        return {key: [value] for key, value in packed.items()}
+        return pseudo_collate([self._pack(pixels)])
 
     def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
-        limits = limits_of(*self._stages)
+        # Only frames of one size share a batch, since padding would change their results.
+        found = self._batcher((pixels.shape, min_score, widen), self._pack(pixels))
+        return to_instances(dict(found.items()), pixels.shape[:2])
+
+    def _pack(self, pixels: np.ndarray) -> dict[str, Any]:
+        return self._pipeline({"pixels": pixels, "img_id": 0, "img_path": None, "scale_factor": (1.0, 1.0)})
+
+    def _run_batch(self, kind: tuple[Any, float, int], packed: list[dict[str, Any]]) -> list[Any]:
+        (_, min_score, widen), limits = kind, limits_of(*self._stages)
         for settings, key, _ in limits:
             settings[key] *= widen
         try:
             with torch.no_grad(), detecting(self.model, min_score):
-                found = self.model.test_step(self.batch(pixels))[0].pred_instances
+                return [sample.pred_instances for sample in self.model.test_step(pseudo_collate(packed))]
         finally:
             for settings, key, _ in limits:
                 settings[key] //= widen
-        return to_instances(dict(found.items()), pixels.shape[:2])
 
 
-def load_detector(path: Path, device: str | None = None, config: Path | None = None) -> TorchDetector:
-    """From a run folder or a checkpoint. `config`, which is trusted, takes the place of the stored model."""
+def _features_in_half(extract: Callable[[Tensor], Sequence[Tensor]], images: Tensor) -> tuple[Tensor, ...]:
+    """The heads stay in single precision, as half cannot hold a box's place to a pixel."""
+    with torch.autocast(images.device.type, torch.float16):
+        return tuple(level.float() for level in extract(images))
+
+
+def load_detector(
+    path: Path, device: str | None = None, config: Path | None = None, parallel: bool = False
+) -> TorchDetector:
+    """From a run folder or a checkpoint. `config`, which is trusted, takes the place of the stored model.
+
+    With `parallel`, a GPU takes frames in batches and in half precision.
+    """
     target, path = choose_device(device), checkpoint_of(path)
     card, content = read_checkpoint(path)
     if config is None:
@@ -66,4 +97,5 @@ def load_detector(path: Path, device: str | None = None, config: Path | None = N
     except (RuntimeError, TypeError, KeyError, AssertionError) as error:
         remedy = f"Give the config that it was trained with, not {config}" if config else "Use another copy"
         raise InputError(f"{path}: its tensors do not fit the model. {remedy}.") from error
-    return TorchDetector(card, model.to(target))
+    batched = parallel and target.type == "cuda"
+    return TorchDetector(card, model.to(target), GPU_BATCH if batched else 1, half=batched)

@@ -26,7 +26,7 @@ def bird_sizes(sides: np.ndarray) -> tuple[float, float]:
 
 
 def fit_anchors(generator: Any, sides: np.ndarray) -> None:
-    """The finest anchors suit the smallest birds, and the longest suit all but the thinnest, either way up."""
+    """The finest anchors suit the smallest birds, and the longest most of the thin ones."""
     if not len(sides):
         return
     sides = sides.clip(min=1)

@@ -16,6 +16,9 @@ from torch.nn import functional
 from mmhen.engine.detector import TorchDetector
 from mmhen.engine.outputs import detecting
 from mmhen.errors import InputError
+from mmhen.imaging.tiling import Tile
+from mmhen.runtime.tiled import TiledModel
+from mmhen.structures import Size
 
 
 def grad_cam(
@@ -23,12 +26,26 @@ def grad_cam(
     pixels: np.ndarray,
     min_score: float | None = None,
     class_name: str | None = None,
+    tiled: TiledModel | None = None,
 ) -> np.ndarray | None:
     """A map of the RGB image's size, from 0 to 1. None if no bird reaches `min_score`.
 
     It explains, at the neck's pyramid, the mask logits inside each bird's mask. Class scores will not do:
     a box head wants a bird in the middle of its box and floor at the rim, and summed gradients mix the two.
     """
+    scaled, tiles = tiled.cut(pixels) if tiled else (pixels, [Tile(0, 0, 0, 0, Size(*pixels.shape[:2]))])
+    heat, found = np.zeros(scaled.shape[:2], dtype=np.float32), False
+    for tile in tiles:
+        view = tiled.view(scaled, tile) if tiled else pixels
+        if (part := _evidence(detector, view, min_score, class_name)) is not None:
+            found = True
+            heat[tile.window] = np.maximum(heat[tile.window], part[: tile.size.height, : tile.size.width])
+    return cv2.resize(heat / (heat.max() or 1), pixels.shape[1::-1]) if found else None
+
+
+def _evidence(
+    detector: TorchDetector, pixels: np.ndarray, min_score: float | None, class_name: str | None
+) -> np.ndarray | None:
     model = detector.model
     batch = model.data_preprocessor(detector.batch(pixels), False)
     with torch.no_grad(), detecting(model, detector.threshold if min_score is None else min_score):
@@ -47,8 +64,8 @@ def grad_cam(
     height, width = pixels.shape[:2]
     scale_x, scale_y = batch["data_samples"][0].scale_factor
     unpadded = evidence[: round(height * scale_y), : round(width * scale_x)]
-    heat = cv2.resize(unpadded.cpu().numpy(), (width, height))
-    return heat / (heat.max() or 1)
+    # The gradients add up over the birds, which would make a crowded tile outshine the others.
+    return cv2.resize(unpadded.cpu().numpy(), (width, height)) / len(birds)
 
 
 def weigh_channels(layers: Sequence[Tensor], gradients: Sequence[Tensor], size: Sequence[int]) -> Tensor:

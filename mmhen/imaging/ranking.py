@@ -20,11 +20,11 @@ def certainty(grids: np.ndarray) -> np.ndarray:
 
 
 def demote_doubles(birds: Instances, threshold: float = math.inf) -> Instances:
-    """Best first, with no bird counted twice from `threshold` up: under two labels, or alone and in its huddle.
+    """Best first, with no bird counted twice: under two labels, or both alone and in its huddle.
 
-    Of two that reach the threshold and share most of the smaller mask, the one with the higher score times
-    area stays. Below it, a mask that lies mostly in a better one gives way. The loser keeps a twentieth of its
-    score or less, so AP still sees that second guess.
+    Of two that reach `threshold` and share most of the smaller mask, the one with the higher score times
+    area stays. Below it, a mask that lies mostly in a better one gives way. The loser keeps a twentieth
+    of its score or less, so AP still sees that second guess.
     """
     masks = [mask for mask in birds.masks if mask is not None]
     scores = birds.scores.copy()

@@ -37,19 +37,17 @@ def roi_align(
     """RoIAlign with MMCV's arguments, in at least single precision."""
     if pool_mode != "avg":
         _missing(f'roi_align with pool_mode="{pool_mode}"')()
-    if features.is_cpu and features.requires_grad and sampling_ratio == 1 and aligned:
-        return _one_sample_a_bin(features, rois, _pair(output_size), spatial_scale)
     precision = torch.promote_types(features.dtype, torch.float32)
-    pooled = torchvision.ops.roi_align(
-        features.to(precision), rois.to(precision), output_size, spatial_scale, sampling_ratio, aligned
-    )
-    return pooled.to(features.dtype)
+    arguments = features.to(precision), rois.to(precision), _pair(output_size), spatial_scale
+    if features.is_cpu and features.requires_grad and sampling_ratio == 1 and aligned:
+        return _one_sample_a_bin(*arguments).to(features.dtype)
+    return torchvision.ops.roi_align(*arguments, sampling_ratio, aligned).to(features.dtype)
 
 
 def _one_sample_a_bin(features: Tensor, rois: Tensor, size: tuple[int, int], scale: float) -> Tensor:
     """RoIAlign as weighted sums of rows, whose gradient is much quicker on a CPU than torchvision's."""
     _, channels, height, width = features.shape
-    left, top, right, bottom = (rois[:, 1:].to(features.dtype) * scale - 0.5).T
+    left, top, right, bottom = (rois[:, 1:] * scale - 0.5).T
 
     def neighbours(start: Tensor, end: Tensor, bins: int, limit: int) -> tuple[Tensor, Tensor]:
         places = start[:, None] + (torch.arange(bins) + 0.5) * ((end - start) / bins)[:, None]

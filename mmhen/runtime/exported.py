@@ -1,7 +1,6 @@
 """An exported model, ready to find birds."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -11,7 +10,7 @@ import psutil
 from mmhen.imaging.fit import padded, resized
 from mmhen.imaging.ranking import certainty
 from mmhen.imaging.warp import paste_mask
-from mmhen.io.exported import read_exported
+from mmhen.io.exported import Exported
 from mmhen.runtime.backends import DEFAULT_RUNTIME, open_session
 from mmhen.runtime.model import Model, capacity_of
 from mmhen.structures import Instances, Size
@@ -22,8 +21,7 @@ _MOST_WORKERS = 4
 class ExportedModel(Model):
     """With `parallel`, the cores take a frame each, which is faster for many frames and slower for one."""
 
-    def __init__(self, path: Path, runtime: str | None = None, parallel: bool = True) -> None:
-        exported = read_exported(path)
+    def __init__(self, exported: Exported, runtime: str | None = None, parallel: bool = True) -> None:
         self._settings: dict[str, Any] = exported.card.model["test_cfg"]
         super().__init__(exported.card, capacity_of(self._settings["rcnn"], self._settings["rpn"]))
         self.runtime, threads = runtime or DEFAULT_RUNTIME, _usable_cores()
@@ -41,11 +39,12 @@ class ExportedModel(Model):
         return np.pad(pixels, ((0, outer.height - inner.height), (0, outer.width - inner.width), (0, 0)))
 
     def network(self, image: np.ndarray, min_score: float, widen: int = 1) -> list[np.ndarray]:
+        return self._session(self.inputs(image, min_score, widen))
+
+    def inputs(self, image: np.ndarray, min_score: float, widen: int = 1) -> dict[str, np.ndarray]:
         rpn, rcnn = self._settings["rpn"], self._settings["rcnn"]
         limits = np.array([rpn["nms_pre"], rpn["max_per_img"], rcnn["max_per_img"]], dtype=np.int64) * widen
-        return self._session(
-            {"image": image, "min_score": np.array([min_score], np.float32), "limits": limits}
-        )
+        return {"image": image, "min_score": np.array([min_score], np.float32), "limits": limits}
 
     def paste(self, outputs: list[np.ndarray], size: Size) -> Instances:
         boxes, scores, labels, grids = outputs

@@ -39,13 +39,8 @@ class TiledModel:
         self._overlap = min(math.ceil(model.card.bird_sizes[1]) + 2 * EDGE_PX, min(self._tile) // 2)
 
     def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
-        whole, pixels = Size(*frame.pixels.shape[:2]), frame.pixels
-        size = Size(*(max(1, round(side * self.scale)) for side in whole))
-        if size != whole:
-            pixels = cv2.resize(
-                pixels, size[::-1], interpolation=cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR
-            )
-        tiles = tile_grid(size, self._tile, self._overlap)
+        whole, (pixels, tiles) = Size(*frame.pixels.shape[:2]), self.cut(frame.pixels)
+        size = Size(*pixels.shape[:2])
         sightings = [seen for tile in tiles for seen in self._look(pixels, tile, frame.name, min_score)]
         kept = sorted(_join(sightings, tiles, size), key=lambda seen: -seen.score)
         birds = Instances.of(
@@ -60,10 +55,22 @@ class TiledModel:
         matrix = np.array([[whole.width / size.width, 0, 0], [0, whole.height / size.height, 0]])
         return warp_instances(birds, matrix, whole)[0]
 
-    def _look(self, pixels: np.ndarray, tile: Tile, name: str, min_score: float | None) -> list[_Sighting]:
-        # A frame narrower than a tile is padded, or the model would enlarge it.
+    def cut(self, pixels: np.ndarray) -> tuple[np.ndarray, list[Tile]]:
+        """A frame at the scale, and its tiles."""
+        size = Size(*(max(1, round(side * self.scale)) for side in pixels.shape[:2]))
+        if size != pixels.shape[:2]:
+            pixels = cv2.resize(
+                pixels, size[::-1], interpolation=cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR
+            )
+        return pixels, tile_grid(size, self._tile, self._overlap)
+
+    def view(self, pixels: np.ndarray, tile: Tile) -> np.ndarray:
+        """A frame narrower than a tile is padded, or the model would enlarge it."""
         spare = np.subtract(self._tile, tile.size)
-        view = np.pad(pixels[tile.window], ((0, spare[0]), (0, spare[1]), (0, 0)))
+        return np.pad(pixels[tile.window], ((0, spare[0]), (0, spare[1]), (0, 0)))
+
+    def _look(self, pixels: np.ndarray, tile: Tile, name: str, min_score: float | None) -> list[_Sighting]:
+        view = self.view(pixels, tile)
         birds, size = self.model.detect(Frame(name, view), min_score), Size(*pixels.shape[:2])
         sightings = []
         for label, score, box, mask in zip(birds.labels, birds.scores, birds.boxes, birds.masks, strict=True):

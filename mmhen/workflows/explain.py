@@ -16,6 +16,10 @@ from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import read_picture
 from mmhen.progress import progress_bar
 from mmhen.report.explanations import FIGURE_SUFFIXES, Maps, plot_explanations
+from mmhen.runtime.scale import ScaleWatch
+from mmhen.runtime.tiled import TiledModel
+from mmhen.structures import Instances
+from mmhen.workflows.models import in_tiles
 
 MAX_IMAGES = 12
 LONGEST_SIDE = 1024
@@ -40,13 +44,16 @@ def explain(
     *,
     class_name: str | None = None,
     threshold: float | None = None,
+    tile: bool = False,
+    scale: float | None = None,
     overwrite: bool = False,
     device: str | None = None,
 ) -> Explanations:
     """Draw Grad-CAM for run folders or checkpoints on the same images, which are files or folders.
 
     Without images, it takes three from the first run's test split. It explains the birds that reach
-    `threshold` (by default each model's own), of all classes or of `class_name` alone.
+    `threshold` (by default each model's own), of all classes or of `class_name` alone. `tile` and `scale` are
+    as in `predict`.
     """
     out, runs = Path(out), list(dict.fromkeys(map(Path, models)))
     _check_options(runs, out, threshold)
@@ -70,10 +77,14 @@ def explain(
                     f"--class {class_name}: {run} has no such class. "
                     f"Choose from {', '.join(detector.classes)}."
                 )
-            maps[name] = {}
+            maps[name], runner = {}, in_tiles(detector, tile, scale)
+            tiled = runner if isinstance(runner, TiledModel) else None
+            watch = ScaleWatch(detector.card, None)
             for image, file in zip(shown, files, strict=True):
                 pixels = read_picture(file, ThermalOptions(), detector.card.grey_range)
-                heat = grad_cam(detector, pixels, threshold, class_name)
+                if not tiled:
+                    watch.see(image, Instances.of(pixels.shape[:2]))
+                heat = grad_cam(detector, pixels, threshold, class_name, tiled)
                 maps[name][image] = None if heat is None else _scaled_down(heat)
                 bar.advance(task)
     plot_explanations(shown, maps, out)

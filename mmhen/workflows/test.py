@@ -62,7 +62,7 @@ def predict_split(
 ) -> SplitPredictions:
     """A run folder keeps the result under `predictions/`, and reuses it while nothing has changed."""
     checkpoint = checkpoint_of(model)
-    data = data or _trained_on(checkpoint)
+    data = data or trained_on(checkpoint)
     truth = read_labelled_split(data, split)
     cache = None
     if is_run(model) and config is None:
@@ -101,7 +101,7 @@ def predict_split(
     return SplitPredictions(truth, predictions, detector.threshold, ms_per_image, data)
 
 
-def _trained_on(checkpoint: Path) -> Path:
+def trained_on(checkpoint: Path) -> Path:
     if is_exported(checkpoint):
         folder = Path(read_exported(checkpoint).card.data)
     elif is_run(checkpoint.parent):

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 import torch
+import torchvision
 from mmcv import ops
 from torch.testing import assert_close
 
@@ -57,3 +58,17 @@ print(masks.crop_and_resize(np.float32([[1, 1, 6, 6]]), (2, 2), np.array([0])).a
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert (done.stdout, done.stderr) == ("4\n", "")
+
+
+@without_compiled_mmcv
+def test_the_quick_roi_align_equals_torchvisions_forwards_and_backwards():
+    torch.manual_seed(0)
+    features = torch.randn(2, 3, 11, 14, dtype=torch.float64, requires_grad=True)
+    # Some reach past the map.
+    corners = torch.rand(40, 2, dtype=torch.float64) * 34 - 6
+    rois = torch.cat([torch.randint(2, (40, 1)), corners, corners + torch.rand(40, 2) * 20], dim=1)
+    ours = ops.RoIAlign((3, 5), 0.5, sampling_ratio=1)(features, rois)
+    theirs = torchvision.ops.roi_align(features, rois, (3, 5), 0.5, 1, aligned=True)
+    assert_close(ours, theirs)
+    weights = torch.randn_like(theirs)
+    assert_close(*(torch.autograd.grad(pooled, features, weights) for pooled in (ours, theirs)))

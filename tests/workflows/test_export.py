@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,10 @@ from mmhen.io.exported import Exported, write_exported
 from mmhen.io.image import read_image
 from mmhen.models.deform_conv import DeformConv3x3
 from mmhen.runtime.backends import RUNTIMES
+from mmhen.runtime.exported import ExportedModel
+from mmhen.runtime.model import in_order
 from mmhen.structures import Frame
+from mmhen.workflows import export as exporting
 from mmhen.workflows import test as testing
 from mmhen.workflows.export import export
 from mmhen.workflows.models import load_model
@@ -107,3 +112,41 @@ def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
     write_exported(tmp_path / "paper.onnx", Exported(checkpoint.card, export_graph(network, "paper")))
     model = load_model(tmp_path / "paper.onnx", runtime=runtime)
     assert_same_birds(model.run(pixels, 0.01, 1), checkpoint.run(pixels, 0.01, 1))
+
+
+def test_int8_is_kept_only_if_validation_accuracy_holds(trained_run, exported, tmp_path, monkeypatch, mmhen):
+    # Trials are made to take ever less time, so that accuracy alone decides.
+    validate, clock = exporting._validate, count(100, -1)
+    monkeypatch.setattr(exporting, "_validate", lambda *given: replace(validate(*given), seconds=next(clock)))
+    monkeypatch.setattr(exporting, "CALIBRATION_IMAGES", 6)
+    monkeypatch.setattr(exporting, "AP_TOLERANCE", 0.1)
+    assert "It is kept" in mmhen("export", trained_run, "--out", tmp_path / "small.onnx", "--int8").err
+    assert (tmp_path / "small.onnx").stat().st_size < 0.85 * exported.stat().st_size
+
+    # Calibrated on black frames, it has no range for birds.
+    monkeypatch.setattr(ExportedModel, "inputs", with_black_frames(ExportedModel.inputs, times=6))
+    assert "single precision" in mmhen("export", trained_run, "--out", tmp_path / "bad.onnx", "--int8").err
+    assert (tmp_path / "bad.onnx").stat().st_size == exported.stat().st_size
+
+
+def with_black_frames(inputs, times):
+    calls = count()
+    return lambda model, image, *rest: inputs(model, image * (next(calls) >= times), *rest)
+
+
+def test_frames_in_batches_give_what_they_give_alone(trained_run, images):
+    alone = load_model(trained_run, device="cpu")
+    together, sizes = TorchDetector(alone.card, load_model(trained_run, device="cpu").model, batch_size=3), []
+    together.model.backbone.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    frames = [Frame("", read_image(path)[: 160 - 40 * (row == 2)]) for row, path in enumerate(images[:8])]
+    for frame, birds in zip(frames, in_order(together.detect, frames, together.workers), strict=True):
+        assert_same_birds(birds, alone.detect(frame))
+    assert 1 < max(sizes) <= 3
+
+
+def test_half_precision_finds_the_same_birds(trained_run, images):
+    single, frame = load_model(trained_run, device="cpu"), Frame("", read_image(images[0]))
+    half = TorchDetector(single.card, load_model(trained_run, device="cpu").model, half=True)
+    ours, theirs = half.detect(frame, 0.1), single.detect(frame)
+    assert mask_iou(theirs.masks, ours.masks).max(axis=1).min() > 0.9
+    assert ours.scores[0] != theirs.scores[0]
