@@ -30,17 +30,18 @@ def fevers_of(seed: int) -> tuple[Fever, ...]:
     return tuple(Fever(index % 10, start, start + FEVER_S, RISE_C) for index, start in enumerate(starts))
 
 
-def cage_week(seed: int, conditions: Conditions) -> tuple[int, int, int]:
+def record(
+    seed: int, seconds: float, fevers: tuple[Fever, ...], conditions: Conditions
+) -> tuple[int, int, int]:
     """Fevers found, alerts that are false, and further alerts for a fever that was already found."""
-    fevers = fevers_of(seed)
-    readings = with_mates(simulate_readings(seed, 7 * DAY_S, fevers, conditions))
+    readings = with_mates(simulate_readings(seed, seconds, fevers, conditions))
     watches = [*watch_birds(readings, AlertRules()), watch_cage(readings, AlertRules())]
     alerts = [episode for watch in watches if watch for episode in watch.episodes if episode.is_alert]
     # An alert finds a fever only if it starts and ends within a quarter of an hour of it.
     matches = np.array(
         [
             [
-                alert.kind == "bird_warm"
+                alert.kind in ("bird_warm", "group_warm")
                 and fever.start_s - 900 <= alert.start_s < fever.end_s
                 and fever.start_s < alert.end_s <= fever.end_s + 900
                 for alert in alerts
@@ -56,10 +57,12 @@ def cage_week(seed: int, conditions: Conditions) -> tuple[int, int, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--weeks", type=int, default=3, help="cage-weeks, each with other birds")
+    parser.add_argument("--hours", type=int, default=200, help="records too short to learn what is usual")
     parser.add_argument("--first-seed", type=int, default=1000)
     given = parser.parse_args()
     for name, conditions in CONDITIONS.items():
-        weeks = np.array([cage_week(given.first_seed + week, conditions) for week in range(given.weeks)])
+        seeds = range(given.first_seed, given.first_seed + given.weeks)
+        weeks = np.array([record(seed, 7 * DAY_S, fevers_of(seed), conditions) for seed in seeds])
         for count in sorted({min(3, given.weeks), given.weeks}):
             (found, false, repeats), fevers = weeks[:count].sum(axis=0), FEVERS_PER_WEEK * count
             print(
@@ -67,6 +70,14 @@ def main() -> None:
                 f"worst cage {weeks[:count, 0].min() / FEVERS_PER_WEEK:.0%}); "
                 f"{false} false alerts ({false / count:.2f} a cage and week); {repeats} repeated"
             )
+        seeds, fever = (
+            range(given.first_seed, given.first_seed + given.hours),
+            Fever(0, 1500, 1500 + FEVER_S, RISE_C),
+        )
+        found, false, repeats = np.sum([record(seed, 3600, (fever,), conditions) for seed in seeds], axis=0)
+        print(
+            f"{name}, {given.hours} lone cage-hours: found {found}; {false} false alerts; {repeats} repeated"
+        )
 
 
 if __name__ == "__main__":

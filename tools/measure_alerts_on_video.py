@@ -69,9 +69,7 @@ def main() -> None:
     print(f"Lone heads: {len(errors)}, off by a median of {median:.2f} °C, and 90% within {most:.2f} °C")
     on_feeder = (rows.top + rows.bottom) / 2 > FEEDER_TOP * camera.size.height
     print(f"Readings: {len(rows)}, centred on the feeder {on_feeder.sum()}")
-    print(
-        f"The fever lasts from {FEVER.start_s} to {FEVER.end_s} s, and the feeder is hot over {HOT_FEEDER_S} s"
-    )
+    print(f"Fever: {FEVER.start_s} to {FEVER.end_s} s. Hot feeder: {HOT_FEEDER_S} s")
     print(f"Alerts: {len(done.alerts)}")
     for alert in done.alerts.itertuples():
         print(f"  {alert.start_s:.0f} to {alert.end_s:.0f} s: {alert.reason}")

@@ -24,6 +24,7 @@ from mmhen.analysis.mates import FEWEST_MATES, from_mates
 from mmhen.progress import spell_duration
 
 RANKS = 3
+ODD_MATE_SD = 2.5
 CLEAR_OF_NOISE_SD = 0.6
 CLEAR_OF_USUAL_C, CLEAR_OF_USUAL_SD = 0.3, 4.5
 USUAL_FROM_S, USUAL_FROM_STEPS = 6 * 3600, 100
@@ -49,7 +50,7 @@ class Watch:
 def watch_birds(readings: pd.DataFrame, rules: AlertRules) -> list[Watch]:
     """`readings` are one cage's, from `with_mates`, in the order of their seconds `t`."""
     lone, hidden = ~readings.group.to_numpy(), readings.head_hidden.to_numpy()
-    head, mates = from_mates(readings, "head_c", lone & ~hidden)
+    head, mates = _from_ordinary_mates(readings, lone & ~hidden)
     # A huddle's hottest head reads high. So huddles may stand in for scarce mates, but only in the warm rule.
     with_huddles, company = from_mates(readings, "head_c", ~hidden)
     head[mates < FEWEST_MATES] = np.nan
@@ -74,6 +75,14 @@ def watch_birds(readings: pd.DataFrame, rules: AlertRules) -> list[Watch]:
         scores = np.where(whole & ~hidden, -heads, np.nan)
         watches.append(_Rule("head_below", -1, readings, scores, heads).watch(rules.hold_s, -rules.below_c))
     return watches
+
+
+def _from_ordinary_mates(readings: pd.DataFrame, is_mate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One fever shifts the median by enough to tip the coolest healthy bird into an alert of her own."""
+    rough, mates = from_mates(readings, "head_c", is_mate)
+    odd = np.abs(rough) > ODD_MATE_SD * spread(rough[is_mate])
+    fine, left = from_mates(readings, "head_c", is_mate & ~odd)
+    return np.where(left >= FEWEST_MATES, fine, rough), mates
 
 
 class _Rule:

@@ -15,7 +15,7 @@ REACH_S = 3600
 """A slot takes the median from this far on both sides, so that a short upset is not learnt."""
 CLEAR_OF_NOISE_SD = 4
 HEADS_MUST_MOVE_C = 0.3
-_FEWEST_BIRDS = 2
+_FEWEST_BIRDS = 3
 _FEWEST_STEPS = 3
 
 

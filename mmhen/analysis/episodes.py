@@ -104,8 +104,10 @@ def spans_over(smooth: pd.Series, limit: float, hold_s: float) -> list[Span]:
     for run in runs:
         if not len(run) or values[run].max() < limit:
             continue
-        start_s, end_s = float(times[run[0]]), float(times[run[-1]])
-        if spans and start_s - spans[-1].end_s <= REJOIN_S:
+        # The series may hover near the limit for long before it rises.
+        core = run[values[run] >= min(limit, np.percentile(values[run], 25))]
+        start_s, end_s = float(times[core[0]]), float(times[core[-1]])
+        if spans and start_s - spans[-1].end_s <= REJOIN_S and len(run) >= window / 2:
             spans[-1] = Span(spans[-1].start_s, end_s)
         elif len(run) >= window:
             spans.append(Span(start_s, end_s))

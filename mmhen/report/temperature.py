@@ -136,6 +136,10 @@ class TemperaturePage:
         notes = [
             _LACKS[lack].format(_listed(list(names)), hold=hold) for lack, names in self._lacking.items()
         ]
+        if self._withheld:
+            notes.append(
+                f"Episodes that raised no alert, and are listed in the report: {len(self._withheld)}."
+            )
         return notes + [
             f"Readings that lack figures, {why}: {count:,}." for why, count in self._unmeasured.items()
         ]
