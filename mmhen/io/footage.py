@@ -46,6 +46,12 @@ class _Entry:
     start: datetime | None
     camera: str
 
+    @property
+    def flock(self) -> tuple[object, ...]:
+        """Its line in the sheet, but for the file and its start."""
+        row = self.row
+        return (row.pen, row.birds, row.zones, *row.columns.values()) if row else ()
+
 
 def arrange(
     files: Mapping[str, Path],
@@ -63,20 +69,19 @@ def arrange(
     """
     entries = [_entry(name, path, clips.get(path), rows.get(path)) for name, path in files.items()]
     entries.sort(key=lambda entry: [part.zfill(20) for part in re.split(r"(\d+)", folded(entry.name))])
-    if start:
-        _start_at(start, entries)
-    by_row = defaultdict(list)
+    all_named, starting = all(entry.start for entry in entries), defaultdict(list)
     for entry in entries:
         if entry.row and entry.row.start:
-            by_row[entry.row.place].append(entry)
-    for row_entries in by_row.values():
-        _start_at(row_entries[0].row.start, row_entries)  # type: ignore[arg-type, union-attr]
+            starting[entry.row.start, (entry.row.place,)].append(entry)
+        elif start:
+            # Pens are filmed side by side, not one after another.
+            starting[start, () if all_named else entry.flock].append(entry)
+    for (clock, _), together in starting.items():
+        _start_at(clock, together)
     groups = defaultdict(list)
     for entry in filter(lambda entry: entry.clip, entries):
-        row = entry.row
-        facts = (row.birds, row.zones, *row.columns.values()) if row else ()
-        source = row.pen if row and row.pen else entry.camera
-        groups[(source, *facts) if entry.start else entry.name].append(entry)
+        camera = None if entry.row and entry.row.pen else entry.camera
+        groups[(camera, entry.flock) if entry.start else entry.name].append(entry)
     recordings, problems = [], []
     for group in groups.values():
         try:
@@ -102,6 +107,11 @@ def _start_at(start: datetime, entries: list[_Entry]) -> None:
         for entry in entries:
             entry.start = entry.start and entry.start + (start - earliest)
         return
+    if any(clocks):
+        raise InputError(
+            f"{entries[clocks.index(None)].name}: has no time in its name, though other files have. "
+            "Give each its start in a sheet, with --recordings."
+        )
     if len(folders := {PurePosixPath(entry.name).parent for entry in entries}) > 1:
         raise InputError(
             f"{entries[0].name}: one start time cannot place files from {len(folders)} folders, whose names "

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from mmhen.errors import InputError
 from mmhen.io.clock import parse_clock, states_day_first
 from mmhen.io.names import folded
-from mmhen.io.reading import Reading, label_text
+from mmhen.io.reading import Reading, label_text, text
 from mmhen.io.shapes import BadValueError
 
 MAX_SHEET_BYTES = 50_000_000
@@ -73,8 +74,10 @@ def read_sheet(path: Path) -> list[SheetRow]:
                     roles[role] for role in ("file", "pen") if role in roles and role not in stated
                 ]:
                     raise BadValueError(f'has nothing under "{lacking[0]}". Fill it in on every line.')
-                # "Control" and "control" are one treatment, and "a1" and "A1" one pen.
-                same = {name: spellings.setdefault((name, folded(cell)), cell) for name, cell in row.items()}
+                # "Control" and "control" are one treatment, and "1" and "1.0" one pen.
+                same = {
+                    name: spellings.setdefault((name, _meaning(cell)), cell) for name, cell in row.items()
+                }
                 file = stated["file"].replace("\\", "/")
                 rows.append(
                     SheetRow(
@@ -96,18 +99,26 @@ def _key(heading: str) -> str:
     return re.sub(r"[\W_]", "", folded(heading))
 
 
+def _tidied(cell: str) -> str:
+    return " ".join(text(cell).split())
+
+
+def _meaning(cell: str) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", cell).casefold()).rstrip(".")
+
+
 def _table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     """The headings, and the lines below them that hold something, by their number."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise BadValueError("is a workbook. Save the sheet as CSV UTF-8.")
     if path.stat().st_size > MAX_SHEET_BYTES:
         raise BadValueError(f"is over {MAX_SHEET_BYTES // 10**6} MB. Split it into several sheets.")
-    text = label_text(path)
+    content = label_text(path)
     # A spreadsheet saves with the separator of its locale, and people put a title above the headings.
     tables = []
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-        lines = ([" ".join(cell.split()) for cell in line] for line in reader)
+        reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, skipinitialspace=True)
+        lines = (list(map(_tidied, line)) for line in reader)
         header = next((line for line in lines if set(map(_key, line)) & set(_HEADINGS["file"])), None)
         if header:
             below = [(reader.line_num, line) for line in lines if any(line) and line != header]
@@ -137,9 +148,9 @@ def _start_text(row: dict[str, str], roles: dict[str, str]) -> str:
     return f"{date} {start}" if date and _TIME_ALONE.fullmatch(start) else start
 
 
-def _flock_size(text: str) -> int:
-    if not (match := re.fullmatch(r"\+?0*([1-9]\d{0,6})([.,]00?)?", text)):
-        raise BadValueError(f'"{text}" is not a number of birds. Write a whole number, like 30.')
+def _flock_size(cell: str) -> int:
+    if not (match := re.fullmatch(r"\+?0*([1-9]\d{0,6})([.,]00?)?", cell)):
+        raise BadValueError(f'"{cell}" is not a number of birds. Write a whole number, like 30.')
     return int(match[1])
 
 
@@ -156,6 +167,7 @@ def match_rows(rows: Sequence[SheetRow], files: Iterable[Path]) -> dict[Path, Sh
     for row in rows:
         by_name[_parts(row.file)[-1:]].append(row)
     matched, problems = {}, []
+    namesakes: dict[tuple[str, str], Path] = {}
     for file in files:
         whole = Path(os.path.abspath(file))  # noqa: PTH100
         forms = [_parts(form) for form in (whole, whole.with_suffix(""), *whole.parents)]
@@ -165,7 +177,12 @@ def match_rows(rows: Sequence[SheetRow], files: Iterable[Path]) -> dict[Path, Sh
         moved = [row for row in moved if _parts(row.file)[-2:] == forms[0][-2:]] or moved
         fitting = next((index[tail] for tail in tails if tail in index), moved)
         if len(fitting) == 1:
-            matched[file] = fitting[0]
+            matched[file] = row = fitting[0]
+            other = namesakes.setdefault((row.place, file.name), file)
+            if other != file and _parts(row.file)[-1:] in (forms[0][-1:], forms[1][-1:]):
+                problems.append(
+                    f"{row.place}: fits both {other} and {file}. Give each a line, with its folder."
+                )
         elif fitting:
             places = " and ".join(row.place for row in fitting[:2])
             problems.append(f"{file}: fits both {places}. Keep one line, or give each file's folder too.")

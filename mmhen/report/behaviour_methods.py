@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from mmhen import __version__
-from mmhen.analysis.activity import LAG_S
+from mmhen.analysis.activity import CHANGE_LEVELS, LAG_S
 from mmhen.analysis.places import GRID_PX
 from mmhen.analysis.study import Study
 from mmhen.io.sampling import HOLE_S
@@ -108,7 +108,7 @@ def _measures(study: Study, summary: dict[str, Any]) -> list[str]:
         lag_s = (recordings["observed_s"] / recordings["frames"]).clip(lower=LAG_S)
         sentences.append(
             f"The activity index is the share of mask pixels that no mask had covered {_spread(lag_s)} s "
-            "earlier."
+            f"earlier, and whose colour had changed by over {CHANGE_LEVELS} of 255 levels."
         )
     if study.pens is not None:
         sentences.append(

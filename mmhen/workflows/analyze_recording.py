@@ -65,10 +65,8 @@ def measure_recording(job: Job) -> Measures:
     problems: list[str] = []
     parts = _parts(job, spans, problems)
     wanted_s = sum(min(end, recording.length_s) - start for start, end in spans)
-    meter, identities = (
-        Meter(recording, classes, job.behaviours, settings.rule, zones, counted),
-        _Identities(job),
-    )
+    meter = Meter(recording, classes, job.behaviours, settings.rule, zones, counted)
+    identities = _Identities(job)
     numbers = np.array(job.source.numbers if isinstance(job.source, MotSource) else range(len(classes)))
     with ExitStack() as stack:
         tracks = stack.enter_context(write_mot(job.file("tracks", ".txt")))

@@ -63,6 +63,8 @@ def test_a_line_may_name_a_folder_or_a_path_of_another_computer(tmp_path):
     rows = sheet(tmp_path, "file,pen\nleft,A\nD:\\trial\\right\\1.mp4,B\nD:\\trial\\back\\1.mp4,C\n")
     files = [tmp_path / folder / "1.mp4" for folder in ("left", "right", "back")]
     assert [row.pen for row in match_rows(rows, files).values()] == ["A", "B", "C"]
+    with pytest.raises(InputError, match="fits both"):
+        match_rows(rows[1:2], files[1:])
     with pytest.raises(InputError, match="has no line"):
         match_rows(rows, [tmp_path / "2.mp4"])
 

@@ -118,6 +118,9 @@ def test_files_without_times_follow_one_another_from_the_start_given(tmp_path, f
         [7, 10, False, True],
     ]
     assert len(run(videos, "apart").budget) == 2
+    (tmp_path / "sheet.csv").write_text("file,pen\npart9,A\npart10,B\n")
+    run(videos, "pens", start="2025-03-14 06:00", recordings="sheet.csv")
+    assert table("recordings", "start_time", folder="pens") == [["2025-03-14 06:00:00.000"]] * 2
 
 
 def test_two_cameras_are_not_taken_for_one(tmp_path, finder):
