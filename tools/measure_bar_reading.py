@@ -1,6 +1,6 @@
 """How often a colour bar's labels are read rightly, refused or misread, on simulated cages.
 
-python tools/measure_bar_reading.py [--stills 100] [--frames 200] [--seed 0]
+python tools/measure_bar_reading.py [--stills 100] [--frames 200] [--seed 1]
 """
 
 import argparse
@@ -24,6 +24,7 @@ FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSerif-Bold")
 PALETTES = ("inferno", "turbo", "gray", "plasma", "hot")
 STYLES = ("outlined", "plate", "inverting")
 """The last turns each character black or white against what lies behind it, as surveillance cameras do."""
+VIDEOS = (("inferno", "outlined", 10), ("turbo", "inverting", 10), ("gray", "plate", 0.04))
 
 
 @dataclass(frozen=True)
@@ -90,11 +91,13 @@ def stills(count: int, rng: np.random.Generator, folder: Path) -> None:
     print(f"  median error of a still: {np.median(errors):.2f} °C, and {max(errors):.2f} in the worst")
 
 
-def video(count: int, camera: Camera, rng: np.random.Generator, path: Path) -> None:
+def video(count: int, camera: Camera, step_s: float, rng: np.random.Generator, path: Path) -> None:
+    """The range moves once a second, or with each frame if they lie further apart."""
     cage = Cage(Size(360, 480), int(rng.integers(10**6)))
     ranges = (np.array([18.5, 40.5]) + rng.normal(0, 0.06, (count, 2)).cumsum(axis=0)).round(1)
 
-    truths = [cage.frame(10.0 * number).celsius.astype(np.float16) for number in range(count)]
+    ranges = ranges[(np.arange(count) * min(step_s, 1)).astype(int)]
+    truths = [cage.frame(step_s * number).celsius.astype(np.float16) for number in range(count)]
     with VideoWriter(path, cage.size) as writer:
         for number, celsius in enumerate(truths):
             writer.write(camera.picture(celsius.astype(np.float32), *ranges[number]), number / 25)
@@ -106,7 +109,8 @@ def video(count: int, camera: Camera, rng: np.random.Generator, path: Path) -> N
             hot = cv2.erode((celsius > 36).view(np.uint8), np.ones((3, 3))).view(bool)
             heads.append((frame.celsius - celsius)[hot])
     spent, head = time.process_time() - start, np.concatenate(heads)
-    print(f"H.264, {camera.palette}, {camera.style}: {dict(outcomes)}, {1000 * spent / count:.0f} ms a frame")
+    print(f"H.264, {camera.palette}, {camera.style}, every {step_s} s: {dict(outcomes)}")
+    print(f"  {1000 * spent / count:.0f} ms of CPU a frame, with the search for the bar")
     print(
         f"  median error {np.median(errors):.2f} °C; on heads: bias {np.nanmean(head):+.2f} °C, "
         f"{np.isnan(head).mean():.0%} unknown"
@@ -117,16 +121,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stills", type=int, default=100)
     parser.add_argument("--frames", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     random = np.random.default_rng(given.seed)
     with tempfile.TemporaryDirectory() as scratch:
         if given.stills:
             stills(given.stills, random, Path(scratch))
-        for palette, style in (("inferno", "outlined"), ("turbo", "inverting")) if given.frames else ():
+        for palette, style, step in VIDEOS if given.frames else ():
             video(
                 given.frames,
                 Camera(palette, style, FONTS[1], 15, "°C"),
+                step,
                 random,
                 Path(scratch, f"{palette}.mp4"),
             )

@@ -98,6 +98,11 @@ class Label:
             numbers.append(parsed)
         if numbers[0][:2] != numbers[1][:2]:
             return None
+        if numbers[0].value < 0:
+            # A true sign is in the digits' ink. A coloured streak is gone from the weakest channel.
+            inked = parse_label(read_line(crop.min(axis=2, keepdims=True).repeat(3, axis=2))[0])
+            if not inked or inked.value != numbers[0].value:
+                return None
         # A changed digit turns some pixel from the text's brightness to the ground's.
         contrast = float(np.abs(grey - np.median(grey)).max())
         self._seen.appendleft((grey, contrast / 5, numbers[0]))

@@ -25,12 +25,17 @@ NO_LABELS = (
 UNREADABLE = (
     "a label of its colour bar cannot be read with certainty. If the range is fixed, give it with --range."
 )
+UNLIKELY = (
+    "its colour bar seems to reach below -10 or above 100 °C, so a label may be misread. "
+    "Narrow the camera's range, or give a fixed one with --range."
+)
 NO_UNIT = "its colour bar states no unit, and does not look like °C. Give it with --unit C, F or K."
 NO_OCR = (
     "it holds colours, and reading the labels of its bar needs OCR: pip install rapidocr onnxruntime. "
     "If the range is fixed, give it with --range."
 )
-_BELIEVABLE_C = (-60, 200)
+_BELIEVABLE_C = (-10, 100)
+"""A speck of the scene can pass for a minus sign or a 1 before a label. That takes most labels past these."""
 
 
 class NoScaleError(Exception):
@@ -72,7 +77,7 @@ class Overlay:
             if unit is None and (low >= 40 or high > 70):
                 raise NoScaleError(NO_UNIT)
             if not _BELIEVABLE_C[0] <= to_celsius(low, unit) < to_celsius(high, unit) <= _BELIEVABLE_C[1]:
-                raise NoScaleError(UNREADABLE)
+                raise NoScaleError(UNLIKELY)
         return to_celsius(low, unit), to_celsius(high, unit)
 
 

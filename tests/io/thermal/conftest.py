@@ -30,7 +30,14 @@ def camera():
         cv2.rectangle(pixels, (217, 29), (230, 150), (128, 128, 128))
         for words, row in zip(labels or (f"{low:.1f}", f"{high:.1f}"), (150, 42), strict=True):
             cv2.putText(
-                pixels, words, (172, row), cv2.FONT_HERSHEY_DUPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA
+                pixels,
+                words,
+                (172, row),
+                cv2.FONT_HERSHEY_DUPLEX,
+                0.55,
+                (255, 255, 255),
+                1,
+                cv2.LINE_AA,
             )
         return pixels
 

@@ -93,11 +93,23 @@ def test_each_frame_has_its_own_range_and_a_bad_label_has_none(tmp_path, scene, 
         assert np.isnan(frame.celsius[30:44, 172:232]).all()
 
 
+@needs_ocr
+def test_a_speck_that_passes_for_a_minus_sign_gives_no_temperatures(read, scene, camera, monkeypatch):
+    read_line = bar_labels.read_line
+    monkeypatch.setattr(bar_labels, "read_line", lambda crop: (read_line(crop)[0].replace("18", "-18"), 1))
+    assert "misread" in read(camera(scene)).reason
+
+
+@needs_ocr
+def test_a_true_minus_sign_is_read(real_data, read):
+    assert read(read_image(real_data / "radiometric" / "roof_e30bx.jpg")).range_c == (-5.5, 12.6)
+
+
 def test_without_the_extra_the_message_names_it_and_a_fixed_range_works(read, scene, camera, without_ocr):
     assert "pip install rapidocr" in read(camera(scene)).reason
     frame = read(camera(scene), ".jpg", range=(18, 41))
     assert np.nanmedian(np.abs(frame.celsius - scene)) < 0.2
-    assert not frame.at_least.any() or not frame.at_least[:, :165].any()
+    assert not frame.at_least[:, :165].any()
 
 
 def test_a_head_hotter_than_the_bar_is_at_least_its_top(read, scene, camera, without_ocr):
@@ -112,6 +124,18 @@ def test_a_white_cross_hair_is_no_hot_spot(read, scene, without_ocr):
     cv2.drawMarker(grey, (160, 40), 255, cv2.MARKER_CROSS, 15, 2)
     frame = read(grey, palette="white-hot", range=(18, 41))
     assert np.nanmax(frame.celsius) == pytest.approx(38, abs=0.1)
+
+
+def test_a_small_sharp_head_is_not_taken_for_writing(read, camera, without_ocr):
+    celsius = np.full((180, 240), 20, np.float32)
+    celsius[60:68, 90:98] = 39
+    assert read(camera(celsius), range=(18, 41)).celsius[60:68, 90:98] == pytest.approx(39, abs=0.2)
+
+
+def test_a_black_panel_is_not_the_cold_end_of_the_bar(scene, camera):
+    pixels, panel = camera(scene), np.zeros((180, 240, 3), np.uint8)
+    panel[:, :205], panel[30:150, 218:230] = pixels[:, :205], pixels[30:150, 218:230]
+    assert find_bars(panel)[0].zone == pytest.approx((218, 30, 12, 120), abs=2)
 
 
 def test_a_scene_without_a_bar_and_a_photo_with_one_are_refused(read, scene, camera, without_ocr):
