@@ -49,7 +49,7 @@ def draw_readings(
         cv2.drawContours(canvas, contours, -1, (0, 0, 0), 3)
         cv2.drawContours(canvas, contours, -1, ink, 2 if row == singled else 1)
         if head:
-            left, top, right, bottom = (head * per_cell).round().astype(int).tolist()
+            left, top, right, bottom = np.multiply(head, per_cell).round().astype(int).tolist()
             cv2.rectangle(canvas, (left, top), (right, bottom), (0, 0, 0), 2)
         words = ["group"] * bird.group + ["at least"] * bird.at_least
         degrees = (
@@ -144,7 +144,7 @@ class _TimeAxis:
             .groupby((series.index - self.first_s) // step_s)
         )
         times, values = steps.t.mean().to_numpy(), steps.value.agg(summary).to_numpy()
-        gaps = np.flatnonzero(np.diff(times) > 5 * np.median(np.diff(times))) + 1 if len(times) > 1 else []
+        gaps = np.flatnonzero(np.diff(times) > 5 * np.median(np.diff(times)) if len(times) > 1 else []) + 1
         times, values = np.insert(times, gaps, times[gaps]), np.insert(values, gaps, np.nan)
         marker = "." if len(times) < 60 or len(gaps) > len(times) / 10 else ""
         axes.plot(self.of(times), values, linewidth=1, marker=marker, markersize=3, **style)  # type: ignore[arg-type]

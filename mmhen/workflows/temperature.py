@@ -90,7 +90,7 @@ def temperature(
     given = (
         *paths,
         *label_paths,
-        *filter(None, (sheet, zones, choice and choice.path, measuring.thermal.calibrate)),
+        *filter(None, (sheet, zones, choice.path if choice else None, measuring.thermal.calibrate)),
     )
     refuse_foreign_folder(out, resume or overwrite, MARKER, given)
 

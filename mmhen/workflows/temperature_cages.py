@@ -13,6 +13,7 @@ from mmhen.analysis.episodes import AlertRules
 from mmhen.analysis.mates import with_mates
 from mmhen.imaging.overlap import box_areas
 from mmhen.io.readings import Shelf, read_parts
+from mmhen.progress import track
 from mmhen.tracking.tracker import BirdTracker
 from mmhen.workflows.temperature_inputs import Source
 
@@ -43,7 +44,7 @@ def read_cages(
     for name, source in sources.items():
         homes[source.cage or source.camera].append(name)
     tracks = 0
-    for home, names in sorted(homes.items()):
+    for home, names in track(sorted(homes.items()), "Following the cages"):
         parts = [part for shelf in dict.fromkeys(shelves[name] for name in names) for part in shelf.parts]
         if not parts:
             continue

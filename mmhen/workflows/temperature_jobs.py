@@ -79,7 +79,7 @@ def measure_job(
     if job.shelf.problems is not None:
         return
     detector = detector or (job.model.load() if job.model else None)
-    worker, problems = _Worker(job, detector), {}
+    worker, problems = _Worker(job, detector), dict[str, list[str]]()
     views: list[dict[str, Any]] = []
     birds: list[dict[str, Any]] = []
     outlines: list[Outline] = []
@@ -167,7 +167,7 @@ class _Worker:
         for row in np.flatnonzero(~found.has_mask):
             measured[row] = Measured(Surface(note="a box has no outline to measure in"), _NOTHING)
 
-        places = np.zeros(len(found), int)
+        places: np.ndarray = np.zeros(len(found), int)
         if zones and len(found):
             shapes = iter(boxes)
             shapes_of = [
@@ -175,9 +175,9 @@ class _Worker:
             ]
             shared = mask_intersections(shapes_of, list(zones.values()))
             places = np.where(2 * shared.max(axis=1) > mask_areas(shapes_of), shared.argmax(axis=1), -1)
-        at_edge = ((found.boxes[:, :2] < 1) | (found.boxes[:, 2:] > np.subtract(frame.size[::-1], 1))).any(
-            axis=1
-        )
+        at_edge: Any = (
+            (found.boxes[:, :2] < 1) | (found.boxes[:, 2:] > np.subtract(frame.size[::-1], 1))
+        ).any(axis=1)
         for place, (zone, cells) in enumerate(zones.items() or [("", None)]):
             for row in np.flatnonzero((places == place) & (found.labels != UNSURE)):
                 birds.append(

@@ -1,7 +1,9 @@
 """The tables, pictures and report of `mmhen temperature`."""
 
 import math
+import pickle
 import shutil
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -125,10 +127,11 @@ class ResultWriter:
         theirs = pd.DataFrame([source.columns for source in sources.values()], index=list(sources))
         ours = {*BIRD_COLUMNS, *FRAME_COLUMNS, *ALERT_COLUMNS, *CURVE_COLUMNS}
         self._theirs = theirs.rename(columns=lambda name: f"sheet_{name}" if name in ours else name)
-        self._frames: list[pd.DataFrame] = []
+        self._measured: dict[str, int] = {}
+        self._lost: dict[tuple[str, str], int] = {}
         self._alerts: list[dict[str, Any]] = []
         self._curves: list[pd.DataFrame] = []
-        self._samples = 0
+        self._cages = self._samples = 0
         self._homes = len({source.cage or source.camera for source in sources.values()})
 
     def write(self, cages: Iterable[CageReadings], method: list[tuple[str, str]]) -> None:
@@ -138,8 +141,10 @@ class ResultWriter:
             (out / name).unlink(missing_ok=True)
         for name in (FIGURES, PICTURES):
             shutil.rmtree(out / name, ignore_errors=True)
-        write_tidy(out / TEMPERATURES, map(self._cage, cages))
-        write_tidy(out / FRAMES, self._frames)
+        with tempfile.TemporaryFile(dir=out) as self._frames:
+            write_tidy(out / TEMPERATURES, map(self._cage, cages))
+            self._frames.seek(0)
+            write_tidy(out / FRAMES, (pickle.load(self._frames) for _ in range(self._cages)))
         curves = self._curves or [pd.DataFrame(columns=[*CURVE_COLUMNS, *self._theirs])]
         write_tidy(out / CURVES, curves)
         alerts = pd.DataFrame(self._alerts, columns=ALERT_COLUMNS).astype({"track_id": "Int64"})
@@ -147,14 +152,13 @@ class ResultWriter:
         self.done.alerts = self._finished(alerts)
         write_tidy(out / ALERTS, [self.done.alerts])
 
-        frames = pd.concat(self._frames).drop_duplicates(["file_name", "frame"])
-        self.done.frames = int((frames.method != "").sum())
+        self.done.frames = sum(self._measured.values())
         # A file with no temperatures at all is among the problems.
-        lost = Counter(
-            frames.note[(frames.method == "") & frames.file_name.isin(frames.file_name[frames.method != ""])]
-        )
+        lost = Counter[str]()
+        for (name, why), count in self._lost.items():
+            lost[why] += count * (name in self._measured)
         self.done.notes += [
-            f"No temperatures in {count} of {len(frames)} frames: {why}" for why, count in lost.items()
+            f"Frames without temperatures: {count:,}, as {why}" for why, count in (+lost).items()
         ]
         self.done.notes += self.page.notes()
         self.page.write(out / REPORT, self.done.notes, self.done.problems, method)
@@ -171,7 +175,13 @@ class ResultWriter:
         counts = birds.groupby("frame").group.agg(["size", "sum"]).reindex(cage.views.index, fill_value=0)
         counts = counts.astype("Int64").mask(cage.views.method == "")
         views = cage.views.assign(lone_birds=counts["size"] - counts["sum"], groups=counts["sum"])
-        self._frames.append(self._finished(views.assign(frame=views["index"].astype("Int64"))[FRAME_COLUMNS]))
+        # A farm's frames wait on the disk until its birds are written.
+        pickle.dump(
+            self._finished(views.assign(frame=views["index"].astype("Int64"))[FRAME_COLUMNS]), self._frames
+        )
+        self._cages += 1
+        self._measured |= views.file_name[views.method != ""].value_counts().to_dict()
+        self._lost |= views[views.method == ""].value_counts(["file_name", "note"]).to_dict()
 
         wanted: dict[Path, tuple[int, bool]] = {}
         self.page.add_cage(cage.name, cage.views, birds)
