@@ -55,7 +55,7 @@ class Palette:
     def levels(self, pixels: np.ndarray) -> np.ndarray:
         """float32; NaN for a colour that is not on the bar or stands twice on it, and for writing."""
         ycc = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
-        luma, red, blue = map(np.asarray, cv2.split(ycc))
+        luma, red, blue = (np.asarray(channel, np.uint8) for channel in cv2.split(ycc))
         keys = luma.astype(np.int32) << 12 | (red >> 2).astype(np.int32) << 6 | blue >> 2
         matches = self._table.take(keys)
         if len(new := np.unique(keys[matches == _NOT_YET])):

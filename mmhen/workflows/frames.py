@@ -144,8 +144,8 @@ def _one_video(
     picker = Picker(rule, info.size, video)
     with atomic_folder(folder, overwrite, RECORD, (video,)) as partial, ThreadPoolExecutor(1) as writer:
         shelf = _Shelf(partial, folder.name, suffix, info.size, writer)
-        frame: DecodedFrame | SequenceFrame
-        for frame in track(decoded, video.name, info.frames or info.duration_s * info.fps or None):
+        decoded = track(decoded, video.name, info.frames or info.duration_s * info.fps or None)
+        for frame in decoded:
             picked, withdrawn = picker.offer(frame)
             if picked:
                 shelf.add(frame)
