@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from mmhen.structures.detector import Frame
@@ -41,6 +40,8 @@ class ThermalFrame(Frame):
 
     def on_grid(self, mask: Mask) -> Mask:
         """A mask on the picture, as the cells of `celsius` that it covers by more than half."""
+        import cv2  # not above: --help imports this module, and must work without libGL
+
         if self.celsius is None or self.celsius.shape == self.size:
             return mask
         cover = mask.to_pixels(self.size).astype(np.float32)
@@ -53,6 +54,8 @@ def grey_picture(
     celsius: np.ndarray, grey_range: tuple[float, float], size: Size | None = None
 ) -> np.ndarray:
     """The one mapping from temperature to image: RGB bytes, linear from black to white. Unknown is black."""
+    import cv2
+
     low, high = grey_range
     levels = np.clip(np.nan_to_num((celsius - low) * (255 / (high - low))), 0, 255).astype(np.float32)
     if size and size != celsius.shape:
