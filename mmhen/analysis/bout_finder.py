@@ -29,7 +29,9 @@ class BoutFinder:
         """By rule and label: the count of bouts, and their seconds."""
         self.spans: list[list[float]] = []
         """The start and end of each unbroken stretch of observation."""
-        self._waiting, self._bouts, self._limit = [np.zeros(0, RUN)], [np.zeros(0, RUN)], _BATCH
+        self._waiting: list[np.ndarray] = [np.zeros(0, RUN)]
+        self._bouts: list[np.ndarray] = [np.zeros(0, RUN)]
+        self._limit = _BATCH
 
     def add(self, block: Detections) -> None:
         spans = self._spans_of(block)

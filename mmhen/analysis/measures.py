@@ -100,9 +100,9 @@ class Meter:
             "sensitivity": self._sensitivity(),
             "zones": self._zones(observed_s, near_px),
         }
-        density = {self.classes[label]: self._places.density(label, sigma_px) for label in self._labels}
+        density = {self.classes[label]: self._places.density([label], sigma_px) for label in self._labels}
         if len(self.classes) > 1:
-            density[ANY_CLASS] = sum(self._places.density(n, sigma_px) for n in range(len(self.classes)))
+            density[ANY_CLASS] = self._places.density(range(len(self.classes)), sigma_px)
         shown = np.column_stack([found["shown_s"], found["box"]])
         return Measures(self.recording, tables, shown, density, self.zones, step_s, excludes=self._excludes)
 

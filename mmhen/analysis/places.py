@@ -45,9 +45,11 @@ class Places:
         width, length = (int(np.searchsorted(np.cumsum(counts), counts.sum() / 2)) for counts in self._sides)
         return width, length
 
-    def density(self, label: int, sigma_px: float) -> np.ndarray:
+    def density(self, labels: Sequence[int], sigma_px: float) -> np.ndarray:
         """Bird-seconds a cell, spread by a Gaussian. It is mirrored at the walls, so no time is lost."""
-        return ndimage.gaussian_filter(self._cells[label], sigma_px / GRID_PX, mode="reflect")
+        return ndimage.gaussian_filter(
+            self._cells[list(labels)].sum(axis=0), sigma_px / GRID_PX, mode="reflect"
+        )
 
     def around(self, zone: str, labels: Sequence[int], reach_px: float) -> tuple[float, float]:
         """The bird-seconds within `reach_px` of a zone or in it, and that area's share of the frame."""

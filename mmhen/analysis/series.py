@@ -17,7 +17,7 @@ class Series:
         self.classes, self.birds, self.step_s, self.phase_s = classes, birds, step_s, phase_s
         self.has_huddles = huddles.has_huddles(classes)
         self.frames = 0
-        self.at_once = np.zeros((len(classes), 1))
+        self.at_once: np.ndarray = np.zeros((len(classes), 1))
         """The seconds for which each class had 0, 1, 2 ... birds."""
         self._columns = ["observed_s", "area", "moved", *range(len(classes))]
         self._columns += huddles.COLUMNS if self.has_huddles else ()

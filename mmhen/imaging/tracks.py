@@ -45,5 +45,5 @@ def thumbnail(pixels: np.ndarray, box: np.ndarray) -> np.ndarray:
     square = cv2.warpAffine(
         pixels, np.column_stack([np.eye(2) * scale, shift]), (_THUMBNAIL_PX, _THUMBNAIL_PX)
     )
-    corners = (box.reshape(2, 2) * scale + shift + [[-4], [4]]).round().astype(int).tolist()
-    return cv2.rectangle(square, *corners, COLOURS[0], 2)
+    near, far = (box.reshape(2, 2) * scale + shift + [[-4], [4]]).round().astype(int).tolist()
+    return cv2.rectangle(square, near, far, COLOURS[0], 2)

@@ -3,8 +3,8 @@
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class DetectionStore:
     def save(self, from_s: float, to_s: float, detections: Detections) -> None:
         """`detections` has every sampled frame from `from_s` on and before `to_s`."""
         # Stored a column after another, like values lie together and pack well.
-        arrays = {one.name: np.asfortranarray(getattr(detections, one.name)) for one in fields(Detections)}
+        arrays: dict[str, Any] = {name: np.asfortranarray(array) for name, array in vars(detections).items()}
         with atomic_file(self.folder / f"{float(from_s)!r}_{float(to_s)!r}.npz") as temporary:
             np.savez_compressed(temporary, **arrays)
 

@@ -69,10 +69,11 @@ def arrange(
     """
     entries = [_entry(name, path, clips.get(path), rows.get(path)) for name, path in files.items()]
     entries.sort(key=lambda entry: [part.zfill(20) for part in re.split(r"(\d+)", folded(entry.name))])
-    all_named, starting = all(entry.start for entry in entries), defaultdict(list)
+    all_named = all(entry.start for entry in entries)
+    starting: dict[tuple[datetime, object], list[_Entry]] = defaultdict(list)
     for entry in entries:
         if entry.row and entry.row.start:
-            starting[entry.row.start, (entry.row.place,)].append(entry)
+            starting[entry.row.start, entry.row.place].append(entry)
         elif start:
             # Pens are filmed side by side, not one after another.
             starting[start, () if all_named else entry.flock].append(entry)
@@ -82,7 +83,7 @@ def arrange(
     for entry in filter(lambda entry: entry.clip, entries):
         camera = None if entry.row and entry.row.pen else entry.camera
         groups[(camera, entry.flock) if entry.start else entry.name].append(entry)
-    recordings, problems = [], []
+    recordings, problems = [], list[str]()
     for group in groups.values():
         try:
             recordings.append(_recording(group, birds, zones))

@@ -63,20 +63,21 @@ def analyze(
     """
     folder = AnalysisFolder(Path(out))
     folder.check_free(resume, overwrite)
-    model, videos = Path(model) if isinstance(model, str) else model, _paths(videos)
+    model, paths = Path(model) if isinstance(model, str) else model, _paths(videos)
     if isinstance(model, Path) and is_video(model):
-        model, videos = None, [model, *videos]
+        paths.insert(0, model)
+        model = None
     earlier = AnalysisFolder(model) if isinstance(model, Path) and is_analysis(model) else None
     settings = _settings(options, earlier)
     sheet = read_sheet(Path(settings.recordings)) if settings.recordings else []
-    if earlier and (videos or detections):
+    if earlier and (paths or detections):
         raise InputError(
             f"{model}: is an analysis, and knows its own files. For other files, give the MODEL."
         )
     if earlier:
         inputs = Inputs.of_summary(earlier.summary)
     else:
-        inputs = Inputs.given(videos, _paths(detections), model is not None, sheet)
+        inputs = Inputs.given(paths, _paths(detections), model is not None, sheet)
     zoned = list(map(with_zones, _within_cut(inputs.recordings(settings, sheet), settings)))
     recordings = [recording for recording, _ in zoned]
     compared = compared_column(recordings, settings.compare)
@@ -124,10 +125,9 @@ def _settings(options: dict[str, Any], earlier: AnalysisFolder | None) -> Settin
     given |= {name: str(Path(given[name]).absolute()) for name in ("recordings", "zones") if name in given}
     given |= {name: str(given[name]) for name in ("start", "since", "until") if name in given}
     given |= {name: (given[name],) for name in ("classes", "behaviours") if isinstance(given.get(name), str)}
-    merged = (earlier.summary["settings"] if earlier else {}) | given
-    return Settings(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in merged.items()}
-    )
+    merged: dict[str, Any] = (earlier.summary["settings"] if earlier else {}) | given
+    merged |= {name: tuple(value) for name, value in merged.items() if isinstance(value, list)}
+    return Settings(**merged)
 
 
 def _within_cut(recordings: list[Recording], settings: Settings) -> list[Recording]:

@@ -51,7 +51,7 @@ def standing_at(places, seconds):
 def test_the_density_map_is_a_gaussian_that_loses_no_time_at_the_walls():
     places = Places(np.ones((300, 400), bool), 1, {})
     places.add(standing_at([(205, 155), (3, 3)], 60))
-    cells = places.density(0, 20)
+    cells = places.density([0], 20)
     assert cells.sum() == pytest.approx(120)
     assert cells[15, 22] == pytest.approx(
         60 * 100 * stats.multivariate_normal([205, 155], 400).pdf([225, 155]), rel=1e-3

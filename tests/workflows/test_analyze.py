@@ -110,6 +110,31 @@ def test_a_recorders_files_are_one_recording_and_the_gap_between_them_is_in_no_d
     assert sum(event.end_s - event.start_s for event in observation.events) >= 9
 
 
+def test_the_lost_end_of_a_truncated_file_is_unobserved(tmp_path, finder):
+    video = film(tmp_path / "pen.mkv")
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 3 // 4])
+    run(video)
+    ((observed_s, unobserved_s),) = table("recordings", "observed_s", "unobserved_s")
+    assert 3 < observed_s == pytest.approx(finder.calls / 10)
+    assert 1 < unobserved_s == pytest.approx(12 - observed_s)
+
+
+def test_zones_drawn_in_via_may_exclude_a_neighbouring_pen(tmp_path, finder):
+    regions = [
+        {
+            "shape_attributes": {"name": "rect", "x": x, "y": 0, "width": 30, "height": 64},
+            "region_attributes": {"zone": name},
+        }
+        for x, name in ((0, "Exclude"), (33, "drinker"))
+    ]
+    (tmp_path / "via.json").write_text(
+        json.dumps({"a": {"filename": "frame.png", "size": 1, "regions": regions}})
+    )
+    run(film(tmp_path / "pen.mp4"), zones="via.json", sample_fps=1)
+    assert table("bouts", "start_s", "zone") == [[7, "drinker"]]
+    assert table("zones", "bird_seconds", "share_of_area")[0] == pytest.approx([5, 30 / 66], abs=1e-6)
+
+
 def test_files_without_times_follow_one_another_from_the_start_given(tmp_path, finder):
     videos = [film(tmp_path / "part10.mp4", 8, 12), film(tmp_path / "part9.mp4", 0, 8)]
     run(videos, start="2025-03-14 06:00", since="06:00:05", until=10)
