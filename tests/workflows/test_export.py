@@ -119,7 +119,7 @@ def test_int8_is_kept_only_if_validation_accuracy_holds(trained_run, exported, t
     validate, clock = exporting._validate, count(100, -1)
     monkeypatch.setattr(exporting, "_validate", lambda *given: replace(validate(*given), seconds=next(clock)))
     monkeypatch.setattr(exporting, "CALIBRATION_IMAGES", 6)
-    monkeypatch.setattr(exporting, "AP_TOLERANCE", 0.1)
+    monkeypatch.setattr(exporting, "AP_TOLERANCE", 0.04)
     assert "It is kept" in mmhen("export", trained_run, "--out", tmp_path / "small.onnx", "--int8").err
     assert (tmp_path / "small.onnx").stat().st_size < 0.85 * exported.stat().st_size
 
