@@ -11,6 +11,7 @@ model = dict(
         _delete_=True,
         type="TimmBackbone",
         model_name="mobilenetv3_large_100",
+        # The stride-4 map serves only the masks' edges. The stages up to it are slow to train.
         out_indices=(1, 2, 3, 4),
         frozen_stages=1,
         init_cfg=dict(type="Pretrained", checkpoint="timm/mobilenetv3_large_100.ra_in1k"),
@@ -20,7 +21,7 @@ model = dict(
         type="LiteRPNHead",
         in_channels=_width,
         feat_channels=32,
-        anchor_generator=dict(scales=[3.5, 5], strides=[*_strides, 64]),
+        anchor_generator=dict(strides=[*_strides, 64]),
     ),
     roi_head=dict(
         type="DetailRoIHead",

@@ -22,6 +22,8 @@ from mmhen.io.image import read_image
 from mmhen.structures import Instances, Mask, Size
 
 Sample = dict[str, Any]
+WHOLE = 0.92
+"""The share of a bird that must be in view for its class to hold."""
 
 
 @TRANSFORMS.register_module()
@@ -76,14 +78,15 @@ class RandomView(BaseTransform):
     """A window of at most `size` pixels a side, mirrored, zoomed and turned.
 
     With `quarter_turns` it turns by any multiple of 90 degrees. Half of the windows turn by up to `degrees`
-    besides; the others keep the image's edge, by which a model knows a bird that is cut off.
+    besides; the others keep the image's edge, by which a model knows a bird that is cut off. With several
+    classes, it is the one of `tries` windows that cuts the fewest birds.
     """
 
     def __init__(
         self, size: int, zoom: float = 1, degrees: float = 0, quarter_turns: bool = True, tries: int = 1
     ) -> None:
-        self.tries = tries
-        self.size, self.zoom, self.degrees, self.quarter_turns = size, zoom, degrees, quarter_turns
+        self.size, self.zoom, self.tries = size, zoom, tries
+        self.degrees, self.quarter_turns = degrees, quarter_turns
 
     def transform(self, results: Sample) -> Sample:
         rng, birds = _generator(), _birds(results)
@@ -93,7 +96,7 @@ class RandomView(BaseTransform):
         matrix = max(views, key=lambda view: _uncut_length(birds, view, size))
         birds, in_view = warp_instances(birds, matrix, size)
         # Cutting can change a class: a whole bird becomes a half one, and a huddle a single bird.
-        too_little = in_view < (0.92 if several_classes else SLIVER)
+        too_little = in_view < (WHOLE if several_classes else SLIVER)
         birds = replace(birds, ignored=birds.ignored | too_little)
         return _with_birds(results, warp_pixels(results["img"], matrix, size), birds)
 
@@ -113,13 +116,13 @@ class RandomView(BaseTransform):
 def _uncut_length(birds: Instances, view: np.ndarray, size: Size) -> float:
     """The summed sides of the boxes that a view holds whole."""
     boxes = np.reshape([warp_box(box, view) for box in birds.boxes], (-1, 4))
-    held = box_areas(boxes.clip(0, size[::-1] * 2)) > 0.92 * box_areas(boxes)
+    held = box_areas(boxes.clip(0, size[::-1] * 2)) > WHOLE * box_areas(boxes)
     return float(np.sqrt(box_areas(birds.boxes[held])).sum())
 
 
 @TRANSFORMS.register_module()
 class PasteBirds(BaseTransform):
-    """Up to `count` birds of another training image, chosen so that rare classes are seen more often.
+    """Adds up to `count` birds of another training image to a `share` of the images, rare classes first.
 
     With several classes they touch no other bird, since that can change a class: two birds become a huddle.
     """
@@ -133,7 +136,7 @@ class PasteBirds(BaseTransform):
             return results
         path, birds = donors.images[rng.choice(len(donors.images), p=donors.chances)]
         source = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2BGR)
-        scale = results["scale_factor"][0] * max(results["ori_shape"]) / max(birds.size)
+        scale = results.get("scale_factor", [1])[0] * max(results["ori_shape"]) / max(birds.size)
         rows = np.argsort(donors.class_counts[birds.labels] * rng.exponential(size=len(birds)))[: self.count]
         copies = [
             (

@@ -56,11 +56,12 @@ def _evidence(
     if not len(birds):
         return None
     with torch.enable_grad():
-        pyramid = [level.requires_grad_() for level in pyramid]
+        # The default model passes on a map of the backbone as well, which is no part of the neck.
+        levels = [level.requires_grad_() for level in pyramid[: getattr(model.neck, "num_outs", None)]]
         target = _mask_evidence(model, pyramid, birds, batch["data_samples"][0].metainfo).sum()
-        gradients = torch.autograd.grad(target, pyramid, materialize_grads=True)
+        gradients = torch.autograd.grad(target, levels, materialize_grads=True)
 
-    evidence = weigh_channels(pyramid, gradients, batch["inputs"].shape[2:])
+    evidence = weigh_channels(levels, gradients, batch["inputs"].shape[2:])
     height, width = pixels.shape[:2]
     scale_x, scale_y = batch["data_samples"][0].scale_factor
     unpadded = evidence[: round(height * scale_y), : round(width * scale_x)]

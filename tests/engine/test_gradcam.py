@@ -11,6 +11,7 @@ from mmhen.engine.gradcam import grad_cam, weigh_channels
 from mmhen.engine.training import new_card
 from mmhen.io.dataset import read_split
 from mmhen.io.labels import load_pixels
+from mmhen.runtime.tiled import TiledModel
 
 # isort: split
 from mmdet.registry import MODELS
@@ -79,3 +80,11 @@ def test_the_padding_of_a_square_input_is_not_part_of_the_map(cages, monkeypatch
     monkeypatch.setattr("mmhen.engine.gradcam.weigh_channels", lambda *_: (rows >= 16) + (rows >= 32) * 9.0)
     heat = grad_cam(narrow("preening/r101.py", cages), np.zeros((100, 200, 3), np.uint8), min_score=0)
     assert (heat[:48].max(), heat[52:].min()) == (0, 1)
+
+
+def test_in_tiles_the_map_of_a_wide_frame_lies_on_the_birds_of_each_part(trained_run, cages):
+    images, detector = read_split(cages, "test").images[:3], load_detector(trained_run, "cpu")
+    heat = grad_cam(detector, np.hstack([load_pixels(image) for image in images]), tiled=TiledModel(detector))
+    for image, part in zip(images, np.hsplit(heat, 3), strict=True):
+        birds = np.any([mask.to_pixels(part.shape) for mask in image.instances.masks], axis=0)
+        assert part[birds].mean() > 4 * part[~birds].mean()
