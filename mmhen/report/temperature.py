@@ -185,7 +185,7 @@ class TemperaturePage:
                     "An alert is a reason to go and look. Its picture shows the bird or huddle in green."
                     if rows
                     else "No alert was raised."
-                    + " Not every rule could be applied: see Limits." * bool(self._lacking)
+                    + " Not everything could be judged: see Limits." * bool(limits)
                 ],
                 gallery=[picture for picture in alerts if picture.path.exists()],
             ),

@@ -158,7 +158,7 @@ class ResultWriter:
         for (name, why), count in self._lost.items():
             lost[why] += count * (name in self._measured)
         self.done.notes += [
-            f"Frames without temperatures: {count:,}, as {why}" for why, count in (+lost).items()
+            f"No temperatures in {count:,} of the frames: {why}" for why, count in (+lost).items()
         ]
         self.done.notes += self.page.notes()
         self.page.write(out / REPORT, self.done.notes, self.done.problems, method)
