@@ -13,7 +13,7 @@ from mmhen.workflows.temperature import temperature
 from mmhen.workflows.temperature_results import Temperatures
 
 MINUTES = 18
-FEVER = Fever(bird=0, start_s=4 * 60, end_s=14 * 60, rise_c=2.0)
+FEVER = Fever(bird=5, start_s=4 * 60, end_s=14 * 60, rise_c=2.0)
 
 
 def demo_temperature(model: Path | Detector, out: Path, device: str | None = None) -> Temperatures:
