@@ -93,7 +93,8 @@ class _Rule:
     ) -> None:
         self.kind, self.sign = kind, sign
         columns = ["t", "frame", "track_id", "group", "at_least", "body"]
-        table = readings[columns].assign(score=scores, value=values)[np.isfinite(scores)]
+        table = readings[columns].assign(score=scores, value=values, sureness=readings.get("score", 1))
+        table = table[np.isfinite(scores)]
         table = table.iloc[np.lexsort((-table.score.to_numpy(), table.frame.to_numpy(), table.t.to_numpy()))]
         self.table = table.assign(place=table.groupby("frame").cumcount())
 
@@ -144,7 +145,9 @@ class _Rule:
             track_id = int(free.index[0])
             picks = during[during.track_id.isin([track_id])]
         value, at_least = float(picks.value.median()), bool(picks.at_least.mean() >= 0.5)
-        row = int((picks.value - value).abs().idxmin())
+        # Of the more typical half, the picture shows the one that the model was surest of.
+        off = (picks.value - value).abs().sort_values(kind="stable")
+        row = int(picks.sureness[off.index[: len(off) // 2 + 1]].idxmax())
         episode = Episode(
             self.kind, start_s, end_s, value, self.sign * limit, "", row, track_id, at_least, group
         )
