@@ -7,6 +7,7 @@ from mmhen.imaging.colour_bar import find_bars
 from mmhen.imaging.zones import Zone
 from mmhen.io.image import read_image
 from mmhen.io.thermal import ThermalOptions, bar_labels, overlay, read_thermal
+from mmhen.io.thermal.bar_labels import parse_label
 from mmhen.io.video import VideoWriter
 
 needs_ocr = pytest.mark.skipif(not overlay.has_ocr(), reason="the ocr extra is not installed")
@@ -161,3 +162,8 @@ def test_a_calibration_of_uneven_colours_holds_for_its_own_view_alone(
     assert frame.calibrated and np.nanmedian(np.abs(frame.celsius - scene - 0.5)) < 0.1
     assert "scene" in read(camera(scene[::-1], gamma=0.6), **options).reason
     assert "palette" in read(camera(scene, gamma=0.6, colours=cv2.COLORMAP_JET), **options).reason
+
+
+@pytest.mark.parametrize(("words", "value"), [("•17.5", 17.5), ("•7.5", None), ("-7.5", -7.5)])
+def test_a_speck_before_a_label_is_passed_over_unless_it_could_be_a_sign(words, value):
+    assert getattr(parse_label(words), "value", None) == value
