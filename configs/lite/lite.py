@@ -57,7 +57,7 @@ model = dict(
         rpn_proposal=dict(nms_pre=400, max_per_img=200),
         rcnn=dict(sampler=dict(num=96, pos_fraction=0.4), mask_rois=16, mask_size=32, soft_mask_target=True),
     ),
-    test_cfg=dict(rpn=dict(nms_pre=400, max_per_img=200), rcnn=dict(certainty_power=2)),
+    test_cfg=dict(rpn=dict(nms_pre=300, max_per_img=150), rcnn=dict(certainty_power=2)),
 )
 
 # The anchors' scales and ratios follow the training birds.

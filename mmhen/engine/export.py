@@ -48,10 +48,12 @@ class _Graph(nn.Module):
     def forward(self, image: Tensor, min_score: Tensor, limits: Tensor) -> tuple[Tensor, ...]:
         preprocessor, heads = self.model.data_preprocessor, self.model.roi_head
         height, width, divisor = image.shape[0], image.shape[1], preprocessor.pad_size_divisor
-        pixels = (image if preprocessor._channel_conversion else image.flip(2)).permute(2, 0, 1)[None].float()
-        pixels = (pixels - preprocessor.mean) / preprocessor.std
+        pixels = (image if preprocessor._channel_conversion else image.flip(2))[None].float()
+        pixels = (pixels - preprocessor.mean.flatten()) / preprocessor.std.flatten()
         spare = [(divisor - side % divisor) % divisor for side in (width, height)]
-        levels = self.model.extract_feat(functional.pad(pixels, (0, spare[0], 0, spare[1])))
+        # Channels move to the front last, which a runtime that keeps them last can then skip.
+        pixels = functional.pad(pixels, (0, 0, 0, spare[0], 0, spare[1])).permute(0, 3, 1, 2)
+        levels = self.model.extract_feat(pixels)
         corner = torch._shape_as_tensor(image)[[1, 0, 1, 0]].float()
 
         proposals = self._propose(levels, corner, limits)
@@ -90,10 +92,7 @@ class _Graph(nn.Module):
             keep = torchvision.ops.nms(boxes, scores, rpn.test_cfg.nms.iou_threshold)
             kept_boxes.append(boxes[keep])
             kept_scores.append(scores[keep])
-        odds, best = _top(torch.cat(kept_scores), limits[1])
-        if least := rpn.test_cfg.get("score_thr"):
-            best = best[(odds >= odds.max().clamp(max=least / (1 - least))).nonzero()[:, 0]]
-        return torch.cat(kept_boxes)[best]
+        return torch.cat(kept_boxes)[_top(torch.cat(kept_scores), limits[1])[1]]
 
     def _classify(
         self, atlas: "_Atlas", proposals: Tensor, corner: Tensor, min_score: Tensor, limit: Tensor

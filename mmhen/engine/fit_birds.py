@@ -8,6 +8,9 @@ import numpy as np
 from mmhen.runtime.model import PROPOSALS_PER_BIRD
 from mmhen.structures import LabelSet
 
+TRAINING_PROPOSALS_PER_BIRD = 8
+"""More than in use, since the poorer ones are the box head's negatives."""
+
 
 def box_sides(labels: LabelSet, image_size: tuple[int, int]) -> np.ndarray:
     """The width and height of each training bird, with each image at the typical size."""
@@ -41,10 +44,13 @@ def fit_limits(model: Any, labels: LabelSet) -> None:
     """Room for the largest flock in a training or validation image."""
     seen = [image for image in labels.images if image.split != "test"]
     flock = max((len(image.instances) for image in seen), default=0)
-    for stage in (model.get("train_cfg") or {}).get("rpn_proposal"), model.test_cfg.get("rpn"):
+    for stage, per_bird in (
+        ((model.get("train_cfg") or {}).get("rpn_proposal"), TRAINING_PROPOSALS_PER_BIRD),
+        (model.test_cfg.get("rpn"), PROPOSALS_PER_BIRD),
+    ):
         if stage:
-            stage["max_per_img"] = max(stage["max_per_img"], PROPOSALS_PER_BIRD * flock)
-            stage["nms_pre"] = max(stage["nms_pre"], 2 * PROPOSALS_PER_BIRD * flock)
+            stage["max_per_img"] = max(stage["max_per_img"], per_bird * flock)
+            stage["nms_pre"] = max(stage["nms_pre"], 2 * per_bird * flock)
     final = model.test_cfg.get("rcnn", model.test_cfg)
     for limit in {"max_per_img", "top_k"} & set(final):
         final[limit] = max(final[limit], 3 * flock)

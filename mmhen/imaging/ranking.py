@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmhen.imaging.overlap import mask_areas, mask_intersections
+from mmhen.imaging.overlap import box_intersections, mask_areas, mask_intersections
 from mmhen.structures import Instances
 
 SAME_PIXELS = 0.7
@@ -31,9 +31,14 @@ def demote_doubles(birds: Instances, threshold: float = math.inf) -> Instances:
     if len(masks) == len(birds) > 1:
         areas, counted = mask_areas(masks), scores >= threshold
         smaller = np.where(counted[:, None], np.minimum.outer(areas, areas), areas[:, None])
-        doubles = mask_intersections(masks, masks) > SAME_PIXELS * smaller
+        boxes = np.array([mask.box for mask in masks])
+        # Few pairs need their pixels compared.
+        suspects = box_intersections(boxes, boxes) > SAME_PIXELS * smaller
         stays = np.zeros(len(birds), dtype=bool)
         for row in np.lexsort((-scores * np.where(counted, areas, 1), ~counted)):
-            stays[row] = not doubles[row, stays].any()
+            stays[row] = not any(
+                mask_intersections([masks[row]], [masks[other]])[0, 0] > SAME_PIXELS * smaller[row, other]
+                for other in (suspects[row] & stays).nonzero()[0]
+            )
         scores[~stays] *= min(DOUBLE_FACTOR, threshold / 2)
     return replace(birds, scores=scores)[np.argsort(-scores, kind="stable")]

@@ -1,5 +1,6 @@
 """Masks under a change of scale or view, each worked on within its own box."""
 
+import math
 from dataclasses import replace
 
 import cv2
@@ -42,18 +43,22 @@ def warp_instances(instances: Instances, matrix: np.ndarray, size: Size) -> tupl
 
 def paste_mask(probabilities: np.ndarray, box: np.ndarray, size: Size, threshold: float = 0.5) -> Mask:
     """Stretch a mask head's small grid of probabilities over its box."""
-    rows, columns = probabilities.shape
-    matrix = np.array([[(box[2] - box[0]) / columns, 0, box[0]], [0, (box[3] - box[1]) / rows, box[1]]])
-    return _threshold_warped(probabilities, matrix.astype(np.float64), size, threshold)
+    x0, y0, x1, y1 = map(float, box)
+    left, top = max(math.floor(x0), 0), max(math.floor(y0), 0)
+    width, height = min(math.ceil(x1), size.width) - left, min(math.ceil(y1), size.height) - top
+    if min(width, height, x1 - x0, y1 - y0) <= 0:
+        return Mask(0, 0, 0, 0, b"")
+    # In plain numbers, since it runs for every bird of every frame.
+    across, down = (x1 - x0) / probabilities.shape[1], (y1 - y0) / probabilities.shape[0]
+    centred = np.array([[across, 0, x0 - left + (across - 1) / 2], [0, down, y0 - top + (down - 1) / 2]])
+    return Mask.from_pixels(cv2.warpAffine(probabilities, centred, (width, height)) >= threshold, left, top)
 
 
-def _threshold_warped(values: np.ndarray, matrix: np.ndarray, size: Size, threshold: float = 0.5) -> Mask:
+def _threshold_warped(values: np.ndarray, matrix: np.ndarray, size: Size) -> Mask:
     span = warp_box(np.array([0, 0, values.shape[1], values.shape[0]]), matrix)
     left, top = np.floor(span[:2]).clip(0).astype(int).tolist()
     right, bottom = np.minimum(np.ceil(span[2:]), (size.width, size.height)).astype(int).tolist()
     if right <= left or bottom <= top or not values.size or not np.linalg.det(matrix[:, :2]):
         return Mask(0, 0, 0, 0, b"")
     local = matrix - np.array([[0, 0, left], [0, 0, top]])
-    return Mask.from_pixels(
-        warp_pixels(values, local, Size(bottom - top, right - left)) >= threshold, left, top
-    )
+    return Mask.from_pixels(warp_pixels(values, local, Size(bottom - top, right - left)) >= 0.5, left, top)

@@ -50,10 +50,10 @@ def image_size(source: Path | BinaryIO, place: object = None) -> Size:
 def read_image(source: Path | BinaryIO, place: object = None) -> np.ndarray:
     """(height, width, 3) RGB bytes. Deeper grey images are stretched from their lowest to highest value."""
     with opened_image(source, place or source) as image:
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith(("I", "F")):
-            upright = Image.fromarray(_stretch(np.asarray(upright, dtype=np.float32)))
-        return np.array(upright.convert("RGB"))
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            image = Image.fromarray(_stretch(np.asarray(image, dtype=np.float32)))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def _stretch(values: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from typing import Any
 from mmdet.models.dense_heads import RPNHead
 from mmdet.models.detectors import MaskRCNN
 from mmdet.registry import MODELS
-from mmengine.structures import InstanceData
 from torch import Tensor
 
 
@@ -23,11 +22,7 @@ class LiteRCNN(MaskRCNN):
 
 @MODELS.register_module()
 class LiteRPNHead(RPNHead):
-    """Proposals under the settings' `score_thr` are dropped, so a frame costs what its birds need."""
+    """It reads the pyramid alone."""
 
     def forward(self, x: tuple[Tensor, ...]) -> Any:
         return super().forward(x[: self.prior_generator.num_levels])
-
-    def _bbox_post_process(self, results: InstanceData, cfg: Any, **arguments: Any) -> InstanceData:
-        likely = results.scores >= results.scores.max().clamp(max=cfg.get("score_thr", 0))
-        return super()._bbox_post_process(results[likely | results.scores.isnan()], cfg, **arguments)

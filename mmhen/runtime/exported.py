@@ -36,6 +36,8 @@ class ExportedModel(Model):
         outer = padded(self.card.pipeline, inner)
         if inner != pixels.shape[:2]:
             pixels = cv2.resize(pixels, inner[::-1], interpolation=cv2.INTER_LINEAR)
+        if outer == inner:
+            return pixels
         return np.pad(pixels, ((0, outer.height - inner.height), (0, outer.width - inner.width), (0, 0)))
 
     def network(self, image: np.ndarray, min_score: float, widen: int = 1) -> list[np.ndarray]:

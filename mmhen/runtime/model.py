@@ -13,7 +13,7 @@ from mmhen.imaging.overlap import box_areas
 from mmhen.imaging.ranking import demote_doubles
 from mmhen.structures import Frame, Instances, ModelCard
 
-PROPOSALS_PER_BIRD = 8
+PROPOSALS_PER_BIRD = 5
 _WIDEST = 32
 
 Item = TypeVar("Item")

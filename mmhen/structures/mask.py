@@ -40,7 +40,7 @@ class Mask:
     @classmethod
     def from_pixels(cls, pixels: np.ndarray, left: int = 0, top: int = 0) -> "Mask":
         """From a whole-image array, or from a crop whose corner lies at `left`, `top`."""
-        rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
+        rows, columns = pixels.any(axis=1).nonzero()[0], pixels.any(axis=0).nonzero()[0]
         if not len(rows):
             return cls(0, 0, 0, 0, b"")
         crop = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] != 0
@@ -101,10 +101,10 @@ class Mask:
     def to_rle(self, size: Size) -> Rle:
         """A whole-image COCO RLE with text counts, made without a whole-image array."""
         height, width = size
-        columns = np.zeros((self.width, height), dtype=bool)
-        columns[:, self.top : self.top + self.height] = self.crop().T
-        changes = np.flatnonzero(np.diff(columns.ravel(), prepend=False, append=False)) + self.left * height
-        runs = np.diff(changes, prepend=0, append=height * width)
+        padded = np.zeros(self.width * height + 2, dtype=bool)
+        padded[1:-1].reshape(self.width, height)[:, self.top : self.top + self.height] = self.crop().T
+        changes = (padded[1:] != padded[:-1]).nonzero()[0] + self.left * height
+        runs = np.diff(np.concatenate([[0], changes, [height * width]]))
         counts = (runs if runs[-1] else runs[:-1]).tolist()
         rle = coco_mask.frPyObjects({"size": [height, width], "counts": counts}, height, width)
         return {"size": [int(height), int(width)], "counts": rle["counts"].decode("ascii")}
