@@ -224,7 +224,7 @@ def plot_density(recordings: Sequence[Measures], name: str, stem: Path) -> Pictu
             _outline_zones(axes, one)
             axes.set(xlim=whole[:2], ylim=whole[2:], title=textwrap.fill(one.recording.name, 40))
             axes.grid(False)
-        figure.colorbar(image, ax=panels, shrink=0.8, label="Mean birds per 100 × 100 px")
+        figure.colorbar(image, ax=panels, shrink=0.8, label="Mean detections per 100 × 100 px")
     return Picture(
         stem.with_suffix(".png"),
         f"Where the birds' centres were ({name}), on a {GRID_PX} px grid. Axes are in pixels.",
