@@ -6,11 +6,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file, read_json
-from mmhen.io.image import read_image
+from mmhen.io.image import opened_image, read_image
 from mmhen.structures import LabelledImage
 
 
@@ -33,7 +32,7 @@ def load_pixels(image: LabelledImage) -> np.ndarray:
 
 def is_deep(image: LabelledImage) -> bool:
     """Whether it has more than 8 bits a value, which `load_pixels` stretches and most tools cut."""
-    with Image.open(_source(image)) as opened:
+    with opened_image(_source(image), image.path or image.embedded_in) as opened:
         return opened.mode.startswith(("I", "F"))
 
 

@@ -13,12 +13,12 @@ from mmhen.io import shapes
 from mmhen.io.editable import shapes_of
 from mmhen.io.embedded import copy_image, has_pixels
 from mmhen.io.files import write_json
-from mmhen.io.image import IMAGE_SUFFIXES, image_size, read_image
+from mmhen.io.image import IMAGE_SUFFIXES, read_image
 from mmhen.io.names import distinct_stems, safe_name, without_suffix
 from mmhen.io.parts import Part, add_parts
 from mmhen.io.reading import FORMAT_VERSION, Reading, Sheet, check_version, origin_of, read_origin, text
 from mmhen.io.shapes import BadValueError
-from mmhen.io.sizes import drawn_size, turn_upright
+from mmhen.io.sizes import drawn_size, labelled_size, turn_upright
 from mmhen.progress import track
 from mmhen.structures import LabelledImage, LabelSet, Mask, Remark, Size
 
@@ -57,7 +57,7 @@ def read_labelme(reading: Reading, path: Path, content: dict[str, Any]) -> None:
 
 def _fits(image: Path, stated: Size | None) -> bool:
     try:
-        return stated in (None, image_size(image))
+        return stated in (None, labelled_size(image))
     except InputError:
         return False
 

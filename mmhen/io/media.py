@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.io.image import is_image
+from mmhen.io.matrix import is_matrix, looks_like_matrix
 from mmhen.io.thermal.flir import is_sequence
-from mmhen.io.thermal.matrix import MATRIX_SUFFIXES, looks_like_matrix
 from mmhen.io.thermal.stills import kind_of
 from mmhen.io.video import is_video
 
@@ -45,7 +45,7 @@ def is_footage(path: Path) -> bool:
 def _is_media(file: Path, thermal: bool, named: bool) -> bool:
     if is_image(file) or is_video(file) or (thermal and is_sequence(file)):
         return True
-    if not thermal or file.suffix.lower() not in MATRIX_SUFFIXES:
+    if not thermal or not is_matrix(file):
         return False
     return named or ((file.suffix.lower() == ".npy" or looks_like_matrix(file)) and not _is_export(file))
 

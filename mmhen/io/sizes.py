@@ -7,6 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from mmhen.io.image import image_size
+from mmhen.io.matrix import is_matrix, read_matrix
 from mmhen.io.reading import NO_IMAGE, Reading, Sheet
 from mmhen.io.shapes import BadValueError, bounds
 from mmhen.structures import Mask, Size
@@ -15,6 +16,13 @@ TURNED = "images labelled without their EXIF rotation: the labels were turned up
 
 # After rows and columns are swapped: whether x, and whether y, runs backwards.
 _MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
+
+
+def labelled_size(source: Path | BinaryIO, place: object = None) -> Size:
+    """Of an image, or of a matrix of temperatures, which a label file may name in place of one."""
+    if isinstance(source, Path) and is_matrix(source):
+        return Size(*read_matrix(source)[0].shape)
+    return image_size(source, place)
 
 
 def drawn_size(
@@ -30,15 +38,16 @@ def drawn_size(
             )
         reading.remark(NO_IMAGE, place)
         return size, None
-    size = image_size(image, None if isinstance(image, Path) else place)
+    size = labelled_size(image, None if isinstance(image, Path) else place)
     if stated in (None, size):
         return size, None
     assert stated is not None
-    with Image.open(image) as opened:
-        orientation = opened.getexif().get(ExifTags.Base.Orientation)
-    if stated == size[::-1] and orientation in _MIRRORED:
-        reading.remark(TURNED, place)
-        return stated, orientation
+    if stated == size[::-1] and not (isinstance(image, Path) and is_matrix(image)):
+        with Image.open(image) as opened:
+            orientation = opened.getexif().get(ExifTags.Base.Orientation)
+        if orientation in _MIRRORED:
+            reading.remark(TURNED, place)
+            return stated, orientation
     raise BadValueError(
         f'the labels are for an image of {stated.width}×{stated.height}, but "{name}" is '
         f"{size.width}×{size.height}. Put back the image that was labelled."

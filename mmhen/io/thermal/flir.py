@@ -19,14 +19,13 @@ from PIL import Image
 from mmhen.errors import InputError
 from mmhen.io.image import MAX_PIXELS
 from mmhen.io.thermal.grid import Grid
-from mmhen.io.thermal.options import ThermalOptions
+from mmhen.io.thermal.options import KELVIN, ThermalOptions
 from mmhen.progress import notice
 
 SEQUENCE_SUFFIXES = frozenset({".csq", ".fff", ".seq"})
 _MAGIC = b"FFF\0"
 _SIGNAL, _CAMERA = 1, 32
 _CLIP_AT, _TIME_AT = 0x98, 0x384
-_KELVIN = 273.15
 _DAMAGE = (ValueError, LookupError, ArithmeticError, OSError, SyntaxError, struct.error)
 
 
@@ -58,7 +57,7 @@ class FlirFrame:
                 _signal_at(k, stated) for k in struct.unpack_from("<2f", self.camera, _CLIP_AT)
             )
             celsius = FlyrThermogram(signal.clip(lowest, highest), stated | _changes(options)).celsius
-            known = Grid.of(np.where(celsius > -_KELVIN, celsius, np.nan)).celsius
+            known = Grid.of(np.where(celsius > -KELVIN, celsius, np.nan)).celsius
         return Grid(known, signal >= min(highest, 2**16 - 1), signal <= lowest, self.clock)
 
     def _counts(self) -> np.ndarray:
@@ -86,8 +85,8 @@ def _changes(options: ThermalOptions) -> dict[str, float]:
     given = {
         "emissivity": (options.emissivity, 1, 0),
         "object_distance": (options.distance, 1, 0),
-        "atmospheric_temperature": (options.air, 1, _KELVIN),
-        "reflected_apparent_temperature": (options.reflected, 1, _KELVIN),
+        "atmospheric_temperature": (options.air, 1, KELVIN),
+        "reflected_apparent_temperature": (options.reflected, 1, KELVIN),
         "relative_humidity": (options.humidity, 0.01, 0),
     }
     return {key: value * gain + offset for key, (value, gain, offset) in given.items() if value is not None}

@@ -12,18 +12,18 @@ from mmhen.imaging.palette import PALETTES
 from mmhen.imaging.zones import Zone
 
 Degrees = TypeVar("Degrees", float, np.ndarray)
-_KELVIN = 273.15
+KELVIN = 273.15
 COUNT_SCALES = {
-    "centikelvin": (0.01, -_KELVIN),
-    "decikelvin": (0.1, -_KELVIN),
-    "lepton": (0.01, -_KELVIN),
-    "lepton-low": (0.1, -_KELVIN),
-    "tau-high": (0.04, -_KELVIN),
-    "tau-low": (0.4, -_KELVIN),
-    "ax5-high": (0.04, -_KELVIN),
-    "ax5-low": (0.4, -_KELVIN),
+    "centikelvin": (0.01, -KELVIN),
+    "decikelvin": (0.1, -KELVIN),
+    "lepton": (0.01, -KELVIN),
+    "lepton-low": (0.1, -KELVIN),
+    "tau-high": (0.04, -KELVIN),
+    "tau-low": (0.4, -KELVIN),
+    "ax5-high": (0.04, -KELVIN),
+    "ax5-low": (0.4, -KELVIN),
     "optris": (0.1, -100.0),
-    "infiray": (1 / 64, -_KELVIN),
+    "infiray": (1 / 64, -KELVIN),
 }
 """°C = gain × count + offset."""
 
@@ -111,4 +111,4 @@ class ThermalOptions:
 
 
 def to_celsius(value: Degrees, unit: str | None) -> Degrees:
-    return (value - 32) / 1.8 if unit == "F" else value - _KELVIN if unit == "K" else value
+    return (value - 32) / 1.8 if unit == "F" else value - KELVIN if unit == "K" else value

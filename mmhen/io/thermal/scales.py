@@ -11,17 +11,34 @@ from mmhen.io.thermal.options import ThermalOptions, count_scale, to_celsius
 _BELIEVABLE_C = (-40, 80)
 _SURELY_CELSIUS = (-40, 45)
 """For the median of a file that states no unit. A hen house in °F or K lies above."""
+_MOST_DEGREES, _FEWEST_COUNTS = 100, 400
+"""Floats are degrees up to the first, though all be whole. From the second, they are none in any unit."""
 
 
 def scaled(values: np.ndarray, options: ThermalOptions, place: object, unit: str | None = None) -> Grid:
-    """Whole numbers are counts, and others degrees. `unit` is the file's own word, if it has one."""
+    """Integers are counts, and so are large whole floats. `unit` is the file's own word, if it has one."""
     finite = values[np.isfinite(values)]
     if not finite.size:
         raise InputError(f"{place}: holds no numbers. Export it again.")
     low, median, high = (float(value) for value in np.percentile(finite, [0, 50, 100]))
     spread = f"{low:g} to {high:g}"
-    degrees = unit or (options.unit if values.dtype.kind == "f" and not options.counts else None)
-    if not degrees and not np.any(finite % 1) and (options.counts or low < high or values.dtype.kind != "f"):
+    # A title may speak of the air, or of cage (F). It is believed only where the scene fits it.
+    if unit and not (
+        _SURELY_CELSIUS[0] <= to_celsius(median, unit) <= _SURELY_CELSIUS[1]
+        and (unit == "C" or median > _SURELY_CELSIUS[1])
+    ):
+        if not options.unit and median < _FEWEST_COUNTS:
+            raise InputError(
+                f"{place}: its title names {unit}, but its values, from {spread}, may be in another unit. "
+                "Give theirs: --unit C, F or K."
+            )
+        unit = None
+    whole = not unit and not np.any(finite % 1)
+    if options.counts:
+        are_counts = whole or median >= _FEWEST_COUNTS
+    else:
+        are_counts = values.dtype.kind != "f" or (whole and not options.unit and high > _MOST_DEGREES)
+    if are_counts:
         if not options.counts:
             raise InputError(
                 f"{place}: holds counts from {spread}, and does not state their scale. Give it with "

@@ -13,9 +13,9 @@ from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
 from mmhen.io.image import opened_image, read_image
+from mmhen.io.matrix import is_matrix, read_matrix
 from mmhen.io.thermal.flir import has_flir_data, read_flir_jpeg
 from mmhen.io.thermal.grid import Grid
-from mmhen.io.thermal.matrix import MATRIX_SUFFIXES, read_csv, read_npy
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.scales import scaled
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
@@ -50,7 +50,7 @@ class Still:
 
 def kind_of(path: Path) -> str | None:
     """From the header alone: "matrix", "flir", "deep", "drawn", or None for a plain image."""
-    if path.suffix.lower() in MATRIX_SUFFIXES:
+    if is_matrix(path):
         return "matrix"
     with opened_image(path, path) as image:
         if has_flir_data(image):
@@ -65,7 +65,7 @@ def read_still(path: Path, options: ThermalOptions) -> Still | None:
         return _flir(path, options)
     refuse_optics(path, options)
     if kind == "matrix":
-        values, unit = (read_npy(path), None) if path.suffix.lower() == ".npy" else read_csv(path)
+        values, unit = read_matrix(path)
         return Still(scaled(values, options, path, unit))
     if kind is None:
         return None

@@ -168,13 +168,37 @@ def test_a_matrix_is_the_same_however_it_was_saved(tmp_path, rows, encoding):
         ([*lines(",")[:-1], lines(",")[-1][:139]], "line 12: has 20 values"),
         ([*lines(","), "Frame 2", *lines(",")], "one frame a file"),
         ([row.replace("20.025", "20.0x5") for row in lines(",")], r"line 1: .*20\.0x5"),
-        (lines(",", ","), "--counts"),
+        (lines(",", ","), "commas both between its values and in them"),
+        (["Temperature [°C]", *(",".join(["24,5", "25,0"] * 20) for _ in range(12))], "commas both"),
     ],
 )
 def test_a_broken_matrix_is_refused_at_its_line(tmp_path, rows, message):
-    (path := tmp_path / "a.csv").write_text("\n".join(rows))
+    (path := tmp_path / "a.csv").write_text("\n".join(rows), encoding="utf-8")
     with pytest.raises(InputError, match=message):
         read(path)
+
+
+def test_whole_degrees_in_the_first_row_and_column_are_not_their_numbers(tmp_path):
+    values = 20 + np.add.outer(np.arange(12), np.arange(40) / 4)
+    np.savetxt(path := tmp_path / "a.csv", values, "%g", ",")
+    assert read(path).celsius == pytest.approx(values)
+
+
+def test_floats_of_whole_degrees_are_no_counts_and_averaged_counts_are_no_degrees(tmp_path):
+    np.save(path := tmp_path / "a.npy", MATRIX.round())
+    assert read(path).celsius == pytest.approx(MATRIX.round())
+    np.save(path, 100 * (MATRIX + 273.15) + 0.01)
+    assert read(path, counts="lepton").celsius == pytest.approx(MATRIX, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("title", "unit", "values"), [("Hens (F)", "C", MATRIX), ("Air 22 °C", "F", MATRIX * 1.8 + 32)]
+)
+def test_a_titles_unit_that_the_scene_does_not_fit_is_not_believed(tmp_path, title, unit, values):
+    (path := tmp_path / "a.csv").write_text("\n".join([title, *lines(",", values=values)]), encoding="utf-8")
+    with pytest.raises(InputError, match="--unit"):
+        read(path)
+    assert read(path, unit=unit).celsius == pytest.approx(MATRIX, abs=1e-3)
 
 
 def test_a_folders_sheet_and_a_flir_pictures_own_export_are_no_frames(tmp_path, flir_jpeg, scene, camera):

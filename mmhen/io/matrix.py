@@ -25,7 +25,16 @@ _UNITS = {
 Line = tuple[int, list[str]]
 
 
-def read_npy(path: Path) -> np.ndarray:
+def is_matrix(path: Path) -> bool:
+    return path.suffix.lower() in MATRIX_SUFFIXES
+
+
+def read_matrix(path: Path) -> tuple[np.ndarray, str | None]:
+    """The values, and their unit if a title states one."""
+    return (_read_npy(path), None) if path.suffix.lower() == ".npy" else _read_csv(path)
+
+
+def _read_npy(path: Path) -> np.ndarray:
     try:
         with path.open("rb") as file:
             np.lib.format.read_magic(file)
@@ -80,8 +89,8 @@ def looks_like_matrix(path: Path) -> bool:
     )
 
 
-def read_csv(path: Path) -> tuple[np.ndarray, str | None]:
-    """The matrix, and its unit if a title states one. Titles and row and column numbers are left out."""
+def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
+    """Titles and row and column numbers are left out."""
     if path.is_file() and path.stat().st_size > MAX_CSV_MB * 10**6:
         raise InputError(f"{path}: is larger than {MAX_CSV_MB} MB. Export one frame a file.")
     try:
@@ -102,25 +111,36 @@ def read_csv(path: Path) -> tuple[np.ndarray, str | None]:
     title = " ".join(cell for data, run in runs if not data for _, cells in run for cell in cells)
     # A title may also give the air's temperature, in the same unit.
     units = [unit for unit, pattern in _UNITS.items() if re.search(pattern, title)]
-    return _values(blocks[0], path), units[0] if len(units) == 1 else None
+    values = _values(blocks[0], path)
+    if _is_split_at_decimals(values):
+        raise InputError(
+            f"{path}: seems to have commas both between its values and in them. "
+            "Export it with semicolons, or with decimal points."
+        )
+    return values, units[0] if len(units) == 1 else None
+
+
+def _is_split_at_decimals(values: np.ndarray) -> bool:
+    """Whole degrees alternate with their decimals, so only every second column is alike."""
+    if values.shape[1] % 2 or np.any(values != values.round()):
+        return False
+    degrees, decimals = values[:, ::2], values[:, 1::2]
+    return bool(np.median(abs(degrees - decimals)) > 4 * (1 + np.median(abs(np.diff(degrees)))))
 
 
 def _counts_up(cells: list[str]) -> bool:
+    """As the numbers of rows or columns do. Those of a cut-out may start anywhere."""
     start = int(cells[0]) if cells and cells[0].isdecimal() else 0
-    return cells == [str(start + n) for n in range(len(cells))]
+    return bool(cells) and cells == [str(start + n) for n in range(len(cells))]
 
 
 def _values(lines: list[Line], path: Path) -> np.ndarray:
-    if (
-        _counts_up([cell for cell in lines[0][1] if cell.isdigit()])
-        and sum(map(str.isdigit, lines[0][1])) > 2
-    ):
-        lines = lines[1:]
+    numbered = _counts_up([cell for cell in lines[0][1][1:] if _NUMBER.fullmatch(cell)])
+    lines = lines[numbered:]
     # FLIR's exports name the frame in the first cell, and leave the rest of that column empty.
     column = [cells[0] for _, cells in lines]
-    start = int(
-        _counts_up(column) or not any(_NUMBER.fullmatch(cell) or cell.lower() == "nan" for cell in column)
-    )
+    numbered = _counts_up(column) and (numbered or int(column[0]) <= 1)
+    start = int(numbered or not any(_NUMBER.fullmatch(cell) or cell.lower() == "nan" for cell in column))
     while not any(cells[start] for _, cells in lines):
         start += 1
     width = max(len(cells) - next(n for n, cell in enumerate(cells[::-1]) if cell) for _, cells in lines)
