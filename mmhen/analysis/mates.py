@@ -5,6 +5,7 @@ import pandas as pd
 
 HIDDEN_HEAD_C, SPELL_S = 2.0, 1800
 """A head is out of view if it stands out from the plumage by so much less than most in that half hour."""
+_TWO_KINDS_C = 1.5
 FEWEST_MATES = 3
 """For an alert. Of two mates, one with a fever would make the healthy bird look cold."""
 
@@ -15,7 +16,10 @@ def with_mates(readings: pd.DataFrame) -> pd.DataFrame:
     # A hen with her head out of sight shows only plumage, and would make every mate look feverish.
     contrast = (readings.head_c - readings.median_c).where(lone)
     spells = (readings.t // SPELL_S).fillna(-1.5 - readings.frame)
-    usual = spells.map(contrast.groupby(spells).quantile(0.75))
+    middle, upper = (contrast.groupby(spells).quantile(share) for share in (0.5, 0.75))
+    # Where a few heads stand out far more than the rest, either those are hot or the rest are hidden.
+    few_are_hot = (upper - middle > _TWO_KINDS_C) & (middle > upper / 2)
+    usual = spells.map(upper.mask(few_are_hot, middle))
     hidden = (contrast < usual - HIDDEN_HEAD_C).to_numpy()
     readings = readings.assign(head_hidden=hidden & ~readings.at_least.to_numpy())
     head, mates = from_mates(readings, "head_c", lone & ~readings.head_hidden.to_numpy())
@@ -33,23 +37,23 @@ def from_mates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each value less the median of the other mates in its frame, and how many those are.
 
-    With `bounded`, a reading that is only "at least" may be any higher: a median that rests on it is unknown.
+    With `bounded`, the difference is unknown where half of the mates or more are only "at least" so warm.
     """
     values = readings[column].to_numpy(dtype=float)
     frames = pd.factorize(readings.frame)[0]
     rows = np.flatnonzero(is_mate & np.isfinite(values))
     if not len(rows):
         return np.full(len(values), np.nan), np.zeros(len(values), int)
-    ranked = np.where(readings.at_least.to_numpy() & bounded, np.inf, values)
-    rows = rows[np.lexsort((ranked[rows], frames[rows]))]
+    rows = rows[np.lexsort((values[rows], frames[rows]))]
     counts = np.bincount(frames[rows], minlength=frames.max() + 1)
     first = (counts.cumsum() - counts)[frames]
     own = np.full(len(values), len(values))
     own[rows] = np.arange(len(rows)) - first[rows]
     others = counts[frames] - (own < len(values))
     low, high = (
-        ranked[rows[np.clip(first + place + (place >= own), 0, len(rows) - 1)]]
+        values[rows[np.clip(first + place + (place >= own), 0, len(rows) - 1)]]
         for place in ((others - 1) // 2, others // 2)
     )
-    median = (low + high) / 2
-    return np.where((others > 0) & np.isfinite(median), values - median, np.nan), others
+    beyond = readings.at_least.to_numpy() & bounded & (own < len(values))
+    others_beyond = np.bincount(frames, beyond)[frames] - beyond
+    return np.where(2 * others_beyond < others, values - (low + high) / 2, np.nan), others

@@ -16,6 +16,7 @@ WIDEST_BAR_OF_FRAME = 0.03
 BAR_COLDER_C = 0.7
 FEWEST_CELLS = 9
 _MOST_BELOW_SCALE = 0.05
+NO_CELLS = Mask(0, 0, 0, 0, b"")
 
 
 class Surface(NamedTuple):
@@ -77,17 +78,16 @@ def _undisputed(masks: Sequence[Mask]) -> list[np.ndarray]:
 
 def _measure(frame: ThermalFrame, mask: Mask, own: np.ndarray, edge: int, breadth: float) -> Measured:
     assert frame.celsius is not None
-    nothing = Mask(0, 0, 0, 0, b"")
     inner = _inward(own) > edge
     if inner.sum() < FEWEST_CELLS:
-        return Measured(Surface(note="too few pixels inside the margin"), nothing)
+        return Measured(Surface(note="too few pixels inside the margin"), NO_CELLS)
     celsius = frame.celsius[mask.window]
     known = inner & np.isfinite(celsius)
     if known.sum() < max(FEWEST_CELLS, inner.sum() / 2):
-        return Measured(Surface(note="mostly under an overlay, or of unknown temperature"), nothing)
+        return Measured(Surface(note="mostly under an overlay, or of unknown temperature"), NO_CELLS)
     clear = known & ~_bars(celsius, own, breadth, max(7, WIDEST_BAR_OF_FRAME * max(frame.celsius.shape)))
     if clear.sum() < FEWEST_CELLS:
-        return Measured(Surface(note="too few pixels between the bars"), nothing)
+        return Measured(Surface(note="too few pixels between the bars"), NO_CELLS)
 
     values, cells = celsius[clear].astype(float), Mask.from_pixels(clear, mask.left, mask.top)
     too_hot, too_cold = (
@@ -95,7 +95,7 @@ def _measure(frame: ThermalFrame, mask: Mask, own: np.ndarray, edge: int, breadt
         for beyond in (frame.at_least, frame.at_most)
     )
     if too_cold > 0.9:
-        return Measured(Surface(note="colder than the scale goes"), nothing)
+        return Measured(Surface(note="colder than the scale goes"), NO_CELLS)
     head_c, head = _hottest_region(celsius, clear, breadth)
     surface = Surface(values.mean(), float(np.median(values)), values.max(), head_c, too_hot > 0, len(values))
     if head is None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mmhen.analysis.cage import Timeline
-from mmhen.analysis.episodes import AlertRules, Episode
+from mmhen.analysis.episodes import FEWEST_STEPS, STEP_S, AlertRules, Episode
 from mmhen.progress import spell_duration
 from mmhen.report.cells import NOT_AVAILABLE
 from mmhen.report.html import write_page
@@ -38,8 +38,8 @@ _LACKS = {
     "time": "In {}, files that state no time raise no alerts. Give times in --recordings, or --interval.",
     "birds": "No alerts on single birds for {}: that needs four birds in view for {hold}, and ten frames.",
     "curve": "No alerts on the whole cage for {}: that needs readings after a baseline of a day or more, "
-    "at the same times of day.",
-    "scale": "In {}, over a fifth of the readings reach the top of the scale, where a fever cannot show. "
+    "at the same times of day, with three heads and the background in view.",
+    "scale": "In {}, a bird is often at the top of the scale, where a fever may go unseen. "
     "Set the camera's range higher.",
     "empty": "No bird was measured in {}.",
 }
@@ -77,7 +77,7 @@ class TemperaturePage:
             + [f"{birds.at_least.mean():.0%}" if len(birds) else NOT_AVAILABLE]
         )
         self._unmeasured.update(birds.note[birds.note != ""].value_counts().to_dict())
-        lacks = {"empty": birds.head_c.isna().all(), "scale": birds.at_least.mean() > 0.2}
+        lacks = {"empty": birds.head_c.isna().all(), "scale": _often_beyond_scale(birds)}
         lacks["time"] = not lacks["empty"] and birds.t.isna().any()
         for lack in filter(lacks.get, lacks):
             self._lacking[lack][name] = None
@@ -215,6 +215,7 @@ class TemperaturePage:
         return [
             ("A bird against her mates", f"{rules.mates_c:g} °C or more for {spell_duration(hold)}"),
             ("A cage against its curve", f"{rules.cage_c:g} °C or more for {spell_duration(2 * hold)}"),
+            ("Shortest episode", f"{FEWEST_STEPS} frames, at one in {STEP_S:g} s or fewer"),
             ("Baseline", baseline),
             *(
                 (f"A head {side}", f"{limit:g} °C, in calibrated frames")
@@ -222,6 +223,12 @@ class TemperaturePage:
                 if limit is not None
             ),
         ]
+
+
+def _often_beyond_scale(birds: pd.DataFrame) -> bool:
+    """In over half of the frames of some ten minutes. One sick bird in one hour is few of all readings."""
+    frames = birds.groupby("frame").agg(t=("t", "first"), beyond=("at_least", "any"))
+    return bool((frames.beyond.groupby(frames.t // 600, dropna=False).mean() > 0.5).any())
 
 
 def _cut(title: str, header: list[str], rows: list[list[str]], text_columns: int, whole: str = "") -> Table:

@@ -38,6 +38,10 @@ class ThermalFrame(Frame):
     def size(self) -> Size:
         return Size(*self.pixels.shape[:2])
 
+    def refused(self, reason: str) -> "ThermalFrame":
+        """The same frame without temperatures."""
+        return ThermalFrame(self.name, self.pixels, self.index, self.time_s, self.clock, reason=reason)
+
     def on_grid(self, mask: Mask) -> Mask:
         """A mask on the picture, as the cells of `celsius` that it covers by more than half."""
         import cv2  # not above: --help imports this module, and must work without libGL

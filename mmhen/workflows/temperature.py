@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
@@ -25,6 +25,7 @@ from mmhen.workflows.temperature_inputs import (
     batches,
     describe,
     find_files,
+    labelled_file,
     match_labels,
 )
 from mmhen.workflows.temperature_jobs import Job, Measuring, ModelChoice, measure_job
@@ -208,18 +209,23 @@ def _labelled(
             raise InputError(
                 f"{label_paths[0]}: labels none of the inputs. Give each the name of its labelled image."
             )
-        if unlabelled := [name for name in found if name not in files]:
+        frames = {path.with_suffix("") for path in files.values()}
+        if unlabelled := [name for name, path in found.items() if path.with_suffix("") not in frames]:
             done.notes.append(
                 f"Files without labels were left out: {len(unlabelled)}, such as {unlabelled[0]}."
             )
     else:
-        images = {image.name: image for image in labels.images if image.path}
-        files = {name: image.path for name, image in images.items() if image.path}
-        done.problems += [
-            f"{image.name}: the image is missing. Put it beside its labels, or give it as an input."
-            for image in labels.images
-            if not image.path
-        ]
+        images, files, names = {}, {}, {image.name for image in labels.images}
+        for image in labels.images:
+            if (path := labelled_file(image, label_paths)) is None:
+                done.problems.append(
+                    f"{image.name}: the image is missing. Put it beside its labels, or give it as an input."
+                )
+                continue
+            name = PurePosixPath(image.name).with_suffix(path.suffix).as_posix()
+            name = image.name if name in names else name
+            names.add(name)
+            images[name], files[name] = image, path
         if not files:
             raise InputError(*done.problems)
     if films := [name for name in files if is_footage(files[name])]:

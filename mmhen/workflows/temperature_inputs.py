@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -10,9 +11,12 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.io.clock import clock_in_name
+from mmhen.io.image import is_image
+from mmhen.io.matrix import MATRIX_SUFFIXES
 from mmhen.io.media import find_media, is_footage
 from mmhen.io.names import folded
 from mmhen.io.recordings import SheetRow, match_rows, read_sheet
+from mmhen.io.thermal.stills import kind_of
 from mmhen.structures import LabelledImage, LabelSet
 
 MARKER = "temperature.json"
@@ -49,8 +53,28 @@ def find_files(inputs: Sequence[Path], others: Sequence[Path | None]) -> dict[st
     return files
 
 
+def labelled_file(image: LabelledImage, label_paths: Sequence[Path]) -> Path | None:
+    """The image itself or, if that is missing or only a picture, the matrix of its name beside it."""
+    if image.path and not _is_picture(image.path):
+        return image.path
+    homes = [path if path.is_dir() else path.parent for path in label_paths]
+    places = [image.path] if image.path else [home / image.name for home in homes]
+    beside = (place.with_suffix(suffix) for place in places for suffix in sorted(MATRIX_SUFFIXES))
+    return next(filter(Path.is_file, beside), image.path)
+
+
+def _is_picture(path: Path) -> bool:
+    """Of colours alone, or drawn from another file."""
+    with suppress(InputError):
+        return is_image(path) and kind_of(path) in (None, "drawn")
+    return False
+
+
 def match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, LabelledImage]:
-    """By the file itself or, for labels drawn on a picture of a matrix, by its name without the suffix."""
+    """By the file itself or, for labels drawn on a picture of a matrix, by its name without the suffix.
+
+    Such a picture is not matched itself, as its birds would count twice.
+    """
     by_path = {image.path.resolve(): image for image in labels.images if image.path}
     by_stem = defaultdict(list)
     inputs = {path.resolve() for path in files.values()}
@@ -66,7 +90,9 @@ def match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Label
         alike = [
             one
             for one in alike
-            if not one.path or one.path.resolve() not in inputs or one.path.parent == path.parent
+            if not one.path
+            or one.path.resolve() not in inputs
+            or one.path.resolve().parent == path.resolve().parent
         ]
         if alike:
             depths = [_shared_folders(path, image) for image in alike]
@@ -92,7 +118,10 @@ def match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Label
     ]
     if problems:
         raise InputError(*problems)
-    return matched
+    uses = Counter(map(id, matched.values()))
+    doubles = {name for name, image in matched.items() if uses[id(image)] > 1 and _is_picture(files[name])}
+    kept = {id(image) for name, image in matched.items() if name not in doubles}
+    return {name: image for name, image in matched.items() if name not in doubles or id(image) not in kept}
 
 
 def _shared_folders(path: Path, image: LabelledImage) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mmhen.analysis.surface import Measured, Surface, background_c, clear_of_birds, measure_birds
+from mmhen.analysis.surface import NO_CELLS, Measured, Surface, background_c, clear_of_birds, measure_birds
 from mmhen.errors import InputError
 from mmhen.imaging.overlap import mask_areas, mask_intersections
 from mmhen.imaging.warp import warp_instances
@@ -28,7 +28,10 @@ HUDDLE_AREAS = 2.2
 """Where no class stands for huddles, a mask of so many times the frame's median area is taken for one."""
 _GROUP = re.compile(r"few|many|huddl|group|cluster|crowd|pile|piling|multi|several", re.IGNORECASE)
 _PARTIAL = re.compile(r"half|partial|occlu|hidden", re.IGNORECASE)
-_NOTHING = Mask(0, 0, 0, 0, b"")
+BEFORE_PATCH = (
+    "a bird is before its --reference patch. Put the patch out of their reach or, "
+    "if the model takes it for a bird, train on frames that show it."
+)
 
 
 @dataclass(frozen=True)
@@ -149,23 +152,25 @@ class _Worker:
     ) -> None:
         """Add a view for each cage, and its birds."""
         zones = {name: frame.on_grid(zone) for name, zone in self.zones(frame.size).items()}
-        excluded = zones.pop(EXCLUDED, None)
-        if frame.celsius is None:
-            views += [_view(frame, zone, math.nan) for zone in zones or [""]]
-            return
-        grid, found = Size(*frame.celsius.shape), _fitted(found, frame.size)
-        if excluded:
-            frame = replace(frame, celsius=np.where(excluded.to_pixels(grid), np.nan, frame.celsius))
+        excluded, found = zones.pop(EXCLUDED, None), _fitted(found, frame.size)
         names = ["" if label == UNSURE else self.classes[label] for label in found.labels]
         found_rows = [row for row, name in enumerate(names) if name not in self.job.measuring.skip]
         found, names = found[found_rows], [names[row] for row in found_rows]
-        masks = [frame.on_grid(mask) if mask else _NOTHING for mask in found.masks]
+        if self._hide_patch(found, frame):
+            frame = frame.refused(BEFORE_PATCH)
+        if frame.celsius is None:
+            views += [_view(frame, zone, math.nan) for zone in zones or [""]]
+            return
+        grid = Size(*frame.celsius.shape)
+        if excluded:
+            frame = replace(frame, celsius=np.where(excluded.to_pixels(grid), np.nan, frame.celsius))
+        masks = [frame.on_grid(mask) if mask else NO_CELLS for mask in found.masks]
         boxes = [_box_mask(frame, box) for box in found.boxes[~found.has_mask]]
         free = clear_of_birds([*masks, *boxes], grid)
         groups = self._groups(names, masks) | (found.ignored & (found.labels != UNSURE))
         measured = measure_birds(frame, masks, groups.tolist(), self.job.measuring.margin)
         for row in np.flatnonzero(~found.has_mask):
-            measured[row] = Measured(Surface(note="a box has no outline to measure in"), _NOTHING)
+            measured[row] = Measured(Surface(note="a box has no outline to measure in"), NO_CELLS)
 
         places: np.ndarray = np.zeros(len(found), int)
         if zones and len(found):
@@ -195,6 +200,16 @@ class _Worker:
             views.append(
                 _view(frame, zone, background_c(frame, free & cells.to_pixels(grid) if cells else free))
             )
+
+    def _hide_patch(self, birds: Instances, frame: ThermalFrame) -> bool:
+        """Plumage is even and nearly as warm as a patch, and would shift the whole frame by degrees."""
+        reference = self.job.measuring.thermal.reference
+        # On a lone still, the patch is where the user saw fit, which may be a spot on a bird.
+        if reference is None or (frame.time_s is None and len(self.job.files) == 1):
+            return False
+        left, top, width, height = reference.zone
+        patch = Mask.from_pixels(np.ones((height, width), bool), left, top)
+        return bool(mask_intersections([patch], list(filter(None, birds.masks))).sum() > patch.area / 2)
 
     def _groups(self, names: list[str], masks: list[Mask]) -> np.ndarray:
         if self.group_classes or len(masks) < 3:

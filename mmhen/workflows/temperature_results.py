@@ -43,55 +43,19 @@ SAMPLES = 12
 
 _PLACE = ["file_name", "frame", "time_s", "clock", "cage"]
 BIRD_COLUMNS = [
-    *(
-        *_PLACE,
-        "track_id",
-        "category",
-        "group",
-        "mean_c",
-        "max_c",
-        "head_c",
-        "at_least",
-        "method",
-        "calibrated",
-    ),
-    *("median_c", "head_hidden", "partial", "mates", "head_vs_mates_c", "mean_vs_mates_c", "background_c"),
-    *(
-        "head_vs_background_c",
-        "mean_vs_background_c",
-        "pixels",
-        "score",
-        "left",
-        "top",
-        "right",
-        "bottom",
-        "note",
-    ),
+    *_PLACE,
+    *("track_id", "category", "group", "mean_c", "max_c", "head_c", "at_least", "method", "calibrated"),
+    *("median_c", "head_hidden", "partial", "mates", "head_vs_mates_c", "mean_vs_mates_c"),
+    *("background_c", "head_vs_background_c", "mean_vs_background_c"),
+    *("pixels", "score", "left", "top", "right", "bottom", "note"),
 ]
 FRAME_COLUMNS = [
     *_PLACE,
-    "lone_birds",
-    "groups",
-    "background_c",
-    "scale_low_c",
-    "scale_high_c",
-    "method",
-    "note",
+    *("lone_birds", "groups", "background_c", "scale_low_c", "scale_high_c", "method", "note"),
 ]
 ALERT_COLUMNS = [
-    *(
-        "alert",
-        "cage",
-        "kind",
-        "group",
-        "track_id",
-        "file_name",
-        "start_s",
-        "end_s",
-        "duration_s",
-        "start",
-        "end",
-    ),
+    *("alert", "cage", "kind", "group", "track_id"),
+    *("file_name", "start_s", "end_s", "duration_s", "start", "end"),
     *("value_c", "limit_c", "at_least", "method", "calibrated", "reason", "picture"),
 ]
 CURVE_COLUMNS = ["cage", "recording", "hour", "measure", "normal_c", "limit_c"]

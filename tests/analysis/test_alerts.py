@@ -44,6 +44,11 @@ def test_nobody_is_compared_with_mates_that_are_beyond_the_scale():
     assert differences == pytest.approx([np.nan, np.nan, 2, 2], nan_ok=True)
 
 
+def test_a_cool_mate_with_a_hot_comb_beyond_the_scale_does_not_count_as_the_warmest():
+    table = pd.DataFrame({"frame": 0, "mean_c": [28, 30, 32, 31], "at_least": [True, False, False, False]})
+    assert from_mates(table, "mean_c", np.ones(4, bool))[0][3] == 1
+
+
 def test_a_fever_is_one_alert_although_tracks_break_and_she_huddles():
     (alert,) = episodes(hour(FEVER))
     assert (alert.kind, alert.track_id) == ("bird_warm", None)
@@ -74,6 +79,12 @@ def test_mates_with_hidden_heads_make_nobody_feverish():
     readings = hour(conditions=STILL)
     readings.loc[readings.bird < 6, "head_c"] -= 6
     assert not episodes(readings)
+
+
+def test_three_hot_heads_do_not_make_the_healthy_ones_pass_for_hidden():
+    readings = hour(conditions=STILL)
+    readings.loc[readings.bird < 3, "head_c"] += 3
+    assert [alert.kind for alert in episodes(readings)] == ["bird_warm"] * 3
 
 
 def test_two_hot_minutes_are_no_episode_and_a_short_lull_does_not_split_one():

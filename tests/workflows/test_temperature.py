@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import pytest
 
 from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
+from mmhen.imaging.zones import Zone
 from mmhen.io.image import write_image
 from mmhen.io.readings import Shelf
-from mmhen.io.thermal import ThermalOptions
+from mmhen.io.thermal import Reference, ThermalOptions
 from mmhen.io.video import VideoWriter
 from mmhen.simulate.cages import colourise
 from mmhen.structures import Instances, Mask, Size
@@ -201,6 +203,38 @@ def test_labels_on_a_larger_picture_of_a_matrix_land_on_its_temperatures(tmp_pat
     labels = labelme(tmp_path / "a.json", "a.png", shapes, (96, 320))
     temperature(None, [tmp_path / "a.npy"], tmp_path / "out", labels=labels)
     assert pd.read_csv(tmp_path / "out/temperatures.csv")[["median_c", "head_c"]].iloc[0].tolist() == [32, 40]
+
+
+@pytest.mark.parametrize("named", ["a.npy", "a.csv", "a.png", "missing.png"])
+@pytest.mark.parametrize("inputs", [[], ["."]])
+def test_labels_beside_a_matrix_measure_it_once_whatever_they_name(tmp_path, monkeypatch, named, inputs):
+    (folder := tmp_path / "stills").mkdir()
+    monkeypatch.chdir(folder)
+    matrix = Path(named).stem + (".csv" if named == "a.csv" else ".npy")
+    np.savetxt(matrix, scene(2), "%.1f", ";") if named == "a.csv" else np.save(matrix, scene(2))
+    write_image(Path("a.png"), colourise(scene(2))) if named == "a.png" else None
+    labelme(Path("labels.json"), named, hens())
+    done = temperature(None, inputs, tmp_path / "out", labels=".")
+    rows = pd.read_csv(tmp_path / "out/temperatures.csv")
+    assert (rows.head_c.tolist(), set(rows.file_name)) == ([38, 40, 38, 38, 38, 38], {matrix})
+    assert not done.problems
+    assert not any("left out" in note for note in done.notes)
+
+
+def test_a_bird_before_the_reference_patch_costs_her_frame_and_shifts_none(stills, tmp_path):
+    labelme(stills / "a.json", "a.png", hens()[1:])
+    thermal = ThermalOptions(reference=Reference(Zone(6, 22, 8, 8), 33))
+    done = temperature(None, [stills], tmp_path / "out", labels=stills, thermal=thermal)
+    assert set(pd.read_csv(tmp_path / "out/temperatures.csv").file_name) == {"a.npy"}
+    assert "a bird is before" in done.problems[0]
+
+
+def test_one_head_that_stays_beyond_the_scale_is_pointed_out(tmp_path):
+    write_image(still := tmp_path / "a.png", grey_picture(scene(4), (18, 38.8)))
+    thermal = ThermalOptions(palette="white-hot", range=(18, 38.8))
+    done = temperature(Finder(), [still], tmp_path / "out", thermal=thermal)
+    assert pd.read_csv(tmp_path / "out/temperatures.csv").at_least.tolist() == [False, True, *[False] * 4]
+    assert any("top of the scale" in note for note in done.notes)
 
 
 def test_a_frame_without_birds_gives_an_empty_table_and_a_report(stills, tmp_path):

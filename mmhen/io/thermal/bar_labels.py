@@ -14,7 +14,9 @@ from mmhen.imaging.zones import Zone
 from mmhen.io.thermal.ocr import Text, read_line
 
 # A speck may lie before a label. Before a single digit it could be a minus sign, and is not passed over.
-_LABEL = re.compile(r"(?:[•·](?=\d\d))?(-?(?:0|[1-9]\d{0,2}))(?:[.,](\d\d?))?[°'`o]{0,2}([CFK]?)", re.IGNORECASE)
+_LABEL = re.compile(
+    r"(?:[•·](?=\d\d))?(-?(?:0|[1-9]\d{0,2}))(?:[.,](\d\d?))?[°'`o]{0,2}([CFK]?)", re.IGNORECASE
+)
 _UNIT = re.compile(r"(?:^|\d)[°o]{1,2}([CF])$")
 _SURE = 0.9
 _REMEMBERED = 64

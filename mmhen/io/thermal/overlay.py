@@ -10,7 +10,7 @@ from mmhen.imaging.colour_bar import ColourBar, find_bars, is_scale
 from mmhen.imaging.palette import Palette, named_palette
 from mmhen.imaging.zones import Zone, outside_zones
 from mmhen.io.thermal.bar_labels import Label, labels_of, units_shown
-from mmhen.io.thermal.ocr import find_texts, has_ocr
+from mmhen.io.thermal.ocr import Text, find_texts, has_ocr
 from mmhen.io.thermal.options import ThermalOptions, to_celsius
 from mmhen.structures import Size
 
@@ -85,11 +85,7 @@ def find_overlay(pixels: np.ndarray, options: ThermalOptions, place: object) -> 
     bars = [] if options.palette else _bars(pixels, options.bar, place)
     if not options.range and not has_ocr():
         raise NoScaleError(NO_OCR)
-    texts = (
-        [text for text in find_texts(pixels) if len(text.words) > 1 or not text.words.isalnum()]
-        if has_ocr()
-        else []
-    )
+    texts = [text for text in find_texts(pixels) if _is_writing(text, pixels)] if has_ocr() else []
     labelled = [(bar, found) for bar in bars if (found := labels_of(bar, texts))]
     if not labelled and not options.range:
         raise NoScaleError(NO_LABELS)
@@ -110,6 +106,12 @@ def find_overlay(pixels: np.ndarray, options: ThermalOptions, place: object) -> 
         None if options.range else labels,
         units.pop() if len(units) == 1 else None,
     )
+
+
+def _is_writing(text: Text, pixels: np.ndarray) -> bool:
+    """A bird can be read as a letter, and a row of birds as a huge word."""
+    small = min(text.zone.width, text.zone.height) <= min(pixels.shape[:2]) / 5
+    return small and (len(text.words) > 1 or not text.words.isalnum())
 
 
 def _bars(pixels: np.ndarray, given: Zone | None, place: object) -> list[ColourBar]:

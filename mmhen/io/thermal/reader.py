@@ -45,9 +45,7 @@ def read_thermal(
             frame = estimator.estimate(frame, path) if estimator else frame
             frame = patch.apply(frame) if patch and frame.celsius is not None else frame
         except NoScaleError as error:
-            frame = ThermalFrame(
-                frame.name, frame.pixels, frame.index, frame.time_s, frame.clock, reason=str(error)
-            )
+            frame = frame.refused(str(error))
         if options.exclude and frame.celsius is not None:
             if counts is None or counts.shape != frame.celsius.shape:
                 inside = (~outside_zones(options.exclude, frame.size, path)).astype(np.float32)
@@ -98,7 +96,7 @@ def _radiometric(name: str, still: Still, grey_range: GreyRange | None) -> Therm
     grid = still.grid
     frame = ThermalFrame(name, picture_of(still, grey_range), clock=grid.clock)
     if not still.aligned and grey_range is None:
-        return replace(frame, reason=OTHER_VIEW)
+        return frame.refused(OTHER_VIEW)
     return replace(
         frame,
         celsius=grid.celsius,

@@ -8,6 +8,7 @@ from mmhen.imaging.zones import Zone
 from mmhen.io.image import read_image
 from mmhen.io.thermal import ThermalOptions, bar_labels, overlay, read_thermal
 from mmhen.io.thermal.bar_labels import parse_label
+from mmhen.io.thermal.ocr import Text
 from mmhen.io.video import VideoWriter
 
 needs_ocr = pytest.mark.skipif(not overlay.has_ocr(), reason="the ocr extra is not installed")
@@ -167,3 +168,11 @@ def test_a_calibration_of_uneven_colours_holds_for_its_own_view_alone(
 @pytest.mark.parametrize(("words", "value"), [("•17.5", 17.5), ("•7.5", None), ("-7.5", -7.5)])
 def test_a_speck_before_a_label_is_passed_over_unless_it_could_be_a_sign(words, value):
     assert getattr(parse_label(words), "value", None) == value
+
+
+def test_a_row_of_birds_that_reads_as_a_word_keeps_its_temperatures(monkeypatch, scene, camera):
+    texts = [Text("0000", 0.9, Zone(30, 50, 120, 70)), Text("CAM 3", 0.9, Zone(5, 5, 50, 14))]
+    monkeypatch.setattr(overlay, "has_ocr", lambda: True)
+    monkeypatch.setattr(overlay, "find_texts", lambda _: texts)
+    covered = overlay.find_overlay(camera(scene), ThermalOptions(range=(18, 41)), "a").covered
+    assert (covered[90, 70], covered[10, 20]) == (False, True)
