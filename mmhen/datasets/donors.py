@@ -21,12 +21,14 @@ class Donors:
 
     @classmethod
     def of(cls, labels: LabelSet) -> "Donors":
+        # Where birds are always shown alone, their place in the picture is a clue that pasting would spoil.
+        in_flocks = any(len(image.instances) > 1 for image in labels.images)
         images = [
             (image.path, birds)
             for image in labels.images
-            if image.path and len(birds := _whole(image.instances))
+            if in_flocks and image.path and len(birds := _whole(image.instances))
         ]
-        counts = np.zeros(len(labels.classes))
+        counts: np.ndarray = np.zeros(len(labels.classes))
         for _, birds in images:
             np.add.at(counts, birds.labels, 1)
         # A class of a few birds would otherwise be learnt by heart.

@@ -104,3 +104,11 @@ def test_pasted_birds_lie_under_their_masks_and_touch_others_only_with_one_class
             copies += 1
     assert copies >= 5
     assert (touching > 0) == may_touch
+
+
+def test_nothing_is_pasted_where_birds_are_always_shown_alone(tmp_path):
+    def donors(birds):
+        return Donors.of(LabelSet(("a", "b"), (LabelledImage("a", birds, tmp_path / "a.png"),))).images
+
+    assert donors(scene()[1])
+    assert not donors(scene()[1][:1])
