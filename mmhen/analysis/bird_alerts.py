@@ -64,7 +64,7 @@ def watch_birds(readings: pd.DataFrame, rules: AlertRules) -> list[Watch]:
     noise = spread(warm[lone & ~hidden & ~readings.at_least.to_numpy()])
     relative = (
         _Rule("bird_warm", 1, readings, warm, warm),
-        _Rule("bird_cold", -1, readings, np.where(whole, cold, np.nan), np.where(np.isnan(head), body, head)),
+        _Rule("bird_cold", -1, readings, np.where(whole, cold, np.nan), np.where(hidden, body, head)),
     )
     watches = [rule.watch(rules.hold_s, rules.mates_c, noise) for rule in relative]
 

@@ -170,7 +170,10 @@ def clear_of_birds(masks: Sequence[Mask], grid: Size) -> np.ndarray:
 def background_c(frame: ThermalFrame, cells: np.ndarray) -> float:
     """The median, which a warm feeder hardly moves. NaN if it lies beyond the scale, or little is in view."""
     assert frame.celsius is not None
-    cells = cells & np.isfinite(frame.celsius)
+    whole, cells = cells.sum(), cells & np.isfinite(frame.celsius)
+    # Some cameras paint all that is cool in a colour that is not on the bar. What is left is the warm part.
+    if frame.method == "estimated" and cells.sum() < whole / 2:
+        return math.nan
     beyond = (flags[cells] for flags in (frame.at_least, frame.at_most) if flags is not None)
     if cells.sum() < 4 * FEWEST_CELLS or any(flags.mean() >= 0.5 for flags in beyond):
         return math.nan

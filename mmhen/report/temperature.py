@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mmhen.analysis.cage import Timeline
-from mmhen.analysis.episodes import FEWEST_STEPS, STEP_S, AlertRules, Episode
+from mmhen.analysis.episodes import FEWEST_STEPS, AlertRules, Episode
 from mmhen.progress import spell_duration
 from mmhen.report.cells import NOT_AVAILABLE
 from mmhen.report.html import write_page
@@ -94,6 +94,7 @@ class TemperaturePage:
             if line.birds_judged:
                 caption += (
                     " Below them, running medians of the differences that the alerts watch, which do not."
+                    " The coldest bird's line falls only as far as her body bears out."
                 )
             self._plots.append(Picture(path, caption))
 
@@ -125,7 +126,7 @@ class TemperaturePage:
                     for value in (bird.mean_c, bird.max_c, bird.head_c)
                 ]
                 + [
-                    _degrees(value, bird.at_least, estimated, "+.1f")
+                    _degrees(value, bird.at_least, estimated, "+z.1f")
                     for value in (bird.head_vs_mates_c, bird.head_vs_background_c)
                 ]
             )
@@ -215,7 +216,7 @@ class TemperaturePage:
         return [
             ("A bird against her mates", f"{rules.mates_c:g} °C or more for {spell_duration(hold)}"),
             ("A cage against its curve", f"{rules.cage_c:g} °C or more for {spell_duration(2 * hold)}"),
-            ("Shortest episode", f"{FEWEST_STEPS} frames, at one in {STEP_S:g} s or fewer"),
+            ("Shortest episode", f"{FEWEST_STEPS} frames"),
             ("Baseline", baseline),
             *(
                 (f"A head {side}", f"{limit:g} °C, in calibrated frames")
@@ -236,7 +237,7 @@ def _cut(title: str, header: list[str], rows: list[list[str]], text_columns: int
     return Table(title, header, rows[:MOST_ROWS], [note] * (len(rows) > MOST_ROWS), text_columns)
 
 
-def _degrees(value: float, at_least: bool, estimated: bool, form: str = ".1f") -> str:
+def _degrees(value: float, at_least: bool, estimated: bool, form: str = "z.1f") -> str:
     return NOT_AVAILABLE if np.isnan(value) else "≥ " * at_least + "≈" * estimated + format(value, form)
 
 

@@ -55,7 +55,7 @@ def draw_readings(
         degrees = (
             "no reading"
             if math.isnan(bird.head_c)
-            else "~" * (bird.method == "estimated") + f"{bird.head_c:.1f}"
+            else "est. " * (bird.method == "estimated") + f"{bird.head_c:.1f}"
         )
         text = " ".join([*words, degrees, *["(no head)"] * bird.head_hidden])
         captions.append((row == singled, text, (bird.left + bird.right) / 2 * zoom, bird.top * zoom, ink))

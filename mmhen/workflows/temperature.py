@@ -154,11 +154,6 @@ def temperature(
     method += [(key, str(value)) for key, value in settings.items() if key.startswith("--") and value]
     cages = read_cages(sources, shelves, rules, measuring.thermal.reference is not None)
     ResultWriter(done, sources, measuring.thermal, rules).write(cages, method)
-    if (rules.above_c is not None or rules.below_c is not None) and not done.calibrated:
-        done.problems.append(
-            "--above and --below: were not applied, as colours give no absolute temperature to rely on. "
-            "Calibrate with --reference or --calibrate."
-        )
     return done
 
 

@@ -15,6 +15,7 @@ from mmhen.analysis.surface import NO_CELLS, Measured, Surface, background_c, cl
 from mmhen.errors import InputError
 from mmhen.imaging.overlap import mask_areas, mask_intersections
 from mmhen.imaging.warp import warp_instances
+from mmhen.imaging.zones import outside_zones
 from mmhen.io.readings import Outline, Shelf, read_parts
 from mmhen.io.sampling import slot_of
 from mmhen.io.thermal import ThermalOptions, read_thermal
@@ -167,6 +168,9 @@ class _Worker:
         masks = [frame.on_grid(mask) if mask else NO_CELLS for mask in found.masks]
         boxes = [_box_mask(frame, box) for box in found.boxes[~found.has_mask]]
         free = clear_of_birds([*masks, *boxes], grid)
+        if frame.method == "estimated":
+            free &= outside_zones(self.job.measuring.thermal.exclude, grid, frame.name)
+            free &= ~excluded.to_pixels(grid) if excluded else True
         groups = self._groups(names, masks) | (found.ignored & (found.labels != UNSURE))
         measured = measure_birds(frame, masks, groups.tolist(), self.job.measuring.margin)
         for row in np.flatnonzero(~found.has_mask):

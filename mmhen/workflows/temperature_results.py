@@ -125,6 +125,11 @@ class ResultWriter:
             f"No temperatures in {count:,} of the frames: {why}" for why, count in (+lost).items()
         ]
         self.done.notes += self.page.notes()
+        if (self.rules.above_c is not None or self.rules.below_c is not None) and not self.done.calibrated:
+            self.done.problems.append(
+                "--above and --below: were not applied, as colours give no absolute temperature to rely on. "
+                "Calibrate with --reference or --calibrate."
+            )
         self.page.write(out / REPORT, self.done.notes, self.done.problems, method)
 
     def _finished(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -72,7 +72,7 @@ def test_a_bird_with_her_head_under_her_wing_is_not_cold_but_a_dead_one_is():
     readings.loc[readings.bird == 2, "head_c"] -= 7
     assert not episodes(readings)
     readings.loc[readings.bird == 2, READ] -= 5
-    assert [alert.kind for alert in episodes(readings)] == ["bird_cold"]
+    assert [(alert.kind, round(alert.value_c)) for alert in episodes(readings)] == [("bird_cold", -5)]
 
 
 def test_mates_with_hidden_heads_make_nobody_feverish():

@@ -129,3 +129,11 @@ def test_sensor_noise_is_no_cage_bar_and_hides_none(width):
     celsius[:, 24 : 24 + width] -= 6
     assert surface(celsius).median_c == pytest.approx(30, abs=0.05)
     assert surface(celsius).mean_c == pytest.approx(30.27, abs=0.06)
+
+
+def test_a_background_that_is_mostly_off_the_bar_is_not_taken_from_its_warm_rest():
+    celsius = np.full((40, 40), np.nan, np.float32)
+    celsius[:12] = 36
+    frame = ThermalFrame("a", np.zeros((40, 40, 3), np.uint8), celsius=celsius, method="estimated")
+    assert np.isnan(background_c(frame, np.ones((40, 40), bool)))
+    assert background_c(frame, np.indices((40, 40))[0] < 20) == 36

@@ -129,6 +129,7 @@ def test_an_interrupted_run_goes_on_to_the_files_of_an_unbroken_one(video, tmp_p
     done = temperature(Finder(dies_at=0), [video], tmp_path / "out", resume=True, rules=stricter, **options)
     assert done.alerts.empty
     assert "Calibrate" in done.problems[0]
+    assert "were not applied" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="another --margin"):
         temperature(Finder(), [video], tmp_path / "out", resume=True, margin=3, **options)
 
