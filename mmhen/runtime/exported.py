@@ -55,8 +55,8 @@ class ExportedModel(Model):
         threshold = self._settings["rcnn"]["mask_thr_binary"]
         masks = [paste_mask(grid, box, size, threshold) for grid, box in zip(grids, boxes, strict=True)]
         scores = scores * certainty(grids) ** self._settings["rcnn"].get("certainty_power", 0)
-        boxes = None if self.card.model["roi_head"].get("mask_margin") else boxes.clip(0, size[::-1] * 2)
-        birds = Instances.of(size, labels, masks, boxes, scores)
+        stated = None if self.card.model["roi_head"].get("mask_margin") else boxes.clip(0, size[::-1] * 2)
+        birds = Instances.of(size, labels, masks, stated, scores)
         return birds[[row for row, mask in enumerate(masks) if mask.counts]]
 
 

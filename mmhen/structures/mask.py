@@ -40,7 +40,7 @@ class Mask:
     @classmethod
     def from_pixels(cls, pixels: np.ndarray, left: int = 0, top: int = 0) -> "Mask":
         """From a whole-image array, or from a crop whose corner lies at `left`, `top`."""
-        rows, columns = pixels.any(axis=1).nonzero()[0], pixels.any(axis=0).nonzero()[0]
+        rows, columns = np.nonzero(pixels.any(axis=1))[0], np.nonzero(pixels.any(axis=0))[0]
         if not len(rows):
             return cls(0, 0, 0, 0, b"")
         crop = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] != 0

@@ -27,6 +27,7 @@ from mmhen.workflows.temperature_inputs import (
     find_files,
     labelled_file,
     match_labels,
+    without_pictures_of_matrices,
 )
 from mmhen.workflows.temperature_jobs import Job, Measuring, ModelChoice, measure_job
 from mmhen.workflows.temperature_results import REPORT, ResultWriter, Temperatures
@@ -99,7 +100,7 @@ def temperature(
     if label_paths:
         files, drawn, classes = _labelled(label_paths, paths, class_attribute, (sheet, zones), done)
     elif paths:
-        files, drawn, classes = find_files(paths, (sheet, zones)), {}, ()
+        files, drawn, classes = without_pictures_of_matrices(find_files(paths, (sheet, zones))), {}, ()
     else:
         raise InputError("No footage was given. Name thermal images, videos or folders after the model.")
     sources = describe(files, sheet, zones, start, interval_s)

@@ -53,6 +53,16 @@ def find_files(inputs: Sequence[Path], others: Sequence[Path | None]) -> dict[st
     return files
 
 
+def without_pictures_of_matrices(files: Mapping[str, Path]) -> dict[str, Path]:
+    """A picture beside the matrix of its name shows the same frame, whose birds would count twice."""
+    frames = {path.with_suffix("") for path in files.values() if path.suffix.lower() in MATRIX_SUFFIXES}
+    return {
+        name: path
+        for name, path in files.items()
+        if path.with_suffix("") not in frames or not _is_picture(path)
+    }
+
+
 def labelled_file(image: LabelledImage, label_paths: Sequence[Path]) -> Path | None:
     """The image itself or, if that is missing or only a picture, the matrix of its name beside it."""
     if image.path and not _is_picture(image.path):

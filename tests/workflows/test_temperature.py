@@ -222,6 +222,14 @@ def test_labels_beside_a_matrix_measure_it_once_whatever_they_name(tmp_path, mon
     assert not any("left out" in note for note in done.notes)
 
 
+def test_a_model_measures_a_matrix_and_not_the_picture_beside_it(tmp_path):
+    (folder := tmp_path / "stills").mkdir()
+    np.save(folder / "a.npy", scene())
+    write_image(folder / "a.png", colourise(scene()))
+    done = temperature(Finder(), [folder], tmp_path / "out")
+    assert (done.readings, done.problems) == (6, [])
+
+
 def test_a_bird_before_the_reference_patch_costs_her_frame_and_shifts_none(stills, tmp_path):
     labelme(stills / "a.json", "a.png", hens()[1:])
     thermal = ThermalOptions(reference=Reference(Zone(6, 22, 8, 8), 33))
