@@ -1,14 +1,10 @@
 """A time budget: how many bouts there were, and how long."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-from mmhen.structures import Bout
 
 
 @dataclass(frozen=True)
@@ -30,14 +26,6 @@ class Budget:
             float(lengths.mean()) if len(lengths) else math.nan,
             float(lengths.std(ddof=1)) if len(lengths) > 1 else math.nan,
         )
-
-
-def budgets(bouts: Iterable[Bout], by_subject: bool = False) -> dict[tuple[str, str], Budget]:
-    """By subject and behaviour. Unless `by_subject`, the birds are pooled under the subject ""."""
-    lengths = defaultdict(list)
-    for bout in bouts:
-        lengths[bout.subject if by_subject else "", bout.behaviour].append(bout.duration_s)
-    return {key: Budget.of(durations) for key, durations in lengths.items()}
 
 
 def median_length(durations_s: np.ndarray, cut_start: np.ndarray, cut_end: np.ndarray) -> float:

@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -102,10 +101,9 @@ def command(
 
 
 def _seconds(option: str, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if match := re.fullmatch(r"(\d+\.?\d*) ?(s|min|h|)", text):
-        return float(match[1]) * {"min": 60, "h": 3600}.get(match[2], 1)
-    if match := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", text):
-        return 3600 * int(match[1]) + 60 * int(match[2]) + float(match[3])
-    raise InputError(f"{option} {text}: expected a time in the video, like 90, 10min or 0:01:30.")
+    from mmhen.io.cut import elapsed_s
+
+    seconds = None if text is None else elapsed_s(text)
+    if text is not None and seconds is None:
+        raise InputError(f"{option} {text}: expected a time in the video, like 90, 10min or 0:01:30.")
+    return seconds

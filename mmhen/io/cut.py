@@ -37,16 +37,25 @@ class Cut:
         return [(first, last) for first, last in spans if first < min(last, length_s)]
 
 
+def elapsed_s(text: str) -> float | None:
+    """From 90, 10min, 2h or 0:01:30. None for anything else."""
+    if (match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", text)) and match[2] in _UNITS:
+        return float(match[1]) * _UNITS[match[2]]
+    if match := re.fullmatch(r"(\d{1,3}):([0-5]\d):([0-5]\d(?:\.\d+)?)", text):
+        return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3])
+    return None
+
+
 def _limit(option: str, given: str | float, start: datetime | None, length_s: float) -> tuple[float, bool]:
     """Seconds, and whether they count from each midnight rather than from the start."""
     text = str(given).strip()
-    if (match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", text)) and match[2] in _UNITS:
-        return float(match[1]) * _UNITS[match[2]], False
-    if match := re.fullmatch(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", text):
-        seconds = int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3] or 0)
+    short = text.count(":") == 1
+    if (seconds := elapsed_s(f"{text}:00" if short else text)) is not None:
+        if ":" not in text:
+            return seconds, False
         # 00:10:00 means ten minutes in, unless the footage shows ten past midnight.
         as_player = not start or (0 < seconds < 3600 and (seconds - seconds_of_day(start)) % DAY_S > length_s)
-        if as_player and not match[3]:
+        if as_player and short:
             raise InputError(
                 f"{option} {text}: may be minutes and seconds or a time of day. Write seconds from the start "
                 "(90) or hours, minutes and seconds (0:01:30)" + ("." if start else ", or give --start.")

@@ -1,6 +1,5 @@
 """The data model that every other part shares."""
 
-from mmhen.structures.bout import Bout
 from mmhen.structures.card import ModelCard
 from mmhen.structures.detections import NO_ID, Detections
 from mmhen.structures.detector import Detector, Frame
@@ -14,7 +13,6 @@ __all__ = [
     "NO_ID",
     "SPLITS",
     "UNSURE",
-    "Bout",
     "Clip",
     "Detections",
     "Detector",

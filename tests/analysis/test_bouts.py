@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from mmhen.analysis import bout_finder
 from mmhen.analysis.bout_finder import BoutFinder
 from mmhen.analysis.bouts import BoutRule
-from mmhen.analysis.budget import budgets, median_length
-from mmhen.structures import Bout, Detections
+from mmhen.analysis.budget import Budget, median_length
+from mmhen.structures import Detections
 
 
 def frames_of(*hens, step_s=1.0, times=None):
@@ -97,10 +97,8 @@ def test_a_hen_is_never_in_two_bouts_at_once_however_the_stream_is_cut(flock):
 
 
 def test_a_budget_has_the_sample_deviation():
-    bouts = [Bout(0, 2, "preening", "A"), Bout(5, 9, "preening", "B"), Bout(10, 19, "preening", "A")]
-    pooled = budgets(bouts)["", "preening"]
+    pooled = Budget.of([2, 4, 9])
     assert (pooled.count, pooled.total_s, pooled.mean_s, pooled.sd_s) == (3, 15, 5, pytest.approx(13**0.5))
-    assert budgets(bouts, by_subject=True)["A", "preening"].total_s == 11
 
 
 def test_bouts_cut_short_do_not_shorten_the_median():

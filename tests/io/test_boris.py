@@ -2,21 +2,20 @@ import csv
 import gzip
 import json
 import math
+from collections import defaultdict
 
 import pytest
 
-from mmhen.analysis.budget import budgets
+from mmhen.analysis.budget import Budget
 from mmhen.errors import InputError
 from mmhen.io.boris import Event, Media, read_boris, write_events
-from mmhen.structures import Bout
 
 
 def budget_of(observation, with_modifiers):
-    bouts = [
-        Bout(event.start_s, event.end_s, event.behaviour + event.modifiers * with_modifiers, event.subject)
-        for event in observation.events
-    ]
-    return budgets(bouts, by_subject=True)
+    lengths = defaultdict(list)
+    for subject, behaviour, start_s, end_s, modifiers, _ in observation.events:
+        lengths[subject, behaviour + modifiers * with_modifiers].append(end_s - start_s)
+    return {key: Budget.of(own) for key, own in lengths.items()}
 
 
 def observation_named(path, name):
