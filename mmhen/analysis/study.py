@@ -13,6 +13,7 @@ from mmhen.io.classes import class_key
 from mmhen.structures import Recording
 
 _ROWS_AT_ONCE = 20_000
+_MOST_OF_FILES = 8
 
 
 def compared_column(recordings: Sequence[Recording], wanted: str | None) -> str | None:
@@ -64,7 +65,11 @@ class Study:
         return pens if pens is not None and pens["treatment"].nunique() > 1 else None
 
     def cautions(self, rule: BoutRule) -> list[str]:
-        cautions = []
+        cautions = [line for one in self.measures for clip in one.recording.clips for line in clip.cautions]
+        if len(cautions) > _MOST_OF_FILES:
+            cautions[_MOST_OF_FILES:] = [
+                f"analysis.json has {len(cautions) - _MOST_OF_FILES} more such notes."
+            ]
         recordings = self.table("recordings")
         if len(crowded := recordings[recordings["detections_per_frame"] > 1.05 * recordings["birds"]]):
             first = crowded.iloc[0]
@@ -84,6 +89,15 @@ class Study:
                 f"Frames are {step_s:.3g} s apart, so shorter bouts and breaks go unseen. The share of time "
                 "still holds, but counts and lengths of bouts need a higher --sample-fps."
             )
+        budget = self.table("budget")
+        seen_s = budget["share"] * budget["birds"] * budget["observed_s"]
+        if len(patchy := budget[budget["total_s"] > 1.25 * seen_s + 10]):
+            first = patchy.iloc[0]
+            cautions.append(
+                f"{first['recording']}: {first['behaviour']} was detected in only "
+                f"{seen_s[first.name] / first['total_s']:.0%} of the time of its bouts, so the share of time "
+                "is lower than the minutes. Check whether the detector misses birds or skips frames."
+            )
         if self.compared and not self.measures[0].recording.pen and len(self.measures) > 1:
             cautions.append(
                 f'The sheet has no column "pen", so nothing is compared by {self.compared}. Add one.'
@@ -92,6 +106,13 @@ class Study:
             cautions.append(
                 f"A {self.compared} with one pen has no interval: its effect cannot be told from that pen's."
             )
+        if self.pens is not None:
+            had = self.pens.groupby("pen")["treatment"].nunique()
+            if had.min() < had.max():
+                cautions.append(
+                    f"Not every pen had every {self.compared}. Where some pens had both of two, their "
+                    "difference comes from those pens alone. Give separate pens separate names."
+                )
         return cautions
 
     def _parts(self, name: str) -> Iterator[pd.DataFrame]:

@@ -6,7 +6,6 @@ import typer
 from mmhen.cli.console import print_table, say
 from mmhen.cli.options import Device, Runtime, Scale, Tile
 from mmhen.errors import InputError
-from mmhen.progress import spell_duration
 
 _MOMENT = "seconds from the start (90, 10min), a time of day (06:00), or a date and time"
 _MOST_ROWS = 24
@@ -73,7 +72,10 @@ def command(
         ),
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="The lowest score that counts. By default the model's own.")
+        float | None,
+        typer.Option(
+            help="The lowest score that counts. By default the model's own, or 0.25 in MOT text without ids."
+        ),
     ] = None,
     tile: Tile = False,
     scale: Scale = None,
@@ -151,7 +153,7 @@ def command(
         (
             row.recording,
             row.behaviour,
-            spell_duration(row.observed_s),
+            f"{row.observed_s:.1f}",
             row.bouts,
             f"{row.minutes_per_hen:.2f}",
             f"{row.bouts_per_hen:.2f}",
@@ -160,7 +162,7 @@ def command(
         for row in done.budget.head(_MOST_ROWS).itertuples()
     ]
     print_table(
-        ("Recording", "Class", "Observed", "Bouts", "Min per hen", "Bouts per hen", "Share of time"), rows
+        ("Recording", "Class", "Observed (s)", "Bouts", "Min per hen", "Bouts per hen", "Share of time"), rows
     )
     if len(done.budget) > _MOST_ROWS:
         say(f"budget.csv has {len(done.budget) - _MOST_ROWS} more rows.")

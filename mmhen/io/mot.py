@@ -13,9 +13,11 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
-from mmhen.io.mot_rows import ROW, read_rows
+from mmhen.io.mot_rows import LAST_FRAME, ROW, read_rows
 
 NO_CLASS = -1
+DEFAULT_THRESHOLD = 0.25
+"""For boxes without ids. Detectors often save all down to 0.001, while a tracker has chosen among them."""
 _BLOCK = 512
 """So many frames are in memory at a time."""
 _LINE = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4g,%d,-1,-1\n"
@@ -48,12 +50,15 @@ class MotFile:
         classes: set[int] = set()
         self.extent = (0.0, 0.0)
         """The furthest right and bottom edge of any box."""
+        self.numbered = False
+        """Some row has an id."""
         for rows, classed in read_rows(path):
             self._store(rows)
             self._first = min(self._first, int(rows["frame"].min()))
             last = max(last, int(rows["frame"].max()))
             self._scored |= bool(rows["score"].any())
             self._classed &= classed
+            self.numbered |= bool(rows["id"].max() >= 0)
             classes.update(np.unique(rows["label"]).tolist())
             right, bottom = rows["box"][:, 2:].max(axis=0).tolist()
             self.extent = max(right, self.extent[0]), max(bottom, self.extent[1])
@@ -63,16 +68,25 @@ class MotFile:
             raise InputError(
                 f"{path}: has no rows. If nothing was detected, give its length with --duration."
             )
-        self.classes = tuple(sorted(classes)) if classes and self._classed else (NO_CLASS,)
+        self.classes = tuple(sorted(classes)) if self._classed else (NO_CLASS,)
         """The class numbers that occur."""
-        self.duration_s = (last - self._first + 1) / fps if duration_s is None else duration_s
+        self.rows_end_s = max(0, last - self._first + 1) / fps
+        self.duration_s = self.rows_end_s if duration_s is None else duration_s
 
     def __len__(self) -> int:
         return math.ceil(self.duration_s * self.fps - 1e-6)
 
     def __iter__(self) -> Iterator[MotFrame]:
+        return self.frames()
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """All rows as `ROW`, in order of their frames. No frame is split."""
+        return map(self._load, sorted(self._pieces))
+
+    def frames(self, from_s: float = 0) -> Iterator[MotFrame]:
+        """It may begin earlier than `from_s`."""
         end = self._first + len(self)
-        for start in range(0, end, _BLOCK):
+        for start in range(int(max(0, from_s) * self.fps) // _BLOCK * _BLOCK, end, _BLOCK):
             rows = self._load(start // _BLOCK)
             numbers = range(max(start, self._first), min(start + _BLOCK, end))
             edges = np.searchsorted(rows["frame"], np.arange(numbers.start, numbers.stop + 1)).tolist()
@@ -110,6 +124,8 @@ def read_mot(path: Path, fps: float, duration_s: float | None = None) -> MotFile
     for option, value in ("--fps", fps), ("--duration", duration_s):
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"{option} {value:g}: must be above 0.")
+    if duration_s and duration_s * fps > LAST_FRAME:
+        raise InputError(f"--duration {duration_s:g}: is over {LAST_FRAME:,} frames. Give it in seconds.")
     return MotFile(path, fps, duration_s)
 
 

@@ -1,5 +1,6 @@
 """Named parts of a frame, such as feeders or cages, drawn in Labelme or VIA."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
 from mmhen.io.reading import NO_AREA
-from mmhen.structures import UNSURE, Mask, Size
+from mmhen.structures import UNSURE, Instances, Mask, Size
 
 EXCLUDED = "exclude"
 """The name of the zone in which nothing counts."""
@@ -16,11 +17,7 @@ _EXCLUDING = {EXCLUDED, "excluded", "ignore", "ignored"}
 _ANY_FRAME = Size(4320, 7680)
 
 
-def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
-    """Each zone on frames of `size`. Shapes with one name are one zone.
-
-    Zones that were drawn on a scaled copy of the frame are scaled back. Without `size` they stay as drawn.
-    """
+def _shapes(path: Path, size: Size | None) -> tuple[Instances, Sequence[str]]:
     labels = read_labels(path, size_of=lambda _: size or _ANY_FRAME)
     if lines := [remark.place for remark in labels.remarks if remark.reason == NO_AREA]:
         raise InputError(
@@ -29,7 +26,21 @@ def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
     drawn = [image.instances for image in labels.images if len(image.instances)]
     if len(drawn) != 1:
         raise InputError(f"{path}: has shapes on {len(drawn)} images. Draw the zones on one frame.")
-    shapes = drawn[0]
+    return drawn[0], labels.classes
+
+
+def drawn_size(path: Path) -> Size | None:
+    """That of the picture that the zones were drawn on. VIA tells it only through the picture itself."""
+    size = _shapes(path, None)[0].size
+    return None if size == _ANY_FRAME else size
+
+
+def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
+    """Each zone on frames of `size`. Shapes with one name are one zone.
+
+    Zones that were drawn on a scaled copy of the frame are scaled back. Without `size` they stay as drawn.
+    """
+    shapes, names = _shapes(path, size)
     size = size or shapes.size
     if abs(shapes.size.width / shapes.size.height * size.height / size.width - 1) > 0.02:
         raise InputError(
@@ -38,7 +49,7 @@ def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
         )
     zones: dict[str, np.ndarray] = {}
     for label, mask, box in zip(shapes.labels, shapes.masks, shapes.boxes.round().astype(int), strict=True):
-        name = EXCLUDED if label == UNSURE else labels.classes[label]
+        name = EXCLUDED if label == UNSURE else names[label]
         pixels = zones.setdefault(
             EXCLUDED if name.lower() in _EXCLUDING else name, np.zeros(shapes.size, np.uint8)
         )

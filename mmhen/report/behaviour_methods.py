@@ -9,9 +9,22 @@ from mmhen import __version__
 from mmhen.analysis.activity import CHANGE_LEVELS, LAG_S
 from mmhen.analysis.places import GRID_PX
 from mmhen.analysis.study import Study
+from mmhen.io.mot import DEFAULT_THRESHOLD
 from mmhen.io.sampling import HOLE_S
 from mmhen.report.behaviour_tables import length_text
 from mmhen.report.tables import Section, Table
+
+_OPTIONS = {"since": "from", "until": "to", "behaviours": "behaviour"}
+_DEFAULTS = {
+    "birds": "from the sheet",
+    "start": "from the sheet or the files' names, if there",
+    "since": "the start",
+    "until": "the end",
+    "sample_fps": "every frame",
+    "duration_s": "up to the last row",
+    "behaviours": "every class",
+    "compare": "treatment",
+} | dict.fromkeys(("threshold", "near_px", "sigma_px"), "the default, as stated above")
 
 
 def _spread(values: pd.Series) -> str:
@@ -22,10 +35,15 @@ def _spread(values: pd.Series) -> str:
 def methods_section(study: Study, summary: dict[str, Any]) -> Section:
     """`summary` is the content of analysis.json."""
     sentences = [*_detection(study, summary), *_measures(study, summary)]
-    rows = [[name, _shown(name, value)] for name, value in summary["settings"].items()]
-    rows += [
-        [f"model: {name}", _shown(name, (summary["model"] or {}).get(name))] for name in ("path", "digest")
+    model = summary["model"]
+    unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale")
+    rows = [
+        [_option(name), _shown(name, value)]
+        for name, value in summary["settings"].items()
+        if name not in unused
     ]
+    if model:
+        rows += [["model", _shown("path", model["path"])], ["its digest", model["digest"]]]
     return Section(
         "Methods",
         [Table("Every setting", ["Setting", "Value"], rows, text_columns=2)],
@@ -33,9 +51,15 @@ def methods_section(study: Study, summary: dict[str, Any]) -> Section:
     )
 
 
+def _option(name: str) -> str:
+    return "--" + _OPTIONS.get(name, name).removesuffix("_s").removesuffix("_px").replace("_", "-")
+
+
 def _shown(name: str, value: Any) -> str:
     if value is None or value == ():
-        return "not given"
+        return _DEFAULTS.get(name, "none")
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if name in ("recordings", "zones", "path"):
         # A report is passed on, and the folders of its author's computer need not be.
         return Path(value).name
@@ -64,7 +88,13 @@ def _detection(study: Study, summary: dict[str, Any]) -> list[str]:
             f"{model['threshold']:.2f} or more{tiles}."
         )
     else:
-        scores = "" if settings["threshold"] is None else f", at a score of {settings['threshold']:g} or more"
+        with_ids = {clip.has_ids for one in study.measures for clip in one.recording.clips}
+        scores = ", whatever their score"
+        if settings["threshold"] is not None:
+            scores = f", at a score of {settings['threshold']:g} or more"
+        elif False in with_ids:
+            scores = f", at a score of {DEFAULT_THRESHOLD:g} or more"
+            scores += " in files without identities" * (True in with_ids)
         sentences.append(
             f"Detections (classes: {classes}) were read from MOT text at {settings['fps']:g} frames a "
             f"second{scores}."
@@ -74,8 +104,9 @@ def _detection(study: Study, summary: dict[str, Any]) -> list[str]:
     own = [one.own_ids for one in study.measures]
     tracked = "linked into tracks by mmhen's tracker, from their boxes and motion"
     if any(own):
-        tracked = "followed by the identities in that text" + (
-            "" if all(own) else f" or, without any, {tracked}"
+        tracked = (
+            "followed by the identities in that text, joined where one began in another's last place"
+            + ("" if all(own) else f", or else {tracked}")
         )
     return [*sentences, f"They were {tracked}."]
 

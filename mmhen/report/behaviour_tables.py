@@ -76,7 +76,8 @@ def budget_table(budget: pd.DataFrame) -> Table:
     notes = [
         "A bout that the start or end of observation cut counts with the length seen. The median allows "
         "for that.",
-        "The share of time counts the birds in each frame. It needs no identities and no bout rule.",
+        "The share of time counts the birds in each frame. It needs no identities and no bout rule, so "
+        "it differs from the minutes by the bridged gaps and the dropped bouts.",
     ]
     return _table("Time budget", header, rows, "budget.csv", notes)
 

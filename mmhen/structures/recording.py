@@ -23,6 +23,10 @@ class Clip:
     """Where its pictures are, if anywhere."""
     class_numbers: tuple[int, ...] = ()
     """Those that occur in a file of detections."""
+    has_ids: bool = False
+    """Its detections have ids that follow birds."""
+    cautions: tuple[str, ...] = ()
+    """What the reader of its figures should know."""
 
 
 @dataclass(frozen=True)

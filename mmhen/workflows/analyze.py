@@ -78,7 +78,7 @@ def analyze(
         inputs = Inputs.of_summary(earlier.summary)
     else:
         inputs = Inputs.given(paths, _paths(detections), model is not None, sheet)
-    zoned = list(map(with_zones, _within_cut(inputs.recordings(settings, sheet), settings)))
+    zoned = [with_zones(one, settings) for one in _within_cut(inputs.recordings(settings, sheet), settings)]
     recordings = [recording for recording, _ in zoned]
     compared = compared_column(recordings, settings.compare)
     if annotate and not all(clip.video and clip.video.exists() for one in recordings for clip in one.clips):
@@ -192,9 +192,11 @@ def _summary(
     source: ModelSource | MotSource,
     behaviours: Sequence[str],
 ) -> dict[str, Any]:
-    model = None
+    model, cautions = None, study.cautions(settings.rule)
     if isinstance(source, ModelSource):
         model = source.facts | {"path": source.model if isinstance(source.model, Path) else None}
+    else:
+        cautions += source.cautions
     return {
         "settings": asdict(settings),
         "model": model,
@@ -203,6 +205,6 @@ def _summary(
         "simulated": any(map(is_simulated, {path.parent for path in inputs.files.values()})),
         "inputs": {"files": inputs.files, "video": inputs.video},
         "recordings": [asdict(measures.recording) for measures in study.measures],
-        "cautions": study.cautions(settings.rule),
+        "cautions": cautions,
         "unreadable": inputs.unreadable,
     }

@@ -11,14 +11,15 @@ from mmhen.io.analysis_folder import is_analysis
 from mmhen.io.classes import class_key, nearest_class
 from mmhen.io.clock import parse_clock
 from mmhen.io.footage import arrange, video_clip
+from mmhen.io.image import MAX_PIXELS
 from mmhen.io.media import find_media
 from mmhen.io.recordings import SheetRow, match_rows
 from mmhen.io.shapes import BadValueError
 from mmhen.io.video import is_video
-from mmhen.io.zones import read_zones
+from mmhen.io.zones import drawn_size, read_zones
 from mmhen.progress import notice, track
 from mmhen.structures import Clip, Mask, Recording, Size
-from mmhen.workflows.analyze_mot import mot_clip
+from mmhen.workflows.analyze_mot import mot_clip, overhangs
 from mmhen.workflows.analyze_settings import Settings
 
 _OF_MOT = {"--fps": "fps", "--duration": "duration_s", "--classes": "classes"}
@@ -55,7 +56,8 @@ class Inputs:
             return inputs
         if has_model:
             raise InputError(
-                "No video was given. Name videos or folders after the MODEL, or list them in --recordings."
+                "No video was given. Name videos or folders after the MODEL, or list them in --recordings. "
+                "MOT text goes after --detections."
             )
         paths = list(dict.fromkeys(map(_absolute, detections or listed)))
         if not paths or any(map(is_video, paths)):
@@ -155,15 +157,25 @@ def _videos_in(paths: Sequence[Path]) -> dict[str, Path]:
     return videos
 
 
-def with_zones(recording: Recording) -> tuple[Recording, dict[str, Mask]]:
-    """Without a video the frame's size is unknown, so it grows to hold the zones."""
-    if recording.zones is None:
-        return recording, {}
+def with_zones(recording: Recording, settings: Settings) -> tuple[Recording, dict[str, Mask]]:
+    """Without a video, the frame is the picture that the zones were drawn on, or else just large enough."""
+    path, size = recording.zones, recording.size
     if recording.clips[0].video:
-        return recording, read_zones(recording.zones, recording.size)
-    zones = read_zones(recording.zones, None)
-    right, bottom = (max(zone.box[side] for zone in zones.values()) for side in (2, 3))
-    size = Size(max(recording.size.height, bottom), max(recording.size.width, right))
+        return recording, read_zones(path, size) if path else {}
+    zones = read_zones(path, None) if path else {}
+    if drawn := path and drawn_size(path):
+        if overhangs(size, drawn):
+            raise InputError(
+                f"{path}: was drawn on a picture of {drawn.width}×{drawn.height}, and the boxes of "
+                f"{recording.name} reach to {size.width}×{size.height}. Draw the zones on a full-size frame."
+            )
+        size = drawn
+    else:
+        corners = [size[::-1], *(zone.box[2:] for zone in zones.values())]
+        corners += [(left + 1, top + 1) for left, top, _, _ in settings.exclude]
+        size = Size(max(bottom for _, bottom in corners), max(right for right, _ in corners))
+        if size.height * size.width > MAX_PIXELS:
+            raise InputError("--exclude: lies outside any frame. Give LEFT,TOP,WIDTH,HEIGHT in pixels.")
     return replace(recording, clips=tuple(replace(clip, size=size) for clip in recording.clips)), zones
 
 

@@ -9,37 +9,98 @@ from pathlib import Path
 
 import numpy as np
 
+from mmhen.analysis.bout_finder import widest_gap
+from mmhen.analysis.bouts import SLACK_S
 from mmhen.errors import InputError
 from mmhen.io.footage import quick_digest, video_clip
 from mmhen.io.image import MAX_PIXELS
-from mmhen.io.mot import NO_CLASS, MotFile, MotFrame, read_mot
+from mmhen.io.mot import DEFAULT_THRESHOLD, NO_CLASS, MotFile, MotFrame, read_mot
 from mmhen.io.sampling import slot_of
 from mmhen.structures import Clip, Detections, Size
+from mmhen.tracking.given_ids import Birds, birds_behind
 from mmhen.workflows.analyze_settings import Settings
 
 DEFAULT_BEHAVIOUR = "preening"
 _BLOCK = 512
 
 
+def _opened(path: Path, settings: Settings) -> tuple[MotFile, Birds | None]:
+    gap_s, changed = widest_gap(settings.rule) + SLACK_S, (quick_digest(path), path.stat().st_mtime_ns)
+    return _read(path, float(settings.fps or 0), settings.duration_s, gap_s, changed)
+
+
 @lru_cache(maxsize=1)
-def _opened(path: Path, fps: float, duration_s: float | None, _changed: tuple[str, int]) -> MotFile:
+def _read(
+    path: Path, fps: float, duration_s: float | None, gap_s: float, _changed: tuple[str, int]
+) -> tuple[MotFile, Birds | None]:
     """Reading a day of rows takes many seconds, and both the check and the analysis need them."""
-    return read_mot(path, fps, duration_s)
+    rows = read_mot(path, fps, duration_s)
+    return rows, birds_behind(rows.blocks(), fps, gap_s)
+
+
+def _threshold(settings: Settings, birds: Birds | None) -> np.float32:
+    default = -math.inf if birds else DEFAULT_THRESHOLD
+    return np.float32(default if settings.threshold is None else settings.threshold)
+
+
+def overhangs(boxes: Size, frame: Size) -> bool:
+    """Boxes may reach past the frame's edge, but not so far as those of a larger picture do."""
+    return any(extent > 1.25 * side for extent, side in zip(boxes, frame, strict=True))
 
 
 def mot_clip(path: Path, settings: Settings, video: Path | None = None) -> Clip:
     """`video` is the footage that the detections were made in, for the report's pictures."""
     if not path.is_file():
         raise InputError(f"{path}: the detections are missing. Check the path.")
-    fps, digest = float(settings.fps or 0), quick_digest(path)
-    rows = _opened(path, fps, settings.duration_s, (digest, path.stat().st_mtime_ns))
+    rows, birds = _opened(path, settings)
     size = Size(*(max(1, math.ceil(side)) for side in rows.extent[::-1]))
     if math.prod(size) > MAX_PIXELS:
         raise InputError(
             f"{path}: has boxes as far out as {size.width}×{size.height}. They should be in pixels."
         )
-    size = video_clip(video).size if video else size
-    return Clip(path, rows.duration_s, fps, size, digest, video=video, class_numbers=rows.classes)
+    cautions = []
+    if rows.rows_end_s > rows.duration_s + max(1, 1 / rows.fps):
+        cautions.append(f"its rows go on to {rows.rows_end_s:.1f} s. Those after --duration were left out.")
+    if rows.numbered and not birds and not settings.retrack:
+        cautions.append("its ids do not each follow a bird, so the birds were tracked afresh.")
+    by_default = () if birds or settings.threshold is not None else rows.blocks()
+    if low := sum(int((block["score"] < DEFAULT_THRESHOLD).sum()) for block in by_default):
+        cautions.append(
+            f"{low:,} boxes scored under {DEFAULT_THRESHOLD} and were left out. --threshold sets that."
+        )
+    if video:
+        footage = video_clip(video)
+        if overhangs(size, footage.size):
+            raise InputError(
+                f"{path}: has boxes as far out as {size.width}×{size.height}, and {video.name} is "
+                f"{footage.size.width}×{footage.size.height}. Give x, y, width and height in its pixels."
+            )
+        size = footage.size
+        cautions += _against_video(rows, footage, settings)
+    return Clip(
+        path,
+        rows.duration_s,
+        rows.fps,
+        size,
+        quick_digest(path),
+        video=video,
+        class_numbers=rows.classes,
+        has_ids=birds is not None,
+        cautions=tuple(f"{path.name}: {caution}" for caution in cautions),
+    )
+
+
+def _against_video(rows: MotFile, footage: Clip, settings: Settings) -> list[str]:
+    lengths = (
+        f"lasts {rows.duration_s:.1f} s at --fps {rows.fps:g}, and {footage.path.name} "
+        f"{footage.length_s:.1f} s at {footage.fps:.4g} frames a second."
+    )
+    slack_s = max(1, 1 / rows.fps, 0.002 * footage.length_s)
+    if rows.duration_s > footage.length_s + slack_s:
+        raise InputError(f"{rows.path}: {lengths} Check --fps and --duration, or leave out the video.")
+    if settings.duration_s is None and rows.duration_s < footage.length_s - slack_s:
+        return [f"{lengths} If nothing was detected in the rest, pass --duration {footage.length_s:.1f}."]
+    return []
 
 
 @dataclass(frozen=True)
@@ -51,6 +112,7 @@ class MotSource:
     @classmethod
     def of(cls, clips: Sequence[Clip], settings: Settings) -> "MotSource":
         names, found = settings.classes, {number for clip in clips for number in clip.class_numbers}
+        found = found or {0 if names else NO_CLASS}
         if names and (unnamed := [number for number in found if number >= len(names)]):
             raise InputError(
                 f"--classes: names the numbers 0 to {len(names) - 1}, but the detections have "
@@ -64,11 +126,21 @@ class MotSource:
         named = {NO_CLASS: "no class" if names else DEFAULT_BEHAVIOUR} | dict(enumerate(names))
         return cls(settings, numbers, tuple(named.get(number, f"class {number}") for number in numbers))
 
+    @property
+    def cautions(self) -> list[str]:
+        if unnamed := [name for number in self.numbers if (name := f"class {number}") in self.classes]:
+            return [
+                f"The detections have no names for {', '.join(unnamed)}. Give those from class 0 on with "
+                "--classes, like: --classes preening,other."
+            ]
+        return []
+
     def make(self, clip: Clip, from_s: float, to_s: float) -> None:
         """They are made already."""
 
     def read(self, clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
-        samples = self._samples(clip)
+        rows, birds = _opened(clip.path, self.settings)
+        samples, threshold = self._samples(rows, from_s), _threshold(self.settings, birds)
         while batch := list(islice(samples, _BLOCK)):
             frames, ends = zip(*batch, strict=True)
             times, boxes, scores, numbers, ids = zip(*frames, strict=True)
@@ -79,20 +151,19 @@ class MotSource:
                 np.concatenate(boxes),
                 np.concatenate(scores),
                 np.searchsorted(self.numbers, np.concatenate(numbers)),
-                np.concatenate(ids),
+                birds.of(np.concatenate(ids)) if birds else np.concatenate(ids),
             ).between(from_s, to_s)
-            threshold = self.settings.threshold
-            yield block if threshold is None else block.of_birds(block.scores >= np.float32(threshold))
+            yield block.of_birds(block.scores >= threshold)
             if ends[-1] >= to_s:
                 return
 
-    def _samples(self, clip: Clip) -> Iterator[tuple[MotFrame, float]]:
+    def _samples(self, rows: MotFile, from_s: float) -> Iterator[tuple[MotFrame, float]]:
         rate, held = self.settings.sample_fps, None
-        changed = clip.digest, clip.path.stat().st_mtime_ns
-        for frame in _opened(clip.path, clip.fps, self.settings.duration_s, changed):
+        # The first frame is taken whether or not it is a sample, so it must lie before `from_s`.
+        for frame in rows.frames(from_s - 1 / rows.fps):
             if held is None or not rate or slot_of(frame.time_s, rate) > slot_of(held.time_s, rate):
                 if held:
                     yield held, frame.time_s
                 held = frame
         if held:
-            yield held, clip.length_s
+            yield held, rows.duration_s

@@ -17,6 +17,7 @@ from mmhen.analysis.places import pixels_under
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone, outside_zones
 from mmhen.io.boris import Event, Media, write_events
+from mmhen.io.footage import video_clip
 from mmhen.io.mot import write_mot
 from mmhen.io.sampling import HOLE_S, slot_of
 from mmhen.io.zones import EXCLUDED
@@ -66,7 +67,9 @@ def measure_recording(job: Job) -> Measures:
     parts = _parts(job, spans, problems)
     wanted_s = sum(min(end, recording.length_s) - start for start, end in spans)
     meter = Meter(recording, classes, job.behaviours, settings.rule, zones, counted)
-    identities = _Identities(job)
+    # Each file numbers its birds afresh, so ids cannot be followed from one to the next.
+    own_ids = len(recording.clips) == 1 and recording.clips[0].has_ids and not settings.retrack
+    tracker = BirdTracker(widest_gap(settings.rule) + SLACK_S)
     numbers = np.array(job.source.numbers if isinstance(job.source, MotSource) else range(len(classes)))
     with ExitStack() as stack:
         tracks = stack.enter_context(write_mot(job.file("tracks", ".txt")))
@@ -76,7 +79,8 @@ def measure_recording(job: Job) -> Measures:
             )
         number = 0
         for block in track(_blocks(parts), f"Following {recording.name}", wanted_s * job.rate // _BLOCK + 1):
-            block = identities.given_to(block.of_birds(counted[pixels_under(block.centres, recording.size)]))
+            block = block.of_birds(counted[pixels_under(block.centres, recording.size)])
+            block = block if own_ids else _tracked(block, tracker)
             meter.add(block)
             for time_s, rows in zip(block.times.tolist(), _rows_of_frames(block), strict=True):
                 number = max(number + 1, slot_of(time_s, job.rate) + 1)
@@ -92,7 +96,7 @@ def measure_recording(job: Job) -> Measures:
         if not meter.frames:
             raise InputError(*problems or [f"{recording.name}: has no frame between --from and --to."])
     measures = meter.finish(wanted_s, settings.sigma_px, settings.near_px)
-    measures.own_ids, measures.problems = bool(identities.own), problems
+    measures.own_ids, measures.problems = own_ids, problems
     save_pictures(measures, job.file("frame", ".png"), job.folder / ".thumbnails" / recording.name)
     _write_boris(job, measures.tables["bouts"])
     return measures
@@ -142,37 +146,18 @@ def _rows_of_frames(block: Detections) -> list[slice]:
     return [slice(*edges) for edges in pairwise([0, *np.cumsum(block.counts).tolist()])]
 
 
-class _Identities:
-    """The ids that came with the detections, or else our tracker's."""
-
-    def __init__(self, job: Job) -> None:
-        self._recording = job.recording
-        self._tracker = BirdTracker(widest_gap(job.settings.rule) + SLACK_S)
-        # Each file numbers its birds afresh, so ids cannot be followed from one to the next.
-        self.own = False if job.settings.retrack or len(job.recording.clips) > 1 else None
-
-    def given_to(self, block: Detections) -> Detections:
-        if self.own is not False and len(block.ids):
-            order = np.lexsort((block.ids, frames := block.frames))
-            twice = (np.diff(block.ids[order]) == 0) & (np.diff(frames[order]) == 0)
-            usable = bool(block.ids.min() >= 0 and not twice.any())
-            if self.own and not usable:
-                raise InputError(
-                    f"{self._recording.clips[0].path}: after {block.times[0]:.0f} s, a row has no id or "
-                    "shares one within its frame. Pass --retrack to have the birds tracked afresh."
-                )
-            self.own = usable
-        if self.own:
-            return block
-        ids = np.empty(len(block.ids), np.int64)
-        for time_s, rows in zip(block.times.tolist(), _rows_of_frames(block), strict=True):
-            ids[rows] = self._tracker.update(time_s, block.boxes[rows], block.scores[rows])
-        return replace(block, ids=ids)
+def _tracked(block: Detections, tracker: BirdTracker) -> Detections:
+    ids = np.empty(len(block.ids), np.int64)
+    for time_s, rows in zip(block.times.tolist(), _rows_of_frames(block), strict=True):
+        ids[rows] = tracker.update(time_s, block.boxes[rows], block.scores[rows])
+    return replace(block, ids=ids)
 
 
 def _write_boris(job: Job, bouts: pd.DataFrame) -> None:
     name, clips = job.recording.name, job.recording.clips
-    media = [Media(str(clip.video), clip.offset_s, clip.length_s, clip.fps) for clip in clips if clip.video]
+    # Detections may be fewer a second, and end sooner, than their video's frames.
+    videos = [clip if clip.video == clip.path else video_clip(clip.video) for clip in clips if clip.video]
+    media = [Media(str(video.path), video.offset_s, video.length_s, video.fps) for video in videos]
     for number, first in enumerate(range(0, len(bouts) or 1, _EVENTS_PER_PROJECT), 1):
         rows = bouts.iloc[first : first + _EVENTS_PER_PROJECT][["track_id", "behaviour", "start_s", "end_s"]]
         events = [Event(str(bird), *rest) for bird, *rest in rows.itertuples(index=False)]

@@ -46,6 +46,7 @@ class Settings:
         positive = {
             "--birds": self.birds,
             "--sample-fps": self.sample_fps,
+            "--scale": self.scale,
             "--fps": self.fps,
             "--duration": self.duration_s,
             "--near": self.near_px,
@@ -58,6 +59,8 @@ class Settings:
         ]
         if self.sigma_px and self.sigma_px > 10_000:
             problems.append(f"--sigma {self.sigma_px:g}: expected pixels, such as half a bird's width.")
+        if not math.isfinite(self.threshold or 0):
+            problems.append(f"--threshold {self.threshold}: is not a score. Give a number, like 0.5.")
         if problems:
             raise InputError(*problems)
         BoutRule(self.max_gap_s, self.min_bout_s)

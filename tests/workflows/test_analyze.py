@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import re
 import shutil
@@ -217,14 +218,116 @@ def test_a_recordings_job_can_be_sent_to_another_machine(tmp_path, finder, monke
 
 
 def test_per_hen_figures_divide_by_the_flock_and_not_by_the_ids(tmp_path, finder, mmhen):
-    mot(tmp_path / "a.txt", *((bird, 10, -1, 10 * bird + 1, 10 * bird + 10) for bird in range(20)))
+    mot(tmp_path / "a.txt", *((bird, 50 * bird, -1, 10 * bird + 1, 10 * bird + 10) for bird in range(20)))
     options = ("--detections", "a.txt", "--fps", 5, "--birds", 4, "--duration", 60, "--no-report")
     assert mmhen("analyze", *options, "--out", "out").status == 0
     assert table("budget", "behaviour", "observed_s", "bouts_per_hen", "total_s") == [["preening", 60, 5, 40]]
     assert table("at_once", "birds_at_once", "seconds") == [[0, 20], [1, 40]]
     assert "--overwrite" in mmhen("analyze", *options, "--out", "out").err
-    mmhen("analyze", *options, "--out", "out", "--retrack", "--overwrite")
-    assert table("budget", "bouts") == [[1]]
+
+
+def of_detections(videos=(), out="out", **options):
+    return analyze(
+        None, videos, out, **{"detections": "a.txt", "fps": 5, "birds": 2, "report": False} | options
+    )
+
+
+def test_a_detectors_faint_boxes_are_no_birds_but_a_trackers_are(tmp_path, finder):
+    rows = "".join(f"{n},ID1,0,0,20,20,0.9\n{n},ID2,90,0,20,20,0.02\n" for n in range(1, 11))
+    (tmp_path / "a.txt").write_text(re.sub("ID.", "-1", rows))
+    done = of_detections()
+    assert (done.budget["total_s"][0], done.budget["share"][0]) == (2, 0.5)
+    assert "10 boxes scored under 0.25" in done.cautions[0]
+    assert of_detections(out="all", threshold=0).budget["total_s"][0] == 4
+    (tmp_path / "a.txt").write_text(rows.replace("ID", ""))
+    assert of_detections(out="tracked").budget["total_s"][0] == 4
+
+
+def test_a_hen_whose_id_changes_in_a_bridged_gap_stays_in_her_bout(tmp_path, finder):
+    hen = [(7, 10, -1, 1, 10), (3, 12, -1, 21, 30), (9, 10, -1, 31, 40), (4, 10, -1, 52, 60)]
+    mot(tmp_path / "a.txt", *hen, (5, 90, -1, 11, 20))
+    of_detections()
+    assert table("bouts", "track_id", "start_s", "end_s") == [[7, 0, 8], [5, 2, 4], [7, 10.2, 12]]
+
+
+def test_a_hen_is_not_taken_for_one_that_comes_back(tmp_path, finder):
+    mot(tmp_path / "a.txt", (1, 10, -1, 1, 10), (2, 10, -1, 11, 20), (1, 90, -1, 600, 610))
+    assert of_detections().budget["bouts"][0] == 3
+    assert of_detections(out="afresh", retrack=True).budget["bouts"][0] == 2
+
+
+@pytest.mark.parametrize(
+    "stretches",
+    [
+        [(0, 10, -1, 1, 20), (0, 500, -1, 31, 50)],
+        [(1, 10, -1, 1, 20), (1, 500, -1, 1201, 1220), (1, 900, -1, 1220, 1220)],
+        [(1, 10, -1, 1, 20), (-1, 500, -1, 1201, 1220)],
+        [((n + side) % 2, 500 * side, -1, n, n) for n in range(1, 21) for side in (0, 1)],
+    ],
+    ids=["always 0", "twice in a late frame", "missing late", "numbered in each frame"],
+)
+def test_ids_that_follow_no_bird_are_passed_over(tmp_path, finder, stretches):
+    mot(tmp_path / "a.txt", *stretches)
+    assert "tracked afresh" in of_detections().cautions[0]
+    assert table("bouts", "duration_s", "x") in ([[4, 20], [4, 510]], [[4, 10], [4, 510]])
+
+
+def test_classes_without_names_and_skipped_frames_are_pointed_out(tmp_path, finder):
+    mot(tmp_path / "a.txt", *((1, 10, 0, n, n) for n in range(1, 202, 5)))
+    skipped, unnamed = of_detections().cautions
+    assert "only 20% of the time" in skipped
+    assert "--classes" in unnamed
+
+
+def test_a_pen_without_detections_adds_no_class_and_takes_any_exclusion(tmp_path, finder):
+    mot(tmp_path / "a.txt", (1, 10, 1, 1, 10))
+    options = {"detections": ["a.txt", mot(tmp_path / "b.txt")], "duration_s": 5, "exclude": [(99, 0, 9, 9)]}
+    done = of_detections(classes=["other", "preening"], **options)
+    assert done.budget["total_s"].tolist() == [0, 2, 0, 0]
+
+
+def test_a_late_start_keeps_the_samples_of_the_whole_file(tmp_path, finder):
+    mot(tmp_path / "a.txt", (1, 10, -1, 1, 600))
+    of_detections(sample_fps=0.5, since=102.1)
+    assert table("observed", "start_s", "end_s") == [[104, 120]]
+
+
+def test_without_a_video_the_frame_is_the_picture_that_zones_were_drawn_on(tmp_path, finder):
+    mot(tmp_path / "a.txt", (1, 90, -1, 1, 10))
+    feeder = {"label": "feeder", "shape_type": "rectangle", "points": [[0, 0], [40, 30]]}
+    picture = {"shapes": [feeder], "imageHeight": 300, "imageWidth": 400}
+    (tmp_path / "zones.json").write_text(json.dumps(picture))
+    of_detections(zones="zones.json")
+    assert table("zones", "share_of_area")[0] == [0.01]
+    (tmp_path / "zones.json").write_text(json.dumps(picture | {"imageHeight": 30, "imageWidth": 40}))
+    with pytest.raises(InputError, match="full-size frame"):
+        of_detections(out="scaled", zones="zones.json")
+
+
+def test_detections_are_checked_against_their_video_whose_length_boris_gets(tmp_path, finder):
+    mot(tmp_path / "a.txt", (1, 10, -1, 1, 10))
+    assert "--duration 6.0" in of_detections(film(tmp_path / "pen.mp4", 0, 6)).cautions[0]
+    assert read_boris(tmp_path / "out" / "events.boris")[0].media[0].length_s == pytest.approx(6)
+    with pytest.raises(InputError, match="Check --fps"):
+        of_detections("pen.mp4", "slow", fps=1)
+    mot(tmp_path / "a.txt", (1, 170, -1, 1, 10))
+    with pytest.raises(InputError, match="is 96×64"):
+        of_detections("pen.mp4", "scaled")
+
+
+def test_a_duration_in_the_wrong_unit_does_not_pass_unseen(tmp_path, finder):
+    mot(tmp_path / "a.txt", (1, 10, -1, 1, 300))
+    assert "go on to 60.0 s" in of_detections(duration_s=1).cautions[0]
+    with pytest.raises(InputError, match="in seconds"):
+        of_detections(out="day", duration_s=86_400_000)
+
+
+def test_a_difference_that_rests_on_some_of_the_pens_says_so(tmp_path, finder):
+    lines = [
+        f"{mot(tmp_path / f'{n}.txt', (1, 10, -1, 1, 10 + n)).name},{n % 2},{n // 2}\n" for n in range(3)
+    ]
+    (tmp_path / "sheet.csv").write_text("file,pen,treatment\n" + "".join(lines))
+    assert "those pens alone" in of_detections(detections=(), recordings="sheet.csv").cautions[-1]
 
 
 def test_with_every_hen_found_bouts_are_stretches_of_a_track(tmp_path, finder):
@@ -264,6 +367,7 @@ def test_the_caged_classes_give_a_range_of_birds(tmp_path, finder):
     [
         ((), "--birds"),
         (("--birds", 0), "above 0"),
+        (("--birds", 2, "--threshold", "nan"), "not a score"),
         (("--birds", 2, "--from", 50), "between --from and --to"),
         (("--birds", 2, "--fps", 5), "--sample-fps"),
         (("--birds", 2, "--behaviour", "prening"), 'Did you mean "preening"'),
@@ -323,8 +427,18 @@ def test_the_report_opens_alone_in_a_browser(study, tmp_path):
         pytest.skip("no Chromium or Chrome is installed")
     shutil.copy(study / "report.html", tmp_path)
     (tmp_path / "inspect.html").write_text(_INSPECT)
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+        "--dump-dom",
+    ]
+    flags += ["--disable-background-networking", "--disable-component-update"]
     flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")  # it does not start as root without
     dom = subprocess.run(
         [browser, *flags, (tmp_path / "inspect.html").as_uri()], capture_output=True, timeout=120, check=True
     )
@@ -335,6 +449,7 @@ def test_the_report_opens_alone_in_a_browser(study, tmp_path):
         "&lt;script&gt; − plain",
         "gaps of up to 2 s",
         "Unobserved",
+        "--max-gap",
         "The pen was the experimental unit",
     ):
         assert words in page["text"]
