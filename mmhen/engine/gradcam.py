@@ -17,6 +17,7 @@ from mmhen.engine.detector import TorchDetector
 from mmhen.engine.outputs import detecting
 from mmhen.errors import InputError
 from mmhen.imaging.tiling import Tile
+from mmhen.models import BirdRoIHead
 from mmhen.runtime.tiled import TiledModel
 from mmhen.structures import Size
 
@@ -50,7 +51,7 @@ def _evidence(
     batch = model.data_preprocessor(detector.batch(pixels), False)
     with torch.no_grad(), detecting(model, detector.threshold if min_score is None else min_score):
         pyramid = model.extract_feat(batch["inputs"])
-        birds = _find_birds(model, pyramid, batch["data_samples"])
+        birds, proposals = _find_birds(model, pyramid, batch["data_samples"])
     if class_name is not None:
         birds = birds[birds.labels == detector.classes.index(class_name)]
     if not len(birds):
@@ -62,6 +63,8 @@ def _evidence(
         gradients = torch.autograd.grad(target, levels, materialize_grads=True)
 
     evidence = weigh_channels(levels, gradients, batch["inputs"].shape[2:])
+    if proposals is not None:
+        evidence = evidence * _likeliest_proposal(proposals, evidence)
     height, width = pixels.shape[:2]
     scale_x, scale_y = batch["data_samples"][0].scale_factor
     unpadded = evidence[: round(height * scale_y), : round(width * scale_x)]
@@ -73,7 +76,7 @@ def weigh_channels(layers: Sequence[Tensor], gradients: Sequence[Tensor], size: 
     """Each channel times its total gradient, summed over channels and levels at `size`, and rectified.
 
     The total rather than the mean, which would favour coarse levels for having fewer places. As a weight is
-    the same all over the image, nothing confines the map to the birds' boxes.
+    the same all over the image, this is not confined to the birds that were found.
     """
     levels = [
         (layer.detach() * gradient.sum((2, 3), keepdim=True)).sum(1, keepdim=True)
@@ -83,17 +86,28 @@ def weigh_channels(layers: Sequence[Tensor], gradients: Sequence[Tensor], size: 
     return torch.stack(enlarged).sum(0).relu()
 
 
-def _find_birds(model: Any, pyramid: Sequence[Tensor], samples: list[Any]) -> InstanceData:
-    """Without their masks, and in the pixels of the model's input."""
+def _find_birds(
+    model: Any, pyramid: Sequence[Tensor], samples: list[Any]
+) -> tuple[InstanceData, InstanceData | None]:
+    """Without their masks, and in the pixels of the model's input. Also the proposals, if it makes any."""
     if isinstance(getattr(model, "bbox_head", None), YOLACTHead):
-        return model.bbox_head.predict(pyramid, samples, rescale=False)[0]
+        return model.bbox_head.predict(pyramid, samples, rescale=False)[0], None
     head: Any = getattr(model, "roi_head", None)
     if not (isinstance(head, StandardRoIHead) and head.with_mask):
         raise InputError(
             f"{type(model).__name__}: Grad-CAM needs Mask R-CNN or YOLACT. Leave this model out."
         )
     proposals = model.rpn_head.predict(pyramid, samples, rescale=False)
-    return head.predict_bbox(pyramid, [samples[0].metainfo], proposals, head.test_cfg)[0]
+    return head.predict_bbox(pyramid, [samples[0].metainfo], proposals, head.test_cfg)[0], proposals[0]
+
+
+def _likeliest_proposal(proposals: InstanceData, like: Tensor) -> Tensor:
+    """Each pixel's best score. A mask head never sees the rest, so its weights mean nothing there."""
+    scores = torch.zeros_like(like)
+    for row in proposals.scores.argsort():
+        left, top, right, bottom = proposals.bboxes[row].round().int().tolist()
+        scores[top:bottom, left:right] = proposals.scores[row]
+    return scores
 
 
 def _mask_evidence(
@@ -101,7 +115,10 @@ def _mask_evidence(
 ) -> Tensor:
     """For each bird, the mean over its box of the mask logits that are positive."""
     if hasattr(model, "roi_head"):
-        logits = model.roi_head._mask_forward(pyramid, bbox2roi([birds.bboxes]))["mask_preds"]
+        boxes = birds.bboxes
+        if isinstance(model.roi_head, BirdRoIHead):
+            boxes = model.roi_head.mask_windows(boxes, boxes.new_tensor(meta["img_shape"][1::-1] * 2))
+        logits = model.roi_head._mask_forward(pyramid, bbox2roi([boxes]))["mask_preds"]
         channels = torch.zeros_like(birds.labels) if model.roi_head.mask_head.class_agnostic else birds.labels
         return logits[range(len(birds)), channels].relu().mean((1, 2))
     logits = model.mask_head.protonet(pyramid[0])[0].permute(1, 2, 0) @ birds.coeffs.T
