@@ -21,7 +21,7 @@ model = dict(
         type="LiteRPNHead",
         in_channels=_width,
         feat_channels=32,
-        anchor_generator=dict(strides=[*_strides, 64]),
+        anchor_generator=dict(scales=[3.5, 5], strides=[*_strides, 64]),
     ),
     roi_head=dict(
         type="DetailRoIHead",

@@ -86,9 +86,13 @@ def load_detector(
     if config is None:
         refuse_unknown_parts(card, path)
     else:
-        model, pipeline = model_and_pipeline(
-            fit_to_classes(load_config(config), card.classes, card.image_size)
-        )
+        settings = fit_to_classes(load_config(config), card.classes, card.image_size)
+        model, pipeline = model_and_pipeline(settings)
+        if settings.get("anchors_from_data"):
+            learnt = card.model.get("rpn_head", {}).get("anchor_generator", {})
+            model["rpn_head"]["anchor_generator"] |= {
+                key: learnt[key] for key in {"scales", "ratios"} & set(learnt)
+            }
         card = replace(card, model=model, pipeline=pipeline)
     init_default_scope("mmdet")
     try:

@@ -1,12 +1,15 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from mmengine import ConfigDict
 
 from mmhen.engine.checkpoint import refuse_unknown_parts
 from mmhen.engine.config import CONFIGS, find_config, fit_to_data, inner_dataset, load_config, nodes
 from mmhen.engine.cost import estimate_cost
+from mmhen.engine.fit_birds import fit_anchors
 from mmhen.engine.schedule import RunLengthLR
 from mmhen.engine.training import new_card
 from mmhen.errors import InputError
@@ -98,3 +101,13 @@ def test_a_checkpoint_of_every_packaged_config_can_be_opened():
     assert len(paths) > 26
     for path in paths:
         refuse_unknown_parts(new_card(path.stem, fitted(path, labels())), path)
+
+
+@pytest.mark.parametrize(
+    ("sides", "scale", "ratio"), [((24, 54), 4.5, 2.25), ((300, 300), 6, 1.3), ((2, 20), 2, 3)]
+)
+def test_anchors_follow_the_birds_within_what_the_pyramid_can_serve(sides, scale, ratio):
+    generator = ConfigDict(strides=[8, 16])
+    fit_anchors(generator, np.array([sides, sides[::-1]] * 10))
+    assert generator.scales == pytest.approx([scale, scale * 2**0.5], abs=0.05)
+    assert generator.ratios == pytest.approx([1 / ratio, 1, ratio], abs=0.005)

@@ -22,7 +22,8 @@ from mmhen.workflows.simulate import simulate_cages
 NARROW = f"""
 _base_ = {(CONFIGS / "lite/lite.py").as_posix()!r}
 model = dict(
-    backbone=dict(_delete_=True, type="ResNet", depth=18, base_channels=4, out_indices=(1, 2, 3)),
+    backbone=dict(_delete_=True, type="ResNet", depth=18, base_channels=4, out_indices=(0, 1, 2, 3)),
+    roi_head=dict(detail_roi_extractor=dict(out_channels=4), mask_head=dict(detail_channels=4)),
     neck=dict(in_channels=[8, 16, 32]),
     train_cfg=dict(rcnn=dict(sampler=dict(num=8))),
     test_cfg=dict(rpn=dict(max_per_img=8), rcnn=dict(max_per_img=8)),

@@ -12,6 +12,7 @@ from pycocotools import mask as coco_mask
 
 from mmhen.engine.detector import load_detector
 from mmhen.errors import InputError
+from mmhen.imaging.ranking import demote_doubles
 from mmhen.io.dataset import read_dataset, read_split, write_annotations
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
@@ -127,7 +128,8 @@ def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, imag
     content["mmhen"]["pipeline"][1]["scale"] = (6 * width, 5 * height)
     torch.save(content, tmp_path / "wide.pth")
     detector, crowd = load_detector(tmp_path / "wide.pth"), np.tile(read_image(image.path), (5, 6, 1))
-    without_limits = len(detector.run(crowd, detector.threshold, widen=32))
+    unlimited = demote_doubles(detector.run(crowd, detector.threshold, widen=32), detector.threshold)
+    without_limits = len(unlimited.above(detector.threshold))
     assert len(detector.run(crowd, detector.threshold, widen=1)) <= 100 < without_limits
     assert len(detector.detect(Frame("crowd", crowd))) >= 0.97 * without_limits
 
