@@ -75,7 +75,13 @@ def main() -> None:
                 script = Path(__file__).with_name("yolo_rate.py")
                 command = [given.python, script, rival, str(given.size), str(ours["birds"])]
                 for way, cores in ways.items():
-                    rows.setdefault(f"{name}, {way}", []).append(time_yolo(command, cores, given.images))
+                    rows.setdefault(f"{name}, {way}", []).append(
+                        timed := time_yolo(command, cores, given.images)
+                    )
+                    print(
+                        f"{name}, {way}: {timed['rate']:.1f} against {ours['rate']:.1f}, {timed['birds']:.1f} masks",
+                        flush=True,
+                    )
 
     ours_rate = median(turn["rate"] for turn in rows["mmhen"])
     for name, turns in rows.items():

@@ -18,12 +18,12 @@ def main(model: str, size: str, birds_per_frame: str, core: str, folder: str) ->
 
     yolo = YOLO(model, task="segment")
 
-    def predict(threshold: float) -> list:
-        found = yolo.predict(folder, imgsz=int(size), conf=threshold, stream=True, verbose=False)
+    def predict(threshold: float, **limits: int) -> list:
+        found = yolo.predict(folder, imgsz=int(size), conf=threshold, stream=True, verbose=False, **limits)
         return [(result.boxes.conf, 0 if result.masks is None else len(result.masks)) for result in found]
 
     # Its threshold is set so that it makes as many masks as we do.
-    found = predict(0.02)
+    found = predict(0.02, max_det=round(3 * float(birds_per_frame)) + 1)
     scores = torch.cat([scores for scores, _ in found]).sort(descending=True).values
     threshold = float(scores[: round(float(birds_per_frame) * len(found))][-1]) if len(scores) else 0.25
     if core != "all":
