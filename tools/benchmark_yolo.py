@@ -78,10 +78,7 @@ def main() -> None:
                     rows.setdefault(f"{name}, {way}", []).append(
                         timed := time_yolo(command, cores, given.images)
                     )
-                    print(
-                        f"{name}, {way}: {timed['rate']:.1f} against {ours['rate']:.1f}, {timed['birds']:.1f} masks",
-                        flush=True,
-                    )
+                    print(f"{name}, {way}: {timed['rate']:.1f} against {ours['rate']:.1f}", flush=True)
 
     ours_rate = median(turn["rate"] for turn in rows["mmhen"])
     for name, turns in rows.items():
