@@ -22,12 +22,12 @@ LONGEST_OVERLAP_S = 30
 _DIGESTED = 2**20
 
 
-def quick_digest(path: Path) -> str:
+def quick_digest(path: Path, end_bytes: int = _DIGESTED) -> str:
     """Of a file's length and its two ends, so that a moved video is known again without being read."""
     length = path.stat().st_size
     with path.open("rb") as file:
-        head = file.read(_DIGESTED)
-        file.seek(max(0, length - _DIGESTED))
+        head = file.read(end_bytes)
+        file.seek(max(0, length - end_bytes))
         return hashlib.sha256(b"%d" % length + head + file.read()).hexdigest()[:16]
 
 

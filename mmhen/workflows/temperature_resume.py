@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -11,6 +10,7 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.io.files import file_digest
+from mmhen.io.footage import quick_digest
 from mmhen.io.readings import Shelf, read_plan
 from mmhen.io.run import checkpoint_of
 from mmhen.structures import Instances
@@ -51,12 +51,9 @@ def settings_of(
 
 
 def fingerprint(path: Path) -> str:
-    """Of the size and both ends, which a copy keeps and weeks of video give quickly."""
+    """It reads less than for a recorder's videos, as there may be thousands of stills."""
     try:
-        with path.open("rb") as file:
-            head, size = file.read(1 << 16), file.seek(0, os.SEEK_END)
-            file.seek(max(len(head), size - (1 << 16)))
-            return f"{size}-{hashlib.sha256(head + file.read()).hexdigest()[:16]}"
+        return quick_digest(path, end_bytes=2**16)
     except OSError:
         return "unreadable"
 
