@@ -93,7 +93,7 @@ class RandomView(BaseTransform):
         size = Size(*np.minimum(birds.size, self.size).tolist())
         several_classes = results.get("class_count", 1) > 1
         views = [self._view(birds.size, size, rng) for _ in range(self.tries if several_classes else 1)]
-        matrix = max(views, key=lambda view: _uncut_length(birds, view, size))
+        matrix = max(views, key=lambda view: _uncut_length(birds, view, size)) if len(views) > 1 else views[0]
         birds, in_view = warp_instances(birds, matrix, size)
         # Cutting can change a class: a whole bird becomes a half one, and a huddle a single bird.
         too_little = in_view < (WHOLE if several_classes else SLIVER)
