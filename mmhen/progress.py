@@ -1,5 +1,6 @@
 """Progress bars and notices for long work. Both go to standard error."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -25,7 +26,8 @@ def progress_bar() -> Progress:
         TimeRemainingColumn(),
         console=console,
         transient=True,
-        disable=not console.is_terminal,
+        # A Dask worker runs its jobs in other threads.
+        disable=not console.is_terminal or threading.current_thread() is not threading.main_thread(),
         speed_estimate_period=600,
     )
 

@@ -1,7 +1,11 @@
 import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -38,6 +42,68 @@ def mmhen(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def mmhen_process():
+    """Run the command line in a process of its own, on which a fault can be brought.
+
+    It is killed as soon as `kill_when()` is true. No file can grow past `file_bytes`, which fails a write as
+    a full disk does. `memory_bytes` caps what it can allocate.
+    """
+
+    def run(*arguments, kill_when=None, file_bytes=None, memory_bytes=None):
+        limits = {"RLIMIT_FSIZE": file_bytes, "RLIMIT_DATA": memory_bytes}
+        limits = {name: most for name, most in limits.items() if most is not None}
+        if limits and sys.platform != "linux":
+            pytest.skip("needs Linux's resource limits")
+        lines = [
+            f"import resource as r; r.setrlimit(r.{name}, ({most},) * 2)" for name, most in limits.items()
+        ]
+        program = "\n".join([*lines, "from mmhen.cli import main; main()"])
+        command = [sys.executable, "-B", "-c", program, *map(str, arguments)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            while True:
+                try:
+                    out, err = process.communicate(timeout=0.005 if kill_when else None)
+                    return Outcome(process.returncode, out, err)
+                except subprocess.TimeoutExpired:
+                    if kill_when():
+                        process.kill()
+
+    return run
+
+
+class Cluster(NamedTuple):
+    address: str
+    client: object
+
+    def kill_a_busy_worker(self):
+        """Wait until a worker has a job, and kill it without warning. Its nanny starts another."""
+        for _ in range(6000):
+            if busy := [worker for worker, jobs in self.client.processing().items() if jobs]:
+                psutil.Process(self.client.run(os.getpid, workers=busy[:1])[busy[0]]).kill()
+                return
+            time.sleep(0.01)
+        raise AssertionError("no worker got a job")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A Dask cluster of two worker processes, which listens on loopback only."""
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            memory_limit=0,
+        ) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        yield Cluster(local.scheduler_address, client)
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,10 @@ Runtime = Annotated[
     str | None,
     typer.Option(metavar="openvino|onnxruntime", help="What runs an exported model. By default OpenVINO."),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the work over this Dask cluster: tcp://127.0.0.1:8786"),
+]
 Tile = Annotated[bool, typer.Option("--tile", help="Run large frames in tiles of the training images' size.")]
 Scale = Annotated[float | None, typer.Option(help="Scale each frame by this factor, and run it in tiles.")]
 CfgOptions = Annotated[

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
+
+_PARTIAL = ".partial-"
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
@@ -21,7 +24,16 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
 def _temporary_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last: libraries choose the format by it.
-    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    return path.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
+
+
+def remove_partials(folder: Path) -> None:
+    """Delete what killed writers left below `folder`. Nothing may be writing there."""
+    for path in list(folder.rglob(f"{_PARTIAL}*")):
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -89,3 +101,26 @@ def file_digest(path: Path | None) -> str:
         return ""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def quick_digest(path: Path, end_bytes: int = 2**20) -> str:
+    """Of a file's length and its two ends, so that a moved video is known again without being read."""
+    length = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(end_bytes)
+        file.seek(max(0, length - end_bytes))
+        return hashlib.sha256(b"%d" % length + head + file.read()).hexdigest()[:16]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file below `folder`, in order, but for hidden ones and what macOS adds to a zip file."""
+    files, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        # A link may lead back to where it lies.
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    return files

@@ -1,6 +1,5 @@
 """Which files make a recording, and where each lies on its clock."""
 
-import hashlib
 import os
 import re
 from collections import Counter, defaultdict
@@ -12,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
 from mmhen.io.clock import clock_in_name
+from mmhen.io.files import quick_digest
 from mmhen.io.names import folded
 from mmhen.io.recordings import SheetRow
 from mmhen.io.video import decode_video, video_info
@@ -19,16 +19,6 @@ from mmhen.structures import Clip, Recording
 
 LONGEST_OVERLAP_S = 30
 """Recorders repeat a few seconds at the start of each file. More is another camera, or a wrong time."""
-_DIGESTED = 2**20
-
-
-def quick_digest(path: Path, end_bytes: int = _DIGESTED) -> str:
-    """Of a file's length and its two ends, so that a moved video is known again without being read."""
-    length = path.stat().st_size
-    with path.open("rb") as file:
-        head = file.read(end_bytes)
-        file.seek(max(0, length - end_bytes))
-        return hashlib.sha256(b"%d" % length + head + file.read()).hexdigest()[:16]
 
 
 def video_clip(path: Path) -> Clip:

@@ -9,8 +9,9 @@ from mmhen.errors import InputError
 from mmhen.io import coco, dataset, labelme, via, yolo
 from mmhen.io.assemble import assemble, below, split_named
 from mmhen.io.embedded import copy_image, has_pixels, load_pixels
+from mmhen.io.files import visible_files
 from mmhen.io.image import is_image
-from mmhen.io.reading import UNLABELLED, Reading, label_json, visible_files
+from mmhen.io.reading import UNLABELLED, Reading, label_json
 from mmhen.io.shapes import BadValueError, bounds, is_rectangle
 from mmhen.io.simulated import is_simulated
 from mmhen.io.via_writer import write_via

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmhen.errors import InputError
+from mmhen.io.files import visible_files
 from mmhen.io.image import is_image
 from mmhen.io.matrix import is_matrix, looks_like_matrix
 from mmhen.io.thermal.flir import is_sequence
@@ -60,10 +61,4 @@ def _is_export(matrix: Path) -> bool:
 
 
 def _below(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
+    return sorted(visible_files(path)) if path.is_dir() else [path]

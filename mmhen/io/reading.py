@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -133,20 +132,6 @@ class Reading:
             self._listings[folder] = {folded(file.name): file for file in files}
             self._listings[folder] |= {file.name: file for file in files}
         return self._listings[folder]
-
-
-def visible_files(folder: Path) -> list[Path]:
-    """Every file below `folder`, in order, but for hidden ones and what macOS adds to a zip file."""
-    files, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        # A link may lead back to where it lies.
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-    return files
 
 
 def label_bytes(path: Path) -> bytes:

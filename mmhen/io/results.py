@@ -8,10 +8,10 @@ from typing import Any
 from mmhen.io import yolo
 from mmhen.io.coco import coco_bbox, write_list
 from mmhen.io.coco_results import read_coco_results
-from mmhen.io.files import atomic_file
+from mmhen.io.files import atomic_file, visible_files
 from mmhen.io.joining import Join
 from mmhen.io.labels import read_labels
-from mmhen.io.reading import Reading, label_json, visible_files
+from mmhen.io.reading import Reading, label_json
 from mmhen.io.shapes import BadValueError
 from mmhen.io.yolo_results import read_yolo_results
 from mmhen.structures import Instances, LabelSet

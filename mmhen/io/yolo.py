@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 
 from mmhen.io import shapes
+from mmhen.io.files import visible_files
 from mmhen.io.image import IMAGE_SUFFIXES, is_image
 from mmhen.io.names import folded, safe_name
 from mmhen.io.reading import (
@@ -21,7 +22,6 @@ from mmhen.io.reading import (
     label_text,
     read_origin,
     text,
-    visible_files,
 )
 from mmhen.io.shapes import BadValueError
 from mmhen.io.sizes import drawn_size

@@ -12,7 +12,8 @@ import numpy as np
 from mmhen.analysis.bout_finder import widest_gap
 from mmhen.analysis.bouts import SLACK_S
 from mmhen.errors import InputError
-from mmhen.io.footage import quick_digest, video_clip
+from mmhen.io.files import quick_digest
+from mmhen.io.footage import video_clip
 from mmhen.io.image import MAX_PIXELS
 from mmhen.io.mot import DEFAULT_THRESHOLD, NO_CLASS, MotFile, MotFrame, read_mot
 from mmhen.io.sampling import slot_of

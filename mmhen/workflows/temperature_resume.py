@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest
-from mmhen.io.footage import quick_digest
+from mmhen.io.files import file_digest, quick_digest
 from mmhen.io.readings import Shelf, read_plan
 from mmhen.io.run import checkpoint_of
 from mmhen.structures import Instances

@@ -1,0 +1,105 @@
+"""Independent jobs, done in turn or spread over a Dask cluster."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mmhen import __version__
+from mmhen.errors import InputError
+from mmhen.progress import console, notice, track
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_CONNECT_S = 15
+# The working folder belongs to a whole process, and so do PyTorch's seeds.
+_ONE_JOB_AT_A_TIME = threading.Lock()
+
+
+def spread(
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    scheduler: str | None,
+    out: Path,
+    name: Callable[[Job], str],
+) -> Iterator[tuple[Job, Result | InputError]]:
+    """Each job, in the given order, with its result or with the InputError that it raised.
+
+    With `scheduler`, workers run the jobs in this working folder, and must see the existing folder `out`.
+    A job whose worker dies is begun again by another, so `work` must bear being interrupted and repeated.
+    """
+    if scheduler is None:
+        yield from ((job, _attempt(work, job)) for job in jobs)
+        return
+    with _connect(scheduler) as client:
+        from distributed import KilledWorker
+
+        if not client.nthreads():
+            notice(f"{scheduler}: has no worker yet. Waiting for one.")
+        place = __version__, Path.cwd(), out.absolute()
+        # Dask would look into a job, and take its dataclasses and tuples for tasks.
+        futures = [client.submit(_Errand(work, job, *place), pure=False) for job in jobs]
+        for job in track(jobs, "On the cluster"):
+            try:
+                result, said = futures.pop(0).result()
+            except KilledWorker:
+                remedy = "Give the workers more memory, and resume."
+                result, said = InputError(f"{name(job)}: each worker that began it died. {remedy}"), ""
+            except Exception as error:
+                if client.status != "running" or type(error).__name__.endswith("CancelledError"):
+                    raise InputError(f"{scheduler}: has stopped. Start it again, and resume.") from error
+                raise
+            if said:
+                notice(said.rstrip("\n"))
+            yield job, result
+
+
+def check_scheduler(scheduler: str | None) -> None:
+    """Refuse a cluster that cannot be reached, before anything is written."""
+    if scheduler is not None:
+        _connect(scheduler).close()
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError('--scheduler: needs Dask. In mmhen\'s folder, run: pip install ".[dask]"') from error
+    try:
+        return Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"--scheduler {scheduler}: no Dask scheduler answers there. Give the address that "
+            "dask scheduler prints, such as tcp://127.0.0.1:8786."
+        ) from error
+
+
+def _attempt(work: Callable[[Job], Result], job: Job) -> Result | InputError:
+    try:
+        return work(job)
+    except InputError as error:
+        return error
+
+
+class _Errand:
+    """A job as a worker runs it. It returns the notices too, since nobody reads a worker's screen."""
+
+    def __init__(self, work: Callable[[Any], Any], job: Any, version: str, cwd: Path, out: Path) -> None:
+        self.work, self.job, self.version, self.cwd, self.out = work, job, version, cwd, out
+
+    def __call__(self) -> tuple[Any, str]:
+        if self.version != __version__:
+            raise InputError(
+                f"--scheduler: a worker has mmhen {__version__}, and this is {self.version}. "
+                "Install the same on every machine."
+            )
+        if hidden := [folder for folder in (self.cwd, self.out) if not folder.is_dir()]:
+            raise InputError(
+                f"{hidden[0]}: a worker does not see this folder. Work in a folder that every machine "
+                "has at the same path."
+            )
+        with _ONE_JOB_AT_A_TIME, chdir(self.cwd), console.capture() as said:
+            result = _attempt(self.work, self.job)
+        return result, said.get()
