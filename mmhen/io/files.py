@@ -3,48 +3,43 @@
 import hashlib
 import json
 import os
-import shutil
-import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
+from mmhen.io.partials import PARTIAL, clear_leftovers, delete, move, partial_for
 
-_PARTIAL = ".partial-"
+MAX_JSON_BYTES = 200_000_000
+MAX_NESTING = 64
+"""Of lists and objects, in JSON and YAML. No format that we read needs ten."""
+
+
+def is_taken(path: Path) -> bool:
+    """A folder that is empty, or holds only what a killed writer left, counts as not there."""
+    return path.exists() and (
+        not path.is_dir() or any(not p.name.startswith(PARTIAL) for p in path.iterdir())
+    )
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
-    """An empty folder counts as not there."""
-    if not overwrite and path.exists() and (path.is_file() or any(path.iterdir())):
+    if not overwrite and is_taken(path):
+        clear_leftovers(path.resolve())
         raise InputError(f"{path}: already exists. Choose another place, or pass --overwrite to replace it.")
-
-
-def _temporary_beside(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # The suffix stays last: libraries choose the format by it.
-    return path.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
 
 
 def remove_partials(folder: Path) -> None:
     """Delete what killed writers left below `folder`. Nothing may be writing there."""
-    for path in list(folder.rglob(f"{_PARTIAL}*")):
-        if path.is_dir():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
+    delete(*folder.rglob(f"{PARTIAL}*"))
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which becomes `path` only if the block ends well."""
-    temporary = _temporary_beside(path)
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with partial_for(path) as partial:
+        yield partial.new
+        move(partial.new, path)
 
 
 def refuse_foreign_folder(path: Path, overwrite: bool, marker: str, inputs: tuple[Path, ...] = ()) -> None:
@@ -53,7 +48,7 @@ def refuse_foreign_folder(path: Path, overwrite: bool, marker: str, inputs: tupl
     for source in inputs:
         if source.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{path}: holds the input {source}. Choose another folder for the output.")
-    if path.is_file() or (path.exists() and any(path.iterdir()) and not (path / marker).exists()):
+    if path.is_file() or (is_taken(path) and not (path / marker).exists()):
         raise InputError(
             f"{path}: is not an earlier output of this command (it has no {marker}), "
             "so it is not replaced. Choose another folder."
@@ -64,35 +59,75 @@ def refuse_foreign_folder(path: Path, overwrite: bool, marker: str, inputs: tupl
 def atomic_folder(path: Path, overwrite: bool, marker: str, inputs: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Yield an empty folder to fill, which becomes `path` only if the block ends well."""
     refuse_foreign_folder(path, overwrite, marker, inputs)
-    path = path.resolve()
-    temporary = _temporary_beside(path)
-    temporary.mkdir()
-    try:
-        yield temporary
-        earlier = path.rename(_temporary_beside(path)) if path.exists() else None
-        temporary.rename(path)
-        if earlier:
-            shutil.rmtree(earlier)
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+    place = path.resolve()
+    if os.path.ismount(place) or Path.cwd().is_relative_to(place):
+        raise InputError(
+            f"{path}: is the top of a disk or holds the working folder, so it cannot be replaced. "
+            f"Choose a new folder, such as {path / 'out'}."
+        )
+    with partial_for(place) as partial:
+        if partial.rival:
+            raise InputError(f"{path}: another run is writing it. Wait for that, or choose another folder.")
+        partial.new.mkdir()
+        yield partial.new
+        # Hours may have passed, in which somebody put files there.
+        refuse_foreign_folder(path, overwrite, marker)
+        try:
+            # Windows renames no folder over another, even an empty one.
+            if place.exists():
+                move(place, partial.old)
+            move(partial.new, place)
+        finally:
+            if partial.old.exists() and not place.exists():
+                move(partial.old, place)
 
 
 def write_text(path: Path, text: str) -> None:
     with atomic_file(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="\n")
+        # A file's name need not be valid Unicode.
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def write_json(path: Path, content: Any, indent: int | None = None) -> None:
     write_text(path, json.dumps(content, ensure_ascii=False, allow_nan=False, indent=indent) + "\n")
 
 
-def read_json(path: Path) -> Any:
+def read_bytes(path: Path, most: int) -> bytes:
     try:
-        return json.loads(path.read_bytes())
+        if (size := path.stat().st_size) <= most:
+            return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is not valid JSON ({error}). Save it again, as UTF-8.") from error
+    raise InputError(
+        f"{path}: is {size / 10**6:.1f} MB, and the limit for such a file is {most / 10**6:g} MB. "
+        "Check that it is the right file, or split it."
+    )
+
+
+def read_json(path: Path, most: int = MAX_JSON_BYTES, hook: Callable[[Any], Any] | None = None) -> Any:
+    return parse_json(read_bytes(path, most), path, hook)
+
+
+def parse_json(source: str | bytes, place: object, hook: Callable[[Any], Any] | None = None) -> Any:
+    """`hook` is given each object, and returns what stands for it."""
+    too_deep = f"{place}: is nested over {MAX_NESTING} levels deep. Check that it is the right file."
+    try:
+        content = json.loads(source, object_hook=hook)
+    except RecursionError as error:
+        raise InputError(too_deep) from error
+    except MemoryError as error:
+        raise InputError(f"{place}: does not fit in memory. Split it, or close other programs.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{place}: is not UTF-8 text. Save it again, as UTF-8.") from error
+    except ValueError as error:
+        raise InputError(f"{place}: is not valid JSON ({error}). Correct it, or save it again.") from error
+    # How deep the parser goes depends on Python's version.
+    level: list[Any] = [[content]]
+    for _ in range(MAX_NESTING + 1):
+        values = (value for node in level for value in (node.values() if type(node) is dict else node))
+        if not (level := [value for value in values if type(value) in (dict, list)]):
+            return content
+    raise InputError(too_deep)
 
 
 def file_digest(path: Path | None) -> str:
