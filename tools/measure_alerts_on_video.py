@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mmhen.imaging.overlap import box_iou
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.simulate.cage_flock import FEEDER_TOP
 from mmhen.simulate.cage_footage import CageCamera
 from mmhen.simulate.cage_readings import Fever

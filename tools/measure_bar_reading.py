@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from mmhen.io.thermal import read_thermal
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.simulate.cages import Cage
 from mmhen.structures import Size, ThermalFrame
 

@@ -16,7 +16,8 @@ from scipy.optimize import linear_sum_assignment
 from mmhen.io.dataset import write_annotations
 from mmhen.io.files import atomic_folder
 from mmhen.io.image import write_image
-from mmhen.io.video import VideoWriter, read_video
+from mmhen.io.video import read_video
+from mmhen.io.video_writer import VideoWriter
 from mmhen.simulate.pens import CLASSES, Pen
 from mmhen.structures import LabelledImage, LabelSet, Size
 from mmhen.workflows.analyze import analyze

@@ -1,5 +1,8 @@
 """Images, always as upright RGB bytes."""
 
+import hashlib
+import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,14 +10,25 @@ from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
+from PIL.TiffImagePlugin import TiffImageFile
 
 from mmhen.errors import InputError
+from mmhen.imaging.overlap import box_areas
 from mmhen.io.files import atomic_file
 from mmhen.structures import Size
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 80_000_000
+MAX_SIDE = 32_000
+"""OpenCV warps nothing much longer."""
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+"""Pillow goes by a file's content, and would hand some formats to other programs."""
 _QUARTER_TURNS = {5, 6, 7, 8}
+_DAMAGE = (OSError, ValueError, SyntaxError, TypeError, LookupError, ArithmeticError, struct.error)
+
+# Our own limit is lower, and a file with odd metadata is either read or refused.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 
 
 def is_image(path: Path) -> bool:
@@ -24,18 +38,25 @@ def is_image(path: Path) -> bool:
 
 @contextmanager
 def opened_image(source: Path | BinaryIO, place: object) -> Iterator[Image.Image]:
-    too_large = InputError(f"{place}: has more than {MAX_PIXELS // 10**6} megapixels. Scale it down.")
+    """Its size is checked from the header. Damage that shows within the block is an InputError too."""
+    too_large = (
+        f"{place}: has more than {MAX_PIXELS // 10**6} megapixels, or a side over {MAX_SIDE}. Scale it down."
+    )
     try:
-        with Image.open(source) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
+        with Image.open(source, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+                raise InputError(too_large)
             yield image
     except Image.DecompressionBombError as error:
-        raise too_large from error
+        raise InputError(too_large) from error
+    except MemoryError as error:
+        raise InputError(f"{place}: does not fit in memory. Scale it down.") from error
     except FileNotFoundError as error:
         raise InputError(f"{place}: the image is missing. Put it back, or check the path.") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        raise InputError(f"{place}: cannot be read as an image ({error}). Replace or remove it.") from error
+    except _DAMAGE as error:
+        unknown = isinstance(error, Image.UnidentifiedImageError)
+        cause = "it is no JPEG, PNG, TIFF, WebP or BMP" if unknown else error
+        raise InputError(f"{place}: cannot be read as an image ({cause}). Replace or remove it.") from error
 
 
 def image_size(source: Path | BinaryIO, place: object = None) -> Size:
@@ -44,22 +65,49 @@ def image_size(source: Path | BinaryIO, place: object = None) -> Size:
         # Pillow decodes a whole PNG in search of EXIF data that its header does not announce.
         has_exif = image.format != "PNG" or "exif" in image.info
         turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-        return Size(image.width, image.height) if turned else Size(image.height, image.width)
+        # Whether a TIFF's size is already turned depends on Pillow's version.
+        width, height = _stored_size(image)
+        return Size(width, height) if turned else Size(height, width)
+
+
+def _stored_size(image: Image.Image) -> tuple[int, int]:
+    if isinstance(image, TiffImageFile):
+        return image.tag_v2[ExifTags.Base.ImageWidth], image.tag_v2[ExifTags.Base.ImageLength]
+    return image.size
 
 
 def read_image(source: Path | BinaryIO, place: object = None) -> np.ndarray:
     """(height, width, 3) RGB bytes. Deeper grey images are stretched from their lowest to highest value."""
     with opened_image(source, place or source) as image:
+        if not _loads_whole(image):
+            raise ValueError("it holds fewer rows than it states")
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             image = Image.fromarray(_stretch(np.asarray(image, dtype=np.float32)))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def _loads_whole(image: Image.Image) -> bool:
+    """Where the data of a TIFF or a PNG ends tidily but early, Pillow leaves the rest as it was."""
+    if isinstance(image, TiffImageFile):
+        strips = np.array([tile[1] for tile in image.tile]).reshape(-1, 4)
+        return bool(box_areas(strips).sum() >= image.width * image.height)
+    if image.format != "PNG" or image.width < 32:
+        return True
+    mark = Image.frombytes(image.mode, (32, 1), hashlib.shake_128().digest(32 * 4))
+    canvas, corner = Image.new(image.mode, image.size, None), (0, image.height - 1, 32, image.height)
+    canvas.paste(mark, corner)
+    image.im = canvas.im
+    return image.crop(corner).tobytes() != mark.tobytes()
+
+
 def _stretch(values: np.ndarray) -> np.ndarray:
+    # Halved, so that a file whose gaps hold the lowest float has a range that a float can hold.
+    values = values / 2
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
-    scaled = (np.nan_to_num(values, nan=low, posinf=high, neginf=low) - low) * (255 / ((high - low) or 1))
+    factor = 255 / (high - low) if high - low > 1e-30 else 0
+    scaled = (np.nan_to_num(values, nan=low, posinf=high, neginf=low) - low) * factor
     return scaled.round().astype(np.uint8)
 
 

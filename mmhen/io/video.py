@@ -1,11 +1,10 @@
 """Video, upright and timed by its own timestamps."""
 
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
 
 import av
 import cv2
@@ -14,8 +13,6 @@ from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file
-from mmhen.io.image import MAX_PIXELS
 from mmhen.progress import notice
 from mmhen.structures import Frame, Size
 
@@ -23,6 +20,17 @@ VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
     | {".mts", ".ts", ".webm", ".wmv"}
 )
+MAX_FRAME_PIXELS = 36_000_000
+"""8K fits. A decoder holds dozens of frames, so this is less than for an image."""
+MAX_FRAME_SIDE = 16_384
+"""H.264's own limit."""
+MAX_SECONDS = 31 * 86_400
+RATES = (1 / 3600, 1000)
+"""Frames a second. A header that states another rate is not believed."""
+_CONTAINERS = "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,dhav,ifv,hxvs,h264,hevc,m4v,mpegvideo"
+"""FFmpeg goes by a file's content, and its playlists and scripts would open other files and addresses."""
+# FFmpeg counts the padding of each row.
+_DECODER_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS * 11 // 10)}
 _PLANAR_BYTES = {"nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 _SEEK_MARGIN_S = 0.5
 _FULL_RANGE = np.interp(np.arange(256), (16, 235), (0, 255)).round().astype(np.uint8)
@@ -42,7 +50,7 @@ class VideoInfo:
     duration_s: float
     """0 where the header does not say."""
     fps: float
-    """The average. Never work out a time from it."""
+    """The average, or 0. Never work out a time from it."""
 
 
 class _View:
@@ -94,9 +102,11 @@ def _opened(path: Path) -> Iterator[InputContainer]:
     if not path.is_file():
         raise InputError(f"{path}: the video is missing. Check the path.")
     try:
-        # The list keeps a playlist in a video's clothing from opening addresses.
         container = av.open(
-            str(path.resolve()), container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
+            str(path.resolve()),
+            options=_DECODER_LIMIT,
+            container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
+            metadata_errors="replace",
         )
     except (av.FFmpegError, OSError) as error:
         raise InputError(
@@ -106,9 +116,18 @@ def _opened(path: Path) -> Iterator[InputContainer]:
     with container:
         if not container.streams.video or not container.streams.video[0].codec_context:
             raise InputError(f"{path}: holds no video that can be decoded. Export it as H.264 MP4.")
-        if container.streams.video[0].width * container.streams.video[0].height > MAX_PIXELS:
-            raise InputError(f"{path}: has more than {MAX_PIXELS // 10**6} megapixels. Scale it down.")
+        decoder = container.streams.video[0].codec_context
+        _check_size(decoder.width, decoder.height, path)
+        decoder.options = dict(_DECODER_LIMIT)
         yield container
+
+
+def _check_size(width: int, height: int, path: Path) -> None:
+    if width * height > MAX_FRAME_PIXELS or max(width, height) > MAX_FRAME_SIDE:
+        raise InputError(
+            f"{path}: its frames of {width}×{height} have more than {MAX_FRAME_PIXELS // 10**6} megapixels, "
+            f"or a side over {MAX_FRAME_SIDE}. Scale it down."
+        )
 
 
 def _pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
@@ -130,9 +149,14 @@ def _pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
             damaged += 1
             continue
         decoded += len(pictures)
-        yield from pictures
+        for picture in pictures:
+            _check_size(picture.width, picture.height, path)
+            yield picture
     if not decoded:
-        raise InputError(f"{path}: has no frame that can be decoded. Copy it from the recorder again.")
+        raise InputError(
+            f"{path}: has no frame that can be decoded, of up to {MAX_FRAME_PIXELS // 10**6} megapixels. "
+            "Copy it from the recorder again."
+        )
     if damaged:
         notice(f"{path}: {damaged} damaged frames were passed over.")
 
@@ -140,8 +164,14 @@ def _pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
 def _stated_duration(container: InputContainer) -> float:
     stream = container.streams.video[0]
     if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base
+        seconds = float(stream.duration * stream.time_base)
+    else:
+        seconds = (container.duration or 0) / av.time_base
+    return seconds if 0 < seconds <= MAX_SECONDS else 0
+
+
+def _believable(*rates: Fraction | None) -> Fraction | None:
+    return next((rate for rate in rates if rate and RATES[0] <= rate <= RATES[1]), None)
 
 
 def is_indexed(path: Path) -> bool:
@@ -154,7 +184,7 @@ def video_info(path: Path) -> VideoInfo:
     with _opened(path) as container:
         stream = container.streams.video[0]
         size = _View(next(_pictures(container, path))).size
-        fps = float(stream.average_rate or stream.guessed_rate or 0)
+        fps = float(_believable(stream.average_rate, stream.guessed_rate) or 0)
         return VideoInfo(size, stream.frames or None, _stated_duration(container), fps)
 
 
@@ -168,7 +198,7 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         stream.thread_type = "AUTO"
         # Times are counted in the stream's ticks, which are exact, and quicker than fractions.
         tick = stream.time_base or Fraction(1, av.time_base)
-        second, period = float(1 / tick), float(1 / tick / (stream.guessed_rate or 25))
+        second, period = float(1 / tick), float(1 / tick / (_believable(stream.guessed_rate) or 25))
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
         view, origin, time = None, 0.0, -period
@@ -186,61 +216,29 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
             if stamp is not None and stamp - origin < time - second:
                 origin = stamp - time - period  # the recorder's clock started again
             time = time + period if stamp is None else max(stamp - origin, time + 1)
+            if time > MAX_SECONDS * second:
+                raise InputError(
+                    f"{path}: has a frame {time / second / 86_400:.0f} days after its first, and the limit "
+                    f"is {MAX_SECONDS // 86_400}. Split it or, if its timestamps are wrong, export it again."
+                )
             yield DecodedFrame(index, time * tick.numerator / tick.denominator, picture, view)
         end_s, stated = time / second, _stated_duration(container)
         if stated > end_s + max(1, 3 * period / second):
             notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")
 
 
+def decode_after(path: Path, time_s: float) -> Iterator[DecodedFrame]:
+    """The frames that follow the one at `time_s`, with the times that a reading from the start gives."""
+    # In a damaged file a seek may miss that frame.
+    for from_s in (time_s, 0):
+        with closing(decode_video(path, from_s)) as frames:
+            if next((frame.time_s for frame in frames if frame.time_s >= time_s), None) == time_s:
+                yield from frames
+                return
+    raise InputError(f"{path}: no longer has a frame at {time_s:.3f} s. Copy it from the recorder again.")
+
+
 def read_video(path: Path) -> Iterator[Frame]:
     """Upright RGB frames, one at a time, each named after the file."""
     for frame in decode_video(path):
         yield Frame(path.name, frame.pixels(), frame.index, frame.time_s)
-
-
-class VideoWriter:
-    """Writes H.264 with the given times. The file appears only if the block ends well.
-
-    Players need even sides, so an odd side grows by a pixel.
-    """
-
-    _TICK = Fraction(1, 90_000)
-
-    def __init__(self, path: Path, size: tuple[int, int]) -> None:
-        self._path, self._size, self._last, self._step = path, Size(*size), -1, 0
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            temporary = stack.enter_context(atomic_file(self._path))
-            self._container = stack.enter_context(av.open(str(temporary.resolve()), "w"))
-            # Without B-frames, a file with uneven times states its true length.
-            self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
-            self._stream.height, self._stream.width = (side + side % 2 for side in self._size)
-            self._stream.pix_fmt = "yuv420p"
-            self._stream.time_base = self._stream.codec_context.time_base = self._TICK
-            self._stack = stack.pop_all()
-        return self
-
-    def write(self, pixels: np.ndarray, time_s: float) -> None:
-        height, width = self._size
-        if height % 2 or width % 2:
-            pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
-        picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
-        picture.pts = stamp = max(round(time_s / self._TICK), self._last + 1)
-        self._step, self._last = stamp - self._last if self._last >= 0 else 0, stamp
-        picture.time_base = self._TICK
-        self._encode(picture)
-
-    def _encode(self, picture: av.VideoFrame | None) -> None:
-        for packet in self._stream.encode(picture):
-            # The last frame lasts as long as the one before, so that the file states its whole length.
-            if self._step:
-                packet.duration = self._step
-            self._container.mux(packet)
-
-    def __exit__(self, *error: Any) -> None:
-        if error[0]:
-            self._stack.__exit__(*error)
-            return
-        with self._stack:
-            self._encode(None)

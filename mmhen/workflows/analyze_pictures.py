@@ -14,7 +14,8 @@ from mmhen.errors import InputError
 from mmhen.imaging.tracks import draw_tracks, thumbnail
 from mmhen.io.image import write_image
 from mmhen.io.sampling import pixels_at
-from mmhen.io.video import DecodedFrame, VideoWriter, decode_video
+from mmhen.io.video import DecodedFrame, decode_video
+from mmhen.io.video_writer import VideoWriter
 from mmhen.structures import Clip, Detections, Mask, Recording, Size
 
 SAMPLED_BOUTS = 12

@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.progress import track
 from mmhen.simulate.cage_footage import RANGE_C, CageCamera
 from mmhen.simulate.cage_readings import Fever

@@ -19,7 +19,7 @@ from mmhen.io.media import find_media, is_footage
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import footage_pictures, read_picture
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.progress import notice, track
 from mmhen.runtime.model import Model, in_order
 from mmhen.runtime.scale import ScaleWatch

@@ -10,7 +10,7 @@ from mmhen.io.files import atomic_folder, refuse_existing, write_text
 from mmhen.io.image import write_image
 from mmhen.io.simulated import MARKER
 from mmhen.io.via_writer import write_via
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.progress import track
 from mmhen.simulate import cages, pens
 from mmhen.simulate.cage_flock import SETTLED_S, SPELL_S

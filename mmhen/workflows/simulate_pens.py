@@ -8,7 +8,7 @@ import numpy as np
 
 from mmhen.io.files import write_json
 from mmhen.io.mot import NO_CLASS, write_mot
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.progress import track
 from mmhen.simulate.pens import Pen, PenFrame
 from mmhen.structures import NO_ID

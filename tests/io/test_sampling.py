@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mmhen.io.sampling import pixels_at, sample_video
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 
 
 def film(path, times):

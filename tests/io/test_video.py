@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.io.video import VideoWriter, decode_video, read_video, video_info
+from mmhen.io.video import decode_video, read_video, video_info
+from mmhen.io.video_writer import VideoWriter
 
 
 def picture(number=0):

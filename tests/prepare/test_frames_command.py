@@ -6,7 +6,7 @@ import pytest
 
 from mmhen.io.dataset import read_dataset
 from mmhen.io.image import read_image
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.prepare.keyframes import Trace
 from mmhen.workflows import frames as workflow
 from mmhen.workflows.frames import frames

@@ -13,7 +13,8 @@ from scipy import ndimage
 
 from mmhen.errors import InputError
 from mmhen.io.boris import read_boris
-from mmhen.io.video import VideoWriter, read_video
+from mmhen.io.video import read_video
+from mmhen.io.video_writer import VideoWriter
 from mmhen.structures import Instances, Mask
 from mmhen.workflows import analyze as workflow
 from mmhen.workflows import analyze_model

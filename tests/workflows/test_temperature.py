@@ -14,7 +14,7 @@ from mmhen.imaging.zones import Zone
 from mmhen.io.image import write_image
 from mmhen.io.readings import Shelf
 from mmhen.io.thermal import Reference, ThermalOptions
-from mmhen.io.video import VideoWriter
+from mmhen.io.video_writer import VideoWriter
 from mmhen.simulate.cages import colourise
 from mmhen.structures import Instances, Mask, Size
 from mmhen.structures.thermal import grey_picture
