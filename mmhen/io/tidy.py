@@ -1,21 +1,24 @@
-"""CSV files for R and pandas: one header, a row a case, and users' text that stays text in a spreadsheet."""
+"""Every CSV file that we write for people: one header, a row a case, and users' text that stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from mmhen.io.files import atomic_file
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# Text that has its own apostrophe gets a second, so that `from_text` can tell the two apart.
+# Chinese and Japanese spreadsheets take the full-width signs too.
+_FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.ASCII)
 
 
 def as_text(text: str) -> str:
     """An apostrophe goes before whatever a spreadsheet would run as a formula."""
-    if text.lstrip().startswith(_FORMULA_STARTS) and not re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", text):
-        return f"'{text}"
-    return text
+    # Before Python 3.13 a carriage return is not quoted, and so would begin a row.
+    text = re.sub(r"\r\n?", "\n", text)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def from_text(text: str) -> str:
@@ -23,12 +26,21 @@ def from_text(text: str) -> str:
     return text[1:] if text.startswith("'") and as_text(text[1:]) == text else text
 
 
-def write_tidy(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+def write_tidy(path: Path, parts: Iterable[pd.DataFrame], encoding: str = "utf-8") -> None:
     """The parts have the same columns, and are written one at a time. What is unknown is left empty."""
-    with atomic_file(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with (
+        atomic_file(path) as temporary,
+        temporary.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+    ):
         for number, part in enumerate(parts):
-            cells = pd.DataFrame({as_text(str(name)): _cells(column) for name, column in part.items()})
-            cells.to_csv(file, header=number == 0, index=False, lineterminator="\n")
+            cells = pd.DataFrame(dict(enumerate(_cells(column) for _, column in part.items())))
+            header = number == 0 and [as_text(str(name)) for name in part.columns]
+            cells.to_csv(file, header=header, index=False, lineterminator="\n")
+
+
+def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A short table of text. It starts with a byte order mark, by which Excel knows UTF-8."""
+    write_tidy(path, [pd.DataFrame(list(rows), columns=list(header), dtype=object)], "utf-8-sig")
 
 
 def _cells(column: pd.Series) -> pd.Series:

@@ -17,8 +17,9 @@ from matplotlib.ticker import MaxNLocator
 from mmhen.analysis.agreement import FEWEST_BLOCKS, Agreement, Figure, Timeline, overlap
 from mmhen.analysis.agreement_scope import Overlay, Scope
 from mmhen.io.tidy import write_tidy
+from mmhen.report.html import write_report
 from mmhen.report.style import colour, for_print, legend_below, saved_figure
-from mmhen.report.tables import Picture, Section, Table, write_report
+from mmhen.report.tables import Picture, Section, Table
 
 POOLED = "all"
 _PANELS, _MOST_PANELS = 6, 24

@@ -16,7 +16,8 @@ from mmhen.io.classes import CAGED_CLASSES, class_key
 from mmhen.report import behaviour_charts as charts
 from mmhen.report import behaviour_tables as tables
 from mmhen.report.behaviour_methods import methods_section
-from mmhen.report.tables import Picture, Section, write_report
+from mmhen.report.html import write_report
+from mmhen.report.tables import Picture, Section
 
 FIGURES = "figures"
 _BIRDS = {"bird", "broiler", "chick", "chicken", "hen", "layer", "other", "pullet", "turkey"}

@@ -10,12 +10,16 @@ from mmhen.evaluation.matching import SCORE_FLOOR
 from mmhen.evaluation.preening import PREENING_METRICS
 from mmhen.evaluation.scores import METRICS, Scores
 from mmhen.io.files import write_json, write_text
+from mmhen.io.tidy import write_rows
 from mmhen.report import charts
 from mmhen.report.cells import difference_cell, estimate_cell, metric_title, number
 from mmhen.report.curves import Histories, plot_ap_by_epoch, plot_losses
+from mmhen.report.html import write_report
+from mmhen.report.latex import to_latex
+from mmhen.report.markdown import to_markdown
 from mmhen.report.scores import describe_test_set
 from mmhen.report.side_by_side import Scene, plot_side_by_side
-from mmhen.report.tables import Section, Table, to_csv, to_latex, to_markdown, write_report
+from mmhen.report.tables import Section, Table
 
 MARKER = "comparison.json"
 VERSION = 1
@@ -123,14 +127,14 @@ class Comparison:
         ]
         return Table("Thresholds and speed", ["Model", "Seeds", "Threshold", "ms per image"], rows, notes)
 
-    def sheet(self, by_class: bool = False) -> Table:
+    def write_sheet(self, path: Path, by_class: bool = False) -> None:
         """For a statistics program: a row a model, or a model and class, and one number a cell."""
         records: list[dict[str, Any]] = [
             {"model": name} | ({"class": c} if by_class else {}) | self._record(scores, c)
             for name, scores in self.rows.items()
             for c in (scores.classes if by_class else [None])
         ]
-        return Table("", list(records[0]), [list(record.values()) for record in records])
+        write_rows(path, list(records[0]), [list(record.values()) for record in records])
 
     def to_json(self) -> dict[str, Any]:
         rows = {
@@ -205,8 +209,8 @@ def write_comparison(
     tables = [table for section in sections for table in section.tables]
     write_text(folder / "table.md", "\n".join(map(to_markdown, tables)))
     write_text(folder / "table.tex", "\n".join(map(to_latex, tables)))
-    write_text(folder / "table.csv", to_csv(comparison.sheet()))
-    write_text(folder / "classes.csv", to_csv(comparison.sheet(by_class=True)))
+    comparison.write_sheet(folder / "table.csv")
+    comparison.write_sheet(folder / "classes.csv", by_class=True)
     write_report(
         folder / "report.html",
         "Models compared",

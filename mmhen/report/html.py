@@ -2,20 +2,23 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from PIL import Image
 
 from mmhen import __version__
 from mmhen.io.files import write_text
+from mmhen.report.tables import Section
 
 _WIDEST = 2100
 
 
-def write_page(path: Path, template: str, title: str, **values: Any) -> None:
-    """Fill one of `templates/`, which extend `base.html`. Every value is escaped."""
+def write_report(
+    path: Path, title: str, sections: Sequence[Section], summary: str = "", gallery_rem: int = 11
+) -> None:
+    """Every value is escaped. `gallery_rem` is the least width of a gallery's pictures."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("mmhen.report"),
         autoescape=True,
@@ -24,7 +27,10 @@ def write_page(path: Path, template: str, title: str, **values: Any) -> None:
         lstrip_blocks=True,
     )
     pages.filters.update(embedded=_embedded, shown_width=_shown_width)
-    write_text(path, pages.get_template(template).render(title=title, version=__version__, **values))
+    page = pages.get_template("report.html").render(
+        title=title, sections=sections, summary=summary, gallery_rem=gallery_rem, version=__version__
+    )
+    write_text(path, page)
 
 
 def _shown_width(path: Path) -> int:

@@ -9,8 +9,12 @@ from mmhen.evaluation.intervals import Estimate
 from mmhen.evaluation.scores import Scores
 from mmhen.io.files import write_text
 from mmhen.io.paper import PaperRow, PaperTable
+from mmhen.io.tidy import write_rows
 from mmhen.report.cells import estimate_cell, metric_title, number
-from mmhen.report.tables import Picture, Section, Table, to_csv, to_latex, to_markdown, write_report
+from mmhen.report.html import write_report
+from mmhen.report.latex import to_latex
+from mmhen.report.markdown import to_markdown
+from mmhen.report.tables import Picture, Section, Table
 
 TIME = "ms_per_image"
 _WIDEST = 8
@@ -61,7 +65,7 @@ class TableResult:
             tables.append(Table(title, header, rows, notes, text_columns=2))
         return tables
 
-    def sheet(self) -> Table:
+    def write_sheet(self, path: Path) -> None:
         """For a statistics program: a line a row and metric, and one value a cell."""
         header = ["row", "config", "metric", "ours", "low", "high", "seed_sd", "reported"]
         header += ["seeds", "weights", "substituted", "problem"]
@@ -79,7 +83,7 @@ class TableResult:
                 lines.append(
                     [row.label, row.config.stem if row.config else "", metric, *cells, *about, ours.problem]
                 )
-        return Table(self.paper.title, header, lines)
+        write_rows(path, header, lines)
 
     def _lines(self, row: PaperRow, metrics: Sequence[str], intervals: bool) -> Iterator[list[str]]:
         ours = self.rows[row.label]
@@ -133,7 +137,7 @@ def write_reproduction(title: str, results: Sequence[TableResult], caveats: Sequ
         slug = result.paper.slug
         write_text(out / f"{slug}.md", "\n".join(map(to_markdown, tables)))
         write_text(out / f"{slug}.tex", "\n".join(map(to_latex, tables)))
-        write_text(out / f"{slug}.csv", to_csv(result.sheet()))
+        result.write_sheet(out / f"{slug}.csv")
         pictures = [Picture(out / slug / "figures" / f"{name}.png", text) for name, text in _FIGURES.items()]
         shown = [picture for picture in pictures if scored and picture.path.is_file()]
         sections.append(Section(result.paper.title, tables, shown))

@@ -9,11 +9,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from mmhen.imaging.draw import draw_instances
-from mmhen.io.files import write_text
 from mmhen.io.image import write_image
 from mmhen.io.labels import load_pixels
+from mmhen.io.tidy import write_rows
 from mmhen.prepare.duplicates import Pair
-from mmhen.report.tables import Picture, Section, Table, to_csv, write_report
+from mmhen.report.html import write_report
+from mmhen.report.tables import Picture, Section
 from mmhen.structures import SPLITS, LabelledImage, LabelSet
 
 PAIRS_SHOWN = 60
@@ -34,9 +35,7 @@ def write_leaks(labels: LabelSet, leaks: Sequence[Pair], page: Path, sheet: Path
     """A CSV `sheet` of every pair, and an HTML `page` with some of them side by side."""
     pairs = [(labels.images[leak.first], labels.images[leak.second], leak.reason) for leak in leaks]
     rows = [(one.name, str(one.split), other.name, str(other.split), why) for one, other, why in pairs]
-    write_text(
-        sheet, to_csv(Table("", ("file_name", "split", "other_file_name", "other_split", "reason"), rows))
-    )
+    write_rows(sheet, ("file_name", "split", "other_file_name", "other_split", "reason"), rows)
     with tempfile.TemporaryDirectory() as scratch:
         pictures = []
         for place in _spread(len(pairs), PAIRS_SHOWN):

@@ -45,7 +45,9 @@ _STYLE: dict[Any, Any] = {
     "savefig.dpi": DPI,
     # Journals refuse the default Type 3 fonts.
     "pdf.fonttype": 42,
-    # A name with dollar signs is not a formula.
+    # A name with dollar signs is not a formula, whatever the user's matplotlibrc says.
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
     "text.parse_math": False,
 }
 

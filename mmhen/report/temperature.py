@@ -11,7 +11,7 @@ from mmhen.analysis.cage import Timeline
 from mmhen.analysis.episodes import FEWEST_STEPS, AlertRules, Episode
 from mmhen.progress import spell_duration
 from mmhen.report.cells import NOT_AVAILABLE
-from mmhen.report.html import write_page
+from mmhen.report.html import write_report
 from mmhen.report.tables import Picture, Section, Table
 from mmhen.report.temperature_figures import plot_timeline
 
@@ -204,7 +204,7 @@ class TemperaturePage:
             f"{NO_DIAGNOSIS} Feather cover, the air, wet plumage, distance and angle all move them, and "
             f"they lie below a bird's core temperature. Cages: {len(self._cages)}. Alerts: {len(rows)}."
         )
-        write_page(path, "temperature.html", "Surface temperatures", sections=sections, summary=summary)
+        write_report(path, "Surface temperatures", sections, summary, gallery_rem=26)
 
     def _rules(self) -> list[tuple[str, str]]:
         rules, hold = self.rules, self.rules.hold_s

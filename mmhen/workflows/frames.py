@@ -12,7 +12,7 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io.files import atomic_folder, read_json, write_json, write_text
+from mmhen.io.files import atomic_folder, read_json, write_json
 from mmhen.io.image import write_image
 from mmhen.io.media import is_footage
 from mmhen.io.names import folded
@@ -20,12 +20,12 @@ from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.sequence import SequenceFrame, decode_sequence, sequence_info
 from mmhen.io.thermal.stills import refuse_optics, write_drawn
+from mmhen.io.tidy import write_rows
 from mmhen.io.video import DecodedFrame, decode_video, video_info
 from mmhen.prepare.frame_names import PLOT_ENDING, RECORD, frame_name
 from mmhen.prepare.keyframes import KeyFrameRule, Pick, Picker
 from mmhen.progress import track
 from mmhen.report.keyframes import plot_differences
-from mmhen.report.tables import Table, to_csv
 from mmhen.structures import Size
 
 SHEET = "frames.csv"
@@ -195,7 +195,7 @@ def _write_sheet(path: Path, video: Path, picks: dict[str, Pick]) -> None:
         (name, video.name, str(pick.index), f"{pick.time_s:.6f}", f"{pick.difference or 0:.3f}")
         for name, pick in picks.items()
     ]
-    write_text(path, to_csv(Table("", ("file_name", "video", "frame", "time_s", "difference"), rows)))
+    write_rows(path, ("file_name", "video", "frame", "time_s", "difference"), rows)
 
 
 def _result(video: Path, folder: Path, plot: Path, record: dict[str, Any], done_before: bool) -> KeyFrames:

@@ -1,10 +1,19 @@
 import csv
+import shutil
+import subprocess
 from html.parser import HTMLParser
 
+import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mmhen.report.tables import Table, to_latex, write_table
+from mmhen.io.tidy import as_text, from_text, write_rows, write_tidy
+from mmhen.report.html import write_report
+from mmhen.report.latex import to_latex
+from mmhen.report.markdown import to_markdown
+from mmhen.report.tables import Section, Table
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b *c* _d_ [e](f) `g` &amp; \\", "fpn_r101", "母鸡 50% #1"]
 
@@ -22,26 +31,31 @@ class Page(HTMLParser):
         self.texts.append(text)
 
 
-@pytest.fixture
-def written(tmp_path):
-    table = Table(NAMES[0], ["Model", NAMES[1]], [[name, "-0.012"] for name in NAMES], [NAMES[2]])
-    return {path.suffix: path.read_text("utf-8-sig") for path in write_table(table, tmp_path / "table_3.1")}
-
-
-@pytest.mark.parametrize("suffix", [".html", ".md"])
-def test_names_stay_text_on_a_page(written, suffix):
-    page = Page(
-        written[suffix] if suffix == ".html" else MarkdownIt().enable("table").render(written[suffix])
-    )
-    assert set(NAMES) <= set(page.texts)
+@pytest.mark.parametrize("markdown", [False, True])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_stays_text_in_a_pages_title_header_cell_and_note(tmp_path, markdown, name):
+    table = Table(name, [name], [[name]], [name])
+    write_report(tmp_path / "page.html", "Hens", [Section("", [table])])
+    rendered = MarkdownIt().enable("table").render(to_markdown(table))
+    page = Page(rendered if markdown else (tmp_path / "page.html").read_text("utf-8"))
+    assert page.texts.count(name) == 4
     assert not page.tags & {"script", "em", "a", "code"}
 
 
-def test_a_name_is_no_formula_in_a_spreadsheet_but_a_negative_number_stays_a_number(written):
-    header, *rows = csv.reader(written[".csv"].splitlines())
-    assert header == ["Model", "'=1+1"]
-    assert [name for name, _ in rows] == [NAMES[0], "'=1+1", *NAMES[2:]]
-    assert {value for _, value in rows} == {"-0.012"}
+def test_a_name_is_no_formula_in_a_spreadsheet_but_a_negative_number_stays_a_number(tmp_path):
+    names = ["=1+1", "=1+1", " @a", "a\r=1", "two  spaces", "-0.012", "\udcff.png"]
+    written = ["'=1+1", "'=1+1", "' @a", "a\n=1", "two  spaces", "-0.012", "\\udcff.png"]
+    write_rows(tmp_path / "a.csv", names, [names])
+    write_tidy(tmp_path / "b.csv", [pd.DataFrame([names[:-1]], columns=names[:-1])] * 2)
+    for name, lines in ("a.csv", [written] * 2), ("b.csv", [written[:-1]] * 3):
+        with (tmp_path / name).open(encoding="utf-8-sig", newline="") as file:
+            assert list(csv.reader(file)) == lines
+
+
+@given(st.text("'=- 1a"))
+@example("'=1")
+def test_a_name_comes_back_from_a_spreadsheet_as_it_was(name):
+    assert from_text(as_text(name)) == name
 
 
 def test_a_name_is_no_command_in_latex():
@@ -49,3 +63,18 @@ def test_a_name_is_no_command_in_latex():
     name = r"{[}x{]} \textbackslash{}input\{a\_b\} \& \$\textasciicircum{}\textasciitilde{}"
     assert name + r" & $-$0.01 $\pm$ 0.02 \\" in latex
     assert r"\caption{50\%}" in latex
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_table_of_any_names_compiles_with_the_packages_that_it_names(tmp_path):
+    names = [*NAMES, "".join(map(chr, range(0x180))), "[1] e\u0301 кури 🐔 \udcff", r"\end{table} \input{x}"]
+    tables = [Table(name[-99:], ["Model", name], [[name, f"{name}\n{name}"]], [name]) for name in names]
+    preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{booktabs,graphicx}"
+    body = [r"\begin{document}\listoftables", *map(to_latex, tables), r"\end{document}"]
+    (tmp_path / "paper.tex").write_text("\n".join([preamble, *body]), encoding="utf-8")
+    # The second pass reads the captions back, before any table has defined a command.
+    for _ in range(2):
+        command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stdout[-1000:]
+    assert "[U+6BCD]" in (tmp_path / "paper.lot").read_text("utf-8")
