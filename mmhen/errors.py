@@ -1,5 +1,7 @@
 """The error that a user can mend."""
 
+import errno
+
 
 class InputError(Exception):
     """Bad input. Each problem is one line with the place, the cause and the remedy.
@@ -13,3 +15,10 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(self.problems)
+
+
+def describe_os_error(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "Make room on the disk, and run it again." if full else "Check the path and its permissions."
+    return f"{place}{error.strerror or error}. {remedy}"

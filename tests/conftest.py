@@ -128,5 +128,7 @@ def trained_run(kept, cages):
     """The run folder of a narrow model with CBAM and AC-FPN, trained on `cages`."""
     from mmhen.workflows.train import train
 
+    if (kept / "run" / "curves.png").exists():
+        return kept / "run"
     options = {"train_cfg.max_iters": 160, "train_cfg.val_interval": 160}
     return train("lite_acfpn_cbam", cages, kept / "run", resume=True, cfg_options=options).folder

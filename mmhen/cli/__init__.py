@@ -9,7 +9,7 @@ import typer
 
 from mmhen import __version__
 from mmhen.cli.options import spread_cfg_options
-from mmhen.errors import InputError
+from mmhen.errors import InputError, describe_os_error
 from mmhen.progress import notice
 
 COMMANDS = (
@@ -56,11 +56,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(spread_cfg_options(list(sys.argv[1:] if arguments is None else arguments)), prog_name="mmhen")
     except InputError as error:
-        notice(str(error))
+        for problem in error.problems:
+            notice(problem)
         sys.exit(2)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        notice(f"{place}{error.strerror or error}. Check the path, its permissions and the room on the disk.")
+        notice(describe_os_error(error))
         sys.exit(2)
     except ImportError as error:
         if "libGL" not in str(error) and "libxcb" not in str(error):

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,14 @@ def command(
     amp: Annotated[bool, typer.Option("--amp", help="Mixed precision, on a GPU.")] = False,
     cfg_options: CfgOptions = None,
     device: Device = None,
+    launcher: Annotated[
+        str | None,
+        typer.Option(
+            metavar="none|pytorch|slurm|mpi", help="What started the processes. torchrun needs no naming."
+        ),
+    ] = None,
+    # torch.distributed.launch, which MMDetection's scripts use, passes it.
+    local_rank: Annotated[int, typer.Option("--local-rank", "--local_rank", hidden=True)] = 0,
 ) -> None:
     """Train a model on a prepared data set.
 
@@ -35,6 +44,8 @@ def command(
     Example:
       mmhen train --data data/hens --work-dir work_dirs/hens
     """
+    # With several processes, PyTorch would warn of an option that our models need.
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     from mmhen.workflows.train import train
 
     run = train(
@@ -50,7 +61,11 @@ def command(
         amp=amp,
         cfg_options=parse_cfg_options(cfg_options),
         device=device,
+        launcher=launcher,
     )
+    # Every launcher sets it, and one process speaks for all.
+    if os.environ.get("RANK", "0") != "0":
+        return
     info = run.info
     stop = ", and stopped when validation no longer improved" if info["stopped_early"] else ""
     say(f"Trained for {spell_duration(info['train_seconds'])}{stop}.")

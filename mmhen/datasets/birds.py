@@ -26,7 +26,7 @@ class BirdDataset(BaseDataset):
     def load_data_list(self) -> list[dict[str, Any]]:
         labels = read_split(Path(self.data_root), self.split)
         labels = labels.with_classes(self._metainfo.setdefault("classes", labels.classes))
-        donors = Donors.of(labels)
+        donors = Donors.of(labels) if self.split == "train" else None
         return [
             {
                 "img_id": image.name,

@@ -1,6 +1,8 @@
 """Our checkpoint: tensors and plain data. Opening one runs no code."""
 
 import copy
+import io
+import os
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -49,8 +51,13 @@ def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, A
 
 def write_checkpoint(path: Path, card: ModelCard, tensors: dict[str, torch.Tensor], **rest: Any) -> None:
     content = {"mmhen": {"version": VERSION, **asdict(card)}, "state_dict": dict(tensors), **rest}
+    # Writing to a file itself, PyTorch would report a full disk as an error of its own.
+    torch.save(content, saved := io.BytesIO())
     with atomic_file(path) as temporary, temporary.open("wb") as stream:
-        torch.save(content, stream)
+        stream.write(saved.getbuffer())
+        stream.flush()
+        # Days of training must outlast a power cut.
+        os.fsync(stream.fileno())
 
 
 def read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Any]]:

@@ -107,7 +107,11 @@ def fit_to_classes(config: Config, classes: Sequence[str], image_size: tuple[int
 
 
 def fit_to_data(
-    config: Config, folder: Path, epochs: float | None = None, labels: LabelSet | None = None
+    config: Config,
+    folder: Path,
+    epochs: float | None = None,
+    labels: LabelSet | None = None,
+    processes: int = 1,
 ) -> Config:
     """A copy whose loaders, classes, head sizes, detection limits and schedule follow a prepared data set."""
     labels = labels or read_dataset(folder)
@@ -120,7 +124,8 @@ def fit_to_data(
     _point_loaders(config, folder, labels)
     fit_limits(config.model, labels)
     training = len(labels.of_split("train").images) * config.train_dataloader.dataset.get("times", 1)
-    count_in_steps(config, max(1, math.ceil(training / config.train_dataloader.batch_size)), epochs)
+    config.steps_per_epoch = max(1, math.ceil(training / (config.train_dataloader.batch_size * processes)))
+    count_in_steps(config, config.steps_per_epoch, epochs)
     return config
 
 
@@ -150,6 +155,8 @@ def _point_loaders(config: Config, folder: Path, labels: LabelSet) -> None:
         times = loader.dataset.get("times", 1)
         if labels.augmented:
             pipeline, times = [step for step in pipeline if step["type"] != "PaperAugment"], 1
+        if split != "train":
+            loader.batch_size = 1
         for step in pipeline:
             if step["type"] == "LoadAnnotations" and split != "train":
                 step.clear()

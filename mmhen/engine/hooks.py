@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 from mmdet.registry import HOOKS
+from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmhen.engine.checkpoint import write_checkpoint
+from mmhen.engine.team import together
 from mmhen.errors import InputError
 
 SAVE_EVERY_S = 600
@@ -32,10 +34,14 @@ class RunFolderHook(Hook):
         self.history: list[Row] = []
         self.losses: dict[str, list[float]] = defaultdict(list)
         self.earlier_seconds = 0.0
+        self._validated: dict[int, dict[str, float]] = {}
 
     def before_train(self, runner: Any) -> None:
         self._started = self._saved = time.monotonic()
         runner.train_loop.stop_training = self._out_of_patience()
+        if runner.rank and not runner.iter:
+            # Or every process would turn and zoom its images alike.
+            np.random.seed([runner.seed, runner.rank])  # noqa: NPY002
 
     @property
     def seconds(self) -> float:
@@ -43,34 +49,47 @@ class RunFolderHook(Hook):
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
         # A seed a step, so that a resumed run draws what an unbroken one would.
-        torch.manual_seed(int(np.random.SeedSequence([runner.seed, runner.iter]).generate_state(1)[0]))
+        seeds = np.random.SeedSequence([runner.seed, runner.iter, runner.rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
 
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        self._record("train", outputs)
+        # Every process must see the same loss and the same clock, to stop and save at the same step.
+        shared = dist.all_gather_object((_losses(outputs), time.monotonic() - self._saved))
+        self._record("train", {name: fmean(part[name] for part, _ in shared) for name in shared[0][0]})
         step = runner.iter + 1
         if not math.isfinite(self.losses["train_loss"][-1]):
-            raise _diverged(runner, step)
+            with together():
+                raise _diverged(runner, step)
         validates_next = step % runner.val_interval == 0 or step == runner.max_iters
-        if time.monotonic() - self._saved > SAVE_EVERY_S and not validates_next:
-            self._save_last(runner, step)
+        if shared[0][1] > SAVE_EVERY_S and not validates_next:
+            self._save(runner, step)
 
     def before_val(self, runner: Any) -> None:
-        _refuse_broken_weights(runner, runner.iter)
+        # Each process keeps its own batch statistics. Those that are saved must be those that are scored.
+        for buffer in runner.network.buffers():
+            dist.broadcast(buffer)
+        with together():
+            _refuse_broken_weights(runner, runner.iter)
 
     def after_val_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         # The same RoIs are sampled each time, so that a change in the loss is a change in the model.
-        torch.manual_seed(batch_idx)
+        image, network = batch_idx * runner.world_size + runner.rank, runner.network
+        torch.manual_seed(image)
         with torch.no_grad():
-            losses = runner.model(**runner.model.data_preprocessor(data_batch, True), mode="loss")
-        self._record("val", runner.model.parse_losses(losses)[1])
+            losses = network(**network.data_preprocessor(data_batch, True), mode="loss")
+        self._validated[image] = _losses(network.parse_losses(losses)[1])
 
     def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
+        validated = ChainMap(*dist.all_gather_object(self._validated))
+        # The sampler repeats a few images at the end, to give every process as many.
+        for image in range(len(runner.val_dataloader.dataset)):
+            self._record("val", validated[image])
         row: Row = {
-            "epoch": runner.iter / runner.steps_per_epoch,
+            "epoch": runner.iter / runner.cfg.steps_per_epoch,
             "iteration": runner.iter,
             "seconds": self.seconds,
             "lr": max(runner.optim_wrapper.get_lr()["lr"]),
@@ -80,10 +99,7 @@ class RunFolderHook(Hook):
         self.losses.clear()
         self.history.append(row)
         runner.card = replace(runner.card, threshold=runner.cfg.get("score_threshold") or row["threshold"])
-        if self.best_row() is row:
-            write_checkpoint(runner.run.best, runner.card, runner.model.state_dict())
-        self._save_last(runner, runner.iter)
-        runner.run.write_history(self.history)
+        self._save(runner, runner.iter, is_best=self.best_row() is row)
         runner.train_loop.stop_training = self._out_of_patience()
 
     def best_row(self) -> Row:
@@ -95,20 +111,18 @@ class RunFolderHook(Hook):
     def restore(self, state: Mapping[str, Any]) -> None:
         self.history, self.earlier_seconds = list(state["history"]), state["seconds"]
         self.losses.update(state["losses"])
-        np.random.set_state(state["numpy_random"])  # noqa: NPY002
+        np.random.set_state(state["numpy_random"][dist.get_rank()])  # noqa: NPY002
 
     def _out_of_patience(self) -> bool:
         if not (self.patience and self.history):
             return False
         return len(self.history) - 1 - self.history.index(self.best_row()) >= self.patience
 
-    def _record(self, split: str, losses: Mapping[str, torch.Tensor]) -> None:
+    def _record(self, split: str, losses: Mapping[str, float]) -> None:
         for name, value in losses.items():
-            if "loss" in name:
-                self.losses[f"{split}_{name}"].append(value.item())
+            self.losses[f"{split}_{name}"].append(value)
 
-    def _save_last(self, runner: Any, step: int) -> None:
-        _refuse_broken_weights(runner, step)
+    def _save(self, runner: Any, step: int, is_best: bool = False) -> None:
         kind, keys, *rest = np.random.get_state()  # noqa: NPY002
         state = {
             "step": step,
@@ -116,14 +130,25 @@ class RunFolderHook(Hook):
             "history": self.history,
             "losses": dict(self.losses),
             "seconds": self.seconds,
-            "numpy_random": (kind, np.asarray(keys).tolist(), *rest),
+            "numpy_random": dist.all_gather_object((kind, np.asarray(keys).tolist(), *rest)),
         }
-        write_checkpoint(runner.run.last, runner.card, runner.model.state_dict(), training=state)
+        with together():
+            if dist.is_main_process():
+                _refuse_broken_weights(runner, step)
+                if is_best:
+                    write_checkpoint(runner.run.best, runner.card, runner.network.state_dict())
+                write_checkpoint(runner.run.last, runner.card, runner.network.state_dict(), training=state)
+                if self.history:
+                    runner.run.write_history(self.history)
         self._saved = time.monotonic()
 
 
+def _losses(logged: Mapping[str, torch.Tensor]) -> dict[str, float]:
+    return {name: value.item() for name, value in logged.items() if "loss" in name}
+
+
 def _refuse_broken_weights(runner: Any, step: int) -> None:
-    if not all(tensor.isfinite().all() for tensor in runner.model.state_dict().values()):
+    if not all(tensor.isfinite().all() for tensor in runner.network.state_dict().values()):
         raise _diverged(runner, step)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mmdet.registry import METRICS
+from mmengine import dist
 from mmengine.evaluator import BaseMetric
 
 from mmhen.engine.outputs import to_instances
@@ -26,6 +27,15 @@ class BirdMetric(BaseMetric):
             self.results.append(
                 (sample["img_id"], to_instances(sample["pred_instances"], sample["ori_shape"]))
             )
+
+    def evaluate(self, size: int) -> dict[str, float | None]:
+        """MMEngine would gather through pickles in the working folder, which nodes may not share."""
+        # An image that the sampler gave to two processes counts once.
+        found = {name: birds for part in dist.all_gather_object(self.results) for name, birds in part}
+        self.results.clear()
+        metrics = [self.compute_metrics(list(found.items())) if dist.is_main_process() else {}]
+        dist.broadcast_object_list(metrics)
+        return metrics[0]
 
     def compute_metrics(self, results: list[tuple[str, Instances]]) -> dict[str, float | None]:
         threshold = choose_threshold(self.truth, {name: demote_doubles(birds) for name, birds in results})

@@ -2,21 +2,22 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine import Config
+from mmengine import Config, dist
 from mmengine.hooks import Hook
 from mmengine.logging import MMLogger
-from mmengine.model import revert_sync_batchnorm
+from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
 from mmengine.runner import Runner
 
 from mmhen.engine.device import reuse_freed_memory
 from mmhen.engine.hooks import RunFolderHook
 from mmhen.engine.outputs import detecting
 from mmhen.engine.progress_hook import ProgressHook
+from mmhen.engine.team import together
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.io.run import Run
 from mmhen.progress import progress_bar
@@ -36,6 +37,8 @@ class BirdRunner(Runner):
         device: torch.device,
         state: Mapping[str, Any] | None = None,
     ) -> None:
+        self.network = model
+        """`model` without the wrapper that joins several processes."""
         self.run, self.card, self._device, self._state = run, card, device, state
         with warnings.catch_warnings(action="ignore"):
             super().__init__(
@@ -51,23 +54,26 @@ class BirdRunner(Runner):
                 default_hooks=config.default_hooks,
                 custom_hooks=config.get("custom_hooks"),
                 randomness=config.randomness,
+                # The processes have joined already, so that any launcher's name will do.
+                launcher="pytorch" if dist.is_distributed() else "none",
                 default_scope="mmdet",
                 cfg=config,
             )
         self.val_evaluator.metrics[0].truth = validation
         self.folder_hook = next(hook for hook in self.hooks if isinstance(hook, RunFolderHook))
-        self.steps_per_epoch = -(-len(self.train_dataloader.dataset) // config.train_dataloader.batch_size)
 
-    def fit(self, after_validation: Callable[[], None], hooks: Sequence[Hook] = ()) -> None:
+    def fit(self, after_validation: Callable[[], None]) -> None:
         reuse_freed_memory()
-        with progress_bar() as bar, detecting(self.model, SCORE_FLOOR):
-            for hook in (ProgressHook(bar), _AfterValidation(after_validation), *hooks):
+        with progress_bar() as bar, detecting(self.network, SCORE_FLOOR):
+            for hook in (ProgressHook(bar), _AfterValidation(after_validation)):
                 self.register_hook(hook)
             self.train()
 
     def build_logger(self, *_: Any, **__: Any) -> MMLogger:
         """MMEngine's own log is noise to our users. The run folder holds what they need of it."""
-        Path(self.log_dir).rmdir()
+        dist.barrier()
+        if dist.is_main_process():
+            Path(self.log_dir).rmdir()
         return MMLogger.get_instance(self.experiment_name, log_level=logging.CRITICAL)
 
     def build_visualizer(self, visualizer: Any = None) -> Any:
@@ -85,7 +91,19 @@ class BirdRunner(Runner):
     def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
         if self.cfg.get("channels_last"):
             model = model.to(memory_format=torch.channels_last)
-        return revert_sync_batchnorm(model.to(self._device))
+        on_gpu = self._device.type == "cuda"
+        model = model.to(self._device)
+        if not (self.distributed and on_gpu):
+            revert_sync_batchnorm(model)
+        if not self.distributed:
+            return model
+        # A batch without birds leaves the mask branch unused.
+        return MMDistributedDataParallel(
+            model,
+            device_ids=[self._device.index] if on_gpu else None,
+            broadcast_buffers=False,
+            find_unused_parameters=True,
+        )
 
     def load_or_resume(self) -> None:
         """MMEngine's own resume unpickles freely, and runs the config text that it finds."""
@@ -107,4 +125,7 @@ class _AfterValidation(Hook):
         self.action = action
 
     def after_val(self, runner: Any) -> None:
-        self.action()
+        with together():
+            # The last picture is drawn when the run is finished.
+            if dist.is_main_process() and runner.iter < runner.max_iters:
+                self.action()

@@ -1,17 +1,21 @@
 """A run folder: what one training wrote."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock, Timeout
 
 from mmhen.errors import InputError
 from mmhen.io.files import read_json, write_json, write_text
 
 RUN_FILE = "run.json"
 VERSION = 1
+_HEADER: dict[str, Any] = {"format": "mmhen run", "version": VERSION}
 
 
 def is_run(path: Path) -> bool:
@@ -46,8 +50,40 @@ class Run:
             raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
         return info
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes from training here. The system lets go when this one dies."""
+        folder = self.folder.resolve()
+        lock = FileLock(folder.parent / f".{folder.name}.lock", blocking=False, is_singleton=True)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(
+                f"{self.folder}: another process is training here. Wait for it, or stop it."
+            ) from error
+        try:
+            yield
+        finally:
+            if lock.lock_counter == 1:
+                # Windows refuses this, and deletes the file on release.
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink()
+            lock.release()
+
+    def begin(self, **fields: Any) -> None:
+        """Clear away an earlier run, in an order that leaves a sound run whenever it is cut short."""
+        if is_run(self.folder):
+            self.update(status="running")
+            self.last.unlink(missing_ok=True)
+            for path in self.folder.iterdir():
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                elif path.name != RUN_FILE:
+                    path.unlink()
+        write_json(self.folder / RUN_FILE, _HEADER | {"status": "running"} | fields, indent=2)
+
     def update(self, **fields: Any) -> None:
-        earlier = self.info if is_run(self.folder) else {"format": "mmhen run", "version": VERSION}
+        earlier = self.info if is_run(self.folder) else _HEADER
         write_json(self.folder / RUN_FILE, earlier | fields, indent=2)
 
     def history(self) -> pd.DataFrame:

@@ -122,7 +122,7 @@ def test_training_stops_when_the_validation_loss_rebounds_and_keeps_the_best(dat
     record = hooks.RunFolderHook._record
 
     def scripted(self, split, values):
-        record(self, split, {"loss": torch.tensor(next(losses))} if split == "val" else values)
+        record(self, split, {"loss": next(losses)} if split == "val" else values)
 
     monkeypatch.setattr(hooks.RunFolderHook, "_record", scripted)
     options = SHORT | {"train_cfg.val_interval": 1}
