@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhen.io.mot import read_mot, write_mot
+from mmhen.io.mot import MotFile, write_mot
 
 
 @contextmanager
@@ -40,8 +40,8 @@ def main() -> None:
         with measured("write_mot"), write_mot(path) as writer:
             for frame in range(arguments.frames):
                 writer.add(frame + 1, ids, corners + frame % 97, scores, ids % 2)
-        with measured("read_mot, frame by frame"):
-            rows = sum(len(frame.ids) for frame in read_mot(path, fps=5))
+        with measured("MotFile, every frame"):
+            rows = sum(len(block.ids) for block in MotFile(path, fps=5).frames())
         with measured("pandas.read_csv"):
             assert len(pd.read_csv(path, header=None)) == rows
     print(f"{rows:,} rows")

@@ -98,15 +98,10 @@ def lay_over(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) -> li
     whole = Timeline.joined(list(timelines.values()))
     _ask_about_time(pair, scope, whole)
     followed = max(1, len(subjects))
-    if not (scope.scored or scope.tracks) and followed < (recording.birds or math.inf):
+    if not (scope.scored or scope.tracks) and followed < recording.birds:
         _ask_about_birds(pair, whole, followed)
-    share = None
-    if scored == "focal" and not scope.tracks:
-        if not recording.birds:
-            raise InputError(
-                f"{recording.name}: has no flock size. Analyse it with --birds, or give --track."
-            )
-        share = followed / recording.birds if followed < recording.birds else None
+    sampled = scored == "focal" and not scope.tracks and followed < recording.birds
+    share = followed / recording.birds if sampled else None
     return [
         Overlay(observation.name, recording.name, name, scored, own, share) for name, own in timelines.items()
     ]

@@ -40,7 +40,6 @@ class Measures:
     """The identities came with the detections."""
     excludes: bool = False
     """Birds in some part of the frame were left out."""
-    problems: list[str] = field(default_factory=list)
 
 
 class Meter:

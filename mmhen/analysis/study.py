@@ -10,6 +10,7 @@ from mmhen.analysis.measures import Measures, density_table
 from mmhen.analysis.treatments import compare_treatments, pen_values
 from mmhen.errors import InputError
 from mmhen.io.classes import class_key
+from mmhen.progress import spell_duration
 from mmhen.structures import Recording
 
 _ROWS_AT_ONCE = 20_000
@@ -77,6 +78,11 @@ class Study:
                 f"{first['recording']}: has {first['detections_per_frame']:.1f} detections a frame, but a "
                 f"flock of {first['birds']}. Per-hen figures are too high: check the flock size, or exclude "
                 "other pens."
+            )
+        if (blank_s := recordings["blank_s"].sum()) > 0:
+            cautions.append(
+                f"{spell_duration(blank_s)} of the footage is too dark or blank to show a bird, and counts "
+                "as unobserved."
             )
         if len(empty := recordings[recordings["detections_per_frame"] == 0]):
             cautions.append(

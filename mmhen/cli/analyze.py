@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from mmhen.cli.console import print_table, say
-from mmhen.cli.options import Device, Runtime, Scale, Tile
+from mmhen.cli.options import Device, Runtime, Scale, Scheduler, Tile
 from mmhen.errors import InputError
 
 _MOMENT = "seconds from the start (90, 10min), a time of day (06:00), or a date and time"
@@ -104,6 +104,7 @@ def command(
     ] = False,
     device: Device = None,
     runtime: Runtime = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure behaviour in video: bouts, time budgets, density maps and zones, with a report.
 
@@ -127,6 +128,7 @@ def command(
         overwrite=overwrite,
         device=device,
         runtime=runtime,
+        scheduler=scheduler,
         birds=birds,
         recordings=recordings,
         start=start,

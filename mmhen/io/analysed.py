@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mmhen.errors import InputError
-from mmhen.io.analysis_folder import SUMMARY, AnalysisFolder, is_analysis
+from mmhen.io.analysis_folder import AnalysisFolder, is_analysis
+from mmhen.io.analysis_summary import LONGEST_S
 from mmhen.io.tidy import from_text
 
 _TIMES = ["start_s", "end_s"]
@@ -28,7 +29,7 @@ class AnalysedClip(NamedTuple):
 @dataclass(frozen=True)
 class AnalysedRecording:
     name: str
-    birds: int | None
+    birds: int
     clips: list[AnalysedClip]
     observed: np.ndarray
     """A row a stretch: start and end."""
@@ -48,23 +49,20 @@ def read_analysed(folder: Path) -> Analysed:
         raise InputError(
             f"{folder}: is not an analysis. Give the folder that mmhen analyze wrote, then the BORIS file."
         )
-    summary = AnalysisFolder(folder).summary
+    summary = AnalysisFolder(folder).summary()
     bouts = _table(folder / "bouts.csv", ["recording", "behaviour", "track_id"])
     observed = _table(folder / "observed.csv", ["recording"])
-    try:
-        recordings = [
-            AnalysedRecording(
-                entry["name"],
-                entry["birds"],
-                list(map(_clip, entry["clips"])),
-                observed.loc[observed["recording"] == entry["name"], _TIMES].to_numpy(),
-                bouts[bouts["recording"] == entry["name"]],
-            )
-            for entry in summary["recordings"]
-        ]
-        return Analysed(list(summary["behaviours"]), dict(summary["settings"]), recordings)
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{folder / SUMMARY}: is damaged ({error!r}). Analyse again.") from error
+    recordings = [
+        AnalysedRecording(
+            entry["name"],
+            entry["birds"],
+            list(map(_clip, entry["clips"])),
+            observed.loc[observed["recording"] == entry["name"], _TIMES].to_numpy(),
+            bouts[bouts["recording"] == entry["name"]],
+        )
+        for entry in summary["recordings"]
+    ]
+    return Analysed(summary["behaviours"], summary["settings"], recordings)
 
 
 def _clip(entry: dict[str, Any]) -> AnalysedClip:
@@ -78,6 +76,8 @@ def _table(path: Path, texts: list[str]) -> pd.DataFrame:
     kinds = dict.fromkeys(texts, "str") | dict.fromkeys(_TIMES, "float64")
     try:
         table = pd.read_csv(path, usecols=list(kinds), dtype=kinds, keep_default_na=False)
+        if not (table["start_s"].ge(0) & table["end_s"].between(table["start_s"], LONGEST_S)).all():
+            raise ValueError("a row has an impossible time")
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: is not as mmhen analyze wrote it ({error}). Analyse again.") from error
     return table.assign(**{column: table[column].map(from_text) for column in texts})

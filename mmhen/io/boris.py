@@ -12,14 +12,18 @@ from typing import Any
 
 from mmhen import __version__
 from mmhen.errors import InputError
-from mmhen.io.boris_events import Event, Mark, Media, Observation, end_to_end, pair_marks
+from mmhen.io.boris_events import MOST_EVENTS, Event, Mark, Media, Observation, end_to_end, pair_marks
 from mmhen.io.boris_export import parse_export
-from mmhen.io.files import write_text
+from mmhen.io.files import parse_json, write_text
+from mmhen.io.reading import text
+from mmhen.io.shapes import BadValueError
 
 __all__ = ["Event", "Media", "Observation", "read_boris", "write_events"]
 
-LARGEST_FILE = 200 * 2**20
-"""Bytes, unpacked: some three million events."""
+LARGEST_FILE = 50_000_000
+"""Bytes, unpacked."""
+_LATEST_S = 2**31
+"""BORIS's own limit for a time."""
 _PLAYERS = 8
 
 
@@ -30,11 +34,13 @@ def read_boris(path: Path) -> list[Observation]:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
             content = stream.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
+        # A packed file of a few kilobytes could hold millions of empty lists.
+        if len(content) > LARGEST_FILE or content.count(b"[") + content.count(b"{") > MOST_EVENTS:
             raise InputError(
-                f"{path}: is over {LARGEST_FILE >> 20} MB. Export the observations that you need."
+                f"{path}: is over {LARGEST_FILE // 10**6} MB or {MOST_EVENTS:,} events. Export the "
+                "observations that you need."
             )
-        text = content.decode("utf-8-sig")
+        source = content.decode("utf-8-sig")
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read ({cause}). Check the path.") from error
@@ -42,46 +48,59 @@ def read_boris(path: Path) -> list[Observation]:
         raise InputError(
             f"{path}: is not UTF-8 text. Export it from BORIS again, or save it as UTF-8."
         ) from error
-    if not text.lstrip().startswith("{"):
-        return parse_export(path, text)
+    if not source.lstrip().startswith("{"):
+        return parse_export(path, source)
+    project = parse_json(source, path)
     try:
-        project = json.loads(text)
-        kinds = {entry["code"]: entry["type"].lower() for entry in project["behaviors_conf"].values()}
-        states = [code for code, kind in kinds.items() if "state" in kind]
-        points = set(kinds) - set(states)
-        return [_observation(name, entry, states, points) for name, entry in project["observations"].items()]
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        ethogram = project["behaviors_conf"].values()
+        states = dict.fromkeys(text(entry["code"]) for entry in ethogram if "state" in entry["type"].lower())
+        return [_observation(text(name), entry, states) for name, entry in project["observations"].items()]
+    except (BadValueError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{path}: is not a whole BORIS project ({type(error).__name__}: {error}). "
             "Open it in BORIS and save it again."
         ) from error
 
 
-def _observation(name: str, entry: dict[str, Any], states: list[str], points: set[str]) -> Observation:
+def _observation(name: str, entry: dict[str, Any], states: dict[str, None]) -> Observation:
     if entry["type"] == "IMAGES":
         return Observation(name, [], unusable="was scored on pictures, not on a video")
     facts = entry.get("media_info") or {}
     paths = (entry.get("file") or {}).get("1", []) if entry["type"] == "MEDIA" else []
-    media = end_to_end(paths, [float(facts.get("length", {}).get(path, math.nan)) for path in paths])
+    lengths = facts.get("length", {})
+    media = end_to_end(
+        list(map(text, paths)),
+        [abs(_seconds(lengths[path])) if path in lengths else math.nan for path in paths],
+    )
     created = []
     if media and entry.get("media_creation_date_as_offset"):
-        created = sorted((float(facts["media_creation_time"][video.path]), video.start_s) for video in media)
-    marks = []
-    for stated, subject, behaviour, modifiers, *_ in entry["events"]:
-        time_s = float(stated) - float(entry.get("time offset") or 0)
-        if not math.isfinite(time_s):
-            raise ValueError(f"an event of {name} has no time")
+        created = sorted(
+            (_seconds(facts["media_creation_time"][video.path]), video.start_s) for video in media
+        )
+    marks, offset_s = [], _seconds(entry.get("time offset") or 0)
+    for stated, subject, code, modifiers, *_ in entry["events"]:
+        time_s, behaviour = _seconds(stated) - offset_s, text(code)
         if created:
             date, start_s = created[max(0, bisect_right(created, (time_s + 0.001, math.inf)) - 1)]
             time_s += start_s - date
-        kind = "point" if behaviour in points else "either"
-        marks.append(Mark(round(time_s, 3), str(subject), str(behaviour), str(modifiers), kind))
+        kind = "either" if behaviour in states else "point"
+        marks.append(Mark(round(time_s, 3), text(subject), behaviour, text(modifiers), kind))
+    start, end = map(_seconds, entry.get("observation time interval") or (0, 0))
+    on_clock = not media and any(entry.get(f"start_from_current_{kind}") for kind in ("time", "epoch_time"))
+    if on_clock and not start:
+        # BORIS doesn't record when such an observation began.
+        start = min((mark.time_s for mark in marks), default=0)
     length = sum(video.length_s for video in media)
-    start, end = map(float, entry.get("observation time interval") or (0, 0))
     scored = start, min(end or math.inf, length if length > 0 else math.inf)
-    sampled = entry.get("scan_sampling_time") or entry.get("media_scan_sampling_duration")
+    sampled = entry.get("media_scan_sampling_duration" if media else "scan_sampling_time")
     unusable = "was scored by scan sampling, which gives no durations" if sampled else ""
-    return Observation(name, pair_marks(marks), media, scored, states, unusable)
+    return Observation(name, pair_marks(marks), media, scored, states.keys(), unusable, on_clock)
+
+
+def _seconds(stated: Any) -> float:
+    if not abs(seconds := float(stated)) <= _LATEST_S:
+        raise ValueError(f"{stated} is no time")
+    return seconds
 
 
 def write_events(

@@ -1,10 +1,13 @@
 """What a person scored in BORIS, whichever of its files it came from."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
+
+MOST_EVENTS = 500_000
+"""In a file. A person scores a few thousand a day."""
 
 
 class Event(NamedTuple):
@@ -40,10 +43,14 @@ class Observation:
     """Those of the first player. A live observation has none."""
     scored: tuple[float, float] = (0.0, math.inf)
     """The observation's time interval, or else its videos. Without an end where the file states none."""
-    states: Sequence[str] = ()
+    states: Collection[str] = ()
     """The behaviours with a duration that the person could choose from, as far as the file says."""
     unusable: str = ""
     """Why its times say nothing about durations in a video, if so."""
+    on_clock: bool = False
+    """It was scored live, with the time of day or the date in place of the time since its start."""
+    caution: str = ""
+    """What its file may have lost."""
 
 
 def end_to_end(paths: Sequence[str], lengths: Sequence[float]) -> list[Media]:

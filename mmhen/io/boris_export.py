@@ -1,14 +1,15 @@
-"""BORIS's exports of aggregated and of tabular events, in the layouts before and since its version 8."""
+"""BORIS's exports of aggregated and of tabular events, in the layouts of its versions 7 to 10."""
 
 import csv
 import io
 import math
 import re
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.boris_events import Event, Mark, Media, Observation, end_to_end, pair_marks
+from mmhen.io.boris_events import MOST_EVENTS, Event, Mark, Media, Observation, end_to_end, pair_marks
 
 _MISSING = ("", "na", "nan", "none")
 _LONGEST_S = 1e8
@@ -29,6 +30,7 @@ def parse_export(path: Path, text: str) -> list[Observation]:
     return [_observation(name, own) for name, own in grouped.items()]
 
 
+@lru_cache(maxsize=1024)
 def _plain(title: str) -> str:
     """R and spreadsheets turn `Start (s)` into `Start..s.` or `start_s`."""
     return re.sub(r"[\W_]", "", title.lower()).replace("behaviour", "behavior")
@@ -41,6 +43,8 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _rows(path: Path, text: str) -> list[Row]:
+    if text.count("\n") > MOST_EVENTS or text.count("\r") > MOST_EVENTS:
+        raise InputError(f"{path}: has over {MOST_EVENTS:,} lines. Export the observations that you need.")
     opening = text[:100_000].splitlines()
     marks = [mark for mark in "\t,;" if any(_is_header(line.split(mark)) for line in opening)]
     if not marks:
@@ -82,7 +86,7 @@ def _seconds(row: Row, title: str, text: str | None = None, optional: bool = Fal
     if optional and text.lower() in _MISSING:
         return math.nan
     if match := re.fullmatch(
-        r"(?:(\d{1,6}):(\d\d):)?([-+]?\d{1,12}(?:[.,]\d*)?(?:e[-+]?\d\d?)?)", text, re.I
+        r"(?:(\d{1,6}):(\d\d):)?([-+]?\d{1,12}(?:[.,]\d*)?(?:e-\d\d?|e\+?0?\d)?)", text, re.I
     ):
         hours, minutes, seconds = match.groups("0")
         return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
@@ -101,13 +105,13 @@ def _media(rows: list[Row]) -> tuple[list[Media], float]:
         if len(lengths) != len(paths):
             lengths = [math.nan] * len(paths)
         return end_to_end(paths, lengths), sum(lengths)
-    named = first["player1"].split(";") if "player1" in first else []
+    named = dict.fromkeys(first["player1"].split(";") if "player1" in first else ())
     for row in sorted(rows, key=lambda row: _seconds(row, "starts" if "starts" in row else "time")):
         path = row.get("mediafile") or row.get("mediafilepath") or ""
-        if path.lower() not in (*_MISSING, "live") and path not in named:
-            named.append(path)
+        if path.lower() not in (*_MISSING, "live"):
+            named[path] = None
     total = _seconds(first, "totallength", optional=True) if named else math.nan
-    return end_to_end(named, [total if len(named) == 1 else math.nan] * len(named)), total
+    return end_to_end(list(named), [total if len(named) == 1 else math.nan] * len(named)), total
 
 
 def _observation(name: str, rows: list[Row]) -> Observation:
@@ -136,4 +140,14 @@ def _observation(name: str, rows: list[Row]) -> Observation:
     states = sorted({event.behaviour for event in events if not event.point})
     dated = bool(media) and events[0].start_s > _LONGEST_S
     unusable = "is timed by its videos' creation dates, which only the .boris project holds" if dated else ""
-    return Observation(name, events, media, (0.0, length if length > 0 else math.inf), states, unusable)
+    caution = ""
+    if "timeoffsets" not in rows[0]:
+        caution = (
+            "comes from an export that does not state BORIS's time offset. If it had one, give the project"
+        )
+    elif offset and media:
+        caution = (
+            "has a time offset, and BORIS's export may then lack the events at one end. Give the project"
+        )
+    scored = 0.0, length if length > 0 else math.inf
+    return Observation(name, events, media, scored, states, unusable, caution=caution)

@@ -18,6 +18,7 @@ _TIME = (
 )
 _STAMP = re.compile(rf"{_DATE}(?:[-_ T]{{0,3}}| at ){_TIME}", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"\s*(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
+_LONGEST_TEXT = 80
 _EXAMPLE = "Write it like 2025-03-14 06:00:00."
 
 
@@ -76,6 +77,8 @@ def states_day_first(text: str) -> bool | None:
 def parse_clock(text: str, day_first: bool | None = None) -> datetime:
     """A date with a time of day. `day_first` settles 01/02/2025. Raises BadValueError with the remedy."""
     text = " ".join(text.split())
+    if len(text) > _LONGEST_TEXT:
+        _refuse(f"{text[:_LONGEST_TEXT]}…")
     match, stated = _YEAR_LAST.match(text), states_day_first(text)
     day_first = day_first if stated is None else stated
     if match and day_first is None and int(match[1]) != int(match[3]):
@@ -88,7 +91,7 @@ def parse_clock(text: str, day_first: bool | None = None) -> datetime:
             parser.parse(text, default=default, ignoretz=True, dayfirst=bool(match and day_first))
             for default in (datetime(2001, 1, 1, 0), datetime(2002, 3, 3, 1))
         )
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         _refuse(text)
     if first != second or not 1970 <= first.year < 2200:
         _refuse(text)

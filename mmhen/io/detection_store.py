@@ -1,7 +1,7 @@
 """A video's detections, saved part by part as they are made."""
 
+import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,18 @@ from mmhen.io.files import atomic_file
 from mmhen.structures import Detections
 
 VERSION = 1
+FRAMES_A_PART = 500
+"""A count and not a running time, so that every run and every worker writes the same parts."""
+_LARGEST_PART = 200_000_000
+"""Bytes, unpacked: 9,000 birds in every frame."""
+_PART = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)_(\d+(?:\.\d+)?(?:e[-+]\d+)?|inf)\.npz")
 
 
 class DetectionStore:
     """A folder of compressed arrays. A part's name, `FROM_TO.npz`, is the seconds that it covers."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, class_count: int) -> None:
+        self.folder, self.class_count = folder, class_count
 
     def missing(self, from_s: float, to_s: float) -> list[tuple[float, float]]:
         """The stretches that no part covers."""
@@ -40,20 +45,33 @@ class DetectionStore:
     def read(self, from_s: float, to_s: float) -> Iterator[Detections]:
         for start, end, path in self._parts():
             if max(start, from_s) < min(end, to_s):
-                yield _load(path).between(from_s, to_s)
+                yield self._load(path).between(from_s, to_s)
                 from_s = end
 
     def _parts(self) -> list[tuple[float, float, Path]]:
+        named = [(_PART.fullmatch(path.name), path) for path in self.folder.glob("*.npz")]
         # A power cut can leave an empty file. Its stretch is then done again.
-        paths = [path for path in self.folder.glob("[0-9]*_*[0-9f].npz") if zipfile.is_zipfile(path)]
         return sorted(
-            (float(path.stem.split("_")[0]), float(path.stem.split("_")[1]), path) for path in paths
+            (float(name[1]), float(name[2]), path)
+            for name, path in named
+            if name and zipfile.is_zipfile(path)
         )
 
-
-def _load(path: Path) -> Detections:
-    try:
-        with np.load(path) as arrays:
-            return Detections(**arrays)
-    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError) as error:
-        raise InputError(f"{path}: is damaged. Delete it, and that stretch is detected again.") from error
+    def _load(self, path: Path) -> Detections:
+        damaged = InputError(f"{path}: is damaged. Delete it and resume, and that stretch is detected again.")
+        with path.open("rb") as file:
+            try:
+                with np.load(file) as arrays:
+                    if sum(entry.file_size for entry in arrays.zip.infolist()) > _LARGEST_PART:
+                        raise damaged
+                    part = Detections(**arrays)
+                frames, birds = len(part), int(part.counts.sum())
+            # A flipped bit can ask the zip and NumPy readers for anything.
+            except Exception as error:
+                raise damaged from error
+        shapes = [(frames,)] * 4 + [(birds, 4), *[(birds,)] * 3, (birds, 2), (birds,), (birds,)]
+        if [rows.shape for rows in vars(part).values()] != shapes:
+            raise damaged
+        if not np.isin(part.labels, range(self.class_count)).all():
+            raise damaged
+        return part

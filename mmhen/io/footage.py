@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
+from mmhen.io.analysis_summary import LONGEST_S
 from mmhen.io.clock import clock_in_name
 from mmhen.io.files import quick_digest
 from mmhen.io.names import folded
@@ -19,6 +20,7 @@ from mmhen.structures import Clip, Recording
 
 LONGEST_OVERLAP_S = 30
 """Recorders repeat a few seconds at the start of each file. More is another camera, or a wrong time."""
+_UNFIT = re.compile(r'[\x00-\x1f<>:"|?*/\\~\ud800-\udfff]')
 
 
 def video_clip(path: Path) -> Clip:
@@ -142,6 +144,10 @@ def _recording(entries: list[_Entry], birds: int | None, zones: Path | None) -> 
                 f"{later.path}: has another frame size than {earlier.path.name}. Analyse them apart, or tell "
                 "them apart by a column in the --recordings sheet."
             )
+    if max(clip.offset_s + clip.length_s for clip in clips) > LONGEST_S:
+        problems.append(
+            f"{clips[-1].path}: ends over a year after {clips[0].path.name} starts. Check their start times."
+        )
     flock = (row and row.birds) or birds
     if not flock:
         remedy = (
@@ -160,7 +166,7 @@ def _recording(entries: list[_Entry], birds: int | None, zones: Path | None) -> 
 
 
 def _named_apart(recordings: list[Recording]) -> list[Recording]:
-    names = [re.sub(r'[\x00-\x1f<>:"|?*/\\]', "_", one.name).strip(". ")[-60:] or "_" for one in recordings]
+    names = [_UNFIT.sub("_", one.name).rstrip(". ")[-55:].lstrip(". ") or "_" for one in recordings]
     uses, taken = Counter(map(folded, names)), set(map(folded, names))
     numbers = Counter[str]()
     for place, name in enumerate(names):

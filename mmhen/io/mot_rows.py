@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -13,6 +14,9 @@ from mmhen.errors import InputError
 ROW = np.dtype([("frame", "i4"), ("id", "i8"), ("box", "f4", 4), ("score", "f4"), ("label", "i4")])
 LAST_FRAME = 50_000_000
 """23 days at 25 fps. A larger number is a time stamp, and the empty frames before it would take hours."""
+FURTHEST_PX = 20_000
+LONGEST_LINE = 50_000
+"""Characters. Some trackers add a few thousand columns of features."""
 _LINES_AT_ONCE = 50_000
 _EXPECTED = "Expected frame, id, left, top, width, height, and optionally score and class."
 
@@ -49,14 +53,21 @@ def read_rows(path: Path) -> Iterator[tuple[np.ndarray, bool]]:
     """Batches of `ROW` in the file's order, each with whether its eighth column can be a class."""
     try:
         with path.open(encoding="utf-8-sig") as stream:
-            yield from _batches(path, stream)
+            yield from _batches(path, _lines(path, stream))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8. {_EXPECTED}") from error
 
 
-def _batches(path: Path, stream: TextIO) -> Iterator[tuple[np.ndarray, bool]]:
+def _lines(path: Path, stream: TextIO) -> Iterator[str]:
+    for line in iter(partial(stream.readline, LONGEST_LINE + 1), ""):
+        if len(line) > LONGEST_LINE:
+            raise InputError(f"{path}: has a line of over {LONGEST_LINE:,} characters. {_EXPECTED}")
+        yield line
+
+
+def _batches(path: Path, stream: Iterator[str]) -> Iterator[tuple[np.ndarray, bool]]:
     above: list[str] = []
     for first in stream:
         if re.match(r"""[\s"]*[-+]?\d[\d.e+]*"?[,;\s]+[-\d"]""", first) and len(_split(first)[1]) > 3:
@@ -97,7 +108,7 @@ def _split(line: str) -> tuple[str | None, list[str]]:
 def _find_layout(place: str, above: list[str], rows: list[str]) -> _Layout:
     separator, fields = _split(rows[0])
     for line in reversed(above):
-        titles = [re.sub(r"\(.*\)|[\W_]", "", title.lower()) for title in _split(line.lstrip("# "))[1]]
+        titles = [re.sub(r"\([^()]*\)|[\W_]", "", title.lower()) for title in _split(line.lstrip("# "))[1]]
         named = {
             name: titles.index(known[0])
             for name, spellings in _NAMES.items()
@@ -133,6 +144,8 @@ def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
     boxes = np.column_stack([values[side] for side in ("left", "top", "right", "bottom")])
     if (boxes[:, 2:] < boxes[:, :2]).any():
         raise ValueError("has a box of negative width or height")
+    if np.abs(boxes).max() > FURTHEST_PX:
+        raise ValueError(f"has a box over {FURTHEST_PX:,} pixels from the frame's corner")
     labels = values.get("class", np.array([-1.0]))
     # MOT15 keeps a place in the world in columns 8 to 10, where later files keep the class.
     classed = bool(((labels == labels.round()) & (labels >= -1) & (labels < 2**31)).all())

@@ -18,6 +18,7 @@ from mmhen.io.reading import Reading, label_text, text
 from mmhen.io.shapes import BadValueError
 
 MAX_SHEET_BYTES = 50_000_000
+MOST_LINES, MOST_COLUMNS, MOST_CELLS = 500_000, 1000, 5_000_000
 _HEADINGS = {
     "file": ("file", "filename", "filepath", "path", "video", "videofile", "image", "recording", "files"),
     "pen": ("pen", "penid", "penno", "pennumber", "cage", "cageid", "cageno", "cagenumber"),
@@ -26,6 +27,11 @@ _HEADINGS = {
     "birds": ("birds", "hens", "flocksize", "nbirds", "nhens", "numberofbirds", "numberofhens", "birdcount"),
     "zones": ("zones", "zonesfile"),
 }
+_TOO_LARGE = (
+    f"is over {MAX_SHEET_BYTES // 10**6} MB, {MOST_LINES:,} lines, {MOST_COLUMNS:,} columns or "
+    f"{MOST_CELLS:,} cells. Split it into several sheets."
+)
+_DELIMITERS = ",;\t|"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 _TIME_ALONE = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
 
@@ -112,11 +118,13 @@ def _table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise BadValueError("is a workbook. Save the sheet as CSV UTF-8.")
     if path.stat().st_size > MAX_SHEET_BYTES:
-        raise BadValueError(f"is over {MAX_SHEET_BYTES // 10**6} MB. Split it into several sheets.")
+        raise BadValueError(_TOO_LARGE)
     content = label_text(path)
+    if max(map(content.count, "\r\n")) > MOST_LINES or max(map(content.count, _DELIMITERS)) > MOST_CELLS:
+        raise BadValueError(_TOO_LARGE)
     # A spreadsheet saves with the separator of its locale, and people put a title above the headings.
     tables = []
-    for delimiter in ",;\t|":
+    for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, skipinitialspace=True)
         lines = (list(map(_tidied, line)) for line in reader)
         header = next((line for line in lines if set(map(_key, line)) & set(_HEADINGS["file"])), None)
@@ -131,7 +139,9 @@ def _table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     if not filled:
         raise BadValueError("has no line below its headings. Add one for each file.")
     keys = [folded(name) for name in header if name]
-    if twice := [name for name in header if keys.count(folded(name)) > 1]:
+    if len(keys) > MOST_COLUMNS or len(header) * len(filled) > MOST_CELLS:
+        raise BadValueError(_TOO_LARGE)
+    if twice := [name for name in header if name and keys.count(folded(name)) > 1]:
         raise BadValueError(f'has two columns "{twice[0]}". Rename one.')
     return header, filled
 

@@ -24,7 +24,15 @@ class Sample(NamedTuple):
 
 def slot_of(time_s: float, fps: float) -> int:
     """The number of the interval of 1 / `fps` seconds in which a time lies."""
-    return math.floor((time_s + min(_SLACK_S, 0.25 / fps)) * fps)
+    return math.floor((time_s + _slack_s(fps)) * fps)
+
+
+def slots_of(times_s: np.ndarray, fps: float) -> np.ndarray:
+    return np.floor((times_s + _slack_s(fps)) * fps).astype(np.int64)
+
+
+def _slack_s(fps: float) -> float:
+    return min(_SLACK_S, 0.25 / fps)
 
 
 def sample_video(

@@ -14,6 +14,8 @@ from mmhen.structures import UNSURE, Instances, Mask, Size
 EXCLUDED = "exclude"
 """The name of the zone in which nothing counts."""
 _EXCLUDING = {EXCLUDED, "excluded", "ignore", "ignored"}
+MOST_ZONES = 100
+"""Names. Each takes the memory of a frame."""
 _ANY_FRAME = Size(4320, 7680)
 
 
@@ -26,6 +28,8 @@ def _shapes(path: Path, size: Size | None) -> tuple[Instances, Sequence[str]]:
     drawn = [image.instances for image in labels.images if len(image.instances)]
     if len(drawn) != 1:
         raise InputError(f"{path}: has shapes on {len(drawn)} images. Draw the zones on one frame.")
+    if len(set(drawn[0].labels.tolist())) > MOST_ZONES:
+        raise InputError(f"{path}: has over {MOST_ZONES} zones. Give those of one kind the same name.")
     return drawn[0], labels.classes
 
 
@@ -47,17 +51,17 @@ def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
             f"{path}: was drawn on a picture of {shapes.size.width}×{shapes.size.height}, and the footage is "
             f"{size.width}×{size.height}. Draw the zones on a whole frame of it."
         )
-    zones: dict[str, np.ndarray] = {}
-    for label, mask, box in zip(shapes.labels, shapes.masks, shapes.boxes.round().astype(int), strict=True):
-        name = EXCLUDED if label == UNSURE else names[label]
-        pixels = zones.setdefault(
-            EXCLUDED if name.lower() in _EXCLUDING else name, np.zeros(shapes.size, np.uint8)
-        )
-        if mask is None:
-            pixels[box[1] : box[3], box[0] : box[2]] = 1
-        else:
-            pixels[mask.window] |= mask.crop()
-    return {
-        name: Mask.from_pixels(cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
-        for name, pixels in zones.items()
-    }
+    labelled = [EXCLUDED if label == UNSURE else names[label] for label in shapes.labels]
+    labelled = [EXCLUDED if name.lower() in _EXCLUDING else name for name in labelled]
+    zones = {}
+    for name in dict.fromkeys(labelled):
+        pixels = np.zeros(shapes.size, np.uint8)
+        for label, mask, box in zip(labelled, shapes.masks, shapes.boxes.round().astype(int), strict=True):
+            if label == name and mask is None:
+                pixels[box[1] : box[3], box[0] : box[2]] = 1
+            elif label == name and mask is not None:
+                pixels[mask.window] |= mask.crop()
+        zones[name] = Mask.from_pixels(cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+        if not zones[name].area:
+            raise InputError(f'{path}: the zone "{name}" is under a pixel in the footage. Draw it larger.')
+    return zones

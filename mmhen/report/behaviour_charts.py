@@ -89,7 +89,9 @@ def plot_observed(groups: Groups, stem: Path) -> Picture:
         axes.set_ylim(len(everyone) - 0.5, -0.5)
         axes.yaxis.grid(False)
         time.label(axes)
-    return Picture(stem.with_suffix(".png"), "Observed time is blue. Grey is missing footage, or was cut.")
+    return Picture(
+        stem.with_suffix(".png"), "Observed time is blue. Grey is missing, dark or blank footage, or was cut."
+    )
 
 
 def plot_distributions(groups: Groups, behaviour: str, stem: Path) -> Picture:

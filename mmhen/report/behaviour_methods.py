@@ -7,6 +7,7 @@ import pandas as pd
 
 from mmhen import __version__
 from mmhen.analysis.activity import CHANGE_LEVELS, LAG_S
+from mmhen.analysis.blank import BLANK_LEVELS
 from mmhen.analysis.places import GRID_PX
 from mmhen.analysis.study import Study
 from mmhen.io.mot import DEFAULT_THRESHOLD
@@ -80,6 +81,11 @@ def _detection(study: Study, summary: dict[str, Any]) -> list[str]:
         f"time until the next. Footage missing for over {HOLE_S:g} s "
         f"({length_text(recordings['unobserved_s'].sum())} in all) was left out of every denominator."
     ]
+    if (blank_s := recordings["blank_s"].sum()) > 0:
+        sentences.append(
+            f"Of that, {length_text(blank_s)} were dark or blank frames, whose contrast was under "
+            f"{BLANK_LEVELS} of 255 levels."
+        )
     classes = ", ".join(summary["classes"])
     if model:
         tiles = f", in tiles of frames scaled by {model['scale']:g}" if model["scale"] else ""

@@ -50,11 +50,13 @@ def recordings_table(study: Study) -> Table:
                 *recording.columns.values(),
                 f"{recording.start:%Y-%m-%d %H:%M:%S}" if recording.start else "not known",
                 *map(str, (recording.birds, len(recording.clips), int(facts["frames"]))),
-                *(length_text(facts[name]) for name in ("observed_s", "unobserved_s")),
+                length_text(facts["observed_s"]),
+                length_text(facts["unobserved_s"])
+                + (f"\n{length_text(facts['blank_s'])} dark or blank" if facts["blank_s"] > 0 else ""),
             ]
         )
     header = ["Recording", *headings, "Start", "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
-    note = "Unobserved time is missing or unreadable footage. It is in no denominator, and no bout spans it."
+    note = "Footage that is missing, unreadable or blank is unobserved: it is in no denominator and no bout."
     return _table("Recordings", header, rows, "recordings.csv", [note], 2 + len(headings))
 
 

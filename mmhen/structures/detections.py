@@ -6,17 +6,19 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 NO_ID = -1
-_OF_FRAMES = ("times", "ends", "counts")
+_OF_FRAMES = ("times", "ends", "counts", "blank")
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """`times`, `ends` and `counts` have a row a frame. The rest have a row a bird, frame after frame."""
+    """The first four have a row a frame. The rest have a row a bird, frame after frame."""
 
     times: np.ndarray
     ends: np.ndarray
     """A frame stands for the time up to this."""
     counts: np.ndarray
+    blank: np.ndarray
+    """The picture is too dark or too even to show a bird."""
     boxes: np.ndarray
     scores: np.ndarray
     labels: np.ndarray
@@ -40,7 +42,9 @@ class Detections:
         ids: np.ndarray,
     ) -> "Detections":
         centres, none = (boxes[:, :2] + boxes[:, 2:]) / 2, np.zeros(len(boxes), np.int32)
-        return cls(times, ends, counts, boxes, scores, labels, ids, centres, none, none)
+        return cls(
+            times, ends, counts, np.zeros(len(times), bool), boxes, scores, labels, ids, centres, none, none
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Detections"]) -> "Detections":
@@ -60,12 +64,11 @@ class Detections:
 
     def of_frames(self, first: int, stop: int) -> "Detections":
         birds = slice(int(self.counts[:first].sum()), int(self.counts[:stop].sum()))
-        return Detections(
-            *(
-                getattr(self, one.name)[slice(first, stop) if one.name in _OF_FRAMES else birds]
-                for one in fields(self)
-            )
-        )
+        return self._rows(slice(first, stop), birds)
+
+    def where(self, keep: np.ndarray) -> "Detections":
+        """The frames for which `keep` is true."""
+        return self._rows(keep, np.repeat(keep, self.counts))
 
     def between(self, from_s: float, to_s: float) -> "Detections":
         """The frames from `from_s` on and before `to_s`."""
@@ -73,7 +76,10 @@ class Detections:
 
     def of_birds(self, keep: np.ndarray) -> "Detections":
         """The same frames, with the birds for which `keep` is true."""
-        birds = {
-            one.name: getattr(self, one.name)[keep] for one in fields(self) if one.name not in _OF_FRAMES
-        }
-        return replace(self, counts=np.bincount(self.frames[keep], minlength=len(self)), **birds)
+        counts = np.bincount(self.frames[keep], minlength=len(self))
+        return replace(self._rows(slice(None), keep), counts=counts)
+
+    def _rows(self, frames: slice | np.ndarray, birds: slice | np.ndarray) -> "Detections":
+        return Detections(
+            **{name: rows[frames if name in _OF_FRAMES else birds] for name, rows in vars(self).items()}
+        )

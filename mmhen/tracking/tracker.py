@@ -28,6 +28,8 @@ _LEAST_SIZE = 0.75
 """Of the mean size. The visible sliver of a bird moves as fast as a whole one."""
 _MATCH_WORTH = 20.0
 """Two matches are preferred to one until they cost this much more."""
+_MOST_TRACKS = 6000
+"""Boxes that match nothing must not pile up. Those unseen for longest are forgotten."""
 
 # A track is one row, so that a frame takes few calls of NumPy. The velocity is that of each edge.
 _BOX, _VELOCITY, _SEEN, _ID = slice(0, 4), slice(4, 8), 8, 9
@@ -70,7 +72,7 @@ class BirdTracker:
             new = np.flatnonzero(found[:, _ID] == 0)
             found[new, _ID] = np.arange(self._next_id, self._next_id + len(new))
             self._next_id += len(new)
-        self._tracks = np.concatenate([found, known])
+        self._tracks = np.concatenate([found, known[:_MOST_TRACKS]])
         self._time_s, self._step_s = time_s, abs(step_s)
         return found[:, _ID].astype(np.int64)
 

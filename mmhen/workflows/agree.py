@@ -52,7 +52,7 @@ def agree(
     refuse_foreign_folder(out, overwrite, _MARKER, (analysis, boris_file))
     scoring = read_boris(boris_file)
     pairs = pair_observations(scoring, analysed.recordings, observations or {}, aligned=offset_s is not None)
-    pairs, notes = _usable(pairs, chosen=bool(observations))
+    pairs, notes = _usable(pairs, chosen=bool(observations), aligned=offset_s is not None)
     states = list(dict.fromkeys(code for own in scoring for code in own.states))
     unseen = [named(code, states, "a state event of the BORIS file") for code in unseen]
     settings, candidates = analysed.settings, [code for code in states if code not in unseen]
@@ -120,22 +120,28 @@ def _check_options(
         raise InputError(f"--to {until_s:g}: must be later than --from.")
 
 
-def _usable(pairs: list[Pair], chosen: bool) -> tuple[list[Pair], list[str]]:
+def _usable(pairs: list[Pair], chosen: bool, aligned: bool) -> tuple[list[Pair], list[str]]:
     """An observation without events may only have been created, so it counts only when it is asked for."""
     usable, reasons = [], []
     for pair in pairs:
         own = pair.observation
         if own.unusable:
             reasons.append(f'Observation "{own.name}" {own.unusable}, so it is left out.')
+        elif own.on_clock and not aligned:
+            reasons.append(
+                f'Observation "{own.name}" is timed by the clock, so it is left out. Give --offset: minus '
+                "the recording's start on that clock, such as -21600 for 06:00."
+            )
         elif own.events or chosen:
             usable.append(pair)
+            reasons += [f'Observation "{own.name}" {own.caution}.'] if own.caution else []
         else:
             reasons.append(
                 f'Observation "{own.name}" has no events. If it was scored, name it with --observation.'
             )
     if not usable:
         raise InputError(*reasons)
-    return usable, reasons
+    return usable, list(dict.fromkeys(reasons))
 
 
 def _pooled(overlays: list[Overlay], notes: list[str]) -> list[AgreementRow]:
@@ -150,7 +156,7 @@ def _pooled(overlays: list[Overlay], notes: list[str]) -> list[AgreementRow]:
             np.diff(
                 overlap(np.concatenate([own.timeline.spans for own in parts if own.recording == name]))
             ).sum()
-            for name in {own.recording for own in parts}
+            for name in dict.fromkeys(own.recording for own in parts)
         )
         if once_s < 0.99 * timeline.durations_s.sum():
             notes.append("Some observations cover the same footage, so there is no figure for all together.")

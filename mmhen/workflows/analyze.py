@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,11 @@ from mmhen.io.video import is_video
 from mmhen.progress import notice
 from mmhen.structures import Detector, Recording
 from mmhen.workflows.analyze_inputs import Inputs, chosen_behaviours, with_zones
-from mmhen.workflows.analyze_model import ModelSource
+from mmhen.workflows.analyze_model import ModelSource, loaded_model
 from mmhen.workflows.analyze_mot import MotSource
-from mmhen.workflows.analyze_recording import Job, measure_recording
+from mmhen.workflows.analyze_recording import FileJob, Job
 from mmhen.workflows.analyze_settings import Settings
+from mmhen.workflows.cluster import check_scheduler, spread
 
 REPORT = "report.html"
 Paths = Path | str | Sequence[Path | str]
@@ -53,13 +55,15 @@ def analyze(
     overwrite: bool = False,
     device: str | None = None,
     runtime: str | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Analysis:
     """Measure behaviour in videos, and write CSV files, tracks and a report to `out`.
 
     `options` are the fields of `Settings`, such as `birds=30, sample_fps=5`. With `detections` (MOT text),
     `model` is None. `model` may also be an earlier analysis, whose inputs, settings and saved detections are
-    taken over. An unreadable file does not stop the others: the result lists it.
+    taken over. An unreadable file does not stop the others: the result lists it. With `scheduler`, the
+    workers of that Dask cluster detect a file each, and then measure a recording each.
     """
     folder = AnalysisFolder(Path(out))
     folder.check_free(resume, overwrite)
@@ -67,18 +71,24 @@ def analyze(
     if isinstance(model, Path) and is_video(model):
         paths.insert(0, model)
         model = None
-    earlier = AnalysisFolder(model) if isinstance(model, Path) and is_analysis(model) else None
-    settings = _settings(options, earlier)
+    if scheduler and not isinstance(model, Path | None):
+        raise InputError("With a scheduler, each worker opens the model itself. Give the model's path.")
+    check_scheduler(scheduler)
+    redone = model if isinstance(model, Path) and is_analysis(model) else None
+    in_place = bool(redone and redone.resolve() == folder.path.resolve())
+    earlier = AnalysisFolder(redone).summary(in_place) if redone else None
+    settings = Settings.of(options, earlier["settings"] if earlier else {})
     sheet = read_sheet(Path(settings.recordings)) if settings.recordings else []
     if earlier and (paths or detections):
         raise InputError(
             f"{model}: is an analysis, and knows its own files. For other files, give the MODEL."
         )
     if earlier:
-        inputs = Inputs.of_summary(earlier.summary)
+        inputs = Inputs.of_summary(earlier)
     else:
         inputs = Inputs.given(paths, _paths(detections), model is not None, sheet)
-    zoned = [with_zones(one, settings) for one in _within_cut(inputs.recordings(settings, sheet), settings)]
+    recordings = _within_cut(inputs.recordings(settings, sheet, scheduler), settings)
+    zoned = [with_zones(recording, settings) for recording in recordings]
     recordings = [recording for recording, _ in zoned]
     compared = compared_column(recordings, settings.compare)
     if annotate and not all(clip.video and clip.video.exists() for one in recordings for clip in one.clips):
@@ -96,38 +106,35 @@ def analyze(
         "recordings": [_facts(recording) for recording in recordings],
         "zones": [file_digest(recording.zones) for recording in recordings],
     }
-    folder.begin(job, resume, [*inputs.files.values(), *filter(None, [inputs.video])])
-    if isinstance(source, ModelSource):
-        _take_over(source, earlier, resume)
-    behaviours = chosen_behaviours(source.classes, settings.behaviours)
+    sources = [*inputs.files.values(), inputs.video, settings.recordings, *(one.zones for one in recordings)]
+    spared = [Path(path) for path in sources if path]
+    folder.begin(job, resume, spared)
 
-    with folder.staging() as stage:
-        alone = len(recordings) == 1
+    with folder.staging() as stage, ExitStack() as stack:
+        stack.callback(loaded_model.cache_clear)
+        if isinstance(source, ModelSource):
+            if redone:
+                source.take_over(redone / DETECTIONS)
+            elif not (resume or isinstance(model, Path)):
+                # Nothing tells whether an object in memory is the model that made them.
+                shutil.rmtree(source.folder, ignore_errors=True)
+            source = _described(source, scheduler, folder.path)
+        behaviours, alone = chosen_behaviours(source.classes, settings.behaviours), len(recordings) == 1
         jobs = [Job(one, source, settings, behaviours, zones, stage, alone, annotate) for one, zones in zoned]
-        study = Study(_measure(jobs, inputs.unreadable), compared)
+        study = Study(_measure(jobs, scheduler, folder.path, inputs.unreadable), compared)
         summary = _summary(study, inputs, settings, source, behaviours)
         for name, parts in study.files().items():
-            write_tidy(stage / f"{name}.csv", parts)
+            write_tidy(stage.path / f"{name}.csv", parts)
         if report:
             from mmhen.report.behaviour import write_behaviour_report
 
-            write_behaviour_report(stage / REPORT, study, summary)
-        folder.publish(stage, summary)
+            write_behaviour_report(stage.path / REPORT, study, summary)
+        folder.publish(stage, summary, spared)
     return Analysis(folder.path, study.table("budget"), summary["cautions"], inputs.unreadable)
 
 
 def _paths(given: Paths) -> list[Path]:
     return [Path(given)] if isinstance(given, str | Path) else list(map(Path, given))
-
-
-def _settings(options: dict[str, Any], earlier: AnalysisFolder | None) -> Settings:
-    given = {name: value for name, value in options.items() if value is not None}
-    given |= {name: str(Path(given[name]).absolute()) for name in ("recordings", "zones") if name in given}
-    given |= {name: str(given[name]) for name in ("start", "since", "until") if name in given}
-    given |= {name: (given[name],) for name in ("classes", "behaviours") if isinstance(given.get(name), str)}
-    merged: dict[str, Any] = (earlier.summary["settings"] if earlier else {}) | given
-    merged |= {name: tuple(value) for name, value in merged.items() if isinstance(value, list)}
-    return Settings(**merged)
 
 
 def _within_cut(recordings: list[Recording], settings: Settings) -> list[Recording]:
@@ -146,40 +153,47 @@ def _within_cut(recordings: list[Recording], settings: Settings) -> list[Recordi
     return kept
 
 
-def _identified(model: Path | Detector, earlier: AnalysisFolder | None) -> tuple[Path | Detector | None, str]:
+def _identified(model: Path | Detector, earlier: dict[str, Any] | None) -> tuple[Path | Detector | None, str]:
     """The model, and what tells it from others without opening it."""
     if not isinstance(model, Path):
         return model, f"{type(model).__name__}:{','.join(model.classes)}:{model.threshold}"
     if earlier is None:
         return model.absolute(), file_digest(checkpoint_of(model))
-    path, digest = (earlier.summary["model"][key] for key in ("path", "digest"))
+    path, digest = (earlier["model"][key] for key in ("path", "digest"))
     unchanged = path and Path(path).exists() and file_digest(checkpoint_of(Path(path))) == digest
     return Path(path) if unchanged else None, digest
 
 
-def _take_over(source: ModelSource, earlier: AnalysisFolder | None, resume: bool) -> None:
-    if earlier and earlier.path.resolve() != source.root.parent.resolve():
-        saved = earlier.path / DETECTIONS / source.folder.name
-        if saved.is_dir() and not source.folder.exists():
-            shutil.copytree(saved, source.folder)
-    elif not (earlier or resume or isinstance(source.model, Path)):
-        # Nothing tells whether an object in memory is the model that made them.
-        shutil.rmtree(source.folder, ignore_errors=True)
-
-
 def _facts(recording: Recording) -> list[Any]:
     clips = [(clip.digest, clip.offset_s) for clip in recording.clips]
-    return [recording.name, recording.birds, recording.start, recording.columns, clips]
+    return [recording.name, recording.pen, recording.birds, recording.start, recording.columns, clips]
 
 
-def _measure(jobs: Sequence[Job], unreadable: list[str]) -> list[Measures]:
-    measured = []
+def _described(source: ModelSource, scheduler: str | None, out: Path) -> ModelSource:
+    """By a worker too: the machine that hands out the jobs may lack the GPU."""
+    ((_, result),) = spread(ModelSource.described, [source], scheduler, out, lambda _: str(source.model))
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
+def _measure(jobs: Sequence[Job], scheduler: str | None, out: Path, unreadable: list[str]) -> list[Measures]:
+    """Adds the problems of single files and recordings to `unreadable`, and goes on with the others."""
     for job in jobs:
-        try:
-            measured.append(measure_recording(job))
-            unreadable += measured[-1].problems
-        except InputError as error:
-            unreadable += [problem for problem in error.problems if problem not in unreadable]
+        job.counted()  # a wrong exclusion must not wait for the model
+    files, failed = [file for job in jobs for file in job.file_jobs()], set()
+    for file, error in spread(FileJob.run, files, scheduler, out, lambda file: str(file.clip.path)):
+        if isinstance(error, InputError):
+            if not str(error).startswith(str(file.clip.path)):
+                raise error
+            unreadable += error.problems
+            failed.add(file.clip.path)
+    jobs, measured = [replace(job, failed=frozenset(failed)) for job in jobs], []
+    for _, result in spread(Job.run, jobs, scheduler, out, lambda job: job.recording.name):
+        if isinstance(result, InputError):
+            unreadable += [problem for problem in result.problems if problem not in unreadable]
+        else:
+            measured.append(result)
     if not measured:
         raise InputError(*unreadable)
     return measured

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from mmhen.progress import notice, track
 from mmhen.structures import Clip, Mask, Recording, Size
 from mmhen.workflows.analyze_mot import mot_clip, overhangs
 from mmhen.workflows.analyze_settings import Settings
+from mmhen.workflows.cluster import spread
 
 _OF_MOT = {"--fps": "fps", "--duration": "duration_s", "--classes": "classes"}
 _OF_MODELS = {"--tile": "tile", "--scale": "scale"}
@@ -87,11 +89,14 @@ class Inputs:
             )
             for recording in summary["recordings"]
             for clip in recording["clips"]
+            if summary["model"]
         }
         files = {name: Path(path) for name, path in inputs["files"].items()}
-        return cls(files, summary["model"] is None, inputs["video"] and Path(inputs["video"]), known)
+        return cls(files, summary["model"] is None, Path(inputs["video"]) if inputs["video"] else None, known)
 
-    def recordings(self, settings: Settings, sheet: Sequence[SheetRow]) -> list[Recording]:
+    def recordings(
+        self, settings: Settings, sheet: Sequence[SheetRow], scheduler: str | None
+    ) -> list[Recording]:
         self._check(settings)
         try:
             start = parse_clock(settings.start) if settings.start else None
@@ -102,24 +107,20 @@ class Inputs:
                 "--start: the sheet of recordings has start times too. Leave out one of the two."
             )
         rows = match_rows(sheet, self.files.values()) if sheet else {}
-        if unused := len({row.place for row in sheet} - {row.place for row in rows.values()}) - len(
-            self.unreadable
-        ):
+        unused = {row.place for row in sheet} - {row.place for row in rows.values()}
+        if (count := len(unused) - len(self.unreadable)) > 0:
             notice(
-                f"{settings.recordings}: {unused} of its lines name none of the files given, and are left "
-                "out."
+                f"{settings.recordings}: {count} of its lines name none of the files given, and are left out."
             )
-        clips = {}
-        for path in track(self.files.values(), "Opening the files"):
-            try:
-                if self.are_detections:
-                    clips[path] = mot_clip(path, settings, self.video)
-                else:
-                    clips[path] = (
-                        self.known[path] if path in self.known and not path.exists() else video_clip(path)
-                    )
-            except InputError as error:
-                self.unreadable += error.problems
+        clips = {path: clip for path, clip in self.known.items() if not path.exists()}
+        paths = [path for path in self.files.values() if path not in clips]
+        read = partial(mot_clip, settings=settings, video=self.video) if self.are_detections else video_clip
+        opened = spread(read, paths, scheduler, Path.cwd(), str)
+        for path, clip in opened if scheduler else track(opened, "Opening the files", len(paths)):
+            if isinstance(clip, InputError):
+                self.unreadable += clip.problems
+            else:
+                clips[path] = clip
         if not clips:
             raise InputError(*self.unreadable)
         return arrange(

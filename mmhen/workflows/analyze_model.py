@@ -3,18 +3,23 @@
 import hashlib
 import json
 import math
-import time
+import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmhen.analysis.activity import LAG_S, MaskChange
+from mmhen.analysis.blank import is_blank
 from mmhen.errors import InputError
-from mmhen.io.detection_store import VERSION, DetectionStore
-from mmhen.io.files import read_json, write_json
+from mmhen.io.analysis_folder import Stage
+from mmhen.io.analysis_summary import fits
+from mmhen.io.detection_store import FRAMES_A_PART, VERSION, DetectionStore
+from mmhen.io.files import atomic_file, file_digest, read_json, visible_files, write_json
+from mmhen.io.run import checkpoint_of
 from mmhen.io.sampling import sample_video, slot_of
 from mmhen.progress import track
 from mmhen.runtime.model import Model, in_order
@@ -23,9 +28,7 @@ from mmhen.structures import NO_ID, Clip, Detections, Detector, Frame, Instances
 from mmhen.workflows.analyze_settings import Settings
 from mmhen.workflows.models import in_tiles, load_model
 
-_SAVE_EVERY_S = (3, 120)
-"""Of running time: often at first, and then so that a week of video is not a heap of tiny files."""
-_LONGEST_PART = 10_000
+_FACTS = {"name": str, "classes": [str], "threshold": float, "digest": str, "scale": float | None}
 
 
 class _Sampled(NamedTuple):
@@ -36,9 +39,17 @@ class _Sampled(NamedTuple):
     after_break: bool
 
 
-@dataclass
+@lru_cache(maxsize=1)
+def loaded_model(path: Path, digest: str, device: str | None, runtime: str | None) -> Model:
+    """Once a process, however many jobs a worker is given."""
+    if file_digest(checkpoint_of(path)) != digest:
+        raise InputError(f"{path}: has changed since the analysis began. Give a copy that stays as it is.")
+    return load_model(path, device=device, runtime=runtime, parallel=True)
+
+
+@dataclass(frozen=True)
 class ModelSource:
-    """The model is opened only if some stretch has no saved detections. Once opened, it is not pickled."""
+    """The model is opened only if some stretch has no saved detections."""
 
     model: Path | Detector | None
     """None if that of an earlier analysis is gone or has changed."""
@@ -47,10 +58,8 @@ class ModelSource:
     root: Path
     device: str | None = None
     runtime: str | None = None
-    _detector: Any = field(default=None, repr=False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_detector": None}
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The model's name, classes and threshold, once it is `described`."""
 
     @property
     def folder(self) -> Path:
@@ -58,28 +67,42 @@ class ModelSource:
         return self.root / hashlib.sha256(json.dumps(self._made_with()).encode()).hexdigest()[:12]
 
     @property
-    def facts(self) -> dict[str, Any]:
-        """The model's name, classes and threshold."""
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.facts["classes"])
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return tuple(range(len(self.classes)))
+
+    def described(self) -> "ModelSource":
         if not (path := self.folder / "model.json").is_file():
             detector = self._opened()
             name = detector.card.name if hasattr(detector, "card") else type(detector).__name__
             threshold = self.settings.threshold or float(detector.threshold)
             facts = {"name": name, "classes": list(detector.classes), "threshold": threshold}
             write_json(path, self._made_with() | facts, indent=1)
-        return read_json(path)
+        if not fits(facts := read_json(path), _FACTS):
+            raise InputError(f"{path}: is damaged. Delete it, and give the MODEL.")
+        return replace(self, facts=facts)
 
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return tuple(self.facts["classes"])
+    def take_over(self, root: Path) -> None:
+        """Copy what another analysis has detected with this model and these settings."""
+        theirs = root / self.folder.name
+        for path in visible_files(theirs):
+            if not (ours := self.folder / path.relative_to(theirs)).exists():
+                with atomic_file(ours) as temporary:
+                    shutil.copyfile(path, temporary)
 
-    def make(self, clip: Clip, from_s: float, to_s: float) -> None:
+    def make(self, clip: Clip, from_s: float, to_s: float, stage: Stage) -> None:
         """Run the model on what is not yet saved of this stretch of the file."""
-        store = DetectionStore(self.folder / clip.digest)
-        for hole in store.missing(from_s, to_s):
-            self._fill(store, clip, *hole)
+        for hole in self._store(clip).missing(from_s, to_s):
+            self._fill(clip, *hole, stage)
 
     def read(self, clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
-        return DetectionStore(self.folder / clip.digest).read(from_s, to_s)
+        return self._store(clip).read(from_s, to_s)
+
+    def _store(self, clip: Clip) -> DetectionStore:
+        return DetectionStore(self.folder / clip.digest, len(self.classes))
 
     def _made_with(self) -> dict[str, Any]:
         numbers = {name: getattr(self.settings, name) for name in ("sample_fps", "threshold", "scale")}
@@ -89,39 +112,36 @@ class ModelSource:
         }
 
     def _opened(self) -> Any:
-        if self._detector is None:
-            model = self.model
-            if model is None:
-                raise InputError(
-                    "These settings need new detections, and the analysis's model is gone or has changed. "
-                    "Give a MODEL and the videos."
-                )
-            if isinstance(model, Path):
-                model = load_model(model, device=self.device, runtime=self.runtime, parallel=True)
-            if isinstance(model, Model):
-                model = in_tiles(model, self.settings.tile, self.settings.scale)
-            elif self.settings.tile or self.settings.scale:
-                raise InputError("Tiles need one of mmhen's own models. Leave out `tile` and `scale`.")
-            self._detector = model
-        return self._detector
+        model = self.model
+        if model is None:
+            raise InputError(
+                "These settings need new detections, and the analysis's model is gone or has changed. "
+                "Give a MODEL and the videos."
+            )
+        if isinstance(model, Path):
+            model = loaded_model(model, self.digest, self.device, self.runtime)
+        if isinstance(model, Model):
+            return in_tiles(model, self.settings.tile, self.settings.scale)
+        if self.settings.tile or self.settings.scale:
+            raise InputError("Tiles need one of mmhen's own models. Leave out `tile` and `scale`.")
+        return model
 
-    def _fill(self, store: DetectionStore, clip: Clip, from_s: float, to_s: float) -> None:
-        pending: list[Detections] = []
-        began = saved_at = time.monotonic()
+    def _fill(self, clip: Clip, from_s: float, to_s: float, stage: Stage) -> None:
+        store, pending = self._store(clip), list[Detections]()
         try:
             for found in self._detect(clip, from_s, to_s):
                 pending.append(found)
-                patience = np.clip((saved_at - began) / 10, *_SAVE_EVERY_S)
-                if time.monotonic() - saved_at > patience or len(pending) >= _LONGEST_PART:
-                    part, pending = Detections.joined(pending), []
-                    store.save(from_s, until := min(part.ends[-1], to_s), part)
-                    from_s, saved_at = until, time.monotonic()
-        except BaseException:
+                if len(pending) == FRAMES_A_PART:
+                    store.save(from_s, until := min(found.ends[0], to_s), Detections.joined(pending))
+                    from_s, pending = until, []
+                    stage.check()
+        except InputError:
+            # What lies before the damage is used.
             if pending:
-                store.save(from_s, min(pending[-1].ends[-1], to_s), Detections.joined(pending))
+                store.save(from_s, min(pending[-1].ends[0], to_s), Detections.joined(pending))
             raise
         if from_s < to_s:
-            no_frames = _one_frame(0, 0, Instances.of(clip.size)).of_frames(0, 0)
+            no_frames = _one_frame(0, 0, None).of_frames(0, 0)
             store.save(from_s, to_s, Detections.joined([no_frames, *pending]))
 
     def _detect(self, clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
@@ -129,19 +149,21 @@ class ModelSource:
         watch = (
             ScaleWatch(detector.card, getattr(detector, "scale", None)) if hasattr(detector, "card") else None
         )
-        found = in_order(
-            lambda sampled: (sampled, detector.detect(sampled.frame, threshold)),
-            self._samples(clip, from_s, to_s),
-            getattr(detector, "workers", 1),
-        )
+
+        def look(sampled: _Sampled) -> tuple[_Sampled, Instances | None]:
+            blank = is_blank(sampled.frame.pixels)
+            return sampled, None if blank else detector.detect(sampled.frame, threshold)
+
+        found = in_order(look, self._samples(clip, from_s, to_s), getattr(detector, "workers", 1))
         rate = min(clip.fps, self.settings.sample_fps or math.inf)
-        for sampled, birds in track(
-            found, clip.path.name, math.ceil((min(to_s, clip.length_s) - from_s) * rate)
-        ):
-            if sampled.after_break:
+        total = math.ceil((min(to_s, clip.length_s) - from_s) * rate)
+        for sampled, birds in track(found, clip.path.name, total):
+            if sampled.after_break or (birds is None and sampled.for_activity):
                 change.forget()
-            pixels = change.since_last(sampled.frame.pixels, birds) if sampled.for_activity else None
-            if watch:
+            pixels = None
+            if birds is not None and sampled.for_activity:
+                pixels = change.since_last(sampled.frame.pixels, birds)
+            if birds is not None and watch:
                 watch.see(clip.path.name, birds)
             if sampled.time_s >= from_s:
                 yield _one_frame(sampled.time_s, sampled.end_s, birds, pixels)
@@ -163,8 +185,10 @@ class ModelSource:
 
 
 def _one_frame(
-    time_s: float, end_s: float, birds: Instances, pixels: tuple[np.ndarray, np.ndarray] | None = None
+    time_s: float, end_s: float, found: Instances | None, pixels: tuple[np.ndarray, np.ndarray] | None = None
 ) -> Detections:
+    """`found` is None for a blank frame."""
+    birds = Instances.of((1, 1)) if found is None else found
     centres = (birds.boxes[:, :2] + birds.boxes[:, 2:]) / 2
     for row, mask in enumerate(birds.masks):
         if mask is not None and mask.counts:
@@ -174,6 +198,7 @@ def _one_frame(
         np.array([time_s], np.float64),
         np.array([end_s], np.float64),
         np.array([len(birds)]),
+        np.array([found is None]),
         _rounded(birds.boxes, 4),
         _rounded(birds.scores, 1024),
         birds.labels.astype(np.int32),

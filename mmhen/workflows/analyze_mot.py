@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +14,21 @@ from mmhen.errors import InputError
 from mmhen.io.files import quick_digest
 from mmhen.io.footage import video_clip
 from mmhen.io.image import MAX_PIXELS
-from mmhen.io.mot import DEFAULT_THRESHOLD, NO_CLASS, MotFile, MotFrame, read_mot
-from mmhen.io.sampling import slot_of
+from mmhen.io.mot import DEFAULT_THRESHOLD, MOST_CLASSES, NO_CLASS, MotFile
+from mmhen.io.sampling import slots_of
 from mmhen.structures import Clip, Detections, Size
 from mmhen.tracking.given_ids import Birds, birds_behind
 from mmhen.workflows.analyze_settings import Settings
 
 DEFAULT_BEHAVIOUR = "preening"
-_BLOCK = 512
 
 
 def _opened(path: Path, settings: Settings) -> tuple[MotFile, Birds | None]:
-    gap_s, changed = widest_gap(settings.rule) + SLACK_S, (quick_digest(path), path.stat().st_mtime_ns)
+    try:
+        changed = quick_digest(path), path.stat().st_mtime_ns
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    gap_s = widest_gap(settings.rule) + SLACK_S
     return _read(path, float(settings.fps or 0), settings.duration_s, gap_s, changed)
 
 
@@ -35,13 +37,8 @@ def _read(
     path: Path, fps: float, duration_s: float | None, gap_s: float, _changed: tuple[str, int]
 ) -> tuple[MotFile, Birds | None]:
     """Reading a day of rows takes many seconds, and both the check and the analysis need them."""
-    rows = read_mot(path, fps, duration_s)
+    rows = MotFile(path, fps, duration_s)
     return rows, birds_behind(rows.blocks(), fps, gap_s)
-
-
-def _threshold(settings: Settings, birds: Birds | None) -> np.float32:
-    default = -math.inf if birds else DEFAULT_THRESHOLD
-    return np.float32(default if settings.threshold is None else settings.threshold)
 
 
 def overhangs(boxes: Size, frame: Size) -> bool:
@@ -119,6 +116,8 @@ class MotSource:
                 f"--classes: names the numbers 0 to {len(names) - 1}, but the detections have "
                 f"{max(unnamed)}. Give a name for every number from 0."
             )
+        if len(found | set(range(len(names)))) > MOST_CLASSES:
+            raise InputError(f"The detections have over {MOST_CLASSES} classes in all. Analyse them apart.")
         if found == {NO_CLASS} and len(names) <= 1:
             return cls(settings, (NO_CLASS,), (names or settings.behaviours or (DEFAULT_BEHAVIOUR,))[:1])
         if len(found) == len(settings.behaviours) == 1 and not names:
@@ -136,35 +135,28 @@ class MotSource:
             ]
         return []
 
-    def make(self, clip: Clip, from_s: float, to_s: float) -> None:
-        """They are made already."""
-
     def read(self, clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         rows, birds = _opened(clip.path, self.settings)
-        samples, threshold = self._samples(rows, from_s), _threshold(self.settings, birds)
-        while batch := list(islice(samples, _BLOCK)):
-            frames, ends = zip(*batch, strict=True)
-            times, boxes, scores, numbers, ids = zip(*frames, strict=True)
-            block = Detections.of_boxes(
-                np.array(times),
-                np.array(ends),
-                np.array(list(map(len, scores))),
-                np.concatenate(boxes),
-                np.concatenate(scores),
-                np.searchsorted(self.numbers, np.concatenate(numbers)),
-                birds.of(np.concatenate(ids)) if birds else np.concatenate(ids),
-            ).between(from_s, to_s)
-            yield block.of_birds(block.scores >= threshold)
-            if ends[-1] >= to_s:
+        default = -math.inf if birds else DEFAULT_THRESHOLD
+        threshold = np.float32(default if self.settings.threshold is None else self.settings.threshold)
+        # The first frame is taken whether or not it is a sample, so it must lie before `from_s`.
+        blocks = rows.frames(from_s - 1 / rows.fps)
+        for block in _sampled(blocks, self.settings.sample_fps) if self.settings.sample_fps else blocks:
+            wanted = block.between(from_s, to_s)
+            wanted = wanted.of_birds(wanted.scores >= threshold)
+            ids = birds.of(wanted.ids) if birds else wanted.ids
+            yield replace(wanted, labels=np.searchsorted(self.numbers, wanted.labels), ids=ids)
+            if block and block.ends[-1] >= to_s:
                 return
 
-    def _samples(self, rows: MotFile, from_s: float) -> Iterator[tuple[MotFrame, float]]:
-        rate, held = self.settings.sample_fps, None
-        # The first frame is taken whether or not it is a sample, so it must lie before `from_s`.
-        for frame in rows.frames(from_s - 1 / rows.fps):
-            if held is None or not rate or slot_of(frame.time_s, rate) > slot_of(held.time_s, rate):
-                if held:
-                    yield held, frame.time_s
-                held = frame
-        if held:
-            yield held, rows.duration_s
+
+def _sampled(blocks: Iterator[Detections], rate: float) -> Iterator[Detections]:
+    """The first frame in each 1 / `rate` seconds, which stands for the time until the next."""
+    held: list[Detections] = []
+    for block in filter(None, blocks):
+        whole = Detections.joined([*held, block])
+        kept = whole.where(np.diff(slots_of(whole.times, rate), prepend=-1) > 0)
+        kept = replace(kept, ends=np.r_[kept.times[1:], whole.ends[-1]])
+        held = [kept.of_frames(len(kept) - 1, len(kept))]
+        yield kept.of_frames(0, len(kept) - 1)
+    yield from held

@@ -1,28 +1,32 @@
-"""One recording, from its files to its measures. A `Job` can be pickled, and run on another machine."""
+"""One recording, from its files to its measures. Each job may run on another machine, and more than once."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mmhen.analysis.agreement import overlap
 from mmhen.analysis.bout_finder import widest_gap
 from mmhen.analysis.bouts import SLACK_S
 from mmhen.analysis.measures import Measures, Meter
 from mmhen.analysis.places import pixels_under
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone, outside_zones
+from mmhen.io.analysis_folder import Stage
 from mmhen.io.boris import Event, Media, write_events
 from mmhen.io.footage import video_clip
 from mmhen.io.mot import write_mot
-from mmhen.io.sampling import HOLE_S, slot_of
+from mmhen.io.sampling import HOLE_S, slots_of
 from mmhen.io.zones import EXCLUDED
 from mmhen.progress import track
-from mmhen.structures import Detections, Mask, Recording
+from mmhen.structures import Clip, Detections, Mask, Recording
 from mmhen.tracking.tracker import BirdTracker
 from mmhen.workflows.analyze_model import ModelSource
 from mmhen.workflows.analyze_mot import MotSource
@@ -32,6 +36,30 @@ from mmhen.workflows.analyze_settings import Settings
 _BLOCK = 1024
 _EVENTS_PER_PROJECT = 20_000
 _ROUNDING_S = 1e-6
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+"""Windows writes no file with such a name, and CON is a common name for a control pen."""
+
+
+class _Stretch(NamedTuple):
+    from_s: float
+    to_s: float
+    """These two on the file's clock."""
+    end_s: float
+    """On the recording's."""
+
+
+@dataclass(frozen=True)
+class FileJob:
+    """Running the model is nearly all the work, and needs no other file of the recording."""
+
+    source: ModelSource
+    clip: Clip
+    stretches: list[_Stretch]
+    stage: Stage
+
+    def run(self) -> None:
+        for stretch in self.stretches:
+            self.source.make(self.clip, stretch.from_s, stretch.to_s, self.stage)
 
 
 @dataclass(frozen=True)
@@ -41,87 +69,119 @@ class Job:
     settings: Settings
     behaviours: tuple[str, ...]
     zones: dict[str, Mask]
-    folder: Path
+    stage: Stage
     alone: bool = True
     """It is the only recording, so its files need not carry its name."""
     annotate: bool = False
+    failed: frozenset[Path] = frozenset()
+    """Its files that the model could not be run on to the end."""
 
     @property
     def rate(self) -> float:
         """The frames a second that are analysed."""
         return min(max(clip.fps for clip in self.recording.clips), self.settings.sample_fps or math.inf)
 
+    @property
+    def spans(self) -> list[tuple[float, float]]:
+        return self.settings.cut.spans(self.recording.start, self.recording.length_s)
+
+    def counted(self) -> np.ndarray:
+        """True for each pixel that is not excluded."""
+        size = self.recording.size
+        counted = outside_zones([Zone(*zone) for zone in self.settings.exclude], size, self.recording.name)
+        if EXCLUDED in self.zones:
+            counted &= ~self.zones[EXCLUDED].to_pixels(size)
+        if not counted.any():
+            raise InputError(f"{self.recording.name}: its whole frame is excluded. Exclude less.")
+        return counted
+
+    def stretches(self) -> Iterator[tuple[Clip, list[_Stretch]]]:
+        """Each file that shows some of the time that counts."""
+        spans = self.spans
+        for clip in self.recording.clips:
+            shift_s = clip.offset_s + _ROUNDING_S
+            if own := [
+                _Stretch(max(0, start - shift_s), end - shift_s, end)
+                for start, end in spans
+                if start < clip.offset_s + clip.length_s and end > clip.offset_s
+            ]:
+                yield clip, own
+
+    def file_jobs(self) -> list[FileJob]:
+        if isinstance(self.source, MotSource):
+            return []
+        return [FileJob(self.source, clip, own, self.stage) for clip, own in self.stretches()]
+
     def file(self, stem: str, suffix: str) -> Path:
-        return self.folder / (stem + suffix if self.alone else f"{stem}/{self.recording.name}{suffix}")
+        name = "~" * bool(_DEVICES.match(self.recording.name)) + self.recording.name
+        return self.stage.path / (stem + suffix if self.alone else f"{stem}/{name}{suffix}")
+
+    def run(self) -> Measures:
+        """Also writes its tracks, BORIS events and pictures."""
+        try:
+            # A network disk may be slow to show what another worker has saved.
+            for job in self.file_jobs():
+                if job.clip.path not in self.failed:
+                    job.run()
+            measures = _measure(self)
+            thumbnails = self.stage.path / ".thumbnails" / f"of {self.recording.name}"
+            save_pictures(measures, self.file("frame", ".png"), thumbnails)
+            _write_boris(self, measures.tables["bouts"])
+            return measures
+        finally:
+            self.stage.check()
 
 
-def measure_recording(job: Job) -> Measures:
-    """Also writes its tracks, BORIS events and pictures. A file that cannot be read is unobserved time."""
+def _measure(job: Job) -> Measures:
     recording, settings, classes = job.recording, job.settings, job.source.classes
-    spans = settings.cut.spans(recording.start, recording.length_s)
-    zones = {name: mask for name, mask in job.zones.items() if name != EXCLUDED}
-    counted = outside_zones([Zone(*zone) for zone in settings.exclude], recording.size, recording.name)
-    if EXCLUDED in job.zones:
-        counted &= ~job.zones[EXCLUDED].to_pixels(recording.size)
-    problems: list[str] = []
-    parts = _parts(job, spans, problems)
-    wanted_s = sum(min(end, recording.length_s) - start for start, end in spans)
+    zones, counted = {name: mask for name, mask in job.zones.items() if name != EXCLUDED}, job.counted()
+    wanted_s = sum(min(end, recording.length_s) - start for start, end in job.spans)
     meter = Meter(recording, classes, job.behaviours, settings.rule, zones, counted)
     # Each file numbers its birds afresh, so ids cannot be followed from one to the next.
     own_ids = len(recording.clips) == 1 and recording.clips[0].has_ids and not settings.retrack
-    tracker = BirdTracker(widest_gap(settings.rule) + SLACK_S)
-    numbers = np.array(job.source.numbers if isinstance(job.source, MotSource) else range(len(classes)))
+    tracker, numbers = BirdTracker(widest_gap(settings.rule) + SLACK_S), np.array(job.source.numbers)
+    blank, frames = [np.zeros((0, 2))], np.zeros(1, np.int64)
     with ExitStack() as stack:
         tracks = stack.enter_context(write_mot(job.file("tracks", ".txt")))
         if job.annotate:
             draw = stack.enter_context(
                 annotated_video(job.file("annotated", ".mp4"), recording, classes, zones)
             )
-        number = 0
-        for block in track(_blocks(parts), f"Following {recording.name}", wanted_s * job.rate // _BLOCK + 1):
+        blocks = _blocks(_parts(job, blank))
+        for block in track(blocks, f"Following {recording.name}", wanted_s * job.rate // _BLOCK + 1):
+            job.stage.check()
             block = block.of_birds(counted[pixels_under(block.centres, recording.size)])
             block = block if own_ids else _tracked(block, tracker)
             meter.add(block)
-            for time_s, rows in zip(block.times.tolist(), _rows_of_frames(block), strict=True):
-                number = max(number + 1, slot_of(time_s, job.rate) + 1)
-                tracks.add(
-                    number,
-                    block.ids[rows],
-                    block.boxes[rows],
-                    block.scores[rows],
-                    numbers[block.labels[rows]],
-                )
+            frames = _numbered(block.times, job.rate, frames[-1])
+            tracks.add(frames[block.frames], block.ids, block.boxes, block.scores, numbers[block.labels])
             if job.annotate:
                 draw(block)
         if not meter.frames:
-            raise InputError(*problems or [f"{recording.name}: has no frame between --from and --to."])
+            cause = "is dark or blank throughout. Leave it out"
+            if not sum(map(len, blank)):
+                cause = "has no frame that can be read between --from and --to. Check its files"
+            raise InputError(f"{recording.name}: {cause}.")
     measures = meter.finish(wanted_s, settings.sigma_px, settings.near_px)
-    measures.own_ids, measures.problems = own_ids, problems
-    save_pictures(measures, job.file("frame", ".png"), job.folder / ".thumbnails" / recording.name)
-    _write_boris(job, measures.tables["bouts"])
+    observed = measures.tables["observed"][["start_s", "end_s"]]
+    blank_s = np.diff(overlap(np.concatenate(blank), without=observed)).sum()
+    # Another tool's detections don't show what the picture was like.
+    measures.tables["recordings"].insert(
+        3, "blank_s", blank_s if isinstance(job.source, ModelSource) else math.nan
+    )
+    measures.own_ids = own_ids
     return measures
 
 
-def _parts(job: Job, spans: list[tuple[float, float]], problems: list[str]) -> Iterator[Detections]:
-    """Everything is detected before anything is read, so that each step has the screen to itself."""
-    stretches = [
-        (clip, max(0, start - clip.offset_s - _ROUNDING_S), end - clip.offset_s - _ROUNDING_S, end)
-        for clip in job.recording.clips
-        for start, end in spans
-        if start < clip.offset_s + clip.length_s and end > clip.offset_s
-    ]
-    for clip, from_s, to_s, _ in stretches:
-        try:
-            job.source.make(clip, from_s, to_s)
-        except InputError as error:
-            if not str(error).startswith(str(clip.path)):
-                raise
-            problems += error.problems
-    return (
-        replace(part, times=part.times + clip.offset_s, ends=np.minimum(part.ends + clip.offset_s, end))
-        for clip, from_s, to_s, end in stretches
-        for part in job.source.read(clip, from_s, to_s)
-    )
+def _parts(job: Job, blank: list[np.ndarray]) -> Iterator[Detections]:
+    """On the recording's clock. Blank frames are left out, and their times added to `blank`."""
+    for clip, stretches in job.stretches():
+        for from_s, to_s, end_s in stretches:
+            for part in job.source.read(clip, from_s, to_s):
+                times, ends = part.times + clip.offset_s, np.minimum(part.ends + clip.offset_s, end_s)
+                if part.blank.any():
+                    blank.append(overlap(np.column_stack([times, ends])[part.blank]))
+                yield replace(part, times=times, ends=ends).where(~part.blank)
 
 
 def _blocks(parts: Iterable[Detections]) -> Iterator[Detections]:
@@ -142,14 +202,18 @@ def _blocks(parts: Iterable[Detections]) -> Iterator[Detections]:
         yield held
 
 
-def _rows_of_frames(block: Detections) -> list[slice]:
-    return [slice(*edges) for edges in pairwise([0, *np.cumsum(block.counts).tolist()])]
+def _numbered(times: np.ndarray, rate: float, last: int) -> np.ndarray:
+    """MOT's frame numbers, which follow the time but never repeat."""
+    steps = np.arange(1, len(times) + 1)
+    return np.maximum.accumulate(np.maximum(slots_of(times, rate) + 1 - steps, last)) + steps
 
 
 def _tracked(block: Detections, tracker: BirdTracker) -> Detections:
     ids = np.empty(len(block.ids), np.int64)
-    for time_s, rows in zip(block.times.tolist(), _rows_of_frames(block), strict=True):
-        ids[rows] = tracker.update(time_s, block.boxes[rows], block.scores[rows])
+    frames = zip(block.times.tolist(), pairwise([0, *np.cumsum(block.counts).tolist()]), strict=True)
+    # Of a long run of empty frames, the tracker needs only the last two times.
+    for time_s, (first, stop) in frames if len(ids) else list(frames)[-2:]:
+        ids[first:stop] = tracker.update(time_s, block.boxes[first:stop], block.scores[first:stop])
     return replace(block, ids=ids)
 
 
@@ -161,5 +225,5 @@ def _write_boris(job: Job, bouts: pd.DataFrame) -> None:
     for number, first in enumerate(range(0, len(bouts) or 1, _EVENTS_PER_PROJECT), 1):
         rows = bouts.iloc[first : first + _EVENTS_PER_PROJECT][["track_id", "behaviour", "start_s", "end_s"]]
         events = [Event(str(bird), *rest) for bird, *rest in rows.itertuples(index=False)]
-        path = job.file("events", ".boris" if number == 1 else f".{number}.boris")
+        path = job.file("events", ".boris" if number == 1 else f"~{number}.boris")
         write_events(path, {name: events}, {name: media})

@@ -1,11 +1,23 @@
 """The options of `mmhen analyze` that decide its results."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
 
 from mmhen.analysis.bouts import BoutRule
 from mmhen.errors import InputError
+from mmhen.io.analysis_folder import plain
+from mmhen.io.analysis_summary import LONGEST_S, fits
 from mmhen.io.cut import Cut
+
+_RANGES = {
+    "birds": ("--birds", 1, 10**7, "a number of birds"),
+    "sample_fps": ("--sample-fps", 0.0001, 1000, "frames a second"),
+    "fps": ("--fps", 0.0001, 1000, "frames a second"),
+    "duration_s": ("--duration", 0.001, LONGEST_S, "a length in seconds"),
+    "near_px": ("--near", 0.1, 10_000, "pixels"),
+    "sigma_px": ("--sigma", 0.1, 10_000, "pixels"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,25 +54,35 @@ class Settings:
     compare: str | None = None
     """The sheet's column to compare by. By default `treatment`."""
 
-    def __post_init__(self) -> None:
-        positive = {
-            "--birds": self.birds,
-            "--sample-fps": self.sample_fps,
-            "--scale": self.scale,
-            "--fps": self.fps,
-            "--duration": self.duration_s,
-            "--near": self.near_px,
-            "--sigma": self.sigma_px,
+    @classmethod
+    def of(cls, options: dict[str, Any], earlier: dict[str, Any]) -> "Settings":
+        """The `options` that are not None, over the settings of an `earlier` analysis."""
+        kinds = {field.name: field.type for field in fields(cls)}
+        if unknown := options.keys() - kinds.keys():
+            raise TypeError(f"{min(unknown)} is no option. Choose from: {', '.join(kinds)}.")
+        given = plain({name: value for name, value in options.items() if value is not None})
+        given |= {
+            name: str(Path(given[name]).absolute()) for name in ("recordings", "zones") if name in given
         }
+        given |= {name: str(given[name]) for name in ("start", "since", "until") if name in given}
+        given |= {name: [given[name]] for name in ("classes", "behaviours") if fits(given.get(name), str)}
+        merged = {name: value for name, value in (earlier | given).items() if name in kinds}
+        if wrong := [name for name, value in merged.items() if not fits(value, kinds[name])]:
+            source = "" if wrong[0] in given else " in analysis.json"
+            raise InputError(f"{wrong[0]}{source}: cannot be {merged[wrong[0]]!r:.80}. Give another value.")
+        merged["exclude"] = list(map(tuple, merged.get("exclude", ())))
+        return cls(**merged | {name: tuple(value) for name, value in merged.items() if type(value) is list})
+
+    def __post_init__(self) -> None:
         problems = [
-            f"{option} {value:g}: must be above 0."
-            for option, value in positive.items()
-            if value is not None and not 0 < value < math.inf
+            f"{option} {value}: expected {what}, from {low:,} to {high:,}."
+            for name, (option, low, high, what) in _RANGES.items()
+            if (value := getattr(self, name)) is not None and not low <= value <= high
         ]
-        if self.sigma_px and self.sigma_px > 10_000:
-            problems.append(f"--sigma {self.sigma_px:g}: expected pixels, such as half a bird's width.")
-        if not math.isfinite(self.threshold or 0):
+        if not abs(self.threshold or 0) < 1e15:
             problems.append(f"--threshold {self.threshold}: is not a score. Give a number, like 0.5.")
+        if self.scale is not None and not 0 < self.scale < 1e15:
+            problems.append(f"--scale {self.scale}: is not a factor. Give a number, like 0.5.")
         if problems:
             raise InputError(*problems)
         BoutRule(self.max_gap_s, self.min_bout_s)

@@ -136,7 +136,7 @@ def test_a_state_without_its_stop_has_no_end(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (project(MARKS)[:-20], "not a whole BORIS project"),
+        (project(MARKS)[:-20], "not valid JSON"),
         (project([[None, "", "preen", "", ""]]), "not a whole BORIS project"),
         ("Subject,Behavior,Total number\nAda,preen,3\n", "no table of events"),
         (TABULAR.replace("170.000", "soon"), "line 4: 'soon' is not a time"),

@@ -3,16 +3,20 @@ import pytest
 
 from mmhen.errors import InputError
 from mmhen.io import mot_rows
-from mmhen.io.mot import read_mot, write_mot
+from mmhen.io.mot import MotFile, write_mot
 
 
 def read(tmp_path, text, fps=2, duration_s=None):
     (path := tmp_path / "boxes.txt").write_bytes(text.encode())
-    return read_mot(path, fps, duration_s)
+    return MotFile(path, fps, duration_s)
+
+
+def each_frame(file):
+    return [block.of_frames(n, n + 1) for block in file.frames() for n in range(len(block))]
 
 
 def boxes_of(frames):
-    return [(frame.time_s, frame.boxes.tolist()) for frame in frames]
+    return [(frame.times[0], frame.boxes.tolist()) for frame in each_frame(frames)]
 
 
 @pytest.mark.parametrize(
@@ -44,20 +48,20 @@ def test_each_tools_way_of_writing_gives_the_same_frames(tmp_path, text):
     frames = read(tmp_path, text)
     assert boxes_of(frames) == [(0, [[10, 20, 40, 60.5]]), (0.5, []), (1, [[11, 20, 41, 60]])]
     assert (frames.duration_s, frames.classes) == (1.5, (-1,))
-    assert [(frame.ids.tolist(), frame.classes.tolist()) for frame in frames][::2] == [([7], [-1])] * 2
-    assert all(0.7 < score <= 1 for frame in frames for score in frame.scores)
+    assert [(frame.ids.tolist(), frame.labels.tolist()) for frame in each_frame(frames)][::2] == [
+        ([7], [-1])
+    ] * 2
+    assert all(0.7 < score <= 1 for frame in each_frame(frames) for score in frame.scores)
 
 
 def test_frames_before_the_first_row_and_up_to_the_duration_were_observed_and_empty(tmp_path):
     frames = read(tmp_path, "3,1,0,0,5,5\n", duration_s=2.5)
-    assert [len(frame.boxes) for frame in frames] == [0, 0, 1, 0, 0]
+    assert [len(frame.boxes) for frame in each_frame(frames)] == [0, 0, 1, 0, 0]
 
 
 def test_a_shorter_duration_cuts_the_file(tmp_path):
-    assert [len(frame.boxes) for frame in read(tmp_path, "1,1,0,0,5,5\n3,1,0,0,5,5\n", duration_s=1)] == [
-        1,
-        0,
-    ]
+    (block,) = read(tmp_path, "1,1,0,0,5,5\n3,1,0,0,5,5\n", duration_s=0.9).frames()
+    assert (block.counts.tolist(), block.ends.tolist(), len(block.boxes)) == ([1, 0], [0.5, 0.9], 1)
 
 
 def test_a_file_without_rows_needs_a_duration(tmp_path):
@@ -75,9 +79,9 @@ def test_a_long_file_in_order_of_id_reads_back_as_it_was_written(tmp_path, monke
             writer.add(number, np.array([1, 2, 3]), own, np.array([0.5, 0.25, 1]), np.array([0, 2, 0]))
     lines = sorted((tmp_path / "tracks.txt").read_text().splitlines(), key=lambda line: line.split(",")[1])
     frames = read(tmp_path, "\n".join(lines), fps=29.97)
-    assert np.array_equal([frame.boxes for frame in frames], boxes)
-    assert {(*frame.scores, *frame.classes) for frame in frames} == {(0.5, 0.25, 1, 0, 2, 0)}
-    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(1200) / 29.97)
+    assert np.array_equal([frame.boxes for frame in each_frame(frames)], boxes)
+    assert {(*frame.scores, *frame.labels) for frame in each_frame(frames)} == {(0.5, 0.25, 1, 0, 2, 0)}
+    assert [frame.times[0] for frame in each_frame(frames)] == pytest.approx(np.arange(1200) / 29.97)
     assert frames.classes == (0, 2)
 
 
@@ -90,6 +94,7 @@ def test_a_long_file_in_order_of_id_reads_back_as_it_was_written(tmp_path, monke
         ("2.5,1,0,0,5,5,1,0", "frame that is not a whole number"),
         ("1741932000,1,0,0,5,5,1,0", "frame that is not a whole number"),
         ("2,1,0,0,-5,5,1,0", "negative width"),
+        ("2,1,-1e9,0,5,5,1,0", "from the frame's corner"),
         ("2,1,0,0,5,5,1,0.7", "class that is not a whole number"),
     ],
 )

@@ -24,13 +24,14 @@ def analysis(tmp_path):
         recordings = [
             {"name": pen, "birds": birds, "clips": [
                 dict.fromkeys(("path", "video"), path.replace("pen1", pen))
-                | {"offset_s": offset, "length_s": length}
+                | {"offset_s": offset, "length_s": length, "fps": 25, "size": [9, 9], "digest": "0"}
                 for path, offset, length in clips
             ]}
             for pen in pens
         ]  # fmt: skip
         rule = {"max_gap_s": 2, "min_bout_s": 1}
         summary = {"version": 1, "settings": rule, "behaviours": ["preening"], "recordings": recordings}
+        summary |= {"model": None, "inputs": {"files": {"a": "a"}, "video": None}}
         (folder / "analysis.json").write_text(json.dumps(summary))
         return folder
 
@@ -190,6 +191,14 @@ def test_a_state_that_was_never_stopped_is_refused_only_if_it_is_compared(analys
 def test_scan_samples_are_not_taken_for_durations(analysis, scoring, figures):
     with pytest.raises(InputError, match="scan sampling"):
         figures(analysis([(1, 0, 20)]), scoring(observation([("Ada", 0, 20)], {}, scan_sampling_time=10)))
+
+
+def test_a_live_scoring_by_the_time_of_day_is_not_taken_to_start_with_the_video(analysis, scoring, figures):
+    folder = analysis([(1, 10, 30)])
+    file = scoring(observation([("Ada", 21_610, 21_630)], {}, start_from_current_time=True))
+    with pytest.raises(InputError, match="timed by the clock"):
+        figures(folder, file)
+    assert figures(folder, file, offset_s=-21_600)[0][:3] == (20, 20, 20)
 
 
 def test_detections_that_end_before_their_video_are_compared_as_far_as_they_go(analysis, scoring, figures):

@@ -1,10 +1,12 @@
 import json
 import os
-import pickle
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,28 +14,30 @@ import pytest
 from scipy import ndimage
 
 from mmhen.errors import InputError
+from mmhen.io import analysis_folder
 from mmhen.io.boris import read_boris
 from mmhen.io.video import read_video
 from mmhen.io.video_writer import VideoWriter
 from mmhen.structures import Instances, Mask
-from mmhen.workflows import analyze as workflow
 from mmhen.workflows import analyze_model
 from mmhen.workflows.analyze import analyze
+from mmhen.workflows.analyze_recording import Job
 
 SIZE = (64, 96)
 BOUTS = {8: [(0, 3), (4, 6), (9, 9.4)], 40: [(7, 12)]}
 """By the left edge of each hen. By default the first has one bout of 6 s, and the second one of 5 s."""
 
 
-def film(path, from_s=0, to_s=12, fps=10):
-    """White squares preen. The second hen drifts down by 2 px a second."""
+def film(path, from_s=0, to_s=12, fps=10, dark=(0, 0)):
+    """White squares preen. The second hen drifts down by 2 px a second. A grey feeder is on the right."""
     with VideoWriter(path, SIZE) as video:
         for time_s in np.arange(round(from_s * fps), round(to_s * fps)) / fps:
             pixels = np.zeros((*SIZE, 3), np.uint8)
             for left, bouts in BOUTS.items():
                 top = 8 + (round(2 * time_s) if left == 40 else 0)
                 pixels[top : top + 16, left : left + 16] = 255 * any(a <= time_s < b for a, b in bouts)
-            video.write(pixels, time_s - from_s)
+            pixels[:, 80:] = 60
+            video.write(pixels * (not dark[0] <= time_s < dark[1]), time_s - from_s)
     return path
 
 
@@ -183,8 +187,25 @@ def test_other_rules_and_zones_need_neither_the_model_nor_the_video(tmp_path, fi
         analyze("out", (), "finer", sample_fps=1)
 
 
-def test_a_resumed_analysis_gives_the_files_of_an_unbroken_one(tmp_path, finder):
-    run(film(tmp_path / "pen.mp4"), "whole")
+def test_the_time_with_the_lights_off_is_unobserved(tmp_path, finder):
+    done = run(film(tmp_path / "pen.mp4", dark=(2, 8)))
+    assert table("recordings", "observed_s", "unobserved_s", "blank_s") == [[6, 6, 6]]
+    assert table("budget", "share") == [[pytest.approx((2 + 0.4 + 4) / 12, abs=1e-6)]]
+    assert (finder.calls, "6 s of the footage is too dark" in done.cautions[0]) == (60, True)
+    run(film(tmp_path / "glitch.mp4", dark=(2, 2.3)), "glitch")
+    assert table("recordings", "observed_s", "blank_s", folder="glitch") == [[12, 0]]
+    with pytest.raises(InputError, match="night: is dark or blank throughout"):
+        run(film(tmp_path / "night.mp4", 0, 1, dark=(0, 1)), "night")
+
+
+def files_of(folder):
+    paths = sorted(Path(folder).rglob("*"))
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in paths}
+
+
+def test_a_resumed_analysis_gives_the_files_of_an_unbroken_one(tmp_path, finder, monkeypatch):
+    monkeypatch.setattr(analyze_model, "FRAMES_A_PART", 23)
+    run(film(tmp_path / "pen.mp4", dark=(3, 4.5)), "whole")
     finder.calls, finder.crash_at = 0, 96
     with pytest.raises(KeyboardInterrupt):
         run("pen.mp4")
@@ -194,9 +215,55 @@ def test_a_resumed_analysis_gives_the_files_of_an_unbroken_one(tmp_path, finder)
     with pytest.raises(InputError, match="sample_fps"):
         run("pen.mp4", resume=True, sample_fps=2)
     run("pen.mp4", resume=True)
-    assert finder.calls < 130
-    for path in (tmp_path / "whole").glob("*.*"):
-        assert (tmp_path / "out" / path.name).read_bytes() == path.read_bytes(), path.name
+    assert finder.calls < 105 + 23 + 10
+    assert files_of("out") == files_of("whole")
+
+
+def test_an_analysis_redone_in_place_resumes_from_any_step_of_its_replacing(tmp_path, finder, monkeypatch):
+    run(film(tmp_path / "pen.mp4", 0, 2), "first")
+    analyze("first", (), "whole", max_gap_s=0, report=False)
+    for crash_at in count(1, 3):
+        moves, out = count(1), shutil.copytree("first", f"out{crash_at}")
+
+        def move(source, target, moves=moves, crash_at=crash_at):
+            if next(moves) == crash_at:
+                raise KeyboardInterrupt
+            source.replace(target)
+
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(analysis_folder, "move", move)
+            analyze(out, (), out, max_gap_s=0, report=False, overwrite=True)
+            break
+        assert Path(out, "analysis.json").exists() == (crash_at == 1)
+        analyze(out, (), out, max_gap_s=0, report=False, resume=True)
+        assert files_of(out) == files_of("whole")
+    assert crash_at > 13
+
+
+def test_a_job_that_outlives_its_run_stops_and_leaves_the_next_runs_files_alone(
+    tmp_path, finder, monkeypatch
+):
+    run(film(tmp_path / "pen.mp4", 0, 2), "whole", min_bout_s=5)
+    jobs, work = [], Job.run
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Job, "run", lambda job: jobs.append(job) or 1 / 0)
+        run("pen.mp4")
+    run("pen.mp4", min_bout_s=5, overwrite=True)
+    with pytest.raises(InputError, match="taken it over"):
+        work(jobs[0])
+    assert files_of("out") == files_of("whole")
+
+
+def test_a_damaged_part_of_the_detections_is_named_and_an_empty_one_made_again(tmp_path, finder):
+    run(film(tmp_path / "pen.mp4", 0, 2))
+    whole, (part,) = files_of("out"), tmp_path.rglob("*.npz")
+    content = part.read_bytes()
+    part.write_bytes(content[:70] + b"damage" + content[76:])
+    with pytest.raises(InputError, match=r"npz: is damaged"):
+        run("pen.mp4", resume=True)
+    part.write_bytes(b"")
+    run("pen.mp4", resume=True)
+    assert files_of("out") == whole
 
 
 def test_another_model_or_video_is_never_served_old_detections(tmp_path, finder):
@@ -207,14 +274,8 @@ def test_another_model_or_video_is_never_served_old_detections(tmp_path, finder)
     assert finder.calls == 30
 
 
-def test_a_recordings_job_can_be_sent_to_another_machine(tmp_path, finder, monkeypatch):
-    measure = workflow.measure_recording
-    monkeypatch.setattr(
-        workflow,
-        "measure_recording",
-        lambda job: pickle.loads(pickle.dumps(measure(pickle.loads(pickle.dumps(job))))),
-    )
-    assert run(film(tmp_path / "pen.mp4", 0, 2), annotate=True).budget["bouts"][0] == 1
+def test_the_annotated_video_has_every_analysed_frame(tmp_path, finder):
+    run(film(tmp_path / "pen.mp4", 0, 2), annotate=True)
     assert len(list(read_video(tmp_path / "out" / "annotated.mp4"))) == 20
 
 
@@ -367,7 +428,7 @@ def test_the_caged_classes_give_a_range_of_birds(tmp_path, finder):
     ("options", "words"),
     [
         ((), "--birds"),
-        (("--birds", 0), "above 0"),
+        (("--birds", 0), "from 1 to"),
         (("--birds", 2, "--threshold", "nan"), "not a score"),
         (("--birds", 2, "--from", 50), "between --from and --to"),
         (("--birds", 2, "--fps", 5), "--sample-fps"),
