@@ -8,6 +8,7 @@ import types
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 import torchvision.ops
 from torch import Tensor
@@ -22,7 +23,8 @@ def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int = 0) ->
     boxes = boxes.float()
     if offset:
         boxes = boxes + boxes.new_tensor([0, 0, offset, offset])
-    return torchvision.ops.nms(boxes, scores.float(), iou_threshold)
+    # Against a threshold in double precision, an IoU of exactly 0.3 would count as more than 0.3.
+    return torchvision.ops.nms(boxes, scores.float(), float(np.float32(iou_threshold)))
 
 
 def roi_align(
@@ -91,16 +93,24 @@ class _Extension(types.ModuleType):
         return _missing(name)
 
 
+def _reading_any_layout(compiled: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The compiled RoIAlign ignores strides, and scrambles the channels-last maps of the default model."""
+    return lambda features, rois, *settings: compiled(features.contiguous(), rois.contiguous(), *settings)
+
+
 def install() -> None:
     """Stand in for the compiled operators, unless they exist. MMDetection's models need this first."""
+    served: Callable[..., Tensor]
     if EXTENSION in sys.modules or importlib.util.find_spec(EXTENSION) is not None:
-        return
-    extension = _Extension(EXTENSION)
-    extension.__spec__ = importlib.machinery.ModuleSpec(EXTENSION, loader=None)
-    sys.modules[EXTENSION] = extension
-    # The whole function is replaced, so that torchvision also brings the gradient and the ONNX form.
+        served = _reading_any_layout(importlib.import_module("mmcv.ops.roi_align").roi_align)
+    else:
+        extension = _Extension(EXTENSION)
+        extension.__spec__ = importlib.machinery.ModuleSpec(EXTENSION, loader=None)
+        sys.modules[EXTENSION] = extension
+        # The whole function is replaced, so that torchvision also brings the gradient and the ONNX form.
+        served = roi_align
     for module in ("mmcv.ops.roi_align", "mmcv.ops"):
-        vars(importlib.import_module(module))["roi_align"] = roi_align
+        vars(importlib.import_module(module))["roi_align"] = served
     # A script that imported MMDetection before us left its mask targets with a placeholder.
     if masks := sys.modules.get("mmdet.structures.mask.structures"):
-        vars(masks)["roi_align"] = roi_align
+        vars(masks)["roi_align"] = served
