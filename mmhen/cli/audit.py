@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from mmhen.cli.console import print_table, say
+from mmhen.cli.label_options import stop_on_unreadable
 
 _SHOWN = 10
 
@@ -47,4 +48,5 @@ def command(
         say(f"Wrote {result.folder / PAGE}, which shows pairs side by side, and {SHEET} with all of them.")
     if result.leaks:
         say(f"For a split without leaks, run: mmhen prepare {dataset} --out DATASET")
-        raise typer.Exit(1)
+    stop_on_unreadable(result.unreadable)
+    raise typer.Exit(1 if result.leaks else 0)

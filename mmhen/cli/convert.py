@@ -15,6 +15,7 @@ from mmhen.cli.label_options import (
     parse_classes,
     parse_rename,
     print_remarks,
+    stop_on_unreadable,
 )
 from mmhen.cli.options import Overwrite
 
@@ -69,3 +70,4 @@ def command(
     print_remarks(written.remarks)
     count = len(written.images)
     say(f"Wrote {out}: {to.value} labels for {count} image{'s' * (count != 1)}.")
+    stop_on_unreadable(written.unreadable)

@@ -60,3 +60,13 @@ def print_remarks(remarks: Iterable[Remark]) -> None:
             say(f"  {place}")
         if len(found) > _SHOWN:
             say(f"  and {len(found) - _SHOWN} more")
+
+
+def stop_on_unreadable(problems: Sequence[str]) -> None:
+    """End with status 2. The files were named when they were met."""
+    if problems:
+        count = "1 file, named above," if len(problems) == 1 else f"{len(problems)} files, named above,"
+        raise InputError(
+            f"Left out {count} that could not be read. The rest is done. "
+            "To include them, mend them and run this again with --overwrite."
+        )

@@ -15,6 +15,7 @@ from mmhen.cli.label_options import (
     parse_classes,
     parse_rename,
     print_remarks,
+    stop_on_unreadable,
 )
 from mmhen.cli.thermal_options import Counts, GreyRange, KeepColours, Unit, parse_range, thermal_options
 from mmhen.errors import InputError
@@ -128,6 +129,7 @@ def command(
         overwrite=overwrite,
     )
     _print(prepared)
+    stop_on_unreadable(prepared.unreadable)
 
 
 def _parse_ratios(text: str) -> list[float]:

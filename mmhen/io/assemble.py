@@ -20,6 +20,10 @@ _PLUMBING = {"images", "labels", "annotations", "jpegimages"}
 _ROBOFLOW_COPY = re.compile(r"(.+)_(jpe?g|png|bmp|webp|tiff?)\.rf\.\w+\.\w+", re.IGNORECASE)
 
 
+def written_info(labels: LabelSet) -> dict[str, object]:
+    return {key: value for key, value in labels.info.items() if key != COCO_IDS}
+
+
 def split_named(word: str) -> str | None:
     match = SPLIT_FOLDER.fullmatch(word)
     return next(filter(None, match.groups())).lower() if match else None
@@ -40,12 +44,13 @@ def assemble(
     classes: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
     keep_order: bool = False,
+    skip_unreadable: bool = False,
 ) -> LabelSet:
     """Names are relative to `root`. Raises InputError with every problem that `reading` has met."""
     class_names, indexes = settle_classes(reading, classes, rename, keep_order)
     _refuse_twice_labelled(reading)
     names = _names(reading, root)
-    reading.stop_on_problems()
+    reading.stop_on_problems(skip_unreadable)
     originals = _roboflow_originals(names)
     images = []
     for sheet, name in zip(reading.sheets, names, strict=True):
@@ -66,7 +71,8 @@ def assemble(
     ids = {name: sheet.coco_id for sheet, name in zip(reading.sheets, names, strict=True) if sheet.coco_id}
     if ids:
         info[COCO_IDS] = {"images": ids, "categories": reading.coco_categories}
-    return LabelSet(class_names, tuple(images), tuple(reading.remarks), reading.augmented, info)
+    remarks, unreadable = tuple(reading.remarks), tuple(reading.unreadable)
+    return LabelSet(class_names, tuple(images), remarks, reading.augmented, info, unreadable)
 
 
 def _refuse_twice_labelled(reading: Reading) -> None:
@@ -89,9 +95,9 @@ def _names(reading: Reading, root: Path) -> list[str]:
     for sheet in reading.sheets:
         folders = below(root, sheet.folder, sheet.source.parent)
         telling = [part for part in folders if part.lower() not in _PLUMBING and not split_named(part)]
-        names.append("/".join([*map(safe_name, telling), sheet.name]))
+        names.append(safe_name("/".join([".", *telling, sheet.name])))
         apart = sheet.origin.get("split") or (sheet.path or sheet.source).parent.name or "_"
-        fuller.append(f"{safe_name(apart)}/{names[-1]}")
+        fuller.append(safe_name(f"./{apart}/{names[-1]}"))
     uses = Counter(map(folded, names))
     names = [name if uses[folded(name)] == 1 else full for name, full in zip(names, fuller, strict=True)]
     taken, repeats = set(map(folded, names)), Counter[str]()

@@ -15,6 +15,7 @@ CAGED_CLASSES = ("Chicken-half", "Chicken-whole", "Chicken-few", "Chicken-many")
 DEFAULT_CLASS = "chicken"
 UNSURE_LABEL = "unsure"
 MAX_CLASSES = 2000
+MAX_LABEL_LENGTH = 200
 
 DROPPED = "shapes whose label was renamed to nothing, or is _background_: left out"
 NO_CLASS = "birds with no class, among several classes: taken as unsure"
@@ -53,6 +54,9 @@ def settle_classes(
             f"{reading.sheets[0].source if reading.sheets else 'the labels'}: there are over {MAX_CLASSES} "
             "different labels. Label by class, not by bird; in VIA, pass --class-attribute."
         )
+    if long := next((label for label in labels if len(label) > MAX_LABEL_LENGTH), None):
+        place = next((bird.place for bird in birds if bird.label == long), "the list of classes")
+        raise InputError(f'{place}: label "{long[:20]}..." has over {MAX_LABEL_LENGTH} letters. Shorten it.')
     renamed = _renamed(reading, labels, rename or {})
     if classes:
         names = _spellings(classes)

@@ -9,11 +9,22 @@ from typing import Any, TextIO
 import numpy as np
 
 from mmhen.io import shapes
-from mmhen.io.assemble import COCO_IDS
+from mmhen.io.assemble import written_info
 from mmhen.io.classes import UNSURE_LABEL
 from mmhen.io.files import atomic_file
+from mmhen.io.image import is_image
 from mmhen.io.names import safe_name
-from mmhen.io.reading import FORMAT_VERSION, Bird, Reading, Sheet, check_version, origin_of, read_origin, text
+from mmhen.io.reading import (
+    FORMAT_VERSION,
+    Bird,
+    Reading,
+    Sheet,
+    check_version,
+    origin_of,
+    read_info,
+    read_origin,
+    text,
+)
 from mmhen.io.shapes import BadValueError
 from mmhen.io.sizes import drawn_size, turn_upright
 from mmhen.progress import track
@@ -47,8 +58,7 @@ def read_coco(reading: Reading, path: Path, content: dict[str, Any], split: str 
     reading.declared.extend(categories.values())
     reading.coco_categories = categories
     reading.augmented |= bool(ours.get("augmented"))
-    if isinstance(content.get("info"), dict):
-        reading.info |= content["info"]
+    reading.info |= read_info(content.get("info"))
     entries: dict[str, list[tuple[int, Any]]] = {text(image["id"]): [] for image in content["images"]}
     if len(entries) < len(content["images"]):
         raise BadValueError("gives two images the same id. Export the file again.")
@@ -66,7 +76,7 @@ def read_coco(reading: Reading, path: Path, content: dict[str, Any], split: str 
             found = reading.find_file(folder / tried for tried in (stated, name) for folder in folders)
             size, turn = shapes.checked_size(image.get("height"), image.get("width")), None
             # `prepare` has already held its own images to their sizes.
-            if not (ours and split and found and size):
+            if not (ours and split and found and size and stated == name and is_image(found)):
                 size, turn = drawn_size(reading, name, found, size, place)
             origin = read_origin(image) | ({"split": split} if split else {})
             sheet = Sheet(path, path.parent, name, size, found, origin=origin, coco_id=text(image["id"]))
@@ -88,7 +98,8 @@ def _image_folders(path: Path, ours: dict[str, Any]) -> list[Path]:
 
 
 def _bird(entry: dict[str, Any], categories: dict[str, str], size: Size, place: str) -> Bird:
-    category = text(entry["category_id"]) if categories else None
+    # VIA's COCO export gives a region with no class no category.
+    category = text(entry["category_id"]) if categories and "category_id" in entry else None
     if category is not None and category not in categories:
         raise BadValueError(f"has category {category}, which the file does not list. Add it to categories.")
     label = UNSURE_LABEL if entry.get("unsure") else categories.get(category or "")
@@ -126,7 +137,7 @@ def write_coco(
     if image_folder is not None:
         ours["image_folder"] = image_folder
     head = {
-        "info": {key: value for key, value in labels.info.items() if key != COCO_IDS},
+        "info": written_info(labels),
         "mmhen": ours,
         "categories": [{"id": n, "name": name} for n, name in enumerate(labels.classes or [UNSURE_LABEL], 1)],
     }

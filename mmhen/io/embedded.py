@@ -6,10 +6,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file, read_json
-from mmhen.io.image import opened_image, read_image
+from mmhen.io.files import atomic_file
+from mmhen.io.image import image_size, is_image, opened_image, read_image, write_image
+from mmhen.io.reading import label_json
 from mmhen.structures import LabelledImage
 
 
@@ -22,7 +24,7 @@ def _source(image: LabelledImage) -> Path | io.BytesIO:
         return image.path
     if image.embedded_in is None:
         raise InputError(f"{image.name}: the image is missing. Put it where its label file says.")
-    return io.BytesIO(base64.b64decode(read_json(image.embedded_in)["imageData"]))
+    return io.BytesIO(base64.b64decode(label_json(image.embedded_in)["imageData"]))
 
 
 def load_pixels(image: LabelledImage) -> np.ndarray:
@@ -36,9 +38,19 @@ def is_deep(image: LabelledImage) -> bool:
         return opened.mode.startswith(("I", "F"))
 
 
+def is_turned(image: LabelledImage) -> bool:
+    """Whether it has an EXIF rotation, on which tools disagree."""
+    with opened_image(_source(image), image.path or image.embedded_in) as opened:
+        return bool(opened.getexif().get(ExifTags.Base.Orientation, 1) != 1)
+
+
 def copy_image(image: LabelledImage, path: Path) -> None:
-    """Byte for byte, so that nothing is compressed twice."""
+    """Byte for byte, so that nothing is compressed twice. A file that is no image is never copied."""
+    if not is_image(Path(image.name)):
+        write_image(path, load_pixels(image))
+        return
     source = _source(image)
+    image_size(source, image.path or image.embedded_in)
     with atomic_file(path) as temporary:
         if isinstance(source, Path):
             shutil.copyfile(source, temporary)

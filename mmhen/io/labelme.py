@@ -7,16 +7,26 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from mmhen.errors import InputError
 from mmhen.io import shapes
 from mmhen.io.editable import shapes_of
-from mmhen.io.embedded import copy_image, has_pixels
+from mmhen.io.embedded import copy_image, has_pixels, is_deep, load_pixels
 from mmhen.io.files import write_json
-from mmhen.io.image import IMAGE_SUFFIXES, read_image
+from mmhen.io.image import IMAGE_SUFFIXES, image_size, read_image
 from mmhen.io.names import distinct_stems, safe_name, without_suffix
 from mmhen.io.parts import Part, add_parts
-from mmhen.io.reading import FORMAT_VERSION, Reading, Sheet, check_version, origin_of, read_origin, text
+from mmhen.io.reading import (
+    FORMAT_VERSION,
+    Reading,
+    Sheet,
+    check_version,
+    origin_of,
+    read_origin,
+    simulated_mark,
+    text,
+)
 from mmhen.io.shapes import BadValueError
 from mmhen.io.sizes import drawn_size, labelled_size, turn_upright
 from mmhen.progress import track
@@ -31,17 +41,24 @@ def is_labelme(content: Any) -> bool:
 
 
 def read_labelme(reading: Reading, path: Path, content: dict[str, Any]) -> None:
+    reading.has_labelme = True
     ours = content.get("mmhen") or {}
     check_version(ours.get("version", FORMAT_VERSION))
+    if ours.get("simulated"):
+        reading.info["simulated"] = True
     stated_path = text(content.get("imagePath") or f"{path.stem}.png").replace("\\", "/")
     name = PurePosixPath(safe_name(stated_path)).name
     stated = shapes.checked_size(content.get("imageHeight"), content.get("imageWidth"))
     here = path.absolute().parent
-    renamed = (here / f"{path.stem}{suffix}" for suffix in sorted(IMAGE_SUFFIXES))
-    found = reading.find_file([here / stated_path, here / name, *renamed, here.parent / "images" / name])
+    namesake = reading.find_file(here / f"{path.stem}{suffix}" for suffix in sorted(IMAGE_SUFFIXES))
+    named = reading.find_file([here / stated_path, here / name])
+    found = named or namesake or reading.find_file([here.parent / "images" / name])
     source: Path | io.BytesIO | None = found
-    if content.get("imageData") and (found is None or not _fits(found, stated)):
+    # Labelme shows imageData wherever there is some. After files were renumbered, imagePath is another image.
+    renumbered = named and namesake and named.stem != namesake.stem
+    if content.get("imageData") and (found is None or renumbered or not _fits(found, stated)):
         found, source = None, io.BytesIO(base64.b64decode(content["imageData"]))
+        name = safe_name(namesake.name) if renumbered and namesake else name
     name = safe_name(found.name) if found else name
     size, turn = drawn_size(reading, name, source, stated, path)
     folder = found.parent if found else here
@@ -82,7 +99,10 @@ def _area(shape: dict[str, Any], size: Size, place: str) -> np.ndarray | Mask | 
     if kind == "circle":
         return shapes.ellipse(points[0], np.linalg.norm(points[1] - points[0]))
     if kind == "mask":
-        painted = read_image(io.BytesIO(base64.b64decode(shape["mask"])), place).max(axis=2)
+        stored = io.BytesIO(base64.b64decode(shape["mask"]))
+        if np.greater(image_size(stored, place), np.multiply(size, 2)).any():
+            raise BadValueError("has a mask far larger than its image. Draw it again.")
+        painted = read_image(stored, place).max(axis=2)
         left, top = points.min(axis=0).astype(int).tolist()
         inside = painted[max(-top, 0) : max(size.height - top, 0), max(-left, 0) : max(size.width - left, 0)]
         return Mask.from_pixels(inside, max(left, 0), max(top, 0))
@@ -107,7 +127,7 @@ def write_labelme(labels: LabelSet, folder: Path) -> list[Remark]:
     for image, path, label_file in track(jobs, "Writing Labelme files"):
         if has_pixels(image) and not path.exists():
             copy_image(image, path)
-        write_json(label_file, _content(image, path.name, labels.classes), indent=2)
+        write_json(label_file, _content(image, path.name, labels), indent=2)
     return remarks
 
 
@@ -115,7 +135,15 @@ def _is_another_image(path: Path, image: LabelledImage) -> bool:
     return path.exists() and not (image.path and filecmp.cmp(path, image.path, shallow=False))
 
 
-def _content(image: LabelledImage, file_name: str, classes: tuple[str, ...]) -> dict[str, Any]:
+def _shown_picture(image: LabelledImage) -> str | None:
+    """Labelme 6 refuses a PNG of 16 bits. It is given the 8 that our models see, and the file stays whole."""
+    if not (has_pixels(image) and is_deep(image)):
+        return None
+    Image.fromarray(load_pixels(image)[..., 0]).save(stream := io.BytesIO(), "PNG")
+    return base64.b64encode(stream.getvalue()).decode("ascii")
+
+
+def _content(image: LabelledImage, file_name: str, labels: LabelSet) -> dict[str, Any]:
     drawn = [
         {
             "label": shape.label,
@@ -125,15 +153,15 @@ def _content(image: LabelledImage, file_name: str, classes: tuple[str, ...]) -> 
             "shape_type": "rectangle" if len(shape.points) == 2 else "polygon",
             "flags": dict.fromkeys(shape.flags, True),
         }
-        for shape in shapes_of(image.instances, classes)
+        for shape in shapes_of(image.instances, labels.classes)
     ]
     return {
         "version": _LABELME_VERSION,
         "flags": {},
         "shapes": drawn,
         "imagePath": file_name,
-        "imageData": None,
+        "imageData": _shown_picture(image),
         "imageHeight": image.instances.size.height,
         "imageWidth": image.instances.size.width,
-        "mmhen": {"version": FORMAT_VERSION} | origin_of(image),
+        "mmhen": {"version": FORMAT_VERSION} | origin_of(image) | simulated_mark(labels),
     }

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from mmhen.errors import InputError
 from mmhen.io import coco, dataset, labelme, via, yolo
 from mmhen.io.assemble import assemble, below, split_named
-from mmhen.io.embedded import copy_image, has_pixels, load_pixels
+from mmhen.io.embedded import has_pixels, load_pixels
 from mmhen.io.files import visible_files
 from mmhen.io.image import is_image
 from mmhen.io.reading import UNLABELLED, Reading, label_json
@@ -16,10 +16,10 @@ from mmhen.io.shapes import BadValueError, bounds, is_rectangle
 from mmhen.io.simulated import is_simulated
 from mmhen.io.via_writer import write_via
 from mmhen.io.yolo_writer import write_yolo
-from mmhen.progress import track
+from mmhen.progress import notice, track
 from mmhen.structures import LabelSet, Remark, Size
 
-__all__ = ["FORMATS", "Format", "copy_image", "has_pixels", "load_pixels", "read_labels", "write_labels"]
+__all__ = ["FORMATS", "Format", "has_pixels", "load_pixels", "read_labels", "write_labels"]
 
 Format = Literal["coco", "labelme", "via", "via-export", "yolo"]
 FORMATS = get_args(Format)
@@ -42,6 +42,7 @@ def read_labels(
     class_attribute: str | None = None,
     rectangles_are_boxes: bool = False,
     size_of: Callable[[str], Size | None] | None = None,
+    skip_unreadable: bool = False,
 ) -> LabelSet:
     """Read label files, and folders of them, in any mix of Labelme, VIA, COCO and YOLO.
 
@@ -50,7 +51,8 @@ def read_labels(
     upright rectangle has a box and no mask. `size_of` gives the size of a missing image from its name.
 
     `split` is set where the labels came with one. `remarks` lists what was left out or taken differently.
-    Raises InputError with every problem in every file.
+    Raises InputError with every problem in every file. With `skip_unreadable`, a few images, or label files
+    of one image each, that cannot be read at all are left out and listed in `unreadable`.
     """
     paths = [Path(paths)] if isinstance(paths, str | Path) else list(dict.fromkeys(map(Path, paths)))
     if not paths:
@@ -61,15 +63,22 @@ def read_labels(
             _read_input(reading, path, classes, class_attribute)
     root = _common_folder(path if path.is_dir() else path.parent for path in paths)
     _infer_splits(reading, root)
+    if not reading.has_labelme:
+        # A broken JSON file may hold a whole split, and not one image.
+        reading.unreadable = {p: file for p, file in reading.unreadable.items() if file.suffix != ".json"}
     labelled = {sheet.path for sheet in reading.sheets}
+    unread = {file.stem for file in reading.unreadable.values()}
     for folder in filter(None, map(_image_home, paths)):
         for image in filter(is_image, visible_files(folder)):
-            if reading.find_file([image]) not in labelled:
+            if reading.find_file([image]) not in labelled and image.stem not in unread:
                 reading.remark(UNLABELLED, image)
     _settle_rectangles(reading, rectangles_are_boxes)
     if any(map(is_simulated, {*paths, *(sheet.source.parent for sheet in reading.sheets)})):
         reading.info["simulated"] = True
-    return assemble(reading, root, classes, rename, keep_order=all(map(dataset.is_dataset, paths)))
+    labels = assemble(reading, root, classes, rename, all(map(dataset.is_dataset, paths)), skip_unreadable)
+    for problem in labels.unreadable:
+        notice(problem)
+    return labels
 
 
 def _image_home(path: Path) -> Path | None:
@@ -107,17 +116,23 @@ def _read_input(reading: Reading, path: Path, classes: Sequence[str] | None, att
 def _read_file(reading: Reading, path: Path, attribute: str | None) -> bool:
     """False if it is some other kind of file."""
     suffix = path.suffix.lower()
-    if (
-        _is_yaml(path)
-        and {"train", "val", "test"} & (keys := yolo.load_yaml(path).keys())
-        and {"names", "nc"} & keys
-    ):
-        yolo.read_yolo(reading, path)
+    if path.exists() and not path.is_file():
+        return False
+    if _is_yaml(path) and yolo.is_data_yaml(content := yolo.load_yaml(path)):
+        yolo.read_yolo(reading, path, content)
     elif suffix in (".csv", ".tsv") and via.is_via_csv(path):
         via.read_via(reading, path, via.load_via_csv(reading, path), attribute)
-    elif suffix != ".json":
+    elif suffix == ".json":
+        return _read_json(reading, path, attribute)
+    else:
         return False
-    elif labelme.is_labelme(content := label_json(path)):
+    return True
+
+
+def _read_json(reading: Reading, path: Path, attribute: str | None) -> bool:
+    with reading.opening(path.with_suffix(".json")):
+        content = label_json(path)
+    if labelme.is_labelme(content):
         labelme.read_labelme(reading, path, content)
     elif coco.is_coco(content):
         coco.read_coco(reading, path, content)

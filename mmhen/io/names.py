@@ -10,17 +10,34 @@ from pathlib import PurePosixPath
 from mmhen.io.image import IMAGE_SUFFIXES
 from mmhen.io.shapes import BadValueError
 
-_UNWRITABLE = re.compile(r'[\x00-\x1f<>:"|?*\ud800-\udfff]')
+MAX_NAME_BYTES = 1000
+MAX_DEPTH = 32
+_MAX_PART_BYTES = 200
+"""Disks take 255, and we add to a name."""
+_UNWRITABLE = re.compile(r'[\x00-\x1f<>:"|?*\ud800-\udfff]|^\.|[. ]$')
+_DEVICE = re.compile(
+    r"^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³])(?= *(?:\.|$))", re.IGNORECASE
+)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:|\w+://")
 
 
 def safe_name(stated: str) -> str:
     """A relative path that stays inside any folder, on any system. An absolute one keeps its last part."""
     stated = stated.replace("\\", "/")
-    parts = [_UNWRITABLE.sub("_", part) for part in stated.split("/") if part.strip(". ")]
-    if not parts or any(len(part.encode()) > 240 for part in parts):
+    parts = [part for part in stated.split("/") if part.strip(". ")][-1 if _ABSOLUTE.match(stated) else 0 :]
+    if not parts:
         raise BadValueError("gives no usable file name for its image. Save it again beside the image.")
-    return parts[-1] if _ABSOLUTE.match(stated) else "/".join(parts)
+    parts = [_short(_DEVICE.sub(r"\g<0>_", _UNWRITABLE.sub("_", part))) for part in parts]
+    name = "/".join(parts)
+    too_long = len(parts) > MAX_DEPTH or len(name.encode()) > MAX_NAME_BYTES
+    return _short(_tagged(name, parts[-1])) if too_long else name
+
+
+def _short(part: str) -> str:
+    if len(part.encode()) <= _MAX_PART_BYTES:
+        return part
+    stem = without_suffix(part)
+    return _tagged(part, stem.encode()[: _MAX_PART_BYTES - 20].decode(errors="ignore") + part[len(stem) :])
 
 
 def folded(name: str) -> str:
@@ -33,8 +50,13 @@ def without_suffix(name: str) -> str:
     return name.removesuffix(suffix) if suffix.lower() in IMAGE_SUFFIXES else name
 
 
+def as_image(name: str) -> str:
+    """With a suffix that makes it an image to every tool, and never a label file or a program."""
+    return name if without_suffix(name) != name else f"{name}.png"
+
+
 def _flat(name: str) -> str:
-    return name.replace("/", "__")
+    return _short(name.replace("/", "__"))
 
 
 def _tagged(name: str, written: str) -> str:
@@ -49,7 +71,7 @@ def _stem_key(name: str) -> str:
 
 
 def _distinct(names: Iterable[str], form: Callable[[str], str]) -> dict[str, str]:
-    written = {name: form(safe_name(name)) for name in names}
+    written = {name: form(as_image(safe_name(name))) for name in names}
     uses = Counter(map(_stem_key, written.values()))
     return {name: to if uses[_stem_key(to)] == 1 else _tagged(name, to) for name, to in written.items()}
 
@@ -95,5 +117,5 @@ class NameIndex:
 
 
 def _tails(name: str) -> list[str]:
-    parts = name.split("/")[-32:]
+    parts = name.split("/")[-MAX_DEPTH:]
     return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -77,7 +77,7 @@ def move(source: Path, target: Path) -> Path:
     try:
         return source.replace(target)
     except PermissionError as error:
-        cause = "cannot be replaced. Close any program that has it open"
+        cause = "cannot be replaced, perhaps since another program has it open"
         raise OSError(error.errno, cause, str(source), None, str(target)) from error
 
 

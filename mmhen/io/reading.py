@@ -5,19 +5,26 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.io.names import folded
+from mmhen.io.files import read_bytes, read_json
+from mmhen.io.names import MAX_NAME_BYTES, folded
 from mmhen.io.shapes import BadValueError, Box
-from mmhen.structures import SPLITS, LabelledImage, Mask, Remark, Size
+from mmhen.structures import SPLITS, LabelledImage, LabelSet, Mask, Remark, Size
 
-MAX_LABEL_BYTES = 500_000_000
+MAX_LABEL_BYTES = 200_000_000
+MAX_PARTS = 2000
+"""Of one bird, holes included. Joining them into an outline takes time by the square."""
+SPARE_PIXELS = 10**9
+"""What all masks may span, beyond some pixels for each bird and a few times each image that is there."""
+_PIXELS_A_BIRD, _COVERS_AN_IMAGE = 2 * 10**6, 4
 FORMAT_VERSION = 1
 """Of what we add to other tools' formats."""
 FLAGS = ("ignored", "model_labelled", "box_only")
@@ -29,8 +36,11 @@ NO_IMAGE = "images that are missing: their labels were read with the size that t
 UNLABELLED = "images with no label file: left out"
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
-_NOT_UTF8 = "is not UTF-8 text. Save it again, as UTF-8."
 _MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError, RecursionError, csv.Error)
+
+
+class TooVastError(InputError):
+    """Ends the reading at once, since going on would cost the time that it guards."""
 
 
 @dataclass(slots=True)
@@ -76,15 +86,22 @@ class Reading:
     coco_categories: dict[str, str] = field(default_factory=dict)
     info: dict[str, object] = field(default_factory=dict)
     augmented: bool = False
+    has_labelme: bool = False
     remarks: list[Remark] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    unreadable: dict[str, Path] = field(default_factory=dict)
+    """Those of the problems that are a file which cannot be read at all, and not a wrong label in one."""
     _listings: dict[Path, dict[str, Path]] = field(default_factory=dict)
+    _pixels_over: int = 0
+    _images_seen: set[Path] = field(default_factory=set)
 
     @contextmanager
     def checking(self, place: object) -> Iterator[None]:
         """Note a fault in the block as a problem at `place`, and go on after the block."""
         try:
             yield
+        except TooVastError:
+            raise
         except InputError as error:
             self.problems.extend(error.problems)
         except BadValueError as error:
@@ -95,8 +112,19 @@ class Reading:
             cause = f"has no {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
             self.problems.append(f"{place}: {cause[:160]}. Save it again from the tool that made it.")
 
-    def stop_on_problems(self) -> None:
-        if self.problems:
+    @contextmanager
+    def opening(self, file: Path) -> Iterator[None]:
+        """An InputError in the block says that `file`, an image or its own label file, is unreadable."""
+        try:
+            yield
+        except InputError as error:
+            self.unreadable |= dict.fromkeys(error.problems, file)
+            raise
+
+    def stop_on_problems(self, skip_unreadable: bool = False) -> None:
+        """Unreadable files can be skipped only if they are the only problems, and not the most."""
+        few = len(self.unreadable) <= len(self.sheets) and self.unreadable.keys() >= set(self.problems)
+        if self.problems and not (skip_unreadable and few):
             raise InputError(*dict.fromkeys(self.problems))
 
     def remark(self, reason: str, place: object) -> None:
@@ -104,6 +132,8 @@ class Reading:
 
     def add(self, sheet: Sheet, bird: Bird) -> None:
         """Keep a bird that has some area in the image, with its box clipped to it."""
+        if bird.mask is not None:
+            self._check_cost(sheet, bird.mask, bird.place)
         if bird.box is not None:
             height, width = sheet.size
             left, top, right, bottom = np.clip(bird.box, 0, (width, height, width, height)).tolist()
@@ -115,11 +145,33 @@ class Reading:
             self.remark(BOX_ONLY, bird.place)
         sheet.birds.append(bird)
 
+    def _check_cost(self, sheet: Sheet, mask: Mask, place: str) -> None:
+        """A few bytes can describe a vast mask, or one in countless pieces."""
+        height, width = sheet.size
+        if (image := sheet.source if sheet.embedded else sheet.path) and image not in self._images_seen:
+            self._images_seen.add(image)
+            self._pixels_over -= _COVERS_AN_IMAGE * height * width
+        columns = np.ptp(np.concatenate(mask.polygons)[:, 0]) if mask.polygons else mask.width
+        self._pixels_over += int(min(columns, width)) * height - _PIXELS_A_BIRD
+        if self._pixels_over > SPARE_PIXELS:
+            raise TooVastError(
+                *dict.fromkeys(self.problems),
+                f"{place}: the masks up to here are far larger than their images bear out. "
+                "Check the sizes in the file, and put its images beside it.",
+            )
+        parts = len(mask.polygons)
+        if len(mask.counts) > 2 * MAX_PARTS and not parts:
+            parts = len(
+                cv2.findContours(mask.crop().view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+            )
+        if parts > MAX_PARTS:
+            raise BadValueError(f"has over {MAX_PARTS:,} parts and holes, so is no bird. Draw it again.")
+
     def find_file(self, candidates: Iterable[Path]) -> Path | None:
         """The first that exists, in any letter case: labels made on Windows get read on Linux."""
         for path in candidates:
             files = self._files_in(path.parent)
-            if found := files.get(path.name) or files.get(folded(path.name)):
+            if (found := files.get(path.name) or files.get(folded(path.name))) and found.is_file():
                 return found
         return None
 
@@ -134,30 +186,15 @@ class Reading:
         return self._listings[folder]
 
 
-def label_bytes(path: Path) -> bytes:
-    if (size := path.stat().st_size) > MAX_LABEL_BYTES:
-        raise BadValueError(
-            f"is {size // 10**6} MB, and the limit for a label file is {MAX_LABEL_BYTES // 10**6} MB. "
-            "Split it into several files."
-        )
-    return path.read_bytes()
-
-
-def label_text(path: Path) -> str:
+def label_text(path: Path, most: int = MAX_LABEL_BYTES) -> str:
     try:
-        return label_bytes(path).decode("utf-8-sig")
+        return read_bytes(path, most).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise BadValueError(_NOT_UTF8) from error
+        raise InputError(f"{path}: is not UTF-8 text. Save it again, as UTF-8.") from error
 
 
 def label_json(path: Path) -> Any:
-    content = label_bytes(path)
-    try:
-        return json.loads(content, object_hook=_pack_polygons)
-    except UnicodeDecodeError as error:
-        raise BadValueError(_NOT_UTF8) from error
-    except (ValueError, RecursionError) as error:
-        raise BadValueError(f"is not valid JSON ({error}). Correct it, or export it again.") from error
+    return read_json(path, MAX_LABEL_BYTES, _pack_polygons)
 
 
 def _pack_polygons(entry: dict[str, Any]) -> dict[str, Any]:
@@ -165,8 +202,9 @@ def _pack_polygons(entry: dict[str, Any]) -> dict[str, Any]:
     outlines = entry.get("segmentation")
     if isinstance(outlines, list):
         for index, outline in enumerate(outlines):
-            if isinstance(outline, list) and set(map(type, outline)) == {float}:
-                outlines[index] = np.array(outline)
+            if isinstance(outline, list) and set(map(type, outline)) <= {float, int}:
+                with suppress(OverflowError):
+                    outlines[index] = np.array(outline, dtype=np.float64)
     return entry
 
 
@@ -188,12 +226,28 @@ def read_origin(entry: Mapping[str, Any]) -> dict[str, Any]:
     given = {
         key: value for key, value in entry.items() if value != "" and isinstance(value, str | int | float)
     }
-    origin: dict[str, Any] = {key: text(given[key]) for key in ("group", "video", "original") if key in given}
+    names = [key for key in ("group", "video", "original") if key in given]
+    origin: dict[str, Any] = {key: text(given[key])[:MAX_NAME_BYTES] for key in names}
     if given.get("split") in SPLITS:
         origin["split"] = given["split"]
     if "time_s" in given and math.isfinite(time_s := float(given["time_s"])):
         origin["time_s"] = time_s
     return origin
+
+
+def read_info(info: Any) -> dict[str, object]:
+    """The entries of a file's credits that can be written again: JSON has no NaN."""
+    kept = {}
+    for key, value in info.items() if isinstance(info, dict) else ():
+        with suppress(ValueError, TypeError):
+            json.dumps(value, allow_nan=False)
+            kept[key] = value
+    return kept
+
+
+def simulated_mark(labels: LabelSet) -> dict[str, Any]:
+    """For the formats that have no place for a set's `info`, and hold this with each image."""
+    return {"simulated": True} if labels.info.get("simulated") else {}
 
 
 def origin_of(image: LabelledImage) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmhen.io.image import MAX_PIXELS
+from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.structures import Mask, Size
 
 Box = tuple[float, float, float, float]
@@ -16,7 +16,6 @@ MAX_OUTLINE_LENGTH = 1_000_000
 """Filling an outline takes memory in step with its length in pixels."""
 DECIMALS = 3
 """Of a pixel, in the coordinates that we write."""
-EMPTY = Mask(0, 0, 0, 0, b"")
 
 
 class BadValueError(ValueError):
@@ -46,10 +45,10 @@ def checked_size(height: Any, width: Any) -> Size | None:
     if not height or not width:
         return None
     size = Size(int(float(height)), int(float(width)))
-    if min(size) < 1 or max(size) > MAX_COORDINATE or size.height * size.width > MAX_PIXELS:
+    if min(size) < 1 or max(size) > MAX_SIDE or size.height * size.width > MAX_PIXELS:
         raise BadValueError(
             f"states an image of {size.width}×{size.height}, and the limit is "
-            f"{MAX_PIXELS // 10**6} megapixels. Correct the size, or scale the image down."
+            f"{MAX_PIXELS // 10**6} megapixels, {MAX_SIDE:,} a side. Correct it, or scale the image down."
         )
     return size
 
@@ -95,35 +94,13 @@ def coco_box(bbox: Any) -> Box:
 
 
 def rle_mask(rle: dict[str, Any], size: Size) -> Mask:
-    """Decodes only the columns that the bird spans, and checks the runs, which pycocotools takes on trust."""
     height, width = map(int, rle["size"])
     if (height, width) != size:
         raise BadValueError(
             f"has a mask of {width}×{height} for an image of {size.width}×{size.height}. "
             "Export it at the image's own size."
         )
-    counts = rle["counts"]
-    runs = _unpack(counts) if isinstance(counts, str) else np.array(counts, dtype=np.int64, ndmin=1)
-    if runs.ndim != 1 or ((runs < 0) | (runs > height * width)).any() or runs.sum() != height * width:
-        raise BadValueError("has a damaged RLE mask: its runs do not fill the image. Export the file again.")
-    edges = runs.cumsum()[: len(runs) // 2 * 2]
-    if not len(edges):
-        return EMPTY
-    first, last = int(edges[0]) // height, -(-int(edges[-1]) // height)
-    lengths = np.diff(edges, prepend=first * height, append=last * height)
-    columns = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(-1, height)
-    return Mask.from_pixels(columns.T, left=first)
-
-
-def _unpack(text: str) -> np.ndarray:
-    """COCO's text form: signed numbers, 5 bits a letter; from the fourth on, less the run two before."""
-    letters = np.frombuffer(text.encode(), dtype=np.uint8).astype(np.int64) - 48
-    ends = np.flatnonzero(letters & 32 == 0)
-    if not len(ends) or ends[-1] != len(letters) - 1:
-        return np.zeros(0, dtype=np.int64)
-    lengths = np.diff(ends, prepend=-1)
-    starts = ends - lengths + 1
-    runs = np.add.reduceat((letters & 31) << 5 * (np.arange(len(letters)) - starts.repeat(lengths)), starts)
-    runs -= (letters[ends] >> 4 & 1) << 5 * lengths
-    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
-    return runs
+    try:
+        return Mask.from_rle({"size": size, "counts": rle["counts"]})
+    except ValueError as error:
+        raise BadValueError(f"has a damaged RLE mask: {error}. Export the file again.") from error

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags
 
-from mmhen.io.image import image_size
+from mmhen.errors import InputError
+from mmhen.io.image import image_size, opened_image
 from mmhen.io.matrix import is_matrix, read_matrix
 from mmhen.io.reading import NO_IMAGE, Reading, Sheet
 from mmhen.io.shapes import BadValueError, bounds
@@ -29,21 +30,21 @@ def drawn_size(
     reading: Reading, name: str, image: Path | BinaryIO | None, stated: Size | None, place: object
 ) -> tuple[Size, int | None]:
     """The size that the labels were drawn at, and the EXIF orientation that they still need, if any."""
-    if image is None:
-        size = stated or reading.size_of(name)
-        if size is None:
-            raise BadValueError(
-                f'the image "{name}" is missing, and the file does not state its size. '
+    with reading.opening(Path(name)):
+        if image is not None:
+            size = labelled_size(image, None if isinstance(image, Path) else place)
+        elif known := stated or reading.size_of(name):
+            reading.remark(NO_IMAGE, place)
+            return known, None
+        else:
+            raise InputError(
+                f'{place}: the image "{name}" is missing, and the file does not state its size. '
                 "Put the image beside the label file."
             )
-        reading.remark(NO_IMAGE, place)
+    if stated is None or stated == size:
         return size, None
-    size = labelled_size(image, None if isinstance(image, Path) else place)
-    if stated in (None, size):
-        return size, None
-    assert stated is not None
     if stated == size[::-1] and not (isinstance(image, Path) and is_matrix(image)):
-        with Image.open(image) as opened:
+        with opened_image(image, place) as opened:
             orientation = opened.getexif().get(ExifTags.Base.Orientation)
         if orientation in _MIRRORED:
             reading.remark(TURNED, place)

@@ -2,8 +2,8 @@
 
 import csv
 import io
-import json
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from mmhen.io import shapes
 from mmhen.io.classes import class_key
+from mmhen.io.files import parse_json
 from mmhen.io.names import safe_name
 from mmhen.io.parts import Part, add_parts
 from mmhen.io.reading import (
@@ -59,20 +60,28 @@ def load_via_csv(reading: Reading, path: Path) -> dict[str, Any]:
     """As the JSON export would have it."""
     csv.field_size_limit(MAX_LABEL_BYTES)
     lines = io.StringIO(label_text(path), newline="")
-    above, header = next((n, line) for n, line in enumerate(lines, 1) if COLUMNS[5] in line.lower())
+    above, header = next(((n, row) for n, row in enumerate(lines, 1) if COLUMNS[5] in row.lower()), (0, ""))
+    if not header:
+        raise BadValueError("is not UTF-8 text. Save it again, as UTF-8.")
     # A spreadsheet saves with the separator of its locale.
     delimiter = max(",;\t|", key=header.count)
     columns = [name.strip(' #"').lower() for name in next(csv.reader([header], delimiter=delimiter))]
-    rows = csv.DictReader(lines, columns, restval="", delimiter=delimiter, skipinitialspace=True)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=f"{delimiter} " in header)
     images: dict[str, Any] = {}
-    for row in rows:
-        with reading.checking(f"{path}, line {above + rows.line_num}"):
-            if not any(row[column].strip() for column in columns):
+    for cells in rows:
+        with reading.checking(place := f"{path}, line {above + rows.line_num}"):
+            if not "".join(cells).strip():
                 continue
+            # VIA puts no quotes round a file name that holds a comma.
+            if (extra := len(cells) - len(columns)) > 0 and cells[-1].strip():
+                cells[: extra + 1] = [delimiter.join(cells[: extra + 1])]
+            row = dict(zip_longest(columns, cells, fillvalue=""))
             name = row["filename"].strip()
             if not row[COLUMNS[5]].strip():
                 raise BadValueError(f"has no {COLUMNS[5]}. Remove the row, or export the file again.")
-            attributes, shape, region = (json.loads(row[COLUMNS[n]].strip() or "{}") for n in (2, 5, 6))
+            attributes, shape, region = (
+                parse_json(row[COLUMNS[n]].strip() or "{}", place) for n in (2, 5, 6)
+            )
             image = {
                 "filename": name,
                 "size": row.get("file_size", "").strip(),
@@ -95,8 +104,14 @@ def read_via(reading: Reading, path: Path, content: dict[str, Any], class_attrib
         with reading.checking(path):
             stated = text(image["filename"]).replace("\\", "/")
             attributes = (image.get("file_attributes") or {}).items()
-            ours = {key.removeprefix(PREFIX): value for key, value in attributes if key.startswith(PREFIX)}
+            ours = {
+                key.removeprefix(PREFIX): value
+                for key, value in attributes
+                if key.startswith(PREFIX) and value
+            }
             check_version(int(ours.get("version") or FORMAT_VERSION))
+            if "simulated" in ours:
+                reading.info["simulated"] = True
             name, place = safe_name(text(ours.get("name") or stated)), f"{path}, image {stated}"
             folders = [here / text(at).replace("\\", "/") for at in (ours.get("folder"), default) if at]
             folders += [here, here / "images", here.parent / "images", here.parent]
@@ -171,7 +186,8 @@ def _area(shape: dict[str, Any]) -> np.ndarray | None:
             raise BadValueError("has not as many x as y coordinates. Draw it again.")
         return shapes.points(list(zip(shape["all_points_x"], shape["all_points_y"], strict=True)))
     if kind == "rect":
-        corner, extent = shapes.points([shape[key] for key in ("x", "y", "width", "height")])
+        # After a COCO import, VIA saves each of these numbers in a list.
+        corner, extent = shapes.numbers([shape[key] for key in ("x", "y", "width", "height")]).reshape(2, 2)
         return shapes.rectangle(np.array([corner, corner + extent]))
     if kind == "circle":
         return shapes.ellipse([shape["cx"], shape["cy"]], [shape["r"], shape["r"]])

@@ -2,20 +2,22 @@
 
 import csv
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mmhen.io.classes import UNSURE_LABEL
 from mmhen.io.editable import Shape, shapes_of
 from mmhen.io.files import atomic_file, write_json
-from mmhen.io.reading import FLAGS, FORMAT_VERSION, origin_of
+from mmhen.io.reading import FLAGS, FORMAT_VERSION, origin_of, simulated_mark
 from mmhen.io.shapes import DECIMALS
 from mmhen.io.via import COLUMNS, GROUP_ID, MARKS, PREFIX
 from mmhen.progress import track
 from mmhen.structures import LabelledImage, LabelSet
 
 _CLASS = "class"
+_IN_ADDRESS = str.maketrans({"%": "%25", "#": "%23", "?": "%3F"})
 
 
 def write_via(
@@ -25,10 +27,17 @@ def write_via(
 
     `file_names` are the images' paths in `root`, and `image_folder` leads there from `path`.
     """
-    images = (
-        _image(image, file_names.get(image.name, image.name), image_folder, labels.classes)
-        for image in track(labels.images, "Writing VIA regions")
-    )
+    files = {image.name: PurePosixPath(file_names.get(image.name, image.name)) for image in labels.images}
+    uses = Counter((files[image.name].name, _length(image)) for image in labels.images)
+
+    def entry(image: LabelledImage) -> dict[str, Any]:
+        file = files[image.name]
+        # VIA joins an export to the images that were added to it by their bare names and lengths.
+        if not project and uses[file.name, _length(image)] == 1:
+            return _image(image, file.name, str(image_folder / file.parent), labels)
+        return _image(image, str(file), image_folder, labels)
+
+    images = map(entry, track(labels.images, "Writing VIA regions"))
     if path.suffix.lower() == ".csv":
         _write_csv(images, path)
         return
@@ -36,15 +45,20 @@ def write_via(
     write_json(path, _project(metadata, labels.classes, root, path.stem) if project else metadata)
 
 
-def _image(image: LabelledImage, file_name: str, folder: str, classes: tuple[str, ...]) -> dict[str, Any]:
+def _length(image: LabelledImage) -> int:
+    return image.path.stat().st_size if image.path else -1
+
+
+def _image(image: LabelledImage, file_name: str, folder: str, labels: LabelSet) -> dict[str, Any]:
     height, width = image.instances.size
     ours = {"version": FORMAT_VERSION, "folder": folder, "width": width, "height": height} | origin_of(image)
+    ours |= simulated_mark(labels)
     if file_name != image.name:
         ours["name"] = image.name
     return {
         "filename": file_name,
-        "size": image.path.stat().st_size if image.path else -1,
-        "regions": [_region(shape) for shape in shapes_of(image.instances, classes)],
+        "size": _length(image),
+        "regions": [_region(shape) for shape in shapes_of(image.instances, labels.classes)],
         "file_attributes": {PREFIX + key: str(value) for key, value in ours.items()},
     }
 
@@ -75,8 +89,8 @@ def _project(metadata: dict[str, Any], classes: tuple[str, ...], root: Path, nam
     return {
         "_via_settings": {
             "ui": {"image": {"region_label": _CLASS, "region_color": _CLASS}},
-            # VIA is a web page, and cannot know where a project file lies.
-            "core": {"default_filepath": root.as_posix().rstrip("/") + "/"},
+            # VIA is a web page: it cannot know where a project file lies, and reads this as an address.
+            "core": {"default_filepath": root.as_posix().translate(_IN_ADDRESS).rstrip("/") + "/"},
             "project": {"name": name},
         },
         "_via_img_metadata": metadata,

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import yaml
 
+from mmhen.errors import InputError
 from mmhen.io import shapes
-from mmhen.io.files import visible_files
+from mmhen.io.classes import MAX_CLASSES
+from mmhen.io.files import MAX_NESTING, visible_files
 from mmhen.io.image import IMAGE_SUFFIXES, is_image
-from mmhen.io.names import folded, safe_name
+from mmhen.io.names import MAX_DEPTH, folded, safe_name
 from mmhen.io.reading import (
     FORMAT_VERSION,
     Bird,
@@ -20,6 +22,7 @@ from mmhen.io.reading import (
     check_version,
     label_json,
     label_text,
+    read_info,
     read_origin,
     text,
 )
@@ -31,32 +34,66 @@ from mmhen.structures import SPLITS, Size
 NOTES = "mmhen.json"
 """Beside data.yaml: each image's name and origin, and which rows a model drew. YOLO has no place for them."""
 NAME_LISTS = ("classes.txt", "obj.names")
-MAX_YAML_BYTES = 1_000_000
+MAX_YAML_BYTES = 200_000
+REPEATED_ROW = "YOLO rows that repeat an earlier one: left out, as Ultralytics does"
 
 _ROW = re.compile(rb"\s*\d+(\.0*)?([ \t]+[-+.,\de]+){4,}\s*", re.IGNORECASE)
+_NOTHING = (None, "", "~", "null", "Null", "NULL", "None")
+"""Ultralytics takes Python's word for it too."""
 _SLACK = 0.5
 """How far past the image a coordinate may lie before it is taken for one in pixels."""
 
 
 def load_yaml(path: Path) -> dict[str, Any]:
     """Every value is text, so that a class called `no` or `1.10` keeps its name, and no tag is acted on."""
-    if path.stat().st_size > MAX_YAML_BYTES:
-        raise BadValueError(
-            f"is over {MAX_YAML_BYTES // 10**6} MB, too large for a data.yaml. Check the path."
-        )
+    source = label_text(path, MAX_YAML_BYTES)
     try:
-        content = yaml.load(label_text(path), Loader=yaml.BaseLoader)
+        _check_yaml(source)
+        content = yaml.load(source, Loader=yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise BadValueError(f"is not valid YAML ({' '.join(str(error).split())}). Correct it.") from error
     return content if isinstance(content, dict) else {}
 
 
+def _check_yaml(source: str) -> None:
+    """Refuse deep nesting, and aliases that would spell out more than a file may hold."""
+    length, lengths, opened = 0, {}, []
+    for event in yaml.parse(source, Loader=yaml.BaseLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, length))
+            length += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            lengths[anchor] = length - start
+        elif isinstance(event, yaml.ScalarEvent):
+            lengths[event.anchor] = len(event.value) + 1
+            length += lengths[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            length += lengths.get(event.anchor, 0)
+        if len(opened) > MAX_NESTING:
+            raise BadValueError(f"is nested over {MAX_NESTING} levels deep. Check that it is the right file.")
+        if length > 2 * MAX_YAML_BYTES:
+            raise BadValueError("has aliases that multiply past any data.yaml's size. Write the values out.")
+
+
+def is_data_yaml(content: dict[str, Any]) -> bool:
+    return bool(content.keys() & SPLITS and content.keys() & {"names", "nc"})
+
+
 def class_names(path: Path) -> dict[int, str]:
     """By number, from a data.yaml or from a list with a name a line."""
     if path.suffix.lower() in (".yaml", ".yml"):
-        names = load_yaml(path).get("names")
-    else:
-        names = [line for line in label_text(path).splitlines() if line.strip()]
+        return _names_in(load_yaml(path))
+    return _names_in(
+        {"names": [line for line in label_text(path, MAX_YAML_BYTES).splitlines() if line.strip()]}
+    )
+
+
+def _names_in(content: dict[str, Any]) -> dict[int, str]:
+    names = content.get("names")
+    if names in _NOTHING and content.get("nc") not in _NOTHING:
+        # As Ultralytics names them. Past the limit, one more is enough to be refused.
+        names = [f"class_{number}" for number in range(min(int(float(content["nc"])), MAX_CLASSES + 1))]
     if not names or not isinstance(names, list | dict):
         raise BadValueError("lists no class names. Add them, as in: names: [chicken]")
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
@@ -104,9 +141,9 @@ def _label_to_image(reading: Reading, path: Path) -> Path | None:
     return reading.find_file(at / f"{path.stem}{end}" for at in folders for end in sorted(IMAGE_SUFFIXES))
 
 
-def read_yolo(reading: Reading, path: Path) -> None:
+def read_yolo(reading: Reading, path: Path, content: dict[str, Any]) -> None:
     """The data set that a data.yaml describes."""
-    content, names, here = load_yaml(path), class_names(path), path.absolute().parent
+    names, here = _names_in(content), path.absolute().parent
     if "kpt_shape" in content:
         raise BadValueError("describes key points, not outlines. Export the data set for segmentation.")
     reading.declared.extend(names.values())
@@ -116,13 +153,13 @@ def read_yolo(reading: Reading, path: Path) -> None:
     notes = label_json(here / NOTES) if (here / NOTES).is_file() else {}
     check_version(notes.get("version", FORMAT_VERSION))
     reading.augmented |= bool(notes.get("augmented"))
-    reading.info |= notes.get("info", {})
+    reading.info |= read_info(notes.get("info"))
+    root = "" if content.get("path") in _NOTHING else text(content["path"])
     for split in SPLITS:
-        entries = content.get(split) or (content.get("validation") if split == "val" else None) or []
-        for entry in entries if isinstance(entries, list) else [entries]:
-            if entry in ("null", "~"):
-                continue
-            source = _locate(here, text(content.get("path", "")), text(entry), split)
+        stated = content.get(split) or (content.get("validation") if split == "val" else None)
+        listed = stated if isinstance(stated, list) else [stated]
+        entries = dict.fromkeys(text(entry) for entry in listed if entry not in _NOTHING)
+        for source in dict.fromkeys(_locate(here, root, entry, split) for entry in entries):
             for label_file, image in track(_pairs(reading, source), f"Reading {split}"):
                 with reading.checking(label_file):
                     note = notes.get("images", {}).get(label_file.stem, {})
@@ -136,7 +173,7 @@ def _locate(here: Path, root: str, entry: str, split: str) -> Path:
     """`path:` often names another machine's folder, and Roboflow starts each entry with a needless `../`."""
     parts = Path(entry.replace("\\", "/")).parts
     stated = here / root.replace("\\", "/") / Path(*parts)
-    tails = [parts[start:] for start in range(len(parts)) if ".." not in parts[start:]]
+    tails = [tail for tail in _tails(parts) if ".." not in tail]
     # A bare "images" would be every split's folder.
     inside = [here.joinpath(*tail) for tail in tails if tail != ("images",) or tail == parts]
     for candidate in [stated, *inside] if root else [*inside[:1], stated, *inside[1:]]:
@@ -148,18 +185,20 @@ def _locate(here: Path, root: str, entry: str, split: str) -> Path:
     raise BadValueError(f'its {split} images, "{entry}", are not there. Correct the path.')
 
 
+def _tails(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [parts[start:] for start in range(len(parts))] if len(parts) <= MAX_DEPTH else [parts]
+
+
 def _pairs(reading: Reading, source: Path) -> list[tuple[Path, Path | None]]:
     """Each label file with its image, for a folder of images or a list of them."""
     if source.is_file():
         listed = [line.strip().replace("\\", "/") for line in label_text(source).splitlines() if line.strip()]
         images = []
         for line in listed:
-            parts = Path(line).parts
-            tails = (source.parent.joinpath(*parts[start:]) for start in range(len(parts)))
+            tails = (source.parent.joinpath(*tail) for tail in _tails(Path(line).parts))
             if (image := reading.find_file(tails)) is None:
-                reading.problems.append(
-                    f'{source}: the image "{line}" is missing. Correct or remove its line.'
-                )
+                with reading.checking(source), reading.opening(Path(line)):
+                    raise InputError(f'{source}: the image "{line}" is missing. Correct or remove its line.')
             else:
                 images.append(image)
         texts = {}
@@ -176,7 +215,7 @@ def _pairs(reading: Reading, source: Path) -> list[tuple[Path, Path | None]]:
 
 
 def _is_text(path: Path) -> bool:
-    return path.suffix.lower() == ".txt" and path.name not in NAME_LISTS
+    return path.suffix.lower() == ".txt" and path.name not in NAME_LISTS and path.is_file()
 
 
 def has_rows(path: Path) -> bool:
@@ -191,13 +230,15 @@ def read_loose(reading: Reading, files: Sequence[Path], classes: Sequence[str] |
     pairs = [(path, image) for path, image in pairs if image or has_rows(path)]
     lists = [path for path in files if path.name in NAME_LISTS]
     nearest = {path.parent: path for path in lists}
+    known: dict[Path | None, dict[int, str]] = {}
     start = len(reading.sheets)
     for label_file, image in track(pairs, "Reading YOLO files"):
         with reading.checking(label_file):
             listed = next((nearest[at] for at in label_file.parents if at in nearest), None)
-            names = class_names(listed) if listed else dict(enumerate(classes or ()))
-            reading.declared.extend(name for name in names.values() if name not in reading.declared)
-            _sheet(reading, label_file, image, names, {})
+            if listed not in known:
+                known[listed] = class_names(listed) if listed else dict(enumerate(classes or ()))
+                reading.declared.extend(known[listed].values())
+            _sheet(reading, label_file, image, known[listed], {})
     birds = [bird for sheet in reading.sheets[start:] for bird in sheet.birds]
     if not lists and not classes and {bird.label for bird in birds} == {"0"}:
         for bird in birds:
@@ -209,9 +250,15 @@ def _sheet(reading: Reading, path: Path, image: Path | None, names: dict[int, st
     stated = shapes.checked_size(note.get("height"), note.get("width"))
     size, _ = drawn_size(reading, name, image, None if image else stated, path)
     sheet = Sheet(path, (image or path).parent, name, size, image, origin=read_origin(note))
-    for row, (place, fields) in enumerate(rows_of(path)):
+    with reading.opening(path):
+        rows = list(rows_of(path))
+    firsts: dict[tuple[int, bytes], int] = {}
+    for row, (place, fields) in enumerate(rows):
         with reading.checking(place):
             number, values = parse_row(fields)
+            if firsts.setdefault((number, values.tobytes()), row) != row:
+                reading.remark(REPEATED_ROW, place)
+                continue
             if names and number not in names:
                 raise BadValueError(
                     f"has class {number}, but the classes are {min(names)} to {max(names)}. "

@@ -6,7 +6,8 @@ import numpy as np
 import yaml
 
 from mmhen.imaging.outline import single_outline
-from mmhen.io.assemble import COCO_IDS
+from mmhen.io.assemble import written_info
+from mmhen.io.classes import DEFAULT_CLASS
 from mmhen.io.embedded import copy_image, has_pixels, is_deep, load_pixels
 from mmhen.io.files import write_json, write_text
 from mmhen.io.image import write_image
@@ -49,13 +50,11 @@ def write_yolo(labels: LabelSet, folder: Path) -> list[Remark]:
         notes[stem] = {"name": image.name, **instances.size._asdict()} | origin_of(image)
         if kept.model_labelled.any():
             notes[stem]["model_labelled"] = np.flatnonzero(kept.model_labelled).tolist()
-    info = {key: value for key, value in labels.info.items() if key != COCO_IDS}
-    write_json(
-        folder / NOTES,
-        {"version": FORMAT_VERSION, "augmented": labels.augmented, "info": info, "images": notes},
-    )
+    head = {"version": FORMAT_VERSION, "augmented": labels.augmented, "info": written_info(labels)}
+    write_json(folder / NOTES, head | {"images": notes})
     # With no `path`, Ultralytics looks beside this file, so the folder can be moved.
-    content = {split: f"images/{split}" for split in splits} | {"names": dict(enumerate(labels.classes))}
+    classes = dict(enumerate(labels.classes or [DEFAULT_CLASS]))
+    content = {split: f"images/{split}" for split in splits} | {"names": classes}
     write_text(folder / "data.yaml", yaml.safe_dump(content, allow_unicode=True, sort_keys=False))
     return remarks
 

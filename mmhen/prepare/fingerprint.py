@@ -1,17 +1,12 @@
 """What the search for near-duplicates remembers of an image: about 20 kB."""
 
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from mmhen.errors import InputError
-from mmhen.io.labels import load_pixels
-from mmhen.progress import track
-from mmhen.structures import Instances, LabelledImage
+from mmhen.io.unreadable import decode_each, leave_out
+from mmhen.structures import Instances, LabelSet
 
 SIDE = 128
 """Every image is squashed to this square, so a resized copy looks like its original."""
@@ -77,23 +72,10 @@ def fingerprint(pixels: np.ndarray, instances: Instances) -> Fingerprint:
     return Fingerprint(smooth.round().astype(np.uint8), birds, view, anchors, patterns, weights)
 
 
-def fingerprint_all(images: Sequence[LabelledImage]) -> list[Fingerprint]:
-    """Reads every image once, and names all that cannot be read."""
-
-    def read(image: LabelledImage) -> Fingerprint | InputError:
-        try:
-            return fingerprint(load_pixels(image), image.instances)
-        except InputError as error:
-            return error.with_traceback(None)
-
-    pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
-    try:
-        outcomes = list(track(pool.map(read, images), "Reading images", len(images)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if problems := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
-        raise InputError(*problems)
-    return [outcome for outcome in outcomes if isinstance(outcome, Fingerprint)]
+def fingerprint_all(labels: LabelSet) -> tuple[LabelSet, list[Fingerprint]]:
+    """The labels without the images that cannot be read, and a fingerprint for each of the others."""
+    prints, faults = decode_each(labels.images, lambda pixels, image: fingerprint(pixels, image.instances))
+    return leave_out(labels, faults), prints
 
 
 def _view(sharp: np.ndarray) -> np.ndarray:

@@ -103,8 +103,8 @@ def _automatic(images: Sequence[LabelledImage], classes: Sequence[str]) -> Group
             return option
     return _blocks(
         images,
-        "The paths show fewer than three pens, videos or days, so scores say little about a new one. "
-        "If the names hold the pen or day, pass --group-pattern.",
+        "The paths show fewer than three pens, videos or days, so one of them lies in several splits, and "
+        "scores say little about a new one. If the names hold the pen or day, pass --group-pattern.",
     )
 
 

@@ -2,20 +2,23 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mmhen.errors import InputError
 from mmhen.io.files import read_json, write_json
 from mmhen.io.labels import load_pixels
+from mmhen.io.shapes import rle_mask
 from mmhen.progress import track
-from mmhen.structures import Instances, LabelSet, Mask, Remark
+from mmhen.structures import Instances, LabelSet, Mask, Remark, Size
 
 Outliner = Callable[[np.ndarray, np.ndarray], list[Mask]]
 """From an image and its boxes, a mask for each box."""
 
-_VERSION = 1
+_VERSION = 2
 
 
 def needs_outline(instances: Instances) -> np.ndarray:
@@ -48,12 +51,10 @@ def _remembered(
 ) -> list[Mask]:
     key = hashlib.sha256(f"{_VERSION} {model} {pixels.shape} {boxes.tolist()}".encode() + pixels.tobytes())
     path = folder / f"{key.hexdigest()[:32]}.json"
-    if not path.is_file():
-        masks = outliner(pixels, boxes)
-        write_json(
-            path, [[mask.left, mask.top, mask.width, mask.height, mask.counts.decode()] for mask in masks]
-        )
-    return [
-        Mask(left, top, width, height, counts.encode())
-        for left, top, width, height, counts in read_json(path)
-    ]
+    size = Size(*pixels.shape[:2])
+    # A power cut can leave a damaged file, which is then as good as none.
+    with suppress(InputError, ValueError, TypeError, LookupError):
+        return [rle_mask(rle, size) for rle, _ in zip(read_json(path), boxes, strict=True)]
+    masks = outliner(pixels, boxes)
+    write_json(path, [mask.to_rle(size) for mask in masks])
+    return masks

@@ -45,12 +45,16 @@ class SplitRule:
     def asks_for_a_new_split(self) -> bool:
         return bool(self.group_by != "auto" or self.group_pattern or self.ratios or self.assign)
 
+    def grouping(self, labels: LabelSet) -> Grouping:
+        return group_images(labels.images, self.group_by, self.group_pattern, labels.classes)
+
 
 def split_labels(labels: LabelSet, rule: SplitRule) -> tuple[LabelSet, list[str]]:
     """The labels with `split` and `group` set, and sentences on how that came about."""
     labels = replace(labels, images=tuple(sorted(labels.images, key=time_order)))
-    grouping = group_images(labels.images, rule.group_by, rule.group_pattern, labels.classes)
-    prints = fingerprint_all(labels.images)
+    # An option that cannot be met is refused before any image is read.
+    rule.grouping(labels)
+    labels, prints = fingerprint_all(labels)
     notes = []
     if any(image.split for image in labels.images):
         fault = _fault_of_given_split(labels.images, rule)
@@ -58,14 +62,14 @@ def split_labels(labels: LabelSet, rule: SplitRule) -> tuple[LabelSet, list[str]
             pairs = "1 pair of images leaks" if len(leaks) == 1 else f"{len(leaks)} pairs of images leak"
             fault = f"{pairs} across it, such as {_describe(labels.images, leaks[0])}"
         if not fault:
-            return _kept(labels, grouping), [
+            return _kept(labels, rule.grouping(labels)), [
                 "The split that came with the labels passes the audit, and is kept."
             ]
         notes.append(f"The split that came with the labels is redone: {fault}.")
         labels, places = _without_copies(labels)
         prints = [prints[place] for place in places]
-        grouping = group_images(labels.images, rule.group_by, rule.group_pattern, labels.classes)
 
+    grouping = rule.grouping(labels)
     ties = find_ties(labels.images, prints, grouping.groups)
     while True:
         images = _dealt(labels, grouping, ties, rule)

@@ -1,20 +1,19 @@
 """Writing a data set's pictures: the images, their tiles and augmented copies, mask images and previews."""
 
-import shutil
 import zlib
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from mmhen.imaging.augment import AUGMENTATIONS, augment
 from mmhen.imaging.crop import crop_instances
 from mmhen.imaging.draw import COLOURS, IGNORED_COLOUR, draw_instances
 from mmhen.imaging.tiling import tile_grid
+from mmhen.io.embedded import copy_image, is_turned, load_pixels
 from mmhen.io.files import atomic_file
 from mmhen.io.image import is_image, write_image
-from mmhen.io.labels import load_pixels
 from mmhen.io.names import distinct_stems, folded, safe_name, without_suffix
 from mmhen.prepare.duplicates import find_leaks
 from mmhen.prepare.fingerprint import fingerprint_all
@@ -53,13 +52,13 @@ class ImageStore:
         return replace(labels, images=(*labels.images, *copies), augmented=True)
 
     def _whole(self, image: LabelledImage) -> LabelledImage:
-        path = self._folder / safe_name(image.name)
-        if image.path and not _is_turned(image.path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(image.path, path)
-        else:
-            path = path if is_image(path) else self._free_path(image.name, ".png")
+        name = image.name
+        path = self._folder / safe_name(name) if is_image(Path(name)) else self._free_path(name, ".png")
+        # Tools disagree on whether to follow an EXIF rotation, so such an image is stored upright.
+        if is_turned(image):
             write_image(path, load_pixels(image))
+        else:
+            copy_image(image, path)
         return self._at(image, path)
 
     def _tiles(self, image: LabelledImage, side: int, overlap: int) -> list[LabelledImage]:
@@ -84,21 +83,16 @@ class ImageStore:
         while folded(stem + suffix) in self._taken:
             stem += "_"
         self._taken.add(folded(stem + suffix))
-        return self._folder / f"{safe_name(stem)}{suffix}"
+        return self._folder / safe_name(stem + suffix)
 
     def _at(self, image: LabelledImage, path: Path) -> LabelledImage:
         return replace(image, name=path.relative_to(self._folder).as_posix(), path=path, embedded_in=None)
 
 
-def _is_turned(path: Path) -> bool:
-    """Tools disagree on whether to follow an EXIF rotation, so such an image is stored upright."""
-    with Image.open(path) as image:
-        return image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-
-
 def _without_leaking_tiles(labels: LabelSet) -> LabelSet:
     """Frames that differ can share a tile, in which a bird sleeps. The later split keeps it."""
-    images, prints, remarks = list(labels.images), fingerprint_all(labels.images), list(labels.remarks)
+    labels, prints = fingerprint_all(labels)
+    images, remarks = list(labels.images), list(labels.remarks)
     while leaking := {leak.first for leak in find_leaks(images, prints)}:
         for place in sorted(leaking, reverse=True):
             image, _ = images.pop(place), prints.pop(place)

@@ -9,6 +9,7 @@ from mmhen.io.names import folded
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import GREY_RANGE, GreyRange, grey_range_of, picture_of
 from mmhen.io.thermal.stills import OTHER_VIEW, Still, kind_of, read_still
+from mmhen.io.unreadable import leave_out
 from mmhen.progress import track
 from mmhen.structures import LabelSet, Remark
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE
@@ -29,14 +30,15 @@ def drawn_from_temperatures(
         )
     used = grey_range or earlier or DEFAULT_GREY_RANGE
     images, remarks, problems = list(labels.images), list(labels.remarks), list[str]()
-    taken, plain = {folded(image.name) for image in images}, []
+    taken, plain, faults = {folded(image.name) for image in images}, [], {}
     for number, image in enumerate(track(labels.images, "Looking for temperatures")):
         try:
             still = _still(image.path, options, remarks)
-            if still and not still.aligned:
-                raise InputError(f"{image.path}: {OTHER_VIEW} Or pass --keep-colours.")
         except InputError as error:
-            problems += error.problems
+            faults[image.name] = InputError(*error.problems)
+            continue
+        if still and not still.aligned:
+            problems.append(f"{image.path}: {OTHER_VIEW} Or pass --keep-colours.")
             continue
         if still is None:
             plain.append(Remark(NOT_DRAWN, image.name))
@@ -50,17 +52,16 @@ def drawn_from_temperatures(
         write_image(path := folder / f"{number}.png", picture_of(still, used)[..., 0])
         images[number] = replace(image, name=name, path=path)
     if problems:
-        raise InputError(*problems)
-    if len(plain) == len(images):
+        raise InputError(*problems, *map(str, faults.values()))
+    labels = leave_out(replace(labels, images=tuple(images)), faults)
+    if len(plain) == len(labels.images):
         if grey_range and not earlier:
             raise InputError(
                 "--grey-range: none of the images holds temperatures. Leave it out, or give --counts."
             )
         return replace(labels, remarks=tuple(remarks))
     remarks += [] if earlier else plain
-    return replace(
-        labels, images=tuple(images), remarks=tuple(remarks), info=labels.info | {GREY_RANGE: list(used)}
-    )
+    return replace(labels, remarks=tuple(remarks), info=labels.info | {GREY_RANGE: list(used)})
 
 
 def _still(path: Path | None, options: ThermalOptions, remarks: list[Remark]) -> Still | None:

@@ -36,7 +36,7 @@ def write_leaks(labels: LabelSet, leaks: Sequence[Pair], page: Path, sheet: Path
     pairs = [(labels.images[leak.first], labels.images[leak.second], leak.reason) for leak in leaks]
     rows = [(one.name, str(one.split), other.name, str(other.split), why) for one, other, why in pairs]
     write_rows(sheet, ("file_name", "split", "other_file_name", "other_split", "reason"), rows)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=page.parent) as scratch:
         pictures = []
         for place in _spread(len(pairs), PAIRS_SHOWN):
             one, other, why = pairs[place]

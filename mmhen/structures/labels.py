@@ -46,6 +46,8 @@ class LabelSet:
     """The training split already holds augmented copies."""
     info: dict[str, object] = field(default_factory=dict)
     """Credit and origin, as in a COCO file's `info`."""
+    unreadable: tuple[str, ...] = ()
+    """What is wrong with each file that could not be read, and so is left out."""
 
     def of_split(self, split: str) -> "LabelSet":
         return replace(self, images=tuple(image for image in self.images if image.split == split))

@@ -65,10 +65,23 @@ class Mask:
 
     @classmethod
     def from_rle(cls, rle: Rle) -> "Mask":
-        """From a whole-image COCO RLE, compressed or not."""
-        if isinstance(rle["counts"], list):
-            rle = coco_mask.frPyObjects(rle, *rle["size"])
-        return cls.from_pixels(coco_mask.decode(rle))
+        """From a whole-image COCO RLE, compressed or not. Raises ValueError unless its runs fill the image.
+
+        pycocotools takes the runs on trust, and decodes the whole image, not only the bird's columns.
+        """
+        (height, width), counts = rle["size"], rle["counts"]
+        counts = counts.encode() if isinstance(counts, str) else counts
+        runs = _unpack(counts) if isinstance(counts, bytes) else np.array(counts, dtype=np.int64, ndmin=1)
+        if runs.ndim != 1 or ((runs < 0) | (runs > height * width)).any() or runs.sum() != height * width:
+            raise ValueError("its runs do not fill the image")
+        spans = runs.cumsum()[: len(runs) // 2 * 2].reshape(-1, 2)
+        edges = spans[spans[:, 1] > spans[:, 0]].ravel()
+        if not len(edges):
+            return cls(0, 0, 0, 0, b"")
+        first, last = int(edges[0]) // height, -(-int(edges[-1]) // height)
+        lengths = np.diff(edges, prepend=first * height, append=last * height)
+        columns = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(-1, height)
+        return cls.from_pixels(columns.T, left=first)
 
     @property
     def box(self) -> tuple[int, int, int, int]:
@@ -111,3 +124,17 @@ class Mask:
 
     def _crop_rle(self) -> Rle:
         return {"size": [self.height, self.width], "counts": self.counts}
+
+
+def _unpack(text: bytes) -> np.ndarray:
+    """COCO's text form: signed numbers, 5 bits a letter; from the fourth on, less the run two before."""
+    letters = np.frombuffer(text, dtype=np.uint8).astype(np.int64) - 48
+    ends = np.flatnonzero(letters & 32 == 0)
+    if not len(ends) or ends[-1] != len(letters) - 1:
+        return np.zeros(0, dtype=np.int64)
+    lengths = np.diff(ends, prepend=-1)
+    starts = ends - lengths + 1
+    runs = np.add.reduceat((letters & 31) << 5 * (np.arange(len(letters)) - starts.repeat(lengths)), starts)
+    runs -= (letters[ends] >> 4 & 1) << 5 * lengths
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return runs

@@ -32,6 +32,8 @@ class Audit:
     without_split: int
     folder: Path | None = None
     """Where the pairs are shown."""
+    unreadable: tuple[str, ...] = ()
+    """What is wrong with each file that could not be read, and so was not compared."""
 
     @property
     def leaking(self) -> dict[str, int]:
@@ -41,6 +43,8 @@ class Audit:
 
     @property
     def verdict(self) -> str:
+        if not self.leaks and self.unreadable:
+            return "No leaks among the images that could be read. The others were not compared."
         if not self.leaks:
             return "No leaks: no image has a copy, a near-duplicate or a group in another split."
         pairs = (
@@ -58,8 +62,9 @@ def audit(dataset: Path, out: Path | None = None, *, overwrite: bool = False) ->
     dataset, out = Path(dataset), Path(out) if out else None
     if out:
         refuse_foreign_folder(out, overwrite, PAGE, (dataset,))
-    everything = read_labels([dataset])
+    everything = read_labels([dataset], skip_unreadable=True)
     labels = replace(everything, images=tuple(image for image in everything.images if image.split))
+    without_split = len(everything.images) - len(labels.images)
     sizes = Counter(image.split for image in labels.images)
     if len(sizes) < 2:
         found = f"only a {next(iter(sizes))} split" if sizes else "no splits"
@@ -67,12 +72,14 @@ def audit(dataset: Path, out: Path | None = None, *, overwrite: bool = False) ->
             f"{dataset}: has {found}, so nothing to compare. "
             "Give the folder that holds all the splits, or split the labels with mmhen prepare."
         )
-    pairs = find_leaks(labels.images, fingerprint_all(labels.images))
+    labels, prints = fingerprint_all(labels)
+    pairs, sizes = find_leaks(labels.images, prints), Counter(image.split for image in labels.images)
     result = Audit(
         [Leak(labels.images[pair.first], labels.images[pair.second], pair.reason) for pair in pairs],
         {split: sizes[split] for split in SPLITS if sizes[split]},
-        len(everything.images) - len(labels.images),
+        without_split,
         out or (_new_folder(dataset) if pairs else None),
+        labels.unreadable,
     )
     if result.folder:
         with atomic_folder(result.folder, overwrite, PAGE, (dataset,)) as folder:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_folder, refuse_existing, refuse_foreign_folder, write_text
-from mmhen.io.labels import Format, read_labels, write_label_file, write_labels
+from mmhen.io.labels import FORMATS, Format, has_pixels, read_labels, write_label_file, write_labels
+from mmhen.io.unreadable import decode_each, leave_out
 from mmhen.structures import LabelSet
 
 _MARKER = ".mmhen-convert"
@@ -27,10 +28,12 @@ def convert(
 
     `out` is one file for "coco", "via" and "via-export", and a folder with the images for "labelme" and
     "yolo". The options are those of `io.labels.read_labels`. Returns the labels, whose `remarks` say what was
-    left out in reading and in writing.
+    left out in reading and in writing, and whose `unreadable` lists the files that could not be read.
     """
     inputs = tuple(map(Path, [labels] if isinstance(labels, str | Path) else labels))
     out, is_folder = Path(out), to in ("labelme", "yolo")
+    if to not in FORMATS:
+        raise InputError(f'"{to}" is not a label format. Choose from {", ".join(FORMATS)}.')
     if is_folder:
         refuse_foreign_folder(out, overwrite, _MARKER, inputs)
     elif out.is_dir():
@@ -48,21 +51,18 @@ def convert(
         rename=rename,
         class_attribute=class_attribute,
         rectangles_are_boxes=rectangles_are_boxes,
+        skip_unreadable=True,
     )
     images = tuple(image.path for image in found.images if image.path)
     if out.resolve() in images:
         raise InputError(f"{out}: is among the inputs, which are never changed. Choose another place.")
-    try:
-        if is_folder:
-            with atomic_folder(
-                out, overwrite, _MARKER, (*inputs, *{image.parent for image in images})
-            ) as folder:
-                remarks = write_labels(found, to, folder)
-                write_text(folder / _MARKER, "mmhen convert --overwrite may replace this folder.\n")
-        else:
-            remarks = write_label_file(found, to, out)
-    except OSError as error:
-        raise InputError(
-            f"{out}: cannot be written ({error.strerror}). Check the disk and the path."
-        ) from error
+    if is_folder:
+        inputs += tuple({image.parent for image in images})
+        with atomic_folder(out, overwrite, _MARKER, inputs) as folder:
+            _, faults = decode_each(list(filter(has_pixels, found.images)), lambda *_: None)
+            found = leave_out(found, faults)
+            remarks = write_labels(found, to, folder)
+            write_text(folder / _MARKER, "mmhen convert --overwrite may replace this folder.\n")
+    else:
+        remarks = write_label_file(found, to, out)
     return replace(found, remarks=(*found.remarks, *remarks))

@@ -11,7 +11,7 @@ from mmhen.errors import InputError
 from mmhen.io.dataset import write_annotations
 from mmhen.io.files import atomic_folder, refuse_foreign_folder, write_json
 from mmhen.io.labels import read_labels
-from mmhen.io.reading import BOX_ONLY
+from mmhen.io.reading import BOX_ONLY, NO_IMAGE
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import grey_range_of
 from mmhen.prepare.counts import SplitCounts, count_splits
@@ -36,6 +36,8 @@ class Prepared:
     """Sentences on how the split came about, and on what it lacks."""
     remarks: tuple[Remark, ...]
     """What was left out or taken differently."""
+    unreadable: tuple[str, ...] = ()
+    """What is wrong with each file that could not be read. The data set lacks these."""
 
 
 def prepare(
@@ -70,7 +72,8 @@ def prepare(
     Copies and near-duplicates stay together. `augment` adds five copies of each training image, `tile` cuts
     images into squares of that side, and `masks_from_boxes` has SAM outline the birds that have only a box.
     Images that hold temperatures, on the scale that `thermal` gives, are drawn in grey from the first to the
-    second °C of `grey_range`, unless `keep_colours` is set.
+    second °C of `grey_range`, unless `keep_colours` is set. A few files that cannot be read are left out,
+    and listed in the result's `unreadable`.
     """
     paths = [Path(labels)] if isinstance(labels, str | Path) else [Path(path) for path in labels]
     out, rule = Path(out), SplitRule(group_by, group_pattern, ratios, assign or {}, seed)
@@ -84,9 +87,9 @@ def prepare(
         rename=rename,
         class_attribute=class_attribute,
         rectangles_are_boxes=masks_from_boxes,
+        skip_unreadable=True,
     )
     inputs = (*paths, *{image.path.parent for image in found.images if image.path})
-    refuse_foreign_folder(out, overwrite, SUMMARY, inputs)
     if all(image.instances.ignored.all() for image in found.images):
         raise InputError(f"{paths[0]}: no bird is labelled. Outline some, or check --rename and --classes.")
     if mask_images and len(found.classes) >= NO_CLASS:
@@ -120,13 +123,15 @@ def prepare(
         write_annotations(found, folder)
         write_contact_sheet(found, folder / CONTACT_SHEET)
         counts = count_splits(found)
-        prepared = Prepared(out, counts, [*notes, *_missing_classes(counts)], found.remarks)
+        remarks = tuple(remark for remark in found.remarks if remark.reason != NO_IMAGE)
+        prepared = Prepared(out, counts, [*notes, *_missing_classes(counts)], remarks, found.unreadable)
         settings = asdict(rule) | {"augment": augment, "tile": tile, "tile_overlap": tile_overlap}
         summary = {key: value for key, value in asdict(prepared).items() if key != "folder"}
         write_json(
             folder / SUMMARY, {"version": _VERSION, "mmhen": __version__, "settings": settings} | summary, 1
         )
-    if masks_from_boxes:
+    # After unreadable files are mended, the command is run again, and SAM's hours should not be spent twice.
+    if masks_from_boxes and not prepared.unreadable:
         shutil.rmtree(outlines, ignore_errors=True)
     return prepared
 

@@ -95,6 +95,14 @@ def test_a_moved_image_is_decoded_from_its_label_file(tmp_path):
     assert (load_pixels(image) == pixels).all()
 
 
+def test_after_files_were_renumbered_the_labels_stay_on_the_picture_that_labelme_shows(tmp_path):
+    pixels = np.full((60, 80, 3), 200, np.uint8)
+    Image.new("RGB", (80, 60)).save(tmp_path / "1.png")
+    path = save(tmp_path / "2.json", [shape()], imagePath="1.png", imageData=png(pixels))
+    (image,) = read_labels(path).images
+    assert (image.name, load_pixels(image).min()) == ("2.png", 200)
+
+
 def test_chinese_and_accented_names_are_kept_after_a_byte_order_mark(tmp_path):
     save(tmp_path / "鸡笼" / "poulé.json", [shape("母鸡"), shape("Hühner")], encoding="utf-8-sig")
     labels = read_labels(tmp_path)

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 from dataclasses import replace
 
@@ -85,11 +86,15 @@ def test_a_yolo_export_has_the_same_split_unique_stems_and_no_box_among_outlines
     assert found["笼2/1.png"].labels.tolist() == [0, 1]
 
 
-def test_yolo_gets_a_16_bit_image_as_our_own_models_see_it(flock, tmp_path):
+def test_yolo_and_labelme_get_a_16_bit_image_as_our_own_models_see_it(flock, tmp_path):
     image = flock.images[0]
     Image.fromarray(np.arange(4800, dtype=np.uint16).reshape(SIZE) + 7000).save(image.path)
     write_labels(replace(flock, images=(image,)), "yolo", tmp_path / "y")
     assert (np.asarray(Image.open(next(tmp_path.glob("y/images/train/*")))) == load_pixels(image)).all()
+    write_labels(replace(flock, images=(image,)), "labelme", tmp_path / "lm")
+    assert (tmp_path / "lm" / image.name).read_bytes() == image.path.read_bytes()
+    (tmp_path / "lm" / image.name).unlink()
+    assert (load_pixels(read_labels(tmp_path / "lm").images[0]) == load_pixels(image)).all()
 
 
 def test_a_set_of_boxes_is_exported_as_boxes(flock, tmp_path):
@@ -119,23 +124,93 @@ def test_a_via_project_leads_via_to_its_images(flock, tmp_path):
         assert key == f"{entry['filename']}{image.stat().st_size}"
 
 
+def test_a_via_export_has_the_ids_that_via_gives_to_added_images(flock, tmp_path):
+    write_labels(replace(flock, images=flock.images[1:]), "via-export", tmp_path / "v.json")
+    ids = [f"{image.path.name}{image.path.stat().st_size}" for image in flock.images[1:]]
+    assert list(json.loads((tmp_path / "v.json").read_bytes())) == ids
+    assert [image.name for image in read_labels(tmp_path / "v.json").images] == ["笼2/1.png", "笼2/1.bmp"]
+
+
+def coco(path, names, annotations=(), size=(8, 8), **more):
+    images = [{"id": n, "height": size[0], "width": size[1]} | name for n, name in enumerate(names)]
+    annotations = [{"image_id": 0} | entry for entry in annotations]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps({"images": images, "annotations": annotations} | more))
+    return path
+
+
 @pytest.mark.parametrize("to", ["labelme", "yolo"])
-@pytest.mark.parametrize("name", ["../../x.png", "..\\..\\x.png", "{}/x.png", "C:\\x.png"])
-def test_no_name_in_a_label_file_leads_outside_the_output(tmp_path, to, name):
-    image = {"id": 1, "file_name": name.format(tmp_path), "width": 8, "height": 8}
-    (tmp_path / "c.json").write_text(json.dumps({"images": [image], "annotations": []}))
-    write_labels(read_labels(tmp_path / "c.json"), to, out := tmp_path / "a" / "b" / "out")
-    written = [path for path in tmp_path.rglob("x.*")]
-    assert written
-    assert all(path.is_relative_to(out) for path in written)
+def test_any_name_in_a_label_file_becomes_an_image_inside_the_output_that_windows_can_hold(tmp_path, to):
+    names = [
+        *(
+            "../../x.png",
+            "..\\..\\y.png",
+            f"{tmp_path}/z.png",
+            "C:\\c.png",
+            "C:d.png",
+            "\\\\host\\share\\u.png",
+        ),
+        *(
+            "nul.png",
+            "COM1/aux .png",
+            "dot./a.png",
+            "a.png:stream",
+            ".hidden.png",
+            "a.png",
+            "A.PNG",
+            "a.json",
+        ),
+        *("run.bat", "é" * 300 + ".png", "long/" * 300 + "a.png", "/".join(["f" * 150] * 3) + ".png"),
+    ]
+    for number in range(len(names)):
+        Image.new("L", (8, 8)).save(tmp_path / f"{number}.png")
+    stated = [{"file_name": f"{number}.png", "name": name} for number, name in enumerate(names)]
+    labels = read_labels(coco(tmp_path / "c.json", stated, mmhen={"version": 1}))
+    before = set(tmp_path.rglob("*"))
+    write_labels(labels, to, out := tmp_path / "a" / "b" / "out")
+    written = [path.relative_to(out) for path in set(tmp_path.rglob("*")) - before if path.is_file()]
+    assert {path.suffix.lower() for path in written} <= {".png", ".json", ".txt", ".yaml"}
+    assert len({str(path).casefold() for path in written}) == len(written)
+    for part in {part for path in written for part in path.parts}:
+        assert len(part.encode()) < 256
+        assert not re.search(r"^(nul|com1|aux) *(\.|$)|[:\\]|^\.|[. ]$", part, re.IGNORECASE)
+    assert len(read_labels(out).images) == len(names)
 
 
-def test_a_file_past_the_size_or_nesting_limit_is_refused(tmp_path, monkeypatch):
-    (path := tmp_path / "a.json").write_text("[" * 200_000)
-    with pytest.raises(InputError, match="not valid JSON"):
+@pytest.mark.parametrize("to", ["labelme", "yolo"])
+@pytest.mark.parametrize("stated", ["../../private.txt", "private.png"])
+def test_a_file_that_is_no_image_is_never_copied(tmp_path, to, stated):
+    (images := tmp_path / "set" / "images").mkdir(parents=True)
+    (images / stated).write_text("private")
+    coco(tmp_path / "set/annotations/train.json", [{"file_name": stated}], mmhen={"version": 1})
+    with pytest.raises(InputError, match="cannot be read as an image"):
+        write_labels(read_labels(tmp_path / "set"), to, tmp_path / "out")
+    assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+
+
+def test_a_file_past_the_size_limit_is_refused(tmp_path):
+    with (path := tmp_path / "a.json").open("wb") as file:
+        file.truncate(reading.MAX_LABEL_BYTES + 1)
+    with pytest.raises(InputError, match="the limit for such a file is 200 MB"):
         read_labels(path)
-    monkeypatch.setattr(reading, "MAX_LABEL_BYTES", 1000)
-    with pytest.raises(InputError, match="the limit for a label file"):
+
+
+@pytest.mark.parametrize(
+    ("size", "segmentation", "cause"),
+    [
+        ((20_000, 20_000), [], "80 megapixels"),
+        ((8, 8), {"size": [20_000, 20_000], "counts": [0, 4 * 10**8]}, "for an image of 8×8"),
+        ((8, 8), {"size": [8, 8], "counts": [0, 2**32 + 64]}, "damaged RLE"),
+        ((8, 8), [[0, 0, 99_999, 0, 0, 99_999] * 9], "pixels long"),
+        ((2000, 2000), {"size": [2000, 2000], "counts": [0, 4 * 10**6]}, "far larger than their images"),
+        ((101, 100), {"size": [101, 100], "counts": [2, 1] * 3366 + [2]}, "parts and holes"),
+    ],
+)
+def test_a_small_file_cannot_claim_a_vast_image_or_mask(tmp_path, monkeypatch, size, segmentation, cause):
+    monkeypatch.setattr(reading, "MAX_PARTS", 20)
+    monkeypatch.setattr(reading, "SPARE_PIXELS", 10**7)
+    path = coco(tmp_path / "c.json", [{"file_name": "a.png"}], [{"segmentation": segmentation}] * 9, size)
+    with pytest.raises(InputError, match=cause):
         read_labels(path)
 
 

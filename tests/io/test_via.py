@@ -150,3 +150,15 @@ def test_vias_own_exports_agree_with_each_other(real_data):
     as_json = read("v2_exports/via_export_json.json")
     assert as_json == read("v2_exports/via_export_csv.csv") == read("v2_exports/via_export_coco.json")
     assert sum(map(len, as_json.values())) == 18
+
+
+def test_a_bare_comma_in_a_file_name_and_numbers_in_lists_are_read_as_via_means_them(tmp_path):
+    Image.new("RGB", (80, 60)).save(tmp_path / "pen 1, left.png")
+    (tmp_path / "via.csv").write_text(
+        "filename,file_size,file_attributes,region_count,region_id,"
+        "region_shape_attributes,region_attributes\n"
+        'pen 1, left.png,-1,"{}",1,0,'
+        '"{""name"":""rect"",""x"":[1],""y"":[2],""width"":[3],""height"":[4]}","{}"'
+    )
+    (image,) = read_labels(tmp_path).images
+    assert (image.name, image.instances.boxes.tolist()) == ("pen 1, left.png", [[1, 2, 4, 6]])

@@ -75,6 +75,30 @@ def test_without_a_data_yaml_the_numbers_are_named_by_a_list_or_by_the_user(tmp_
     assert read_labels(tmp_path).classes == ("broiler",)
 
 
+def test_a_data_yaml_is_read_as_ultralytics_reads_it(tmp_path):
+    described = "path: None\ntrain: [images/train, ./images/train]\nval: None\nnc: 2\n"
+    labels = read_labels(save(tmp_path, {"a": f"{SQUARE}\n{SQUARE}\n"}, described))
+    assert (labels.classes, [len(image.instances) for image in labels.images]) == (
+        ("class_0", "class_1"),
+        [1],
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("a: " + "[" * 50_000, "nested over 64"),
+        ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases"),
+        ("#" * 200_000, "limit"),
+        ("nc: 1e12", "over 2000"),
+    ],
+    ids=range(4),
+)
+def test_a_small_data_yaml_cannot_ask_for_much(tmp_path, more, cause):
+    with pytest.raises(InputError, match=cause):
+        read_labels(save(tmp_path, {"a": SQUARE}, f"train: images/train\n{more}"))
+
+
 def test_the_real_roboflow_export_has_three_rows_that_are_only_boxes(real_data):
     labels = read_labels(real_data / "scale_yolo")
     assert (len(labels.images), sum(image.instances.has_mask.sum() for image in labels.images)) == (197, 194)

@@ -40,9 +40,10 @@ def test_outlining_resumes_where_it_was_stopped_but_not_with_another_model(cage,
     labels, resumed, other = boxed(cage, tmp_path, 3), Outliner(), Outliner()
     with pytest.raises(KeyboardInterrupt):
         outline_boxes(labels, Outliner(fails_after=2), "model", tmp_path / "kept")
+    next((tmp_path / "kept").iterdir()).write_text("")  # as a power cut leaves it
     done = outline_boxes(labels, resumed, "model", tmp_path / "kept")
     unbroken = outline_boxes(labels, other, "another", tmp_path / "kept")
-    assert (resumed.calls, other.calls) == (1, 3)
+    assert (resumed.calls, other.calls) == (2, 3)
     assert [image.instances.masks for image in done.images] == [i.instances.masks for i in unbroken.images]
 
 

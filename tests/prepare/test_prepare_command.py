@@ -10,6 +10,7 @@ from pycocotools.coco import COCO
 from mmhen.imaging.augment import mirror
 from mmhen.io.dataset import read_dataset
 from mmhen.io.image import read_image
+from mmhen.io.labels import read_labels
 
 
 @pytest.fixture
@@ -112,12 +113,64 @@ def test_too_little_to_split_is_said(refusal, cage, tmp_path, seeds, words):
     assert words in message
 
 
-def test_every_cut_off_image_is_named_in_one_run(refusal, days):
-    for name in ("day1/0.png", "day4/1.png"):
-        (days / name).write_bytes((days / name).read_bytes()[:2000])
-    message = refusal(days).replace("\\", "/")
-    assert "day1/0.png" in message
-    assert "day4/1.png" in message
+def damage(days):
+    for name, length in {"day1/0.png": 2000, "day2/0.png": 0, "day4/1.json": 50}.items():
+        (days / name).write_bytes((days / name).read_bytes()[:length])
+        yield str(days / name)
+
+
+@pytest.mark.parametrize("command", [("prepare",), ("convert", "--to", "yolo")])
+def test_unreadable_files_are_named_and_the_rest_are_done(mmhen, days, tmp_path, command):
+    damaged = list(damage(days))
+    outcome = mmhen(*command, days, "--out", tmp_path / "set")
+    assert (outcome.status, [outcome.err.count(name) for name in damaged]) == (2, [1, 1, 1])
+    assert "no label file" not in outcome.out
+    assert len(read_labels(tmp_path / "set").images) == 7
+
+
+def test_a_wrong_label_or_mostly_unreadable_files_refuse_the_whole(refusal, days):
+    damaged = list(damage(days))
+    assert damaged[2] in refusal(days, "--classes", "rooster")
+    for image in days.glob("day[35]/*.png"):
+        image.write_bytes(image.read_bytes()[:2000])
+    assert str(days / "day5" / "1.png") in refusal(days)
+
+
+def test_an_audit_with_an_unreadable_image_does_not_pass_and_a_broken_split_is_not_left_out(
+    mmhen, prepare, days, tmp_path
+):
+    prepare(days)
+    (tmp_path / "set/images/day1/0.png").write_bytes(b"")
+    outcome = mmhen("audit", tmp_path / "set")
+    assert (outcome.status, "not compared" in outcome.out, "0.png" in outcome.err) == (2, True, True)
+    (annotations := tmp_path / "set/annotations").rename(tmp_path / "set/coco")
+    (annotations.with_name("coco") / "val.json").write_text("{")
+    assert mmhen("convert", tmp_path / "set", "--to", "via", "--out", tmp_path / "v.json").status == 2
+    assert not (tmp_path / "v.json").exists()
+
+
+def test_after_a_kill_or_a_full_disk_the_next_run_gives_the_unbroken_files(
+    mmhen, mmhen_process, days, tmp_path
+):
+    def files(folder):
+        return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+    arguments, out = ("prepare", days, "--augment", "--out"), tmp_path / "broken" / "set"
+    full = mmhen_process(*arguments, out, file_bytes=10_000)
+    assert (full.status, full.err.startswith(f"{out}: "), files(out.parent)) == (2, True, {})
+    killed = mmhen_process(*arguments, out, kill_when=lambda: any(out.parent.glob(".*/images")))
+    assert killed.status != 0
+    assert mmhen(*arguments, out).status == mmhen(*arguments, tmp_path / "whole" / "set").status == 0
+    assert files(out.parent) == files(tmp_path / "whole")
+
+
+def test_the_mark_of_simulated_footage_follows_it_through_convert_and_prepare(mmhen, prepare, days, tmp_path):
+    (days / "SIMULATED.txt").touch()
+    assert prepare(days)[1].info["simulated"]
+    for to in ("coco", "via", "labelme", "yolo"):
+        out = tmp_path / (f"{to}.json" if to in ("coco", "via") else to)
+        assert mmhen("convert", tmp_path / "set", "--to", to, "--out", out).status == 0
+        assert read_labels(out).info["simulated"], to
 
 
 def test_an_earlier_data_set_and_the_labels_are_never_replaced_unasked(mmhen, prepare, days, tmp_path):
