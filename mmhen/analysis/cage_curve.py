@@ -67,13 +67,15 @@ def watch_cage(readings: pd.DataFrame, rules: AlertRules, referenced: bool = Fal
     frames["heads_off"] = frames.head_c - _expected(normal_head, frames.t)
     noise = spread(running_median(thinned(learnt.t, frames.off[learnt.index]), hold_s).to_numpy())
     limit_c = max(rules.cage_c, CLEAR_OF_NOISE_SD * noise)
+    usual = frames.loc[learnt.index]
+    drift_c = np.abs(running_median(thinned(usual.t, usual.heads_off), hold_s)).max()
     later, episodes, judged = frames[~in_baseline], [], False
     for sign, part in ((1, later), (-1, later[~later.at_least])):
         smooth = running_median(thinned(part.t, sign * part.off), hold_s)
         judged |= bool(smooth.notna().any())
         for start_s, end_s in spans_over(smooth, limit_c, hold_s):
             during = part[part.t.between(start_s, end_s + STEP_S, inclusive="left") & part.off.notna()]
-            episodes.append(_episode(during, lone, sign * limit_c, referenced))
+            episodes.append(_episode(during, lone, sign * limit_c, referenced, drift_c))
     level = running_median(thinned(frames.t, frames.level), hold_s)
     return CageCurve(not referenced, baseline_s, normal, level, limit_c, judged, episodes)
 
@@ -103,7 +105,10 @@ def _expected(normal: pd.Series, times: np.ndarray) -> np.ndarray:
     return normal.to_numpy()[(np.asarray(times) % DAY_S // SLOT_S).astype(int)]
 
 
-def _episode(during: pd.DataFrame, lone: pd.DataFrame, limit_c: float, referenced: bool) -> Episode:
+def _episode(
+    during: pd.DataFrame, lone: pd.DataFrame, limit_c: float, referenced: bool, drift_c: float
+) -> Episode:
+    """`drift_c` is how far the heads, as read, strayed in the baseline."""
     off, heads_off = float(during.off.median()), float(during.heads_off.median())
     start_s, end_s, at_least = during.t.iloc[0], during.t.iloc[-1], bool(during.at_least.mean() >= 0.5)
     row = (lone.frame == (during.off - off).abs().idxmin()).idxmax()
@@ -113,7 +118,9 @@ def _episode(during: pd.DataFrame, lone: pd.DataFrame, limit_c: float, reference
         f"{spell_duration(end_s - start_s)} (limit {abs(limit_c):.1f} °C)"
     )
     # The heads' own readings drift with the camera: they may withhold an alert, but never raise one.
-    is_alert = referenced or heads_off * np.sign(limit_c) >= HEADS_MUST_MOVE_C
+    house_changed = abs(heads_off - off) > drift_c
+    least_c = max(HEADS_MUST_MOVE_C, drift_c * house_changed)
+    is_alert = referenced or heads_off * np.sign(limit_c) >= least_c
     if referenced:
         reason = f"The cage's heads stayed {what}."
     else:

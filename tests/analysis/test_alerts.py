@@ -161,6 +161,14 @@ def test_a_house_that_cools_is_not_a_cage_with_a_fever():
     assert len(upset(steady, [*READ, "background_c"], 2, referenced=True)) == 1
 
 
+def test_a_house_that_cools_while_the_camera_drifts_as_usual_is_no_alert_either(days):
+    level = days.assign(**{name: days[name] - days.background_c + 22 for name in [*READ, "background_c"]})
+    hours = level[["t"]].to_numpy() / 3600
+    level[[*READ, "background_c"]] += np.where(hours < 24, np.sin(2 * np.pi * hours), 0.6)
+    assert [one.is_alert for one in upset(level, "background_c", -3)] == [False]
+    assert [one.is_alert for one in upset(level, READ, 2)] == [True]
+
+
 def test_what_happens_at_the_same_hour_every_day_is_normal(days):
     daily = days.copy()
     daily.loc[(days.t % DAY_S).between(6 * 3600, 10 * 3600), READ] += 2
