@@ -9,7 +9,6 @@ import typer
 from mmhen.errors import InputError
 
 if TYPE_CHECKING:
-    from mmhen.imaging.zones import Zone
     from mmhen.io.thermal import ThermalOptions
 
 _ZONE = "LEFT,TOP,WIDTH,HEIGHT"
@@ -71,15 +70,6 @@ def parse_range(text: str | None, option: str) -> tuple[float, float] | None:
     return low, high
 
 
-def _zone(text: str, option: str) -> "Zone":
-    from mmhen.imaging.zones import Zone
-
-    try:
-        return Zone.parse(text)
-    except InputError:
-        raise InputError(f"{option} {text}: expected {_ZONE} in pixels, like 300,40,16,160.") from None
-
-
 def thermal_options(
     *,
     unit: str | None = None,
@@ -90,20 +80,22 @@ def thermal_options(
     **others: Any,
 ) -> "ThermalOptions":
     """From the options as typed, each under the name of its field."""
+    from mmhen.imaging.zones import Zone
     from mmhen.io.thermal import Reference, ThermalOptions
 
     patch = None
     if reference is not None:
         place, _, degrees = reference.partition("=")
         try:
-            patch = Reference(_zone(place, "--reference"), float(degrees.rstrip("°Cc ").replace(",", ".")))
+            celsius = float(degrees.rstrip("°Cc ").replace(",", "."))
         except ValueError:
             raise InputError(f"--reference {reference}: expected {_ZONE}=°C, like 20,30,8,8=35.0.") from None
+        patch = Reference(Zone.parse(place, "--reference"), celsius)
     return ThermalOptions(
         unit=unit and unit.lstrip("°").upper(),
-        bar=_zone(bar, "--bar") if bar else None,
+        bar=Zone.parse(bar, "--bar") if bar else None,
         range=parse_range(range, "--range"),
-        exclude=tuple(_zone(text, "--exclude") for text in exclude or ()),
+        exclude=tuple(map(Zone.parse, exclude or ())),
         reference=patch,
         **others,
     )

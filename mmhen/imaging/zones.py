@@ -19,10 +19,10 @@ class Zone(NamedTuple):
     height: int
 
     @classmethod
-    def parse(cls, text: str) -> "Zone":
+    def parse(cls, text: str, option: str = "--exclude") -> "Zone":
         numbers = re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,\s*(0*[1-9]\d*)\s*,\s*(0*[1-9]\d*)\s*", text)
         if not numbers:
-            raise InputError(f"--exclude {text}: expected LEFT,TOP,WIDTH,HEIGHT in pixels, like 0,0,420,60.")
+            raise InputError(f"{option} {text}: expected LEFT,TOP,WIDTH,HEIGHT in pixels, like 0,0,420,60.")
         return cls(*map(int, numbers.groups()))
 
 
