@@ -7,7 +7,7 @@ import typer
 from mmhen.cli import thermal_options as thermal
 from mmhen.cli.console import say
 from mmhen.cli.label_options import ClassAttributeOption
-from mmhen.cli.options import Device, Overwrite, Runtime, Scale, Tile
+from mmhen.cli.options import Device, Overwrite, Runtime, Scale, Scheduler, Tile
 from mmhen.errors import InputError
 
 _SHOWN = 10
@@ -98,6 +98,7 @@ def command(
     overwrite: Overwrite = False,
     device: Device = None,
     runtime: Runtime = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Take each bird's surface temperature from thermal files, and raise alerts.
 
@@ -157,6 +158,7 @@ def command(
         overwrite=overwrite,
         device=device,
         runtime=runtime,
+        scheduler=scheduler,
     )
     say(f"Frames measured: {done.frames:,}. Readings: {done.readings:,} ({done.groups:,} of huddles).")
     for note in done.notes:

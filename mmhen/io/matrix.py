@@ -2,25 +2,28 @@
 
 import csv
 import io
+import math
 import re
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
+from tokenize import TokenError
+from typing import BinaryIO
 
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.io.image import MAX_PIXELS
 
 MATRIX_SUFFIXES = frozenset({".csv", ".npy", ".tsv"})
-MAX_CSV_MB = 50
-_SMALLEST_SIDE = 8
-_CELL = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
-_NUMBER = re.compile(_CELL)
+SMALLEST_SIDE, LARGEST_SIDE = 8, 4096
+"""Of any thermal frame, in pixels."""
+MAX_CSV_MB, MAX_CSV_VALUES = 50, 6_000_000
+_MOST_LINES, _LONGEST_LINE = 4 * LARGEST_SIDE, 32 * LARGEST_SIDE
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null"}
 _UNITS = {
-    "F": r"(?i:fahrenheit)|(?:[°º\ufffd(\[]|(?i:deg|unit)\W*)\s*F\b|℉",
-    "K": r"(?i:kelvin)|(?:[°º\ufffd(\[]|(?i:unit)\W*)\s*K\b",
-    "C": r"(?i:celsius)|(?:[°º\ufffd(\[]|(?i:deg|unit)\W*)\s*C\b|℃",
+    "F": r"(?i:fahrenheit)|(?:[°º\ufffd(\[]\s*|(?i:deg|unit)\W*)F\b|℉",
+    "K": r"(?i:kelvin)|(?:[°º\ufffd(\[]\s*|(?i:unit)\W*)K\b",
+    "C": r"(?i:celsius)|(?:[°º\ufffd(\[]\s*|(?i:deg|unit)\W*)C\b|℃",
 }
 Line = tuple[int, list[str]]
 
@@ -29,24 +32,48 @@ def is_matrix(path: Path) -> bool:
     return path.suffix.lower() in MATRIX_SUFFIXES
 
 
+def check_size(shape: tuple[int, ...], place: object) -> None:
+    if not SMALLEST_SIDE <= min(shape[:2]) <= max(shape[:2]) <= LARGEST_SIDE:
+        raise InputError(
+            f"{place}: is {shape[1]}×{shape[0]}, and a thermal frame has from {SMALLEST_SIDE} to "
+            f"{LARGEST_SIDE} pixels a side. Give the camera's own file."
+        )
+
+
 def read_matrix(path: Path) -> tuple[np.ndarray, str | None]:
     """The values, and their unit if a title states one."""
-    return (_read_npy(path), None) if path.suffix.lower() == ".npy" else _read_csv(path)
+    values, unit = (_read_npy(path), None) if path.suffix.lower() == ".npy" else _read_csv(path)
+    check_size(values.shape, path)
+    return values, unit
+
+
+def read_array(stream: BinaryIO, kinds: str) -> np.ndarray:
+    """The next NPY array, if it has one of NumPy's `kinds` and a frame's size at most. Else `ValueError`."""
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
+    try:
+        shape, by_columns, kind = read_header(stream)
+    except (SyntaxError, TokenError, TypeError, LookupError, RecursionError, MemoryError) as error:
+        raise ValueError("its header is damaged") from error
+    count = math.prod(shape)
+    if kind.kind not in kinds or min(shape, default=1) < 1 or count > LARGEST_SIDE**2:
+        raise ValueError(f"it holds {kind.name} of shape {shape}")
+    values = np.frombuffer(stream.read(count * kind.itemsize), kind, count)
+    return values.reshape([int(side) for side in shape], order="F" if by_columns else "C")
 
 
 def _read_npy(path: Path) -> np.ndarray:
     try:
         with path.open("rb") as file:
-            np.lib.format.read_magic(file)
-        values = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
-    except (OSError, ValueError, EOFError, SyntaxError) as error:
-        raise InputError(f"{path}: cannot be read as an array ({error}). Save it with numpy.save.") from error
-    if values.ndim != 2 or values.dtype.kind not in "fiu" or not 0 < values.size <= MAX_PIXELS:
+            values = read_array(file, "fiu").squeeze()
+        if values.ndim != 2:
+            raise ValueError(f"it has the shape {values.shape}")
+    except (OSError, ValueError) as error:
         raise InputError(
-            f"{path}: holds {values.dtype} of shape {values.shape}, not one matrix of temperatures. "
-            "Save each frame as a file of rows by columns."
-        )
-    return np.array(values)
+            f"{path}: is not one matrix of temperatures ({str(error).splitlines()[0][:200]}). "
+            "Save each frame with numpy.save, as a file of rows by columns."
+        ) from error
+    return values
 
 
 def _text(path: Path, most: int) -> str:
@@ -60,12 +87,17 @@ def _text(path: Path, most: int) -> str:
 
 def _lines(text: str) -> list[Line]:
     """The cells of each line that has any. The delimiter is the first of these that most lines abound in."""
-    text = text.lstrip("\ufffd").replace("−", "-")
-    sample = [line for line in text.splitlines() if line.strip()]
+    stream = io.StringIO(text.lstrip("\ufffd").replace("−", "-"), newline=None)
+    lines = list(islice(stream, _MOST_LINES + 1))
+    if len(lines) > _MOST_LINES or max(map(len, lines), default=0) > _LONGEST_LINE:
+        raise csv.Error(f"it has over {_MOST_LINES:,} lines, or over {_LONGEST_LINE:,} characters in one")
+    sample = [line for line in lines if line.strip()]
     middle = sample[len(sample) * 2 // 3] if sample else ""
     delimiter = next((mark for mark in "\t;|" if middle.count(mark) > 1), None)
     delimiter = delimiter or (" " if re.search(r"\d +[-\d]", middle) or "," not in middle else ",")
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    if sum(len(line.split(None if delimiter == " " else delimiter)) for line in lines) > MAX_CSV_VALUES:
+        raise csv.Error(f"it has over {MAX_CSV_VALUES:,} values")
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     return [(rows.line_num, cells) for row in rows if any(cells := [cell.strip() for cell in row])]
 
 
@@ -73,7 +105,7 @@ def _is_data(cells: list[str]) -> bool:
     head = [cell for cell in cells[:64] if cell.lower() not in _MISSING]
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in head)
     missing = sum(cell.lower() in _MISSING for cell in cells[:64] if cell)
-    return numbers + missing >= _SMALLEST_SIDE and numbers >= 0.8 * len(head)
+    return numbers + missing >= SMALLEST_SIDE and numbers >= 0.8 * len(head)
 
 
 def looks_like_matrix(path: Path) -> bool:
@@ -83,9 +115,9 @@ def looks_like_matrix(path: Path) -> bool:
     except (InputError, csv.Error):
         return False
     data = [cells for _, cells in lines if _is_data(cells)]
-    titles = [cells for _, cells in lines if not _is_data(cells) and sum(map(bool, cells)) >= _SMALLEST_SIDE]
+    titles = [cells for _, cells in lines if not _is_data(cells) and sum(map(bool, cells)) >= SMALLEST_SIDE]
     return (
-        len(data) >= _SMALLEST_SIDE and len(data[0]) >= 32 and not any("_" in "".join(row) for row in titles)
+        len(data) >= SMALLEST_SIDE and len(data[0]) >= 32 and not any("_" in "".join(row) for row in titles)
     )
 
 
@@ -96,10 +128,10 @@ def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
     try:
         lines = _lines(_text(path, -1))
     except csv.Error as error:
-        raise InputError(f"{path}: cannot be read as CSV ({error}). Export it again.") from error
+        raise InputError(f"{path}: cannot be read as CSV ({error}). Export one frame a file.") from error
     runs = [(data, list(run)) for data, run in groupby(lines, key=lambda line: _is_data(line[1]))]
     blocks = [run for data, run in runs if data]
-    if not blocks or max(map(len, blocks)) < _SMALLEST_SIDE:
+    if not blocks or max(map(len, blocks)) < SMALLEST_SIDE:
         raise InputError(
             f"{path}: holds no matrix of temperatures. Export one with a line for each row of pixels."
         )
@@ -108,7 +140,7 @@ def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
             f"{path}, line {blocks[0][-1][0] + 1}: the matrix breaks off here, and goes on later. "
             "Mend that line, or export one frame a file."
         )
-    title = " ".join(cell for data, run in runs if not data for _, cells in run for cell in cells)
+    title = " ".join(cell for data, run in runs if not data for _, cells in run for cell in cells if cell)
     # A title may also give the air's temperature, in the same unit.
     units = [unit for unit, pattern in _UNITS.items() if re.search(pattern, title)]
     values = _values(blocks[0], path)
@@ -122,7 +154,7 @@ def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
 
 def _is_split_at_decimals(values: np.ndarray) -> bool:
     """Whole degrees alternate with their decimals, so only every second column is alike."""
-    if values.shape[1] % 2 or np.any(values != values.round()):
+    if values.shape[1] % 2 or not np.all((abs(values) < 1e9) & (values == values.round())):
         return False
     degrees, decimals = values[:, ::2], values[:, 1::2]
     return bool(np.median(abs(degrees - decimals)) > 4 * (1 + np.median(abs(np.diff(degrees)))))
@@ -130,8 +162,12 @@ def _is_split_at_decimals(values: np.ndarray) -> bool:
 
 def _counts_up(cells: list[str]) -> bool:
     """As the numbers of rows or columns do. Those of a cut-out may start anywhere."""
-    start = int(cells[0]) if cells and cells[0].isdecimal() else 0
+    start = int(cells[0]) if cells and re.fullmatch(r"\d{1,9}", cells[0]) else 0
     return bool(cells) and cells == [str(start + n) for n in range(len(cells))]
+
+
+def _number(cell: str) -> float:
+    return math.nan if cell.lower() in _MISSING else float(cell.replace(",", "."))
 
 
 def _values(lines: list[Line], path: Path) -> np.ndarray:
@@ -141,8 +177,7 @@ def _values(lines: list[Line], path: Path) -> np.ndarray:
     column = [cells[0] for _, cells in lines]
     numbered = _counts_up(column) and (numbered or int(column[0]) <= 1)
     start = int(numbered or not any(_NUMBER.fullmatch(cell) or cell.lower() == "nan" for cell in column))
-    while not any(cells[start] for _, cells in lines):
-        start += 1
+    start = min(next(n for n, cell in enumerate(cells) if cell and n >= start) for _, cells in lines)
     width = max(len(cells) - next(n for n, cell in enumerate(cells[::-1]) if cell) for _, cells in lines)
     rows = []
     for number, cells in lines:
@@ -151,11 +186,9 @@ def _values(lines: list[Line], path: Path) -> np.ndarray:
                 f"{path}, line {number}: has {len(cells)} values, where another has {width}. Export it again."
             )
         try:
-            rows.append(
-                [np.nan if c.lower() in _MISSING else float(c.replace(",", ".")) for c in cells[start:width]]
-            )
+            rows.append(np.array([_number(cell) for cell in cells[start:width]]))
         except ValueError as error:
-            cell = str(error).partition(": ")[2]
+            cell = str(error).partition(": ")[2][:40]
             raise InputError(
                 f"{path}, line {number}: {cell} is not a number. Mend that value, or leave it empty."
             ) from error

@@ -1,10 +1,16 @@
-"""Temperature readings, saved in small parts as they are made, so that no frame is measured twice."""
+"""Temperature readings, saved in small parts as they are made, so that no frame is measured twice.
+
+A part's name and bytes depend on its frames alone. So two writers of one shelf do no harm.
+"""
 
 import gzip
 import json
+import re
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +19,15 @@ import pandas as pd
 
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file, read_json, write_json
-from mmhen.structures import Mask
+from mmhen.io.matrix import LARGEST_SIDE
+from mmhen.structures import Mask, Size
 
-VERSION = 1
-PLAN = "plan.json"
+PART_FRAMES = 200
+MAX_PART_BYTES = 32 * 10**6
+"""Unpacked. A part is closed at about an eighth of that."""
+_ROW_BYTES = 200
+_DONE = "done.json"
+_DAMAGE = (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError, OverflowError, RecursionError)
 
 VIEW_COLUMNS = {
     **dict.fromkeys(("file_name", "zone", "method", "note"), str),
@@ -42,70 +53,111 @@ class Outline(NamedTuple):
     head: tuple[int, int, int, int] | None
 
 
+@dataclass
+class Part:
+    """A bird's `view` is a place in `views`, and each bird has an outline."""
+
+    frames: int = 0
+    views: list[dict[str, Any]] = field(default_factory=list)
+    birds: list[dict[str, Any]] = field(default_factory=list)
+    outlines: list[Outline] = field(default_factory=list)
+
+    @property
+    def is_full(self) -> bool:
+        rows, runs = len(self.views) + len(self.birds), sum(len(one.cells.counts) for one in self.outlines)
+        return self.frames >= PART_FRAMES or _ROW_BYTES * rows + runs > MAX_PART_BYTES / 8
+
+
+class Outcome(NamedTuple):
+    parts: int
+    measured: bool
+    """Some frame has temperatures."""
+    problems: dict[str, list[str]]
+    """By the name of each file that gave none, or not to its end."""
+
+
 @dataclass(frozen=True)
 class Shelf:
     """The readings of one video, or of a batch of stills."""
 
     folder: Path
 
+    def _names(self) -> set[str]:
+        # A network drive remembers for a while that a file was missing, but lists a folder afresh.
+        return {path.name for path in self.folder.glob("*")}
+
+    def _part(self, number: int) -> Path:
+        return self.folder / f"{number:06}.json.gz"
+
     @property
     def parts(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]*[0-9].json.gz"))
+        """Up to the first that is missing."""
+        names = self._names()
+        return list(takewhile(lambda path: path.name in names, map(self._part, count())))
 
     @property
-    def problems(self) -> dict[str, list[str]] | None:
-        """By the name of each file that could not be read to its end. None until the shelf is finished."""
-        path = self.folder / "done.json"
-        return read_json(path)["problems"] if path.is_file() else None
+    def outcome(self) -> Outcome | None:
+        """None until the shelf is finished."""
+        if _DONE not in self._names():
+            return None
+        with _damage_refused(path := self.folder / _DONE):
+            try:
+                parts, measured, problems = Outcome(**read_json(path))
+            except InputError as error:
+                raise ValueError from error
+            problems = {name: list(map(str, lines)) for name, lines in dict(problems).items()}
+            return Outcome(parts, measured, problems) if parts <= len(self.parts) else None
 
-    def finish(self, problems: dict[str, list[str]]) -> None:
-        write_json(self.folder / "done.json", {"problems": problems})
+    def finish(self, outcome: Outcome) -> None:
+        write_json(self.folder / _DONE, outcome._asdict())
 
-    def add(self, views: list[dict[str, Any]], birds: list[dict[str, Any]], outlines: list[Outline]) -> None:
-        """A bird's `view` is a place in `views`, and each bird has an outline."""
-        part = self.folder / f"{len(self.parts):06}.json.gz"
-        packed = [[*one.cells.box, one.cells.counts.decode("ascii"), one.head] for one in outlines]
-        _write(_outlines_of(part), packed)
-        _write(part, {"views": _columns(views, VIEW_COLUMNS), "birds": _columns(birds, BIRD_COLUMNS)})
+    def put(self, number: int, part: Part) -> None:
+        """As two lines of JSON: the tables, and the outlines, which are seldom read."""
+        tables = {"views": _columns(part.views, VIEW_COLUMNS), "birds": _columns(part.birds, BIRD_COLUMNS)}
+        outlines = [[*one.cells.box, one.cells.counts.decode("ascii"), one.head] for one in part.outlines]
+        text = "\n".join(json.dumps(line, allow_nan=False) for line in (tables, outlines))
+        with atomic_file(self._part(number)) as temporary:
+            temporary.write_bytes(gzip.compress(text.encode(), 3, mtime=0))
 
 
-def read_parts(parts: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_part(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Views and birds."""
+    with _damage_refused(path):
+        tables = json.loads(_lines(path)[0])
+        views, birds = (
+            pd.DataFrame({name: _column(tables[table][name], kind) for name, kind in columns.items()})
+            for table, columns in (("views", VIEW_COLUMNS), ("birds", BIRD_COLUMNS))
+        )
+        grids = views[["grid_height", "grid_width"]].to_numpy()
+        if not (0 < grids.min() <= grids.max() <= LARGEST_SIDE and birds["view"].isin(views.index).all()):
+            raise ValueError
+    return views, birds
+
+
+def read_parts(paths: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Views and birds. A bird's `view` is a label of the views; `part` and `place` lead to her outline."""
-    views: dict[str, list[Any]] = {name: [] for name in VIEW_COLUMNS}
-    birds = []
-    for number, part in enumerate(parts):
-        content = _read(part)
-        table = pd.DataFrame(content["birds"]).astype(BIRD_COLUMNS)
-        birds.append(table.assign(view=table["view"] + len(views["zone"]), part=number, place=table.index))
-        for name, column in views.items():
-            column += content["views"][name]
-    clocks = pd.to_datetime(pd.Series(views["clock"], dtype=object), format="ISO8601")
-    return pd.DataFrame(views).assign(clock=clocks).astype(VIEW_COLUMNS), pd.concat(birds, ignore_index=True)
+    views, birds, earlier = [], [], 0
+    for number, (seen, found) in enumerate(map(read_part, paths)):
+        views.append(seen)
+        birds.append(found.assign(view=found["view"] + earlier, part=number, place=found.index))
+        earlier += len(seen)
+    return pd.concat(views, ignore_index=True), pd.concat(birds, ignore_index=True)
 
 
-def read_outlines(part: Path, places: Iterable[int]) -> list[Outline]:
-    packed = _read(_outlines_of(part))
-    return [
-        Outline(Mask(left, top, right - left, bottom - top, counts.encode("ascii")), head and tuple(head))
-        for left, top, right, bottom, counts, head in (packed[place] for place in places)
-    ]
-
-
-def write_plan(folder: Path, settings: dict[str, Any], files: dict[str, str]) -> None:
-    """`files` holds a fingerprint for each name."""
-    plan = {"format": "mmhen temperature readings", "version": VERSION, "settings": settings, "files": files}
-    write_json(folder / PLAN, plan, indent=1)
-
-
-def read_plan(folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    plan = read_json(folder / PLAN)
-    if not isinstance(plan, dict) or plan.get("version") != VERSION:
-        raise InputError(f"{folder / PLAN}: was written by another mmhen. Use that one, or pass --overwrite.")
-    return plan["settings"], plan["files"]
-
-
-def _outlines_of(part: Path) -> Path:
-    return part.with_name(part.name.replace(".json", ".outlines.json"))
+def read_outlines(path: Path, places: Iterable[int], grid: Size) -> list[Outline]:
+    outlines = []
+    with _damage_refused(path):
+        packed = json.loads(_lines(path)[1])
+        for *box, counts, head in (packed[place] for place in places):
+            left, top, right, bottom = map(int, box)
+            inside = 0 <= left <= right <= grid.width and 0 <= top <= bottom <= grid.height
+            # pycocotools reads past the end of run lengths that break off.
+            if not (inside and re.fullmatch(r"(?:[P-o]{0,5}[0-O])*", counts)):
+                raise ValueError
+            cells = Mask(left, top, right - left, bottom - top, counts.encode("ascii"))
+            cells.to_pixels(grid)
+            outlines.append(Outline(cells, tuple(np.array(head, np.int16).reshape(4)) if head else None))
+    return outlines
 
 
 def _columns(rows: list[dict[str, Any]], columns: dict[str, Any]) -> dict[str, list[Any]]:
@@ -120,13 +172,23 @@ def _plain(value: Any, name: str) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _write(path: Path, content: Any) -> None:
-    with atomic_file(path) as temporary:
-        temporary.write_bytes(gzip.compress(json.dumps(content, allow_nan=False).encode(), 3, mtime=0))
+def _column(values: list[Any], kind: Any) -> pd.Series:
+    if kind is str:
+        return pd.Series(list(map(str, values)), dtype=str)
+    return pd.Series(np.fromiter(values, kind))
 
 
-def _read(path: Path) -> Any:
+def _lines(path: Path) -> list[bytes]:
+    with gzip.open(path) as file:
+        content = file.read(MAX_PART_BYTES)
+        if file.read(1):
+            raise ValueError
+    return content.split(b"\n", 1)
+
+
+@contextmanager
+def _damage_refused(path: Path) -> Iterator[None]:
     try:
-        return json.loads(gzip.decompress(path.read_bytes()))
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise InputError(f"{path}: is damaged or missing. Delete its folder, and pass --resume.") from error
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"{path}: is damaged. Delete it, and pass --resume to measure it again.") from error

@@ -1,40 +1,27 @@
 """`mmhen temperature`."""
 
 import math
-import shutil
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
-from mmhen.io.files import refuse_foreign_folder, write_json
-from mmhen.io.labels import read_labels
-from mmhen.io.media import is_footage
-from mmhen.io.readings import PLAN, VERSION, Shelf, read_parts, write_plan
+from mmhen.io.files import file_digest, refuse_foreign_folder
+from mmhen.io.run import checkpoint_of
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.video import is_video, video_info
+from mmhen.io.thermal.colourised import calibration_curve
 from mmhen.io.zones import read_zones
-from mmhen.progress import notice, progress_bar
-from mmhen.runtime.scale import ScaleWatch
-from mmhen.structures import Detector, Instances, ThermalFrame
+from mmhen.structures import Detector
+from mmhen.workflows.cluster import check_scheduler
 from mmhen.workflows.temperature_cages import read_cages
-from mmhen.workflows.temperature_inputs import (
-    MARKER,
-    batches,
-    describe,
-    find_files,
-    labelled_file,
-    match_labels,
-    without_pictures_of_matrices,
-)
-from mmhen.workflows.temperature_jobs import Job, Measuring, ModelChoice, measure_job
-from mmhen.workflows.temperature_results import REPORT, ResultWriter, Temperatures
-from mmhen.workflows.temperature_resume import check_resume, fingerprint, settings_of
-
-READINGS, NEW_READINGS = "readings", "readings.new"
-_MANY_FRAMES = 5000
+from mmhen.workflows.temperature_frame import Measuring
+from mmhen.workflows.temperature_inputs import MARKER, describe, find_files, without_pictures_of_matrices
+from mmhen.workflows.temperature_jobs import Job, ModelChoice, measure_jobs
+from mmhen.workflows.temperature_labels import labelled_birds
+from mmhen.workflows.temperature_results import ResultWriter, Temperatures
+from mmhen.workflows.temperature_resume import Store, settings_of
 
 
 def temperature(
@@ -61,6 +48,7 @@ def temperature(
     overwrite: bool = False,
     device: str | None = None,
     runtime: str | None = None,
+    scheduler: str | None = None,
 ) -> Temperatures:
     """Measure each bird in thermal files, and write `temperatures.csv`, `alerts.csv` and `report.html`.
 
@@ -69,6 +57,7 @@ def temperature(
     `interval_s` the time between stills that have no clock. `groups` and `skip` name the classes that are
     huddles, and that are no birds. `resume` goes on from the readings in `out`, so other `rules` or another
     sheet cost no second pass. A file that gives no temperatures does not stop the others: see `problems`.
+    `scheduler` is the address of a Dask cluster, whose workers take a video or a batch of stills each.
     """
     out, paths, rules = Path(out), tuple(map(Path, inputs)), rules or AlertRules()
     label_paths = [Path(labels)] if isinstance(labels, str | Path) else list(map(Path, labels))
@@ -76,7 +65,13 @@ def temperature(
     measuring = Measuring(
         thermal or ThermalOptions(), sample_fps, margin, threshold, tuple(groups), tuple(skip)
     )
-    choice = ModelChoice(Path(model), tile, scale, device, runtime) if isinstance(model, str | Path) else None
+    choice = None
+    if isinstance(model, str | Path):
+        choice = ModelChoice(
+            Path(model), file_digest(checkpoint_of(Path(model))), tile, scale, device, runtime
+        )
+    elif model and scheduler:
+        raise InputError("--scheduler: each worker loads the model itself. Give its path.")
     detector = None if isinstance(model, str | Path) else model
     _check_options(
         measuring, interval_s, model is not None, bool(label_paths), bool(tile or scale or runtime)
@@ -98,7 +93,7 @@ def temperature(
 
     done = Temperatures(out)
     if label_paths:
-        files, drawn, classes = _labelled(label_paths, paths, class_attribute, (sheet, zones), done)
+        files, drawn, classes = labelled_birds(label_paths, paths, class_attribute, (sheet, zones), done)
     elif paths:
         files, drawn, classes = without_pictures_of_matrices(find_files(paths, (sheet, zones))), {}, ()
     else:
@@ -106,51 +101,39 @@ def temperature(
     sources = describe(files, sheet, zones, start, interval_s)
     for path in {source.zones for source in sources.values() if source.zones}:
         read_zones(path, None)
+    calibration_curve(measuring.thermal)
 
-    # Earlier readings stay until the new ones are known to hold temperatures.
-    replacing = (overwrite and (out / READINGS).exists()) or (resume and (out / NEW_READINGS).exists())
-    store = out / (NEW_READINGS if replacing else READINGS)
-    jobs = [
-        Job(
-            Shelf(store / f"{number:05}"),
-            {name: files[name] for name in names},
-            measuring,
-            sources[names[0]].zones,
-            choice,
-            {name: drawn[name] for name in names if name in drawn},
-            classes,
-        )
-        for number, names in enumerate(batches(sources))
-    ]
-    shelves = {name: job.shelf for job in jobs for name in job.files}
-    settings, prints = (
-        settings_of(measuring, choice, drawn, classes, sources),
-        {n: fingerprint(files[n]) for n in files},
-    )
-    if resume and (store / PLAN).is_file():
-        check_resume(store, settings, prints, shelves)
-    else:
-        shutil.rmtree(store, ignore_errors=True)
-    if pending := [job for job in jobs if job.shelf.problems is None]:
-        detector = detector or (choice.load() if choice else None)
-        _check_classes(measuring, detector.classes if detector else classes)
-        write_json(out / MARKER, {"format": "mmhen temperatures", "version": VERSION})
-        write_plan(store, settings, prints)
-        _measure(pending, detector)
+    settings = settings_of(measuring, choice, drawn, classes, sources)
+    store = Store(out, settings, sources)
+    if resume and (out / MARKER).is_file():
+        store.check_resume()
+    pending = [shelf for shelf in store.shelves if not resume or shelf.outcome is None]
+    if pending:
+        check_scheduler(scheduler)
+        if choice:
+            # The workers may have a GPU that this machine lacks.
+            detector = replace(choice, device="cpu" if scheduler else device).load()
+        classes = tuple(detector.classes) if detector else classes
+        _check_classes(measuring, classes)
+    store.begin(afresh=not resume)
+    jobs = []
+    for number, shelf in enumerate(pending, 1):
+        names = store.shelves[shelf]
+        title, its_files = f"{number} of {len(pending)}: {names[0]}", {name: files[name] for name in names}
+        birds = {name: drawn[name] for name in names if name in drawn}
+        jobs.append(Job(title, shelf, its_files, measuring, classes, sources[names[0]].zones, choice, birds))
+    unfinished = measure_jobs(jobs, detector, scheduler, out) if jobs else []
 
-    if not _note_problems(jobs, done):
-        shutil.rmtree(store)
-        if list(out.iterdir()) == [out / MARKER]:
-            (out / MARKER).unlink()
-            with suppress(OSError):
-                out.rmdir()
+    outcomes = {shelf: outcome for shelf in store.shelves if (outcome := shelf.outcome)}
+    done.problems += [line for one in outcomes.values() for lines in one.problems.values() for line in lines]
+    done.problems += unfinished
+    if not any(outcome.measured for outcome in outcomes.values()):
+        if not unfinished:
+            store.undo()
         raise InputError(*done.problems)
-    if replacing:
-        (out / REPORT).unlink(missing_ok=True)
-        shutil.rmtree(out / READINGS, ignore_errors=True)
-        store.rename(out / READINGS)
-        shelves = {name: Shelf(out / READINGS / shelf.folder.name) for name, shelf in shelves.items()}
+    store.drop_others()
 
+    shelves = {name: shelf for shelf in outcomes for name in store.shelves[shelf]}
     method = [("Masks", str(choice.path) if choice else ", ".join(map(str, label_paths)) or "a detector")]
     method += [(key, str(value)) for key, value in settings.items() if key.startswith("--") and value]
     cages = read_cages(sources, shelves, rules, measuring.thermal.reference is not None)
@@ -186,106 +169,3 @@ def _check_classes(measuring: Measuring, classes: Sequence[str]) -> None:
     stated = [("--group", name) for name in measuring.groups] + [("--skip", name) for name in measuring.skip]
     if unknown := [f"{option} {name}" for option, name in stated if name not in classes]:
         raise InputError(*(f"{place}: is no class. Choose from {', '.join(classes)}." for place in unknown))
-
-
-def _labelled(
-    label_paths: list[Path],
-    inputs: Sequence[Path],
-    class_attribute: str | None,
-    others: Sequence[Path | None],
-    done: Temperatures,
-) -> tuple[dict[str, Path], dict[str, Instances], tuple[str, ...]]:
-    """The files that have labels, their birds, and the classes."""
-    labels = read_labels(label_paths, class_attribute=class_attribute)
-    if inputs:
-        found = find_files(inputs, [*others, *label_paths])
-        images = match_labels(labels, found)
-        files = {name: found[name] for name in images}
-        if not files:
-            raise InputError(
-                f"{label_paths[0]}: labels none of the inputs. Give each the name of its labelled image."
-            )
-        frames = {path.with_suffix("") for path in files.values()}
-        if unlabelled := [name for name, path in found.items() if path.with_suffix("") not in frames]:
-            done.notes.append(
-                f"Files without labels were left out: {len(unlabelled)}, such as {unlabelled[0]}."
-            )
-    else:
-        images, files, names = {}, {}, {image.name for image in labels.images}
-        for image in labels.images:
-            if (path := labelled_file(image, label_paths)) is None:
-                done.problems.append(
-                    f"{image.name}: the image is missing. Put it beside its labels, or give it as an input."
-                )
-                continue
-            name = PurePosixPath(image.name).with_suffix(path.suffix).as_posix()
-            name = image.name if name in names else name
-            names.add(name)
-            images[name], files[name] = image, path
-        if not files:
-            raise InputError(*done.problems)
-    if films := [name for name in files if is_footage(files[name])]:
-        done.notes.append(
-            f"The labels of {films[0]} stand still in all its frames. Birds that move need a model."
-        )
-    return files, {name: image.instances for name, image in images.items()}, labels.classes
-
-
-def _measure(jobs: Sequence[Job], detector: Detector | None) -> None:
-    card = getattr(detector, "card", None)
-    watch = ScaleWatch(card, getattr(detector, "scale", None)) if card else None
-    with progress_bar() as bar:
-        task = bar.add_task("Measuring")
-
-        def on_frame(frame: ThermalFrame, birds: Instances) -> None:
-            bar.advance(task)
-            if watch:
-                watch.see(frame.name, birds)
-
-        for number, job in enumerate(jobs, 1):
-            total = _frames(job)
-            if (
-                number == 1
-                and len(job.files) == 1
-                and (total or 0) > _MANY_FRAMES
-                and not job.measuring.sample_fps
-            ):
-                notice(
-                    "Every frame is measured. Alerts need only one in 10 s: --sample-fps 0.1 is much quicker."
-                )
-            bar.reset(task, description=f"{number} of {len(jobs)}: {next(iter(job.files))}")
-            bar.tasks[0].total = total
-            measure_job(job, detector, on_frame)
-    if watch:
-        watch.finish()
-
-
-def _frames(job: Job) -> int | None:
-    path, fps = next(iter(job.files.values())), job.measuring.sample_fps
-    if not is_video(path):
-        return None if is_footage(path) else len(job.files)
-    try:
-        info = video_info(path)
-    except InputError:
-        return None
-    return math.ceil(info.duration_s * min(fps or math.inf, info.fps)) or None
-
-
-def _note_problems(jobs: Sequence[Job], done: Temperatures) -> bool:
-    """Name each file that gave no temperatures, or broke off. False if none gave any."""
-    any_measured = False
-    for job in jobs:
-        reasons: dict[str, str] = {}
-        measured: set[str] = set()
-        for part in job.shelf.parts:
-            views = read_parts([part])[0]
-            measured |= set(views.file_name[views.method != ""])
-            reasons = dict(zip(views.file_name, views.note, strict=True)) | reasons
-            if len(measured) == len(job.files):
-                break
-        any_measured |= bool(measured)
-        problems = job.shelf.problems or {}
-        for name, path in job.files.items():
-            no_temperatures = [f"{path}: has no temperatures: {reasons.get(name, 'it holds no frame.')}"]
-            done.problems += problems.get(name, [] if name in measured else no_temperatures)
-    return any_measured

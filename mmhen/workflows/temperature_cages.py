@@ -42,7 +42,7 @@ def read_cages(
     """One camera's readings are in memory at a time. No two tracks share an id."""
     homes = defaultdict(list)
     for name, source in sources.items():
-        homes[source.cage or source.camera].append(name)
+        homes[source.cage or source.camera] += [name] if name in shelves else []
     tracks = 0
     for home, names in track(sorted(homes.items()), "Following the cages"):
         parts = [part for shelf in dict.fromkeys(shelves[name] for name in names) for part in shelf.parts]
@@ -64,12 +64,11 @@ def read_cages(
 
 def _timed(views: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFrame:
     """With `clock`, `time_s` for stills too, and the seconds `t` on a `timeline`."""
-    files = pd.DataFrame(
-        [vars(sources[name]) for name in views.file_name.unique()], index=views.file_name.unique()
-    )
-    of_file = files.reindex(views.file_name).set_axis(views.index) if len(views) else None
-    if of_file is None:
+    if views.empty:
         return views.assign(timeline="", t=np.nan, camera="")
+    names = views.file_name.unique()
+    files = pd.DataFrame([vars(sources[name]) for name in names], index=names)
+    of_file = files.reindex(views.file_name).set_axis(views.index)
     is_still, elapsed = views.time_s.isna(), pd.to_timedelta(views.time_s.fillna(0), unit="s")
     stated, named = (pd.to_datetime(of_file[column]) + elapsed for column in ("start", "named_start"))
     # A recorder's name for a video is local time. A still's own clock has the last word over its name.

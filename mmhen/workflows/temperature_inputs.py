@@ -1,11 +1,10 @@
-"""The files of `mmhen temperature`: their cages, times and labels."""
+"""The files of `mmhen temperature`: their cages and times."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,10 +13,8 @@ from mmhen.io.clock import clock_in_name
 from mmhen.io.image import is_image
 from mmhen.io.matrix import MATRIX_SUFFIXES
 from mmhen.io.media import find_media, is_footage
-from mmhen.io.names import folded
 from mmhen.io.recordings import SheetRow, match_rows, read_sheet
 from mmhen.io.thermal.stills import kind_of
-from mmhen.structures import LabelledImage, LabelSet
 
 MARKER = "temperature.json"
 STILLS_PER_JOB = 500
@@ -59,85 +56,15 @@ def without_pictures_of_matrices(files: Mapping[str, Path]) -> dict[str, Path]:
     return {
         name: path
         for name, path in files.items()
-        if path.with_suffix("") not in frames or not _is_picture(path)
+        if path.with_suffix("") not in frames or not is_picture(path)
     }
 
 
-def labelled_file(image: LabelledImage, label_paths: Sequence[Path]) -> Path | None:
-    """The image itself or, if that is missing or only a picture, the matrix of its name beside it."""
-    if image.path and not _is_picture(image.path):
-        return image.path
-    homes = [path if path.is_dir() else path.parent for path in label_paths]
-    places = [image.path] if image.path else [home / image.name for home in homes]
-    beside = (place.with_suffix(suffix) for place in places for suffix in sorted(MATRIX_SUFFIXES))
-    return next(filter(Path.is_file, beside), image.path)
-
-
-def _is_picture(path: Path) -> bool:
+def is_picture(path: Path) -> bool:
     """Of colours alone, or drawn from another file."""
     with suppress(InputError):
         return is_image(path) and kind_of(path) in (None, "drawn")
     return False
-
-
-def match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, LabelledImage]:
-    """By the file itself or, for labels drawn on a picture of a matrix, by its name without the suffix.
-
-    Such a picture is not matched itself, as its birds would count twice.
-    """
-    by_path = {image.path.resolve(): image for image in labels.images if image.path}
-    by_stem = defaultdict(list)
-    inputs = {path.resolve() for path in files.values()}
-    for image in labels.images:
-        by_stem[folded(PurePosixPath(image.name).stem)].append(image)
-    matched, problems = {}, []
-    for name, path in files.items():
-        alike = by_stem[folded(path.stem)]
-        if path.resolve() in by_path:
-            matched[name] = by_path[path.resolve()]
-            continue
-        # An image that is an input in its own right lends its labels only to a file beside it.
-        alike = [
-            one
-            for one in alike
-            if not one.path
-            or one.path.resolve() not in inputs
-            or one.path.resolve().parent == path.resolve().parent
-        ]
-        if alike:
-            depths = [_shared_folders(path, image) for image in alike]
-            if depths.count(max(depths)) > 1:
-                problems.append(
-                    f"{path}: fits the labels of both {alike[0].name} and {alike[1].name}. Give one set."
-                )
-            matched[name] = alike[depths.index(max(depths))]
-    # The same name in two folders is two frames: only the nearer one gets the labels.
-    nearest: dict[int, int] = defaultdict(int)
-    for name, image in matched.items():
-        nearest[id(image)] = max(nearest[id(image)], _shared_folders(files[name], image))
-    matched = {
-        name: one for name, one in matched.items() if _shared_folders(files[name], one) == nearest[id(one)]
-    }
-    places: dict[int, dict[Path, Path]] = defaultdict(dict)
-    for name, image in matched.items():
-        places[id(image)][files[name].parent] = files[name]
-    problems += [
-        "{} and {}: fit the same labels. Give one folder at a time.".format(*paths.values())
-        for paths in places.values()
-        if len(paths) > 1
-    ]
-    if problems:
-        raise InputError(*problems)
-    uses = Counter(map(id, matched.values()))
-    doubles = {name for name, image in matched.items() if uses[id(image)] > 1 and _is_picture(files[name])}
-    kept = {id(image) for name, image in matched.items() if name not in doubles}
-    return {name: image for name, image in matched.items() if name not in doubles or id(image) not in kept}
-
-
-def _shared_folders(path: Path, image: LabelledImage) -> int:
-    theirs = image.path.resolve().parent.parts if image.path else PurePosixPath(image.name).parent.parts
-    pairs = zip(path.resolve().parent.parts[::-1], theirs[::-1], strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def describe(

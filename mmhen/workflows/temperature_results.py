@@ -17,16 +17,13 @@ from mmhen.analysis.episodes import AlertRules, Episode
 from mmhen.errors import InputError
 from mmhen.io.image import write_image
 from mmhen.io.readings import read_outlines
-from mmhen.io.sampling import pixels_at
-from mmhen.io.thermal import ThermalOptions, read_thermal
-from mmhen.io.thermal.stills import OTHER_VIEW
+from mmhen.io.thermal import ThermalOptions
+from mmhen.io.thermal.pictures import pictures_at
 from mmhen.io.tidy import write_tidy
-from mmhen.io.video import is_video
 from mmhen.progress import notice
 from mmhen.report.temperature import TemperaturePage
 from mmhen.report.temperature_figures import draw_readings
 from mmhen.structures import Size
-from mmhen.structures.thermal import DEFAULT_GREY_RANGE
 from mmhen.workflows.temperature_cages import CageReadings
 from mmhen.workflows.temperature_inputs import Source
 
@@ -210,23 +207,12 @@ class ResultWriter:
                 for path in by_time[time_s]:
                     row, singled = wanted[path]
                     birds = cage.birds[cage.birds.frame == cage.birds.frame[row]]
-                    outlines = read_outlines(cage.parts[birds.part.iloc[0]], birds.place)
                     grid = Size(*cage.views.loc[birds.frame.iloc[0], ["grid_height", "grid_width"]])
+                    outlines = read_outlines(cage.parts[birds.part.iloc[0]], birds.place, grid)
                     write_image(path, draw_readings(pixels, grid, birds, outlines, row if singled else None))
 
     def _pixels(self, path: Path, times_s: list[float]) -> Iterator[tuple[float, np.ndarray]]:
-        def is_wanted(time_s: float) -> bool:
-            return time_s >= times_s[0] - 1e-5
-
         try:
-            if is_video(path):
-                yield from pixels_at(path, times_s)
-                return
-            for frame in read_thermal(path, self.options, keep=is_wanted):
-                if frame.reason == OTHER_VIEW:
-                    frame = next(read_thermal(path, self.options, grey_range=DEFAULT_GREY_RANGE))
-                yield times_s.pop(0), frame.pixels
-                if not times_s:
-                    return
+            yield from pictures_at(path, self.options, times_s)
         except InputError as error:
             notice(f"No picture from {error}")

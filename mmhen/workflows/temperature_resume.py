@@ -1,20 +1,27 @@
-"""Whether the saved readings of `mmhen temperature` fit the present settings and files."""
+"""Where the readings of `mmhen temperature` lie, and whether they fit the present settings and files."""
 
 import hashlib
 import json
-import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest, quick_digest
-from mmhen.io.readings import Shelf, read_plan
-from mmhen.io.run import checkpoint_of
+from mmhen.io.files import file_digest, quick_digest, read_json, remove_partials, write_json
+from mmhen.io.partials import delete
+from mmhen.io.readings import Shelf
+from mmhen.io.thermal.colourised import picture_beside
+from mmhen.io.thermal.stills import kind_of
 from mmhen.structures import Instances
-from mmhen.workflows.temperature_inputs import Source
-from mmhen.workflows.temperature_jobs import Measuring, ModelChoice
+from mmhen.workflows.temperature_frame import Measuring
+from mmhen.workflows.temperature_inputs import MARKER, Source, batches
+from mmhen.workflows.temperature_jobs import ModelChoice
+
+VERSION = 1
+READINGS = "readings"
+_REMEDY = "Give the same as then, or pass --overwrite to measure everything again."
 
 
 def settings_of(
@@ -25,7 +32,10 @@ def settings_of(
     sources: Mapping[str, Source],
 ) -> dict[str, Any]:
     """What the readings depend on, as plain data under the names that a refusal quotes."""
-    options = asdict(measuring.thermal) | {"calibrate": file_digest(measuring.thermal.calibrate) or None}
+    options = asdict(measuring.thermal)
+    if path := measuring.thermal.calibrate and Path(measuring.thermal.calibrate):
+        beside = None if kind_of(path) == "flir" else picture_beside(path)
+        options["calibrate"] = file_digest(path) + file_digest(beside)
     options |= {
         "sample-fps": measuring.sample_fps,
         "margin": measuring.margin,
@@ -33,56 +43,103 @@ def settings_of(
     }
     options |= {"group": measuring.groups or None, "skip": measuring.skip or None}
     options |= {"tile": model and model.tile, "scale": model and model.scale}
-    outlines = hashlib.sha256(repr(classes).encode())
-    for name, birds in sorted(drawn.items()):
-        outlines.update(
-            repr((name, birds.labels.tolist(), birds.ignored.tolist(), birds.boxes.tolist())).encode()
+    outlines = [
+        _digest(
+            [name, birds.size, [mask and mask.counts.decode("ascii") for mask in birds.masks]]
+            + [column.tolist() for column in (birds.labels, birds.scores, birds.ignored, birds.boxes)]
         )
-        outlines.update(b"".join(mask.counts for mask in birds.masks if mask))
+        for name, birds in sorted(drawn.items())
+    ]
     digests = {path: file_digest(path) for path in {source.zones for source in sources.values()}}
-    zones = repr([digests[sources[name].zones] for name in sorted(sources)])
     settings = {f"--{name}": value for name, value in options.items()} | {
-        "model": model and file_digest(checkpoint_of(model.path)),
-        "set of labels": outlines.hexdigest()[:16],
-        "set of zones": hashlib.sha256(zones.encode()).hexdigest()[:16],
+        "model": model and model.digest,
+        "set of labels": _digest([classes, outlines]),
+        "set of zones": _digest([digests[sources[name].zones] for name in sorted(sources)]),
     }
     return json.loads(json.dumps(settings))
 
 
-def fingerprint(path: Path) -> str:
-    """It reads less than for a recorder's videos, as there may be thousands of stills."""
+class Store:
+    """A shelf for each batch of files, named by all that its readings depend on.
+
+    So a worker that is still busy for a killed command cannot spoil the readings of another.
+    """
+
+    def __init__(self, out: Path, settings: dict[str, Any], sources: Mapping[str, Source]) -> None:
+        self.out, self.settings, self._batches = out, settings, batches(sources)
+        self._prints = {name: _fingerprint(sources[name].path) for name in sorted(sources)}
+        self.shelves = self._shelves(self._prints)
+        self._earlier: Any = None
+
+    def _shelves(self, prints: Mapping[str, str]) -> dict[Shelf, list[str]]:
+        digests = (_digest([self.settings, {n: prints[n] for n in names}]) for names in self._batches)
+        shelves = (Shelf(self.out / READINGS / digest) for digest in digests)
+        return dict(zip(shelves, self._batches, strict=True))
+
+    def check_resume(self) -> None:
+        """Refuse other settings or files. A file that was passed over and has been replaced is taken up."""
+        match plan := read_json(self.out / MARKER):
+            case {"version": int(version)} if version > VERSION:
+                raise InputError(f"{self.out}: was written by a newer mmhen. Upgrade, or pass --overwrite.")
+            case {"settings": dict(), "files": dict()}:
+                earlier, prints = plan["settings"], plan["files"]
+            case _:
+                raise InputError(f"{self.out / MARKER}: is damaged. Pass --overwrite.")
+        made = f"{self.out}: its readings were made"
+        if names := self._prints.keys() ^ prints.keys():
+            name = min(names)
+            raise InputError(f"{made} {'with' if name in prints else 'without'} {name}. {_REMEDY}")
+        problems = [
+            f"{made} with another {key}"
+            + (f" ({earlier[key]}). " if key.startswith("--") and earlier.get(key) is not None else ". ")
+            + _REMEDY
+            for key, value in self.settings.items()
+            if value != earlier.get(key)
+        ] or [
+            f"{name}: has changed since {self.out} was written. {_REMEDY}"
+            for shelf, names in self._shelves(prints).items()
+            for name in names
+            if self._prints[name] != prints[name]
+            and not ((outcome := shelf.outcome) and name in outcome.problems)
+        ]
+        if problems:
+            raise InputError(*problems)
+
+    def begin(self, afresh: bool) -> None:
+        """Readings made with other settings stay, until the new ones are known to hold temperatures."""
+        with suppress(InputError):
+            self._earlier = read_json(self.out / MARKER)
+        remove_partials(self.out)
+        if afresh:
+            delete(*(shelf.folder for shelf in self.shelves))
+        plan = {"format": "mmhen temperatures", "version": VERSION, "settings": self.settings}
+        write_json(self.out / MARKER, plan | {"files": self._prints}, indent=1)
+        for shelf in self.shelves:
+            shelf.folder.mkdir(parents=True, exist_ok=True)
+
+    def drop_others(self) -> None:
+        delete(*(path for path in (self.out / READINGS).iterdir() if Shelf(path) not in self.shelves))
+        remove_partials(self.out)
+
+    def undo(self) -> None:
+        """Leave the folder as `begin` found it."""
+        delete(*(shelf.folder for shelf in self.shelves))
+        with suppress(OSError):
+            (self.out / READINGS).rmdir()
+        if list(self.out.iterdir()) == [self.out / MARKER]:
+            (self.out / MARKER).unlink()
+            with suppress(OSError):
+                self.out.rmdir()
+        elif self._earlier:
+            write_json(self.out / MARKER, self._earlier, indent=1)
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+
+def _fingerprint(path: Path) -> str:
     try:
-        return quick_digest(path, end_bytes=2**16)
+        return quick_digest(path)
     except OSError:
         return "unreadable"
-
-
-def check_resume(
-    folder: Path, settings: dict[str, Any], files: dict[str, str], shelves: dict[str, Shelf]
-) -> None:
-    """Refuse other settings or files. A file that was unreadable and has been replaced is tried again."""
-    earlier, prints = read_plan(folder)
-    remedy = "Give the same as then, or pass --overwrite to measure everything again."
-    problems = [
-        f"{folder}: its readings were made with another {key}"
-        + (f" ({earlier.get(key)}). " if key.startswith("--") and earlier.get(key) is not None else ". ")
-        + remedy
-        for key in settings
-        if settings[key] != earlier.get(key)
-    ]
-    if files.keys() != prints.keys():
-        name = min(files.keys() ^ prints.keys())
-        problems = [
-            f"{folder}: its readings were made {'without' if name in files else 'with'} {name}. {remedy}"
-        ]
-    changed = [name for name in files if files[name] != prints.get(name)]
-    problems = problems or [
-        f"{name}: has changed since {folder} was written. {remedy}"
-        for name in changed
-        if shelves[name].folder.exists() and name not in (shelves[name].problems or ())
-    ]
-    if problems:
-        raise InputError(*problems)
-    for shelf in {shelves[name] for name in changed}:
-        (shelf.folder / "done.json").unlink(missing_ok=True)
-        shutil.rmtree(shelf.folder, ignore_errors=True)

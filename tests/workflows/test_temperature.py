@@ -1,7 +1,9 @@
 import json
-import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +13,15 @@ import pytest
 from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
+from mmhen.io import readings
 from mmhen.io.image import write_image
-from mmhen.io.readings import Shelf
 from mmhen.io.thermal import Reference, ThermalOptions
 from mmhen.io.video_writer import VideoWriter
-from mmhen.simulate.cages import colourise
+from mmhen.simulate.cages import Cage, colourise
 from mmhen.structures import Instances, Mask, Size
 from mmhen.structures.thermal import grey_picture
-from mmhen.workflows import temperature_jobs
 from mmhen.workflows.temperature import temperature
+from mmhen.workflows.temperature_jobs import measure_job
 
 SIZE = Size(48, 160)
 LEFTS = range(4, 150, 26)
@@ -48,6 +50,10 @@ def labelme(path, image, shapes, size=SIZE):
 
 def hens(last="hen"):
     return [("hen" if left < LEFTS[-1] else last, (left, 6, left + 20, 32)) for left in LEFTS]
+
+
+def files_of(folder):
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 class Finder:
@@ -114,7 +120,7 @@ def test_a_fever_in_colourised_video_is_one_alert_with_its_track_time_and_pictur
 
 
 def test_an_interrupted_run_goes_on_to_the_files_of_an_unbroken_one(video, tmp_path, monkeypatch, no_figures):
-    monkeypatch.setattr(temperature_jobs, "PART_VIEWS", 7)
+    monkeypatch.setattr(readings, "PART_FRAMES", 7)
     options = {"thermal": COLOURS, "sample_fps": 1 / 40}
     temperature(Finder(), [video], tmp_path / "whole", **options)
     with pytest.raises(KeyboardInterrupt):
@@ -122,8 +128,7 @@ def test_an_interrupted_run_goes_on_to_the_files_of_an_unbroken_one(video, tmp_p
     assert not (tmp_path / "out/temperatures.csv").exists()
     temperature(finder := Finder(), [video], tmp_path / "out", resume=True, **options)
     assert finder.calls == 30 - 14
-    for name in ("temperatures.csv", "alerts.csv", "frames.csv"):
-        assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+    assert files_of(tmp_path / "out") == files_of(tmp_path / "whole")
 
     stricter = AlertRules(mates_c=3, above_c=35)
     done = temperature(Finder(dies_at=0), [video], tmp_path / "out", resume=True, rules=stricter, **options)
@@ -252,19 +257,98 @@ def test_a_frame_without_birds_gives_an_empty_table_and_a_report(stills, tmp_pat
     assert "head_c" in pd.read_csv(tmp_path / "out/temperatures.csv")
 
 
-def test_a_job_can_be_sent_to_another_process(stills, tmp_path):
-    birds = {"a": Finder().detect(None)}
-    job = temperature_jobs.Job(
-        Shelf(tmp_path / "0"),
-        {"a": stills / "a.npy"},
-        temperature_jobs.Measuring(),
-        None,
-        None,
-        birds,
-        ("hen",),
-    )
-    temperature_jobs.measure_job(pickle.loads(pickle.dumps(job)))
-    assert (len(job.shelf.parts), job.shelf.problems) == (1, {})
+def test_a_resumed_run_doubts_the_frames_that_an_unbroken_one_does(tmp_path, monkeypatch, no_figures):
+    """The first frame after the break has something warm before the patch, as only the one before shows."""
+    monkeypatch.setattr(readings, "PART_FRAMES", 2)
+    with VideoWriter(film := tmp_path / "a.mp4", SIZE) as writer:
+        for time_s in range(5):
+            celsius = scene()
+            celsius[32:40, :24] += 3 * (time_s == 2)
+            writer.write(grey_picture(celsius, COLOURS.range), time_s)
+    thermal = replace(COLOURS, reference=Reference(Zone(4, 34, 8, 4), 20))
+    assert temperature(Finder(), [film], tmp_path / "whole", thermal=thermal).frames == 4
+    with pytest.raises(KeyboardInterrupt):
+        temperature(Finder(dies_at=2), [film], tmp_path / "out", thermal=thermal)
+    temperature(Finder(), [film], tmp_path / "out", thermal=thermal, resume=True)
+    assert files_of(tmp_path / "out") == files_of(tmp_path / "whole")
+
+
+def test_a_damaged_part_is_named_and_measured_again_once_deleted(stills, tmp_path, monkeypatch):
+    monkeypatch.setattr(readings, "PART_FRAMES", 1)
+    temperature(None, [stills], out := tmp_path / "out", labels=stills)
+    whole, (part,) = files_of(out), out.rglob("000000.json.gz")
+    part.write_bytes(part.read_bytes()[:-9])
+    with pytest.raises(InputError, match=r"000000\.json\.gz: is damaged"):
+        temperature(None, [stills], out, labels=stills, resume=True)
+    part.unlink()
+    temperature(None, [stills], out, labels=stills, resume=True)
+    assert files_of(out) == whole
+    (out / "temperature.json").write_text('{"version": 2}')
+    with pytest.raises(InputError, match="newer mmhen"):
+        temperature(None, [stills], out, labels=stills, resume=True)
+
+
+def test_a_full_disk_is_not_blamed_on_a_file(mmhen, mmhen_process, stills, tmp_path):
+    command = "temperature", "--labels", stills, "--out"
+    full = mmhen_process(*command, tmp_path / "out", file_bytes=2000)
+    assert full.status == 2 and "disk" in full.err and ".npy" not in full.err
+    assert not (tmp_path / "out/report.html").exists()
+    assert mmhen(*command, tmp_path / "out", "--resume").status == mmhen(*command, tmp_path / "whole").status
+    assert files_of(tmp_path / "out") == files_of(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("again", [{"resume": True}, {"overwrite": True, "margin": 5}])
+def test_a_worker_that_outlives_its_command_spoils_nothing(stills, tmp_path, monkeypatch, again):
+    monkeypatch.setattr(readings, "PART_FRAMES", 1)
+
+    class Overtaken(Finder):
+        def detect(self, frame, min_score=None):
+            if not self.calls:
+                temperature(Finder(), [stills], tmp_path / "out", **again)
+            return super().detect(frame)
+
+    def worker_alone(jobs, detector, *_):
+        measure_job(jobs[0], detector)
+        if isinstance(detector, Overtaken):
+            raise KeyboardInterrupt
+        return []
+
+    monkeypatch.setattr("mmhen.workflows.temperature.measure_jobs", worker_alone)
+    with pytest.raises(KeyboardInterrupt):
+        temperature(Overtaken(), [stills], tmp_path / "out")
+    temperature(Finder(), [stills], tmp_path / "whole", **again)
+    assert files_of(tmp_path / "out") == files_of(tmp_path / "whole")
+
+
+def test_a_cluster_gives_the_serial_files_although_a_worker_dies(cluster, stills, tmp_path, no_figures):
+    with VideoWriter(stills / "c.mp4", SIZE) as writer:
+        for time_s in range(2 * readings.PART_FRAMES):
+            writer.write(grey_picture(scene(time_s / 200), COLOURS.range), time_s)
+    (stills / "d.mp4").write_bytes(b"half a file")
+    for name in "cd":
+        labelme(stills / f"{name}.json", f"{name}.png", hens()[:2])
+    run = partial(temperature, None, [stills], labels=stills, thermal=COLOURS)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run, out := tmp_path / "out", scheduler=cluster.address)
+        while not running.done() and len(list(out.glob("readings/*/000000.json.gz"))) < 2:
+            wait([running], timeout=0.005)
+        cluster.kill_a_busy_worker()
+    assert "d.mp4" in running.result().problems[0]
+    run(tmp_path / "serial")
+    run(tmp_path / "serial", resume=True, scheduler=cluster.address)
+    assert files_of(out) == files_of(tmp_path / "serial")
+
+
+def test_each_worker_loads_an_exported_model_itself(mmhen, cluster, trained_run, tmp_path):
+    assert mmhen("export", trained_run, "--out", exported := tmp_path / "hens.onnx").status == 0
+    for seed in range(3):
+        (folder := tmp_path / f"in/cage{seed}").mkdir(parents=True)
+        write_image(folder / "a.png", colourise(Cage(Size(160, 224), seed).frame(0).celsius, (18, 42)))
+    command = "temperature", exported, tmp_path / "in", "--palette", "inferno", "--range", "18,42", "--out"
+    assert mmhen(*command, tmp_path / "out", "--scheduler", cluster.address).status == 0
+    assert mmhen(*command, tmp_path / "serial").status == 0
+    assert pd.read_csv(tmp_path / "out/temperatures.csv").cage.nunique() == 3
+    assert files_of(tmp_path / "out") == files_of(tmp_path / "serial")
 
 
 def test_temperatures_need_no_torch():

@@ -46,7 +46,7 @@ class Curve:
         bands = [
             band for n in range(_BANDS) if (band := (seen * _BANDS).astype(int) == n).sum() >= _LEAST_PIXELS
         ]
-        if len(bands) < _BANDS // 4 or np.corrcoef(seen, truth)[0, 1] < 0.7:
+        if len(bands) < _BANDS // 4 or not np.ptp(truth) or np.corrcoef(seen, truth)[0, 1] < 0.7:
             raise InputError(
                 f"{place}: its colours do not follow its temperatures over enough of the bar. "
                 "Use a picture that shows both birds and background."

@@ -1,7 +1,6 @@
 """Estimating temperatures from colours, frame after frame."""
 
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -9,7 +8,8 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.imaging.palette import SATURATED
-from mmhen.io.image import IMAGE_SUFFIXES, read_image
+from mmhen.io.image import is_image, read_image
+from mmhen.io.matrix import check_size
 from mmhen.io.thermal.calibration import Curve
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.overlay import NO_OCR, NoScaleError, Overlay, find_overlay
@@ -57,6 +57,7 @@ class Estimator:
         self, pixels: np.ndarray, place: object, patient: bool = False
     ) -> tuple[Overlay, tuple[float, float]]:
         """A search is slow. When `patient`, the frames between two that fail grow in number."""
+        check_size(pixels.shape, place)
         known = self._overlay
         try:
             if known and known.covered.shape == pixels.shape[:2] and known.follow(pixels):
@@ -113,28 +114,28 @@ def levels_of(pixels: np.ndarray, overlay: Overlay) -> np.ndarray:
     return levels
 
 
+def picture_beside(path: Path) -> Path | None:
+    """The image of the same name."""
+    alike = (file for file in path.parent.iterdir() if file.stem == path.stem and file != path)
+    return min(filter(is_image, alike), default=None)
+
+
 def calibration_curve(options: ThermalOptions) -> Curve | None:
+    """From a FLIR JPEG, or from a matrix and the picture of the same name beside it."""
     if options.calibrate is None:
         return None
     path = Path(options.calibrate)
-    return _curve(path, path.stat().st_mtime_ns if path.exists() else 0, options)
-
-
-@lru_cache(maxsize=4)
-def _curve(path: Path, _changed: int, options: ThermalOptions) -> Curve:
-    """From a FLIR JPEG, or from a matrix and the picture of the same name beside it."""
     still = read_still(path, ThermalOptions(counts=options.counts, unit=options.unit))
     if still is None:
         raise InputError(f"{path}: holds no temperatures to calibrate on. Give a radiometric file.")
     picture, celsius, aligned = still.picture, still.grid.celsius, still.aligned
     celsius = np.where(still.grid.at_least | still.grid.at_most, np.float32(np.nan), celsius)
     if picture is None or kind_of(path) != "flir":
-        beside = [file for file in path.parent.iterdir() if file.stem == path.stem and file != path]
-        if not (pictures := sorted(file for file in beside if file.suffix.lower() in IMAGE_SUFFIXES)):
+        if not (beside := picture_beside(path)):
             raise InputError(
                 f"{path}: has no colours. Put the same frame beside it, as {path.stem}.png or .jpg."
             )
-        picture = read_image(pictures[0])
+        picture = read_image(beside)
         window = view_of(picture, celsius)
         celsius, aligned = celsius[window or ...], window is not None
     if not aligned:

@@ -3,7 +3,7 @@
 import io
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,22 +11,25 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from flyr.records import extract_flir_app1
 from flyr.thermal import parse_camera_info
 from flyr.thermogram import FlyrThermogram
 from PIL import Image
 
 from mmhen.errors import InputError
-from mmhen.io.image import MAX_PIXELS
-from mmhen.io.thermal.grid import Grid
+from mmhen.io.image import opened_image
+from mmhen.io.matrix import LARGEST_SIDE, check_size
+from mmhen.io.sampling import slot_of
+from mmhen.io.thermal.grid import Grid, believed
 from mmhen.io.thermal.options import KELVIN, ThermalOptions
 from mmhen.progress import notice
+from mmhen.structures import Size
 
 SEQUENCE_SUFFIXES = frozenset({".csq", ".fff", ".seq"})
 _MAGIC = b"FFF\0"
 _SIGNAL, _CAMERA = 1, 32
 _CLIP_AT, _TIME_AT = 0x98, 0x384
-_DAMAGE = (ValueError, LookupError, ArithmeticError, OSError, SyntaxError, struct.error)
+_MOST_RECORDS, _LONGEST_RECORD = 1000, 3 * LARGEST_SIDE**2
+_DAMAGE = (ValueError, LookupError, ArithmeticError, OSError, struct.error)
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,11 @@ class FlirFrame:
     @property
     def clock(self) -> datetime | None:
         (minutes_west,) = struct.unpack_from("<h", self.camera, _TIME_AT + 8)
-        local = datetime(1970, 1, 1) + timedelta(seconds=self.utc_s, minutes=-minutes_west)
-        return local if local.year > 1970 else None
+        return believed(datetime(1970, 1, 1) + timedelta(seconds=self.utc_s, minutes=-minutes_west))
+
+    @property
+    def size(self) -> Size:
+        return Size(*struct.unpack_from("<2H", self.signal, 2)[::-1])
 
     def grid(self, options: ThermalOptions) -> Grid:
         with _damage_refused(self.place), np.errstate(all="ignore"):
@@ -57,21 +63,21 @@ class FlirFrame:
                 _signal_at(k, stated) for k in struct.unpack_from("<2f", self.camera, _CLIP_AT)
             )
             celsius = FlyrThermogram(signal.clip(lowest, highest), stated | _changes(options)).celsius
-            known = Grid.of(np.where(celsius > -KELVIN, celsius, np.nan)).celsius
+            if np.isnan(known := Grid.of(celsius).celsius).all():
+                raise ValueError("its calibration gives no temperature")
         return Grid(known, signal >= min(highest, 2**16 - 1), signal <= lowest, self.clock)
 
     def _counts(self) -> np.ndarray:
-        width, height = struct.unpack_from("<2H", self.signal, 2)
-        values = self.signal[32:]
+        (height, width), values = self.size, self.signal[32:]
         if values.startswith(b"\xff\xd8"):
             raise InputError(
                 f"{self.place}: is compressed, as CSQ is. Export it as SEQ from FLIR's software."
             )
         if not values.startswith(b"\x89PNG"):
             return np.frombuffer(values, "<u2", width * height).reshape(height, width)
-        with Image.open(io.BytesIO(values)) as image:
-            if image.size != (width, height) or width * height > MAX_PIXELS:
-                raise ValueError("its sizes disagree")
+        with opened_image(io.BytesIO(values), self.place) as image:
+            if image.size != (width, height) or not image.mode.startswith("I"):
+                raise ValueError("its FLIR signal is not of the stated size and depth")
             # FLIR fills its PNGs with the bytes in the wrong order.
             return np.asarray(image, dtype=np.uint16).byteswap()
 
@@ -111,7 +117,7 @@ def _frame(stream: BinaryIO, path: Path, size: int) -> FlirFrame:
     order = "<" if header[20] else ">"
     directory_at, entries = struct.unpack_from(f"{order}2I", header, 24)
     end, records = start + directory_at + 32 * entries, {}
-    if end > size or entries > 1000:
+    if end > size or entries > _MOST_RECORDS:
         raise ValueError("it is cut short")
     stream.seek(start + directory_at)
     for kind, offset, length in struct.iter_unpack(f"{order}H10x2I12x", stream.read(32 * entries)):
@@ -119,8 +125,8 @@ def _frame(stream: BinaryIO, path: Path, size: int) -> FlirFrame:
             raise ValueError("it is cut short")
         if kind in (_SIGNAL, _CAMERA) and kind not in records:
             stream.seek(start + offset)
-            records[kind] = stream.read(length)
-    if len(records) < 2 or len(records[_CAMERA]) < _TIME_AT + 10:
+            records[kind] = stream.read(min(length, _LONGEST_RECORD))
+    if len(records.get(_SIGNAL, b"")) < 32 or len(records.get(_CAMERA, b"")) < _TIME_AT + 10:
         raise ValueError("it holds no calibrated signal")
     if any(record[:2] != b"\x02\x00" for record in records.values()):
         raise ValueError("its records are of an unknown kind")
@@ -132,37 +138,46 @@ def is_sequence(path: Path) -> bool:
     return path.suffix.lower() in SEQUENCE_SUFFIXES and not path.name.startswith(".")
 
 
-def has_flir_data(image: Image.Image) -> bool:
-    return any(name == "APP1" and part.startswith(b"FLIR\0") for name, part in getattr(image, "applist", ()))
+def flir_segments(image: Image.Image) -> list[bytes]:
+    """Of a JPEG. Each has its own number and the last one's, and then a part of the frame."""
+    segments = getattr(image, "applist", ())
+    return sorted(part[6:] for name, part in segments if name == "APP1" and part.startswith(b"FLIR\0"))
 
 
-def read_flir_jpeg(path: Path) -> FlirFrame:
+def read_flir_jpeg(image: Image.Image, path: Path) -> FlirFrame:
+    segments = flir_segments(image)
+    with _damage_refused(path):
+        if [tuple(part[:2]) for part in segments] != [(n, len(segments) - 1) for n in range(len(segments))]:
+            raise ValueError("a part is missing")
+        records = b"".join(part[2:] for part in segments)
+        frame = _frame(io.BytesIO(records), path, len(records))
+    check_size(frame.size, path)
+    return frame
+
+
+def read_sequence(path: Path, fps: float | None = None) -> Iterator[tuple[int, float, FlirFrame]]:
+    """Each frame's number, its seconds from the first by the camera's clock, and its records.
+
+    With `fps`, only the first frame in each 1 / `fps` seconds.
+    """
     with _damage_refused(path), path.open("rb") as file:
-        records = extract_flir_app1(file).read()
-        return _frame(io.BytesIO(records), path, len(records))
-
-
-def read_sequence(
-    path: Path, keep: Callable[[float], bool] | None = None
-) -> Iterator[tuple[int, float, FlirFrame]]:
-    """Each frame's number, its seconds from the first by the camera's clock, and its records."""
-    with _damage_refused(path), path.open("rb") as file:
-        size, index, origin_s, time_s = path.stat().st_size, 0, None, -1.0
-        while origin_s is None or file.tell() < size:
+        length, index, last_s = path.stat().st_size, 0, 0.0
+        first = _frame(file, path, length)
+        check_size(first.size, path)
+        yield index, last_s, first
+        while file.tell() < length:
+            index += 1
             try:
-                frame = _frame(file, path, size)
-            except _DAMAGE:
-                if not index:
-                    raise
+                frame = _frame(file, path, length)
+            except ValueError:
                 notice(f"{path}: is damaged after frame {index}. What lies before is used.")
                 return
-            origin_s = frame.utc_s if origin_s is None else origin_s
-            if index and (frame.clock is None or frame.utc_s - origin_s < time_s):
+            time_s = round(frame.utc_s - first.utc_s, 3)
+            if frame.clock is None or time_s < last_s or frame.size != first.size:
                 raise InputError(
-                    f"{path}, frame {index}: has no time, or the camera's clock ran backwards. "
-                    "Export the frames as single files, or cut the sequence there."
+                    f"{path}, frame {index}: has no time or another size, or the camera's clock ran "
+                    "backwards. Export the frames as single files, or cut the sequence there."
                 )
-            time_s = frame.utc_s - origin_s
-            if keep is None or keep(round(time_s, 3)):
-                yield index, round(time_s, 3), frame
-            index += 1
+            if not fps or slot_of(time_s, fps) > slot_of(last_s, fps):
+                yield index, time_s, frame
+            last_s = time_s

@@ -6,6 +6,14 @@ from typing import Any
 
 import numpy as np
 
+_POSSIBLE_C = (-273, 3000)
+"""Beyond these lie only the marks for no data, such as -9999."""
+
+
+def believed(clock: datetime | None) -> datetime | None:
+    """A clock that was never set stands in 1970."""
+    return clock if clock and 1970 < clock.year < 2200 else None
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -19,7 +27,8 @@ class Grid:
         cls, celsius: np.ndarray, at_least: np.ndarray | None = None, clock: datetime | None = None
     ) -> "Grid":
         never = np.zeros(celsius.shape, dtype=bool)
-        known = np.where(np.isfinite(celsius), celsius, np.nan).astype(np.float32)
+        possible = (celsius > _POSSIBLE_C[0]) & (celsius < _POSSIBLE_C[1])
+        known = np.where(possible, celsius, np.nan).astype(np.float32)
         return cls(known, never if at_least is None else at_least, never, clock)
 
     def changed(self, change: Any) -> "Grid":

@@ -36,11 +36,8 @@ def _engine() -> Any:
             "Det.model_path": str(max(models.glob("*_det_*.onnx"))),
             "Rec.model_path": str(max(models.glob("*_rec_*.onnx"))),
             "Det.limit_side_len": 480,
-            "Rec.rec_img_shape": [
-                3,
-                48,
-                96,
-            ],  # narrower than its own, which pads a label to thrice its length
+            # Narrower than its own, which pads a label to thrice its length.
+            "Rec.rec_img_shape": [3, 48, 96],
             "Global.log_level": "critical",
             "EngineConfig.onnxruntime.intra_op_num_threads": 1,
         }

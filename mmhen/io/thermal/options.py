@@ -97,7 +97,6 @@ class ThermalOptions:
             problems.append(f"--palette {self.palette}: choose from {', '.join(PALETTES)}.")
         if self.counts:
             count_scale(self.counts)
-        # The options are a key to what has been worked out with them, so they hold no lists.
         object.__setattr__(self, "exclude", tuple(Zone(*zone) for zone in self.exclude))
         object.__setattr__(self, "range", self.range and tuple(self.range))
         if problems:

@@ -1,6 +1,6 @@
 """What a model sees of a file that holds temperatures, in training and afterwards alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,11 +10,12 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.io.embedded import load_pixels
 from mmhen.io.image import read_image
-from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.sampling import pixels_at
+from mmhen.io.thermal.flir import is_sequence, read_sequence
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.sequence import decode_sequence, sequence_info
 from mmhen.io.thermal.stills import OTHER_VIEW, Still, kind_of, read_still
-from mmhen.io.video import VideoInfo, read_video, video_info
+from mmhen.io.video import VideoInfo, is_video, read_video, video_info
 from mmhen.progress import notice
 from mmhen.structures import Frame, LabelledImage, LabelSet, Size
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
@@ -59,6 +60,23 @@ def footage_pictures(
         Frame(path.name, picture_of(Still(frame.grid), grey_range), frame.index, frame.time_s)
         for frame in decode_sequence(path, options)
     )
+
+
+def pictures_at(
+    path: Path, options: ThermalOptions, times_s: Sequence[float]
+) -> Iterator[tuple[float, np.ndarray]]:
+    """What to show a person of the frames at these rising times. A still has one, at any time."""
+    if is_video(path):
+        yield from pixels_at(path, times_s)
+    elif is_sequence(path):
+        frames = read_sequence(path)
+        for wanted_s in times_s:
+            if records := next((records for _, time_s, records in frames if time_s >= wanted_s), None):
+                yield wanted_s, picture_of(Still(records.grid(options)), None)
+    elif still := read_still(path, options):
+        yield times_s[0], picture_of(still, None if still.aligned else DEFAULT_GREY_RANGE)
+    else:
+        yield times_s[0], read_image(path)
 
 
 def checked(pixels: np.ndarray, grey_range: GreyRange | None) -> np.ndarray:

@@ -13,10 +13,16 @@ _SURELY_CELSIUS = (-40, 45)
 """For the median of a file that states no unit. A hen house in °F or K lies above."""
 _MOST_DEGREES, _FEWEST_COUNTS = 100, 400
 """Floats are degrees up to the first, though all be whole. From the second, they are none in any unit."""
+_LARGEST = 2**32
 
 
 def scaled(values: np.ndarray, options: ThermalOptions, place: object, unit: str | None = None) -> Grid:
     """Integers are counts, and so are large whole floats. `unit` is the file's own word, if it has one."""
+    ceiling = np.iinfo(values.dtype).max if values.dtype.kind != "f" else 65535
+    is_integer = values.dtype.kind != "f"
+    with np.errstate(all="ignore"):
+        values = values.astype(np.float64)
+    values[~(abs(values) < _LARGEST)] = math.nan
     finite = values[np.isfinite(values)]
     if not finite.size:
         raise InputError(f"{place}: holds no numbers. Export it again.")
@@ -37,7 +43,7 @@ def scaled(values: np.ndarray, options: ThermalOptions, place: object, unit: str
     if options.counts:
         are_counts = whole or median >= _FEWEST_COUNTS
     else:
-        are_counts = values.dtype.kind != "f" or (whole and not options.unit and high > _MOST_DEGREES)
+        are_counts = is_integer or (whole and not options.unit and high > _MOST_DEGREES)
     if are_counts:
         if not options.counts:
             raise InputError(
@@ -52,7 +58,7 @@ def scaled(values: np.ndarray, options: ThermalOptions, place: object, unit: str
                 f"{place}: with --counts {options.counts}, its counts from {spread} put the scene at "
                 f"{median * gain + offset:.0f} °C. Check the camera's scale."
             )
-        return Grid.of(celsius, values == (np.iinfo(values.dtype).max if values.dtype.kind != "f" else 65535))
+        return Grid.of(celsius, values == ceiling)
 
     unit = unit or options.unit
     limits = _BELIEVABLE_C if unit else _SURELY_CELSIUS
@@ -61,4 +67,4 @@ def scaled(values: np.ndarray, options: ThermalOptions, place: object, unit: str
             f"{place}: its values, from {spread}, do not look like a scene in {unit or 'C'}. "
             "If they are temperatures, give their unit: --unit C, F or K."
         )
-    return Grid.of(np.asarray(to_celsius(values.astype(np.float64), unit)))
+    return Grid.of(to_celsius(values, unit))

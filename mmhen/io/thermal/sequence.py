@@ -11,7 +11,6 @@ from mmhen.io.thermal.flir import read_sequence
 from mmhen.io.thermal.grid import Grid
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.video import VideoInfo
-from mmhen.structures import Size
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 
 
@@ -36,4 +35,4 @@ def sequence_info(path: Path) -> VideoInfo:
     """From the first frame. The file has no index, so its length in time is not known."""
     _, _, first = next(read_sequence(path))
     frames = round(path.stat().st_size / (len(first.signal) + len(first.camera)))
-    return VideoInfo(Size(*first.grid(ThermalOptions()).celsius.shape), frames, 0, 0)
+    return VideoInfo(first.size, frames, 0, 0)

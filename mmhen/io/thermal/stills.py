@@ -13,9 +13,9 @@ from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
 from mmhen.io.image import opened_image, read_image
-from mmhen.io.matrix import is_matrix, read_matrix
-from mmhen.io.thermal.flir import has_flir_data, read_flir_jpeg
-from mmhen.io.thermal.grid import Grid
+from mmhen.io.matrix import check_size, is_matrix, read_array, read_matrix
+from mmhen.io.thermal.flir import flir_segments, read_flir_jpeg
+from mmhen.io.thermal.grid import Grid, believed
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.scales import scaled
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
@@ -53,7 +53,7 @@ def kind_of(path: Path) -> str | None:
     if is_matrix(path):
         return "matrix"
     with opened_image(path, path) as image:
-        if has_flir_data(image):
+        if flir_segments(image):
             return "flir"
         return "deep" if image.mode.startswith(("I", "F")) else "drawn" if _chunk_of(image) else None
 
@@ -70,9 +70,10 @@ def read_still(path: Path, options: ThermalOptions) -> Still | None:
     if kind is None:
         return None
     with opened_image(path, path) as image:
+        check_size(image.size[::-1], path)
         if kind == "drawn":
-            return Still(_unpacked(_chunk_of(image), path))
-        if getattr(image, "n_frames", 1) > 1:
+            return Still(_unpacked(image, path))
+        if getattr(image, "is_animated", False):
             raise InputError(
                 f"{path}: holds several frames, but not their times. Save each as a file of its own."
             )
@@ -92,14 +93,15 @@ def exif_clock(image: Image.Image) -> datetime | None:
     """When the picture was taken. EXIF's plain DateTime is when it was last edited, so it does not count."""
     stated = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
     try:
-        return datetime.strptime(str(stated).strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S")
+        return believed(datetime.strptime(str(stated).strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S"))
     except ValueError:
         return None
 
 
 def _flir(path: Path, options: ThermalOptions) -> Still:
-    grid, picture = read_flir_jpeg(path).grid(options), read_image(path)
     with opened_image(path, path) as image:
+        check_size(image.size[::-1], path)
+        grid, picture = read_flir_jpeg(image, path).grid(options), read_image(path)
         turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), np.asarray)
         grid = replace(grid, clock=exif_clock(image) or grid.clock).changed(turn)
     window = view_of(picture, grid.celsius)
@@ -111,7 +113,7 @@ def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | N
     height, width = celsius.shape
     if abs(np.log(picture.shape[1] / picture.shape[0] * height / width)) > 0.02:
         return None
-    small = (min(width, 80), min(width, 80) * height // width)
+    small = (min(width, 80), min(max(min(width, 80) * height // width, 1), 320))
     colours = cv2.resize(picture, small, interpolation=cv2.INTER_AREA).reshape(-1, 3).astype(np.float32)
 
     def misfit(window: tuple[slice, slice]) -> float:
@@ -149,17 +151,20 @@ def _chunk_of(image: Image.Image) -> bytes:
     return next((chunk[1] for chunk in getattr(image, "private_chunks", ()) if chunk[0] == _CHUNK), b"")
 
 
-def _unpacked(chunk: bytes, path: Path) -> Grid:
+def _unpacked(image: Image.Image, path: Path) -> Grid:
+    """A `ValueError` is for `opened_image` to word."""
+    chunk = _chunk_of(image)
     if chunk[:1] != _CHUNK_VERSION:
         raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
-    with opened_image(path, path) as image:
-        try:
-            packed = io.BytesIO(
-                zlib.decompressobj().decompress(chunk[1:], 6 * image.width * image.height + 1024)
-            )
-            celsius, at_least, at_most, clock = (np.load(packed, allow_pickle=False) for _ in range(4))
-        except (zlib.error, EOFError, MemoryError) as error:
-            raise ValueError("its temperatures are damaged") from error
-        if not celsius.shape == at_least.shape == at_most.shape == image.size[::-1]:
-            raise ValueError("its temperatures are those of another image")
-    return Grid(celsius, at_least, at_most, clock.item())
+    unpacking = zlib.decompressobj()
+    try:
+        packed = io.BytesIO(unpacking.decompress(chunk[1:], 6 * image.width * image.height + 1024))
+        celsius, at_least, at_most, stamp = (read_array(packed, kind) for kind in "fbbM")
+        if not unpacking.eof or stamp.shape or stamp.dtype != "M8[ms]":
+            raise ValueError
+    except (zlib.error, ValueError) as error:
+        raise ValueError("its temperatures are damaged") from error
+    if not celsius.shape == at_least.shape == at_most.shape == image.size[::-1]:
+        raise ValueError("its temperatures are those of another image")
+    clock = believed(stamp.item()) if isinstance(stamp.item(), datetime) else None
+    return Grid(Grid.of(celsius).celsius, at_least, at_most, clock)

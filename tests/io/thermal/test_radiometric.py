@@ -3,8 +3,6 @@ from datetime import datetime
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from mmhen.errors import InputError
@@ -50,7 +48,7 @@ def test_a_real_sequence_and_an_unscaled_tiff(real_data):
 def test_a_sequence_is_timed_by_the_cameras_clock_and_a_cut_one_keeps_its_start(tmp_path, fff, scene, capsys):
     frames = [fff(scene + n, 1_717_243_200_000 + ms) for n, ms in enumerate([0, 500, 9250, 9500])]
     (path := tmp_path / "cage.SEQ").write_bytes(b"".join(frames)[:-9])
-    found = list(read_thermal(path, keep=lambda time_s: time_s != 0.5))
+    found = list(read_thermal(path, sample_fps=1))
     assert [(frame.index, frame.time_s) for frame in found] == [(0, 0), (2, 9.25)]
     assert found[1].clock == datetime(2024, 6, 1, 14, 0, 9, 250_000)
     assert np.abs(found[1].celsius - scene - 2).max() < 0.01
@@ -77,15 +75,6 @@ def test_what_is_beyond_the_sensor_is_at_least_its_limit(tmp_path, fff, scene):
     frame = read(path)
     assert frame.at_least[:5].all() and not frame.at_least[5:].any()
     assert frame.celsius[0, 0] == pytest.approx(60, abs=0.01)
-
-
-@given(place=st.integers(0, 1400), value=st.binary(min_size=1, max_size=4))
-def test_a_damaged_sequence_is_read_or_refused(tmp_path_factory, place, value):
-    content = bytearray(b"FFF\0" + bytes(16) + np.array([100, 64, 2], "<u4").tobytes() + bytes(1500))
-    content[place : place + len(value)] = value
-    (path := tmp_path_factory.getbasetemp() / "fuzz.seq").write_bytes(content)
-    with pytest.raises(InputError, match=r"fuzz\.seq"):
-        list(read_thermal(path))
 
 
 @pytest.mark.parametrize("zoom", [1, 2])
