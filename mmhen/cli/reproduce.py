@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mmhen.cli.console import print_table, say
-from mmhen.cli.options import CfgOptions, Device, parse_cfg_options
-from mmhen.cli.scores import show_table
+from mmhen.cli.options import CfgOptions, Device, Scheduler, parse_cfg_options
+from mmhen.cli.scores import Birds, Names, show_table
 from mmhen.errors import InputError
 from mmhen.progress import notice, spell_duration
 
@@ -36,8 +36,8 @@ def command(
     results: Annotated[
         list[str] | None, typer.Option(metavar="NAME=PATH", help="A YOLO row's results. Can be repeated.")
     ] = None,
-    names: Annotated[Path | None, typer.Option(help="The data.yaml that names the results' classes.")] = None,
-    birds: Annotated[int | None, typer.Option(help="The flock size, for specificity and accuracy.")] = None,
+    names: Names = None,
+    birds: Birds = None,
     cfg_options: CfgOptions = None,
     amp: Annotated[bool, typer.Option("--amp", help="Mixed precision, on a GPU.")] = False,
     device: Device = None,
@@ -47,6 +47,7 @@ def command(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Train again the rows that had other settings or data.")
     ] = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train and test a paper's tables on your data, and print ours beside the reported figures.
 
@@ -77,9 +78,10 @@ def command(
         device=device,
         max_memory_gb=max_memory,
         overwrite=overwrite,
+        scheduler=scheduler,
     )
     if dry_run:
-        _print_plan(found)
+        _print_plan(found, "for one worker" if scheduler else "here")
         return
     for result in found.tables.values():
         for part in result.tables(intervals=False):
@@ -106,21 +108,22 @@ def _pairs(arguments: list[str] | None, option: str, form: str) -> dict[str, str
     return pairs
 
 
-def _print_plan(plan: "Reproduction") -> None:
+def _print_plan(plan: "Reproduction", where: str) -> None:
     rows = []
     for job in sorted(plan.jobs, key=lambda job: [other.config for other in plan.jobs].index(job.config)):
         figures = ["", "", "", ""]
         if (cost := job.cost) and job.state != "done":
             size, memory = f"{cost.parameters / 1e6:,.1f} M", f"{cost.memory_bytes / 2**30:.1f} GB"
             figures = [size, f"{cost.steps:,}", spell_duration(cost.seconds), memory]
-        rows.append([job.config.stem, job.seed, *figures, "refused" if job.problem else job.state])
+        state = "refused" if job.refused else "failed" if job.problem else job.state
+        rows.append([job.config.stem, job.seed, *figures, state])
     print_table(["Config", "Seed", "Parameters", "Steps", "Time", "Memory", "State"], rows)
     for problem in plan.problems:
         say(problem)
     for job in plan.jobs:
         if job.state == "stale":
             say(f"{job.run.folder}: {job.stale_because}. It is trained again only with --overwrite.")
-    say(f"About {spell_duration(plan.seconds_left)} of training are left here, as a rough estimate.")
+    say(f"About {spell_duration(plan.seconds_left)} of training are left {where}, as a rough estimate.")
     # best.pth holds each parameter once, and last.pth once more with its momentum.
     disk = sum(12 * job.cost.parameters for job in plan.pending if job.cost) / 2**30
     say(f"The checkpoints will take up to {disk:.1f} GB. Nothing was downloaded or written.")

@@ -50,6 +50,8 @@ class Scores:
     curves: np.ndarray
     """(classes, 101): precision at recall 0, 0.01, ..., 1 and an IoU above 0.5."""
     notes: tuple[str, ...]
+    timed_on: tuple[str, ...] = ()
+    """The machines on which `ms_per_image` was taken, in a comparison."""
 
     @property
     def seeds(self) -> int:
@@ -84,6 +86,7 @@ class Scores:
             "version": VERSION,
             **self._figures(None),
             "ms_per_image": self.ms_per_image,
+            "timed_on": list(self.timed_on),
             "threshold": self.threshold,
             "counts": self.tally._asdict(),
             "classes": {
@@ -146,6 +149,7 @@ def merge_seeds(seeds: Sequence[Scores]) -> Scores:
         confusion=np.mean([seed.confusion for seed in seeds], axis=0),
         curves=np.mean([seed.curves for seed in seeds], axis=0),
         notes=tuple(dict.fromkeys(note for seed in seeds for note in seed.notes)),
+        timed_on=tuple(dict.fromkeys(machine for seed in seeds for machine in seed.timed_on)),
     )
 
 

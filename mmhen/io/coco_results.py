@@ -1,6 +1,5 @@
 """Results as a JSON list: ours, COCO's, and Ultralytics' predictions.json."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
@@ -19,6 +18,8 @@ Entry = dict[str, Any]
 def read_coco_results(
     reading: Reading, join: Join, path: Path, entries: list[Entry], names: Mapping[int, str] | None
 ) -> None:
+    if not all(isinstance(entry, dict) for entry in entries):
+        raise BadValueError("is a list, but not of detections. Give COCO results or a predictions.json.")
     ids = cast(dict[str, dict[str, str]], join.truth.info.get(COCO_IDS, {"images": {}, "categories": {}}))
     by_id = {image_id: name for name, image_id in ids["images"].items() if name in join.sizes}
     named = all(entry.get("file_name") for entry in entries)
@@ -99,7 +100,5 @@ def _classes(
 
 def _detection(entry: Entry, label: int, join: Join, image: str) -> Detection:
     mask, score = read_segmentation(entry.get("segmentation"), join.sizes[image]), float(entry["score"])
-    if not math.isfinite(score):
-        raise BadValueError("has a score that is not a number. Export the results again.")
     box = mask.box if mask is not None and not entry.get("bbox") else shapes.coco_box(entry["bbox"])
     return Detection(label, score, box, mask)

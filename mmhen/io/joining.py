@@ -1,6 +1,6 @@
 """Joining results to the truth by file name and class name. What is ambiguous is refused."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -8,9 +8,14 @@ from typing import NamedTuple
 from mmhen.errors import InputError
 from mmhen.io.classes import DEFAULT_CLASS, class_key, nearest_class
 from mmhen.io.names import NameIndex
+from mmhen.io.reading import TooVastError
 from mmhen.io.shapes import BadValueError, Box
 from mmhen.progress import notice
 from mmhen.structures import Instances, LabelSet, Mask, Size
+
+MAX_DETECTIONS = 10_000
+"""In an image. Each is held against every labelled bird."""
+MAX_COVERS = 1000
 
 
 class Detection(NamedTuple):
@@ -33,6 +38,7 @@ class Join:
         self.sizes = {image.name: image.instances.size for image in truth.images}
         self.index = NameIndex(self.sizes)
         self.found: dict[str, list[Detection]] = defaultdict(list)
+        self._spanned: Counter[str] = Counter()
         self._labels = {class_key(name): label for label, name in enumerate(truth.classes)}
         self._with_birds = {image.name for image in truth.images if not image.instances.ignored.all()}
 
@@ -76,10 +82,22 @@ class Join:
 
     def add(self, image: str, detection: Detection) -> None:
         height, width = self.sizes[image]
-        left, top, *_ = detection.box
-        if left > width + 1 or top > height + 1:
+        left, top, right, bottom = detection.box
+        if not 0 <= detection.score <= 1:
+            raise BadValueError(f"has a score of {detection.score:g}. Export scores from 0 to 1.")
+        if right < left or bottom < top:
+            raise BadValueError("has a box of negative size. Export boxes as x, y, width and height.")
+        if left > width + 1 or top > height + 1 or min(right, bottom) < -1:
             raise BadValueError(
                 f'has a box outside "{image}", which is {width}×{height}. Export at the images\' own size.'
+            )
+        # A few bytes can describe a mask as large as the image.
+        if mask := detection.mask:
+            self._spanned[image] += mask.width * mask.height
+        if len(self.found[image]) >= MAX_DETECTIONS or self._spanned[image] > MAX_COVERS * height * width:
+            raise TooVastError(
+                f'{self.source}: "{image}" has over {MAX_DETECTIONS:,} detections, or masks whose boxes '
+                f"cover it over {MAX_COVERS:,} times. Export fewer, after non-maximum suppression."
             )
         self.found[image].append(detection)
 

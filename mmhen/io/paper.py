@@ -1,15 +1,20 @@
 """A paper.yml: the tables of a paper, the config of each row, and the figures that the paper reports."""
 
+import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from mmhen.errors import InputError
+from mmhen.io.reading import text
+from mmhen.io.shapes import BadValueError
+from mmhen.io.yolo import load_yaml
 
 VERSION = 1
+MAX_ROWS = 500
+_NOTHING = (None, "", "null", "~")
 
 
 @dataclass(frozen=True)
@@ -65,37 +70,58 @@ class Paper:
 
 def read_paper(path: Path) -> Paper:
     try:
-        content = yaml.safe_load(path.read_bytes()) or {}
+        content = load_yaml(path)
         if int(content["version"]) > VERSION:
             raise InputError(f"{path}: was written for a newer mmhen. Upgrade mmhen.")
-        tables = tuple(_table(table, path.parent) for table in content["tables"])
-        paper = Paper(path.resolve().parent.name, str(content["title"]), tables)
-    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError) as error:
+        tables = tuple(_table(table, path.parent) for table in _listed(content, "tables"))
+        paper = Paper(path.resolve().parent.name, text(content["title"]), tables)
+    except BadValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise InputError(
-            f"{path}: is not a paper.yml ({cause}). Follow configs/preening/paper.yml."
+            f"{path}: is not a paper.yml ({cause[:160]}). Follow configs/preening/paper.yml."
         ) from error
-    configs = {row.config for table in tables for row in table.rows if row.config}
-    if len({config.stem for config in configs}) < len(configs) or len({t.slug for t in tables}) < len(tables):
+    rows = [row for table in tables for row in table.rows]
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"{path}: has {len(rows)} rows, and the limit is {MAX_ROWS}. Split it.")
+    configs = {row.config for row in rows if row.config}
+    folders = {config.stem.casefold() for config in configs}
+    if len(folders) < len(configs) or len({table.slug for table in tables}) < len(tables):
         raise InputError(f"{path}: two configs or two tables share a name. Give each its own.")
     return paper
 
 
+def _listed(entry: dict[str, Any], key: str) -> list[Any]:
+    if not entry[key] or not isinstance(entry[key], list):
+        raise ValueError(f"{key} lists nothing")
+    return entry[key]
+
+
 def _table(entry: dict[str, Any], folder: Path) -> PaperTable:
-    rows = tuple(
-        PaperRow(
-            str(row["label"]),
-            folder / row["config"] if row.get("config") else None,
-            {name.replace(".", "_"): float(value) for name, value in (row.get("reported") or {}).items()},
-        )
-        for row in entry["rows"]
-    )
-    name = str(entry["id"]).lower()
+    rows = tuple(_row(row, folder) for row in _listed(entry, "rows"))
+    name = text(entry["id"]).lower()
     # It names a folder of the output.
-    if not name.isalnum() or name in ("runs", "report"):
+    if not re.fullmatch(r"[a-z0-9]{1,40}", name) or name in ("runs", "report"):
         raise ValueError(f"the id {name!r} is not one such as 4 or figure9")
     if len({row.label for row in rows}) < len(rows):
         raise ValueError(f"two rows of {name} share a label")
-    return PaperTable(
-        name, str(entry["caption"] or ""), tuple(c.replace(".", "_") for c in entry["columns"]), rows
-    )
+    columns = dict.fromkeys(text(column).replace(".", "_") for column in _listed(entry, "columns"))
+    return PaperTable(name, text(entry["caption"]), tuple(columns), rows)
+
+
+def _row(entry: dict[str, Any], folder: Path) -> PaperRow:
+    if not (label := text(entry["label"]).strip()):
+        raise ValueError("a row's label is empty")
+    # A misspelt config would pass for a row of another tool.
+    if unknown := entry.keys() - {"label", "config", "reported"}:
+        raise ValueError(f"{min(unknown)} in the row {label} is not label, config or reported")
+    config = None if entry.get("config") in _NOTHING else folder / text(entry["config"])
+    # Its stem names a folder of the output.
+    if config and not re.fullmatch(r"\w(.{0,99}[^. ])?", config.stem):
+        raise ValueError(f"the config of {label} has no name such as r101.py")
+    figures = {} if entry.get("reported") in _NOTHING else entry["reported"]
+    reported = {name.replace(".", "_"): float(value) for name, value in figures.items()}
+    if not all(map(math.isfinite, reported.values())):
+        raise ValueError(f"a reported figure of {label} is no number")
+    return PaperRow(label, config, reported)

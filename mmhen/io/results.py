@@ -8,14 +8,15 @@ from typing import Any
 from mmhen.io import yolo
 from mmhen.io.coco import coco_bbox, write_list
 from mmhen.io.coco_results import read_coco_results
-from mmhen.io.files import atomic_file, visible_files
+from mmhen.io.files import atomic_file, read_json, visible_files
 from mmhen.io.joining import Join
 from mmhen.io.labels import read_labels
-from mmhen.io.reading import Reading, label_json
+from mmhen.io.reading import Reading
 from mmhen.io.shapes import BadValueError
 from mmhen.io.yolo_results import read_yolo_results
 from mmhen.structures import Instances, LabelSet
 
+MAX_RESULTS_BYTES = 1_000_000_000
 _RESULT_FILES = ("results.json", "predictions.json")
 
 
@@ -69,12 +70,13 @@ def read_results(path: Path, truth: LabelSet, names: Path | None = None) -> dict
 
 def _read(reading: Reading, join: Join, path: Path, names: dict[int, str] | None) -> None:
     if not path.exists():
-        raise BadValueError("does not exist. Check the path.")
+        hint = " Ultralytics writes none without save_json=True, or if it finds nothing."
+        raise BadValueError("does not exist. Check the path." + hint * (path.name == "predictions.json"))
     if path.is_dir():
         path = next(filter(Path.is_file, map(path.joinpath, _RESULT_FILES)), path)
     if path.suffix.lower() == ".json" and path.is_file():
         with reading.checking(path):
-            if isinstance(content := label_json(path), list):
+            if isinstance(content := read_json(path, MAX_RESULTS_BYTES), list):
                 read_coco_results(reading, join, path, content, names)
                 return
             del content

@@ -13,6 +13,8 @@ from mmhen.io.shapes import BadValueError
 from mmhen.progress import notice, track
 from mmhen.structures import Mask, Size
 
+MAX_LAPS = 50
+
 
 def read_yolo_results(
     reading: Reading, join: Join, path: Path, files: Sequence[Path], names: Mapping[int, str] | None
@@ -31,7 +33,7 @@ def read_yolo_results(
     for name in images:
         with reading.checking(texts[name]):
             lengths |= {len(fields) - 1 for _, fields in yolo.rows_of(texts[name])}
-    scored = any(length % 2 for length in lengths)
+    scored, outlined = any(length % 2 for length in lengths), any(length > 5 for length in lengths)
     if lengths and not scored:
         notice(
             f"{path}: has no confidences, so is scored as labels. For a model, export with save_conf=True."
@@ -39,6 +41,7 @@ def read_yolo_results(
     for name, image in track(images.items(), "Reading results"):
         with reading.checking(texts[name]):
             for place, fields in yolo.rows_of(texts[name]):
+                earlier = len(reading.problems)
                 with reading.checking(place):
                     number, values = yolo.parse_row(fields)
                     if number not in names:
@@ -46,9 +49,11 @@ def read_yolo_results(
                             f"has class {number}, but the classes are {min(names)} to {max(names)}. "
                             "Pass --names with the data.yaml that the model was trained on."
                         )
-                    found = _detection(values, join.sizes[image], scored, outlined=max(lengths) > 5)
-                    if found is not None:
+                    if found := _detection(values, join.sizes[image], scored, outlined):
                         join.add(image, found._replace(label=join.label(names[number])))
+                # A program wrote the file, so its first fault stands for the rest.
+                if len(reading.problems) > earlier:
+                    break
 
 
 def _detection(values: np.ndarray, size: Size, scored: bool, outlined: bool) -> Detection | None:
@@ -69,6 +74,9 @@ def _detection(values: np.ndarray, size: Size, scored: bool, outlined: bool) -> 
 
 def _fill_contour(outline: np.ndarray, size: Size) -> Mask:
     """Ultralytics traces the mask's border pixels. Filled as a COCO polygon, it would lose half of them."""
+    # OpenCV's time to fill an outline grows with the square of its crossings of a row.
+    if np.abs(np.diff(outline, axis=0)).sum() > MAX_LAPS * 2 * sum(size):
+        raise BadValueError(f"has an outline over {MAX_LAPS} times the image's border. Export it again.")
     corners = outline.round().clip(0, np.subtract(size[::-1], 1)).astype(np.int32)
     (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     pixels = np.zeros((bottom - top + 1, right - left + 1), dtype=np.uint8)

@@ -12,12 +12,12 @@ from mmhen.evaluation.scores import METRICS, Scores
 from mmhen.io.files import write_json, write_text
 from mmhen.io.tidy import write_rows
 from mmhen.report import charts
-from mmhen.report.cells import difference_cell, estimate_cell, metric_title, number
+from mmhen.report.cells import difference_cell, estimate_cell, metric_title, number, sheet_number
 from mmhen.report.curves import Histories, plot_ap_by_epoch, plot_losses
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
-from mmhen.report.scores import describe_test_set
+from mmhen.report.scores import describe_test_set, notes_on_timing
 from mmhen.report.side_by_side import Scene, plot_side_by_side
 from mmhen.report.tables import Section, Table
 
@@ -123,7 +123,7 @@ class Comparison:
         notes = [
             f"Every AP is from the detections that score {SCORE_FLOOR} or more, "
             f"and COCO's from at most {self.reference.max_detections} of a class in an image.",
-            "Times are those measured when each run was tested, so they compare only within one machine.",
+            *notes_on_timing(self.rows),
         ]
         return Table("Thresholds and speed", ["Model", "Seeds", "Threshold", "ms per image"], rows, notes)
 
@@ -154,7 +154,8 @@ class Comparison:
                 *((None,) * 3 if scores is self.reference else gap),
             )
             numbers |= {metric + suffix: value for suffix, value in zip(suffixes, values, strict=True)}
-        return {name: "" if value is None else f"{value:.6g}" for name, value in numbers.items()}
+        cells = {name: sheet_number(value) for name, value in numbers.items()}
+        return cells | {"timed_on": "; ".join(scores.timed_on)}
 
     def _name(self, name: str) -> str:
         seeds = self.rows[name].seeds

@@ -1,7 +1,7 @@
 """A paper's table with our figures beside the reported ones."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -10,10 +10,11 @@ from mmhen.evaluation.scores import Scores
 from mmhen.io.files import write_text
 from mmhen.io.paper import PaperRow, PaperTable
 from mmhen.io.tidy import write_rows
-from mmhen.report.cells import estimate_cell, metric_title, number
+from mmhen.report.cells import estimate_cell, metric_title, number, sheet_number
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
+from mmhen.report.scores import notes_on_timing
 from mmhen.report.tables import Picture, Section, Table
 
 TIME = "ms_per_image"
@@ -30,7 +31,7 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class RowResult:
-    """`scores` is None for a row that failed, or whose results were not given."""
+    """`scores` is None for a row that failed or was refused, or whose results were not given."""
 
     sources: Sequence[Path] = ()
     """Its run folders, one a seed, or its exported results."""
@@ -38,6 +39,7 @@ class RowResult:
     weights: str = ""
     substituted: bool = False
     problem: str = ""
+    refused: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,27 +70,22 @@ class TableResult:
     def write_sheet(self, path: Path) -> None:
         """For a statistics program: a line a row and metric, and one value a cell."""
         header = ["row", "config", "metric", "ours", "low", "high", "seed_sd", "reported"]
-        header += ["seeds", "weights", "substituted", "problem"]
+        header += ["seeds", "weights", "substituted", "problem", "timed_on"]
         lines = []
         for row in self.paper.rows:
-            ours = self.rows[row.label]
-            about = [
-                str(ours.scores.seeds if ours.scores else 0),
-                ours.weights,
-                str(ours.substituted).upper(),
-            ]
+            ours, config = self.rows[row.label], row.config.stem if row.config else ""
+            seeds, machines = (ours.scores.seeds, ours.scores.timed_on) if ours.scores else (0, ())
+            about = [str(seeds), ours.weights, str(ours.substituted).upper(), ours.problem]
             for metric in self.paper.columns:
-                values = (*_estimate(ours.scores, metric), row.reported.get(metric))
-                cells = ["" if value is None else f"{value:.6g}" for value in values]
-                lines.append(
-                    [row.label, row.config.stem if row.config else "", metric, *cells, *about, ours.problem]
-                )
+                cells = map(sheet_number, (*_estimate(ours.scores, metric), row.reported.get(metric)))
+                timed_on = "; ".join(machines) if metric == TIME else ""
+                lines.append([row.label, config, metric, *cells, *about, timed_on])
         write_rows(path, header, lines)
 
     def _lines(self, row: PaperRow, metrics: Sequence[str], intervals: bool) -> Iterator[list[str]]:
         ours = self.rows[row.label]
         cells = [""] * len(metrics)
-        source = "failed" if ours.problem else "not given"
+        source = "refused" if ours.refused else "failed" if ours.problem else "not given"
         if ours.scores:
             source = "ours, substituted" if ours.substituted else "ours"
             for place, metric in enumerate(metrics):
@@ -117,6 +114,8 @@ class TableResult:
             if not row.scores and not row.problem:
                 said.setdefault("Pass their exported results with --results NAME=PATH.", []).append(label)
         yield from (f"{', '.join(labels)}: {note}" for note, labels in said.items())
+        if TIME in self.paper.columns:
+            yield from notes_on_timing({label: row.scores for label, row in self.rows.items() if row.scores})
         yield from self.notes
 
 
@@ -133,7 +132,7 @@ def write_reproduction(title: str, results: Sequence[TableResult], caveats: Sequ
         *tables, last = result.tables()
         scored = [row.scores for row in result.rows.values() if row.scores]
         notes = [*last.notes, *caveats, *(scores.resampling.describe() for scores in scored[:1])]
-        tables.append(Table(last.title, last.header, last.rows, notes, last.text_columns))
+        tables.append(replace(last, notes=notes))
         slug = result.paper.slug
         write_text(out / f"{slug}.md", "\n".join(map(to_markdown, tables)))
         write_text(out / f"{slug}.tex", "\n".join(map(to_latex, tables)))

@@ -1,6 +1,6 @@
 """One model's scores as tables that fit 80 columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mmhen.evaluation.coco import COCO_METRICS
@@ -14,6 +14,18 @@ from mmhen.report.tables import Table
 def describe_test_set(scores: Scores) -> str:
     flock = "" if scores.flock is None else f", in a flock of {scores.flock}"
     return f"Scored on {scores.images} images with {sum(scores.labelled)} labelled birds{flock}."
+
+
+def notes_on_timing(rows: Mapping[str, Scores]) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for name, scores in rows.items():
+        for machine in scores.timed_on:
+            names.setdefault(machine, []).append(name)
+    if len(names) == 1:
+        yield f"Timed on {next(iter(names))}."
+    elif names:
+        listed = "; ".join(f"{', '.join(timed)} on {machine}" for machine, timed in names.items())
+        yield f"Times compare only between like machines: {listed}."
 
 
 def score_tables(scores: Scores) -> list[Table]:

@@ -1,7 +1,7 @@
 """`mmhen compare`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmhen.errors import InputError
@@ -18,7 +18,7 @@ from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.workflows.common_data import common_data
 from mmhen.workflows.rows import Rows, name_rows, row_named
 from mmhen.workflows.score import is_model, read_labelled_split, score_results
-from mmhen.workflows.test import predict_split
+from mmhen.workflows.timing import predict_timed
 
 MAX_SCENES = 12
 
@@ -31,6 +31,7 @@ class _Found:
     predictions: Mapping[str, Instances]
     threshold: float | None = None
     ms_per_image: float | None = None
+    timed_on: str = ""
 
 
 def compare(
@@ -70,9 +71,11 @@ def compare(
     shown = _images_named(images, truth, split) if images else _typical_images(truth)
 
     found = _read_all_results(paths, truth, Path(names) if names else None)
-    for path in filter(is_model, paths):
-        tested = predict_split(path, folder, split, device)
-        found[path] = _Found(tested.truth.classes, tested.predictions, tested.threshold, tested.ms_per_image)
+    for path in filter(is_model, dict.fromkeys(paths)):
+        tested, machine = predict_timed(path, folder, split, device)
+        found[path] = _Found(
+            tested.truth.classes, tested.predictions, tested.threshold, tested.ms_per_image, machine
+        )
     # A model may know classes that this data set lacks.
     truth = truth.with_classes(
         tuple(dict.fromkeys([*truth.classes, *(c for f in found.values() for c in f.classes)]))
@@ -90,7 +93,9 @@ def compare(
             return score_results(truth, predictions(path), split, threshold, birds)
         threshold = own if threshold is None else threshold
         scores = scorer.score(truth, predictions(path), threshold, birds, found[path].ms_per_image)
-        return scores.with_notes(*_notes_on_run(path, folder, split))
+        return replace(scores, timed_on=(found[path].timed_on,)).with_notes(
+            *_notes_on_run(path, folder, split)
+        )
 
     table = {
         name: merge_seeds([scored(path, thresholds.get(name)) for path in seeds])

@@ -1,38 +1,39 @@
 """`mmhen reproduce`."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from mmhen.engine.config import CONFIGS, DEFAULT_CONFIG, data_folder, load_config
-from mmhen.engine.cost import available_memory
-from mmhen.engine.device import choose_device
 from mmhen.errors import InputError
 from mmhen.evaluation.scorer import check_settings
 from mmhen.evaluation.scores import METRICS
-from mmhen.io.dataset import read_dataset
 from mmhen.io.files import refuse_foreign_folder, write_json
 from mmhen.io.paper import Paper, PaperTable, read_paper
 from mmhen.io.results import read_results
-from mmhen.progress import notice, spell_duration, track
+from mmhen.progress import notice, spell_duration
 from mmhen.report.reproduction import TIME, TableResult, write_reproduction
 from mmhen.structures import LabelSet
-from mmhen.workflows.reproduce_jobs import (
+from mmhen.workflows.cluster import spread
+from mmhen.workflows.reproduce_jobs import run_job
+from mmhen.workflows.reproduce_plan import (
+    VERSION,
     Job,
     Settings,
     fetch_weights,
     plan_jobs,
-    refuse_too_large,
-    run_job,
+    read_record,
+    refuse_stale,
+    where_rows_run,
 )
 from mmhen.workflows.reproduce_tables import gather_rows, notes_on, score_table
 from mmhen.workflows.score import read_labelled_split
 
 MARKER = "reproduction.json"
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,16 @@ def reproduce(
     device: str | None = None,
     max_memory_gb: float | None = None,
     overwrite: bool = False,
+    scheduler: str | None = None,
 ) -> Reproduction:
     """Train and test the rows of a paper's tables, and write ours beside the reported figures to `out`.
 
     `paper` is "caged_ir", "preening" or a paper.yml. `weights` gives configs other weights, by their names,
     and `results` gives the rows of other tools their exported results, by their labels. Calling it again
     goes on where it stopped. A row that fails stops nothing, so check `problems` in what is returned.
+    `scheduler` is the address of a Dask cluster, whose workers then train the rows and seeds.
     """
-    if seeds < 1 or not (epochs is None or epochs > 0):
+    if seeds < 1 or not (epochs is None or 0 < epochs < math.inf):
         raise InputError("--seeds and --epochs must be more than 0.")
     study = _find_paper(Path(paper))
     chosen = study.chosen(list(map(str, tables)))
@@ -90,25 +93,29 @@ def reproduce(
     folder = Path(data) if data else data_folder(load_config(default, cfg_options))
     out = Path(out or Path("work_dirs") / study.name)
     refuse_foreign_folder(out, True, MARKER)
-    memory = max_memory_gb * 2**30 if max_memory_gb else _free_memory(device)
-    labels, truth = read_dataset(folder), read_labelled_split(folder, "test")
+    # Both papers have a Table 3.
+    if (earlier := read_record(out / MARKER).get("paper", study.name)) != study.name:
+        raise InputError(f"{out}: holds the tables of {earlier}. Choose another --out.")
+    truth = read_labelled_split(folder, "test")
     check_settings(truth, 0, birds)
     exported = _exported(results or {}, study, truth, Path(names) if names else None)
-    settings = Settings(folder, epochs, cfg_options or {}, substitute_weights, amp, device)
-
-    planned = plan_jobs(
-        configs, default, seeds, _weights_by_config(weights or {}, study), settings, labels, out
+    settings = Settings(
+        data=folder,
+        out=out,
+        epochs=epochs,
+        cfg_options=cfg_options or {},
+        substitute_weights=substitute_weights,
+        amp=amp,
+        device=device,
+        max_memory_gb=max_memory_gb,
+        overwrite=overwrite,
+        scheduler=scheduler,
     )
-    # Every row gets its first seed before any gets its second.
-    jobs = sorted(
-        (job for row in track(planned, "Planning", len(configs)) for job in row), key=lambda j: j.seed
-    )
-    refuse_too_large(jobs, memory)
+    plan = partial(plan_jobs, configs, default, seeds, _weights_by_config(weights or {}, study), settings)
+    jobs = where_rows_run(plan, settings, "Planning")
     if dry_run:
         return Reproduction(out, jobs, problems=list(_problems(jobs)))
-    if not overwrite and (stale := [job for job in jobs if job.state == "stale"]):
-        remedy = "Repeat the first command, choose another --out, or pass --overwrite to train it again."
-        raise InputError(*(f"{job.run.folder}: {job.stale_because}. {remedy}" for job in stale))
+    refuse_stale(jobs, overwrite)
     fetch_weights(jobs, settings)
     if jobs and all(job.problem for job in jobs):
         raise InputError(*_problems(jobs))
@@ -116,14 +123,14 @@ def reproduce(
     write_json(
         out / MARKER, {"format": "mmhen reproduction", "version": VERSION, "paper": study.name}, indent=2
     )
-    _run_all(Reproduction(out, jobs), settings)
+    _run_all(jobs, settings)
     problems, done = list(_problems(jobs)), {}
     for table in chosen:
         rows = gather_rows(table, jobs, exported)
-        result, failures = score_table(study, table, rows, out, settings, birds, names)
+        result, failures = score_table(study, table, rows, settings, birds, names)
         done[table.id] = replace(result, notes=list(notes_on(table, jobs, settings)))
         problems += failures
-    caveats = list(_caveats(settings, labels, chosen, birds))
+    caveats = list(_caveats(settings, truth, chosen, birds))
     write_reproduction(study.title, list(done.values()), caveats, out)
     return Reproduction(out, jobs, done, caveats, problems)
 
@@ -139,12 +146,6 @@ def _find_paper(name: Path) -> Paper:
             f"{path}: {', '.join(unknown)} is no metric. Choose from {', '.join(METRICS)}, {TIME}."
         )
     return paper
-
-
-def _free_memory(device: str | None) -> int:
-    if choose_device(device).type == "cuda":
-        return available_memory(device)
-    return psutil.virtual_memory().available + psutil.Process().memory_info().rss
 
 
 def _weights_by_config(weights: Mapping[str, str], paper: Paper) -> dict[str, str]:
@@ -181,17 +182,28 @@ def _exported(
     return found
 
 
-def _run_all(plan: Reproduction, settings: Settings) -> None:
-    for problem in _problems(plan.jobs):
+def _run_all(jobs: list[Job], settings: Settings) -> None:
+    """Each of `jobs` is replaced by what became of it."""
+    for problem in _problems(jobs):
         notice(f"Left out: {problem}")
-    possible = [job for job in plan.jobs if not job.problem]
-    for place, job in enumerate(possible, 1):
-        doing = {"done": "already trained", "interrupted": "resuming"}.get(job.state, "training")
-        left = "" if job.state == "done" else f", about {spell_duration(plan.seconds_left)} left in all"
-        notice(f"[{place}/{len(possible)}] {job.config.stem}, seed {job.seed}: {doing}{left}")
-        run_job(job, settings)
-        if job.problem:
-            notice(f"Failed: {job.problem}")
+    possible = [job for job in jobs if not job.problem]
+    if settings.scheduler:
+        notice(f"The workers write each run's history.csv as they go, under {settings.out / 'runs'}.")
+    work = partial(run_job, settings=settings)
+    with closing(spread(work, possible, settings.scheduler, settings.out, lambda _: "Its run")) as outcomes:
+        for place, job in enumerate(possible, 1):
+            doing = {"done": "already trained", "interrupted": "resuming"}.get(job.state, "training")
+            if job.state != "done" and not settings.scheduler:
+                doing += (
+                    f", about {spell_duration(Reproduction(settings.out, jobs).seconds_left)} left in all"
+                )
+            notice(f"[{place}/{len(possible)}] {job.config.stem}, seed {job.seed}: {doing}")
+            _, outcome = next(outcomes)
+            if isinstance(outcome, InputError):
+                outcome = replace(job, problem=str(outcome))
+            jobs[jobs.index(job)] = outcome
+            if outcome.problem:
+                notice(f"{'Refused' if outcome.refused else 'Failed'}: {outcome.problem}")
 
 
 def _problems(jobs: Sequence[Job]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from mmhen.io.paper import Paper, PaperTable
@@ -12,7 +13,7 @@ from mmhen.report.explanations import plot_explanations
 from mmhen.report.reproduction import RowResult, TableResult
 from mmhen.workflows.compare import compare
 from mmhen.workflows.explain import explain
-from mmhen.workflows.reproduce_jobs import Job, Settings, describe
+from mmhen.workflows.reproduce_plan import Job, Settings, describe, where_rows_run
 
 # Figure 10 of the caged-chicken paper shows the rows of its ablation.
 _WITH_GRAD_CAM = {("caged_ir", "4")}
@@ -36,7 +37,7 @@ def gather_rows(table: PaperTable, jobs: Sequence[Job], exported: Mapping[str, P
         elif row.config is None and row.label in exported:
             rows[row.label] = RowResult([exported[row.label]])
         else:
-            rows[row.label] = RowResult(problem=problem)
+            rows[row.label] = RowResult(problem=problem, refused=bool(failed) and failed[0].refused)
     return rows
 
 
@@ -44,12 +45,11 @@ def score_table(
     paper: Paper,
     table: PaperTable,
     rows: Mapping[str, RowResult],
-    out: Path,
     settings: Settings,
     birds: int | None,
     names: Path | str | None,
 ) -> tuple[TableResult, list[str]]:
-    """Compare the rows in the table's own folder under `out`. Also returns a line for what failed."""
+    """Compare the rows in the table's own folder. Also returns a line for what failed."""
     sources = {label: row.sources for label, row in rows.items() if row.sources}
     if not sources:
         return TableResult(table, rows), []
@@ -59,7 +59,7 @@ def score_table(
     try:
         scores = compare(
             sources,
-            out / table.slug,
+            settings.out / table.slug,
             data=settings.data,
             baseline=next(default, None),
             birds=birds,
@@ -69,7 +69,10 @@ def score_table(
         )
         scored |= {label: replace(rows[label], scores=found) for label, found in scores.items()}
         if (paper.name, table.id) in _WITH_GRAD_CAM:
-            _draw_grad_cam(sources, out / table.slug / "figures" / "gradcam.png", settings.device)
+            figure = settings.out / table.slug / "figures" / "gradcam.png"
+            where_rows_run(partial(_draw_grad_cam, sources, figure, settings.device), settings, "Grad-CAM")
+    except OSError:
+        raise
     except Exception as error:  # The other tables are still worth writing.
         problems.append(f"{table.title}: {describe(error)}")
         unscored = [label for label in sources if scored[label].scores is None]
@@ -80,7 +83,7 @@ def score_table(
 def _draw_grad_cam(sources: Mapping[str, Sequence[Path]], path: Path, device: str | None) -> None:
     """Of each row's first seed, under the row's label rather than its folder's name."""
     if runs := {label: seeds[0] for label, seeds in sources.items() if is_run(seeds[0])}:
-        found = explain(list(runs.values()), out=path, device=device)
+        found = explain(list(runs.values()), out=path, overwrite=True, device=device)
         plot_explanations(found.images, dict(zip(runs, found.maps.values(), strict=True)), path)
 
 

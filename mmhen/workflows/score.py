@@ -11,6 +11,7 @@ from mmhen.evaluation.matching import SCORE_FLOOR
 from mmhen.evaluation.scores import Scores
 from mmhen.evaluation.threshold import choose_threshold
 from mmhen.io.dataset import read_split
+from mmhen.io.exported import is_exported
 from mmhen.io.results import read_results
 from mmhen.io.run import is_run
 from mmhen.structures import SPLITS, Instances, LabelSet
@@ -42,7 +43,7 @@ def score(
 
 
 def is_model(path: Path) -> bool:
-    return is_run(path) or path.suffix == ".pth"
+    return is_run(path) or path.suffix == ".pth" or is_exported(path)
 
 
 def read_labelled_split(data: Path, split: str) -> LabelSet:

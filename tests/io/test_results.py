@@ -1,11 +1,15 @@
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mmhen.errors import InputError
+from mmhen.evaluation.coco import coco_metrics
 from mmhen.io.dataset import read_split
 from mmhen.io.labels import write_labels
 from mmhen.io.results import ResultEntry, read_results, write_results
@@ -14,6 +18,8 @@ from mmhen.structures import Instances, LabelledImage, LabelSet, Mask, Size
 SIZE = Size(60, 80)
 PIXELS = cv2.circle(np.zeros(SIZE, np.uint8), (30, 25), 12, 1, -1)
 MASK = Mask.from_pixels(PIXELS)
+FOUND = {"bbox": [18, 13, 25, 25], "score": 0.5, "segmentation": MASK.to_rle(SIZE)}
+GOOD = FOUND | {"image_id": "x", "category_id": 0}
 
 
 def truth(*names, classes=("a", "b", "c")):
@@ -21,8 +27,7 @@ def truth(*names, classes=("a", "b", "c")):
 
 
 def save(folder, *entries):
-    rows = [{"bbox": [18, 13, 25, 25], "score": 0.5, "segmentation": MASK.to_rle(SIZE)} | e for e in entries]
-    (folder / "predictions.json").write_text(json.dumps(rows))
+    (folder / "predictions.json").write_text(json.dumps([FOUND | entry for entry in entries]))
     return folder / "predictions.json"
 
 
@@ -126,6 +131,44 @@ def test_masks_of_another_size_are_refused(tmp_path):
     entry = old("x", 0)[0] | {"segmentation": MASK.to_rle(Size(120, 160))}
     with pytest.raises(InputError, match="mask of 160×120 for an image of 80×60"):
         read_results(save(tmp_path, entry), truth("x.png"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "copies", "message"),
+    [
+        ({"score": float("nan")}, 1, "score of nan"),
+        ({"score": 93}, 1, "scores from 0 to 1"),
+        ({"bbox": [30, 30, -9, -9]}, 1, "negative size"),
+        ({"bbox": [0, 0, 1e300, 1]}, 1, "past 100,000"),
+        ({"segmentation": {"size": [60, 80], "counts": [0, 2**32 + 4800]}}, 1, "damaged RLE"),
+        ({"segmentation": {"size": [60, 80], "counts": "0oooooo0"}}, 1, "damaged RLE"),
+        ({"segmentation": {"size": [60, 80], "counts": [0, 4800]}}, 1001, "over 1,000 times"),
+        ({"segmentation": None}, 10_001, "over 10,000 detections"),
+    ],
+)
+def test_what_no_model_can_have_found_is_refused_in_one_line(tmp_path, fault, copies, message):
+    (tmp_path / "r.json").write_text(json.dumps([GOOD | fault] * copies))
+    with pytest.raises(InputError, match=message) as refusal:
+        read_results(tmp_path / "r.json", truth("x.png"))
+    assert len(refusal.value.problems) == 1
+
+
+NUMBERS = st.sampled_from([0, 1, 0.5, -1, 60, 4800, 2**32, 2**64, 1e300, float("nan")])
+VALUES = st.recursive(
+    NUMBERS | st.none() | st.text("0123oO`x.", max_size=9), lambda v: st.lists(v, max_size=6)
+)
+MASKS = st.fixed_dictionaries({"size": st.just([60, 80]) | VALUES, "counts": VALUES})
+ENTRIES = st.dictionaries(st.sampled_from([*GOOD, "file_name", "category"]), VALUES | MASKS, max_size=2)
+ROWS = st.lists(st.sampled_from(["0", "1", "0.2", "0.9", "1.4", "nan", "\n0"]), max_size=12).map(" ".join)
+
+
+@settings(max_examples=150)
+@given(ENTRIES.map(lambda e: ("x.json", json.dumps([GOOD | e]))) | st.tuples(st.just("x.txt"), ROWS))
+def test_any_results_are_scored_or_refused(tmp_path_factory, file):
+    (path := tmp_path_factory.getbasetemp() / file[0]).write_text(file[1])
+    with suppress(InputError):
+        figures = coco_metrics(truth("x.png"), read_results(path, truth("x.png")))
+        assert 0 <= figures["bbox"]["AP"] <= 1
 
 
 def test_an_ultralytics_text_file_gives_back_the_mask_that_it_traced(tmp_path):

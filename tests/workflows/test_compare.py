@@ -63,9 +63,10 @@ def make_run(folder, data, seed=0, finds=4, rate=0.01):
 def data(tmp_path, monkeypatch):
     def canned(model, folder, split, device):
         truth = read_split(folder, split)
-        return SplitPredictions(truth, finding([0.9] * Run(model).info["finds"], truth), 0.5, 20.0, folder)
+        found = finding([0.9] * Run(model).info["finds"], truth)
+        return SplitPredictions(truth, found, 0.5, 20.0, folder), f"the machine of {model.name}"
 
-    monkeypatch.setattr(workflow, "predict_split", canned)
+    monkeypatch.setattr(workflow, "predict_timed", canned)
     return make_dataset(tmp_path / "data")
 
 
@@ -140,6 +141,7 @@ def test_compare_writes_every_table_and_figure_and_names_stay_text(mmhen, data, 
         text = (out / name).read_text("utf-8")
         assert "script" in text
         assert "<script>" not in text
+    assert "lite on the machine of s0; lite on the machine of s1" in page
     assert "--overwrite" in mmhen("compare", *runs, "--out", out).err
 
 

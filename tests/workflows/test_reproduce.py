@@ -1,10 +1,15 @@
 import csv
+import errno
 import json
+import os
+import platform
 import shutil
 from urllib.error import URLError
 
+import psutil
 import pytest
 import torch
+from filelock import FileLock
 
 from mmhen.engine import weights_source
 from mmhen.engine.config import CONFIGS
@@ -16,6 +21,7 @@ from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.run import Run
 from mmhen.report.reproduction import TableResult
 from mmhen.workflows import reproduce as workflow
+from mmhen.workflows import reproduce_jobs, reproduce_plan
 from mmhen.workflows.reproduce import reproduce
 from mmhen.workflows.simulate import simulate_cages
 
@@ -132,6 +138,9 @@ def test_a_table_goes_on_past_failures_and_sets_ours_beside_the_reported(mmhen, 
     assert (lines["YOLO11"]["ours"], lines["YOLO11"]["reported"]) == ("1", "0.45")
     assert float(lines["<b>Plain</b>"]["ours"]) < 0.1
     assert [lines[row]["ours"] for row in ("Broken", "Huge", "YOLOv12")] == ["", "", ""]
+    rows = [line.split()[:2] for line in printed.splitlines()]
+    assert ["Broken", "failed"] in rows
+    assert ["Huge", "refused"] in rows
     assert json.loads((out / "table4/comparison.json").read_bytes())["baseline"] == "<b>Plain</b>"
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;Plain" in page
@@ -195,6 +204,84 @@ def test_an_interrupted_row_goes_on_from_its_last_checkpoint(paper, data, tmp_pa
     assert steps == [0, 1, 1]
 
 
+@pytest.fixture
+def one_thread():
+    """As on a worker. Another number of threads sums in another order."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+def test_a_cluster_gives_the_serial_tables_though_a_worker_dies_in_training(
+    cluster, trained, paper, data, tmp_path, monkeypatch, no_figures, one_thread
+):
+    serial, spread = (shutil.copytree(trained, tmp_path / name) for name in ("serial", "spread"))
+    reproduce(paper, data, serial, tables=[9], seeds=2)
+    finished, begun = spread / "runs/plain/seed0/best.pth", spread / "runs/plain/seed1/config.py"
+    written, death = finished.stat().st_mtime_ns, tmp_path / "death"
+
+    def die_once_after_a_checkpoint():
+        original = RunFolderHook.after_train_iter
+
+        def step(self, runner, *arguments, **options):
+            if begun.with_name("last.pth").exists() and not death.exists():
+                death.write_text(str(begun.stat().st_mtime_ns))
+                psutil.Process().kill()
+            original(self, runner, *arguments, **options)
+
+        RunFolderHook.after_train_iter = step
+
+    cluster.client.run(die_once_after_a_checkpoint)
+    # The login node has no say in the device, the cost or the memory.
+    for name in "choose_device", "estimate_cost", "psutil":
+        monkeypatch.setattr(reproduce_plan, name, None)
+    found = reproduce(paper, data, spread, tables=[9], seeds=2, overwrite=True, scheduler=cluster.address)
+    cluster.client.wait_for_workers(2)
+
+    assert not found.problems
+    assert (finished.stat().st_mtime_ns, begun.stat().st_mtime_ns) == (written, int(death.read_text()))
+    for name in "figure9.csv", "figure9.md", "figure9.tex", "report.html":
+        assert (spread / name).read_bytes() == (serial / name).read_bytes()
+    tensors = (torch.load(out / "runs/plain/seed1/last.pth")["state_dict"] for out in (serial, spread))
+    torch.testing.assert_close(*tensors, rtol=0, atol=0)
+
+
+def test_a_job_looks_afresh_and_wipes_neither_finished_work_nor_anothers(
+    trained, paper, data, tmp_path, monkeypatch, no_figures
+):
+    out = tmp_path / "out"
+    monkeypatch.setattr(
+        workflow, "fetch_weights", lambda *_: shutil.copytree(trained, out, dirs_exist_ok=True)
+    )
+    best = (out / "runs/plain/seed0/best.pth", trained / "runs/plain/seed0/best.pth")
+    assert not reproduce(paper, data, out, tables=[9]).problems
+    with FileLock(out / "runs/plain/.seed0.lock"):
+        monkeypatch.setattr(workflow, "fetch_weights", lambda *_: None)
+        found = reproduce(paper, data, out, tables=[9], epochs=3, overwrite=True)
+    assert "another process is training here" in found.problems[0]
+    assert best[0].stat().st_mtime_ns == best[1].stat().st_mtime_ns
+
+
+def test_a_full_disk_stops_the_command_and_is_no_rows_fault(mmhen, paper, data, tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "last.pth")
+
+    monkeypatch.setattr(reproduce_jobs, "train", full)
+    status, _, said = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", "--table", 9)
+    assert (status, said.splitlines()[-1].startswith("last.pth: No space")) == (2, True)
+    assert not (tmp_path / "out/figure9.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("marker", "message"), [({"version": 2}, "newer mmhen"), ({"version": 1, "paper": "x"}, "tables of x")]
+)
+def test_the_folder_of_a_newer_release_or_another_paper_is_refused(paper, data, tmp_path, marker, message):
+    (tmp_path / "reproduction.json").write_text(json.dumps(marker))
+    with pytest.raises(InputError, match=message):
+        reproduce(paper, data, tmp_path)
+
+
 def test_missing_weights_stop_it_and_substitutes_are_marked(
     paper, data, tmp_path, monkeypatch, trained, no_figures
 ):
@@ -212,6 +299,8 @@ def test_missing_weights_stop_it_and_substitutes_are_marked(
     assert text.count("ours, substituted") == 2
     assert "COCO, ImageNet: Began from timm/resnet18.a1_in1k" in text
     assert "one experiment" in text
+    assert "Timed on " in text
+    assert f",{platform.node()} (" in (out / "table5.csv").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="was trained with --substitute-weights"):
         reproduce(paper, data, out, tables=[5])
 
