@@ -7,8 +7,6 @@ import cv2
 import numpy as np
 import torch
 from mmdet.models.dense_heads import YOLACTHead
-from mmdet.models.roi_heads import StandardRoIHead
-from mmdet.structures.bbox import bbox2roi
 from mmengine.structures import InstanceData
 from torch import Tensor
 from torch.nn import functional
@@ -93,7 +91,7 @@ def _find_birds(
     if isinstance(getattr(model, "bbox_head", None), YOLACTHead):
         return model.bbox_head.predict(pyramid, samples, rescale=False)[0], None
     head: Any = getattr(model, "roi_head", None)
-    if not (isinstance(head, StandardRoIHead) and head.with_mask):
+    if not (isinstance(head, BirdRoIHead) and head.with_mask):
         raise InputError(
             f"{type(model).__name__}: Grad-CAM needs Mask R-CNN or YOLACT. Leave this model out."
         )
@@ -115,12 +113,7 @@ def _mask_evidence(
 ) -> Tensor:
     """For each bird, the mean over its box of the mask logits that are positive."""
     if hasattr(model, "roi_head"):
-        boxes = birds.bboxes
-        if isinstance(model.roi_head, BirdRoIHead):
-            boxes = model.roi_head.mask_windows(boxes, boxes.new_tensor(meta["img_shape"][1::-1] * 2))
-        logits = model.roi_head._mask_forward(pyramid, bbox2roi([boxes]))["mask_preds"]
-        channels = torch.zeros_like(birds.labels) if model.roi_head.mask_head.class_agnostic else birds.labels
-        return logits[range(len(birds)), channels].relu().mean((1, 2))
+        return model.roi_head.mask_logits(pyramid, 0, meta, birds)[1].relu().mean((1, 2))
     logits = model.mask_head.protonet(pyramid[0])[0].permute(1, 2, 0) @ birds.coeffs.T
     (in_boxes,) = model.mask_head.crop_mask_preds([logits], [meta], [birds])
     return in_boxes.relu().sum((1, 2)) / in_boxes.count_nonzero((1, 2)).clamp(min=1)

@@ -62,7 +62,7 @@ def _captioned(
     for label, score, box, colour in zip(
         instances.labels, instances.scores, instances.boxes, colours, strict=True
     ):
-        words = ["unsure"] if label == UNSURE else [classes[label]] if len(classes) > 1 else []
+        words = ["unsure"] if label == UNSURE else classes[label].split() if len(classes) > 1 else []
         text = " ".join([*words, f"{score:.2f}"] if scores else words)
         if text:
             width = pen.textlength(text, font)

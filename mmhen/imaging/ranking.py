@@ -1,4 +1,4 @@
-"""What a detection's mask says about its score."""
+"""Two detections of one bird."""
 
 import math
 from dataclasses import replace
@@ -10,13 +10,6 @@ from mmhen.structures import Instances
 
 SAME_PIXELS = 0.7
 DOUBLE_FACTOR = 0.05
-
-
-def certainty(grids: np.ndarray) -> np.ndarray:
-    """For each grid of probabilities, the IoU that its mask can expect with the truth."""
-    inside = grids >= 0.5
-    shared = (grids * inside).sum(axis=(1, 2))
-    return shared / np.maximum(inside.sum(axis=(1, 2)) + grids.sum(axis=(1, 2)) - shared, 1)
 
 
 def demote_doubles(birds: Instances, threshold: float = math.inf) -> Instances:

@@ -21,6 +21,10 @@ class Tile(NamedTuple):
         return slice(self.top, self.top + self.size.height), slice(self.left, self.left + self.size.width)
 
 
+def tiles_along(length: int, side: int, overlap: int) -> int:
+    return math.ceil(max(length - side, 0) / (side - overlap)) + 1
+
+
 def tile_grid(frame: Size, side: int | Size, overlap: int = 0) -> list[Tile]:
     """The fewest tiles that overlap by `overlap` pixels or more, evenly spread, row by row.
 
@@ -32,7 +36,7 @@ def tile_grid(frame: Size, side: int | Size, overlap: int = 0) -> list[Tile]:
 
     def starts(length: int, side: int) -> list[int]:
         spare = max(length - side, 0)
-        return np.linspace(0, spare, math.ceil(spare / (side - overlap)) + 1).round().astype(int).tolist()
+        return np.linspace(0, spare, tiles_along(length, side, overlap)).round().astype(int).tolist()
 
     size = Size(min(tile.height, frame.height), min(tile.width, frame.width))
     return [

@@ -1,6 +1,5 @@
 """Masks under a change of scale or view, each worked on within its own box."""
 
-import math
 from dataclasses import replace
 
 import cv2
@@ -39,19 +38,6 @@ def warp_instances(instances: Instances, matrix: np.ndarray, size: Size) -> tupl
     shares = np.array(in_view)
     warped = replace(instances, size=size, boxes=np.reshape(boxes, (-1, 4)).astype(float), masks=tuple(masks))
     return warped[shares > 0], shares[shares > 0]
-
-
-def paste_mask(probabilities: np.ndarray, box: np.ndarray, size: Size, threshold: float = 0.5) -> Mask:
-    """Stretch a mask head's small grid of probabilities over its box."""
-    x0, y0, x1, y1 = map(float, box)
-    left, top = max(math.floor(x0), 0), max(math.floor(y0), 0)
-    width, height = min(math.ceil(x1), size.width) - left, min(math.ceil(y1), size.height) - top
-    if min(width, height, x1 - x0, y1 - y0) <= 0:
-        return Mask(0, 0, 0, 0, b"")
-    # In plain numbers, since it runs for every bird of every frame.
-    across, down = (x1 - x0) / probabilities.shape[1], (y1 - y0) / probabilities.shape[0]
-    centred = np.array([[across, 0, x0 - left + (across - 1) / 2], [0, down, y0 - top + (down - 1) / 2]])
-    return Mask.from_pixels(cv2.warpAffine(probabilities, centred, (width, height)) >= threshold, left, top)
 
 
 def _threshold_warped(values: np.ndarray, matrix: np.ndarray, size: Size) -> Mask:

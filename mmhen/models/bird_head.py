@@ -1,5 +1,6 @@
 """Mask R-CNN's second stage, for labels as users draw them."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
@@ -12,8 +13,7 @@ from mmdet.structures.bbox import bbox2roi, bbox_overlaps, get_box_tensor
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from mmhen.imaging.ranking import certainty
-from mmhen.imaging.warp import paste_mask
+from mmhen.imaging.grids import read_grids
 from mmhen.structures import Mask, Size
 
 
@@ -90,31 +90,29 @@ class BirdRoIHead(StandardRoIHead):
         rescale: bool = False,
     ) -> list[InstanceData]:
         for index, (meta, found) in enumerate(zip(batch_img_metas, results_list, strict=True)):
-            windows = self.mask_windows(found.bboxes, found.bboxes.new_tensor(meta["img_shape"][1::-1] * 2))
-            grids = self._grids(x, index, windows, found.labels)
+            windows, logits = self.mask_logits(x, index, meta, found)
             if rescale:
                 windows = windows / windows.new_tensor(meta["scale_factor"]).repeat(2)
             size = Size(*meta["ori_shape" if rescale else "img_shape"][:2])
-            masks = [
-                paste_mask(grid, window, size, self.test_cfg.mask_thr_binary)
-                for grid, window in zip(grids, windows.detach().float().cpu().numpy(), strict=True)
-            ]
-            tight = windows.new_tensor([mask.box for mask in masks]).reshape(-1, 4)
-            found.bboxes = tight if self.mask_margin else windows
-            found.scores = found.scores * windows.new_tensor(
-                certainty(grids) ** self.test_cfg.get("certainty_power", 0)
+            grids, places = (
+                part.detach().cpu().numpy() for part in (logits.float().sigmoid(), windows.float())
             )
+            masks, boxes, factors = read_grids(grids, places, size, self.test_cfg, self.mask_margin)
+            found.bboxes, found.scores = windows.new_tensor(boxes), found.scores * windows.new_tensor(factors)
             found.masks = masks if self.test_cfg.get("box_sized_masks") else _bitmaps(masks, size)
         return results_list
 
-    def _grids(self, x: tuple[Tensor], image: int, windows: Tensor, labels: Tensor) -> np.ndarray:
+    def mask_logits(
+        self, x: Sequence[Tensor], image: int, meta: dict, birds: InstanceData
+    ) -> tuple[Tensor, Tensor]:
+        """The window of each bird in that image of the batch, and a grid of logits over it."""
+        windows = self.mask_windows(birds.bboxes, birds.bboxes.new_tensor(meta["img_shape"][1::-1] * 2))
         if not len(windows):
-            return np.zeros((0, 1, 1), dtype=np.float32)
+            return windows, windows.new_zeros((0, 1, 1))
         rois = bbox2roi([windows])
         rois[:, 0] = image
-        channels = torch.zeros_like(labels) if self.mask_head.class_agnostic else labels
-        logits = self._mask_forward(x, rois)["mask_preds"][range(len(rois)), channels]
-        return logits.detach().float().sigmoid().cpu().numpy()
+        channels = torch.zeros_like(birds.labels) if self.mask_head.class_agnostic else birds.labels
+        return windows, self._mask_forward(x, rois)["mask_preds"][range(len(rois)), channels]
 
 
 def _bitmaps(masks: list[Mask], size: Size) -> Tensor:

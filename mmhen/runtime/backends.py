@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,23 @@ from mmhen.errors import InputError
 Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 
 
-def open_session(runtime: str, graph: bytes, workers: int, threads: int) -> Session:
-    """`workers` calls may run at once, on `threads` threads in all."""
+def open_session(runtime: str, graph: bytes, workers: int, threads: int, name: str) -> Session:
+    """`workers` calls may run at once, on `threads` threads in all. `name` is the model's, for errors."""
     if runtime not in RUNTIMES:
         raise InputError(f"--runtime {runtime}: choose from {', '.join(RUNTIMES)}.")
-    try:
-        return RUNTIMES[runtime](graph, workers, threads)
-    except ImportError as error:
-        raise InputError(f"--runtime {runtime}: is not installed. Run: pip install {runtime}") from error
+
+    def checked(call: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except ImportError as error:
+            raise InputError(f"--runtime {runtime}: is not installed. Run: pip install {runtime}") from error
+        except Exception as error:  # ONNX Runtime's errors share no narrower class
+            cause = str(error).strip().rpartition("\n")[2][-200:] or type(error).__name__
+            raise InputError(
+                f"{name}: {runtime} cannot run it ({cause}). Export it again, or try another --runtime."
+            ) from error
+
+    return partial(checked, checked(RUNTIMES[runtime], graph, workers, threads))
 
 
 def _onnxruntime(graph: bytes, workers: int, threads: int) -> Session:
@@ -28,7 +37,7 @@ def _onnxruntime(graph: bytes, workers: int, threads: int) -> Session:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = max(1, threads // workers), 3
+    options.intra_op_num_threads, options.log_severity_level = max(1, threads // workers), 4
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     return lambda inputs: session.run(None, inputs)
 

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import psutil
 
+from mmhen.errors import InputError
 from mmhen.imaging.fit import padded, resized
-from mmhen.imaging.ranking import certainty
-from mmhen.imaging.warp import paste_mask
+from mmhen.imaging.grids import read_grids
 from mmhen.io.exported import Exported
+from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.runtime.backends import DEFAULT_RUNTIME, open_session
 from mmhen.runtime.model import Model, capacity_of
 from mmhen.structures import Instances, Size
@@ -26,7 +27,7 @@ class ExportedModel(Model):
         super().__init__(exported.card, capacity_of(self._settings["rcnn"], self._settings["rpn"]))
         self.runtime, threads = runtime or DEFAULT_RUNTIME, _usable_cores()
         self.workers = min(threads, _MOST_WORKERS) if parallel else 1
-        self._session = open_session(self.runtime, exported.graph, self.workers, threads)
+        self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
 
     def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
         return self.paste(self.network(self.fit(pixels), min_score, widen), Size(*pixels.shape[:2]))
@@ -34,6 +35,11 @@ class ExportedModel(Model):
     def fit(self, pixels: np.ndarray) -> np.ndarray:
         inner = resized(self.card.pipeline, pixels.shape[:2])
         outer = padded(self.card.pipeline, inner)
+        if max(outer) > MAX_SIDE or outer.height * outer.width > MAX_PIXELS:
+            raise InputError(
+                f"{self.card.name}: would enlarge a frame of {pixels.shape[1]}×{pixels.shape[0]} to "
+                f"{outer.width}×{outer.height}, which is too large. Pass --tile."
+            )
         if inner != pixels.shape[:2]:
             pixels = cv2.resize(pixels, inner[::-1], interpolation=cv2.INTER_LINEAR)
         if outer == inner:
@@ -49,14 +55,13 @@ class ExportedModel(Model):
         return {"image": image, "min_score": np.array([min_score], np.float32), "limits": limits}
 
     def paste(self, outputs: list[np.ndarray], size: Size) -> Instances:
-        boxes, scores, labels, grids = outputs
-        scale = np.divide(size, resized(self.card.pipeline, size))[::-1]
-        boxes = boxes * np.tile(scale, 2)
-        threshold = self._settings["rcnn"]["mask_thr_binary"]
-        masks = [paste_mask(grid, box, size, threshold) for grid, box in zip(grids, boxes, strict=True)]
-        scores = scores * certainty(grids) ** self._settings["rcnn"].get("certainty_power", 0)
-        stated = None if self.card.model["roi_head"].get("mask_margin") else boxes.clip(0, size[::-1] * 2)
-        birds = Instances.of(size, labels, masks, stated, scores)
+        windows, scores, labels, grids = outputs
+        if len(labels) and labels.max() >= len(self.classes):
+            raise InputError(f"{self.card.name}: its network does not fit its classes. Export the run again.")
+        windows = windows * np.tile(np.divide(size, resized(self.card.pipeline, size))[::-1], 2)
+        margin = self.card.model["roi_head"].get("mask_margin", 0)
+        masks, boxes, factors = read_grids(grids, windows, size, self._settings["rcnn"], margin)
+        birds = Instances.of(size, labels, masks, boxes.clip(0, size[::-1] * 2), scores * factors)
         return birds[[row for row, mask in enumerate(masks) if mask.counts]]
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from mmhen.errors import InputError
 from mmhen.imaging.overlap import box_areas
 from mmhen.imaging.ranking import demote_doubles
 from mmhen.structures import Frame, Instances, ModelCard
@@ -68,12 +69,27 @@ class Model(ABC):
 
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    """`map` on threads. Unlike an executor's own, it reads only a few items ahead."""
+    """`map` on threads. Unlike an executor's own, it reads only a few items ahead.
+
+    If `items` ends in an InputError, the results up to there come first.
+    """
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
+        for future in _submitted(pool, work, items):
+            pending.append(future)
             if len(pending) > workers + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def _submitted(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Future[Result]]:
+    try:
+        for item in items:
+            yield pool.submit(work, item)
+    except InputError as error:
+        failed: Future[Result] = Future()
+        failed.set_exception(error)
+        yield failed

@@ -41,7 +41,7 @@ class ScaleWatch:
         if self._said or self.scale is None or len(self._sides) < FEWEST_BIRDS:
             return
         side, learnt = float(np.median(self._sides)), self.card.bird_sizes[0]
-        if not 1 / TOLERANCE < side * self.scale / learnt < TOLERANCE:
+        if learnt and not 1 / TOLERANCE < side * self.scale / learnt < TOLERANCE:
             self._say(
                 f"At this scale the birds are about {side * self.scale:.0f} px long, and the model "
                 f"learnt them at {learnt:.0f}. Pass --scale {learnt / side:.2g}."

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from mmhen.errors import InputError
 from mmhen.imaging.crop import cut_mask
 from mmhen.imaging.overlap import box_intersections, mask_iou
-from mmhen.imaging.tiling import Tile, tile_grid
+from mmhen.imaging.tiling import Tile, tile_grid, tiles_along
 from mmhen.imaging.warp import warp_instances
+from mmhen.io.image import MAX_PIXELS
 from mmhen.runtime.model import Model
 from mmhen.structures import Frame, Instances, Mask, Size
 
 EDGE_PX = 3
 """A box that ends this near a seam may have been cut by it."""
 SAME_BIRD_IOU = 0.5
+SCALES = (0.05, 4)
+MAX_TILES = 5000
 
 
 @dataclass(eq=False)
@@ -32,6 +36,8 @@ class TiledModel:
     """Scales a frame by `scale`, and runs the model on tiles of the size of its training images."""
 
     def __init__(self, model: Model, scale: float = 1) -> None:
+        if not SCALES[0] <= scale <= SCALES[1]:
+            raise InputError(f"--scale {scale:g}: give a factor from {SCALES[0]} to {SCALES[1]}.")
         self.model, self.scale, self.card, self.workers = model, scale, model.card, model.workers
         self.classes, self.threshold = model.classes, model.threshold
         self._tile = Size(*model.card.image_size)
@@ -39,7 +45,7 @@ class TiledModel:
         self._overlap = min(math.ceil(model.card.bird_sizes[1]) + 2 * EDGE_PX, min(self._tile) // 2)
 
     def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
-        whole, (pixels, tiles) = Size(*frame.pixels.shape[:2]), self.cut(frame.pixels)
+        whole, (pixels, tiles) = Size(*frame.pixels.shape[:2]), self.cut(frame.pixels, frame.name)
         size = Size(*pixels.shape[:2])
         sightings = [seen for tile in tiles for seen in self._look(pixels, tile, frame.name, min_score)]
         kept = sorted(_join(sightings, tiles, size), key=lambda seen: -seen.score)
@@ -55,9 +61,15 @@ class TiledModel:
         matrix = np.array([[whole.width / size.width, 0, 0], [0, whole.height / size.height, 0]])
         return warp_instances(birds, matrix, whole)[0]
 
-    def cut(self, pixels: np.ndarray) -> tuple[np.ndarray, list[Tile]]:
+    def cut(self, pixels: np.ndarray, place: str = "An image") -> tuple[np.ndarray, list[Tile]]:
         """A frame at the scale, and its tiles."""
         size = Size(*(max(1, round(side * self.scale)) for side in pixels.shape[:2]))
+        tiles = math.prod(tiles_along(*sides, self._overlap) for sides in zip(size, self._tile, strict=True))
+        if math.prod(size) > MAX_PIXELS or tiles > MAX_TILES:
+            raise InputError(
+                f"{place}: at a scale of {self.scale:g} it has {math.prod(size) / 10**6:.0f} megapixels in "
+                f"{tiles} tiles, and the limits are {MAX_PIXELS // 10**6} and {MAX_TILES}. Lower --scale."
+            )
         if size != pixels.shape[:2]:
             pixels = cv2.resize(
                 pixels, size[::-1], interpolation=cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR

@@ -8,8 +8,6 @@ from mmhen.runtime.exported import ExportedModel
 from mmhen.runtime.model import Model
 from mmhen.runtime.tiled import TiledModel
 
-SCALES = (0.05, 4)
-
 
 def load_model(
     path: Path | str,
@@ -39,6 +37,6 @@ def load_model(
 
 def in_tiles(model: Model, tile: bool, scale: float | None) -> Model | TiledModel:
     """A `scale` implies tiles."""
-    if scale is not None and not SCALES[0] <= scale <= SCALES[1]:
-        raise InputError(f"--scale {scale:g}: give a factor from {SCALES[0]} to {SCALES[1]}.")
-    return TiledModel(model, scale or 1) if tile or scale else model
+    if scale is None:
+        return TiledModel(model) if tile else model
+    return TiledModel(model, scale)

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmhen.imaging.grids import certainty
 from mmhen.imaging.overlap import mask_areas, mask_intersections
-from mmhen.imaging.ranking import certainty, demote_doubles
+from mmhen.imaging.ranking import demote_doubles
 from mmhen.structures import Instances, Mask
 
 

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmhen.imaging.crop import crop_instances
-from mmhen.imaging.warp import paste_mask, warp_instances
+from mmhen.imaging.grids import paste_mask
+from mmhen.imaging.warp import warp_instances
 from mmhen.structures import Instances, Mask, Size
 
 
