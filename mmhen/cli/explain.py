@@ -57,8 +57,9 @@ def command(
 
 
 def _is_image_or_folder_of_them(path: Path) -> bool:
+    from mmhen.io.files import visible_files
     from mmhen.io.image import is_image
 
     if not path.is_dir():
         return is_image(path)
-    return not any(path.glob("*.pth")) and any(map(is_image, path.rglob("*")))
+    return not any(path.glob("*.pth")) and any(map(is_image, visible_files(path)))

@@ -8,6 +8,7 @@ import typer
 
 from mmhen.cli import thermal_options as thermal
 from mmhen.cli.console import print_table, say
+from mmhen.errors import InputError
 
 if TYPE_CHECKING:
     from mmhen.workflows.frames import KeyFrames
@@ -77,14 +78,16 @@ def command(
         reflected=reflected,
         humidity=humidity,
     )
+    problems: list[str] = []
     if stills := [path for path in videos if holds_stills(path)]:
-        written = draw_stills(stills, out, thermal=options, overwrite=overwrite)
-        say(f"Drew the temperatures of {len(written)} files in {out}, as images to label.")
-        if not (videos := [path for path in videos if path not in stills]):
-            return
+        try:
+            written = draw_stills(stills, out, thermal=options, overwrite=overwrite)
+            say(f"Drew the temperatures of {len(written)} files in {out}, as images to label.")
+        except InputError as error:
+            problems += error.problems
     try:
         done = frames(
-            videos,
+            [path for path in videos if path not in stills],
             out,
             threshold=threshold,
             count=count,
@@ -95,10 +98,12 @@ def command(
             overwrite=overwrite,
         )
     except SomeVideosFailedError as error:
-        if error.done:
-            _print(error.done, out, count)
-        raise
-    _print(done, out, count)
+        done = error.done
+        problems += error.problems
+    if done:
+        _print(done, out, count)
+    if problems:
+        raise InputError(*problems)
 
 
 def _print(done: Sequence["KeyFrames"], out: Path, count: int | None) -> None:

@@ -27,6 +27,7 @@ def command(
     exclude: Exclude = None,
     counts: Counts = None,
     unit: Unit = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted prediction.")] = False,
     overwrite: Overwrite = False,
     device: Device = None,
     runtime: Runtime = None,
@@ -37,7 +38,8 @@ def command(
     Example:
       mmhen predict work_dirs/hens pen1.mp4 photos --out predictions
     """
-    from mmhen.workflows.predict import OVERLAYS, RESULTS, predict
+    from mmhen.io.predictions import OVERLAYS, RESULTS
+    from mmhen.workflows.predict import predict
 
     done = predict(
         model,
@@ -50,11 +52,12 @@ def command(
         to=to,
         config=config,
         thermal=thermal_options(counts=counts, unit=unit, exclude=exclude),
+        resume=resume,
         overwrite=overwrite,
         device=device,
         runtime=runtime,
     )
-    say(f"Found {done.birds} in {done.frames} frames, at a score of {done.threshold:.2f} or more.")
+    say(f"Found {done.birds} birds in {done.frames} frames, at a score of {done.threshold:.2f} or more.")
     say(f"Wrote {out / RESULTS}" + (f" and {out / OVERLAYS}." if overlays else "."))
     if done.labels:
         say(f"Wrote {done.labels}: model-labelled, to be corrected in {to}.")

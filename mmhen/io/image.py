@@ -4,7 +4,7 @@ import hashlib
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,7 +43,11 @@ def opened_image(source: Path | BinaryIO, place: object) -> Iterator[Image.Image
         f"{place}: has more than {MAX_PIXELS // 10**6} megapixels, or a side over {MAX_SIDE}. Scale it down."
     )
     try:
-        with Image.open(source, formats=_FORMATS) as image:
+        # Given a path, Pillow maps a plain TIFF into memory, and scrambles one that is to be turned.
+        with (
+            Path(source).open("rb") if isinstance(source, Path | str) else nullcontext(source) as file,
+            Image.open(file, formats=_FORMATS) as image,
+        ):
             if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise InputError(too_large)
             yield image
@@ -103,7 +107,8 @@ def _loads_whole(image: Image.Image) -> bool:
 
 def _stretch(values: np.ndarray) -> np.ndarray:
     # Halved, so that a file whose gaps hold the lowest float has a range that a float can hold.
-    values = values / 2
+    with np.errstate(invalid="ignore"):
+        values = values / 2
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
     factor = 255 / (high - low) if high - low > 1e-30 else 0

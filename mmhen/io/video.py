@@ -205,7 +205,11 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         if from_s > _SEEK_MARGIN_S and is_indexed(path):
             first = next(_pictures(container, path))
             view, origin = _View(first), first.pts or 0
-            container.seek(int(origin + (from_s - _SEEK_MARGIN_S) * second), stream=stream)
+            try:
+                container.seek(int(origin + (from_s - _SEEK_MARGIN_S) * second), stream=stream)
+            except av.FFmpegError:  # its index is damaged
+                yield from decode_video(path)
+                return
         for index, picture in enumerate(_pictures(container, path)):
             stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
             if view is None:

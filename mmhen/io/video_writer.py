@@ -17,6 +17,13 @@ PIECE_SUFFIX = ".nut"
 _TICK = Fraction(1, 90_000)
 _LONGEST_STEP = int(6 * 3600 / _TICK)
 """MP4 cannot show one frame for much longer."""
+_ENCODER = {
+    "preset": "veryfast",
+    # Without B-frames, a file with uneven times states its true length.
+    "bf": "0",
+    # Otherwise the same frames now and then give other bytes.
+    "x264-params": "cpu-independent=1",
+}
 
 
 class VideoWriter:
@@ -32,8 +39,7 @@ class VideoWriter:
         with ExitStack() as stack:
             temporary = stack.enter_context(atomic_file(self._path))
             container = stack.enter_context(av.open(str(temporary.resolve()), "w"))
-            # Without B-frames, a file with uneven times states its true length.
-            self._stream = container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
+            self._stream = container.add_stream("libx264", options=dict(_ENCODER))
             self._stream.height, self._stream.width = (side + side % 2 for side in self._size)
             self._stream.pix_fmt = "yuv420p"
             self._stream.time_base = self._stream.codec_context.time_base = _TICK

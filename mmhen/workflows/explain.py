@@ -9,7 +9,8 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_split
-from mmhen.io.files import refuse_existing
+from mmhen.io.exported import is_exported
+from mmhen.io.files import refuse_existing, visible_files
 from mmhen.io.image import is_image, read_image
 from mmhen.io.run import Run, checkpoint_of, is_run
 from mmhen.io.thermal import ThermalOptions
@@ -94,6 +95,8 @@ def explain(
 def _check_options(runs: Sequence[Path], out: Path, threshold: float | None) -> None:
     if not runs:
         raise InputError("No model was given. Give one or more folders that mmhen train wrote.")
+    if exported := [run for run in runs if is_exported(run)]:
+        raise InputError(f"{exported[0]}: is exported, and so has no gradients. Give its run folder.")
     if out.is_dir() or out.suffix.lower() not in FIGURE_SUFFIXES:
         raise InputError(
             f"--out {out}: is not a figure's name. Give a file ending in {', '.join(FIGURE_SUFFIXES)}."
@@ -105,7 +108,7 @@ def _check_options(runs: Sequence[Path], out: Path, threshold: float | None) -> 
 def _image_files(places: Sequence[Path]) -> list[Path]:
     files: dict[Path, Path] = {}
     for place in places:
-        found = sorted(filter(is_image, place.rglob("*"))) if place.is_dir() else [place]
+        found = list(filter(is_image, visible_files(place))) if place.is_dir() else [place]
         if not found:
             raise InputError(f"{place}: holds no images. For a video, take some with mmhen frames.")
         files |= {file.resolve(): file for file in found}

@@ -1,6 +1,5 @@
 """Key frames from video."""
 
-import hashlib
 import json
 import os
 from collections import Counter
@@ -12,10 +11,11 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io.files import atomic_folder, read_json, write_json
+from mmhen.io.files import atomic_folder, quick_digest, read_json, visible_files, write_json
 from mmhen.io.image import write_image
 from mmhen.io.media import is_footage
 from mmhen.io.names import folded
+from mmhen.io.partials import clear_leftovers, move
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.sequence import SequenceFrame, decode_sequence, sequence_info
@@ -30,6 +30,8 @@ from mmhen.structures import Size
 
 SHEET = "frames.csv"
 _VERSION = 1
+_WAITING_PLOT = ".plot.png"
+"""The plot arrives within the folder and then moves out, so that it is never that of other frames."""
 _HELD_PIXELS = 150_000_000
 """With a count, most picks are soon withdrawn, so they wait in memory up to this: about 230 MB."""
 
@@ -99,7 +101,7 @@ def _found(paths: Sequence[Path]) -> list[Path]:
     videos: dict[Path, Path] = {}
     for path in paths:
         if path.is_dir():
-            inside = sorted(filter(is_footage, path.rglob("*")))
+            inside = list(filter(is_footage, visible_files(path)))
             if not inside:
                 raise InputError(f"{path}: holds no video. Give video files, or a folder of them.")
         else:
@@ -131,14 +133,14 @@ def _one_video(
         refuse_optics(video, thermal)
         info, decoded = video_info(video), decode_video(video)
     optics = {option[2:]: getattr(thermal, option[2:]) for option in thermal.optics}
-    plot = folder.with_name(folder.name + PLOT_ENDING)
     # Through JSON and back, so that it equals a stored one.
     settings = json.loads(json.dumps(asdict(rule) | {"suffix": suffix} | optics))
-    record: dict[str, Any] = {"version": _VERSION, "source": _signature(video), "settings": settings}
+    record: dict[str, Any] = {"version": _VERSION, "source": quick_digest(video), "settings": settings}
     if (folder / RECORD).is_file():
-        earlier = read_json(folder / RECORD)
+        earlier = _read_record(folder / RECORD)
         if not overwrite and record.items() <= earlier.items():
-            return _result(video, folder, plot, earlier, done_before=True)
+            clear_leftovers(folder.resolve())
+            return _finished(video, folder, earlier, done_before=True)
         _refuse_to_replace(folder, earlier, overwrite)
 
     picker = Picker(rule, info.size, video)
@@ -159,23 +161,32 @@ def _one_video(
         _write_sheet(partial / SHEET, video, {shelf.path(pick).name: pick for pick in picker.picks})
         record |= {
             "frames_read": frame.index + 1,
-            "duration_s": frame.time_s,
+            "duration_s": float(frame.time_s),
             "threshold": picker.threshold,
             "times_s": {shelf.path(pick).name: pick.time_s for pick in picker.picks},
         }
         write_json(partial / RECORD, record)
-        plot_differences(picker, plot)
-    return _result(video, folder, plot, record, done_before=False)
+        plot_differences(picker, partial / _WAITING_PLOT)
+    return _finished(video, folder, record, done_before=False)
 
 
-def _signature(video: Path) -> str:
-    with video.open("rb") as file:
-        return f"{video.stat().st_size}-{hashlib.sha256(file.read(2**20)).hexdigest()[:16]}"
+def _read_record(path: Path) -> dict[str, Any]:
+    match record := read_json(path):
+        case {"version": int(version)} if version > _VERSION:
+            raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+        case {
+            "times_s": dict(),
+            "frames_read": int(),
+            "duration_s": float(),
+            "threshold": float() | int() | None,
+        }:
+            return record
+    raise InputError(f"{path}: is damaged. Choose another --out.")
 
 
 def _refuse_to_replace(folder: Path, earlier: dict[str, Any], overwrite: bool) -> None:
     """People label the frames where they lie, and not even --overwrite may cost them that work."""
-    ours = {SHEET, "Thumbs.db", *earlier.get("times_s", ())}
+    ours = {SHEET, "Thumbs.db", *earlier["times_s"]}
     if added := sorted(
         path.name for path in folder.iterdir() if path.name not in ours and path.name[0] != "."
     ):
@@ -198,7 +209,10 @@ def _write_sheet(path: Path, video: Path, picks: dict[str, Pick]) -> None:
     write_rows(path, ("file_name", "video", "frame", "time_s", "difference"), rows)
 
 
-def _result(video: Path, folder: Path, plot: Path, record: dict[str, Any], done_before: bool) -> KeyFrames:
+def _finished(video: Path, folder: Path, record: dict[str, Any], done_before: bool) -> KeyFrames:
+    plot = folder.with_name(folder.name + PLOT_ENDING)
+    if (folder / _WAITING_PLOT).exists():
+        move(folder / _WAITING_PLOT, plot)
     files, times_s = [folder / name for name in record["times_s"]], list(record["times_s"].values())
     read, duration_s, threshold = record["frames_read"], record["duration_s"], record["threshold"]
     return KeyFrames(video, folder, plot, files, times_s, read, duration_s, threshold, done_before)

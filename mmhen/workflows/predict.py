@@ -1,47 +1,40 @@
 """`mmhen predict`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import cast
-
-import numpy as np
+from typing import Any, cast
 
 from mmhen.errors import InputError
-from mmhen.imaging.draw import draw_instances
-from mmhen.imaging.exclusion import within
-from mmhen.imaging.zones import outside_zones
-from mmhen.io.files import atomic_folder, refuse_foreign_folder
-from mmhen.io.image import is_image, write_image
+from mmhen.io.files import atomic_folder, file_digest, quick_digest
+from mmhen.io.image import is_image
 from mmhen.io.labels import Format, write_labels
 from mmhen.io.media import find_media, is_footage
-from mmhen.io.results import ResultEntry, write_results
+from mmhen.io.predictions import LABELS, OVERLAYS, RESULTS, PredictionFolder, Saved
+from mmhen.io.run import checkpoint_of
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.pictures import footage_pictures, read_picture
-from mmhen.io.video_writer import VideoWriter
 from mmhen.progress import notice, track
-from mmhen.runtime.model import Model, in_order
-from mmhen.runtime.scale import ScaleWatch
-from mmhen.runtime.tiled import TiledModel
-from mmhen.structures import Frame, Instances, LabelledImage, LabelSet
+from mmhen.runtime.model import Model
+from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
 from mmhen.workflows.models import in_tiles, load_model
+from mmhen.workflows.predict_job import Job
 
-RESULTS, OVERLAYS, LABELS = "results.json", "overlays", "labels"
 LABEL_TOOLS = {"labelme": "", "via": "via_project.json"}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Prediction:
     """What `predict` did."""
 
     folder: Path
     threshold: float
-    frames: int = 0
-    birds: int = 0
-    unreadable: list[str] = field(default_factory=list)
+    frames: int
+    birds: int
+    unreadable: list[str]
     """A line for each file that was passed over."""
-    labels: Path | None = None
+    labels: Path | None
 
 
 def predict(
@@ -56,6 +49,7 @@ def predict(
     to: str | None = None,
     config: Path | str | None = None,
     thermal: ThermalOptions | None = None,
+    resume: bool = False,
     overwrite: bool = False,
     device: str | None = None,
     runtime: str | None = None,
@@ -65,43 +59,57 @@ def predict(
     `threshold` defaults to the model's own. `tile` runs each frame in tiles, after scaling it by `scale`.
     `to` ("labelme" or "via") also writes label files to correct. An unreadable file does not stop the
     others: the result lists it. `thermal` gives the scale of files that hold temperatures, and the
-    zones to keep out of the masks.
+    zones to keep out of the masks. `resume` goes on with a call that was interrupted.
     """
     out, paths = Path(out), tuple(map(Path, inputs))
     sources = paths if isinstance(model, Model) else (Path(model), *paths)
     if threshold is not None and not 0 < threshold <= 1:
         raise InputError(f"--threshold {threshold:g}: is not a score. Give a number above 0, up to 1.")
-    if (out / LABELS).exists():
-        raise InputError(f"{out}: holds label files, which are never replaced. Choose another --out.")
-    refuse_foreign_folder(out, overwrite, RESULTS, sources)
-    # An earlier output may lie inside an input folder.
-    files = {name: path for name, path in find_media(paths, thermal=True).items() if not _is_our_output(path)}
-    if not files:
-        raise InputError(f"{paths[0]}: holds only overlays that mmhen drew. Give the footage itself.")
+    folder, thermal = PredictionFolder(out), thermal or ThermalOptions()
+    folder.check_free(resume, overwrite, sources)
+    files = _inputs(paths, out)
     _check_label_tool(to, files)
+    # Of a model in memory, only the card tells which it is.
+    weights = None if isinstance(model, Model) else Path(model)
     if not isinstance(model, Model):
         model = load_model(model, device=device, config=config, runtime=runtime, parallel=True)
-    detector = in_tiles(model, tile, scale)
-    done = Prediction(out, threshold or detector.threshold)
+    detector, threshold = in_tiles(model, tile, scale), threshold or model.threshold
+    options = {
+        "threshold": threshold,
+        "scale": getattr(detector, "scale", None),
+        "overlays": overlays,
+        "to": to,
+    }
+    options |= {"runtime": getattr(model, "runtime", None)} | asdict(thermal)
+    settings = {"model": _model_digest(model, weights)} | {
+        f"--{name}": value for name, value in options.items()
+    }
+    digests = {name: _digest(path) for name, path in track(files.items(), "Listing the inputs", len(files))}
 
-    with atomic_folder(out, overwrite, RESULTS, sources) as folder:
-        job = _Job(
-            detector,
-            files,
-            done,
-            folder / OVERLAYS if overlays else None,
-            [] if to else None,
-            thermal or ThermalOptions(),
-        )
-        write_results(folder / RESULTS, job.entries(), detector.classes)
-        if not done.frames:
-            raise InputError(*done.unreadable)
-    if to:
-        done.labels = out / LABELS / LABEL_TOOLS[to]
-        labels = LabelSet(detector.classes, tuple(job.labelled or ()))
-        for remark in write_labels(labels, cast(Format, to), done.labels):
-            notice(f"{remark.place}: {remark.reason}")
-    return done
+    totals = folder.begin({"settings": settings, "inputs": digests}, resume)
+    if totals is None:
+        saved = Job(detector, files, folder, threshold, overlays, thermal).run()
+        if not any(one.frames for one in saved):
+            folder.discard()
+            raise InputError(*dict.fromkeys(problem for one in saved for problem in one.problems))
+        folder.move_overlays(overlays)
+        if to and not (out / LABELS).exists():
+            _write_labels(folder, files, saved, detector.classes, to)
+        totals = folder.finish(saved)
+    return Prediction(out, threshold, labels=out / LABELS / LABEL_TOOLS[to] if to else None, **totals)
+
+
+def _inputs(paths: Sequence[Path], out: Path) -> dict[str, Path]:
+    """Images first, as in the results. This output or an earlier one may lie inside an input folder."""
+    ours = out.resolve()
+    files = [
+        (name, path)
+        for name, path in find_media(paths, thermal=True).items()
+        if not (_is_our_output(path) or path.resolve().is_relative_to(ours))
+    ]
+    if not files:
+        raise InputError(f"{paths[0]}: holds only overlays that mmhen drew. Give the footage itself.")
+    return dict(sorted(files, key=lambda file: is_footage(file[1])))
 
 
 def _is_our_output(path: Path) -> bool:
@@ -115,78 +123,38 @@ def _check_label_tool(to: str | None, files: dict[str, Path]) -> None:
         raise InputError(f"{videos[0]}: {to} opens only images. Make some with mmhen frames first.")
 
 
-@dataclass
-class _Job:
-    """Reading, finding and drawing run on the model's threads, while this one decodes video and writes."""
+def _model_digest(model: Model, path: Path | None) -> str:
+    """The card shows what a config has changed."""
+    card = json.dumps(asdict(model.card), default=str).encode()
+    return hashlib.sha256(card).hexdigest()[:16] + file_digest(path and checkpoint_of(path))
 
-    detector: Model | TiledModel
-    files: dict[str, Path]
-    done: Prediction
-    overlays: Path | None
-    labelled: list[LabelledImage] | None
-    thermal: ThermalOptions
 
-    def __post_init__(self) -> None:
-        stems = {Path(name).with_suffix("").as_posix().lower() for name in self.files}
-        self._stems_differ = len(stems) == len(self.files)
+def _digest(path: Path) -> str:
+    try:
+        return quick_digest(path, end_bytes=2**16)
+    except OSError:
+        return "unreadable"
 
-    def entries(self) -> Iterator[ResultEntry]:
-        watch = ScaleWatch(self.detector.card, getattr(self.detector, "scale", None))
-        for entry in self._entries():
-            self.done.frames += 1
-            self.done.birds += len(entry.instances)
-            watch.see(entry.file_name, entry.instances)
-            yield entry
-        watch.finish()
 
-    def _entries(self) -> Iterator[ResultEntry]:
-        images = [name for name, path in self.files.items() if not is_footage(path)]
-        outcomes = zip(images, in_order(self._image, images, self.detector.workers), strict=True)
-        for name, birds in track(outcomes, "Predicting", len(images)):
-            if isinstance(birds, InputError):
-                self.done.unreadable += birds.problems
-                continue
-            if self.labelled is not None:
-                marked = replace(birds, model_labelled=np.ones(len(birds), dtype=bool))
-                self.labelled.append(LabelledImage(name, marked, self.files[name]))
-            yield ResultEntry(name, birds)
-        for name in [name for name, path in self.files.items() if is_footage(path)]:
-            try:
-                yield from self._video(name)
-            except InputError as error:
-                self.done.unreadable += error.problems
+def _write_labels(
+    folder: PredictionFolder, files: dict[str, Path], saved: list[Saved], classes: tuple[str, ...], to: str
+) -> None:
+    images = tuple(
+        LabelledImage(name, _model_labelled(list(folder.rows(number, one)), one.size), path)
+        for number, ((name, path), one) in enumerate(zip(files.items(), saved, strict=True))
+        if one.frames
+    )
+    # The hidden folder lies as deep as the final one, so VIA's paths to the images hold.
+    with atomic_folder(folder.path / LABELS, overwrite=False, marker="") as partial:
+        for remark in write_labels(LabelSet(classes, images), cast(Format, to), partial / LABEL_TOOLS[to]):
+            notice(f"{remark.place}: {remark.reason}")
 
-    def _image(self, name: str) -> Instances | InputError:
-        try:
-            pixels = read_picture(self.files[name], self.thermal, self.detector.card.grey_range)
-            _, birds, drawn = self._frame(Frame(name, pixels))
-        except InputError as error:
-            return error
-        if drawn is not None:
-            write_image(self._overlay(name, ".jpg"), drawn)
-        return birds
 
-    def _video(self, name: str) -> Iterator[ResultEntry]:
-        info, frames = footage_pictures(self.files[name], self.thermal, self.detector.card.grey_range)
-        with (
-            VideoWriter(self._overlay(name, ".mp4"), info.size) if self.overlays else nullcontext() as writer
-        ):
-            found = in_order(self._frame, frames, self.detector.workers)
-            for frame, birds, drawn in track(found, name, info.frames):
-                if writer and drawn is not None:
-                    writer.write(drawn, frame.time_s or 0)
-                yield ResultEntry(name, birds, frame=frame.index, time_s=frame.time_s)
-
-    def _frame(self, frame: Frame) -> tuple[Frame, Instances, np.ndarray | None]:
-        birds = self.detector.detect(frame, self.done.threshold)
-        if self.thermal.exclude:
-            birds = within(birds, outside_zones(self.thermal.exclude, birds.size, frame.name))
-        drawn = (
-            draw_instances(frame.pixels, birds, self.detector.classes, scores=True) if self.overlays else None
-        )
-        return frame, birds, drawn
-
-    def _overlay(self, name: str, suffix: str) -> Path:
-        return cast(Path, self.overlays) / (
-            Path(name).with_suffix(suffix) if self._stems_differ else name + suffix
-        )
+def _model_labelled(rows: list[dict[str, Any]], size: Sequence[int]) -> Instances:
+    return Instances.of(
+        (size[0], size[1]),
+        [row["category_id"] - 1 for row in rows],
+        [Mask.from_rle(row["segmentation"]) if "segmentation" in row else None for row in rows],
+        [(x, y, x + width, y + height) for x, y, width, height in (row["bbox"] for row in rows)],
+        model_labelled=True,
+    )

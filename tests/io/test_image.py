@@ -1,5 +1,14 @@
+import io
+import struct
+import subprocess
+import sys
+import zlib
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from mmhen.errors import InputError
@@ -20,14 +29,15 @@ def test_sixteen_bit_counts_are_stretched_not_wrapped_or_clipped(tmp_path, suffi
     assert (read_image(tmp_path / f"counts{suffix}")[..., 0] == GREY).all()
 
 
-def test_a_photo_with_an_exif_rotation_is_read_upright(tmp_path):
+@pytest.mark.parametrize("name", ["photo.jpg", "photo.tif"])
+def test_a_photo_with_an_exif_rotation_is_read_upright(tmp_path, name):
     stored = np.zeros((16, 32), np.uint8)
     stored[:8, :8] = 255
     exif = Image.Exif()
     exif[0x0112] = 6  # a viewer turns it a quarter clockwise
-    Image.fromarray(stored).save(tmp_path / "photo.jpg", exif=exif)
-    upright = read_image(tmp_path / "photo.jpg")
-    assert upright.shape[:2] == image_size(tmp_path / "photo.jpg") == (32, 16)
+    Image.fromarray(stored).save(tmp_path / name, exif=exif)
+    upright = read_image(tmp_path / name)
+    assert upright.shape[:2] == image_size(tmp_path / name) == (32, 16)
     assert upright[:8, 8:].min() > 200
 
 
@@ -37,3 +47,71 @@ def test_a_truncated_image_is_refused_by_name(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(InputError, match=r"cut\.jpg: cannot be read as an image"):
         read_image(path)
+
+
+def encoded(kind, **options):
+    pixels = np.random.default_rng(0).integers(1, 256, (32, 48, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(file := io.BytesIO(), kind, **options)
+    return bytearray(file.getvalue())
+
+
+def png_that_states(width, height):
+    data = encoded("PNG")
+    data[16:24] = struct.pack(">II", width, height)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    return data
+
+
+def tiff_that_states(height):
+    tag = struct.pack("<HHI", 257, 4, 1)
+    return encoded("TIFF").replace(tag + struct.pack("<I", 32), tag + struct.pack("<I", height))
+
+
+def webp_that_states(width, height):
+    data = encoded("WEBP")
+    data[26:30] = struct.pack("<HH", width, height)
+    return data
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (png_that_states(48, 64), "fewer rows"),
+        (tiff_that_states(64), "fewer rows"),
+        (webp_that_states(48, 64), "cannot be read"),
+        (png_that_states(1, 70_000_000), "a side over"),
+        (encoded("EPS"), "is no JPEG"),
+    ],
+    ids=["short PNG", "short TIFF", "short WebP", "thin", "PostScript"],
+)
+def test_a_file_that_is_not_what_it_claims_is_refused(tmp_path, data, cause):
+    (tmp_path / "a.jpg").write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        read_image(tmp_path / "a.jpg")
+
+
+def test_too_many_pixels_are_refused_from_the_header_without_pillows_warning(tmp_path):
+    (tmp_path / "a.png").write_bytes(png_that_states(10_000, 10_000))
+    program = "import sys; from mmhen.io.image import image_size; image_size(sys.argv[1])"
+    said = subprocess.run([sys.executable, "-c", program, tmp_path / "a.png"], capture_output=True).stderr
+    assert b"more than 80 megapixels" in said
+    assert b"Warning" not in said
+
+
+def test_floats_at_both_ends_of_their_range_are_stretched_too(tmp_path):
+    Image.fromarray(np.array([[-3e38, 3e38, np.nan]], np.float32)).save(tmp_path / "a.tif")
+    assert read_image(tmp_path / "a.tif")[0, :, 0].tolist() == [0, 255, 0]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::PIL.Image.DecompressionBombWarning")
+@settings(max_examples=300)
+@given(
+    st.sampled_from(["JPEG", "PNG", "TIFF", "WEBP", "BMP"]),
+    st.dictionaries(st.integers(0, 250), st.integers(0, 255), max_size=4),
+)
+def test_any_damage_gives_an_image_of_the_stated_size_or_a_refusal(kind, changes):
+    data = encoded(kind)
+    for place, byte in changes.items():
+        data[place] = byte
+    with suppress(InputError):
+        assert read_image(io.BytesIO(data)).shape == (*image_size(io.BytesIO(data)), 3)

@@ -1,12 +1,15 @@
+from contextlib import suppress
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mmhen.errors import InputError
-from mmhen.io.video import decode_video, read_video, video_info
-from mmhen.io.video_writer import VideoWriter
+from mmhen.io.video import decode_after, decode_video, read_video, video_info
+from mmhen.io.video_writer import PIECE_SUFFIX, VideoWriter, join_videos
 
 
 def picture(number=0):
@@ -93,3 +96,77 @@ def test_a_video_that_fails_halfway_leaves_no_file(tmp_path):
         writer.write(picture()[:47, :63], 0)
         raise KeyboardInterrupt
     assert not list(tmp_path.iterdir())
+
+
+def test_a_script_with_a_videos_name_opens_no_other_file(tmp_path):
+    record(tmp_path / "other.ts", 5)
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.ts\n")
+    with pytest.raises(InputError, match="cannot be read as a video"):
+        video_info(tmp_path / "a.mp4")
+
+
+def written(path, times):
+    with VideoWriter(path, (48, 64)) as writer:
+        for number, time in enumerate(times):
+            writer.write(picture(number), time)
+    return path
+
+
+def test_joined_pieces_keep_their_times_but_for_a_pause_that_mp4_cannot_hold(tmp_path):
+    times = [0, 0.0333, 3600.0001, 3600.5, 90_000, 90_001]
+    pieces = [written(tmp_path / f"{n}{PIECE_SUFFIX}", times[n : n + 2]) for n in (0, 2, 4)]
+    join_videos(pieces, tmp_path / "a.mp4")
+    expected = [*times[:4], 3600.5 + 6 * 3600, 3601.5 + 6 * 3600]
+    frames = list(read_video(tmp_path / "a.mp4"))
+    assert [frame.time_s for frame in frames] == pytest.approx(expected, abs=1e-5)
+    assert np.abs(frames[3].pixels - picture(1).astype(int)).mean() < 12
+
+
+def test_absurd_times_are_refused_and_an_absurd_length_or_rate_is_not_believed(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("mjpeg", Fraction(1, 86_400), width=64, height=48, pix_fmt="yuvj420p")
+        for day in (0, 1, 400):
+            frame = av.VideoFrame.from_ndarray(picture(), "rgb24")
+            frame.pts = day
+            container.mux(stream.encode(frame))
+    info = video_info(tmp_path / "a.mkv")
+    assert info.duration_s == 0
+    assert not 0 < info.fps < 1 / 3600
+    with pytest.raises(InputError, match="400 days after its first"):
+        list(read_video(tmp_path / "a.mkv"))
+
+
+@pytest.mark.parametrize("size", [(12_000, 12_000), (20_000, 16)])
+def test_a_frame_past_the_limits_is_refused_by_its_header(tmp_path, size):
+    with av.open(str(tmp_path / "a.avi"), "w") as container:
+        stream = container.add_stream("mjpeg", 25, width=64, height=48, pix_fmt="yuvj420p")
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(picture(), "rgb24")))
+    data = bytearray((tmp_path / "a.avi").read_bytes())
+    start = data.index(b"\xff\xc0") + 5
+    data[start : start + 4] = size[1].to_bytes(2) + size[0].to_bytes(2)
+    (tmp_path / "a.avi").write_bytes(data)
+    with pytest.raises(InputError, match="36 megapixels"):
+        video_info(tmp_path / "a.avi")
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    return [record(folder / f"a{suffix}", 6, rate=5) for suffix in (".mp4", ".mkv", ".ts", ".avi")]
+
+
+@settings(max_examples=100)
+@given(
+    kind=st.integers(0, 3), changes=st.dictionaries(st.integers(-900, 900), st.integers(0, 255), max_size=6)
+)
+def test_any_damage_gives_frames_with_rising_times_or_a_refusal(samples, kind, changes):
+    data, path = bytearray(samples[kind].read_bytes()), samples[kind].with_stem("damaged")
+    for place, byte in changes.items():
+        data[place] = byte
+    path.write_bytes(data)
+    with suppress(InputError):
+        frames = list(read_video(path))
+        assert all(frame.pixels.shape[:2] == video_info(path).size for frame in frames[-1:])
+        times = [frame.time_s for frame in frames]
+        assert times == sorted(set(times))
+        assert [frame.time_s for frame in decode_after(path, times[0])] == times[1:]

@@ -87,6 +87,28 @@ def test_a_bad_video_is_named_and_the_others_are_done_once(mmhen, video, tmp_pat
     assert "other settings" in mmhen("frames", video, "--out", tmp_path / "out", "--count", 2).err
 
 
+def test_frames_and_plot_after_a_kill_or_a_full_disk_are_those_of_an_unbroken_run(
+    mmhen, mmhen_process, video, tmp_path
+):
+    whole, out = tmp_path / "whole", tmp_path / "out"
+    full = mmhen_process("frames", video, "--out", out, file_bytes=2000)
+    assert (full.status, full.err.count("\n"), "pen.mp4" in full.err) == (2, 1, False)
+    mmhen_process("frames", video, "--out", out, kill_when=lambda: any(out.glob(".partial-*n")))
+    assert mmhen("frames", video, "--out", out).status == mmhen("frames", video, "--out", whole).status == 0
+    ours, theirs = (
+        {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+        for folder in (out, whole)
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize(("record", "cause"), [("[]", "damaged"), ('{"version": 2}', "newer mmhen")])
+def test_a_record_that_cannot_be_used_is_refused(mmhen, video, tmp_path, record, cause):
+    (tmp_path / "pen").mkdir()
+    (tmp_path / "pen" / ".frames.json").write_text(record)
+    assert cause in mmhen("frames", video, "--out", tmp_path).err
+
+
 def test_not_even_overwrite_deletes_labels_drawn_on_the_frames(mmhen, video, tmp_path):
     label = frames([video], tmp_path)[0].files[0].with_suffix(".json")
     label.write_text("{}")

@@ -87,12 +87,6 @@ def test_export_replaces_nothing_but_an_earlier_export(trained_run, exported, mm
     )
 
 
-def test_a_truncated_export_is_refused_in_one_line(exported, images, tmp_path, mmhen):
-    (tmp_path / "cut.onnx").write_bytes(exported.read_bytes()[:100_000])
-    outcome = mmhen("predict", tmp_path / "cut.onnx", images[0], "--out", tmp_path / "out")
-    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
-
-
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
     cages, images, tmp_path, runtime
@@ -150,3 +144,17 @@ def test_half_precision_finds_the_same_birds(trained_run, images):
     ours, theirs = half.detect(frame, 0.1), single.detect(frame)
     assert mask_iou(theirs.masks, ours.masks).max(axis=1).min() > 0.9
     assert ours.scores[0] != theirs.scores[0]
+
+
+def test_a_prediction_that_is_killed_goes_on_to_the_same_files(
+    exported, images, tmp_path, mmhen, mmhen_process
+):
+    whole, out = tmp_path / "whole", tmp_path / "out"
+    command = ("predict", exported, *images, "--out")
+    mmhen_process(*command, out, kill_when=(out / ".predicting" / "1.saved").exists)
+    assert mmhen(*command, out, "--resume").status == mmhen(*command, whole).status == 0
+    ours, theirs = (
+        {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+        for folder in (out, whole)
+    )
+    assert ours == theirs

@@ -1,0 +1,160 @@
+"""Faults in `predict`, with a model that costs nothing: its one bird is the white part of the frame."""
+
+import errno
+import json
+import os
+import shutil
+from itertools import count
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from mmhen.errors import InputError
+from mmhen.io import video
+from mmhen.io.image import write_image
+from mmhen.io.labels import read_labels
+from mmhen.io.video import read_video
+from mmhen.runtime.model import Model
+from mmhen.structures import Instances, Mask, ModelCard
+from mmhen.workflows import predict_job
+from mmhen.workflows.predict import predict
+
+FRAMES = 3 + 2 * 12
+
+
+class White(Model):
+    workers = 2
+
+    def __init__(self, name="white"):
+        super().__init__(ModelCard(name, ("<b>\n=1+1", "hen"), 0.5, {}, [], (48, 64), (12, 12), ""), 10)
+        self.calls = count()
+
+    def run(self, pixels, min_score, widen):
+        next(self.calls)
+        mask, size = Mask.from_pixels(pixels[..., 0] > 200), pixels.shape[:2]
+        return Instances.of(size, [0], [mask], scores=0.9) if mask.counts else Instances.of(size)
+
+
+def picture(number):
+    pixels = np.random.default_rng(number).integers(0, 90, (48, 64, 3), dtype=np.uint8)
+    if number != 1:
+        pixels[8:20, 4 * number : 4 * number + 12] = 255
+    return pixels
+
+
+@pytest.fixture(autouse=True)
+def _short_parts(monkeypatch):
+    monkeypatch.setattr(predict_job, "PART_FRAMES", 5)
+
+
+@pytest.fixture
+def footage(tmp_path):
+    """Images, one of them unreadable, a video with an index and one without."""
+    folder = tmp_path / "footage"
+    for number in range(3):
+        write_image(folder / "stills" / f"{number}.png", picture(number))
+    (folder / "stills" / "1b.jpg").write_text("not a picture")
+    for name in ("a.mp4", "b.ts"):
+        with av.open(str(folder / name), "w") as container:
+            stream = container.add_stream("libx264", 4, {"g": "3"}, width=64, height=48)
+            for number in range(12):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture(number), "rgb24")))
+            container.mux(stream.encode(None))
+    return folder
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def fails_at(renames, footage, out, **options):
+    """Whether the disk filled up, after so many files were put in place, before all was done."""
+    replace, done = Path.replace, count()
+
+    def failing(source, target):
+        if next(done) >= renames:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return replace(source, target)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Path, "replace", failing)
+        try:
+            predict(White(), [footage], out, **options)
+        except OSError:
+            return True
+    return False
+
+
+@pytest.mark.parametrize("to", [None, "via"])
+def test_wherever_it_stops_resuming_gives_the_files_of_an_unbroken_run(footage, tmp_path, to):
+    inputs, out, redone = footage / "stills" if to else footage, footage / "stills" / "out", []
+    whole, expected = predict(White(), [inputs], out, to=to), contents(out)
+    shutil.rmtree(out)
+    while fails_at(len(redone), inputs, out, to=to):
+        assert not (out / "results.json").exists()
+        model = White()
+        assert predict(model, [inputs], out, to=to, resume=True) == whole
+        assert contents(out) == expected
+        redone.append(next(model.calls))
+        shutil.rmtree(out)
+    assert set(redone) == ({3, 2, 1, 0} if to else {27, 26, 25, 24, 19, 14, 12, 7, 2, 0})
+    model = White()
+    assert predict(model, [inputs], out, to=to, resume=True) == whole
+    assert (next(model.calls), contents(out)) == (0, expected)
+    if to:
+        assert [image.path.is_file() for image in read_labels([whole.labels]).images] == [True] * 3
+
+
+def test_frames_are_numbered_through_and_each_overlay_has_its_videos_times(footage, tmp_path):
+    done = predict(White(), [footage], tmp_path / "out")
+    rows = json.loads((tmp_path / "out" / "results.json").read_bytes())
+    assert (done.frames, done.birds, len(done.unreadable)) == (FRAMES, FRAMES - 3, 1)
+    assert [row["image_id"] for row in rows] == [n for n in range(1, FRAMES + 1) if n not in (2, 5, 17)]
+    assert [rows[-1][key] for key in ("file_name", "frame", "time_s")] == ["b.ts", 11, 2.75]
+    assert [frame.time_s for frame in read_video(tmp_path / "out/overlays/b.mp4")] == list(np.arange(12) / 4)
+
+
+def test_a_resume_with_anything_else_is_refused_and_loses_nothing(footage, tmp_path):
+    out = tmp_path / "out"
+    assert fails_at(16, footage, out)
+    saved = contents(out)
+
+    def refused(cause, model=None, inputs=footage, **options):
+        with pytest.raises(InputError, match=cause):
+            predict(model or White(), [inputs], out, **({"resume": True} | options))
+
+    refused("Pass --resume", resume=False)
+    refused(r"settings \(model\)", White("other"))
+    refused(r"settings \(--threshold\)", threshold=0.6)
+    refused(r"settings \(--scale\)", tile=True)
+    refused(r"settings \(--overlays\)", overlays=False)
+    refused("other inputs", inputs=footage / "stills")
+    write_image(footage / "stills" / "0.png", picture(5))
+    refused(r"inputs \(stills/0.png\)")
+    assert contents(out) == saved
+    assert predict(White(), [footage], out, overwrite=True).frames == FRAMES
+
+
+def test_an_earlier_result_stays_whole_until_the_new_one_is_ready(footage, tmp_path):
+    predict(White(), [footage], out := tmp_path / "out")
+    (out / "notes.txt").write_text("mine")
+    earlier = contents(out)
+    assert fails_at(8, footage, out, overwrite=True, overlays=False)
+    assert earlier.items() <= contents(out).items()
+    predict(White(), [footage], out, resume=True, overlays=False)
+    assert {path.name for path in out.iterdir()} == {".predict.json", "results.json", "notes.txt"}
+
+
+def test_of_a_video_that_breaks_off_every_frame_before_is_kept(footage, tmp_path, monkeypatch):
+    monkeypatch.setattr(video, "MAX_SECONDS", 1.6)
+    done = predict(White(), [footage / "a.mp4"], tmp_path / "out")
+    assert (done.frames, len(done.unreadable)) == (7, 1)
+    assert len(list(read_video(tmp_path / "out/overlays/a.mp4"))) == 7
+
+
+def test_a_scale_that_would_take_too_many_tiles_is_refused(tmp_path):
+    write_image(tmp_path / "a.png", np.zeros((1000, 1000), np.uint8))
+    with pytest.raises(InputError, match=r"a\.png: at a scale of 4 .* tiles"):
+        predict(White(), [tmp_path / "a.png"], tmp_path / "out", scale=4)
