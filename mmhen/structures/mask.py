@@ -67,7 +67,7 @@ class Mask:
     def from_rle(cls, rle: Rle) -> "Mask":
         """From a whole-image COCO RLE, compressed or not. Raises ValueError unless its runs fill the image.
 
-        pycocotools takes the runs on trust, and decodes the whole image, not only the bird's columns.
+        Only the bird's columns are decoded, and not by pycocotools, which takes the runs on trust.
         """
         (height, width), counts = rle["size"], rle["counts"]
         counts = counts.encode() if isinstance(counts, str) else counts

@@ -105,9 +105,8 @@ def prepare(
         found, notes = split_labels(found, rule)
         if augment and found.augmented:
             raise InputError(f"--augment: {paths[0]} is already augmented. Leave the option out.")
-        outlines = out.resolve().with_name(f".{out.resolve().name}-outlines")
         if masks_from_boxes:
-            found = _outlined(found, sam_model, device, outlines)
+            found = _outlined(found, sam_model, device, out)
         if used := grey_range_of(found):
             notes.append(f"Temperatures are drawn from black at {used[0]:g} °C to white at {used[1]:g} °C.")
 
@@ -132,7 +131,7 @@ def prepare(
         )
     # After unreadable files are mended, the command is run again, and SAM's hours should not be spent twice.
     if masks_from_boxes and not prepared.unreadable:
-        shutil.rmtree(outlines, ignore_errors=True)
+        shutil.rmtree(_kept_outlines(out), ignore_errors=True)
     return prepared
 
 
@@ -143,13 +142,22 @@ def _check_tiling(tile: int | None, overlap: int) -> None:
         raise InputError(f"--tile-overlap {overlap}: expected pixels, from 0 to three quarters of --tile.")
 
 
-def _outlined(labels: LabelSet, model: str | None, device: str | None, kept_in: Path) -> LabelSet:
+def _kept_outlines(out: Path) -> Path:
+    """Beside the output, so that they outlast a run that is stopped."""
+    return out.resolve().with_name(f".{out.resolve().name}-outlines")
+
+
+def _outlined(labels: LabelSet, model: str | None, device: str | None, out: Path) -> LabelSet:
     if not any(needs_outline(image.instances).any() for image in labels.images):
         return labels
     from mmhen.engine.sam import SAM_MODEL, Sam
 
     labels = replace(labels, remarks=tuple(remark for remark in labels.remarks if remark.reason != BOX_ONLY))
-    return outline_boxes(labels, Sam(model or SAM_MODEL, device).outline, model or SAM_MODEL, kept_in)
+    sam = Sam(model or SAM_MODEL, device)
+    try:
+        return outline_boxes(labels, sam.outline, model or SAM_MODEL, _kept_outlines(out))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(out)) from error
 
 
 def _missing_classes(counts: Mapping[str, SplitCounts]) -> list[str]:
