@@ -117,7 +117,12 @@ class MotFile:
         blocks, starts, counts = np.unique(rows["frame"] // _BLOCK, return_index=True, return_counts=True)
         for block, start, count in zip(blocks.tolist(), starts.tolist(), counts.tolist(), strict=True):
             self._pieces[block].append((self._spool.tell() + start * ROW.itemsize, count * ROW.itemsize))
-        self._spool.write(rows.tobytes())
+        try:
+            self._spool.write(rows.tobytes())
+            self._spool.flush()
+        except OSError as error:
+            # It is seldom the output's disk.
+            raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
 
     def _load(self, block: int) -> np.ndarray:
         content = bytearray()
