@@ -15,7 +15,8 @@ from mmhen.structures import Instances, LabelSet, Mask, Size
 
 MAX_DETECTIONS = 10_000
 """In an image. Each is held against every labelled bird."""
-MAX_COVERS = 1000
+MAX_COVERS = 400
+"""How often the boxes of its masks may cover an image. YOLO makes 300 masks."""
 
 
 class Detection(NamedTuple):
@@ -49,7 +50,7 @@ class Join:
     def label(self, name: str) -> int:
         if class_key(name) not in self._labels:
             raise InputError(
-                f'{self.source}: "{name}" is not a class of the data set. Did you mean '
+                f'{self.source}: "{name[:100]}" is not a class of the data set. Did you mean '
                 f'"{nearest_class(name, self.truth.classes)}"? Give both the same class names.'
             )
         return self._labels[class_key(name)]

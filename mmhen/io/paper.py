@@ -38,9 +38,14 @@ class PaperTable:
         return f"table{self.id}" if self.id.isdigit() else self.id
 
     @property
-    def title(self) -> str:
+    def number(self) -> str:
+        """Such as "Table 4" or "Figure 9"."""
         word = self.slug.rstrip("0123456789")
-        return f"{word.capitalize()} {self.slug.removeprefix(word)}".strip() + f": {self.caption}"
+        return f"{word.capitalize()} {self.slug.removeprefix(word)}".strip()
+
+    @property
+    def title(self) -> str:
+        return f"{self.number}: {self.caption}"
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def plot_precision_recall(rows: Mapping[str, Scores], stem: Path) -> Picture:
 def plot_confusion(rows: Mapping[str, Scores], stem: Path) -> Picture:
     classes = next(iter(rows.values())).classes
     across = 4 if len(classes) == 1 else 2
-    side = 1.6 + 0.3 * len(classes)
+    side = 1.2 + 0.3 * len(classes) + 0.04 * np.clip(max(map(len, classes)), 10, 40)
     width = PAGE_WIDTH * min(len(rows) / across, 1) if len(rows) > 1 else 3.5
     with saved_figure(*for_print(stem), height=side * grid_rows(len(rows), across), width=width) as figure:
         for axes, (name, scores) in zip(grid(figure, len(rows), across), rows.items(), strict=True):

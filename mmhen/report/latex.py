@@ -40,12 +40,12 @@ def to_latex(table: Table) -> str:
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",
-        rf"\caption{{{_text(table.title)}}}",
+        rf"\caption{{{_text(table.title)}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join(sides)}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}}",
-        *(rf"\par{{\footnotesize\raggedright {_text(note)}\par}}" for note in table.notes),
+        r"\end{tabular}}\par\smallskip",
+        *(rf"{{\footnotesize\raggedright {_text(note)}\par}}" for note in table.notes),
         r"\end{table}",
     ]
     letters = [_LETTER] if any(r"\mmhenletter" in line for line in lines) else []

@@ -135,7 +135,11 @@ def write_reproduction(title: str, results: Sequence[TableResult], caveats: Sequ
         tables.append(replace(last, notes=notes))
         slug = result.paper.slug
         write_text(out / f"{slug}.md", "\n".join(map(to_markdown, tables)))
-        write_text(out / f"{slug}.tex", "\n".join(map(to_latex, tables)))
+        # LaTeX puts a number of its own before a caption.
+        place = result.paper.number
+        captions = (f"{one.title.removeprefix(f'{place}: ')}, after the paper's {place}" for one in tables)
+        floats = (to_latex(replace(one, title=text)) for one, text in zip(tables, captions, strict=True))
+        write_text(out / f"{slug}.tex", "\n".join(floats))
         result.write_sheet(out / f"{slug}.csv")
         pictures = [Picture(out / slug / "figures" / f"{name}.png", text) for name, text in _FIGURES.items()]
         shown = [picture for picture in pictures if scored and picture.path.is_file()]

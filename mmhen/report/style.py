@@ -1,6 +1,7 @@
 """The look of every figure. Figures are made without pyplot, so they need no display."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 
 from mmhen.io.files import atomic_file
 
@@ -20,6 +22,8 @@ PAGE_WIDTH = 7.0
 """Inches: the text width of a two-column journal page."""
 PAGE_HEIGHT = 9.0
 DPI = 300
+# In characters. A longer line would crowd the panels off the page.
+_LONGEST_TICK, _LONGEST_LINE = 40, 90
 
 # Okabe and Ito's colours, dark ones first, then five of Paul Tol's. Line styles serve grey print.
 _COLOURS = (
@@ -71,6 +75,7 @@ def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iter
         layout = ConstrainedLayoutEngine()
         figure = Figure(figsize=(width, height), layout=layout)
         yield figure
+        _make_legible(figure)
         # Once for all formats: a figure that kept the engine would be drawn twice for each.
         layout.execute(figure)
         figure.set_layout_engine(None)
@@ -78,6 +83,22 @@ def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iter
             with atomic_file(path) as temporary:
                 # Without its date, the same figure is the same file.
                 figure.savefig(temporary, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+
+
+def _make_legible(figure: Figure) -> None:
+    """Users' names come in any length, and a file's name may hold what no font can be asked for."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        labels = [label.get_text() for label in axis.get_ticklabels()]
+        if (legible := [_legible(label, _LONGEST_TICK) for label in labels]) != labels:
+            axis.set_ticklabels(legible)
+    for text in figure.findobj(Text):
+        text.set_text(_legible(text.get_text(), _LONGEST_LINE))
+
+
+def _legible(text: str, longest: int) -> str:
+    lines = re.sub(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]", "\ufffd", text).split("\n")
+    half = longest // 2
+    return "\n".join(one if len(one) <= longest else f"{one[: half - 1]}…{one[-half:]}" for one in lines)
 
 
 def for_print(stem: Path) -> tuple[Path, Path]:
@@ -95,10 +116,14 @@ def grid(figure: Figure, panels: int, across: int) -> list[Axes]:
 
 def legend_below(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
     """In as many columns as the longest name allows."""
-    columns = max(1, int(figure.get_figwidth() * 14 // (max(map(len, names)) + 8)))
-    figure.legend(handles, names, loc="outside lower center", ncols=min(columns, len(names)))
+    columns = _legend_columns(names, figure.get_figwidth())
+    figure.legend(handles, names, loc="outside lower center", ncols=columns)
 
 
 def legend_height(names: Sequence[str], width: float = PAGE_WIDTH) -> float:
     """Inches to allow for `legend_below`."""
-    return 0.2 * math.ceil(len(names) * (max(map(len, names)) + 8) / (width * 14))
+    return 0.2 * math.ceil(len(names) / _legend_columns(names, width))
+
+
+def _legend_columns(names: Sequence[str], width: float) -> int:
+    return min(max(1, int(width * 14 // (max(map(len, names)) + 8))), len(names))

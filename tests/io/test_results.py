@@ -142,7 +142,7 @@ def test_masks_of_another_size_are_refused(tmp_path):
         ({"bbox": [0, 0, 1e300, 1]}, 1, "past 100,000"),
         ({"segmentation": {"size": [60, 80], "counts": [0, 2**32 + 4800]}}, 1, "damaged RLE"),
         ({"segmentation": {"size": [60, 80], "counts": "0oooooo0"}}, 1, "damaged RLE"),
-        ({"segmentation": {"size": [60, 80], "counts": [0, 4800]}}, 1001, "over 1,000 times"),
+        ({"segmentation": {"size": [60, 80], "counts": [0, 4800]}}, 401, "over 400 times"),
         ({"segmentation": None}, 10_001, "over 10,000 detections"),
     ],
 )

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import matplotlib
 import pandas as pd
 import pytest
 from hypothesis import example, given
@@ -13,6 +14,7 @@ from mmhen.io.tidy import as_text, from_text, write_rows, write_tidy
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
+from mmhen.report.style import legend_below, saved_figure
 from mmhen.report.tables import Section, Table
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b *c* _d_ [e](f) `g` &amp; \\", "fpn_r101", "母鸡 50% #1"]
@@ -56,6 +58,19 @@ def test_a_name_is_no_formula_in_a_spreadsheet_but_a_negative_number_stays_a_num
 @example("'=1")
 def test_a_name_comes_back_from_a_spreadsheet_as_it_was(name):
     assert from_text(as_text(name)) == name
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_name_is_no_formula_in_a_figure_and_leaves_room_for_the_plot(tmp_path):
+    names = ["_a $x_{$", "\udcff.png", "first" + "x" * 500 + "last"]
+    with matplotlib.rc_context({"text.usetex": True}), saved_figure(tmp_path / "a.pdf", height=2) as figure:
+        axes = figure.add_subplot(title=names[1])
+        axes.set_yticks(range(3), names)
+        legend_below(figure, axes.plot([[0, 1, 2]] * 2), names)
+    for texts in axes.get_yticklabels(), figure.legends[0].get_texts():
+        first, second, third = (text.get_text() for text in texts)
+        assert (first, second, third[:5], third[-4:]) == (names[0], "\ufffd.png", "first", "last")
+    assert axes.get_position().width > 0.5
 
 
 def test_a_name_is_no_command_in_latex():
