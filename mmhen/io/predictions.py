@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,10 @@ class PredictionFolder:
         # A power cut can leave the newest files empty.
         if not path.is_file() or not path.stat().st_size:
             return Saved()
-        return Saved(**read_json(path))
+        try:
+            return Saved(**read_json(path))
+        except (InputError, TypeError) as error:
+            raise self._damaged(number) from error
 
     def save(self, number: int, saved: Saved) -> None:
         """Only now do the parts that it counts, and a finished input's overlay, pass for done."""
@@ -144,15 +148,22 @@ class PredictionFolder:
         (self.work / _RECORD).unlink(missing_ok=True)
         delete(self.work)
 
+    def give_up(self) -> None:
+        """Leave things as they were."""
+        self.discard()
+        with suppress(OSError):
+            self.path.rmdir()
+
     @property
     def _is_begun(self) -> bool:
         return (self.work / _RECORD).is_file()
 
     def _same_job(self, path: Path, job: dict[str, Any]) -> dict[str, Any]:
-        match record := read_json(path) if path.is_file() else None:
+        record: Any = read_json(path) if path.is_file() else None
+        match record:
             case {"version": int(version)} if version > VERSION:
                 raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
-            case {"settings": dict(), "inputs": dict()}:
+            case {"settings": dict(), "inputs": dict()} if "totals" in record or path.parent == self.work:
                 for kind, now in job.items():
                     then = record[kind]
                     changed = [name for name in then | now if then.get(name) != now.get(name)]

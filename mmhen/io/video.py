@@ -27,7 +27,7 @@ MAX_FRAME_SIDE = 16_384
 MAX_SECONDS = 31 * 86_400
 RATES = (1 / 3600, 1000)
 """Frames a second. A header that states another rate is not believed."""
-_CONTAINERS = "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,dhav,ifv,hxvs,h264,hevc,m4v,mpegvideo"
+_CONTAINERS = "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,mxf,ogg,dv,dhav,ifv,hxvs,h264,hevc,m4v,mpegvideo"
 """FFmpeg goes by a file's content, and its playlists and scripts would open other files and addresses."""
 # FFmpeg counts the padding of each row.
 _DECODER_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS * 11 // 10)}

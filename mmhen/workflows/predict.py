@@ -90,7 +90,7 @@ def predict(
     if totals is None:
         saved = Job(detector, files, folder, threshold, overlays, thermal).run()
         if not any(one.frames for one in saved):
-            folder.discard()
+            folder.give_up()
             raise InputError(*dict.fromkeys(problem for one in saved for problem in one.problems))
         folder.move_overlays(overlays)
         if to and not (out / LABELS).exists():

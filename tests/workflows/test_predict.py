@@ -158,3 +158,4 @@ def test_a_scale_that_would_take_too_many_tiles_is_refused(tmp_path):
     write_image(tmp_path / "a.png", np.zeros((1000, 1000), np.uint8))
     with pytest.raises(InputError, match=r"a\.png: at a scale of 4 .* tiles"):
         predict(White(), [tmp_path / "a.png"], tmp_path / "out", scale=4)
+    assert not (tmp_path / "out").exists()
