@@ -125,11 +125,18 @@ def read_part(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     with _damage_refused(path):
         tables = json.loads(_lines(path)[0])
         views, birds = (
-            pd.DataFrame({name: _column(tables[table][name], kind) for name, kind in columns.items()})
+            pd.DataFrame({name: _column(tables[table][name], kind) for name, kind in columns.items()}).astype(
+                columns
+            )
             for table, columns in (("views", VIEW_COLUMNS), ("birds", BIRD_COLUMNS))
         )
-        grids = views[["grid_height", "grid_width"]].to_numpy()
-        if not (0 < grids.min() <= grids.max() <= LARGEST_SIDE and birds["view"].isin(views.index).all()):
+        grids, boxes = views[["grid_height", "grid_width"]], birds[["left", "top", "right", "bottom"]]
+        if not (
+            0 < grids.min(axis=None) <= grids.max(axis=None) <= LARGEST_SIDE
+            and (boxes.abs() < 10**6).all(axis=None)
+            and birds["view"].isin(views.index).all()
+            and not (views["frame"] % 1).any()
+        ):
             raise ValueError
     return views, birds
 
@@ -156,7 +163,7 @@ def read_outlines(path: Path, places: Iterable[int], grid: Size) -> list[Outline
                 raise ValueError
             cells = Mask(left, top, right - left, bottom - top, counts.encode("ascii"))
             cells.to_pixels(grid)
-            outlines.append(Outline(cells, tuple(np.array(head, np.int16).reshape(4)) if head else None))
+            outlines.append(Outline(cells, np.array(head, np.int16).reshape(4).tolist() if head else None))
     return outlines
 
 
@@ -172,10 +179,11 @@ def _plain(value: Any, name: str) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _column(values: list[Any], kind: Any) -> pd.Series:
-    if kind is str:
-        return pd.Series(list(map(str, values)), dtype=str)
-    return pd.Series(np.fromiter(values, kind))
+def _column(values: list[Any], kind: Any) -> np.ndarray:
+    column = np.fromiter(map(str, values), object) if kind is str else np.fromiter(values, kind)
+    if kind is float and (abs(column) > 2**32).any():
+        raise ValueError
+    return column
 
 
 def _lines(path: Path) -> list[bytes]:

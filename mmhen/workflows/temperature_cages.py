@@ -40,7 +40,7 @@ def read_cages(
     sources: Mapping[str, Source], shelves: Mapping[str, Shelf], rules: AlertRules, referenced: bool
 ) -> Iterator[CageReadings]:
     """One camera's readings are in memory at a time. No two tracks share an id."""
-    homes = defaultdict(list)
+    homes: dict[str, list[str]] = defaultdict(list)
     for name, source in sources.items():
         homes[source.cage or source.camera] += [name] if name in shelves else []
     tracks = 0

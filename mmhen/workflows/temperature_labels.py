@@ -9,7 +9,7 @@ from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
 from mmhen.io.matrix import MATRIX_SUFFIXES
 from mmhen.io.media import is_footage
-from mmhen.io.names import folded
+from mmhen.io.names import folded, safe_name
 from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.workflows.temperature_inputs import find_files, is_picture
 from mmhen.workflows.temperature_results import Temperatures
@@ -80,7 +80,7 @@ def _match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Labe
         by_stem[folded(PurePosixPath(image.name).stem)].append(image)
     matched, problems = {}, []
     for name, path in files.items():
-        alike = by_stem[folded(path.stem)]
+        alike = by_stem[folded(PurePosixPath(safe_name(path.name)).stem)]
         if path.resolve() in by_path:
             matched[name] = by_path[path.resolve()]
             continue

@@ -203,6 +203,17 @@ def test_stills_at_an_interval_follow_their_numbers(tmp_path):
     assert dict(zip(frames.file_name, frames.time_s, strict=True)) == {"9.npy": 0, "10.npy": 30}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such name")
+def test_a_files_name_stays_text(tmp_path):
+    name = "=<script>$x_{"
+    np.save(path := tmp_path / f"{name}.npy", scene())
+    labels = labelme(tmp_path / "a.json", f"{name}.png", hens(name))
+    temperature(None, [path], tmp_path / "out", labels=labels)
+    last = pd.read_csv(tmp_path / "out/temperatures.csv").iloc[-1]
+    assert (last.file_name, last.category) == (f"'{name}.npy", f"'{name}")
+    assert "<script>" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
 def test_labels_on_a_larger_picture_of_a_matrix_land_on_its_temperatures(tmp_path):
     np.save(tmp_path / "a.npy", scene(2))
     shapes = [("hen", (2 * LEFTS[1], 12, 2 * LEFTS[1] + 40, 64))]
@@ -320,6 +331,21 @@ def test_a_worker_that_outlives_its_command_spoils_nothing(stills, tmp_path, mon
     assert files_of(tmp_path / "out") == files_of(tmp_path / "whole")
 
 
+def test_a_job_that_fails_is_named_the_rest_are_done_and_it_can_be_resumed(stills, tmp_path):
+    class Failing(Finder):
+        def detect(self, frame, min_score=None):
+            if frame.name == "more/c.npy":
+                raise InputError("out of memory")
+            return super().detect(frame)
+
+    (stills / "more").mkdir()
+    np.save(stills / "more/c.npy", scene())
+    done = temperature(Failing(), [stills], tmp_path / "out")
+    assert (done.frames, done.problems) == (2, ["out of memory"])
+    done = temperature(Finder(dies_at=1), [stills], tmp_path / "out", resume=True)
+    assert (done.frames, done.problems) == (3, [])
+
+
 def test_a_cluster_gives_the_serial_files_although_a_worker_dies(cluster, stills, tmp_path, no_figures):
     with VideoWriter(stills / "c.mp4", SIZE) as writer:
         for time_s in range(2 * readings.PART_FRAMES):
@@ -340,7 +366,8 @@ def test_a_cluster_gives_the_serial_files_although_a_worker_dies(cluster, stills
 
 
 def test_each_worker_loads_an_exported_model_itself(mmhen, cluster, trained_run, tmp_path):
-    assert mmhen("export", trained_run, "--out", exported := tmp_path / "hens.onnx").status == 0
+    exported = tmp_path / "hens.onnx"
+    assert mmhen("export", trained_run, "--out", exported).status == 0
     for seed in range(3):
         (folder := tmp_path / f"in/cage{seed}").mkdir(parents=True)
         write_image(folder / "a.png", colourise(Cage(Size(160, 224), seed).frame(0).celsius, (18, 42)))
