@@ -7,7 +7,7 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count, takewhile
@@ -50,7 +50,7 @@ class Outline(NamedTuple):
     """The cells of the temperature grid that were measured, and the head's box on that grid."""
 
     cells: Mask
-    head: tuple[int, int, int, int] | None
+    head: Sequence[int] | None
 
 
 @dataclass
