@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -31,6 +32,8 @@ _CONTAINERS = "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,mxf,ogg,dv,dhav,ifv
 """FFmpeg goes by a file's content, and its playlists and scripts would open other files and addresses."""
 # FFmpeg counts the padding of each row.
 _DECODER_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS * 11 // 10)}
+# Before 19, PyAV refuses a file whose title is not UTF-8 unless it is told otherwise.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _PLANAR_BYTES = {"nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 _SEEK_MARGIN_S = 0.5
 _FULL_RANGE = np.interp(np.arange(256), (16, 235), (0, 255)).round().astype(np.uint8)
@@ -106,7 +109,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
             str(path.resolve()),
             options=_DECODER_LIMIT,
             container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
-            metadata_errors="replace",
+            **_ANY_TITLE,
         )
     except (av.FFmpegError, OSError) as error:
         raise InputError(
@@ -195,7 +198,7 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
     """
     with _opened(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         # Times are counted in the stream's ticks, which are exact, and quicker than fractions.
         tick = stream.time_base or Fraction(1, av.time_base)
         second, period = float(1 / tick), float(1 / tick / (_believable(stream.guessed_rate) or 25))

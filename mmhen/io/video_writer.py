@@ -40,9 +40,10 @@ class VideoWriter:
             temporary = stack.enter_context(atomic_file(self._path))
             container = stack.enter_context(av.open(str(temporary.resolve()), "w"))
             self._stream = container.add_stream("libx264", options=dict(_ENCODER))
-            self._stream.height, self._stream.width = (side + side % 2 for side in self._size)
-            self._stream.pix_fmt = "yuv420p"
-            self._stream.time_base = self._stream.codec_context.time_base = _TICK
+            codec = self._stream.codec_context
+            codec.height, codec.width = (side + side % 2 for side in self._size)
+            codec.pix_fmt = "yuv420p"
+            self._stream.time_base = codec.time_base = _TICK
             self._muxer, self._stack = (
                 _Muxer(container, cut_pauses=self._path.suffix != PIECE_SUFFIX),
                 stack.pop_all(),

@@ -170,3 +170,11 @@ def test_any_damage_gives_frames_with_rising_times_or_a_refusal(samples, kind, c
         times = [frame.time_s for frame in frames]
         assert times == sorted(set(times))
         assert [frame.time_s for frame in decode_after(path, times[0])] == times[1:]
+
+
+def test_a_recorders_title_in_another_encoding_does_no_harm(tmp_path):
+    path = record(tmp_path / "pen.mkv", 3)
+    content = path.read_bytes()
+    assert b"Lavf" in content
+    path.write_bytes(content.replace(b"Lavf", "鸡舍".encode("gbk")))
+    assert len(list(read_video(path))) == 3
