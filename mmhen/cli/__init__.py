@@ -55,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(spread_cfg_options(list(sys.argv[1:] if arguments is None else arguments)), prog_name="mmhen")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except InputError as error:
         for problem in error.problems:
             notice(problem)

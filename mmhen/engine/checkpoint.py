@@ -14,6 +14,7 @@ from mmengine import Config
 from mmhen.engine.config import inner_dataset, nodes
 from mmhen.engine.weights_file import read_tensors
 from mmhen.errors import InputError
+from mmhen.io.card import read_card
 from mmhen.io.files import atomic_file
 from mmhen.structures import ModelCard
 
@@ -66,12 +67,7 @@ def read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Any]]:
     fields = content.get("mmhen")
     if not isinstance(fields, dict) or "state_dict" not in content:
         raise InputError(f"{path}: is not a checkpoint of mmhen. Train from it with mmhen train --weights.")
-    if fields.get("version") != VERSION:
-        raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
-    try:
-        return ModelCard(**{key: value for key, value in fields.items() if key != "version"}), content
-    except TypeError as error:
-        raise InputError(f"{path}: is damaged ({error}). Use another copy.") from error
+    return read_card(fields, VERSION, path), content
 
 
 def refuse_unknown_parts(card: ModelCard, path: Path) -> None:

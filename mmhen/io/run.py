@@ -1,21 +1,23 @@
 """A run folder: what one training wrote."""
 
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from mmhen.errors import InputError
 from mmhen.io.files import read_json, write_json, write_text
+from mmhen.io.partials import delete, partial_for
+from mmhen.progress import notice
 
 RUN_FILE = "run.json"
 VERSION = 1
 _HEADER: dict[str, Any] = {"format": "mmhen run", "version": VERSION}
+_LOCKED_HERE: set[Path] = set()
 
 
 def is_run(path: Path) -> bool:
@@ -42,7 +44,8 @@ class Run:
     def info(self) -> dict[str, Any]:
         path = self.folder / RUN_FILE
         info = read_json(path)
-        if not isinstance(info, dict) or info.get("format") != "mmhen run":
+        ours = isinstance(info, dict) and info.get("format") == _HEADER["format"]
+        if not (ours and isinstance(info.get("version"), int)):
             raise InputError(
                 f"{path}: does not describe an mmhen run. Give the folder that mmhen train wrote."
             )
@@ -54,32 +57,24 @@ class Run:
     def locked(self) -> Iterator[None]:
         """Keep other processes from training here. The system lets go when this one dies."""
         folder = self.folder.resolve()
-        lock = FileLock(folder.parent / f".{folder.name}.lock", blocking=False, is_singleton=True)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise InputError(
-                f"{self.folder}: another process is training here. Wait for it, or stop it."
-            ) from error
-        try:
+        if folder in _LOCKED_HERE:
             yield
-        finally:
-            if lock.lock_counter == 1:
-                # Windows refuses this, and deletes the file on release.
-                with suppress(OSError):
-                    Path(lock.lock_file).unlink()
-            lock.release()
+            return
+        with partial_for(folder) as claim:
+            if claim.rival:
+                raise InputError(f"{self.folder}: another process is training here. Wait for it, or stop it.")
+            _LOCKED_HERE.add(folder)
+            try:
+                yield
+            finally:
+                _LOCKED_HERE.remove(folder)
 
     def begin(self, **fields: Any) -> None:
         """Clear away an earlier run, in an order that leaves a sound run whenever it is cut short."""
         if is_run(self.folder):
             self.update(status="running")
             self.last.unlink(missing_ok=True)
-            for path in self.folder.iterdir():
-                if path.is_dir() and not path.is_symlink():
-                    shutil.rmtree(path)
-                elif path.name != RUN_FILE:
-                    path.unlink()
+            delete(*(path for path in self.folder.iterdir() if path.name != RUN_FILE))
         write_json(self.folder / RUN_FILE, _HEADER | {"status": "running"} | fields, indent=2)
 
     def update(self, **fields: Any) -> None:
@@ -104,7 +99,14 @@ def checkpoint_of(model: Path) -> Path:
     """The checkpoint that a MODEL argument stands for."""
     path = Run(model).best if model.is_dir() else model
     if path.is_file():
+        if is_run(model) and Run(model).info.get("status") == "running":
+            _warn_of_unfinished(model)
         return path
     if is_run(model):
         raise InputError(f"{model}: has no checkpoint yet. Go on with mmhen train --resume.")
     raise InputError(f"{model}: is no run folder and no checkpoint. Give the folder that mmhen train wrote.")
+
+
+@cache
+def _warn_of_unfinished(run: Path) -> None:
+    notice(f"Warning: {run} is unfinished, so this is its best step so far. Go on with mmhen train --resume.")

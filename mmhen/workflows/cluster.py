@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ from mmhen.progress import console, notice, track
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_CONNECT_S = 15
+_CONNECT_S, _LOOK_EVERY_S = 15, 10
 # The working folder belongs to a whole process, and so do PyTorch's seeds.
 _ONE_JOB_AT_A_TIME = threading.Lock()
 
@@ -36,14 +36,12 @@ def spread(
     with _connect(scheduler) as client:
         from distributed import KilledWorker
 
-        if not client.nthreads():
-            notice(f"{scheduler}: has no worker yet. Waiting for one.")
         place = __version__, Path.cwd(), out.absolute()
         # Dask would look into a job, and take its dataclasses and tuples for tasks.
         futures = [client.submit(_Errand(work, job, *place), pure=False) for job in jobs]
         for job in track(jobs, "On the cluster"):
             try:
-                result, said = futures.pop(0).result()
+                result, said = _result(client, futures.pop(0))
             except KilledWorker:
                 remedy = "Give the workers more memory, and resume."
                 result, said = InputError(f"{name(job)}: each worker that began it died. {remedy}"), ""
@@ -74,6 +72,18 @@ def _connect(scheduler: str) -> Any:
             f"--scheduler {scheduler}: no Dask scheduler answers there. Give the address that "
             "dask scheduler prints, such as tcp://127.0.0.1:8786."
         ) from error
+
+
+def _result(client: Any, future: Any) -> Any:
+    """Workers may come and go, as a queue grants them. The user is told when there is none."""
+    staffed = True
+    while not future.done():
+        had_workers, staffed = staffed, bool(client.nthreads())
+        if had_workers and not staffed:
+            notice("The cluster has no worker now. Waiting for one.")
+        with suppress(TimeoutError):
+            future.exception(timeout=_LOOK_EVERY_S)
+    return future.result()
 
 
 def _attempt(work: Callable[[Job], Result], job: Job) -> Result | InputError:

@@ -3,6 +3,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from distributed import LocalCluster
 
 from mmhen.errors import InputError
 from mmhen.progress import notice
@@ -35,11 +36,23 @@ def test_workers_give_what_one_process_gives_and_say_the_same(cluster, read, tmp
         assert "read a\nread c\n" in capsys.readouterr().err
 
 
-def test_a_job_that_kills_every_worker_is_named_and_the_others_are_done(cluster, read, tmp_path):
+def test_a_job_that_kills_every_worker_is_named_and_the_others_are_done(read, tmp_path):
     (tmp_path / "a").write_text("aa")
-    (_, lost), (_, done) = spread(read, ["poison", str(tmp_path / "a")], cluster.address, tmp_path, str)
+    local = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with local:
+        # Otherwise Dask would try it on four workers in turn.
+        local.scheduler.allowed_failures = 0
+        jobs = ["poison", str(tmp_path / "a")]
+        (_, lost), (_, done) = spread(read, jobs, local.scheduler_address, tmp_path, str)
     assert (str(lost).startswith("poison: each worker that began it died"), done) == (True, "aa")
-    cluster.client.wait_for_workers(2)
+
+
+def test_a_cluster_that_stops_is_one_line(read, tmp_path, monkeypatch):
+    local = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    # The notice that there is no worker is the moment to stop.
+    monkeypatch.setattr(module, "notice", lambda _: local.close())
+    with pytest.raises(InputError, match="has stopped"):
+        list(spread(read, "a", local.scheduler_address, tmp_path, str))
 
 
 def test_a_folder_that_the_workers_do_not_see_is_refused(cluster, read, tmp_path):
