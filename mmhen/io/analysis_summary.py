@@ -6,6 +6,8 @@ from inspect import isfunction
 from types import UnionType
 from typing import Any, get_args, get_origin
 
+from mmhen.io.mot_rows import FURTHEST_PX
+
 LONGEST_S = 366 * 86_400
 """Of a recording."""
 
@@ -39,7 +41,12 @@ _CLIP = {
     "offset_s": _within(0, LONGEST_S),
     "length_s": _within(0, LONGEST_S),
     "fps": _within(1e-6, 1e6),
-    "size": lambda size: fits(size, tuple[int, int]) and min(size) > 0 and size[0] * size[1] <= 10**8,
+    "size": lambda size: (
+        fits(size, tuple[int, int])
+        and min(size) > 0
+        and max(size) <= FURTHEST_PX
+        and size[0] * size[1] <= 10**8
+    ),
     # It names a folder.
     "digest": lambda digest: fits(digest, str) and bool(re.fullmatch("[0-9a-f]+", digest)),
 }

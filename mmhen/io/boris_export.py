@@ -11,6 +11,8 @@ from pathlib import Path
 from mmhen.errors import InputError
 from mmhen.io.boris_events import MOST_EVENTS, Event, Mark, Media, Observation, end_to_end, pair_marks
 
+MOST_CELLS = 5_000_000
+_DELIMITERS = "\t,;"
 _MISSING = ("", "na", "nan", "none")
 _LONGEST_S = 1e8
 """Three years. A later time counts from 1970."""
@@ -43,10 +45,13 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _rows(path: Path, text: str) -> list[Row]:
-    if text.count("\n") > MOST_EVENTS or text.count("\r") > MOST_EVENTS:
-        raise InputError(f"{path}: has over {MOST_EVENTS:,} lines. Export the observations that you need.")
+    if max(map(text.count, "\r\n")) > MOST_EVENTS or max(map(text.count, _DELIMITERS)) > MOST_CELLS:
+        raise InputError(
+            f"{path}: has over {MOST_EVENTS:,} lines or {MOST_CELLS:,} cells. Export the observations that "
+            "you need."
+        )
     opening = text[:100_000].splitlines()
-    marks = [mark for mark in "\t,;" if any(_is_header(line.split(mark)) for line in opening)]
+    marks = [mark for mark in _DELIMITERS if any(_is_header(line.split(mark)) for line in opening)]
     if not marks:
         raise InputError(
             f"{path}: is no BORIS project and no table of events. Give the .boris file, or an export of "

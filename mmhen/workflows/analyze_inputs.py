@@ -1,5 +1,6 @@
 """What `mmhen analyze` was pointed at: the model or detections, the files, their sheet and their zones."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,11 +13,11 @@ from mmhen.io.analysis_folder import is_analysis
 from mmhen.io.classes import class_key, nearest_class
 from mmhen.io.clock import parse_clock
 from mmhen.io.footage import arrange, video_clip
-from mmhen.io.image import MAX_PIXELS
 from mmhen.io.media import find_media
+from mmhen.io.mot_rows import FURTHEST_PX
 from mmhen.io.recordings import SheetRow, match_rows
 from mmhen.io.shapes import BadValueError
-from mmhen.io.video import is_video
+from mmhen.io.video import MAX_FRAME_PIXELS, is_video
 from mmhen.io.zones import drawn_size, read_zones
 from mmhen.progress import notice, track
 from mmhen.structures import Clip, Mask, Recording, Size
@@ -175,7 +176,7 @@ def with_zones(recording: Recording, settings: Settings) -> tuple[Recording, dic
         corners = [size[::-1], *(zone.box[2:] for zone in zones.values())]
         corners += [(left + 1, top + 1) for left, top, _, _ in settings.exclude]
         size = Size(max(bottom for _, bottom in corners), max(right for right, _ in corners))
-        if size.height * size.width > MAX_PIXELS:
+        if math.prod(size) > 2 * MAX_FRAME_PIXELS or max(size) > FURTHEST_PX:
             raise InputError("--exclude: lies outside any frame. Give LEFT,TOP,WIDTH,HEIGHT in pixels.")
     return replace(recording, clips=tuple(replace(clip, size=size) for clip in recording.clips)), zones
 

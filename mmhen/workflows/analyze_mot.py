@@ -13,9 +13,9 @@ from mmhen.analysis.bouts import SLACK_S
 from mmhen.errors import InputError
 from mmhen.io.files import quick_digest
 from mmhen.io.footage import video_clip
-from mmhen.io.image import MAX_PIXELS
 from mmhen.io.mot import DEFAULT_THRESHOLD, MOST_CLASSES, NO_CLASS, MotFile
 from mmhen.io.sampling import slots_of
+from mmhen.io.video import MAX_FRAME_PIXELS
 from mmhen.structures import Clip, Detections, Size
 from mmhen.tracking.given_ids import Birds, birds_behind
 from mmhen.workflows.analyze_settings import Settings
@@ -52,7 +52,8 @@ def mot_clip(path: Path, settings: Settings, video: Path | None = None) -> Clip:
         raise InputError(f"{path}: the detections are missing. Check the path.")
     rows, birds = _opened(path, settings)
     size = Size(*(max(1, math.ceil(side)) for side in rows.extent[::-1]))
-    if math.prod(size) > MAX_PIXELS:
+    # Boxes reach past the frame's edge.
+    if math.prod(size) > 1.25 * MAX_FRAME_PIXELS:
         raise InputError(
             f"{path}: has boxes as far out as {size.width}×{size.height}. They should be in pixels."
         )
