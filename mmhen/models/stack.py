@@ -1,14 +1,33 @@
-"""Imports MMDetection, with working operators and without its notes on extras that we never use."""
+"""Imports MMDetection, the maintained line or the original, and makes it ready to run."""
 
 import contextlib
 import importlib
 import io
 import warnings
 
-from mmhen.models import operators
+import torch
 
-with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-    warnings.simplefilter("ignore")
-    operators.install()
+from mmhen.errors import InputError
+
+# pip checks this too, unless it was run with --no-deps.
+if torch.__version__ < "2.10":
+    raise InputError(
+        f"torch {torch.__version__}: is too old. Before 2.10, a crafted checkpoint can run code even in its "
+        'restricted loader. Run: pip install --upgrade "torch>=2.10" torchvision'
+    )
+
+# The imports print notes on extras that we never use.
+with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+    importlib.import_module("mmhen.models.operators").install()
+    try:
+        _mmdet = importlib.import_module("mmdet")
+    except AssertionError as error:
+        raise InputError(f"MMDetection does not start: {error} See docs/install.md.") from error
     for _package in ("models", "datasets", "engine", "evaluation", "visualization"):
         importlib.import_module(f"mmdet.{_package}")
+
+# The original MMEngine finds "mmdet::" configs through pkg_resources, which setuptools no longer has.
+_configs = vars(importlib.import_module("mmengine.config.config"))
+_is_installed, _installed_path = _configs["is_installed"], _configs["get_installed_path"]
+_configs["is_installed"] = lambda name: name == "mmdet" or _is_installed(name)
+_configs["get_installed_path"] = lambda name: _mmdet.__path__[0] if name == "mmdet" else _installed_path(name)
