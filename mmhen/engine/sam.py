@@ -19,7 +19,7 @@ class Sam:
             from transformers import Sam2Model, Sam2Processor, logging
         except ImportError as error:
             raise InputError(
-                '--masks-from-boxes: needs transformers for SAM. Install it: pip install "transformers>=4.56"'
+                '--masks-from-boxes: needs transformers for SAM. Install it: pip install ".[sam]"'
             ) from error
         self._device = choose_device(device)
         # The checkpoint also holds the video model, and transformers warns about its unused parts.
@@ -29,6 +29,8 @@ class Sam:
             self._processor = Sam2Processor.from_pretrained(model)
             self._model = Sam2Model.from_pretrained(model, use_safetensors=True)
         except (OSError, ValueError) as error:
+            if getattr(error, "errno", None):  # The disk is at fault, not the model.
+                raise
             raise InputError(
                 f"{model}: cannot be loaded ({str(error).splitlines()[0]}). "
                 "Check the connection, or download it elsewhere and pass its folder as --sam-model."

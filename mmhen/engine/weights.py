@@ -13,8 +13,6 @@ from mmhen.engine.weights_fit import match_backbone, match_heads, resnet_blocks
 from mmhen.engine.weights_source import WeightsSource, pretrained_name, resolve_weights
 from mmhen.errors import InputError
 
-__all__ = ["WeightsUsed", "resolve_weights", "start_from_weights", "thaw"]
-
 
 @dataclass(frozen=True)
 class WeightsUsed:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.error import URLError
 from urllib.request import urlopen
 
 import huggingface_hub
@@ -22,6 +22,7 @@ from mmhen.progress import progress_bar
 RANDOM = "none"
 _TIMEOUT_S = 10
 _FILE_SUFFIXES = (".pth", ".pt", ".safetensors", ".bin", ".ckpt")
+_MODEL_ZOOS = ("https://download.pytorch.org/", "https://download.openmmlab.com/")
 _CATALOGUES = {"torchvision": get_torchvision_models, "open-mmlab": get_external_models}
 
 
@@ -129,15 +130,18 @@ def _download_from_hub(name: str) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(name, "model.safetensors"))
     except Exception as error:  # The client lets its HTTP library's errors through.
+        if isinstance(error, OSError) and error.errno:  # Those have no number. This is the disk's.
+            raise OSError(error.errno, error.strerror, huggingface_hub.constants.HF_HUB_CACHE) from error
         raise _UnavailableError(
             "Hugging Face is out of reach, or has no model.safetensors by that name"
         ) from error
 
 
 def _download(address: str) -> Path:
-    name = re.sub(r"[^\w.-]", "_", urlsplit(address).path.rpartition("/")[2])
-    if not re.search(r"-[0-9a-f]{8,}\.", name):
-        # Without a checksum in it, two addresses may share a name, such as best.pth.
+    name = re.sub(r"[^\w.-]", "_", re.split("[?#]", address)[0].rpartition("/")[2], flags=re.ASCII)[-120:]
+    if not (address.startswith(_MODEL_ZOOS) and re.search(r"-[0-9a-f]{8,}\.", name)):
+        # Two addresses may share a name, such as best.pth. A zoo's names hold a checksum, and torch's own
+        # downloads lie under them.
         name = f"{hashlib.sha256(address.encode()).hexdigest()[:12]}-{name}"
     path = Path(torch.hub.get_dir()) / "checkpoints" / name
     if path.is_file():
@@ -155,6 +159,10 @@ def _download(address: str) -> Path:
             read_tensors(temporary)
     except InputError as error:
         raise _UnavailableError("what the host sent is not a complete file of plain weights") from error
-    except (OSError, HTTPException) as error:
-        raise _UnavailableError(getattr(error, "reason", error)) from error
+    except URLError as error:
+        raise _UnavailableError(error.reason) from error
+    except (OSError, HTTPException, ValueError) as error:
+        if getattr(error, "filename", None):  # This machine's disk is at fault, and no substitute helps.
+            raise
+        raise _UnavailableError(error) from error
     return path

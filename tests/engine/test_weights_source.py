@@ -1,3 +1,4 @@
+import errno
 import io
 import threading
 from functools import partial
@@ -95,10 +96,10 @@ def test_downloads_are_kept_and_two_files_of_one_name_stay_apart(tmp_path, monke
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for value in (1, 2):
         (tmp_path / str(value)).mkdir()
-        torch.save({"w": torch.tensor(value)}, tmp_path / str(value) / "best.pth")
+        torch.save({"w": torch.tensor(value)}, tmp_path / str(value) / "best-20240101.pth")
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        addresses = [f"http://127.0.0.1:{server.server_port}/{value}/best.pth" for value in (1, 2)]
+        addresses = [f"http://127.0.0.1:{server.server_port}/{value}/best-20240101.pth" for value in (1, 2)]
         paths = [resolve_weights(config_of(50), address, False).path for address in addresses]
         server.shutdown()
     assert [torch.load(path)["w"] for path in paths] == [1, 2]
@@ -113,6 +114,19 @@ def test_a_login_page_is_not_kept_as_weights(monkeypatch, tmp_path):
     with pytest.raises(InputError, match="cannot be downloaded"):
         resolve_weights(config_of(50, "torchvision://resnet50"), None, False)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("name", ["torchvision://resnet50", "timm/resnet50.tv_in1k"])
+def test_a_full_disk_is_not_taken_for_a_host_that_is_down(monkeypatch, name):
+    def fill_the_disk(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(weights_source, "urlopen", lambda *_, timeout: io.BytesIO())
+    monkeypatch.setattr(weights_source, "progress_bar", fill_the_disk)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fill_the_disk)
+    with pytest.raises(OSError, match="No space") as failure:
+        resolve_weights(config_of(50, name), None, True)
+    assert failure.value.filename
 
 
 def test_the_papers_default_addresses_are_in_mmdetections_and_torchvisions_indexes(hosts_down):
