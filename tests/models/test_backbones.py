@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 import torch
 from mmdet.models import backbones
+from mmdet.registry import MODELS
 
+from mmhen.engine.config import CONFIGS, load_config
 from mmhen.errors import InputError
 from mmhen.models import CBAM, ResNet, TimmBackbone
 
@@ -79,3 +83,20 @@ def test_a_backbone_that_names_weights_downloads_nothing_by_itself():
     before = backbone.body.conv_stem.weight.clone()
     backbone.init_weights()
     assert torch.equal(before, backbone.body.conv_stem.weight)
+
+
+def test_the_manuals_recipe_for_another_backbone_builds_a_model_that_runs(tmp_path):
+    section = (
+        (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8").partition("### Backbones from")[2]
+    )
+    recipe = section.split("```")[1].removeprefix("python")
+    (tmp_path / "my_config.py").write_text(recipe.replace('"configs/', f'"{CONFIGS.as_posix()}/'))
+    model = MODELS.build(load_config(tmp_path / "my_config.py").model)
+    levels = model.extract_feat(torch.randn(2, 3, 64, 64))
+    masks = model.roi_head._mask_forward(levels, torch.tensor([[0.0, 8, 8, 40, 40]]))["mask_preds"]
+    assert masks.shape == (1, 1, 32, 32)
+
+
+def test_a_mistyped_network_is_named():
+    with pytest.raises(InputError, match="timm has no network 'resnett18'"):
+        TimmBackbone("resnett18", (1, 2, 3, 4))

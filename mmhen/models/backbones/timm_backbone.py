@@ -11,6 +11,8 @@ from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from mmhen.errors import InputError
+
 
 @MODELS.register_module()
 class TimmBackbone(BaseModule):
@@ -33,7 +35,10 @@ class TimmBackbone(BaseModule):
         out_norm: bool = False,
     ) -> None:
         super().__init__(init_cfg)
-        self.model_name = model_name
+        if not timm.is_model(model_name):
+            raise InputError(
+                f"model.backbone.model_name: timm has no network {model_name!r}. See timm.list_models()."
+            )
         self.norm_eval = norm_eval
         self.frozen_stages = frozen_stages
         body: Any = timm.create_model(
