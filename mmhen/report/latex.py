@@ -1,4 +1,4 @@
-"""Tables as LaTeX that pdfLaTeX, XeLaTeX and LuaLaTeX all compile, whatever the names in them."""
+"""Tables as LaTeX that compiles, whatever the names in them."""
 
 import re
 import unicodedata

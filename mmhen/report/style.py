@@ -1,5 +1,6 @@
 """The look of every figure. Figures are made without pyplot, so they need no display."""
 
+import io
 import math
 import re
 import warnings
@@ -35,6 +36,9 @@ _LINES = ("-", "--", "-.", ":")
 # For names in Chinese, Japanese or Korean, as far as the computer has them.
 _EAST_ASIAN_FONTS = ("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP")
 
+# Without its date, the same figure is the same file.
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -47,6 +51,7 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "legend.frameon": False,
     "savefig.dpi": DPI,
+    "svg.hashsalt": "mmhen",
     # Journals refuse the default Type 3 fonts.
     "pdf.fonttype": 42,
     # A name with dollar signs is not a formula, whatever the user's matplotlibrc says.
@@ -80,9 +85,11 @@ def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iter
         layout.execute(figure)
         figure.set_layout_engine(None)
         for path in paths:
+            # In memory, since Matplotlib's PDF writer turns a full disk into an error of its own.
+            drawn, kind = io.BytesIO(), path.suffix[1:].lower()
+            figure.savefig(drawn, format=kind, metadata=_UNDATED.get(kind))
             with atomic_file(path) as temporary:
-                # Without its date, the same figure is the same file.
-                figure.savefig(temporary, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+                temporary.write_bytes(drawn.getvalue())
 
 
 def _make_legible(figure: Figure) -> None:

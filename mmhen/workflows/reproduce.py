@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -190,20 +189,18 @@ def _run_all(jobs: list[Job], settings: Settings) -> None:
     if settings.scheduler:
         notice(f"The workers write each run's history.csv as they go, under {settings.out / 'runs'}.")
     work = partial(run_job, settings=settings)
-    with closing(spread(work, possible, settings.scheduler, settings.out, lambda _: "Its run")) as outcomes:
-        for place, job in enumerate(possible, 1):
-            doing = {"done": "already trained", "interrupted": "resuming"}.get(job.state, "training")
-            if job.state != "done" and not settings.scheduler:
-                doing += (
-                    f", about {spell_duration(Reproduction(settings.out, jobs).seconds_left)} left in all"
-                )
-            notice(f"[{place}/{len(possible)}] {job.config.stem}, seed {job.seed}: {doing}")
-            _, outcome = next(outcomes)
-            if isinstance(outcome, InputError):
-                outcome = replace(job, problem=str(outcome))
-            jobs[jobs.index(job)] = outcome
-            if outcome.problem:
-                notice(f"{'Refused' if outcome.refused else 'Failed'}: {outcome.problem}")
+    outcomes = spread(work, possible, settings.scheduler, settings.out, lambda _: "Its run")
+    for place, job in enumerate(possible, 1):
+        doing = {"done": "already trained", "interrupted": "resuming"}.get(job.state, "training")
+        if job.state != "done" and not settings.scheduler:
+            doing += f", about {spell_duration(Reproduction(settings.out, jobs).seconds_left)} left in all"
+        notice(f"[{place}/{len(possible)}] {job.config.stem}, seed {job.seed}: {doing}")
+        _, outcome = next(outcomes)
+        if isinstance(outcome, InputError):
+            outcome = replace(job, problem=str(outcome))
+        jobs[jobs.index(job)] = outcome
+        if outcome.problem:
+            notice(f"{'Refused' if outcome.refused else 'Failed'}: {outcome.problem}")
 
 
 def _problems(jobs: Sequence[Job]) -> Iterator[str]:

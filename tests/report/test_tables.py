@@ -1,9 +1,12 @@
 import csv
 import shutil
 import subprocess
+import sys
+from contextlib import ExitStack
 from html.parser import HTMLParser
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import example, given
@@ -71,6 +74,19 @@ def test_a_name_is_no_formula_in_a_figure_and_leaves_room_for_the_plot(tmp_path)
         first, second, third = (text.get_text() for text in texts)
         assert (first, second, third[:5], third[-4:]) == (names[0], "\ufffd.png", "first", "last")
     assert axes.get_position().width > 0.5
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+def test_a_disk_that_fills_within_a_pdf_is_told_as_a_full_disk(tmp_path):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with ExitStack() as after:
+        after.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        with pytest.raises(OSError, match="too large"), saved_figure(tmp_path / "a.pdf", height=2) as figure:
+            figure.add_subplot().imshow(np.random.default_rng(0).random((300, 300)), interpolation="none")
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_name_is_no_command_in_latex():

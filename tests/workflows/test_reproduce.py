@@ -9,7 +9,6 @@ from urllib.error import URLError
 import psutil
 import pytest
 import torch
-from filelock import FileLock
 
 from mmhen.engine import weights_source
 from mmhen.engine.config import CONFIGS
@@ -17,6 +16,7 @@ from mmhen.engine.hooks import RunFolderHook
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_split
 from mmhen.io.image import read_image, write_image
+from mmhen.io.partials import partial_for
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.run import Run
 from mmhen.report.reproduction import TableResult
@@ -256,7 +256,7 @@ def test_a_job_looks_afresh_and_wipes_neither_finished_work_nor_anothers(
     )
     best = (out / "runs/plain/seed0/best.pth", trained / "runs/plain/seed0/best.pth")
     assert not reproduce(paper, data, out, tables=[9]).problems
-    with FileLock(out / "runs/plain/.seed0.lock"):
+    with partial_for(out / "runs/plain/seed0"):
         monkeypatch.setattr(workflow, "fetch_weights", lambda *_: None)
         found = reproduce(paper, data, out, tables=[9], epochs=3, overwrite=True)
     assert "another process is training here" in found.problems[0]
