@@ -21,5 +21,5 @@ def is_blank(pixels: np.ndarray) -> bool:
     cells = cv2.resize(pixels[::step, ::step], _CELLS, interpolation=cv2.INTER_AREA)[
         _MARGIN_ROWS:-_MARGIN_ROWS
     ]
-    low, high = np.percentile(cells, (_STRAY_PERCENT, 100 - _STRAY_PERCENT), axis=(0, 1))
+    low, high = np.percentile(cells.astype(np.float32), (_STRAY_PERCENT, 100 - _STRAY_PERCENT), axis=(0, 1))
     return bool((high - low).max() < BLANK_LEVELS)

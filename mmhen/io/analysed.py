@@ -10,8 +10,8 @@ import pandas as pd
 
 from mmhen.errors import InputError
 from mmhen.io.analysis_folder import AnalysisFolder, is_analysis
-from mmhen.io.analysis_summary import LONGEST_S
 from mmhen.io.tidy import from_text
+from mmhen.structures.recording import LONGEST_S
 
 _TIMES = ["start_s", "end_s"]
 

@@ -7,9 +7,7 @@ from types import UnionType
 from typing import Any, get_args, get_origin
 
 from mmhen.io.mot_rows import FURTHEST_PX
-
-LONGEST_S = 366 * 86_400
-"""Of a recording."""
+from mmhen.structures.recording import LONGEST_S
 
 
 def fits(value: Any, shape: Any) -> bool:

@@ -112,8 +112,8 @@ def _media(rows: list[Row]) -> tuple[list[Media], float]:
         return end_to_end(paths, lengths), sum(lengths)
     named = dict.fromkeys(first["player1"].split(";") if "player1" in first else ())
     for row in sorted(rows, key=lambda row: _seconds(row, "starts" if "starts" in row else "time")):
-        path = row.get("mediafile") or row.get("mediafilepath") or ""
-        if path.lower() not in (*_MISSING, "live"):
+        path = row.get("mediafile") or row.get("mediafilepath") or row.get("mediafilename") or ""
+        if path.lower() not in (*_MISSING, "live", "not found"):
             named[path] = None
     total = _seconds(first, "totallength", optional=True) if named else math.nan
     return end_to_end(list(named), [total if len(named) == 1 else math.nan] * len(named)), total

@@ -10,13 +10,13 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
-from mmhen.io.analysis_summary import LONGEST_S
 from mmhen.io.clock import clock_in_name
 from mmhen.io.files import quick_digest
 from mmhen.io.names import folded
 from mmhen.io.recordings import SheetRow
 from mmhen.io.video import decode_video, video_info
 from mmhen.structures import Clip, Recording
+from mmhen.structures.recording import LONGEST_S
 
 LONGEST_OVERLAP_S = 30
 """Recorders repeat a few seconds at the start of each file. More is another camera, or a wrong time."""

@@ -12,10 +12,10 @@ from typing import TextIO
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.io.analysis_summary import LONGEST_S
 from mmhen.io.files import atomic_file
 from mmhen.io.mot_rows import LAST_FRAME, ROW, read_rows
 from mmhen.structures import Detections
+from mmhen.structures.recording import LONGEST_S
 
 NO_CLASS = -1
 DEFAULT_THRESHOLD = 0.25

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from mmhen.structures.mask import Size
 
+LONGEST_S = 366 * 86_400
+"""Of a recording. More is a wrong date or frame rate."""
+
 
 @dataclass(frozen=True)
 class Clip:

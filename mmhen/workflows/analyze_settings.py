@@ -7,8 +7,9 @@ from typing import Any
 from mmhen.analysis.bouts import BoutRule
 from mmhen.errors import InputError
 from mmhen.io.analysis_folder import plain
-from mmhen.io.analysis_summary import LONGEST_S, fits
+from mmhen.io.analysis_summary import fits
 from mmhen.io.cut import Cut
+from mmhen.structures.recording import LONGEST_S
 
 _RANGES = {
     "birds": ("--birds", 1, 10**7, "a number of birds"),
@@ -66,12 +67,13 @@ class Settings:
         }
         given |= {name: str(given[name]) for name in ("start", "since", "until") if name in given}
         given |= {name: [given[name]] for name in ("classes", "behaviours") if fits(given.get(name), str)}
-        merged = {name: value for name, value in (earlier | given).items() if name in kinds}
+        merged: dict[str, Any] = {name: value for name, value in (earlier | given).items() if name in kinds}
         if wrong := [name for name, value in merged.items() if not fits(value, kinds[name])]:
             source = "" if wrong[0] in given else " in analysis.json"
             raise InputError(f"{wrong[0]}{source}: cannot be {merged[wrong[0]]!r:.80}. Give another value.")
         merged["exclude"] = list(map(tuple, merged.get("exclude", ())))
-        return cls(**merged | {name: tuple(value) for name, value in merged.items() if type(value) is list})
+        merged |= {name: tuple(value) for name, value in merged.items() if type(value) is list}
+        return cls(**merged)
 
     def __post_init__(self) -> None:
         problems = [
