@@ -7,6 +7,8 @@ _strides = [8, 16, 32]
 
 model = dict(
     type="LiteRCNN",
+    # Black, as around a turned window. A model that has never seen the usual grey finds no birds beside it.
+    data_preprocessor=dict(pad_value=-2),
     backbone=dict(
         _delete_=True,
         type="TimmBackbone",

@@ -52,7 +52,8 @@ class _Graph(nn.Module):
         pixels = (pixels - preprocessor.mean.flatten()) / preprocessor.std.flatten()
         spare = [(divisor - side % divisor) % divisor for side in (width, height)]
         # Channels move to the front last, which a runtime that keeps them last can then skip.
-        pixels = functional.pad(pixels, (0, 0, 0, spare[0], 0, spare[1])).permute(0, 3, 1, 2)
+        pixels = functional.pad(pixels, (0, 0, 0, spare[0], 0, spare[1]), value=preprocessor.pad_value)
+        pixels = pixels.permute(0, 3, 1, 2)
         levels = self.model.extract_feat(pixels)
         corner = torch._shape_as_tensor(image)[[1, 0, 1, 0]].float()
 

@@ -51,7 +51,7 @@ def assert_same_birds(ours, theirs):
 
 def test_an_exported_model_finds_what_its_checkpoint_finds_at_any_size(trained_run, model, images):
     checkpoint, pixels = load_model(trained_run), read_image(images[0])
-    for view in (pixels, read_image(images[5]), pixels[:123, 5:].copy(), pixels.repeat(3, 0).repeat(3, 1)):
+    for view in (pixels, read_image(images[5]), pixels[:140, 5:].copy(), pixels.repeat(3, 0).repeat(3, 1)):
         assert_same_birds(model.detect(Frame("", view), 0.2), checkpoint.detect(Frame("", view), 0.2))
 
 

@@ -37,6 +37,12 @@ def test_it_finds_the_birds_in_cages_that_it_has_not_seen(trained_run, mmhen, tm
         assert word in outcome.out
 
 
+def test_it_finds_them_in_a_frame_that_needs_more_padding_than_any_in_training(trained_run, image):
+    model, pixels = load_detector(trained_run), read_image(image.path)
+    whole, cut = (model.detect(Frame("", view)) for view in (pixels, pixels[:140]))
+    assert len(cut) >= len(whole) / 2 > 0
+
+
 def test_a_checkpoint_alone_and_with_its_config_scores_as_its_run_does(trained_run, cages, tmp_path):
     checkpoint = shutil.copy(trained_run / "best.pth", tmp_path / "moved.pth")
     expected = testing.test(trained_run).to_json()["segm"]
