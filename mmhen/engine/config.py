@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,17 @@ def load_config(path: Path, cfg_options: Mapping[str, Any] | None = None) -> Con
             raise InputError(f"{path}: states no {key}. Start from a whole config, such as lite.")
     init_default_scope("mmdet")
     return config
+
+
+@contextmanager
+def refusing_a_bad_model() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, LookupError, ValueError, AssertionError, RuntimeError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"The config's model cannot be built ({cause}). Mend it, or --cfg-options."
+        ) from error
 
 
 def nodes(tree: Any) -> Iterator[dict[str, Any]]:

@@ -13,7 +13,7 @@ from mmdet.registry import MODELS
 from mmengine import Config
 from torch.utils.flop_counter import FlopCounterMode
 
-from mmhen.engine.config import inner_dataset
+from mmhen.engine.config import inner_dataset, refusing_a_bad_model
 from mmhen.engine.device import choose_device
 from mmhen.imaging.fit import padded, resized
 
@@ -40,7 +40,7 @@ def available_memory(device: str | None = None) -> int:
 
 def estimate_cost(config: Config, device: str | None = None, train_all: bool = False) -> Cost:
     """For a config fitted to its data. `train_all` counts frozen layers too, as for random weights."""
-    with torch.device("meta"):
+    with refusing_a_bad_model(), torch.device("meta"):
         model = MODELS.build(copy.deepcopy(config.model)).train()
     if train_all:
         model.requires_grad_(True)
@@ -51,6 +51,7 @@ def estimate_cost(config: Config, device: str | None = None, train_all: bool = F
         return tensor
 
     with (
+        refusing_a_bad_model(),
         FlopCounterMode(display=False) as counter,
         torch.autograd.graph.saved_tensors_hooks(keep, lambda x: x),
     ):

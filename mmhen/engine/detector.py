@@ -96,9 +96,14 @@ def load_detector(
         card = replace(card, model=model, pipeline=pipeline)
     init_default_scope("mmdet")
     try:
-        model = MODELS.build(Config({"model": copy.deepcopy(card.model)}).model)
-        torch.nn.Module.load_state_dict(model, content["state_dict"])
-    except (RuntimeError, TypeError, KeyError, AssertionError) as error:
+        # First without its numbers, since a card can state any size and the tensors cannot.
+        for place in "meta", "cpu":
+            with torch.device(place):
+                model = MODELS.build(Config({"model": copy.deepcopy(card.model)}).model)
+            torch.nn.Module.load_state_dict(
+                model, {name: tensor.to(place) for name, tensor in content["state_dict"].items()}
+            )
+    except (RuntimeError, TypeError, LookupError, ValueError, AssertionError, AttributeError) as error:
         remedy = f"Give the config that it was trained with, not {config}" if config else "Use another copy"
         raise InputError(f"{path}: its tensors do not fit the model. {remedy}.") from error
     batched = parallel and target.type == "cuda"

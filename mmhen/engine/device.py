@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import zlib
 
 import torch
 
@@ -16,6 +17,15 @@ def choose_device(name: str | None) -> torch.device:
     if ("cuda:0" if name == "cuda" else name) not in known:
         raise InputError(f"--device {name}: this machine has no such device. Choose from {', '.join(known)}.")
     return torch.device(name)
+
+
+def describe_machine(device: str | None) -> str:
+    """To stand beside a speed. Its name stays out of tables that are passed on: a laptop's is its owner's."""
+    name = f"machine {zlib.crc32(platform.node().encode()) % 2**16:04x}"
+    if (chosen := choose_device(device)).type == "cuda":
+        return f"{name} ({torch.cuda.get_device_name(chosen)})"
+    threads = torch.get_num_threads()
+    return f"{name} ({threads} CPU thread{'s' * (threads > 1)})"
 
 
 def reuse_freed_memory() -> None:

@@ -11,9 +11,8 @@ from mmengine.logging import MMLogger
 from mmengine.runner import set_random_seed
 
 from mmhen.engine.checkpoint import model_and_pipeline, read_checkpoint
-from mmhen.engine.config import inner_dataset
+from mmhen.engine.config import inner_dataset, refusing_a_bad_model
 from mmhen.engine.weights import WeightsUsed, start_from_weights, thaw
-from mmhen.errors import InputError
 from mmhen.io.run import Run
 from mmhen.structures import ModelCard
 
@@ -37,13 +36,8 @@ def build_model(config: Config) -> torch.nn.Module:
     # Otherwise MMEngine prints three lines about every tensor that it initialises.
     MMLogger.get_current_instance().setLevel("CRITICAL")
     set_random_seed(config.randomness.seed)
-    try:
+    with refusing_a_bad_model():
         return MODELS.build(copy.deepcopy(config.model))
-    except (TypeError, KeyError, ValueError, AssertionError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(
-            f"The config's model cannot be built ({cause}). Mend it, or --cfg-options."
-        ) from error
 
 
 def start(model: torch.nn.Module, config: Config, weights: str | None, substitute: bool) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from mmhen.errors import InputError
 from mmhen.io.partials import PARTIAL, clear_leftovers, delete, move, partial_for
 
 MAX_JSON_BYTES = 200_000_000
+_DIGESTED_END_BYTES = 2**20
 MAX_NESTING = 64
 """Of lists and objects, in JSON and YAML. No format that we read needs ten."""
 
@@ -138,13 +139,21 @@ def file_digest(path: Path | None) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
-def quick_digest(path: Path, end_bytes: int = 2**20) -> str:
+def quick_digest(path: Path) -> str:
     """Of a file's length and its two ends, so that a moved video is known again without being read."""
     length = path.stat().st_size
     with path.open("rb") as file:
-        head = file.read(end_bytes)
-        file.seek(max(0, length - end_bytes))
+        head = file.read(_DIGESTED_END_BYTES)
+        file.seek(max(0, length - _DIGESTED_END_BYTES))
         return hashlib.sha256(b"%d" % length + head + file.read()).hexdigest()[:16]
+
+
+def digest_if_readable(path: Path) -> str:
+    """For one of many inputs, whose reader will name it if it cannot be read."""
+    try:
+        return quick_digest(path)
+    except OSError:
+        return "unreadable"
 
 
 def visible_files(folder: Path) -> list[Path]:

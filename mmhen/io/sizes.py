@@ -11,6 +11,8 @@ from mmhen.io.image import image_size, opened_image
 from mmhen.io.matrix import is_matrix, read_matrix
 from mmhen.io.reading import NO_IMAGE, Reading, Sheet
 from mmhen.io.shapes import BadValueError, bounds
+from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.sequence import sequence_info
 from mmhen.structures import Mask, Size
 
 TURNED = "images labelled without their EXIF rotation: the labels were turned upright with them"
@@ -20,9 +22,11 @@ _MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, Tr
 
 
 def labelled_size(source: Path | BinaryIO, place: object = None) -> Size:
-    """Of an image, or of a matrix of temperatures, which a label file may name in place of one."""
+    """Of an image, or of a matrix or a FLIR sequence, which a label file may name in place of one."""
     if isinstance(source, Path) and is_matrix(source):
         return Size(*read_matrix(source)[0].shape)
+    if isinstance(source, Path) and is_sequence(source):
+        return sequence_info(source).size
     return image_size(source, place)
 
 

@@ -1,5 +1,6 @@
 """Independent jobs, done in turn or spread over a Dask cluster."""
 
+import multiprocessing
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, suppress
@@ -110,6 +111,8 @@ class _Errand:
                 f"{hidden[0]}: a worker does not see this folder. Work in a folder that every machine "
                 "has at the same path."
             )
+        # Dask's workers are daemons, which may start no processes. A loader with num_workers does.
+        multiprocessing.current_process().daemon = False
         with _ONE_JOB_AT_A_TIME, chdir(self.cwd), console.capture() as said:
             result = _attempt(self.work, self.job)
         return result, said.get()

@@ -18,7 +18,7 @@ from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.workflows.common_data import common_data
 from mmhen.workflows.rows import Rows, name_rows, row_named
 from mmhen.workflows.score import is_model, read_labelled_split, score_results
-from mmhen.workflows.timing import predict_timed
+from mmhen.workflows.test import predict_split
 
 MAX_SCENES = 12
 
@@ -72,9 +72,9 @@ def compare(
 
     found = _read_all_results(paths, truth, Path(names) if names else None)
     for path in filter(is_model, dict.fromkeys(paths)):
-        tested, machine = predict_timed(path, folder, split, device)
+        tested = predict_split(path, folder, split, device)
         found[path] = _Found(
-            tested.truth.classes, tested.predictions, tested.threshold, tested.ms_per_image, machine
+            tested.truth.classes, tested.predictions, tested.threshold, tested.ms_per_image, tested.timed_on
         )
     # A model may know classes that this data set lacks.
     truth = truth.with_classes(

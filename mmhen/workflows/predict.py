@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_folder, file_digest, quick_digest
+from mmhen.io.files import atomic_folder, digest_if_readable, file_digest
 from mmhen.io.image import is_image
 from mmhen.io.labels import Format, write_labels
 from mmhen.io.media import find_media, is_footage
@@ -84,7 +84,10 @@ def predict(
     settings = {"model": _model_digest(model, weights)} | {
         f"--{name}": value for name, value in options.items()
     }
-    digests = {name: _digest(path) for name, path in track(files.items(), "Listing the inputs", len(files))}
+    digests = {
+        name: digest_if_readable(path)
+        for name, path in track(files.items(), "Listing the inputs", len(files))
+    }
 
     totals = folder.begin({"settings": settings, "inputs": digests}, resume)
     if totals is None:
@@ -127,13 +130,6 @@ def _model_digest(model: Model, path: Path | None) -> str:
     """The card shows what a config has changed."""
     card = json.dumps(asdict(model.card), default=str).encode()
     return hashlib.sha256(card).hexdigest()[:16] + file_digest(path and checkpoint_of(path))
-
-
-def _digest(path: Path) -> str:
-    try:
-        return quick_digest(path, end_bytes=2**16)
-    except OSError:
-        return "unreadable"
 
 
 def _write_labels(

@@ -1,7 +1,6 @@
 """Running one of a paper's trainings, here or on a worker."""
 
 import gc
-import multiprocessing
 import traceback
 
 from mmhen.engine.weights_source import NoWeightsError
@@ -16,7 +15,7 @@ from mmhen.workflows.reproduce_plan import (
     refuse_stale,
     refuse_too_large,
 )
-from mmhen.workflows.timing import predict_timed
+from mmhen.workflows.test import predict_split
 from mmhen.workflows.train import train
 
 
@@ -26,9 +25,6 @@ def run_job(job: Job, settings: Settings) -> Job:
     The job comes back with its new state or its problem. A disk's error is raised: no row would fare better.
     """
     log = job.run.folder.with_suffix(".error.txt")
-    if settings.scheduler:
-        # Dask's workers are daemons, which may start no processes. A loader with num_workers does.
-        multiprocessing.current_process().daemon = False
     try:
         with job.run.locked():
             log.unlink(missing_ok=True)
@@ -38,7 +34,7 @@ def run_job(job: Job, settings: Settings) -> Job:
             refuse_too_large(job, free_memory(settings))
             if not job.problem:
                 _train(job, settings)
-                predict_timed(job.run.folder, settings.data, "test", settings.device)
+                predict_split(job.run.folder, settings.data, "test", settings.device)
                 job.state = "done"
     except NoWeightsError as error:
         job.refused = True

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest, quick_digest, read_json, remove_partials, write_json
+from mmhen.io.files import digest_if_readable, file_digest, read_json, remove_partials, write_json
 from mmhen.io.partials import delete
 from mmhen.io.readings import Shelf
 from mmhen.io.thermal.colourised import picture_beside
@@ -67,7 +67,7 @@ class Store:
 
     def __init__(self, out: Path, settings: dict[str, Any], sources: Mapping[str, Source]) -> None:
         self.out, self.settings, self._batches = out, settings, batches(sources)
-        self._prints = {name: _fingerprint(sources[name].path) for name in sorted(sources)}
+        self._prints = {name: digest_if_readable(sources[name].path) for name in sorted(sources)}
         self.shelves = self._shelves(self._prints)
         self._earlier: Any = None
 
@@ -136,10 +136,3 @@ class Store:
 
 def _digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
-
-
-def _fingerprint(path: Path) -> str:
-    try:
-        return quick_digest(path)
-    except OSError:
-        return "unreadable"

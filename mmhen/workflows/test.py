@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -22,6 +22,8 @@ from mmhen.structures import Frame, Instances, LabelSet, ModelCard
 from mmhen.workflows.models import load_model
 from mmhen.workflows.score import read_labelled_split
 
+_CACHE_VERSION = "1"
+
 
 @dataclass(frozen=True)
 class SplitPredictions:
@@ -31,7 +33,8 @@ class SplitPredictions:
     predictions: dict[str, Instances]
     threshold: float
     ms_per_image: float
-    data: Path
+    timed_on: str
+    """A run keeps its predictions, so this may be another machine."""
 
 
 def test(
@@ -50,7 +53,8 @@ def test(
     found = predict_split(
         Path(model), Path(data) if data else None, split, device, Path(config) if config else None
     )
-    return score(found.truth, found.predictions, found.threshold, birds, found.ms_per_image)
+    scores = score(found.truth, found.predictions, found.threshold, birds, found.ms_per_image)
+    return replace(scores, timed_on=(found.timed_on,))
 
 
 def predict_split(
@@ -67,13 +71,17 @@ def predict_split(
     cache = None
     if is_run(model) and config is None:
         files = [checkpoint, data / "annotations" / f"{split}.json", *(image.path for image in truth.images)]
-        key = hashlib.sha256(" ".join([__version__, *map(file_digest, files)]).encode()).hexdigest()
+        key = hashlib.sha256(
+            " ".join([__version__, _CACHE_VERSION, *map(file_digest, files)]).encode()
+        ).hexdigest()
         cache = model / "predictions" / f"{split}-{key[:12]}"
         if (cache / "info.json").is_file():
             info = read_json(cache / "info.json")
             truth = truth.with_classes(info["classes"])
             predictions = read_results(cache / "results.json", truth)
-            return SplitPredictions(truth, predictions, info["threshold"], info["ms_per_image"], data)
+            return SplitPredictions(
+                truth, predictions, info["threshold"], info["ms_per_image"], info["timed_on"]
+            )
 
     detector = load_model(checkpoint, device=device, config=config)
     refuse_other_mapping(truth, detector.card.grey_range, data)
@@ -91,14 +99,22 @@ def predict_split(
         start = time.perf_counter()
         predictions[image.name] = detector.detect(frame, SCORE_FLOOR).renumbered(detector.classes, classes)
         seconds += time.perf_counter() - start
-    ms_per_image = 1000 * seconds / len(predictions)
+    ms_per_image, timed_on = 1000 * seconds / len(predictions), _this_machine(checkpoint, device)
     if cache:
         ids = cast(dict[str, dict], truth.info.get(COCO_IDS, {})).get("images", {})
         entries = (ResultEntry(name, birds, ids.get(name)) for name, birds in predictions.items())
         write_results(cache / "results.json", entries, classes)
         info = {"classes": classes, "threshold": detector.threshold, "ms_per_image": ms_per_image}
-        write_json(cache / "info.json", info)
-    return SplitPredictions(truth, predictions, detector.threshold, ms_per_image, data)
+        write_json(cache / "info.json", info | {"timed_on": timed_on})
+    return SplitPredictions(truth, predictions, detector.threshold, ms_per_image, timed_on)
+
+
+def _this_machine(checkpoint: Path, device: str | None) -> str:
+    if is_exported(checkpoint):
+        return "this machine, exported"
+    from mmhen.engine.device import describe_machine
+
+    return describe_machine(device)
 
 
 def trained_on(checkpoint: Path) -> Path:

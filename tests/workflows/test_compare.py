@@ -64,9 +64,9 @@ def data(tmp_path, monkeypatch):
     def canned(model, folder, split, device):
         truth = read_split(folder, split)
         found = finding([0.9] * Run(model).info["finds"], truth)
-        return SplitPredictions(truth, found, 0.5, 20.0, folder), f"the machine of {model.name}"
+        return SplitPredictions(truth, found, 0.5, 20.0, f"the machine of {model.name}")
 
-    monkeypatch.setattr(workflow, "predict_timed", canned)
+    monkeypatch.setattr(workflow, "predict_split", canned)
     return make_dataset(tmp_path / "data")
 
 

@@ -188,3 +188,23 @@ def test_one_of_mmdetections_own_configs_trains_with_our_parts_and_is_tested(dat
     assert mmhen("train", config, *arguments, "--cfg-options", *small).status == 0
     assert mmhen("test", tmp_path / "run", "--json", tmp_path / "scores.json").status == 0
     assert 0 <= json.loads((tmp_path / "scores.json").read_text())["segm"]["AP"] <= 1
+
+
+@pytest.mark.parametrize("option", ["model.neck.in_channels=[1,2,3]", "model.neck.widht=3"])
+def test_a_model_that_cannot_be_built_is_one_line(data, tmp_path, mmhen, option):
+    outcome = mmhen("train", "--data", data, "--work-dir", tmp_path / "run", "--cfg-options", option)
+    assert (outcome.status, outcome.err.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
+
+
+def test_a_resume_after_an_image_was_replaced_is_refused(data, run, tmp_path):
+    copy = shutil.copytree(data, tmp_path / "data")
+    first, second, *_ = sorted(copy.glob("images/*/*.png"))
+    shutil.copy(second, first)
+    with pytest.raises(InputError, match="other training images"):
+        train(copy, run.folder, resume=True)
+
+
+def test_an_unfinished_run_does_not_pass_for_a_finished_one(run, tmp_path, mmhen):
+    copy = Run(shutil.copytree(run.folder, tmp_path / "run"))
+    copy.update(status="running")
+    assert "is unfinished" in mmhen("test", copy.folder).err
