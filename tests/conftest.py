@@ -132,3 +132,11 @@ def trained_run(kept, cages):
         return kept / "run"
     options = {"train_cfg.max_iters": 160, "train_cfg.val_interval": 160}
     return train("lite_acfpn_cbam", cages, kept / "run", resume=True, cfg_options=options).folder
+
+
+@pytest.fixture(scope="session")
+def exported(trained_run, tmp_path_factory):
+    """`trained_run` as an exported model, which may have any name."""
+    from mmhen.workflows.export import export
+
+    return export(trained_run, tmp_path_factory.mktemp("export") / "hens.model")

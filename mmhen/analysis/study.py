@@ -5,11 +5,12 @@ from functools import cached_property
 
 import pandas as pd
 
+from mmhen.analysis.bird_names import names_birds
 from mmhen.analysis.bouts import BoutRule
 from mmhen.analysis.measures import Measures, density_table
 from mmhen.analysis.treatments import compare_treatments, pen_values
 from mmhen.errors import InputError
-from mmhen.io.classes import class_key
+from mmhen.io.classes import CAGED_CLASSES, class_key
 from mmhen.progress import spell_duration
 from mmhen.structures import Recording
 
@@ -65,7 +66,7 @@ class Study:
         pens = pen_values(pd.concat(rows)) if rows else None
         return pens if pens is not None and pens["treatment"].nunique() > 1 else None
 
-    def cautions(self, rule: BoutRule) -> list[str]:
+    def cautions(self, rule: BoutRule, classes: Sequence[str]) -> list[str]:
         cautions = [line for one in self.measures for clip in one.recording.clips for line in clip.cautions]
         if len(cautions) > _MOST_OF_FILES:
             cautions[_MOST_OF_FILES:] = [
@@ -78,6 +79,16 @@ class Study:
                 f"{first['recording']}: has {first['detections_per_frame']:.1f} detections a frame, but a "
                 f"flock of {first['birds']}. Per-hen figures are too high: check the flock size, or exclude "
                 "other pens."
+            )
+        # A huddle is one detection of many birds.
+        every_bird = any(map(names_birds, classes)) and not set(classes) & set(CAGED_CLASSES)
+        found = recordings["detections_per_frame"]
+        if every_bird and len(sparse := recordings[(found > 0) & (found < 0.5 * recordings["birds"])]):
+            first = sparse.iloc[0]
+            cautions.append(
+                f"{first['recording']}: has {first['detections_per_frame']:.1f} detections a frame, in a "
+                f"flock of {first['birds']}. Unless the others are out of view, the model misses most birds: "
+                "outline every bird in some frames of this camera, and train again."
             )
         if (blank_s := recordings["blank_s"].sum()) > 0:
             cautions.append(

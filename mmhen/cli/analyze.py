@@ -114,6 +114,7 @@ def command(
       mmhen analyze pen1 --max-gap 5 --zones feeders.json --out pen1_zones
       mmhen analyze --detections yolo.txt --fps 25 --birds 30 --out pen2
     """
+    from mmhen.analysis.bird_names import names_birds
     from mmhen.imaging.zones import Zone
     from mmhen.workflows.analyze import REPORT, analyze
 
@@ -168,6 +169,8 @@ def command(
     )
     if len(done.budget) > _MOST_ROWS:
         say(f"budget.csv has {len(done.budget) - _MOST_ROWS} more rows.")
+    if not behaviour and all(map(names_birds, done.budget["behaviour"])):
+        say("These classes name birds, not behaviours: a bout is a stretch for which a bird was followed.")
     for caution in done.cautions:
         say(caution)
     opening = f"open {REPORT}. Beside it are" if report else "it holds"

@@ -10,7 +10,9 @@ from mmhen.cli.scores import print_scores
 
 def command(
     out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("work_dirs/demo"),
-    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 450,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Training steps, for a quicker or better model.")
+    ] = None,
     weights: Annotated[
         str | None, typer.Option(help="Without internet: a MobileNetV3 file, or none for random.")
     ] = None,
@@ -23,9 +25,9 @@ def command(
     Example:
       mmhen demo
     """
-    from mmhen.workflows.demo import demo
+    from mmhen.workflows.demo import STEPS, demo
 
-    print_scores(demo(out, steps=steps, weights=weights, overwrite=overwrite, device=device).scores)
+    print_scores(demo(out, steps=steps or STEPS, weights=weights, overwrite=overwrite, device=device).scores)
     say("The footage is simulated, so these scores say nothing about real birds.")
     say(f"Wrote {out}: look at predictions.png, predictions/overlays/cage.mp4 and run/curves.png.")
     say("The reports are preening/report.html, huddles/report.html and temperature/report.html.")

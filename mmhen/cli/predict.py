@@ -57,7 +57,10 @@ def command(
         device=device,
         runtime=runtime,
     )
-    say(f"Found {done.birds} birds in {done.frames} frames, at a score of {done.threshold:.2f} or more.")
+    say(
+        f"Found {done.birds / max(done.frames, 1):.1f} birds a frame ({done.birds} in {done.frames} frames), "
+        f"at a score of {done.threshold:.2f} or more."
+    )
     say(f"Wrote {out / RESULTS}" + (f" and {out / OVERLAYS}." if overlays else "."))
     if done.labels:
         say(f"Wrote {done.labels}: model-labelled, to be corrected in {to}.")

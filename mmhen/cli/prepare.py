@@ -179,7 +179,6 @@ def _print(prepared: "Prepared") -> None:
             more = f" and {len(held.groups) - _GROUPS_SHOWN} more" if held.groups[_GROUPS_SHOWN:] else ""
             say(f"  {split}: {', '.join(held.groups[:_GROUPS_SHOWN])}{more}")
     print_remarks(prepared.remarks)
-    say(
-        f"Wrote {prepared.folder}, with this summary in {SUMMARY}. Look over {CONTACT_SHEET} there, then run:"
-    )
+    say(f"Wrote {prepared.folder}, with this summary in {SUMMARY}.")
+    say(f"Look over {CONTACT_SHEET} there: a model learns not to find what has no outline. Then run:")
     say(f"  mmhen train --data {prepared.folder} --work-dir work_dirs/{prepared.folder.resolve().name}")

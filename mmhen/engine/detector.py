@@ -87,13 +87,13 @@ def load_detector(
         refuse_unknown_parts(card, path)
     else:
         settings = fit_to_classes(load_config(config), card.classes, card.image_size)
-        model, pipeline = model_and_pipeline(settings)
+        layout, pipeline = model_and_pipeline(settings)
         if settings.get("anchors_from_data"):
             learnt = card.model.get("rpn_head", {}).get("anchor_generator", {})
-            model["rpn_head"]["anchor_generator"] |= {
+            layout["rpn_head"]["anchor_generator"] |= {
                 key: learnt[key] for key in {"scales", "ratios"} & set(learnt)
             }
-        card = replace(card, model=model, pipeline=pipeline)
+        card = replace(card, model=layout, pipeline=pipeline)
     init_default_scope("mmdet")
     try:
         # First without its numbers, since a card can state any size and the tensors cannot.

@@ -2,7 +2,6 @@
 
 import ctypes
 import platform
-import zlib
 
 import torch
 
@@ -19,13 +18,11 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device(name)
 
 
-def describe_machine(device: str | None) -> str:
-    """To stand beside a speed. Its name stays out of tables that are passed on: a laptop's is its owner's."""
-    name = f"machine {zlib.crc32(platform.node().encode()) % 2**16:04x}"
-    if (chosen := choose_device(device)).type == "cuda":
-        return f"{name} ({torch.cuda.get_device_name(chosen)})"
+def describe_device(name: str | None) -> str:
+    if (device := choose_device(name)).type == "cuda":
+        return torch.cuda.get_device_name(device)
     threads = torch.get_num_threads()
-    return f"{name} ({threads} CPU thread{'s' * (threads > 1)})"
+    return f"{threads} CPU thread{'s' * (threads > 1)}"
 
 
 def reuse_freed_memory() -> None:

@@ -6,9 +6,7 @@ from typing import Any
 from mmengine.hooks import Hook
 from rich.progress import Progress
 
-from mmhen.progress import console, notice, spell_duration
-
-LOG_EVERY_S = 120
+from mmhen.progress import LOG_EVERY_S, console, notice, spell_duration
 
 
 class ProgressHook(Hook):

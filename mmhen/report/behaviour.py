@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmhen.analysis.bird_names import names_birds
 from mmhen.analysis.bouts import BoutRule
 from mmhen.analysis.measures import ANY_CLASS, Measures
 from mmhen.analysis.study import Study
 from mmhen.analysis.treatments import compare_treatments
-from mmhen.io.classes import CAGED_CLASSES, class_key
 from mmhen.report import behaviour_charts as charts
 from mmhen.report import behaviour_tables as tables
 from mmhen.report.behaviour_methods import methods_section
@@ -20,9 +20,6 @@ from mmhen.report.html import write_report
 from mmhen.report.tables import Picture, Section
 
 FIGURES = "figures"
-_BIRDS = {"bird", "broiler", "chick", "chicken", "hen", "layer", "other", "pullet", "turkey"}
-_BIRDS |= {f"{word}s" for word in _BIRDS} | set(map(class_key, CAGED_CLASSES))
-"""Classes that say what a thing is, not what it does."""
 _MOST_COLOURS, _MOST_THUMBNAILS = 8, 24
 _MAPS_A_FIGURE, _MOST_MAPS = 6, 24
 
@@ -31,9 +28,7 @@ def write_behaviour_report(path: Path, study: Study, summary: dict[str, Any]) ->
     """Also writes each figure beside it, as PNG and PDF. `summary` is the content of analysis.json."""
     page = _Page(study, summary, path.parent / FIGURES)
     chosen = summary["behaviours"]
-    behaviours = [
-        name for name in chosen if summary["settings"]["behaviours"] or class_key(name) not in _BIRDS
-    ]
+    behaviours = [name for name in chosen if summary["settings"]["behaviours"] or not names_birds(name)]
     warnings = [*summary["cautions"], *summary["unreadable"]]
     sections = [Section("Read first", text=warnings)] if warnings else []
     sections.append(page.observation())

@@ -38,7 +38,7 @@ def estimate_cell(estimate: Estimate) -> str:
 def difference_cell(difference: Estimate) -> str:
     """A star marks a difference whose interval leaves out 0."""
     star = "*" if difference.excludes_zero else ""
-    return _over_interval(number(difference.value, "+.3f") + star, interval_text(difference, "+.3f"))
+    return _over_interval(number(difference.value, "+z.3f") + star, interval_text(difference, "+z.3f"))
 
 
 def _over_interval(figure: str, interval: str) -> str:

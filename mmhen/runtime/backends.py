@@ -61,8 +61,10 @@ def _openvino(graph: bytes, workers: int, threads: int) -> Session:
     def run(inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         with lock:
             model = compiled(inputs["image"].shape)
-        if getattr(own, "model", None) is not model:
-            own.model, own.request = model, model.create_infer_request()
+            if getattr(own, "model", None) is not model:
+                own.model, own.request = model, model.create_infer_request()
+                # OpenVINO sets up its link to NumPy in the first call. Two threads in there can deadlock.
+                return list(own.request.infer(inputs).values())
         return list(own.request.infer(inputs).values())
 
     return run

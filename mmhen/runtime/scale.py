@@ -20,30 +20,31 @@ class ScaleWatch:
         self.card, self.scale = card, scale
         self._sides: list[float] = []
         self._said = False
+        self._shown_at = 1.0
+        """A frame's pixel, in those of the training images."""
 
     def see(self, name: str, birds: Instances) -> None:
         if self._said:
             return
         (height, width), learnt = birds.size, self.card.image_size
-        if self.scale is None:
-            if self._factor(learnt) > TOLERANCE * self._factor(birds.size):
-                self._say(
-                    f"{name}: is {width}×{height}, and is shrunk to fit a model that learnt from "
-                    f"{learnt[1]}×{learnt[0]}. If it shows a wider view than those did, birds will be "
-                    "missed: pass --tile."
-                )
-            return
+        if self.scale is None and self._factor(learnt) > TOLERANCE * self._factor(birds.size):
+            self._say(
+                f"{name}: is {width}×{height}, and is shrunk to fit a model that learnt from "
+                f"{learnt[1]}×{learnt[0]}. If it shows a wider view than those did, birds will be "
+                "missed: pass --tile."
+            )
+        self._shown_at = self.scale or self._factor(birds.size) / self._factor(learnt)
         self._sides += (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1).tolist()
         if len(self._sides) >= ENOUGH_BIRDS:
             self.finish()
 
     def finish(self) -> None:
-        if self._said or self.scale is None or len(self._sides) < FEWEST_BIRDS:
+        if self._said or len(self._sides) < FEWEST_BIRDS:
             return
         side, learnt = float(np.median(self._sides)), self.card.bird_sizes[0]
-        if learnt and not 1 / TOLERANCE < side * self.scale / learnt < TOLERANCE:
+        if learnt and not 1 / TOLERANCE < side * self._shown_at / learnt < TOLERANCE:
             self._say(
-                f"At this scale the birds are about {side * self.scale:.0f} px long, and the model "
+                f"To the model these birds are about {side * self._shown_at:.0f} px long, and it "
                 f"learnt them at {learnt:.0f}. Pass --scale {learnt / side:.2g}."
             )
         self._said = True

@@ -206,7 +206,7 @@ def _summary(
     source: ModelSource | MotSource,
     behaviours: Sequence[str],
 ) -> dict[str, Any]:
-    model, cautions = None, study.cautions(settings.rule)
+    model, cautions = None, study.cautions(settings.rule, source.classes)
     if isinstance(source, ModelSource):
         model = source.facts | {"path": source.model if isinstance(source.model, Path) else None}
     else:

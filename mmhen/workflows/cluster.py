@@ -14,7 +14,7 @@ from mmhen.progress import console, notice, track
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_CONNECT_S, _LOOK_EVERY_S = 15, 10
+_CONNECT_S, _LOOK_EVERY_S = 30, 10
 # The working folder belongs to a whole process, and so do PyTorch's seeds.
 _ONE_JOB_AT_A_TIME = threading.Lock()
 

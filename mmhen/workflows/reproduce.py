@@ -93,8 +93,8 @@ def reproduce(
     out = Path(out or Path("work_dirs") / study.name)
     refuse_foreign_folder(out, True, MARKER)
     # Both papers have a Table 3.
-    if (earlier := read_record(out / MARKER).get("paper", study.name)) != study.name:
-        raise InputError(f"{out}: holds the tables of {earlier}. Choose another --out.")
+    if (earlier := read_record(out / MARKER).get("paper", study.title)) != study.title:
+        raise InputError(f"{out}: holds the tables of another paper ({earlier}). Choose another --out.")
     truth = read_labelled_split(folder, "test")
     check_settings(truth, 0, birds)
     exported = _exported(results or {}, study, truth, Path(names) if names else None)
@@ -120,7 +120,7 @@ def reproduce(
         raise InputError(*_problems(jobs))
 
     write_json(
-        out / MARKER, {"format": "mmhen reproduction", "version": VERSION, "paper": study.name}, indent=2
+        out / MARKER, {"format": "mmhen reproduction", "version": VERSION, "paper": study.title}, indent=2
     )
     _run_all(jobs, settings)
     problems, done = list(_problems(jobs)), {}

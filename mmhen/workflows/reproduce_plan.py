@@ -108,7 +108,7 @@ def plan_jobs(
             options = {
                 key: value
                 for key, value in settings.cfg_options.items()
-                if _has_section(config, key) or not _has_section(usual, key)
+                if _has_section(config.to_dict(), key) or not _has_section(usual, key)
             }
             config.merge_from_dict(options)
             content = config.to_dict()

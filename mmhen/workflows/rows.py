@@ -91,7 +91,11 @@ def _possible_names(paths: Sequence[Path]) -> list[str]:
         short = Run(path).info["name"]
     elif short in _SAY_NOTHING:
         short = path.parent.name or short
-    return [short, *("/".join(path.parts[-depth:]) for depth in range(2, len(path.parts)))]
+    return [
+        short,
+        *([path.name] if len(paths) == 1 and short == path.stem else []),
+        *("/".join(path.parts[-depth:]) for depth in range(2, len(path.parts))),
+    ]
 
 
 def _distinct(choices: list[list[str]]) -> list[str]:

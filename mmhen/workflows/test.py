@@ -1,6 +1,7 @@
 """`mmhen test`."""
 
 import hashlib
+import platform
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -110,11 +111,13 @@ def predict_split(
 
 
 def _this_machine(checkpoint: Path, device: str | None) -> str:
+    """Its name stays out of tables that are passed on, since a laptop's is often its owner's."""
+    name = f"machine {hashlib.sha256(platform.node().encode()).hexdigest()[:4]}"
     if is_exported(checkpoint):
-        return "this machine, exported"
-    from mmhen.engine.device import describe_machine
+        return f"{name} (exported, on the CPU)"
+    from mmhen.engine.device import describe_device
 
-    return describe_machine(device)
+    return f"{name} ({describe_device(device)})"
 
 
 def trained_on(checkpoint: Path) -> Path:

@@ -69,6 +69,8 @@ def test_birds_found_at_a_scale_are_returned_in_the_frames_own_pixels():
     [
         ((640, 960), 16, None, "--tile"),
         ((64, 96), 16, None, ""),
+        ((80, 120), 20, None, ""),
+        ((80, 120), 10, None, "--scale 1.6"),
         ((640, 960), 40, 1, "--scale 0.4"),
         ((640, 960), 40, 0.4, ""),
     ],

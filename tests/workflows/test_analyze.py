@@ -515,3 +515,11 @@ def test_the_report_opens_alone_in_a_browser(study, tmp_path):
         "The pen was the experimental unit",
     ):
         assert words in page["text"]
+
+
+@pytest.mark.parametrize(("name", "cautioned"), [("hen", True), ("preening", False)])
+def test_a_model_of_every_hen_that_finds_few_of_the_flock_is_pointed_out(tmp_path, name, cautioned):
+    boxes = mot(tmp_path / "boxes.txt", (1, 10, 0, 1, 20))
+    options = {"fps": 5, "birds": 30, "classes": [name], "report": False}
+    done = analyze(None, [], tmp_path / "out", detections=boxes, **options)
+    assert any("misses most birds" in line for line in done.cautions) == cautioned

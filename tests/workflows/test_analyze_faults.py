@@ -68,17 +68,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_files_of_one_process(cluster, p
 
 
 def test_so_it_does_with_an_exported_model_whose_analysis_agree_reads(
-    cluster, trained_run, tmp_path, monkeypatch
+    cluster, exported, tmp_path, monkeypatch
 ):
-    from mmhen.workflows.export import export
-
     monkeypatch.chdir(tmp_path)
-    model = export(trained_run, tmp_path / "hens.onnx")
     for minute in range(3):
         simulate_cage_video(f"footage/ch1_20250314060{minute}00.mp4", 3, (160, 224), minute, fps=2)
-    options = {"birds": 11, "report": False, "runtime": "onnxruntime"}
-    done = analyze(model, "footage", "serial", **options)
-    with_a_worker_killed(cluster, "detections/*/model.json", model, "footage", **options)
+    options = {"birds": 11, "report": False}
+    done = analyze(exported, "footage", "serial", **options)
+    with_a_worker_killed(cluster, "detections/*/model.json", exported, "footage", **options)
     assert files_of("spread") == files_of("serial")
     rows = agree("spread", "serial/events.boris").rows
     assert sum(row.agreement.person_s for row in rows) == pytest.approx(done.budget["total_s"].sum()) != 0

@@ -23,13 +23,7 @@ from mmhen.runtime.model import in_order
 from mmhen.structures import Frame
 from mmhen.workflows import export as exporting
 from mmhen.workflows import test as testing
-from mmhen.workflows.export import export
 from mmhen.workflows.models import load_model
-
-
-@pytest.fixture(scope="module")
-def exported(trained_run, tmp_path_factory):
-    return export(trained_run, tmp_path_factory.mktemp("export") / "hens.model")
 
 
 @pytest.fixture(scope="module")

@@ -365,9 +365,7 @@ def test_a_cluster_gives_the_serial_files_although_a_worker_dies(cluster, stills
     assert files_of(out) == files_of(tmp_path / "serial")
 
 
-def test_each_worker_loads_an_exported_model_itself(mmhen, cluster, trained_run, tmp_path):
-    exported = tmp_path / "hens.onnx"
-    assert mmhen("export", trained_run, "--out", exported).status == 0
+def test_each_worker_loads_an_exported_model_itself(mmhen, cluster, exported, tmp_path):
     for seed in range(3):
         (folder := tmp_path / f"in/cage{seed}").mkdir(parents=True)
         write_image(folder / "a.png", colourise(Cage(Size(160, 224), seed).frame(0).celsius, (18, 42)))
