@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
-from mmhen.io.partials import PARTIAL, clear_leftovers, delete, move, partial_for
+from mmhen.io.partials import PARTIAL, Partial, clear_leftovers, delete, is_live, move, partial_for
 
 MAX_JSON_BYTES = 200_000_000
 _DIGESTED_END_BYTES = 2**20
@@ -31,8 +32,27 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
 
 
 def remove_partials(folder: Path) -> None:
-    """Delete what killed writers left below `folder`. Nothing may be writing there."""
-    delete(*folder.rglob(f"{PARTIAL}*"))
+    """Delete what killed writers left below `folder`."""
+    delete(*filterfalse(is_live, list(folder.rglob(f"{PARTIAL}*"))))
+
+
+@contextmanager
+def claimed_folder(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder that is filled in place. A new one that stays empty is removed."""
+    new = not folder.exists()
+    try:
+        with partial_for(folder / ".claim") as claim:
+            _refuse_rival(claim, folder)
+            yield
+    finally:
+        if new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _refuse_rival(partial: Partial, folder: Path) -> None:
+    if partial.rival:
+        raise InputError(f"{folder}: another run is writing it. Wait for that, or choose another folder.")
 
 
 @contextmanager
@@ -67,8 +87,7 @@ def atomic_folder(path: Path, overwrite: bool, marker: str, inputs: tuple[Path, 
             f"Choose a new folder, such as {path / 'out'}."
         )
     with partial_for(place) as partial:
-        if partial.rival:
-            raise InputError(f"{path}: another run is writing it. Wait for that, or choose another folder.")
+        _refuse_rival(partial, path)
         partial.new.mkdir()
         yield partial.new
         # Hours may have passed, in which somebody put files there.

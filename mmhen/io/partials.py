@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PARTIAL = ".partial-"
+_TAG_LENGTH = 12
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _RENAME_PAUSES_S = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
@@ -36,7 +37,7 @@ def partial_for(path: Path) -> Iterator[Partial]:
     lock = _lock_file(path)
     try:
         with _locked(lock) as held:
-            stem = lock.stem if held else f"{PARTIAL}{uuid.uuid4().hex[:12]}"
+            stem = lock.stem if held else f"{PARTIAL}{uuid.uuid4().hex[:_TAG_LENGTH]}"
             # The suffix stays last: libraries choose the format by it.
             names = path.with_name(f"{stem}n{path.suffix}"), path.with_name(f"{stem}o")
             try:
@@ -57,6 +58,16 @@ def clear_leftovers(path: Path) -> None:
         if path.name and _lock_file(path).exists():
             with partial_for(path):
                 pass
+
+
+def is_live(partial: Path) -> bool:
+    """Whether the writer of this hidden name is still at work."""
+    lock = partial.with_name(f"{partial.name[: len(PARTIAL) + _TAG_LENGTH]}.lock")
+    with suppress(OSError):
+        if lock.exists():
+            with _locked(lock) as held:
+                return held is False
+    return False
 
 
 def delete(*paths: Path) -> None:
@@ -82,7 +93,8 @@ def move(source: Path, target: Path) -> Path:
 
 
 def _lock_file(path: Path) -> Path:
-    return path.with_name(f"{PARTIAL}{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.lock")
+    tag = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:_TAG_LENGTH]
+    return path.with_name(f"{PARTIAL}{tag}.lock")
 
 
 @contextmanager
@@ -96,12 +108,13 @@ def _locked(lock: Path) -> Iterator[bool | None]:
                 import msvcrt
 
                 msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+                held = True
             else:
                 import fcntl
 
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # Its last holder may have deleted the file since we opened it.
-            held = os.path.samestat(os.fstat(descriptor), lock.stat())
+                # Its last holder may have deleted the file since we opened it.
+                held = os.path.samestat(os.fstat(descriptor), lock.stat())
         except (BlockingIOError, PermissionError, FileNotFoundError):
             pass
         except OSError:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -147,12 +146,6 @@ class PredictionFolder:
         # The record goes first, so that what a kill leaves of the rest is not taken for saved work.
         (self.work / _RECORD).unlink(missing_ok=True)
         delete(self.work)
-
-    def give_up(self) -> None:
-        """Leave things as they were."""
-        self.discard()
-        with suppress(OSError):
-            self.path.rmdir()
 
     @property
     def _is_begun(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_folder, digest_if_readable, file_digest
+from mmhen.io.files import atomic_folder, claimed_folder, digest_if_readable, file_digest
 from mmhen.io.image import is_image
 from mmhen.io.labels import Format, write_labels
 from mmhen.io.media import find_media, is_footage
@@ -89,16 +89,17 @@ def predict(
         for name, path in track(files.items(), "Listing the inputs", len(files))
     }
 
-    totals = folder.begin({"settings": settings, "inputs": digests}, resume)
-    if totals is None:
-        saved = Job(detector, files, folder, threshold, overlays, thermal).run()
-        if not any(one.frames for one in saved):
-            folder.give_up()
-            raise InputError(*dict.fromkeys(problem for one in saved for problem in one.problems))
-        folder.move_overlays(overlays)
-        if to and not (out / LABELS).exists():
-            _write_labels(folder, files, saved, detector.classes, to)
-        totals = folder.finish(saved)
+    with claimed_folder(out):
+        totals = folder.begin({"settings": settings, "inputs": digests}, resume)
+        if totals is None:
+            saved = Job(detector, files, folder, threshold, overlays, thermal).run()
+            if not any(one.frames for one in saved):
+                folder.discard()
+                raise InputError(*dict.fromkeys(problem for one in saved for problem in one.problems))
+            folder.move_overlays(overlays)
+            if to and not (out / LABELS).exists():
+                _write_labels(folder, files, saved, detector.classes, to)
+            totals = folder.finish(saved)
     return Prediction(out, threshold, labels=out / LABELS / LABEL_TOOLS[to] if to else None, **totals)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from mmhen.errors import InputError
 from mmhen.io import partials
-from mmhen.io.files import MAX_NESTING, atomic_file, atomic_folder, read_json, write_text
+from mmhen.io.files import MAX_NESTING, atomic_file, atomic_folder, read_json, remove_partials, write_text
 
 
 def names(folder):
@@ -62,6 +62,7 @@ def test_the_next_run_clears_what_a_killed_writer_left_but_spares_a_live_one(tmp
         with pytest.raises(InputError, match="another run"), atomic_folder(tmp_path / "out", False, "mark"):
             pass
         write_text(tmp_path / "a.txt", "meanwhile")
+        remove_partials(tmp_path)
         assert names(tmp_path) == [*its, "a.txt"]
         writer.kill()
     write_text(tmp_path / "a.txt", "whole")

@@ -137,6 +137,18 @@ def test_a_resume_with_anything_else_is_refused_and_loses_nothing(footage, tmp_p
     assert predict(White(), [footage], out, overwrite=True).frames == FRAMES
 
 
+def test_a_second_run_is_kept_out_of_a_folder_that_one_is_writing(footage, tmp_path):
+    class Interrupted(White):
+        workers = 1
+
+        def run(self, pixels, min_score, widen):
+            with pytest.raises(InputError, match="another run is writing it"):
+                predict(White("other"), [footage / "a.mp4"], tmp_path / "out", overwrite=True)
+            return super().run(pixels, min_score, widen)
+
+    assert predict(Interrupted(), [footage / "stills"], tmp_path / "out").frames == 3
+
+
 def test_an_earlier_result_stays_whole_until_the_new_one_is_ready(footage, tmp_path):
     predict(White(), [footage], out := tmp_path / "out")
     (out / "notes.txt").write_text("mine")
