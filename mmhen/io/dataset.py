@@ -10,6 +10,9 @@ from mmhen.io.reading import Reading, label_json
 from mmhen.io.shapes import BadValueError
 from mmhen.structures import SPLITS, LabelSet
 
+MAX_SPLIT_BYTES = 1_000_000_000
+"""More than for a label file, since tiles and augmented copies multiply the birds."""
+
 
 def annotation_file(folder: Path, split: str) -> Path:
     return folder / "annotations" / f"{split}.json"
@@ -52,7 +55,7 @@ def read_splits(reading: Reading, folder: Path, splits: Sequence[str] = SPLITS) 
         if ours and split not in splits:
             break
         with reading.checking(path := annotation_file(folder, split)):
-            content = label_json(path)
+            content = label_json(path, MAX_SPLIT_BYTES)
             if not is_coco(content):
                 raise BadValueError("is not a COCO file. Make a data set with mmhen prepare.")
             declared[split], ours = list(read_categories(content).values()), "mmhen" in content
@@ -69,5 +72,10 @@ def write_annotations(labels: LabelSet, folder: Path) -> None:
     first_id = 1
     for split in SPLITS:
         part = labels.of_split(split)
-        write_coco(part, annotation_file(folder, split), first_id)
+        write_coco(part, path := annotation_file(folder, split), first_id)
+        if (size := path.stat().st_size) > MAX_SPLIT_BYTES:
+            raise InputError(
+                f"The labels of {split} would take {size / 10**6:.0f} MB, and the limit is "
+                f"{MAX_SPLIT_BYTES / 10**6:g} MB. Leave out --augment, or give fewer images."
+            )
         first_id += len(part.images)

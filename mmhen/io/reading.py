@@ -23,8 +23,8 @@ MAX_LABEL_BYTES = 200_000_000
 MAX_PARTS = 2000
 """Of one bird, holes included. Joining them into an outline takes time by the square."""
 SPARE_PIXELS = 10**9
-"""What all masks may span, beyond some pixels for each bird and a few times each image that is there."""
-_PIXELS_A_BIRD, _COVERS_AN_IMAGE = 2 * 10**6, 4
+"""What all masks may span, beyond some pixels for each bird and several times each image that is there."""
+_PIXELS_A_BIRD, _COVERS_AN_IMAGE = 2 * 10**6, 16
 FORMAT_VERSION = 1
 """Of what we add to other tools' formats."""
 FLAGS = ("ignored", "model_labelled", "box_only")
@@ -193,8 +193,8 @@ def label_text(path: Path, most: int = MAX_LABEL_BYTES) -> str:
         raise InputError(f"{path}: is not UTF-8 text. Save it again, as UTF-8.") from error
 
 
-def label_json(path: Path) -> Any:
-    return read_json(path, MAX_LABEL_BYTES, _pack_polygons)
+def label_json(path: Path, most: int = MAX_LABEL_BYTES) -> Any:
+    return read_json(path, most, _pack_polygons)
 
 
 def _pack_polygons(entry: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pycocotools.coco import COCO
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_dataset, read_split, write_annotations
 from mmhen.io.labels import read_labels
+from mmhen.io.reading import MAX_LABEL_BYTES
 from mmhen.io.shapes import rle_mask
 from mmhen.structures import UNSURE, Instances, LabelledImage, LabelSet, Mask, Size
 
@@ -126,6 +127,26 @@ def test_a_data_set_keeps_every_mark_and_is_plain_coco_to_others(tmp_path):
     assert [entry["iscrowd"] for entry in plain.anns.values()] == [0, 1, 1, 0]
     assert (plain.annToMask(plain.anns[1]) == mask.to_pixels(size)).all()
     assert read_split(tmp_path, "test").images == ()
+
+
+def test_a_data_set_may_outgrow_a_label_file_but_none_is_written_that_cannot_be_read(tmp_path, monkeypatch):
+    labels = LabelSet(("hen",), (LabelledImage("a.png", Instances.of((8, 8)), split="train"),))
+    write_annotations(labels, tmp_path)
+    with (tmp_path / "annotations" / "train.json").open("ab") as file:
+        file.write(b" " * MAX_LABEL_BYTES)
+    assert len(read_split(tmp_path, "train").images) == 1
+    monkeypatch.setattr("mmhen.io.dataset.MAX_SPLIT_BYTES", 100)
+    with pytest.raises(InputError, match="Leave out --augment"):
+        write_annotations(labels, tmp_path)
+
+
+def test_a_flock_that_fills_photos_of_48_megapixels_is_within_the_limit_on_masks(tmp_path, monkeypatch):
+    monkeypatch.setattr("mmhen.io.reading.SPARE_PIXELS", 0)
+    Image.new("1", (8000, 6000)).save(tmp_path / "a.png")
+    corners = [(x, y) for x in range(0, 8000, 1000) for y in range(0, 6000, 750)]
+    birds = [{"label": "hen", "points": [[x, y], [x + 1000, y], [x + 500, y + 50]]} for x, y in corners]
+    (tmp_path / "a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": birds}))
+    assert len(read_labels(tmp_path).images[0].instances) == 64
 
 
 def test_a_data_set_from_a_newer_release_is_refused(tmp_path):
