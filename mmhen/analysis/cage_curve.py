@@ -8,8 +8,8 @@ import pandas as pd
 
 from mmhen.analysis.episodes import STEP_S, AlertRules, Episode, running_median, spans_over, spread, thinned
 from mmhen.progress import spell_duration
+from mmhen.structures.recording import DAY_S
 
-DAY_S = 86_400
 SLOT_S = 900
 REACH_S = 3600
 """A slot takes the median from this far on both sides, so that a short upset is not learnt."""

@@ -6,6 +6,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
+from mmhen.imaging.overlap import mask_iou
 from mmhen.structures import Mask, Size
 
 FAITHFUL = 0.99
@@ -35,19 +36,9 @@ def _first_fit(
     candidates: Iterator[list[np.ndarray]], mask: Mask, size: Size, least_iou: float
 ) -> list[np.ndarray]:
     for polygons in candidates:
-        if _iou(Mask.from_polygons(polygons, size), mask) >= least_iou:
+        if mask_iou([Mask.from_polygons(polygons, size)], [mask])[0, 0] >= least_iou:
             break
     return polygons
-
-
-def _iou(first: Mask, second: Mask) -> float:
-    boxes = np.array([first.box, second.box])
-    (left, top), (right, bottom) = boxes[:, :2].max(axis=0), boxes[:, 2:].min(axis=0)
-    if right <= left or bottom <= top:
-        return 0.0
-    a, b = (m.crop()[top - m.top : bottom - m.top, left - m.left : right - m.left] for m in (first, second))
-    shared = np.count_nonzero(a & b)
-    return shared / (first.area + second.area - shared)
 
 
 def _candidates(mask: Mask, speck: float = 0) -> Iterator[list[np.ndarray]]:

@@ -1,6 +1,5 @@
 """The folder that `mmhen analyze` writes. It replaces only its own files, so a user may keep others there."""
 
-import json
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,12 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mmhen import __version__
 from mmhen.errors import InputError
 from mmhen.io.analysis_summary import SUMMARY_SHAPE, fits
-from mmhen.io.files import is_taken, read_json, remove_partials, visible_files, write_json
+from mmhen.io.files import (
+    is_taken,
+    plain,
+    read_json,
+    refuse_newer,
+    remove_partials,
+    visible_files,
+    write_json,
+)
 from mmhen.io.partials import delete, move
 
 SUMMARY = "analysis.json"
@@ -29,13 +34,6 @@ _CLAIM = ".claim"
 
 def is_analysis(path: Path) -> bool:
     return (path / _JOB).is_file() or (path / SUMMARY).is_file()
-
-
-def plain(value: Any) -> Any:
-    """As it comes back from JSON."""
-    return json.loads(
-        json.dumps(value, default=lambda odd: odd.item() if isinstance(odd, np.generic) else str(odd))
-    )
 
 
 @dataclass(frozen=True)
@@ -155,8 +153,7 @@ class AnalysisFolder:
         content = read_json(path := self.path / name)
         if not fits(content, {"version": int}):
             raise InputError(f"{path}: is not from mmhen analyze. Choose another folder.")
-        if content["version"] > VERSION:
-            raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+        refuse_newer(content["version"], VERSION, path)
         if wrong := [key for key in shape if not fits(content, {key: shape[key]})]:
             raise InputError(
                 f'{path}: is damaged under "{wrong[0]}". Delete it, and analyse the footage again.'

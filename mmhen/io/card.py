@@ -7,6 +7,7 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.imaging.fit import padded, resized
+from mmhen.io.files import refuse_newer
 from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.structures import ModelCard
 
@@ -15,8 +16,7 @@ def read_card(fields: Any, version: int, path: Path) -> ModelCard:
     """`fields` are the card's own and a `version`, which is refused if it is newer than that given."""
     try:
         fields = {**fields}
-        if fields.pop("version") > version:
-            raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+        refuse_newer(fields.pop("version"), version, path)
         card = ModelCard(**fields)
         rows = ("classes", "image_size", "bird_sizes", "seen", *(("grey_range",) if card.grey_range else ()))
         card = replace(card, **{name: tuple(getattr(card, name)) for name in rows})  # type: ignore[arg-type]

@@ -8,8 +8,8 @@ from datetime import datetime
 from mmhen.errors import InputError
 from mmhen.io.clock import parse_clock, seconds_of_day
 from mmhen.io.shapes import BadValueError
+from mmhen.structures.recording import DAY_S
 
-DAY_S = 86_400
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 _FORMS = "seconds from the start (90, 10min, 2h), a time of day (06:30) or a date and time"
 

@@ -9,6 +9,8 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mmhen.errors import InputError
 from mmhen.io.partials import PARTIAL, Partial, clear_leftovers, delete, is_live, move, partial_for
 
@@ -110,6 +112,18 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any, indent: int | None = None) -> None:
     write_text(path, json.dumps(content, ensure_ascii=False, allow_nan=False, indent=indent) + "\n")
+
+
+def plain(value: Any) -> Any:
+    """As it comes back from JSON. NumPy's numbers stay numbers, and what else JSON lacks becomes text."""
+    return json.loads(
+        json.dumps(value, default=lambda odd: odd.item() if isinstance(odd, np.generic) else str(odd))
+    )
+
+
+def refuse_newer(version: int, known: int, place: object) -> None:
+    if version > known:
+        raise InputError(f"{place}: was written by a newer mmhen. Upgrade mmhen.")
 
 
 def read_bytes(path: Path, most: int) -> bytes:

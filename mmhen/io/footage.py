@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from mmhen.errors import InputError
 from mmhen.io.clock import clock_in_name
 from mmhen.io.files import quick_digest
-from mmhen.io.names import folded
+from mmhen.io.names import folded, natural_order
 from mmhen.io.recordings import SheetRow
 from mmhen.io.video import decode_video, video_info
 from mmhen.structures import Clip, Recording
@@ -60,7 +60,7 @@ def arrange(
     time then follow one another in the order of their names.
     """
     entries = [_entry(name, path, clips.get(path), rows.get(path)) for name, path in files.items()]
-    entries.sort(key=lambda entry: [part.zfill(20) for part in re.split(r"(\d+)", folded(entry.name))])
+    entries.sort(key=lambda entry: natural_order(folded(entry.name)))
     all_named = all(entry.start for entry in entries)
     starting: dict[tuple[datetime, object], list[_Entry]] = defaultdict(list)
     for entry in entries:

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from mmhen.errors import InputError
+from mmhen.imaging.crop import cut_mask
 from mmhen.io import shapes
 from mmhen.io.editable import shapes_of
 from mmhen.io.embedded import copy_image, has_pixels, is_deep, load_pixels
@@ -104,8 +105,7 @@ def _area(shape: dict[str, Any], size: Size, place: str) -> np.ndarray | Mask | 
             raise BadValueError("has a mask far larger than its image. Draw it again.")
         painted = read_image(stored, place).max(axis=2)
         left, top = points.min(axis=0).astype(int).tolist()
-        inside = painted[max(-top, 0) : max(size.height - top, 0), max(-left, 0) : max(size.width - left, 0)]
-        return Mask.from_pixels(inside, max(left, 0), max(top, 0))
+        return cut_mask(Mask.from_pixels(painted, left, top), size)
     raise BadValueError(f'has the unknown shape_type "{text(kind)}". Draw it as a polygon.')
 
 

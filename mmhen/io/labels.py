@@ -15,6 +15,7 @@ from mmhen.io.reading import UNLABELLED, Reading, label_json
 from mmhen.io.shapes import BadValueError, bounds, is_rectangle
 from mmhen.io.simulated import is_simulated
 from mmhen.io.via_writer import write_via
+from mmhen.io.yaml_text import is_yaml, load_yaml
 from mmhen.io.yolo_writer import write_yolo
 from mmhen.progress import notice, track
 from mmhen.structures import LabelSet, Remark, Size
@@ -85,11 +86,7 @@ def _image_home(path: Path) -> Path | None:
     """The folder in which every image should have a label."""
     if path.is_dir():
         return path / "images" if dataset.is_dataset(path) else path
-    return path.parent / "images" if _is_yaml(path) else None
-
-
-def _is_yaml(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")
+    return path.parent / "images" if is_yaml(path) else None
 
 
 def _read_input(reading: Reading, path: Path, classes: Sequence[str] | None, attribute: str | None) -> None:
@@ -118,7 +115,7 @@ def _read_file(reading: Reading, path: Path, attribute: str | None) -> bool:
     suffix = path.suffix.lower()
     if path.exists() and not path.is_file():
         return False
-    if _is_yaml(path) and yolo.is_data_yaml(content := yolo.load_yaml(path)):
+    if is_yaml(path) and yolo.is_data_yaml(content := load_yaml(path)):
         yolo.read_yolo(reading, path, content)
     elif suffix in (".csv", ".tsv") and via.is_via_csv(path):
         via.read_via(reading, path, via.load_via_csv(reading, path), attribute)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
+from mmhen.io.files import refuse_newer
 from mmhen.io.reading import text
 from mmhen.io.shapes import BadValueError
-from mmhen.io.yolo import load_yaml
+from mmhen.io.yaml_text import NOTHING, load_yaml
 
 VERSION = 1
 MAX_ROWS = 500
-_NOTHING = (None, "", "null", "~")
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,7 @@ class Paper:
 def read_paper(path: Path) -> Paper:
     try:
         content = load_yaml(path)
-        if int(content["version"]) > VERSION:
-            raise InputError(f"{path}: was written for a newer mmhen. Upgrade mmhen.")
+        refuse_newer(int(content["version"]), VERSION, path)
         tables = tuple(_table(table, path.parent) for table in _listed(content, "tables"))
         paper = Paper(path.resolve().parent.name, text(content["title"]), tables)
     except BadValueError as error:
@@ -121,11 +120,11 @@ def _row(entry: dict[str, Any], folder: Path) -> PaperRow:
     # A misspelt config would pass for a row of another tool.
     if unknown := entry.keys() - {"label", "config", "reported"}:
         raise ValueError(f"{min(unknown)} in the row {label} is not label, config or reported")
-    config = None if entry.get("config") in _NOTHING else folder / text(entry["config"])
+    config = None if entry.get("config") in NOTHING else folder / text(entry["config"])
     # Its stem names a folder of the output.
     if config and not re.fullmatch(r"\w(.{0,99}[^. ])?", config.stem):
         raise ValueError(f"the config of {label} has no name such as r101.py")
-    figures = {} if entry.get("reported") in _NOTHING else entry["reported"]
+    figures = {} if entry.get("reported") in NOTHING else entry["reported"]
     reported = {name.replace(".", "_"): float(value) for name, value in figures.items()}
     if not all(map(math.isfinite, reported.values())):
         raise ValueError(f"a reported figure of {label} is no number")

@@ -39,20 +39,8 @@ def _bird(parts: list[Part], size: Size) -> Bird:
     flags = {flag for part in parts for flag in part.flags}
     outlines = [part.area for part in parts if isinstance(part.area, np.ndarray)]
     painted = [part.area for part in parts if isinstance(part.area, Mask)]
-    mask = _union([*painted, *([shapes.fill(outlines, size)] if outlines else [])])
+    mask = Mask.union([*painted, *([shapes.fill(outlines, size)] if outlines else [])])
     bird = Bird(parts[0].label, parts[0].place, mask, None, "ignored" in flags, "model_labelled" in flags)
     if "box_only" in flags and shapes.is_rectangle(mask):
         bird.mask, bird.box = None, shapes.bounds(outlines[0])
     return bird
-
-
-def _union(masks: list[Mask]) -> Mask:
-    filled = [mask for mask in masks if mask.counts] or masks[:1]
-    if len(filled) == 1:
-        return filled[0]
-    boxes = np.array([mask.box for mask in filled])
-    (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
-    pixels = np.zeros((bottom - top, right - left), dtype=bool)
-    for mask in filled:
-        pixels[mask.moved(-left, -top).window] |= mask.crop()
-    return Mask.from_pixels(pixels, left, top)

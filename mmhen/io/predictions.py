@@ -8,7 +8,15 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.io.coco import write_list
-from mmhen.io.files import atomic_file, read_json, refuse_foreign_folder, remove_partials, write_json
+from mmhen.io.files import (
+    atomic_file,
+    plain,
+    read_json,
+    refuse_foreign_folder,
+    refuse_newer,
+    remove_partials,
+    write_json,
+)
 from mmhen.io.partials import delete, move
 from mmhen.io.video_writer import PIECE_SUFFIX, join_videos
 
@@ -62,7 +70,7 @@ class PredictionFolder:
 
     def begin(self, job: dict[str, Any], resume: bool) -> dict[str, Any] | None:
         """Returns the totals if it is resumed with nothing left to do."""
-        job = json.loads(json.dumps(job, default=str))
+        job = plain(job)
         if resume and self._is_begun:
             self._same_job(self.work / _RECORD, job)
             remove_partials(self.path)
@@ -153,9 +161,9 @@ class PredictionFolder:
 
     def _same_job(self, path: Path, job: dict[str, Any]) -> dict[str, Any]:
         record: Any = read_json(path) if path.is_file() else None
+        if isinstance(record, dict) and isinstance(record.get("version"), int):
+            refuse_newer(record["version"], VERSION, path)
         match record:
-            case {"version": int(version)} if version > VERSION:
-                raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
             case {"settings": dict(), "inputs": dict()} if "totals" in record or path.parent == self.work:
                 for kind, now in job.items():
                     then = record[kind]

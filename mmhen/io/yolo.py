@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from mmhen.errors import InputError
 from mmhen.io import shapes
 from mmhen.io.classes import MAX_CLASSES
-from mmhen.io.files import MAX_NESTING, visible_files
+from mmhen.io.files import visible_files
 from mmhen.io.image import IMAGE_SUFFIXES, is_image
 from mmhen.io.names import MAX_DEPTH, folded, safe_name
 from mmhen.io.reading import (
@@ -28,52 +27,18 @@ from mmhen.io.reading import (
 )
 from mmhen.io.shapes import BadValueError
 from mmhen.io.sizes import drawn_size
+from mmhen.io.yaml_text import MAX_YAML_BYTES, NOTHING, is_yaml, load_yaml
 from mmhen.progress import track
 from mmhen.structures import SPLITS, Size
 
 NOTES = "mmhen.json"
 """Beside data.yaml: each image's name and origin, and which rows a model drew. YOLO has no place for them."""
 NAME_LISTS = ("classes.txt", "obj.names")
-MAX_YAML_BYTES = 200_000
 REPEATED_ROW = "YOLO rows that repeat an earlier one: left out, as Ultralytics does"
 
 _ROW = re.compile(rb"\s*\d+(\.0*)?([ \t]+[-+.,\de]+){4,}\s*", re.IGNORECASE)
-_NOTHING = (None, "", "~", "null", "Null", "NULL", "None")
-"""Ultralytics takes Python's word for it too."""
 _SLACK = 0.5
 """How far past the image a coordinate may lie before it is taken for one in pixels."""
-
-
-def load_yaml(path: Path) -> dict[str, Any]:
-    """Every value is text, so that a class called `no` or `1.10` keeps its name, and no tag is acted on."""
-    source = label_text(path, MAX_YAML_BYTES)
-    try:
-        _check_yaml(source)
-        content = yaml.load(source, Loader=yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise BadValueError(f"is not valid YAML ({' '.join(str(error).split())}). Correct it.") from error
-    return content if isinstance(content, dict) else {}
-
-
-def _check_yaml(source: str) -> None:
-    """Refuse deep nesting, and aliases that would spell out more than a file may hold."""
-    length, lengths, opened = 0, {}, []
-    for event in yaml.parse(source, Loader=yaml.BaseLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, length))
-            length += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            lengths[anchor] = length - start
-        elif isinstance(event, yaml.ScalarEvent):
-            lengths[event.anchor] = len(event.value) + 1
-            length += lengths[event.anchor]
-        elif isinstance(event, yaml.AliasEvent):
-            length += lengths.get(event.anchor, 0)
-        if len(opened) > MAX_NESTING:
-            raise BadValueError(f"is nested over {MAX_NESTING} levels deep. Check that it is the right file.")
-        if length > 2 * MAX_YAML_BYTES:
-            raise BadValueError("has aliases that multiply past any data.yaml's size. Write the values out.")
 
 
 def is_data_yaml(content: dict[str, Any]) -> bool:
@@ -82,7 +47,7 @@ def is_data_yaml(content: dict[str, Any]) -> bool:
 
 def class_names(path: Path) -> dict[int, str]:
     """By number, from a data.yaml or from a list with a name a line."""
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if is_yaml(path):
         return _names_in(load_yaml(path))
     return _names_in(
         {"names": [line for line in label_text(path, MAX_YAML_BYTES).splitlines() if line.strip()]}
@@ -91,7 +56,7 @@ def class_names(path: Path) -> dict[int, str]:
 
 def _names_in(content: dict[str, Any]) -> dict[int, str]:
     names = content.get("names")
-    if names in _NOTHING and content.get("nc") not in _NOTHING:
+    if names in NOTHING and content.get("nc") not in NOTHING:
         # As Ultralytics names them. Past the limit, one more is enough to be refused.
         names = [f"class_{number}" for number in range(min(int(float(content["nc"])), MAX_CLASSES + 1))]
     if not names or not isinstance(names, list | dict):
@@ -154,11 +119,11 @@ def read_yolo(reading: Reading, path: Path, content: dict[str, Any]) -> None:
     check_version(notes.get("version", FORMAT_VERSION))
     reading.augmented |= bool(notes.get("augmented"))
     reading.info |= read_info(notes.get("info"))
-    root = "" if content.get("path") in _NOTHING else text(content["path"])
+    root = "" if content.get("path") in NOTHING else text(content["path"])
     for split in SPLITS:
         stated = content.get(split) or (content.get("validation") if split == "val" else None)
         listed = stated if isinstance(stated, list) else [stated]
-        entries = dict.fromkeys(text(entry) for entry in listed if entry not in _NOTHING)
+        entries = dict.fromkeys(text(entry) for entry in listed if entry not in NOTHING)
         for source in dict.fromkeys(_locate(here, root, entry, split) for entry in entries):
             for label_file, image in track(_pairs(reading, source), f"Reading {split}"):
                 with reading.checking(label_file):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmhen.prepare.groups import natural_order
+from mmhen.io.names import natural_order
 from mmhen.structures import SPLITS, LabelSet
 
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from mmhen.errors import InputError
 from mmhen.io.classes import class_key
+from mmhen.io.names import natural_order
 from mmhen.structures import SPLITS, LabelledImage
 
 GROUPINGS = ("auto", "folder", "video", "day", "time", "image")
@@ -57,12 +58,8 @@ def group_images(
 
 
 def time_order(image: LabelledImage) -> tuple[object, ...]:
-    """By video and time, or else by name, with frame2 before frame10."""
+    """By video and time, or else by name."""
     return natural_order(image.video or image.name), image.time_s or 0, image.name
-
-
-def natural_order(name: str) -> list[str | int]:
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def cut_into_blocks(sizes: Sequence[int]) -> list[int]:

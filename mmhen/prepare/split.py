@@ -11,10 +11,11 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from mmhen.errors import InputError
+from mmhen.io.names import natural_order
 from mmhen.prepare.deal import FREE, deal
 from mmhen.prepare.duplicates import Pair, find_leaks, find_ties
 from mmhen.prepare.fingerprint import fingerprint_all
-from mmhen.prepare.groups import Grouping, cut_into_blocks, group_images, natural_order, time_order
+from mmhen.prepare.groups import Grouping, cut_into_blocks, group_images, time_order
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Remark
 
 DEFAULT_RATIOS = (7, 2, 1)

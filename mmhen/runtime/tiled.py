@@ -145,10 +145,6 @@ def _is_same_bird(seen: _Sighting, other: _Sighting) -> bool:
 
 
 def _absorb(bird: _Sighting, part: _Sighting) -> None:
-    corners = np.array([bird.mask.box, part.mask.box])
-    (left, top), (right, bottom) = corners[:, :2].min(axis=0).tolist(), corners[:, 2:].max(axis=0).tolist()
-    size = Size(bottom - top, right - left)
-    first, second = (one.mask.moved(-left, -top).to_pixels(size) for one in (bird, part))
-    bird.mask = Mask.from_pixels(first | second, left, top)
+    bird.mask = Mask.union([bird.mask, part.mask])
     bird.box = np.concatenate([np.minimum(bird.box, part.box)[:2], np.maximum(bird.box, part.box)[2:]])
     bird.tiles += part.tiles

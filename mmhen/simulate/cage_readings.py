@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-DAY_S = 86_400
+from mmhen.structures.recording import DAY_S
+
 ALONE, HUDDLED, HEAD_HIDDEN, UNSEEN = range(4)
 
 

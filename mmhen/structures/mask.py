@@ -83,6 +83,19 @@ class Mask:
         columns = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(-1, height)
         return cls.from_pixels(columns.T, left=first)
 
+    @classmethod
+    def union(cls, masks: Sequence["Mask"]) -> "Mask":
+        """Of one or more. If only one has pixels, it keeps its polygons."""
+        filled = [mask for mask in masks if mask.counts] or masks[:1]
+        if len(filled) == 1:
+            return filled[0]
+        boxes = np.array([mask.box for mask in filled])
+        (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
+        pixels = np.zeros((bottom - top, right - left), dtype=bool)
+        for mask in filled:
+            pixels[mask.moved(-left, -top).window] |= mask.crop()
+        return cls.from_pixels(pixels, left, top)
+
     @property
     def box(self) -> tuple[int, int, int, int]:
         return self.left, self.top, self.left + self.width, self.top + self.height

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from mmhen.structures.mask import Size
 
-LONGEST_S = 366 * 86_400
+DAY_S = 86_400
+LONGEST_S = 366 * DAY_S
 """Of a recording. More is a wrong date or frame rate."""
 
 

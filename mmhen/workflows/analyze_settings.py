@@ -6,9 +6,9 @@ from typing import Any
 
 from mmhen.analysis.bouts import BoutRule
 from mmhen.errors import InputError
-from mmhen.io.analysis_folder import plain
 from mmhen.io.analysis_summary import fits
 from mmhen.io.cut import Cut
+from mmhen.io.files import plain
 from mmhen.structures.recording import LONGEST_S
 
 _RANGES = {

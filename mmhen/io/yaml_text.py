@@ -1,0 +1,50 @@
+"""YAML, read as plain text values."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mmhen.io.files import MAX_NESTING
+from mmhen.io.reading import label_text
+from mmhen.io.shapes import BadValueError
+
+MAX_YAML_BYTES = 200_000
+NOTHING = (None, "", "~", "null", "Null", "NULL", "None")
+"""Ultralytics takes Python's word for it too."""
+
+
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def load_yaml(path: Path) -> dict[str, Any]:
+    """Every value is text, so that a class called `no` or `1.10` keeps its name, and no tag is acted on."""
+    source = label_text(path, MAX_YAML_BYTES)
+    try:
+        _check_yaml(source)
+        content = yaml.load(source, Loader=yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise BadValueError(f"is not valid YAML ({' '.join(str(error).split())}). Correct it.") from error
+    return content if isinstance(content, dict) else {}
+
+
+def _check_yaml(source: str) -> None:
+    """Refuse deep nesting, and aliases that would spell out more than a file may hold."""
+    length, lengths, opened = 0, {}, []
+    for event in yaml.parse(source, Loader=yaml.BaseLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, length))
+            length += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            lengths[anchor] = length - start
+        elif isinstance(event, yaml.ScalarEvent):
+            lengths[event.anchor] = len(event.value) + 1
+            length += lengths[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            length += lengths.get(event.anchor, 0)
+        if len(opened) > MAX_NESTING:
+            raise BadValueError(f"is nested over {MAX_NESTING} levels deep. Check that it is the right file.")
+        if length > 2 * MAX_YAML_BYTES:
+            raise BadValueError("has aliases that multiply past any data.yaml's size. Write the values out.")
