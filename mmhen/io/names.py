@@ -27,10 +27,14 @@ def safe_name(stated: str) -> str:
     parts = [part for part in stated.split("/") if part.strip(". ")][-1 if _ABSOLUTE.match(stated) else 0 :]
     if not parts:
         raise BadValueError("gives no usable file name for its image. Save it again beside the image.")
-    parts = [_short(_DEVICE.sub(r"\g<0>_", _UNWRITABLE.sub("_", part))) for part in parts]
+    parts = list(map(_writable, parts))
     name = "/".join(parts)
     too_long = len(parts) > MAX_DEPTH or len(name.encode()) > MAX_NAME_BYTES
     return _short(_tagged(name, parts[-1])) if too_long else name
+
+
+def _writable(part: str) -> str:
+    return _short(_DEVICE.sub(r"\g<0>_", _UNWRITABLE.sub("_", part)))
 
 
 def _short(part: str) -> str:
@@ -110,6 +114,10 @@ class NameIndex:
     def find(self, stated: str) -> list[str]:
         """Every image that fits as well as the best. Two paths fit if one ends in the other."""
         stated = stated.replace("\\", "/").removeprefix("./")
+        # Our own name for 06:00.png is 06_00.png.
+        return self._find(stated) or self._find("/".join(map(_writable, stated.split("/"))))
+
+    def _find(self, stated: str) -> list[str]:
         if stated in self._names:
             return [stated]
         tails = _tails(stated)

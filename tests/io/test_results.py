@@ -61,6 +61,11 @@ def test_our_results_come_back_by_class_name_with_every_image_present(tmp_path):
         assert np.array_equal(getattr(results["笼/1.png"], field), getattr(found, field))
 
 
+def test_a_file_whose_name_windows_would_refuse_is_found_under_our_name_for_it(tmp_path):
+    path = save(tmp_path, {"file_name": "pen 1/06:00:00.png", "category": "b"})
+    assert labels_of(read_results(path, truth("pen 1/06_00_00.png"))) == {"pen 1/06_00_00.png": [1]}
+
+
 def test_no_detections_at_all_is_a_result(tmp_path):
     (tmp_path / "val" / "labels").mkdir(parents=True)
     for path in (save(tmp_path), tmp_path / "val", tmp_path / "val" / "labels"):
