@@ -46,6 +46,7 @@ def command(
     """
     # With several processes, PyTorch would warn of an option that our models need.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    from mmhen.report.cells import number
     from mmhen.workflows.train import train
 
     run = train(
@@ -69,6 +70,6 @@ def command(
     info = run.info
     stop = ", and stopped when validation no longer improved" if info["stopped_early"] else ""
     say(f"Trained for {spell_duration(info['train_seconds'])}{stop}.")
-    say(f"Kept step {info['best_iteration']}, with a validation mask AP of {info['best_segm_AP']:.3f}.")
+    say(f"Kept step {info['best_iteration']}, with a validation mask AP of {number(info['best_segm_AP'])}.")
     say(f"Wrote {run.folder}: best.pth, last.pth, curves.png, history.csv, config.py and run.json.")
     say(f'Next: mmhen test "{run.folder}"')

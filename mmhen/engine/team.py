@@ -1,9 +1,12 @@
 """The processes that train one model together. Usually there is one."""
 
+import gc
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import NamedTuple
 
 import torch
 from mmengine import dist
@@ -12,12 +15,38 @@ from mmhen.engine.device import choose_device
 from mmhen.errors import InputError, describe_os_error
 from mmhen.progress import console
 
-LAUNCHERS = ("none", "pytorch", "slurm", "mpi")
-# The others wait while the first one checks the images and fetches the weights.
+
+class _Launcher(NamedTuple):
+    example: str
+    sharing: str
+    """The variable that says how many processes a machine has."""
+    needs: tuple[str, ...]
+
+
+_LAUNCHERS = {
+    "pytorch": _Launcher("torchrun --nproc-per-node 2 -m mmhen", "LOCAL_WORLD_SIZE", ("RANK",)),
+    # Only srun starts a step. A batch script's lone process would wait for others that were never started.
+    "slurm": _Launcher(
+        "srun --ntasks-per-node 2 --gpus-per-node 2 mmhen", "SLURM_STEP_TASKS_PER_NODE", ("SLURM_STEP_ID",)
+    ),
+    "mpi": _Launcher(
+        "mpirun -n 2 -x MASTER_ADDR=localhost mmhen",
+        "OMPI_COMM_WORLD_LOCAL_SIZE",
+        ("OMPI_COMM_WORLD_RANK", "MASTER_ADDR"),
+    ),
+}
+# The others wait while the first one checks the images, or scores a validation.
 _PATIENCE = timedelta(hours=2)
 
 is_first = dist.is_main_process
 size = dist.get_world_size
+
+
+class _SharedError(InputError):
+    """Every process raises it at the same point, and the first one tells it."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*(problems if is_first() else ()))
 
 
 @contextmanager
@@ -25,8 +54,8 @@ def joined(launcher: str | None, device: str | None) -> Iterator[torch.device]:
     """Join the launcher's other processes, and yield this one's device. Only the first process speaks."""
     under_torchrun = torch.distributed.is_available() and torch.distributed.is_torchelastic_launched()
     launcher = launcher or ("pytorch" if under_torchrun else "none")
-    if launcher not in LAUNCHERS:
-        raise InputError(f"--launcher {launcher}: is not known. Choose from {', '.join(LAUNCHERS)}.")
+    if launcher not in ("none", *_LAUNCHERS):
+        raise InputError(f"--launcher {launcher}: is not known. Choose from none, {', '.join(_LAUNCHERS)}.")
     target = choose_device(device)
     if launcher == "none":
         yield target
@@ -35,9 +64,20 @@ def joined(launcher: str | None, device: str | None) -> Iterator[torch.device]:
     console.quiet = not is_first()
     try:
         yield torch.device("cuda", torch.cuda.current_device()) if target.type == "cuda" else target
+    except _SharedError:
+        _leave()
+        raise
+    else:
+        # Not after a failure of this process alone: with NCCL it would wait for those that wait for it.
+        _leave()
     finally:
         console.quiet = False
-        torch.distributed.destroy_process_group()
+
+
+def _leave() -> None:
+    # A runner refers to itself and to the group, whose threads can abort Python if they live to see it exit.
+    gc.collect()
+    torch.distributed.destroy_process_group()
 
 
 def _connect(launcher: str, target: torch.device) -> None:
@@ -45,18 +85,23 @@ def _connect(launcher: str, target: torch.device) -> None:
         raise InputError(f"--device {target}: each process takes a GPU of its own. Leave --device out.")
     if target.type == "cpu" and launcher != "pytorch":
         raise InputError(f"--launcher {launcher}: needs GPUs. On CPUs, start mmhen with torchrun.")
-    needed = {"pytorch": ["RANK"], "slurm": ["SLURM_PROCID"], "mpi": ["OMPI_COMM_WORLD_RANK", "MASTER_ADDR"]}
-    if missing := [name for name in needed[launcher] if name not in os.environ]:
+    example, sharing, needs = _LAUNCHERS[launcher]
+    if missing := [name for name in needs if name not in os.environ]:
         raise InputError(
             f"--launcher {launcher}: {missing[0]} is not set. Start mmhen through the launcher, as in: "
-            "torchrun --nproc-per-node 2 -m mmhen train ..."
+            f"{example} train ..."
         )
     if target.type == "cpu":
         # MMEngine's launchers all choose a GPU.
         torch.distributed.init_process_group("gloo", timeout=_PATIENCE)
         return
-    if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > (gpus := torch.cuda.device_count()):
-        raise InputError(f"--nproc-per-node: this machine has {gpus} GPUs. Start one process for each.")
+    # Slurm writes two machines with four and one with three as 4(x2),3.
+    processes = max(map(int, re.findall(r"(?:^|,)(\d+)", os.environ.get(sharing, ""))), default=1)
+    if processes > (gpus := torch.cuda.device_count()):
+        raise InputError(
+            f"--launcher {launcher}: a machine has {processes} processes, and this one sees {gpus} GPUs. "
+            f"Start one for each GPU, and let it see them all: {example} train ..."
+        )
     backend = "nccl" if torch.distributed.is_nccl_available() else "gloo"
     dist.init_dist(launcher, backend, timeout=_PATIENCE.total_seconds())
 
@@ -75,4 +120,11 @@ def together() -> Iterator[None]:
     except OSError as error:
         problems = (describe_os_error(error),)
     if found := dict.fromkeys(line for part in dist.all_gather_object(problems) for line in part):
-        raise InputError(*(found if is_first() else ()))
+        raise _SharedError(*found)
+
+
+def refuse_unless_alike(value: object, problem: str) -> None:
+    """Processes that set out from different places would wait for each other at different steps."""
+    first, *others = dist.all_gather_object(value)
+    if any(other != first for other in others):
+        raise _SharedError(problem)

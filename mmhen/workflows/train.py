@@ -79,6 +79,11 @@ def train(
             if first and not finished:
                 checks.check_cost(settings, device, train_all=weights == "none")
                 checks.refuse_unreadable_images(labels)
+        team.refuse_unless_alike(
+            (asked, finished, resuming and run.last.exists()),
+            f"{run.folder}: the processes do not all see the same run, data set and options. Give each the "
+            "same command, and folders that every machine has.",
+        )
         if finished:
             notice(f"{run.folder}: has already finished.")
             return run
@@ -114,12 +119,17 @@ def train(
             batch = settings.train_dataloader.batch_size
             notice(f"Each of {processes} processes takes {batch} of a step's {processes * batch} images.")
 
-        runner = BirdRunner(model, settings, run, card, labels.of_split("val"), target, state)
-        runner.fit(after_validation=lambda: plot_history(run.history(), run.curves))
-        with team.together():
-            if first:
-                _finish(run, runner, folder)
+        _fit(BirdRunner(model, settings, run, card, labels.of_split("val"), target, state), folder)
     return run
+
+
+def _fit(runner: BirdRunner, data: Path) -> None:
+    """The runner must be gone before the processes part."""
+    run = runner.run
+    runner.fit(after_validation=lambda: plot_history(run.history(), run.curves))
+    with team.together():
+        if team.is_first():
+            _finish(run, runner, data)
 
 
 def _finish(run: Run, runner: BirdRunner, data: Path) -> None:

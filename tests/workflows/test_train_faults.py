@@ -1,5 +1,6 @@
 """Training in real processes: two at once, killed, and out of disk."""
 
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +16,11 @@ from mmhen.workflows.simulate import simulate_cages
 from mmhen.workflows.train import train
 
 SHORT = {"train_cfg.max_iters": 4, "train_cfg.val_interval": 2, "model.test_cfg.rpn.max_per_img": 30}
+PYTHON = "--no-python", sys.executable, "-c"
+LISTING_THREADS = """import atexit, pathlib, mmhen.cli
+threads = pathlib.Path("/proc/self/task")
+atexit.register(lambda: print("Threads:", [name.read_text() for name in threads.glob("*/comm")]))
+mmhen.cli.main()"""
 
 
 def arguments(data, folder, weights, *more, options=SHORT):
@@ -23,14 +29,12 @@ def arguments(data, folder, weights, *more, options=SHORT):
     return ["train", *map(str, given), *more, "--cfg-options", *pairs]
 
 
-def torchrun(*words, cwd):
+def torchrun(*words, cwd, start=("-m", "mmhen")):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    start = (
-        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m mmhen"
-    )
-    command = [sys.executable, *start.split(), *words]
+    launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    command = [sys.executable, *launcher.split(), *start, *words]
     return psutil.Popen(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
@@ -50,7 +54,8 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def by_two(data, trained_run):
-    process = torchrun(*arguments(data, data.parent / "by_two", trained_run), cwd=data.parent)
+    words = arguments(data, data.parent / "by_two", trained_run)
+    process = torchrun(*words, cwd=data.parent, start=(*PYTHON, LISTING_THREADS))
     said = process.communicate()[0]
     assert process.returncode == 0, said
     return Run(data.parent / "by_two"), said
@@ -95,6 +100,22 @@ def test_two_killed_processes_resume_to_the_weights_of_unbroken_ones(by_two, dat
     torchrun(*arguments(data, run.folder, trained_run, "--resume"), cwd=tmp_path).communicate()
     torch.testing.assert_close(tensors(run.last), tensors(by_two[0].last))
     assert names(run.folder) == names(by_two[0].folder)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names in /proc")
+def test_no_thread_of_the_group_outlives_the_training(by_two):
+    """One that is still at work when Python exits aborts it, and a finished run would count as failed."""
+    assert (by_two[1].count("Threads:"), "gloo_runloop" in by_two[1]) == (2, False)
+
+
+def test_processes_that_do_not_see_the_same_run_are_refused(by_two, data, trained_run, tmp_path):
+    """As when the run folder lies on the first machine's own disk."""
+    shutil.copytree(by_two[0].folder, tmp_path / "0" / "by_two")
+    (tmp_path / "1").mkdir()
+    program = "import os; os.chdir(os.environ['RANK']); from mmhen.cli import main; main()"
+    words = arguments(data, "by_two", trained_run, "--resume")
+    said = torchrun(*words, cwd=tmp_path, start=(*PYTHON, program)).communicate()[0]
+    assert said.count("do not all see the same run") == 1
 
 
 def test_a_full_disk_is_one_line_and_leaves_no_half_checkpoint(data, trained_run, tmp_path, mmhen_process):
