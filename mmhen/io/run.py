@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from mmhen.errors import InputError
-from mmhen.io.files import read_json, write_json, write_text
+from mmhen.io.files import read_json, refuse_newer, write_json, write_text
 from mmhen.io.partials import delete, partial_for
 from mmhen.progress import notice
 
@@ -49,8 +49,7 @@ class Run:
             raise InputError(
                 f"{path}: does not describe an mmhen run. Give the folder that mmhen train wrote."
             )
-        if info["version"] > VERSION:
-            raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+        refuse_newer(info["version"], VERSION, path)
         return info
 
     @contextmanager

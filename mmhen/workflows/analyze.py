@@ -15,18 +15,18 @@ from mmhen.errors import InputError
 from mmhen.io.analysis_folder import DETECTIONS, AnalysisFolder, is_analysis
 from mmhen.io.files import file_digest
 from mmhen.io.recordings import read_sheet
-from mmhen.io.run import checkpoint_of
 from mmhen.io.simulated import is_simulated
 from mmhen.io.tidy import write_tidy
 from mmhen.io.video import is_video
 from mmhen.progress import notice
 from mmhen.structures import Detector, Recording
 from mmhen.workflows.analyze_inputs import Inputs, chosen_behaviours, with_zones
-from mmhen.workflows.analyze_model import ModelSource, loaded_model
+from mmhen.workflows.analyze_model import ModelSource
 from mmhen.workflows.analyze_mot import MotSource
 from mmhen.workflows.analyze_recording import FileJob, Job
 from mmhen.workflows.analyze_settings import Settings
-from mmhen.workflows.cluster import check_scheduler, spread
+from mmhen.workflows.cluster import check_scheduler, on_a_worker, spread
+from mmhen.workflows.models import loaded_model, model_digest, refuse_to_send
 
 REPORT = "report.html"
 Paths = Path | str | Sequence[Path | str]
@@ -71,8 +71,7 @@ def analyze(
     if isinstance(model, Path) and is_video(model):
         paths.insert(0, model)
         model = None
-    if scheduler and not isinstance(model, Path | None):
-        raise InputError("With a scheduler, each worker opens the model itself. Give the model's path.")
+    refuse_to_send(model, scheduler)
     check_scheduler(scheduler)
     redone = model if isinstance(model, Path) and is_analysis(model) else None
     in_place = bool(redone and redone.resolve() == folder.path.resolve())
@@ -118,7 +117,7 @@ def analyze(
             elif not (resume or isinstance(model, Path)):
                 # Nothing tells whether an object in memory is the model that made them.
                 shutil.rmtree(source.folder, ignore_errors=True)
-            source = _described(source, scheduler, folder.path)
+            source = on_a_worker(source.described, scheduler, folder.path, str(source.model))
         behaviours, alone = chosen_behaviours(source.classes, settings.behaviours), len(recordings) == 1
         jobs = [Job(one, source, settings, behaviours, zones, stage, alone, annotate) for one, zones in zoned]
         study = Study(_measure(jobs, scheduler, folder.path, inputs.unreadable), compared)
@@ -155,26 +154,16 @@ def _within_cut(recordings: list[Recording], settings: Settings) -> list[Recordi
 
 def _identified(model: Path | Detector, earlier: dict[str, Any] | None) -> tuple[Path | Detector | None, str]:
     """The model, and what tells it from others without opening it."""
-    if not isinstance(model, Path):
-        return model, f"{type(model).__name__}:{','.join(model.classes)}:{model.threshold}"
     if earlier is None:
-        return model.absolute(), file_digest(checkpoint_of(model))
+        return model.absolute() if isinstance(model, Path) else model, model_digest(model)
     path, digest = (earlier["model"][key] for key in ("path", "digest"))
-    unchanged = path and Path(path).exists() and file_digest(checkpoint_of(Path(path))) == digest
+    unchanged = path and Path(path).exists() and model_digest(Path(path)) == digest
     return Path(path) if unchanged else None, digest
 
 
 def _facts(recording: Recording) -> list[Any]:
     clips = [(clip.digest, clip.offset_s) for clip in recording.clips]
     return [recording.name, recording.pen, recording.birds, recording.start, recording.columns, clips]
-
-
-def _described(source: ModelSource, scheduler: str | None, out: Path) -> ModelSource:
-    """By a worker too: the machine that hands out the jobs may lack the GPU."""
-    ((_, result),) = spread(ModelSource.described, [source], scheduler, out, lambda _: str(source.model))
-    if isinstance(result, InputError):
-        raise result
-    return result
 
 
 def _measure(jobs: Sequence[Job], scheduler: str | None, out: Path, unreadable: list[str]) -> list[Measures]:

@@ -24,6 +24,7 @@ from mmhen.structures import Clip, Mask, Recording, Size
 from mmhen.workflows.analyze_mot import mot_clip, overhangs
 from mmhen.workflows.analyze_settings import Settings
 from mmhen.workflows.cluster import spread
+from mmhen.workflows.models import check_threshold
 
 _OF_MOT = {"--fps": "fps", "--duration": "duration_s", "--classes": "classes"}
 _OF_MODELS = {"--tile": "tile", "--scale": "scale"}
@@ -137,10 +138,8 @@ class Inputs:
             raise InputError(
                 "--detections: MOT text counts frames, not seconds. Give its frame rate with --fps."
             )
-        if not self.are_detections and settings.threshold is not None and not 0 < settings.threshold <= 1:
-            raise InputError(
-                f"--threshold {settings.threshold:g}: is not a score. Give a number above 0, up to 1."
-            )
+        if not self.are_detections:
+            check_threshold(settings.threshold)
 
 
 def _absolute(path: Path) -> Path:

@@ -6,7 +6,6 @@ import math
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,15 +17,14 @@ from mmhen.errors import InputError
 from mmhen.io.analysis_folder import Stage
 from mmhen.io.analysis_summary import fits
 from mmhen.io.detection_store import FRAMES_A_PART, VERSION, DetectionStore
-from mmhen.io.files import atomic_file, file_digest, read_json, visible_files, write_json
-from mmhen.io.run import checkpoint_of
+from mmhen.io.files import atomic_file, read_json, visible_files, write_json
 from mmhen.io.sampling import sample_video, slot_of
 from mmhen.progress import track
-from mmhen.runtime.model import Model, in_order
+from mmhen.runtime.model import in_order
 from mmhen.runtime.scale import ScaleWatch
 from mmhen.structures import NO_ID, Clip, Detections, Detector, Frame, Instances
 from mmhen.workflows.analyze_settings import Settings
-from mmhen.workflows.models import in_tiles, load_model
+from mmhen.workflows.models import ModelChoice
 
 _FACTS = {"name": str, "classes": [str], "threshold": float, "digest": str, "scale": float | None}
 
@@ -37,14 +35,6 @@ class _Sampled(NamedTuple):
     end_s: float
     for_activity: bool
     after_break: bool
-
-
-@lru_cache(maxsize=1)
-def loaded_model(path: Path, digest: str, device: str | None, runtime: str | None) -> Model:
-    """Once a process, however many jobs a worker is given."""
-    if file_digest(checkpoint_of(path)) != digest:
-        raise InputError(f"{path}: has changed since the analysis began. Give a copy that stays as it is.")
-    return load_model(path, device=device, runtime=runtime, parallel=True)
 
 
 @dataclass(frozen=True)
@@ -112,19 +102,13 @@ class ModelSource:
         }
 
     def _opened(self) -> Any:
-        model = self.model
-        if model is None:
+        if self.model is None:
             raise InputError(
                 "These settings need new detections, and the analysis's model is gone or has changed. "
                 "Give a MODEL and the videos."
             )
-        if isinstance(model, Path):
-            model = loaded_model(model, self.digest, self.device, self.runtime)
-        if isinstance(model, Model):
-            return in_tiles(model, self.settings.tile, self.settings.scale)
-        if self.settings.tile or self.settings.scale:
-            raise InputError("Tiles need one of mmhen's own models. Leave out `tile` and `scale`.")
-        return model
+        tile, scale = self.settings.tile, self.settings.scale
+        return ModelChoice(self.model, self.digest, tile, scale, self.device, self.runtime).open()
 
     def _fill(self, clip: Clip, from_s: float, to_s: float, stage: Stage) -> None:
         store, pending = self._store(clip), list[Detections]()

@@ -1,9 +1,12 @@
 """Independent jobs, done in turn or spread over a Dask cluster."""
 
 import multiprocessing
+import operator
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, suppress
+from concurrent.futures import CancelledError
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,48 +37,79 @@ def spread(
     if scheduler is None:
         yield from ((job, _attempt(work, job)) for job in jobs)
         return
-    with _connect(scheduler) as client:
+    with _connected(scheduler) as client:
         from distributed import KilledWorker
 
-        place = __version__, Path.cwd(), out.absolute()
-        # Dask would look into a job, and take its dataclasses and tuples for tasks.
-        futures = [client.submit(_Errand(work, job, *place), pure=False) for job in jobs]
+        def submit(job: Job, place: int) -> Any:
+            # Dask would look into a job, and take its dataclasses and tuples for tasks.
+            errand = _Errand(work, job, __version__, Path.cwd(), out.absolute())
+            return client.submit(errand, pure=False, priority=-place)
+
+        futures = deque(submit(job, place) for place, job in enumerate(jobs))
         for job in track(jobs, "On the cluster"):
+            future = _awaited(client, futures.popleft())
+            if isinstance(future.exception(), KilledWorker):
+                # Dask blames every job that a dead worker was handed, so this one gets a try of its own.
+                for other in futures:
+                    _awaited(client, other)
+                future = _awaited(client, submit(job, 0))
             try:
-                result, said = _result(client, futures.pop(0))
+                result, said = future.result()
             except KilledWorker:
                 remedy = "Give the workers more memory, and resume."
                 result, said = InputError(f"{name(job)}: each worker that began it died. {remedy}"), ""
-            except Exception as error:
-                if client.status != "running" or type(error).__name__.endswith("CancelledError"):
-                    raise InputError(f"{scheduler}: has stopped. Start it again, and resume.") from error
-                raise
             if said:
                 notice(said.rstrip("\n"))
             yield job, result
 
 
+def on_a_worker(work: Callable[[], Result], scheduler: str | None, out: Path, name: str) -> Result:
+    """Here only if there is no cluster: this may be a login node, with no GPU and little memory."""
+    [(_, result)] = spread(operator.call, [work], scheduler, out, lambda _: name)
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
 def check_scheduler(scheduler: str | None) -> None:
     """Refuse a cluster that cannot be reached, before anything is written."""
-    if scheduler is not None:
-        _connect(scheduler).close()
+    if scheduler is None:
+        return
+    with _connected(scheduler) as client:
+        if (threads := max(client.nthreads().values(), default=1)) > 1:
+            notice(
+                f"Warning: a worker has {threads} threads, and does one job at a time while it keeps others "
+                "waiting. Start more workers, with --nthreads 1."
+            )
 
 
-def _connect(scheduler: str) -> Any:
+@contextmanager
+def _connected(scheduler: str) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.comm import CommClosedError
+        from distributed.utils import silence_logging_cmgr
     except ImportError as error:
         raise InputError('--scheduler: needs Dask. In mmhen\'s folder, run: pip install ".[dask]"') from error
-    try:
-        return Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"--scheduler {scheduler}: no Dask scheduler answers there. Give the address that "
-            "dask scheduler prints, such as tcp://127.0.0.1:8786."
-        ) from error
+    # Dask logs a lost scheduler with several tracebacks.
+    with silence_logging_cmgr("CRITICAL"):
+        try:
+            client = Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"--scheduler {scheduler}: no Dask scheduler answers there. Give the address that "
+                "dask scheduler prints, such as tcp://127.0.0.1:8786."
+            ) from error
+        with client:
+            try:
+                yield client
+            except Exception as error:
+                if client.status != "running" or isinstance(error, CommClosedError | CancelledError):
+                    raise InputError(f"{scheduler}: has stopped. Start it again, and resume.") from error
+                raise
 
 
-def _result(client: Any, future: Any) -> Any:
+def _awaited(client: Any, future: Any) -> Any:
     """Workers may come and go, as a queue grants them. The user is told when there is none."""
     staffed = True
     while not future.done():
@@ -84,7 +118,7 @@ def _result(client: Any, future: Any) -> Any:
             notice("The cluster has no worker now. Waiting for one.")
         with suppress(TimeoutError):
             future.exception(timeout=_LOOK_EVERY_S)
-    return future.result()
+    return future
 
 
 def _attempt(work: Callable[[Job], Result], job: Job) -> Result | InputError:

@@ -1,6 +1,5 @@
 """Key frames from video."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +10,7 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io.files import atomic_folder, quick_digest, read_json, visible_files, write_json
+from mmhen.io.files import atomic_folder, plain, quick_digest, read_json, visible_files, write_json
 from mmhen.io.image import write_image
 from mmhen.io.media import is_footage
 from mmhen.io.names import folded
@@ -133,8 +132,7 @@ def _one_video(
         refuse_optics(video, thermal)
         info, decoded = video_info(video), decode_video(video)
     optics = {option[2:]: getattr(thermal, option[2:]) for option in thermal.optics}
-    # Through JSON and back, so that it equals a stored one.
-    settings = json.loads(json.dumps(asdict(rule) | {"suffix": suffix} | optics))
+    settings = plain(asdict(rule) | {"suffix": suffix} | optics)
     record: dict[str, Any] = {"version": _VERSION, "source": quick_digest(video), "settings": settings}
     if (folder / RECORD).is_file():
         earlier = _read_record(folder / RECORD)

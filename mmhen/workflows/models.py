@@ -1,12 +1,17 @@
 """Opening the MODEL of a command."""
 
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.io.exported import is_exported, read_exported
+from mmhen.io.files import file_digest
+from mmhen.io.run import checkpoint_of
 from mmhen.runtime.exported import ExportedModel
 from mmhen.runtime.model import Model
 from mmhen.runtime.tiled import TiledModel
+from mmhen.structures import Detector
 
 
 def load_model(
@@ -40,3 +45,51 @@ def in_tiles(model: Model, tile: bool, scale: float | None) -> Model | TiledMode
     if scale is None:
         return TiledModel(model) if tile else model
     return TiledModel(model, scale)
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 < threshold <= 1:
+        raise InputError(f"--threshold {threshold:g}: is not a score. Give a number above 0, up to 1.")
+
+
+def model_digest(model: Path | Detector) -> str:
+    """What tells a model from others without opening it. Little does, of an object in memory."""
+    if isinstance(model, Path):
+        return file_digest(checkpoint_of(model))
+    return f"{type(model).__name__}:{','.join(model.classes)}:{model.threshold}"
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The MODEL of a command whose jobs may run on other machines, with the options that apply to it."""
+
+    model: Path | Detector
+    digest: str
+    tile: bool = False
+    scale: float | None = None
+    device: str | None = None
+    runtime: str | None = None
+
+    def open(self) -> Detector:
+        model = self.model
+        if isinstance(model, Path):
+            model = loaded_model(model, self.digest, self.device, self.runtime)
+        if isinstance(model, Model):
+            return in_tiles(model, self.tile, self.scale)
+        if self.tile or self.scale:
+            raise InputError("Tiles need one of mmhen's own models. Leave out `tile` and `scale`.")
+        return model
+
+
+def refuse_to_send(model: Path | Detector | None, scheduler: str | None) -> None:
+    if scheduler and not isinstance(model, Path | None):
+        raise InputError("--scheduler: each worker opens the model itself. Give the model's path.")
+
+
+@lru_cache(maxsize=1)
+def loaded_model(path: Path, digest: str, device: str | None, runtime: str | None) -> Model:
+    """Once a process, however many jobs a worker is given. A command clears this when it ends."""
+    model = load_model(path, device=device, runtime=runtime, parallel=True)
+    if model_digest(path) != digest:
+        raise InputError(f"{path}: has changed since the command began. Give a copy that stays as it is.")
+    return model

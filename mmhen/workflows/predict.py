@@ -18,7 +18,7 @@ from mmhen.io.thermal import ThermalOptions
 from mmhen.progress import notice, track
 from mmhen.runtime.model import Model
 from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
-from mmhen.workflows.models import in_tiles, load_model
+from mmhen.workflows.models import check_threshold, in_tiles, load_model
 from mmhen.workflows.predict_job import Job
 
 LABEL_TOOLS = {"labelme": "", "via": "via_project.json"}
@@ -63,8 +63,7 @@ def predict(
     """
     out, paths = Path(out), tuple(map(Path, inputs))
     sources = paths if isinstance(model, Model) else (Path(model), *paths)
-    if threshold is not None and not 0 < threshold <= 1:
-        raise InputError(f"--threshold {threshold:g}: is not a score. Give a number above 0, up to 1.")
+    check_threshold(threshold)
     folder, thermal = PredictionFolder(out), thermal or ThermalOptions()
     folder.check_free(resume, overwrite, sources)
     files = _inputs(paths, out)

@@ -17,7 +17,7 @@ from mmhen.io.results import read_results
 from mmhen.progress import notice, spell_duration
 from mmhen.report.reproduction import TIME, TableResult, write_reproduction
 from mmhen.structures import LabelSet
-from mmhen.workflows.cluster import spread
+from mmhen.workflows.cluster import check_scheduler, on_a_worker, spread
 from mmhen.workflows.reproduce_jobs import run_job
 from mmhen.workflows.reproduce_plan import (
     VERSION,
@@ -27,7 +27,6 @@ from mmhen.workflows.reproduce_plan import (
     plan_jobs,
     read_record,
     refuse_stale,
-    where_rows_run,
 )
 from mmhen.workflows.reproduce_tables import gather_rows, notes_on, score_table
 from mmhen.workflows.score import read_labelled_split
@@ -111,7 +110,8 @@ def reproduce(
         scheduler=scheduler,
     )
     plan = partial(plan_jobs, configs, default, seeds, _weights_by_config(weights or {}, study), settings)
-    jobs = where_rows_run(plan, settings, "Planning")
+    check_scheduler(scheduler)
+    jobs = on_a_worker(plan, scheduler, folder, "Planning")
     if dry_run:
         return Reproduction(out, jobs, problems=list(_problems(jobs)))
     refuse_stale(jobs, overwrite)

@@ -2,12 +2,11 @@
 
 import hashlib
 import math
-import operator
 import platform
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import psutil
 
@@ -17,14 +16,12 @@ from mmhen.engine.device import choose_device
 from mmhen.engine.weights_source import NoWeightsError, resolve_weights
 from mmhen.errors import InputError
 from mmhen.io.dataset import read_dataset
-from mmhen.io.files import file_digest, read_json
+from mmhen.io.files import file_digest, read_json, refuse_newer
 from mmhen.io.run import Run, is_run
 from mmhen.progress import track
 from mmhen.structures import LabelSet
-from mmhen.workflows.cluster import spread
 
 VERSION = 1
-Result = TypeVar("Result")
 State = Literal["to do", "interrupted", "done", "stale"]
 _DIFFERENCES = {
     "data": "other data",
@@ -80,14 +77,6 @@ class Job:
     def look(self, may_substitute: bool) -> None:
         """Take the state from the run folder, as it is now."""
         self.state, self.stale_because = _state_of(self, may_substitute)
-
-
-def where_rows_run(work: Callable[[], Result], settings: Settings, name: str) -> Result:
-    """On a worker, if there is a cluster: this machine may be a login node, with no GPU and little memory."""
-    [(_, result)] = spread(operator.call, [work], settings.scheduler, settings.data, lambda _: name)
-    if isinstance(result, InputError):
-        raise result
-    return result
 
 
 def plan_jobs(
@@ -202,8 +191,7 @@ def read_record(path: Path) -> dict[str, Any]:
     record = read_json(path) if path.is_file() else {"version": VERSION}
     if not isinstance(record, dict) or not isinstance(version := record.pop("version", None), int):
         raise InputError(f"{path}: is not as mmhen reproduce wrote it. Delete it, or choose another --out.")
-    if version > VERSION:
-        raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+    refuse_newer(version, VERSION, path)
     return record
 
 

@@ -11,9 +11,10 @@ from mmhen.io.run import is_run
 from mmhen.progress import notice
 from mmhen.report.explanations import plot_explanations
 from mmhen.report.reproduction import RowResult, TableResult
+from mmhen.workflows.cluster import on_a_worker
 from mmhen.workflows.compare import compare
 from mmhen.workflows.explain import explain
-from mmhen.workflows.reproduce_plan import Job, Settings, describe, where_rows_run
+from mmhen.workflows.reproduce_plan import Job, Settings, describe
 
 # Figure 10 of the caged-chicken paper shows the rows of its ablation.
 _WITH_GRAD_CAM = {("caged_ir", "4")}
@@ -70,7 +71,8 @@ def score_table(
         scored |= {label: replace(rows[label], scores=found) for label, found in scores.items()}
         if (paper.name, table.id) in _WITH_GRAD_CAM:
             figure = settings.out / table.slug / "figures" / "gradcam.png"
-            where_rows_run(partial(_draw_grad_cam, sources, figure, settings.device), settings, "Grad-CAM")
+            draw = partial(_draw_grad_cam, sources, figure, settings.device)
+            on_a_worker(draw, settings.scheduler, settings.out, "Grad-CAM")
     except OSError:
         raise
     except Exception as error:  # The other tables are still worth writing.

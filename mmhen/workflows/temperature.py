@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
 from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest, refuse_foreign_folder
-from mmhen.io.run import checkpoint_of
+from mmhen.io.files import claimed_folder, refuse_foreign_folder
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.colourised import calibration_curve
 from mmhen.io.zones import read_zones
 from mmhen.structures import Detector
 from mmhen.workflows.cluster import check_scheduler
+from mmhen.workflows.models import ModelChoice, check_threshold, loaded_model, model_digest, refuse_to_send
 from mmhen.workflows.temperature_cages import read_cages
 from mmhen.workflows.temperature_frame import Measuring
 from mmhen.workflows.temperature_inputs import MARKER, describe, find_files, without_pictures_of_matrices
-from mmhen.workflows.temperature_jobs import Job, ModelChoice, measure_jobs
+from mmhen.workflows.temperature_jobs import Job, measure_jobs
 from mmhen.workflows.temperature_labels import labelled_birds
 from mmhen.workflows.temperature_results import ResultWriter, Temperatures
 from mmhen.workflows.temperature_resume import Store, settings_of
@@ -65,30 +67,23 @@ def temperature(
     measuring = Measuring(
         thermal or ThermalOptions(), sample_fps, margin, threshold, tuple(groups), tuple(skip)
     )
-    choice = None
-    if isinstance(model, str | Path):
-        choice = ModelChoice(
-            Path(model), file_digest(checkpoint_of(Path(model))), tile, scale, device, runtime
-        )
-    elif model and scheduler:
-        raise InputError("--scheduler: each worker loads the model itself. Give its path.")
-    detector = None if isinstance(model, str | Path) else model
+    model = Path(model) if isinstance(model, str) else model
+    refuse_to_send(model, scheduler)
+    choice = None if model is None else ModelChoice(model, model_digest(model), tile, scale, device, runtime)
+    weights = model if isinstance(model, Path) else None
+    check_threshold(threshold)
     _check_options(
         measuring, interval_s, model is not None, bool(label_paths), bool(tile or scale or runtime)
     )
     if resume and overwrite:
         raise InputError(
-            "--resume and --overwrite: one keeps the earlier readings and one replaces them. Give one."
+            "--resume goes on with the readings and --overwrite redoes them. Pass one of the two."
         )
     if (out / MARKER).is_file() and not (resume or overwrite):
         raise InputError(
             f"{out}: already exists. Pass --resume to use its readings, or --overwrite to replace it."
         )
-    given = (
-        *paths,
-        *label_paths,
-        *filter(None, (sheet, zones, choice.path if choice else None, measuring.thermal.calibrate)),
-    )
+    given = (*paths, *label_paths, *filter(None, (sheet, zones, weights, measuring.thermal.calibrate)))
     refuse_foreign_folder(out, resume or overwrite, MARKER, given)
 
     done = Temperatures(out)
@@ -105,39 +100,43 @@ def temperature(
 
     settings = settings_of(measuring, choice, drawn, classes, sources)
     store = Store(out, settings, sources)
-    if resume and (out / MARKER).is_file():
-        store.check_resume()
-    pending = [shelf for shelf in store.shelves if not resume or shelf.outcome is None]
-    if pending:
-        check_scheduler(scheduler)
-        if choice:
-            # The workers may have a GPU that this machine lacks.
-            detector = replace(choice, device="cpu" if scheduler else device).load()
-        classes = tuple(detector.classes) if detector else classes
-        _check_classes(measuring, classes)
-    store.begin(afresh=not resume)
-    jobs = []
-    for number, shelf in enumerate(pending, 1):
-        names = store.shelves[shelf]
-        title, its_files = f"{number} of {len(pending)}: {names[0]}", {name: files[name] for name in names}
-        birds = {name: drawn[name] for name in names if name in drawn}
-        jobs.append(Job(title, shelf, its_files, measuring, classes, sources[names[0]].zones, choice, birds))
-    unfinished = measure_jobs(jobs, detector, scheduler, out) if jobs else []
+    with claimed_folder(out), ExitStack() as stack:
+        stack.callback(loaded_model.cache_clear)
+        if resume and (out / MARKER).is_file():
+            store.check_resume()
+        pending, detector = [shelf for shelf in store.shelves if not resume or shelf.outcome is None], None
+        if pending:
+            check_scheduler(scheduler)
+            if choice:
+                # The workers may have a GPU that this machine lacks.
+                detector = replace(choice, device="cpu" if scheduler else device).open()
+            classes = tuple(detector.classes) if detector else classes
+            _check_classes(measuring, classes)
+        store.begin(afresh=not resume)
+        jobs = []
+        for number, shelf in enumerate(pending, 1):
+            names = store.shelves[shelf]
+            title, its_zones = f"{number} of {len(pending)}: {names[0]}", sources[names[0]].zones
+            its_files = {name: files[name] for name in names}
+            birds = {name: drawn[name] for name in names if name in drawn}
+            jobs.append(Job(title, shelf, its_files, measuring, classes, its_zones, choice, birds))
+        unfinished = measure_jobs(jobs, detector, scheduler, out) if jobs else []
 
-    outcomes = {shelf: outcome for shelf in store.shelves if (outcome := shelf.outcome)}
-    done.problems += [line for one in outcomes.values() for lines in one.problems.values() for line in lines]
-    done.problems += unfinished
-    if not any(outcome.measured for outcome in outcomes.values()):
-        if not unfinished:
-            store.undo()
-        raise InputError(*done.problems)
-    store.drop_others()
+        outcomes = {shelf: outcome for shelf in store.shelves if (outcome := shelf.outcome)}
+        for outcome in outcomes.values():
+            done.problems += chain.from_iterable(outcome.problems.values())
+        done.problems += unfinished
+        if not any(outcome.measured for outcome in outcomes.values()):
+            if not unfinished:
+                store.undo()
+            raise InputError(*done.problems)
+        store.drop_others()
 
-    shelves = {name: shelf for shelf in outcomes for name in store.shelves[shelf]}
-    method = [("Masks", str(choice.path) if choice else ", ".join(map(str, label_paths)) or "a detector")]
-    method += [(key, str(value)) for key, value in settings.items() if key.startswith("--") and value]
-    cages = read_cages(sources, shelves, rules, measuring.thermal.reference is not None)
-    ResultWriter(done, sources, measuring.thermal, rules).write(cages, method)
+        shelves = {name: shelf for shelf in outcomes for name in store.shelves[shelf]}
+        method = [("Masks", str(weights) if weights else ", ".join(map(str, label_paths)) or "a detector")]
+        method += [(key, str(value)) for key, value in settings.items() if key.startswith("--") and value]
+        cages = read_cages(sources, shelves, rules, measuring.thermal.reference is not None)
+        ResultWriter(done, sources, measuring.thermal, rules).write(cages, method)
     return done
 
 
@@ -151,10 +150,6 @@ def _check_options(
     ]
     if measuring.margin is not None and not 0 <= measuring.margin < 1000:
         problems.append(f"--margin {measuring.margin:g}: give a number of pixels, from 0.")
-    if measuring.threshold is not None and not 0 < measuring.threshold <= 1:
-        problems.append(
-            f"--threshold {measuring.threshold:g}: is not a score. Give a number above 0, up to 1."
-        )
     if model == labels:
         problems.append("The masks come from a MODEL or from --labels. Give one of the two.")
     elif labels and (tiled or measuring.threshold):

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
+from uuid import UUID, uuid4
 
 import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.imaging.warp import warp_instances
-from mmhen.io.files import file_digest
 from mmhen.io.media import is_footage
 from mmhen.io.readings import Outcome, Part, Shelf, read_part
-from mmhen.io.run import checkpoint_of
 from mmhen.io.thermal import ThermalReader
 from mmhen.io.video import is_video, video_info
 from mmhen.progress import notice, track
@@ -21,26 +20,10 @@ from mmhen.runtime.model import in_order
 from mmhen.runtime.scale import ScaleWatch
 from mmhen.structures import Detector, Instances, Size, ThermalFrame
 from mmhen.workflows.cluster import spread
-from mmhen.workflows.models import in_tiles, load_model
+from mmhen.workflows.models import ModelChoice
 from mmhen.workflows.temperature_frame import Measuring, Meter
 
 _MANY_FRAMES = 5000
-
-
-@dataclass(frozen=True)
-class ModelChoice:
-    path: Path
-    digest: str
-    tile: bool = False
-    scale: float | None = None
-    device: str | None = None
-    runtime: str | None = None
-
-    def load(self) -> Detector:
-        model = load_model(self.path, device=self.device, runtime=self.runtime, parallel=True)
-        if file_digest(checkpoint_of(self.path)) != self.digest:
-            raise InputError(f"{self.path}: has changed since the command began. Give a model that stays.")
-        return in_tiles(model, self.tile, self.scale)
 
 
 @dataclass(frozen=True)
@@ -63,7 +46,8 @@ def measure_jobs(
     if not jobs[0].measuring.sample_fps and (_frame_count(jobs[0]) or 0) > _MANY_FRAMES:
         notice("Every frame is measured. Alerts need only one in 10 s: --sample-fps 0.1 is much quicker.")
     watch = None if scheduler else _watch_of(detector)
-    work = _on_worker if scheduler else partial(measure_job, detector=detector, watch=watch)
+    here = partial(measure_job, detector=detector, watch=watch)
+    work = partial(_on_worker, command=uuid4()) if scheduler else here
     problems: list[str] = []
     for job, error in spread(work, jobs, scheduler, out, _place_of):
         if error:
@@ -80,16 +64,18 @@ def _place_of(job: Job) -> str:
     return f"{first} and the {len(rest)} files after it" if rest else str(first)
 
 
-def _on_worker(job: Job) -> None:
-    detector, watch = _loaded(job.model) if job.model else (None, None)
+def _on_worker(job: Job, command: UUID) -> None:
+    detector = job.model.open() if job.model else None
+    watch = _watch_on_worker(job.model, command) if job.model else None
     measure_job(job, detector, watch)
     if watch:
         watch.finish()
 
 
 @lru_cache(maxsize=1)
-def _loaded(model: ModelChoice) -> tuple[Detector, ScaleWatch | None]:
-    return (detector := model.load()), _watch_of(detector)
+def _watch_on_worker(model: ModelChoice, _command: UUID) -> ScaleWatch | None:
+    """A worker warns once in each command that it serves."""
+    return _watch_of(model.open())
 
 
 def _watch_of(detector: Detector | None) -> ScaleWatch | None:

@@ -9,19 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
-from mmhen.io.files import digest_if_readable, file_digest, read_json, remove_partials, write_json
+from mmhen.io.files import (
+    digest_if_readable,
+    file_digest,
+    plain,
+    read_json,
+    refuse_newer,
+    remove_partials,
+    visible_files,
+    write_json,
+)
 from mmhen.io.partials import delete
 from mmhen.io.readings import Shelf
 from mmhen.io.thermal.colourised import picture_beside
 from mmhen.io.thermal.stills import kind_of
 from mmhen.structures import Instances
+from mmhen.workflows.models import ModelChoice
 from mmhen.workflows.temperature_frame import Measuring
 from mmhen.workflows.temperature_inputs import MARKER, Source, batches
-from mmhen.workflows.temperature_jobs import ModelChoice
 
 VERSION = 1
 READINGS = "readings"
-_REMEDY = "Give the same as then, or pass --overwrite to measure everything again."
+_REMEDY = "Use the same, or pass --overwrite in place of --resume to measure everything again."
 
 
 def settings_of(
@@ -56,7 +65,7 @@ def settings_of(
         "set of labels": _digest([classes, outlines]),
         "set of zones": _digest([digests[sources[name].zones] for name in sorted(sources)]),
     }
-    return json.loads(json.dumps(settings))
+    return plain(settings)
 
 
 class Store:
@@ -78,9 +87,10 @@ class Store:
 
     def check_resume(self) -> None:
         """Refuse other settings or files. A file that was passed over and has been replaced is taken up."""
-        match plan := read_json(self.out / MARKER):
-            case {"version": int(version)} if version > VERSION:
-                raise InputError(f"{self.out}: was written by a newer mmhen. Upgrade, or pass --overwrite.")
+        plan = read_json(self.out / MARKER)
+        if isinstance(plan, dict) and isinstance(plan.get("version"), int):
+            refuse_newer(plan["version"], VERSION, self.out)
+        match plan:
             case {"settings": dict(), "files": dict()}:
                 earlier, prints = plan["settings"], plan["files"]
             case _:
@@ -126,10 +136,8 @@ class Store:
         delete(*(shelf.folder for shelf in self.shelves))
         with suppress(OSError):
             (self.out / READINGS).rmdir()
-        if list(self.out.iterdir()) == [self.out / MARKER]:
+        if visible_files(self.out) == [self.out / MARKER]:
             (self.out / MARKER).unlink()
-            with suppress(OSError):
-                self.out.rmdir()
         elif self._earlier:
             write_json(self.out / MARKER, self._earlier, indent=1)
 

@@ -61,7 +61,7 @@ def finder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model").write_text("weights")
     finder = SquareFinder()
-    monkeypatch.setattr(analyze_model, "load_model", lambda *_, **__: finder)
+    monkeypatch.setattr("mmhen.workflows.models.load_model", lambda *_, **__: finder)
     return finder
 
 

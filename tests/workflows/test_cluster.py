@@ -1,5 +1,6 @@
 import os
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -36,14 +37,21 @@ def test_workers_give_what_one_process_gives_and_say_the_same(cluster, read, tmp
         assert "read a\nread c\n" in capsys.readouterr().err
 
 
-def test_a_job_that_kills_every_worker_is_named_and_the_others_are_done(read, tmp_path):
+def test_a_job_that_kills_every_worker_is_named_and_those_beside_it_are_done(read, tmp_path, capsys):
     (tmp_path / "a").write_text("aa")
-    local = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    local = LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+
+    def slowly(name):
+        time.sleep(0.2)  # so that the worker has been handed both when it dies
+        return read(name)
+
     with local:
+        check_scheduler(local.scheduler_address)
+        assert "--nthreads 1" in capsys.readouterr().err
         # Otherwise Dask would try it on four workers in turn.
         local.scheduler.allowed_failures = 0
         jobs = ["poison", str(tmp_path / "a")]
-        (_, lost), (_, done) = spread(read, jobs, local.scheduler_address, tmp_path, str)
+        (_, lost), (_, done) = spread(slowly, jobs, local.scheduler_address, tmp_path, str)
     assert (str(lost).startswith("poison: each worker that began it died"), done) == (True, "aa")
 
 

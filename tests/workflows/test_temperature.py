@@ -318,23 +318,43 @@ def test_a_worker_that_outlives_its_command_spoils_nothing(stills, tmp_path, mon
                 temperature(Finder(), [stills], tmp_path / "out", **again)
             return super().detect(frame)
 
-    def worker_alone(jobs, detector, *_):
-        measure_job(jobs[0], detector)
-        if isinstance(detector, Overtaken):
-            raise KeyboardInterrupt
-        return []
+    def killed(jobs, *_):
+        orphans.extend(jobs)
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr("mmhen.workflows.temperature.measure_jobs", worker_alone)
-    with pytest.raises(KeyboardInterrupt):
-        temperature(Overtaken(), [stills], tmp_path / "out")
+    orphans = []
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("mmhen.workflows.temperature.measure_jobs", killed)
+        temperature(Finder(), [stills], tmp_path / "out")
+    measure_job(orphans[0], Overtaken())
     temperature(Finder(), [stills], tmp_path / "whole", **again)
     assert files_of(tmp_path / "out") == files_of(tmp_path / "whole")
+
+
+def test_a_second_command_is_kept_out_of_a_folder_that_one_is_writing(stills, tmp_path):
+    class Disturbed(Finder):
+        def detect(self, frame, min_score=None):
+            with pytest.raises(InputError, match="another run is writing it"):
+                temperature(Finder(), [stills], tmp_path / "out", margin=5, overwrite=True)
+            return super().detect(frame)
+
+    done = temperature(Disturbed(), [stills], tmp_path / "out")
+    assert done.readings and not done.problems
+
+
+def test_a_model_in_memory_is_tiled_and_told_from_others_as_one_on_disk_is(stills, tmp_path):
+    with pytest.raises(InputError, match="Tiles need one of mmhen's own models"):
+        temperature(Finder(), [stills], tmp_path / "out", tile=True)
+    temperature(other := Finder(), [stills], tmp_path / "out")
+    other.classes = ("duck",)
+    with pytest.raises(InputError, match="another model"):
+        temperature(other, [stills], tmp_path / "out", resume=True)
 
 
 def test_a_job_that_fails_is_named_the_rest_are_done_and_it_can_be_resumed(stills, tmp_path):
     class Failing(Finder):
         def detect(self, frame, min_score=None):
-            if frame.name == "more/c.npy":
+            if frame.name == "more/c.npy" and self.dies_at is None:
                 raise InputError("out of memory")
             return super().detect(frame)
 
@@ -342,7 +362,7 @@ def test_a_job_that_fails_is_named_the_rest_are_done_and_it_can_be_resumed(still
     np.save(stills / "more/c.npy", scene())
     done = temperature(Failing(), [stills], tmp_path / "out")
     assert (done.frames, done.problems) == (2, ["out of memory"])
-    done = temperature(Finder(dies_at=1), [stills], tmp_path / "out", resume=True)
+    done = temperature(Failing(dies_at=1), [stills], tmp_path / "out", resume=True)
     assert (done.frames, done.problems) == (3, [])
 
 
