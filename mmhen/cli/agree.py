@@ -66,7 +66,8 @@ def command(
     """Compare an analysis with your own scoring in BORIS: kappa, the bias in total time, and a timeline.
 
     \b
-    mmhen agree analysis scoring.boris --behaviour groom=preening
+    Example:
+      mmhen agree analysis scoring.boris --behaviour groom=preening
     """
     from mmhen.workflows.agree import agree
 

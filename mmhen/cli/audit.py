@@ -28,7 +28,8 @@ def command(
     Mirrored, shifted, resized, brightened and noisy copies count. A shared background does not.
 
     \b
-    mmhen audit data/hens
+    Example:
+      mmhen audit data/hens
     """
     from mmhen.workflows.audit import PAGE, SHEET, audit
 

@@ -42,7 +42,8 @@ def command(
     """Put runs and other models' results into one table, with paired differences and figures for print.
 
     \b
-    mmhen compare work_dirs/lite YOLO11n=yolo/test/predictions.json --out comparison
+    Example:
+      mmhen compare work_dirs/lite YOLO11n=yolo/test/predictions.json --out comparison
     """
     from mmhen.report.comparison import Comparison
     from mmhen.report.scores import describe_test_set

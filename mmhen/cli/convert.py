@@ -50,7 +50,8 @@ def command(
     A prepared data set keeps its split, so that YOLO baselines train on equal terms.
 
     \b
-    mmhen convert data/hens --to yolo --out data/hens_yolo
+    Example:
+      mmhen convert data/hens --to yolo --out data/hens_yolo
     """
     from mmhen.workflows.convert import convert
 

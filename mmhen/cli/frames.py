@@ -63,7 +63,8 @@ def command(
     FLIR sequences and matrices become grey PNGs that Labelme opens, and that keep their temperatures.
 
     \b
-    mmhen frames footage/ --out frames --min-interval 60 --exclude 0,0,420,60
+    Example:
+      mmhen frames footage/ --out frames --min-interval 60 --exclude 0,0,420,60
     """
     from mmhen.imaging.zones import Zone
     from mmhen.workflows.draw_stills import draw_stills, holds_stills

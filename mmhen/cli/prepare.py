@@ -77,7 +77,7 @@ def command(
         str | None, typer.Option(metavar="NAME_OR_FOLDER", help="By default facebook/sam2.1-hiera-tiny.")
     ] = None,
     device: Annotated[
-        str | None, typer.Option(help="For SAM: cpu, cuda, ... By default the best there is.")
+        str | None, typer.Option(help="For SAM: cpu, cuda or cuda:N. By default CUDA when present.")
     ] = None,
     mask_images: Annotated[
         bool, typer.Option("--mask-images", help="Also write masks/, a PNG of class numbers for each image.")
@@ -99,8 +99,9 @@ def command(
     the audit.
 
     \b
-    mmhen prepare labels/ --out data/hens
-    mmhen prepare labels/ --out data/hens --group-by day --assign 2024-06-03=test
+    Examples:
+      mmhen prepare labels/ --out data/hens
+      mmhen prepare labels/ --out data/hens --group-by day --assign 2024-06-03=test
     """
     from mmhen.workflows.prepare import prepare
 

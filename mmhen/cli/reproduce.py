@@ -44,6 +44,8 @@ def command(
     max_memory: Annotated[
         float | None, typer.Option(metavar="GB", min=0.1, help="Refuse larger rows. By default what is free.")
     ] = None,
+    # The other long commands need it, so people and job scripts will pass it here too.
+    resume: Annotated[bool, typer.Option("--resume", help="Not needed: it always goes on.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Train again the rows that had other settings or data.")
     ] = False,
@@ -54,7 +56,7 @@ def command(
     Run it again to go on where it stopped. It exits with 1 if a row failed or was refused.
 
     \b
-    Example:
+    Examples:
       mmhen reproduce caged_ir --data data/cages --dry-run
       mmhen reproduce preening --data data/pen --birds 30 --table 6 --seeds 3
     """

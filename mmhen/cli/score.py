@@ -31,7 +31,8 @@ def command(
     """Score another model's results, or a second person's labels, as mmhen test scores ours.
 
     \b
-    mmhen score yolo/test/predictions.json --data data/hens --json yolo.json
+    Example:
+      mmhen score yolo/test/predictions.json --data data/hens --json yolo.json
     """
     from mmhen.workflows.score import score
 

@@ -9,7 +9,7 @@ from mmhen.cli.scores import Birds, JsonFile, Split, print_scores, refuse_json_f
 
 def command(
     model: Annotated[
-        Path, typer.Argument(help="A run folder or a checkpoint; or a config, with CHECKPOINT.")
+        Path, typer.Argument(help="A run folder, checkpoint or exported model; or a config, with CHECKPOINT.")
     ],
     checkpoint: Annotated[Path | None, typer.Argument(help="The checkpoint, after a config.")] = None,
     data: Annotated[Path | None, typer.Option(help="By default the data set that it was trained on.")] = None,
