@@ -274,7 +274,7 @@ def test_a_full_disk_stops_the_command_and_is_no_rows_fault(mmhen, paper, data, 
 
 
 @pytest.mark.parametrize(
-    ("marker", "message"), [({"version": 2}, "newer mmhen"), ({"version": 1, "paper": "x"}, "tables of x")]
+    ("marker", "message"), [({"version": 2}, "newer mmhen"), ({"version": 1, "paper": "x"}, "another paper")]
 )
 def test_the_folder_of_a_newer_release_or_another_paper_is_refused(paper, data, tmp_path, marker, message):
     (tmp_path / "reproduction.json").write_text(json.dumps(marker))
