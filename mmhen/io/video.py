@@ -204,7 +204,7 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         second, period = float(1 / tick), float(1 / tick / (_believable(stream.guessed_rate) or 25))
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
-        view, origin, time = None, 0.0, -period
+        view, origin, time, earlier = None, 0.0, -period, -period
         if from_s > _SEEK_MARGIN_S and is_indexed(path):
             first = next(_pictures(container, path))
             view, origin = _View(first), first.pts or 0
@@ -222,7 +222,7 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
                 origin = stamp or 0
             if stamp is not None and stamp - origin < time - second:
                 origin = stamp - time - period  # the recorder's clock started again
-            time = time + period if stamp is None else max(stamp - origin, time + 1)
+            earlier, time = time, time + period if stamp is None else max(stamp - origin, time + 1)
             if time > MAX_SECONDS * second:
                 raise InputError(
                     f"{path}: has a frame {time / second / 86_400:.0f} days after its first, and the limit "
@@ -230,7 +230,8 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
                 )
             yield DecodedFrame(index, time * tick.numerator / tick.denominator, picture, view)
         end_s, stated = time / second, _stated_duration(container)
-        if stated > end_s + max(1, 3 * period / second):
+        # In a time-lapse the last frame may stand as long as the one before it.
+        if stated > end_s + max(1, 3 * period / second, 1.5 * (time - earlier) / second):
             notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")
 
 

@@ -104,6 +104,9 @@ def analyze(
         "model": getattr(source, "digest", None),
         "recordings": [_facts(recording) for recording in recordings],
         "zones": [file_digest(recording.zones) for recording in recordings],
+        # A resume without them would delete what they have made.
+        "annotate": annotate or None,
+        "no-report": not report or None,
     }
     sources = [*inputs.files.values(), inputs.video, settings.recordings, *(one.zones for one in recordings)]
     spared = [Path(path) for path in sources if path]

@@ -22,6 +22,7 @@ from mmhen.structures import Instances, Mask
 from mmhen.workflows import analyze_model
 from mmhen.workflows.analyze import analyze
 from mmhen.workflows.analyze_recording import Job
+from mmhen.workflows.simulate import simulate_cage_video
 
 SIZE = (64, 96)
 BOUTS = {8: [(0, 3), (4, 6), (9, 9.4)], 40: [(7, 12)]}
@@ -523,3 +524,12 @@ def test_a_model_of_every_hen_that_finds_few_of_the_flock_is_pointed_out(tmp_pat
     options = {"fps": 5, "birds": 30, "classes": [name], "report": False}
     done = analyze(None, [], tmp_path / "out", detections=boxes, **options)
     assert any("misses most birds" in line for line in done.cautions) == cautioned
+
+
+def test_a_resume_never_deletes_an_annotated_video(tmp_path):
+    video, options = simulate_cage_video(tmp_path / "pen.mp4", 1, (96, 128), fps=2), {"birds": 2, "fps": 2}
+    options |= {"detections": mot(tmp_path / "boxes.txt", (1, 10, 0, 1, 2)), "report": False}
+    analyze(None, [video], tmp_path / "out", annotate=True, **options)
+    with pytest.raises(InputError, match="annotate"):
+        analyze(None, [video], tmp_path / "out", resume=True, **options)
+    assert (tmp_path / "out" / "annotated.mp4").exists()
