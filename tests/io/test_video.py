@@ -182,7 +182,7 @@ def test_a_recorders_title_in_another_encoding_does_no_harm(tmp_path):
 
 def test_a_time_lapse_is_not_taken_for_a_truncated_file(tmp_path, capsys):
     with VideoWriter(tmp_path / "slow.mp4", (48, 64)) as video:
-        for time_s in 0, 5, 10:
+        for time_s in 0, 5.04, 10:
             video.write(picture(), time_s)
-    assert [frame.time_s for frame in read_video(tmp_path / "slow.mp4")] == [0, 5, 10]
+    assert [frame.time_s for frame in read_video(tmp_path / "slow.mp4")] == [0, 5.04, 10]
     assert not capsys.readouterr().err

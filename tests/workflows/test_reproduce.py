@@ -2,7 +2,7 @@ import csv
 import errno
 import json
 import os
-import platform
+import re
 import shutil
 from urllib.error import URLError
 
@@ -300,7 +300,7 @@ def test_missing_weights_stop_it_and_substitutes_are_marked(
     assert "COCO, ImageNet: Began from timm/resnet18.a1_in1k" in text
     assert "one experiment" in text
     assert "Timed on " in text
-    assert f",{platform.node()} (" in (out / "table5.csv").read_text(encoding="utf-8")
+    assert re.search(r",machine \w{4} \(", (out / "table5.csv").read_text(encoding="utf-8"))
     with pytest.raises(InputError, match="was trained with --substitute-weights"):
         reproduce(paper, data, out, tables=[5])
 
