@@ -12,6 +12,7 @@ from typing import IO, Any
 import torch
 from safetensors.torch import load_file
 
+from mmhen.engine.weights_legacy import read_legacy
 from mmhen.errors import InputError
 from mmhen.io.files import MAX_NESTING
 
@@ -92,35 +93,36 @@ def read_state(path: Path) -> dict[str, torch.Tensor]:
 
 def _unpickle(path: Path) -> Any:
     most_bytes = 2 * path.stat().st_size
+    with path.open("rb") as file:
+        zipped = file.read(4) == b"PK\3\4"
+        file.seek(0)
+        # The older format is three pickles of header, the content, and the list of storages.
+        for stream in _zipped_pickles(path, most_bytes) if zipped else [file] * 5:
+            _refuse_code(stream, path)
     stand_ins: list[Any] = [(kind, name) for name, kind in _STAND_INS.items()]
     with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(stand_ins):
-        for stream in _pickles(path, most_bytes):
-            _refuse_code(stream, path)
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True) if zipped else read_legacy(path)
     _refuse_oversized(content, path, most_bytes)
     return content
 
 
-def _pickles(path: Path, most_bytes: int) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
-        if file.read(4) != b"PK\3\4":
-            # Before torch 1.6: three pickles of header, the content, and the list of storages.
-            file.seek(0)
-            yield from [file] * 5
-            return
-        with zipfile.ZipFile(file) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > most_bytes:
-                raise _too_much(path, "unpacks to more than twice its size")
-            # torch skips the checksums, and would load a changed byte as a weight.
-            if archive.testzip() is not None:
-                raise zipfile.BadZipFile
-            for entry in archive.infolist():
-                if entry.filename.lower().endswith("/data.pkl"):
-                    yield archive.open(entry)
+def _zipped_pickles(path: Path, most_bytes: int) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > most_bytes:
+            raise _too_much(path, "unpacks to more than twice its size")
+        # torch skips the checksums, and would load a changed byte as a weight.
+        if archive.testzip() is not None:
+            raise zipfile.BadZipFile
+        for entry in archive.infolist():
+            if entry.filename.lower().endswith("/data.pkl"):
+                yield archive.open(entry)
 
 
 def _refuse_code(stream: IO[bytes], path: Path) -> None:
     for opcode, argument, _ in pickletools.genops(stream):
+        # Python makes room for every number below this one.
+        if opcode.name.endswith("PUT") and int(argument or 0) > 10 * MAX_VALUES:
+            raise _too_much(path, f"holds more than {MAX_VALUES:,} values beside its tensors' numbers")
         if opcode.name == "GLOBAL":
             name = str(argument).replace("__builtin__", "builtins").replace(" ", ".")
             if name not in _STAND_INS and not _PLAIN.fullmatch(name):

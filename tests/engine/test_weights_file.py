@@ -30,6 +30,18 @@ def test_an_mmdetection_checkpoint_loads_with_its_training_log(tmp_path, zipped)
     assert read_state(tmp_path / "a.pth")["w"].tolist() == [1, 1]
 
 
+def test_the_format_of_mmdetections_published_weights_gives_every_kind_of_tensor(tmp_path):
+    grid = torch.arange(24.0).reshape(2, 3, 4)
+    state = torch.nn.BatchNorm2d(3).state_dict() | {"grid": grid, "view": grid.permute(2, 0, 1)[1:]}
+    state |= {"half": grid.half(), "flags": grid > 7, "none": grid[:0], "learnt": torch.nn.Parameter(-grid)}
+    for content in state, {"meta": {"epoch": 3}, "state_dict": state}:
+        torch.save(content, tmp_path / "a.pth", _use_new_zipfile_serialization=False)
+        torch.testing.assert_close(read_state(tmp_path / "a.pth"), state, rtol=0, atol=0)
+    (tmp_path / "a.pth").write_bytes((tmp_path / "a.pth").read_bytes()[:-1])
+    with pytest.raises(InputError, match="cut short"):
+        read_state(tmp_path / "a.pth")
+
+
 class Calls:
     def __init__(self, function, *arguments):
         self.call = function, arguments
