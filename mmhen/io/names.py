@@ -15,7 +15,7 @@ MAX_DEPTH = 32
 _MAX_PART_BYTES = 200
 """Disks take 255, and we add to a name."""
 _UNWRITABLE = re.compile(r'[\x00-\x1f<>:"|?*\ud800-\udfff]|^\.|[. ]$')
-_DEVICE = re.compile(
+WINDOWS_DEVICE = re.compile(
     r"^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³])(?= *(?:\.|$))", re.IGNORECASE
 )
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:|\w+://")
@@ -34,7 +34,7 @@ def safe_name(stated: str) -> str:
 
 
 def _writable(part: str) -> str:
-    return _short(_DEVICE.sub(r"\g<0>_", _UNWRITABLE.sub("_", part)))
+    return _short(WINDOWS_DEVICE.sub(r"\g<0>_", _UNWRITABLE.sub("_", part)))
 
 
 def _short(part: str) -> str:

@@ -1,7 +1,6 @@
 """One recording, from its files to its measures. Each job may run on another machine, and more than once."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from mmhen.io.analysis_folder import Stage
 from mmhen.io.boris import Event, Media, write_events
 from mmhen.io.footage import video_clip
 from mmhen.io.mot import write_mot
+from mmhen.io.names import WINDOWS_DEVICE
 from mmhen.io.sampling import HOLE_S, slots_of
 from mmhen.io.zones import EXCLUDED
 from mmhen.progress import track
@@ -36,7 +36,6 @@ from mmhen.workflows.analyze_settings import Settings
 _BLOCK = 1024
 _EVENTS_PER_PROJECT = 20_000
 _ROUNDING_S = 1e-6
-_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 """Windows writes no file with such a name, and CON is a common name for a control pen."""
 
 
@@ -113,7 +112,7 @@ class Job:
         return [FileJob(self.source, clip, own, self.stage) for clip, own in self.stretches()]
 
     def file(self, stem: str, suffix: str) -> Path:
-        name = "~" * bool(_DEVICES.match(self.recording.name)) + self.recording.name
+        name = "~" * bool(WINDOWS_DEVICE.match(self.recording.name)) + self.recording.name
         return self.stage.path / (stem + suffix if self.alone else f"{stem}/{name}{suffix}")
 
     def run(self) -> Measures:
