@@ -36,7 +36,6 @@ from mmhen.workflows.analyze_settings import Settings
 _BLOCK = 1024
 _EVENTS_PER_PROJECT = 20_000
 _ROUNDING_S = 1e-6
-"""Windows writes no file with such a name, and CON is a common name for a control pen."""
 
 
 class _Stretch(NamedTuple):
@@ -112,6 +111,7 @@ class Job:
         return [FileJob(self.source, clip, own, self.stage) for clip, own in self.stretches()]
 
     def file(self, stem: str, suffix: str) -> Path:
+        # Windows writes no file named CON, which is a common name for a control pen.
         name = "~" * bool(WINDOWS_DEVICE.match(self.recording.name)) + self.recording.name
         return self.stage.path / (stem + suffix if self.alone else f"{stem}/{name}{suffix}")
 

@@ -19,7 +19,7 @@ from mmhen.io.partials import delete
 from mmhen.io.predictions import OVERLAYS, PredictionFolder, Saved
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.pictures import footage_pictures, read_picture
+from mmhen.io.thermal.pictures import footage_pictures, read_picture, warn_of_bare_temperatures
 from mmhen.io.video import decode_after, is_video
 from mmhen.io.video_writer import PIECE_SUFFIX, VideoWriter
 from mmhen.progress import track
@@ -52,6 +52,7 @@ class Job:
         stems = {Path(name).with_suffix("").as_posix().lower() for name in self.files}
         self._stems_differ = len(stems) == len(self.files)
         self._names = list(self.files)
+        warn_of_bare_temperatures(self.files.values(), self.detector.card.grey_range)
         self._watch = ScaleWatch(self.detector.card, getattr(self.detector, "scale", None))
 
     def run(self) -> list[Saved]:

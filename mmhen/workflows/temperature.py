@@ -13,6 +13,7 @@ from mmhen.errors import InputError
 from mmhen.io.files import claimed_folder, refuse_foreign_folder
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.colourised import calibration_curve
+from mmhen.io.thermal.pictures import warn_of_bare_temperatures
 from mmhen.io.zones import read_zones
 from mmhen.structures import Detector
 from mmhen.workflows.cluster import check_scheduler
@@ -110,6 +111,8 @@ def temperature(
             if choice:
                 # The workers may have a GPU that this machine lacks.
                 detector = replace(choice, device="cpu" if scheduler else device).open()
+                if card := getattr(detector, "card", None):
+                    warn_of_bare_temperatures(files.values(), card.grey_range)
             classes = tuple(detector.classes) if detector else classes
             _check_classes(measuring, classes)
         store.begin(afresh=not resume)

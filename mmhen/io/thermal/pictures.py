@@ -1,6 +1,6 @@
 """What a model sees of a file that holds temperatures, in training and afterwards alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.io.embedded import load_pixels
 from mmhen.io.image import read_image
+from mmhen.io.matrix import is_matrix
 from mmhen.io.sampling import pixels_at
 from mmhen.io.thermal.flir import is_sequence, read_sequence
 from mmhen.io.thermal.options import ThermalOptions
@@ -91,6 +92,15 @@ def _warn_of_colours() -> None:
         "Warning: the model learnt from temperatures drawn in grey, but this footage has colours. "
         "It may miss birds there. Train on such footage, or with mmhen prepare --keep-colours."
     )
+
+
+def warn_of_bare_temperatures(files: Iterable[Path], grey_range: GreyRange | None) -> None:
+    """The other way round: files without a picture of their own, for a model that learnt from pictures."""
+    if grey_range is None and (bare := next((f for f in files if is_matrix(f) or is_sequence(f)), None)):
+        notice(
+            f"Warning: {bare} holds only temperatures, which are drawn in grey, but the model learnt from "
+            "pictures. It may miss birds there. Train on such files."
+        )
 
 
 def grey_range_of(labels: LabelSet) -> GreyRange | None:
