@@ -68,6 +68,8 @@ def main() -> None:
         ways["a process a core"] = list(map(str, psutil.Process().cpu_affinity()))
     rows: dict[str, list[dict[str, float]]] = {}
     with tempfile.TemporaryDirectory() as folder:
+        if len({path.stem for path in given.yolo}) < len(given.yolo):
+            raise SystemExit("Two YOLO files have one name. Copy each to a name of its own.")
         rivals = {path.stem: export_yolo(given.python, path, given.size, Path(folder)) for path in given.yolo}
         for _ in range(given.turns):
             rows.setdefault("mmhen", []).append(ours := time_ours(given.model, given.images))

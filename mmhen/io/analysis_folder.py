@@ -32,6 +32,12 @@ _STAGE = ".unfinished-"
 _CLAIM = ".claim"
 
 
+def option_of(setting: str) -> str:
+    """As the user types it."""
+    name = {"since": "from", "until": "to", "behaviours": "behaviour"}.get(setting, setting)
+    return "--" + name.removesuffix("_s").removesuffix("_px").replace("_", "-")
+
+
 def is_analysis(path: Path) -> bool:
     return (path / _JOB).is_file() or (path / SUMMARY).is_file()
 
@@ -88,6 +94,7 @@ class AnalysisFolder:
         earlier = self._record() if (self.path / _JOB).is_file() else {"job": plain(job), "files": []}
         changed = [name for name, value in plain(job).items() if earlier["job"].get(name) != value]
         if resume and changed:
+            changed = [name if name in ("model", "recordings") else option_of(name) for name in changed]
             raise InputError(
                 f"{self.path}: was begun with other settings or inputs ({', '.join(changed)}). Use the same, "
                 "or pass --overwrite in place of --resume: saved detections are used again where they fit."

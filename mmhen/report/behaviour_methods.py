@@ -10,12 +10,12 @@ from mmhen.analysis.activity import CHANGE_LEVELS, LAG_S
 from mmhen.analysis.blank import BLANK_LEVELS
 from mmhen.analysis.places import GRID_PX
 from mmhen.analysis.study import Study
+from mmhen.io.analysis_folder import option_of
 from mmhen.io.mot import DEFAULT_THRESHOLD
 from mmhen.io.sampling import HOLE_S
 from mmhen.report.behaviour_tables import length_text
 from mmhen.report.tables import Section, Table
 
-_OPTIONS = {"since": "from", "until": "to", "behaviours": "behaviour"}
 _DEFAULTS = {
     "birds": "from the sheet",
     "start": "from the sheet or the files' names, if there",
@@ -39,7 +39,7 @@ def methods_section(study: Study, summary: dict[str, Any]) -> Section:
     model = summary["model"]
     unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale")
     rows = [
-        [_option(name), _shown(name, value)]
+        [option_of(name), _shown(name, value)]
         for name, value in summary["settings"].items()
         if name not in unused
     ]
@@ -50,10 +50,6 @@ def methods_section(study: Study, summary: dict[str, Any]) -> Section:
         [Table("Every setting", ["Setting", "Value"], rows, text_columns=2)],
         text=[" ".join(sentences)],
     )
-
-
-def _option(name: str) -> str:
-    return "--" + _OPTIONS.get(name, name).removesuffix("_s").removesuffix("_px").replace("_", "-")
 
 
 def _shown(name: str, value: Any) -> str:

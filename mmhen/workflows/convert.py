@@ -5,12 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_folder, refuse_existing, refuse_foreign_folder, write_text
+from mmhen.io.files import (
+    atomic_folder,
+    file_digest,
+    read_json,
+    refuse_existing,
+    refuse_foreign_folder,
+    visible_files,
+    write_json,
+)
 from mmhen.io.labels import FORMATS, Format, has_pixels, read_labels, write_label_file, write_labels
 from mmhen.io.unreadable import decode_each, leave_out
 from mmhen.structures import LabelSet
 
-_MARKER = ".mmhen-convert"
+_MARKER, _VERSION = ".mmhen-convert", 1
 
 
 def convert(
@@ -36,6 +44,7 @@ def convert(
         raise InputError(f'"{to}" is not a label format. Choose from {", ".join(FORMATS)}.')
     if is_folder:
         refuse_foreign_folder(out, overwrite, _MARKER, inputs)
+        _refuse_to_lose_work(out)
     elif out.is_dir():
         raise InputError(
             f"{out}: is a folder, but {to} is one file. Pass a name such as {out / 'labels.json'}."
@@ -62,7 +71,25 @@ def convert(
             _, faults = decode_each(list(filter(has_pixels, found.images)), lambda *_: None)
             found = leave_out(found, faults)
             remarks = write_labels(found, to, folder)
-            write_text(folder / _MARKER, "mmhen convert --overwrite may replace this folder.\n")
+            write_json(folder / _MARKER, {"version": _VERSION, "labels": _label_digests(folder)})
     else:
         remarks = write_label_file(found, to, out)
     return replace(found, remarks=(*found.remarks, *remarks))
+
+
+def _label_digests(folder: Path) -> dict[str, str]:
+    files = (path for path in visible_files(folder) if path.suffix.lower() in (".json", ".txt"))
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+
+
+def _refuse_to_lose_work(folder: Path) -> None:
+    """People correct the labels where they lie, and not even --overwrite may cost them that work."""
+    if not (folder / _MARKER).is_file():
+        return
+    record = read_json(folder / _MARKER)
+    written = record.get("labels", {}) if isinstance(record, dict) else {}
+    if changed := [name for name, digest in _label_digests(folder).items() if written.get(name) != digest]:
+        raise InputError(
+            f"{folder}: holds labels that were added or changed since, such as {changed[0]}, so it is not "
+            "replaced. Choose another --out."
+        )

@@ -40,3 +40,13 @@ def test_the_inputs_are_never_replaced(mmhen, drawn, to, name):
     before = {path: path.read_bytes() for path in drawn.iterdir()}
     assert mmhen("convert", drawn, "--to", to, "--out", drawn / name, "--overwrite").status == 2
     assert {path: path.read_bytes() for path in drawn.iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["a.json", "added.json"])
+def test_labels_that_were_corrected_in_the_output_are_never_replaced(mmhen, drawn, tmp_path, name):
+    arguments = "convert", drawn, "--to", "labelme", "--out", tmp_path / "out"
+    mmhen(*arguments)
+    (tmp_path / "out" / name).write_text("a day's work")
+    outcome = mmhen(*arguments, "--overwrite")
+    assert (outcome.status, name in outcome.err) == (2, True)
+    assert (tmp_path / "out" / name).read_text() == "a day's work"

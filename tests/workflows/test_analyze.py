@@ -213,7 +213,7 @@ def test_a_resumed_analysis_gives_the_files_of_an_unbroken_one(tmp_path, finder,
     assert not (tmp_path / "out" / "budget.csv").exists()
     with pytest.raises(InputError, match="--resume"):
         run("pen.mp4")
-    with pytest.raises(InputError, match="sample_fps"):
+    with pytest.raises(InputError, match="--sample-fps"):
         run("pen.mp4", resume=True, sample_fps=2)
     run("pen.mp4", resume=True)
     assert finder.calls < 105 + 23 + 10
