@@ -55,7 +55,9 @@ def read_exported(path: Path) -> Exported:
         model = onnx.load_from_string(graph)
         fields = {entry.key: entry.value for entry in model.metadata_props}[_KEY]
         card = read_card(parse_json(fields, path), VERSION, path)
-        sound = _checksum(graph[:-_CHECKSUM_LENGTH]) == graph[-_CHECKSUM_LENGTH:] and _can_run(card)
+        sound = _checksum(memoryview(graph)[:-_CHECKSUM_LENGTH]) == graph[-_CHECKSUM_LENGTH:] and _can_run(
+            card
+        )
     except (DecodeError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(damaged) from error
     if not sound:
@@ -68,7 +70,7 @@ def read_exported(path: Path) -> Exported:
     return Exported(card, graph)
 
 
-def _checksum(content: bytes) -> bytes:
+def _checksum(content: bytes | memoryview) -> bytes:
     """A flipped bit among the weights would otherwise give wrong birds without a word."""
     return hashlib.sha256(content).hexdigest().encode()
 

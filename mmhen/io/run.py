@@ -5,14 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from mmhen.errors import InputError
 from mmhen.io.files import read_json, refuse_newer, write_json, write_text
 from mmhen.io.partials import delete, partial_for
 from mmhen.progress import notice
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 RUN_FILE = "run.json"
 VERSION = 1
@@ -80,8 +81,11 @@ class Run:
         earlier = self.info if is_run(self.folder) else _HEADER
         write_json(self.folder / RUN_FILE, earlier | fields, indent=2)
 
-    def history(self) -> pd.DataFrame:
+    def history(self) -> "pd.DataFrame":
         """A row a validation."""
+        # Here, since an exported model runs in 40 MB less without it.
+        import pandas as pd
+
         path = self.folder / "history.csv"
         if not path.is_file():
             raise InputError(
@@ -90,6 +94,8 @@ class Run:
         return pd.read_csv(path)
 
     def write_history(self, rows: Sequence[Mapping[str, float | None]]) -> None:
+        import pandas as pd
+
         text = pd.DataFrame(rows).to_csv(index=False, float_format="%.6g", lineterminator="\n")
         write_text(self.folder / "history.csv", text)
 
