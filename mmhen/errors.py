@@ -2,6 +2,8 @@
 
 import errno
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class InputError(Exception):
     """Bad input. Each problem is one line with the place, the cause and the remedy.
@@ -19,6 +21,6 @@ class InputError(Exception):
 
 def describe_os_error(error: OSError) -> str:
     place = f"{error.filename}: " if error.filename else ""
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    full = error.errno in NO_ROOM
     remedy = "Make room on the disk, and run it again." if full else "Check the path and its permissions."
     return f"{place}{error.strerror or error}. {remedy}"

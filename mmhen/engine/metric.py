@@ -30,14 +30,14 @@ class BirdMetric(BaseMetric):
 
     def evaluate(self, size: int) -> dict[str, float | None]:
         """MMEngine would gather through pickles in the working folder, which nodes may not share."""
-        # An image that the sampler gave to two processes counts once.
-        found = {name: birds for part in dist.all_gather_object(self.results) for name, birds in part}
+        found = [result for part in dist.all_gather_object(self.results) for result in part]
         self.results.clear()
-        metrics = [self.compute_metrics(list(found.items())) if dist.is_main_process() else {}]
+        metrics = [self.compute_metrics(found) if dist.is_main_process() else {}]
         dist.broadcast_object_list(metrics)
         return metrics[0]
 
     def compute_metrics(self, results: list[tuple[str, Instances]]) -> dict[str, float | None]:
+        # By name, so that an image which the sampler gave to two processes counts once.
         threshold = choose_threshold(self.truth, {name: demote_doubles(birds) for name, birds in results})
         scores = coco_metrics(self.truth, {name: demote_doubles(birds, threshold) for name, birds in results})
         masks = scores["segm"] or {}

@@ -51,7 +51,7 @@ class Scores:
     """(classes, 101): precision at recall 0, 0.01, ..., 1 and an IoU above 0.5."""
     notes: tuple[str, ...]
     timed_on: tuple[str, ...] = ()
-    """The machines on which `ms_per_image` was taken, in a comparison."""
+    """The machines on which `ms_per_image` was taken."""
 
     @property
     def seeds(self) -> int:

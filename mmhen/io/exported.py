@@ -55,9 +55,8 @@ def read_exported(path: Path) -> Exported:
         model = onnx.load_from_string(graph)
         fields = {entry.key: entry.value for entry in model.metadata_props}[_KEY]
         card = read_card(parse_json(fields, path), VERSION, path)
-        sound = _checksum(memoryview(graph)[:-_CHECKSUM_LENGTH]) == graph[-_CHECKSUM_LENGTH:] and _can_run(
-            card
-        )
+        content, stated = memoryview(graph)[:-_CHECKSUM_LENGTH], graph[-_CHECKSUM_LENGTH:]
+        sound = _checksum(content) == stated and _can_run(card)
     except (DecodeError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(damaged) from error
     if not sound:

@@ -126,6 +126,12 @@ def refuse_newer(version: int, known: int, place: object) -> None:
         raise InputError(f"{place}: was written by a newer mmhen. Upgrade mmhen.")
 
 
+def refuse_newer_record(record: Any, known: int, place: object) -> None:
+    """For JSON whose shape is not yet checked, since a newer version may have another."""
+    if isinstance(record, dict) and isinstance(record.get("version"), int):
+        refuse_newer(record["version"], known, place)
+
+
 def read_bytes(path: Path, most: int) -> bytes:
     try:
         if (size := path.stat().st_size) <= most:

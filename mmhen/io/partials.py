@@ -4,7 +4,6 @@ Each output has names of its own, guarded by a lock that the system frees when i
 writer finds what a killed one left without listing the folder, and can tell it from a live writer's work.
 """
 
-import errno
 import hashlib
 import os
 import shutil
@@ -16,9 +15,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mmhen.errors import NO_ROOM
+
 PARTIAL = ".partial-"
 _TAG_LENGTH = 12
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _RENAME_PAUSES_S = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
@@ -47,7 +47,7 @@ def partial_for(path: Path) -> Iterator[Partial]:
                 delete(*names)
     except OSError as error:
         places = [str(place) for place in (error.filename, error.filename2) if place]
-        if any(PARTIAL in place for place in places) or (error.errno in _NO_ROOM and not places):
+        if any(PARTIAL in place for place in places) or (error.errno in NO_ROOM and not places):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
 

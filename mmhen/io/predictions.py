@@ -13,7 +13,7 @@ from mmhen.io.files import (
     plain,
     read_json,
     refuse_foreign_folder,
-    refuse_newer,
+    refuse_newer_record,
     remove_partials,
     write_json,
 )
@@ -161,8 +161,7 @@ class PredictionFolder:
 
     def _same_job(self, path: Path, job: dict[str, Any]) -> dict[str, Any]:
         record: Any = read_json(path) if path.is_file() else None
-        if isinstance(record, dict) and isinstance(record.get("version"), int):
-            refuse_newer(record["version"], VERSION, path)
+        refuse_newer_record(record, VERSION, path)
         match record:
             case {"settings": dict(), "inputs": dict()} if "totals" in record or path.parent == self.work:
                 for kind, now in job.items():

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmhen.imaging.fit import resized
 from mmhen.progress import notice
-from mmhen.structures import Instances, ModelCard
+from mmhen.structures import Detector, Instances, ModelCard
 
 TOLERANCE = 1.5
 ENOUGH_BIRDS = 200
@@ -22,6 +22,12 @@ class ScaleWatch:
         self._said = False
         self._shown_at = 1.0
         """A frame's pixel, in those of the training images."""
+
+    @classmethod
+    def of(cls, detector: Detector | None) -> "ScaleWatch | None":
+        """None for a detector that has no card."""
+        card = getattr(detector, "card", None)
+        return cls(card, getattr(detector, "scale", None)) if card else None
 
     def see(self, name: str, birds: Instances) -> None:
         if self._said:

@@ -130,9 +130,7 @@ class ModelSource:
 
     def _detect(self, clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         detector, threshold, change = self._opened(), self.facts["threshold"], MaskChange()
-        watch = (
-            ScaleWatch(detector.card, getattr(detector, "scale", None)) if hasattr(detector, "card") else None
-        )
+        watch = ScaleWatch.of(detector)
 
         def look(sampled: _Sampled) -> tuple[_Sampled, Instances | None]:
             blank = is_blank(sampled.frame.pixels)

@@ -10,7 +10,15 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io.files import atomic_folder, plain, quick_digest, read_json, visible_files, write_json
+from mmhen.io.files import (
+    atomic_folder,
+    plain,
+    quick_digest,
+    read_json,
+    refuse_newer_record,
+    visible_files,
+    write_json,
+)
 from mmhen.io.image import write_image
 from mmhen.io.media import is_footage
 from mmhen.io.names import folded
@@ -169,9 +177,9 @@ def _one_video(
 
 
 def _read_record(path: Path) -> dict[str, Any]:
-    match record := read_json(path):
-        case {"version": int(version)} if version > _VERSION:
-            raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+    record = read_json(path)
+    refuse_newer_record(record, _VERSION, path)
+    match record:
         case {
             "times_s": dict(),
             "frames_read": int(),

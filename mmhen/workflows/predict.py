@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any, cast
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_folder, claimed_folder, digest_if_readable, file_digest
+from mmhen.io.files import atomic_folder, claimed_folder, digest_if_readable
 from mmhen.io.image import is_image
 from mmhen.io.labels import Format, write_labels
 from mmhen.io.media import find_media, is_footage
 from mmhen.io.predictions import LABELS, OVERLAYS, RESULTS, PredictionFolder, Saved
-from mmhen.io.run import checkpoint_of
 from mmhen.io.thermal import ThermalOptions
 from mmhen.progress import notice, track
 from mmhen.runtime.model import Model
 from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
-from mmhen.workflows.models import check_threshold, in_tiles, load_model
+from mmhen.workflows.models import check_threshold, in_tiles, load_model, model_digest
 from mmhen.workflows.predict_job import Job
 
 LABEL_TOOLS = {"labelme": "", "via": "via_project.json"}
@@ -129,7 +128,7 @@ def _check_label_tool(to: str | None, files: dict[str, Path]) -> None:
 def _model_digest(model: Model, path: Path | None) -> str:
     """The card shows what a config has changed."""
     card = json.dumps(asdict(model.card), default=str).encode()
-    return hashlib.sha256(card).hexdigest()[:16] + file_digest(path and checkpoint_of(path))
+    return hashlib.sha256(card).hexdigest()[:16] + (model_digest(path) if path else "")
 
 
 def _write_labels(

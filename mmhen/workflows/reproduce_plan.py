@@ -93,11 +93,12 @@ def plan_jobs(
         jobs = [Job(path, seed, run, given) for seed, run in enumerate(runs)]
         try:
             config = load_config(path)
+            own = config.to_dict()
             # An option for the RoI head passes over YOLACT, which has none.
             options = {
                 key: value
                 for key, value in settings.cfg_options.items()
-                if _has_section(config.to_dict(), key) or not _has_section(usual, key)
+                if _has_section(own, key) or not _has_section(usual, key)
             }
             config.merge_from_dict(options)
             content = config.to_dict()

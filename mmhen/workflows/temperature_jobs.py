@@ -45,7 +45,7 @@ def measure_jobs(
     """Fill the jobs' shelves. The lines say why some stay unfinished. A cluster needs no `detector`."""
     if not jobs[0].measuring.sample_fps and (_frame_count(jobs[0]) or 0) > _MANY_FRAMES:
         notice("Every frame is measured. Alerts need only one in 10 s: --sample-fps 0.1 is much quicker.")
-    watch = None if scheduler else _watch_of(detector)
+    watch = None if scheduler else ScaleWatch.of(detector)
     here = partial(measure_job, detector=detector, watch=watch)
     work = partial(_on_worker, command=uuid4()) if scheduler else here
     problems: list[str] = []
@@ -75,12 +75,7 @@ def _on_worker(job: Job, command: UUID) -> None:
 @lru_cache(maxsize=1)
 def _watch_on_worker(model: ModelChoice, _command: UUID) -> ScaleWatch | None:
     """A worker warns once in each command that it serves."""
-    return _watch_of(model.open())
-
-
-def _watch_of(detector: Detector | None) -> ScaleWatch | None:
-    card = getattr(detector, "card", None)
-    return ScaleWatch(card, getattr(detector, "scale", None)) if card else None
+    return ScaleWatch.of(model.open())
 
 
 def measure_job(job: Job, detector: Detector | None = None, watch: ScaleWatch | None = None) -> None:

@@ -14,7 +14,7 @@ from mmhen.io.files import (
     file_digest,
     plain,
     read_json,
-    refuse_newer,
+    refuse_newer_record,
     remove_partials,
     visible_files,
     write_json,
@@ -88,8 +88,7 @@ class Store:
     def check_resume(self) -> None:
         """Refuse other settings or files. A file that was passed over and has been replaced is taken up."""
         plan = read_json(self.out / MARKER)
-        if isinstance(plan, dict) and isinstance(plan.get("version"), int):
-            refuse_newer(plan["version"], VERSION, self.out)
+        refuse_newer_record(plan, VERSION, self.out)
         match plan:
             case {"settings": dict(), "files": dict()}:
                 earlier, prints = plan["settings"], plan["files"]
