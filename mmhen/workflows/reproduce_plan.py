@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -143,7 +142,7 @@ def refuse_too_large(job: Job, memory_bytes: float) -> None:
     if job.state != "done" and job.cost and job.cost.memory_bytes > memory_bytes:
         job.refused = True
         job.problem = (
-            f"It needs about {job.cost.memory_bytes / 2**30:.1f} GB of memory, and {platform.node()} gives "
+            f"It needs about {job.cost.memory_bytes / 2**30:.1f} GB of memory, and its machine gives "
             f"it {memory_bytes / 2**30:.1f}. Use a larger machine, or --max-memory if there is more."
         )
 

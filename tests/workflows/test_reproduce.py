@@ -339,3 +339,10 @@ def test_a_mistake_is_named_before_anything_trains(mmhen, paper, data, tmp_path,
     assert status == 2
     assert message in said
     assert not (tmp_path / "out").exists()
+
+
+def test_a_refusal_that_goes_into_the_tables_does_not_name_the_machine(paper, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("platform.node", lambda: "my-own-laptop")
+    plan = reproduce(paper, data, tmp_path / "out", tables=[9], dry_run=True, max_memory_gb=0.1)
+    (problem,) = plan.problems
+    assert "GB of memory" in problem and "my-own-laptop" not in problem
