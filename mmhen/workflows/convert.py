@@ -11,6 +11,7 @@ from mmhen.io.files import (
     read_json,
     refuse_existing,
     refuse_foreign_folder,
+    refuse_newer_record,
     visible_files,
     write_json,
 )
@@ -87,6 +88,7 @@ def _refuse_to_lose_work(folder: Path) -> None:
     if not (folder / _MARKER).is_file():
         return
     record = read_json(folder / _MARKER)
+    refuse_newer_record(record, _VERSION, folder)
     written = record.get("labels", {}) if isinstance(record, dict) else {}
     if changed := [name for name, digest in _label_digests(folder).items() if written.get(name) != digest]:
         raise InputError(

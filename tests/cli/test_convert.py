@@ -50,3 +50,12 @@ def test_labels_that_were_corrected_in_the_output_are_never_replaced(mmhen, draw
     outcome = mmhen(*arguments, "--overwrite")
     assert (outcome.status, name in outcome.err) == (2, True)
     assert (tmp_path / "out" / name).read_text() == "a day's work"
+
+
+def test_the_output_of_a_newer_release_is_not_replaced(mmhen, drawn, tmp_path):
+    arguments = "convert", drawn, "--to", "labelme", "--out", tmp_path / "out"
+    mmhen(*arguments)
+    marker = tmp_path / "out" / ".mmhen-convert"
+    marker.write_text(marker.read_text().replace('"version": 1', '"version": 2'))
+    outcome = mmhen(*arguments, "--overwrite")
+    assert (outcome.status, "newer mmhen" in outcome.err) == (2, True)
