@@ -24,3 +24,7 @@ def describe_os_error(error: OSError) -> str:
     full = error.errno in NO_ROOM
     remedy = "Make room on the disk, and run it again." if full else "Check the path and its permissions."
     return f"{place}{error.strerror or error}. {remedy}"
+
+
+class BadValueError(ValueError):
+    """Its message is fit for the user, and lacks only the place."""

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from mmhen.imaging.outline import outlines
-from mmhen.io.boris import Event, Media, write_events
-from mmhen.io.video_writer import VideoWriter
+from mmhen.io.boris.project import Event, Media, write_events
+from mmhen.io.video.writer import VideoWriter
 from mmhen.simulate import cages, pens
 from mmhen.simulate.cage_footage import CageCamera
 from mmhen.structures import Size

@@ -1,7 +1,7 @@
 """What users stored with a release opens, whole, in this one.
 
-Each archive in stored/ was written by tools/store_examples.py in the release of its name, and never changes.
-Its files are unpacked in another place than they were made, as on a colleague's machine.
+Each archive in stored/ was written by tools/maintenance/store_examples.py in the release of its name,
+and never changes. Its files are unpacked in another place than they were made, as on another machine.
 """
 
 import json
@@ -14,10 +14,10 @@ import pytest
 from pycocotools.coco import COCO
 
 from mmhen.engine.checkpoint import read_checkpoint
-from mmhen.io.dataset import read_dataset
 from mmhen.io.labels import read_labels
-from mmhen.io.run import Run
+from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.thermal import read_thermal
+from mmhen.jobs.run import Run
 from mmhen.workflows.frames import frames
 from mmhen.workflows.predict import predict
 
@@ -107,7 +107,7 @@ def test_an_analysis_gives_its_figures_again_without_the_model_or_the_video(mmhe
 
 
 def test_saved_readings_give_the_same_temperatures_without_running_the_model(mmhen, monkeypatch):
-    monkeypatch.setattr("mmhen.runtime.exported.ExportedModel.run", None)
+    monkeypatch.setattr("mmhen.inference.exported.ExportedModel.run", None)
     Path("temperatures/temperatures.csv").rename("old.csv")
     words = "temperature model.onnx cage.mp4 --range 17.5,42 --out temperatures --resume"
     assert mmhen(*words.split()).status == 0

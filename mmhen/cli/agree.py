@@ -102,7 +102,7 @@ def command(
 
 
 def _seconds(option: str, text: str | None) -> float | None:
-    from mmhen.io.cut import elapsed_s
+    from mmhen.recordings.time_range import elapsed_s
 
     seconds = None if text is None else elapsed_s(text)
     if text is not None and seconds is None:

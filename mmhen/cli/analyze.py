@@ -114,7 +114,7 @@ def command(
       mmhen analyze pen1 --max-gap 5 --zones feeders.json --out pen1_zones
       mmhen analyze --detections yolo.txt --fps 25 --birds 30 --out pen2
     """
-    from mmhen.analysis.bird_names import names_birds
+    from mmhen.behaviour.bird_names import names_birds
     from mmhen.imaging.zones import Zone
     from mmhen.workflows.analyze import REPORT, analyze
 

@@ -45,10 +45,10 @@ def command(
     Example:
       mmhen compare work_dirs/lite YOLO11n=yolo/test/predictions.json --out comparison
     """
-    from mmhen.report.comparison import Comparison
-    from mmhen.report.scores import describe_test_set
+    from mmhen.evaluation.report.comparison import Comparison
+    from mmhen.evaluation.report.scores import describe_test_set
+    from mmhen.evaluation.rows import name_rows, row_named
     from mmhen.workflows.compare import compare
-    from mmhen.workflows.rows import name_rows, row_named
 
     sources = name_rows(rows)
     baseline = row_named(baseline, sources, "--baseline")

@@ -67,7 +67,7 @@ def command(
       mmhen frames footage/ --out frames --min-interval 60 --exclude 0,0,420,60
     """
     from mmhen.imaging.zones import Zone
-    from mmhen.workflows.draw_stills import draw_stills, holds_stills
+    from mmhen.prepare.frames.stills import draw_stills, holds_stills
     from mmhen.workflows.frames import SomeVideosFailedError, frames
 
     options = thermal.thermal_options(

@@ -38,7 +38,7 @@ def command(
     Example:
       mmhen predict work_dirs/hens pen1.mp4 photos --out predictions
     """
-    from mmhen.io.predictions import OVERLAYS, RESULTS
+    from mmhen.inference.predictions import OVERLAYS, RESULTS
     from mmhen.workflows.predict import predict
 
     done = predict(

@@ -22,7 +22,7 @@ Split = Annotated[str, typer.Option(help="train, val or test.")]
 
 
 def print_scores(scores: "Scores") -> None:
-    from mmhen.report.scores import describe_test_set, score_tables
+    from mmhen.evaluation.report.scores import describe_test_set, score_tables
 
     say(describe_test_set(scores))
     say()

@@ -107,12 +107,12 @@ def command(
       mmhen temperature hens.onnx footage --recordings sheet.csv --sample-fps 0.1 --out temperatures
       mmhen temperature --labels flir_photos --emissivity 0.95 --out temperatures
     """
-    from mmhen.analysis.episodes import AlertRules
-    from mmhen.io.clock import parse_clock
-    from mmhen.io.shapes import BadValueError
-    from mmhen.report.temperature import NO_DIAGNOSIS
+    from mmhen.errors import BadValueError
+    from mmhen.recordings.clock import parse_clock
+    from mmhen.temperature.episodes import AlertRules
+    from mmhen.temperature.report.page import NO_DIAGNOSIS
+    from mmhen.temperature.results import ALERTS, REPORT, TEMPERATURES
     from mmhen.workflows.temperature import temperature
-    from mmhen.workflows.temperature_results import ALERTS, REPORT, TEMPERATURES
 
     paths = paths or []
     if not labels and len(paths) < 2:

@@ -7,8 +7,8 @@ from typing import Any
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from mmhen.datasets.donors import Donors
-from mmhen.io.dataset import read_split
+from mmhen.datasets.copy_paste import Donors
+from mmhen.io.labels.dataset import read_split
 from mmhen.structures import Instances, Mask
 
 

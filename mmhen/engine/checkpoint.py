@@ -12,10 +12,10 @@ import torch
 from mmengine import Config
 
 from mmhen.engine.config import inner_dataset, nodes
-from mmhen.engine.weights_file import read_tensors
+from mmhen.engine.weights.file import read_tensors
 from mmhen.errors import InputError
-from mmhen.io.card import read_card
 from mmhen.io.files import atomic_file
+from mmhen.io.model.card import read_card
 from mmhen.structures import ModelCard
 
 VERSION = 1

@@ -16,7 +16,7 @@ from mmhen.engine.fit_birds import bird_sizes, box_sides, fit_anchors, fit_limit
 from mmhen.engine.schedule import count_in_steps
 from mmhen.errors import InputError
 from mmhen.imaging.fit import resized
-from mmhen.io.dataset import read_dataset
+from mmhen.io.labels.dataset import read_dataset
 from mmhen.structures import SPLITS, LabelSet
 
 _PACKAGE = Path(mmhen.__file__).parent

@@ -20,9 +20,9 @@ from mmhen.engine.config import fit_to_classes, load_config
 from mmhen.engine.device import choose_device
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.errors import InputError
-from mmhen.io.run import checkpoint_of
-from mmhen.runtime.batching import Batcher
-from mmhen.runtime.model import Model, capacity_of, limits_of
+from mmhen.inference.batching import Batcher
+from mmhen.inference.model import Model, capacity_of, limits_of
+from mmhen.jobs.run import checkpoint_of
 from mmhen.structures import Instances, ModelCard
 
 GPU_BATCH = 8

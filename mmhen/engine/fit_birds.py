@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mmhen.runtime.model import PROPOSALS_PER_BIRD
+from mmhen.inference.model import PROPOSALS_PER_BIRD
 from mmhen.structures import LabelSet
 
 TRAINING_PROPOSALS_PER_BIRD = 8

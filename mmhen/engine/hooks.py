@@ -15,7 +15,7 @@ from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmhen.engine.checkpoint import write_checkpoint
-from mmhen.engine.team import together
+from mmhen.engine.distributed import together
 from mmhen.errors import InputError
 
 SAVE_EVERY_S = 600

@@ -14,12 +14,12 @@ from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
 from mmengine.runner import Runner
 
 from mmhen.engine.device import reuse_freed_memory
+from mmhen.engine.distributed import together
 from mmhen.engine.hooks import RunFolderHook
 from mmhen.engine.outputs import detecting
 from mmhen.engine.progress_hook import ProgressHook
-from mmhen.engine.team import together
 from mmhen.evaluation.coco import SCORE_FLOOR
-from mmhen.io.run import Run
+from mmhen.jobs.run import Run
 from mmhen.progress import progress_bar
 from mmhen.structures import LabelSet, ModelCard
 

@@ -12,8 +12,8 @@ from mmengine.runner import set_random_seed
 
 from mmhen.engine.checkpoint import model_and_pipeline, read_checkpoint
 from mmhen.engine.config import inner_dataset, refusing_a_bad_model
-from mmhen.engine.weights import WeightsUsed, start_from_weights, thaw
-from mmhen.io.run import Run
+from mmhen.engine.weights.start import WeightsUsed, start_from_weights, thaw
+from mmhen.jobs.run import Run
 from mmhen.structures import ModelCard
 
 

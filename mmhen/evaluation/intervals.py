@@ -2,7 +2,8 @@
 
 With few groups, the percentiles of a bootstrap are too narrow. So the bootstrap gives only the standard
 error. That is corrected for the number of groups and multiplied by Student's t, and a single figure's
-interval takes Wilson's form, which stays within 0 to 1. `tools/interval_coverage.py` checks the result.
+interval takes Wilson's form, which stays within 0 to 1.
+`tools/benchmarks/interval_coverage.py` checks the result.
 """
 
 from collections.abc import Sequence

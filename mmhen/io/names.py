@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
+from mmhen.errors import BadValueError
 from mmhen.io.image import IMAGE_SUFFIXES
-from mmhen.io.shapes import BadValueError
 
 MAX_NAME_BYTES = 1000
 MAX_DEPTH = 32

@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
+from mmhen.errors import BadValueError
 from mmhen.io.files import MAX_NESTING
-from mmhen.io.reading import label_text
-from mmhen.io.shapes import BadValueError
+from mmhen.io.text import label_text
 
 MAX_YAML_BYTES = 200_000
 NOTHING = (None, "", "~", "null", "Null", "NULL", "None")

@@ -11,7 +11,7 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.io.files import read_json, write_json
 from mmhen.io.labels import load_pixels
-from mmhen.io.shapes import rle_mask
+from mmhen.io.labels.shapes import rle_mask
 from mmhen.progress import track
 from mmhen.structures import Instances, LabelSet, Mask, Remark, Size
 

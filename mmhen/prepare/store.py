@@ -11,12 +11,12 @@ from mmhen.imaging.augment import AUGMENTATIONS, augment
 from mmhen.imaging.crop import crop_instances
 from mmhen.imaging.draw import COLOURS, IGNORED_COLOUR, draw_instances
 from mmhen.imaging.tiling import tile_grid
-from mmhen.io.embedded import copy_image, is_turned, load_pixels
 from mmhen.io.files import atomic_file
 from mmhen.io.image import is_image, write_image
+from mmhen.io.labels.embedded import copy_image, is_turned, load_pixels
 from mmhen.io.names import distinct_stems, folded, safe_name, without_suffix
-from mmhen.prepare.duplicates import find_leaks
-from mmhen.prepare.fingerprint import fingerprint_all
+from mmhen.prepare.audit.duplicates import find_leaks
+from mmhen.prepare.audit.fingerprint import fingerprint_all
 from mmhen.progress import track
 from mmhen.structures import Instances, LabelledImage, LabelSet, Remark
 

@@ -5,11 +5,12 @@ from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
 from mmhen.io.image import write_image
+from mmhen.io.labels.grey_range import GREY_RANGE, grey_range_of
+from mmhen.io.labels.unreadable import leave_out
 from mmhen.io.names import folded
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.pictures import GREY_RANGE, GreyRange, grey_range_of, picture_of
+from mmhen.io.thermal.pictures import GreyRange, picture_of
 from mmhen.io.thermal.stills import OTHER_VIEW, Still, kind_of, read_still
-from mmhen.io.unreadable import leave_out
 from mmhen.progress import track
 from mmhen.structures import LabelSet, Remark
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE

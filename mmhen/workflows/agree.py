@@ -8,14 +8,15 @@ from typing import get_args
 
 import numpy as np
 
-from mmhen.analysis.agreement import Timeline, measure_agreement, overlap
-from mmhen.analysis.agreement_pairs import Pair, listed, named, pair_behaviours, pair_observations
-from mmhen.analysis.agreement_scope import Overlay, Scope, Scored, Span, lay_over, merge_focal
+from mmhen.behaviour.saved import read_analysed
 from mmhen.errors import InputError
-from mmhen.io.analysed import read_analysed
-from mmhen.io.boris import read_boris
+from mmhen.io.boris.project import read_boris
 from mmhen.io.files import atomic_folder, file_digest, refuse_foreign_folder, write_json
-from mmhen.report.agreement import POOLED, AgreementReport, AgreementRow
+from mmhen.structures.spans import overlap
+from mmhen.validation.agreement import Timeline, measure_agreement
+from mmhen.validation.pairs import Pair, listed, named, pair_behaviours, pair_observations
+from mmhen.validation.report import POOLED, AgreementReport, AgreementRow
+from mmhen.validation.scope import Overlay, Scope, Scored, Span, lay_over, merge_focal
 
 VERSION = 1
 _MARKER = "agreement.json"

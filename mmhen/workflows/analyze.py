@@ -9,23 +9,23 @@ from typing import Any
 
 import pandas as pd
 
-from mmhen.analysis.measures import Measures
-from mmhen.analysis.study import Study, compared_column
+from mmhen.behaviour.folder import DETECTIONS, AnalysisFolder, is_analysis
+from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
+from mmhen.behaviour.jobs import FileJob, Job
+from mmhen.behaviour.measures import Measures
+from mmhen.behaviour.model_source import ModelSource
+from mmhen.behaviour.mot_source import MotSource
+from mmhen.behaviour.study import Study, compared_column
 from mmhen.errors import InputError
-from mmhen.io.analysis_folder import DETECTIONS, AnalysisFolder, is_analysis
 from mmhen.io.files import file_digest
-from mmhen.io.recordings import read_sheet
 from mmhen.io.simulated import is_simulated
-from mmhen.io.tidy import write_tidy
-from mmhen.io.video import is_video
+from mmhen.io.tables import write_tidy
+from mmhen.io.video.reader import is_video
+from mmhen.jobs.cluster import check_scheduler, on_a_worker, spread
 from mmhen.progress import notice
+from mmhen.recordings.sheet import read_sheet
 from mmhen.structures import Detector, Recording
-from mmhen.workflows.analyze_inputs import Inputs, chosen_behaviours, with_zones
-from mmhen.workflows.analyze_model import ModelSource
-from mmhen.workflows.analyze_mot import MotSource
-from mmhen.workflows.analyze_recording import FileJob, Job
 from mmhen.workflows.analyze_settings import Settings
-from mmhen.workflows.cluster import check_scheduler, on_a_worker, spread
 from mmhen.workflows.models import loaded_model, model_digest, refuse_to_send
 
 REPORT = "report.html"
@@ -128,7 +128,7 @@ def analyze(
         for name, parts in study.files().items():
             write_tidy(stage.path / f"{name}.csv", parts)
         if report:
-            from mmhen.report.behaviour import write_behaviour_report
+            from mmhen.behaviour.report.page import write_behaviour_report
 
             write_behaviour_report(stage.path / REPORT, study, summary)
         folder.publish(stage, summary, spared)

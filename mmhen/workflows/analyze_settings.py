@@ -4,11 +4,11 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from mmhen.analysis.bouts import BoutRule
+from mmhen.behaviour.bouts import BoutRule
+from mmhen.behaviour.summary import fits
 from mmhen.errors import InputError
-from mmhen.io.analysis_summary import fits
-from mmhen.io.cut import Cut
 from mmhen.io.files import plain
+from mmhen.recordings.time_range import Cut
 from mmhen.structures.recording import LONGEST_S
 
 _RANGES = {

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.labels import read_labels
-from mmhen.prepare.duplicates import find_leaks
-from mmhen.prepare.fingerprint import fingerprint_all
-from mmhen.report.sheets import write_leaks
+from mmhen.prepare.audit.duplicates import find_leaks
+from mmhen.prepare.audit.fingerprint import fingerprint_all
+from mmhen.prepare.contact_sheets import write_leaks
 from mmhen.structures import SPLITS, LabelledImage
 
 PAGE, SHEET = "leaks.html", "leaks.csv"

@@ -14,14 +14,14 @@ from typing import Any
 import psutil
 
 from mmhen.errors import InputError
+from mmhen.inference.exported import ExportedModel
+from mmhen.inference.model import Model, in_order
+from mmhen.inference.tiled import TiledModel
 from mmhen.io.image import read_image
-from mmhen.io.media import find_media
 from mmhen.io.results import ResultEntry, write_results
-from mmhen.io.video import is_video, read_video
+from mmhen.io.video.reader import is_video, read_video
 from mmhen.progress import track
-from mmhen.runtime.exported import ExportedModel
-from mmhen.runtime.model import Model, in_order
-from mmhen.runtime.tiled import TiledModel
+from mmhen.recordings.media import find_media
 from mmhen.structures import Frame, Instances, Size
 from mmhen.workflows.models import in_tiles, load_model
 

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.evaluation import scorer
+from mmhen.evaluation.common_data import common_data
+from mmhen.evaluation.report.comparison import MARKER, Comparison, write_comparison
+from mmhen.evaluation.report.side_by_side import Scene
+from mmhen.evaluation.rows import Rows, name_rows, row_named
 from mmhen.evaluation.scores import Scores, merge_seeds
 from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.labels import load_pixels
 from mmhen.io.results import read_results
-from mmhen.io.run import Run, is_run
+from mmhen.jobs.run import Run, is_run
 from mmhen.progress import notice, track
-from mmhen.report.comparison import MARKER, Comparison, write_comparison
-from mmhen.report.side_by_side import Scene
 from mmhen.structures import Instances, LabelledImage, LabelSet
-from mmhen.workflows.common_data import common_data
-from mmhen.workflows.rows import Rows, name_rows, row_named
 from mmhen.workflows.score import is_model, read_labelled_split, score_results
 from mmhen.workflows.test import predict_split
 

@@ -16,7 +16,7 @@ from mmhen.io.files import (
     write_json,
 )
 from mmhen.io.labels import FORMATS, Format, has_pixels, read_labels, write_label_file, write_labels
-from mmhen.io.unreadable import decode_each, leave_out
+from mmhen.io.labels.unreadable import decode_each, leave_out
 from mmhen.structures import LabelSet
 
 _MARKER, _VERSION = ".mmhen-convert", 1

@@ -7,18 +7,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mmhen.engine.explain.figure import FIGURE_SUFFIXES, Maps, plot_explanations
 from mmhen.errors import InputError
-from mmhen.io.dataset import read_split
-from mmhen.io.exported import is_exported
+from mmhen.inference.scale import ScaleWatch
+from mmhen.inference.tiled import TiledModel
 from mmhen.io.files import refuse_existing, visible_files
 from mmhen.io.image import is_image, read_image
-from mmhen.io.run import Run, checkpoint_of, is_run
+from mmhen.io.labels.dataset import read_split
+from mmhen.io.model.exported import is_exported
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import read_picture
+from mmhen.jobs.run import Run, checkpoint_of, is_run
 from mmhen.progress import progress_bar
-from mmhen.report.explanations import FIGURE_SUFFIXES, Maps, plot_explanations
-from mmhen.runtime.scale import ScaleWatch
-from mmhen.runtime.tiled import TiledModel
 from mmhen.structures import Instances
 from mmhen.workflows.models import in_tiles
 
@@ -66,7 +66,7 @@ def explain(
     shown = dict(zip(_short_names(files), _read_small(files), strict=True))
 
     from mmhen.engine.detector import load_detector
-    from mmhen.engine.gradcam import grad_cam
+    from mmhen.engine.explain.gradcam import grad_cam
 
     maps: dict[str, dict[str, np.ndarray | None]] = {}
     with progress_bar() as bar:

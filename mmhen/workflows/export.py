@@ -8,14 +8,14 @@ from mmhen.engine.detector import load_detector
 from mmhen.engine.export import export_graph
 from mmhen.errors import InputError
 from mmhen.evaluation.coco import SCORE_FLOOR, coco_metrics
-from mmhen.io.dataset import read_split
-from mmhen.io.exported import Exported, is_exported, write_exported
+from mmhen.inference.exported import ExportedModel
+from mmhen.inference.quantize import quantize_graph
 from mmhen.io.files import refuse_existing
-from mmhen.io.run import checkpoint_of
-from mmhen.io.thermal.pictures import picture_to_score
+from mmhen.io.labels.dataset import read_split
+from mmhen.io.labels.grey_range import picture_to_score
+from mmhen.io.model.exported import Exported, is_exported, write_exported
+from mmhen.jobs.run import checkpoint_of
 from mmhen.progress import notice, track
-from mmhen.runtime.exported import ExportedModel
-from mmhen.runtime.quantize import quantize_graph
 from mmhen.structures import Frame, LabelSet
 from mmhen.workflows.score import read_labelled_split
 from mmhen.workflows.test import trained_on

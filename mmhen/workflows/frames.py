@@ -20,19 +20,19 @@ from mmhen.io.files import (
     write_json,
 )
 from mmhen.io.image import write_image
-from mmhen.io.media import is_footage
 from mmhen.io.names import folded
 from mmhen.io.partials import clear_leftovers, move
+from mmhen.io.tables import write_rows
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.sequence import SequenceFrame, decode_sequence, sequence_info
 from mmhen.io.thermal.stills import refuse_optics, write_drawn
-from mmhen.io.tidy import write_rows
-from mmhen.io.video import DecodedFrame, decode_video, video_info
-from mmhen.prepare.frame_names import PLOT_ENDING, RECORD, frame_name
-from mmhen.prepare.keyframes import KeyFrameRule, Pick, Picker
+from mmhen.io.video.reader import DecodedFrame, decode_video, video_info
+from mmhen.prepare.frames.keyframes import KeyFrameRule, Pick, Picker
+from mmhen.prepare.frames.names import PLOT_ENDING, RECORD, frame_name
+from mmhen.prepare.frames.plot import plot_differences
 from mmhen.progress import track
-from mmhen.report.keyframes import plot_differences
+from mmhen.recordings.media import is_footage
 from mmhen.structures import Size
 
 SHEET = "frames.csv"

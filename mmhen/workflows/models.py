@@ -5,12 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.exported import is_exported, read_exported
+from mmhen.inference.exported import ExportedModel
+from mmhen.inference.model import Model
+from mmhen.inference.tiled import TiledModel
 from mmhen.io.files import file_digest
-from mmhen.io.run import checkpoint_of
-from mmhen.runtime.exported import ExportedModel
-from mmhen.runtime.model import Model
-from mmhen.runtime.tiled import TiledModel
+from mmhen.io.model.exported import is_exported, read_exported
+from mmhen.jobs.run import checkpoint_of
 from mmhen.structures import Detector
 
 

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any, cast
 
 from mmhen.errors import InputError
+from mmhen.inference.model import Model
+from mmhen.inference.predict_job import Job
+from mmhen.inference.predictions import LABELS, OVERLAYS, RESULTS, PredictionFolder, Saved
 from mmhen.io.files import atomic_folder, claimed_folder, digest_if_readable
 from mmhen.io.image import is_image
 from mmhen.io.labels import Format, write_labels
-from mmhen.io.media import find_media, is_footage
-from mmhen.io.predictions import LABELS, OVERLAYS, RESULTS, PredictionFolder, Saved
 from mmhen.io.thermal import ThermalOptions
 from mmhen.progress import notice, track
-from mmhen.runtime.model import Model
+from mmhen.recordings.media import find_media, is_footage
 from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
 from mmhen.workflows.models import check_threshold, in_tiles, load_model, model_digest
-from mmhen.workflows.predict_job import Job
 
 LABEL_TOOLS = {"labelme": "", "via": "via_project.json"}
 

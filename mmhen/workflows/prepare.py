@@ -8,19 +8,19 @@ from pathlib import Path
 
 from mmhen import __version__
 from mmhen.errors import InputError
-from mmhen.io.dataset import write_annotations
 from mmhen.io.files import atomic_folder, refuse_foreign_folder, write_json
 from mmhen.io.labels import read_labels
-from mmhen.io.reading import BOX_ONLY, NO_IMAGE
+from mmhen.io.labels.dataset import write_annotations
+from mmhen.io.labels.grey_range import grey_range_of
+from mmhen.io.labels.reading import BOX_ONLY, NO_IMAGE
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.pictures import grey_range_of
+from mmhen.prepare.contact_sheets import write_contact_sheet
 from mmhen.prepare.counts import SplitCounts, count_splits
-from mmhen.prepare.frame_names import with_frame_times
+from mmhen.prepare.frames.names import with_frame_times
 from mmhen.prepare.outlines import needs_outline, outline_boxes
-from mmhen.prepare.split import SplitRule, split_labels
+from mmhen.prepare.split.rule import SplitRule, split_labels
 from mmhen.prepare.store import NO_CLASS, ImageStore, write_mask_images, write_previews
 from mmhen.prepare.temperatures import drawn_from_temperatures
-from mmhen.report.sheets import write_contact_sheet
 from mmhen.structures import LabelSet, Remark
 
 SUMMARY, CONTACT_SHEET = "prepare.json", "contact_sheet.jpg"
@@ -150,7 +150,7 @@ def _kept_outlines(out: Path) -> Path:
 def _outlined(labels: LabelSet, model: str | None, device: str | None, out: Path) -> LabelSet:
     if not any(needs_outline(image.instances).any() for image in labels.images):
         return labels
-    from mmhen.engine.sam import SAM_MODEL, Sam
+    from mmhen.engine.foundation.sam import SAM_MODEL, Sam
 
     labels = replace(labels, remarks=tuple(remark for remark in labels.remarks if remark.reason != BOX_ONLY))
     sam = Sam(model or SAM_MODEL, device)

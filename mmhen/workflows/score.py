@@ -10,10 +10,10 @@ from mmhen.evaluation import scorer
 from mmhen.evaluation.matching import SCORE_FLOOR
 from mmhen.evaluation.scores import Scores
 from mmhen.evaluation.threshold import choose_threshold
-from mmhen.io.dataset import read_split
-from mmhen.io.exported import is_exported
+from mmhen.io.labels.dataset import read_split
+from mmhen.io.model.exported import is_exported
 from mmhen.io.results import read_results
-from mmhen.io.run import is_run
+from mmhen.jobs.run import is_run
 from mmhen.structures import SPLITS, Instances, LabelSet
 
 RESULTS_THRESHOLD = 0.25

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mmhen.io.dataset import write_annotations
 from mmhen.io.files import atomic_folder, refuse_existing, write_text
 from mmhen.io.image import write_image
+from mmhen.io.labels.dataset import write_annotations
+from mmhen.io.labels.via_writer import write_via
 from mmhen.io.simulated import MARKER
-from mmhen.io.via_writer import write_via
-from mmhen.io.video_writer import VideoWriter
+from mmhen.io.video.writer import VideoWriter
 from mmhen.progress import track
 from mmhen.simulate import cages, pens
 from mmhen.simulate.cage_flock import SETTLED_S, SPELL_S

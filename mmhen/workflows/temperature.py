@@ -8,23 +8,23 @@ from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
-from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
 from mmhen.io.files import claimed_folder, refuse_foreign_folder
+from mmhen.io.labels.zones import read_zones
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.colourised import calibration_curve
 from mmhen.io.thermal.pictures import warn_of_bare_temperatures
-from mmhen.io.zones import read_zones
+from mmhen.jobs.cluster import check_scheduler
 from mmhen.structures import Detector
-from mmhen.workflows.cluster import check_scheduler
+from mmhen.temperature.episodes import AlertRules
+from mmhen.temperature.folder import Store, settings_of
+from mmhen.temperature.inputs import MARKER, describe, find_files, without_pictures_of_matrices
+from mmhen.temperature.jobs import Job, measure_jobs
+from mmhen.temperature.labels import labelled_birds
+from mmhen.temperature.measure import Measuring
+from mmhen.temperature.results import ResultWriter, Temperatures
+from mmhen.temperature.tracks import read_cages
 from mmhen.workflows.models import ModelChoice, check_threshold, loaded_model, model_digest, refuse_to_send
-from mmhen.workflows.temperature_cages import read_cages
-from mmhen.workflows.temperature_frame import Measuring
-from mmhen.workflows.temperature_inputs import MARKER, describe, find_files, without_pictures_of_matrices
-from mmhen.workflows.temperature_jobs import Job, measure_jobs
-from mmhen.workflows.temperature_labels import labelled_birds
-from mmhen.workflows.temperature_results import ResultWriter, Temperatures
-from mmhen.workflows.temperature_resume import Store, settings_of
 
 
 def temperature(

@@ -11,13 +11,13 @@ from mmhen import __version__
 from mmhen.errors import InputError
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.evaluation.scorer import Scores, score
-from mmhen.io.assemble import COCO_IDS
-from mmhen.io.dataset import read_split, splits_of
-from mmhen.io.exported import is_exported, read_exported
 from mmhen.io.files import file_digest, read_json, write_json
+from mmhen.io.labels.assemble import COCO_IDS
+from mmhen.io.labels.dataset import read_split, splits_of
+from mmhen.io.labels.grey_range import picture_to_score, refuse_other_mapping
+from mmhen.io.model.exported import is_exported, read_exported
 from mmhen.io.results import ResultEntry, read_results, write_results
-from mmhen.io.run import Run, checkpoint_of, is_run
-from mmhen.io.thermal.pictures import picture_to_score, refuse_other_mapping
+from mmhen.jobs.run import Run, checkpoint_of, is_run
 from mmhen.progress import notice, track
 from mmhen.structures import Frame, Instances, LabelSet, ModelCard
 from mmhen.workflows.models import load_model

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import mmhen
-from mmhen.engine import team, training
+from mmhen.engine import checks, training
+from mmhen.engine import distributed as team
 from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
 from mmhen.engine.runner import BirdRunner
 from mmhen.errors import InputError
-from mmhen.io.dataset import read_dataset
+from mmhen.evaluation.report.curves import plot_history
 from mmhen.io.files import file_digest, remove_partials, write_text
-from mmhen.io.run import Run, is_run
-from mmhen.io.thermal.pictures import grey_range_of
+from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.labels.grey_range import grey_range_of
+from mmhen.jobs.run import Run, is_run
 from mmhen.progress import notice
-from mmhen.report.curves import plot_history
-from mmhen.workflows import train_checks as checks
 
 
 def train(

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mmhen.datasets.donors import Donors
+from mmhen.datasets.copy_paste import Donors
 from mmhen.datasets.transforms import LoadBirds, PaperAugment, PasteBirds, RandomView
 from mmhen.imaging.augment import AUGMENTATIONS, augment
 from mmhen.io.image import write_image

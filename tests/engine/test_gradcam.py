@@ -7,11 +7,11 @@ from mmengine import ConfigDict
 
 from mmhen.engine.config import CONFIGS, fit_to_data, load_config
 from mmhen.engine.detector import TorchDetector, load_detector
-from mmhen.engine.gradcam import grad_cam, weigh_channels
+from mmhen.engine.explain.gradcam import grad_cam, weigh_channels
 from mmhen.engine.training import new_card
-from mmhen.io.dataset import read_split
+from mmhen.inference.tiled import TiledModel
 from mmhen.io.labels import load_pixels
-from mmhen.runtime.tiled import TiledModel
+from mmhen.io.labels.dataset import read_split
 
 # isort: split
 from mmdet.registry import MODELS
@@ -77,8 +77,10 @@ def test_every_kind_of_model_gives_a_map_of_the_images_size_and_is_left_unchange
 
 def test_the_padding_of_a_square_input_is_not_part_of_the_map(cages, monkeypatch):
     rows = torch.arange(64.0)[:, None].expand(64, 64)
-    monkeypatch.setattr("mmhen.engine.gradcam.weigh_channels", lambda *_: (rows >= 16) + (rows >= 32) * 9.0)
-    monkeypatch.setattr("mmhen.engine.gradcam._likeliest_proposal", lambda *_: 1)
+    monkeypatch.setattr(
+        "mmhen.engine.explain.gradcam.weigh_channels", lambda *_: (rows >= 16) + (rows >= 32) * 9.0
+    )
+    monkeypatch.setattr("mmhen.engine.explain.gradcam._likeliest_proposal", lambda *_: 1)
     heat = grad_cam(narrow("preening/r101.py", cages), np.zeros((100, 200, 3), np.uint8), min_score=0)
     assert (heat[:48].max(), heat[52:].min()) == (0, 1)
 
@@ -92,5 +94,5 @@ def test_in_tiles_the_map_of_a_wide_frame_lies_on_the_birds_of_each_part(trained
 
 
 def test_evidence_counts_only_as_far_as_the_first_stage_proposes_the_place(trained_run, cages, monkeypatch):
-    monkeypatch.setattr("mmhen.engine.gradcam.weigh_channels", lambda _, __, size: torch.ones(size))
+    monkeypatch.setattr("mmhen.engine.explain.gradcam.weigh_channels", lambda _, __, size: torch.ones(size))
     assert contrast(load_detector(trained_run, "cpu"), read_split(cages, "test").images[:1]) > 1.5

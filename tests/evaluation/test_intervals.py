@@ -77,7 +77,7 @@ def test_a_class_that_lives_in_one_group_has_no_interval():
 
 
 def test_with_five_groups_the_intervals_cover_the_truth_where_percentiles_do_not():
-    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "interval_coverage.py"))
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/benchmarks/interval_coverage.py"))
     rng = np.random.default_rng(0)
     population = tool["Population"].simulate(120, 6, rng)
     shares = tool["coverage"](population, "5 groups of 6 images", 80, rng, resamples=60)

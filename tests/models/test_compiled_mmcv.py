@@ -1,4 +1,7 @@
-"""Our operators, held to what MMCV's compiled ones gave. tools/record_mmcv_operators.py has the cases."""
+"""Our operators, held to what MMCV's compiled ones gave.
+
+tools/maintenance/record_mmcv_operators.py has the cases.
+"""
 
 import runpy
 import sys
@@ -18,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def tool():
-    return runpy.run_path(str(Path(__file__).parents[2] / "tools" / "record_mmcv_operators.py"))
+    return runpy.run_path(str(Path(__file__).parents[2] / "tools/maintenance/record_mmcv_operators.py"))
 
 
 def ours_and_compiled(tool, group, *arguments):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from mmhen.imaging.augment import AUGMENTATIONS, augment, shift
-from mmhen.prepare.duplicates import find_leaks
-from mmhen.prepare.fingerprint import fingerprint
+from mmhen.prepare.audit.duplicates import find_leaks
+from mmhen.prepare.audit.fingerprint import fingerprint
 from mmhen.structures import Instances, LabelledImage
 
 

@@ -4,10 +4,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from mmhen.io.dataset import read_dataset
 from mmhen.io.image import read_image
-from mmhen.io.video_writer import VideoWriter
-from mmhen.prepare.keyframes import Trace
+from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.video.writer import VideoWriter
+from mmhen.prepare.frames.keyframes import Trace
 from mmhen.workflows import frames as workflow
 from mmhen.workflows.frames import frames
 

@@ -1,8 +1,8 @@
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.prepare.frame_names import frame_name, with_frame_times
-from mmhen.prepare.groups import group_images
+from mmhen.prepare.frames.names import frame_name, with_frame_times
+from mmhen.prepare.split.groups import group_images
 from mmhen.structures import Instances, LabelledImage, LabelSet
 
 

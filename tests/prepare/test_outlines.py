@@ -49,7 +49,7 @@ def test_outlining_resumes_where_it_was_stopped_but_not_with_another_model(cage,
 
 def test_sam_finds_the_bird_in_its_box(cage):
     pytest.importorskip("transformers")
-    from mmhen.engine.sam import Sam
+    from mmhen.engine.foundation.sam import Sam
 
     pixels, birds = cage.draw([np.array([[120, 25], [150, 30], [155, 70], [140, 60]]), cage.outlines(3)[0]])
     assert min(np.diag(mask_iou(Sam(device="cpu").outline(pixels, birds.boxes), birds.masks))) > 0.75

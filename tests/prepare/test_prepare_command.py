@@ -8,9 +8,9 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from mmhen.imaging.augment import mirror
-from mmhen.io.dataset import read_dataset
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
+from mmhen.io.labels.dataset import read_dataset
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mmhen.io.tidy import as_text, from_text, write_rows, write_tidy
+from mmhen.io.tables import as_text, from_text, write_rows, write_tidy
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown

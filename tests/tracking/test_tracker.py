@@ -96,7 +96,7 @@ def test_no_id_is_twice_in_a_frame_even_for_empty_boxes_and_repeated_times(frame
 
 def test_on_real_pigeons_it_is_no_worse_than_stock_bytetrack(real_data):
     pytest.importorskip("trackers")
-    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "benchmark_tracking.py"))
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/benchmarks/benchmark_tracking.py"))
     frames = tool["pigeons"](real_data / "tracks" / "BB_Pigeons_8234_1280_720.csv")
     for clip in frames, frames[tool["TUNING_FRAMES"] :]:
         ours, theirs = (

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.report.agreement import AgreementReport
+from mmhen.validation.report import AgreementReport
 from mmhen.workflows.agree import agree
 from mmhen.workflows.analyze import analyze
 

@@ -13,15 +13,15 @@ import pandas as pd
 import pytest
 from scipy import ndimage
 
+from mmhen.behaviour import folder as analysis_folder
+from mmhen.behaviour import model_source as analyze_model
+from mmhen.behaviour.jobs import Job
 from mmhen.errors import InputError
-from mmhen.io import analysis_folder
-from mmhen.io.boris import read_boris
-from mmhen.io.video import read_video
-from mmhen.io.video_writer import VideoWriter
+from mmhen.io.boris.project import read_boris
+from mmhen.io.video.reader import read_video
+from mmhen.io.video.writer import VideoWriter
 from mmhen.structures import Instances, Mask
-from mmhen.workflows import analyze_model
 from mmhen.workflows.analyze import analyze
-from mmhen.workflows.analyze_recording import Job
 from mmhen.workflows.simulate import simulate_cage_video
 
 SIZE = (64, 96)

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from mmhen.behaviour.saved import read_analysed
 from mmhen.errors import InputError
-from mmhen.io.analysed import read_analysed
 from mmhen.workflows.agree import agree
 from mmhen.workflows.analyze import analyze
 from mmhen.workflows.simulate import simulate_cage_video

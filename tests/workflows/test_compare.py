@@ -12,15 +12,15 @@ import pandas as pd
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.io.dataset import read_split, write_annotations
+from mmhen.evaluation.report.side_by_side import otsu
+from mmhen.evaluation.rows import name_rows
 from mmhen.io.image import write_image
+from mmhen.io.labels.dataset import read_split, write_annotations
 from mmhen.io.results import ResultEntry, write_results
-from mmhen.io.run import Run
-from mmhen.report.side_by_side import otsu
+from mmhen.jobs.run import Run
 from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
 from mmhen.workflows import compare as workflow
 from mmhen.workflows.compare import compare
-from mmhen.workflows.rows import name_rows
 from mmhen.workflows.score import score
 from mmhen.workflows.test import SplitPredictions
 

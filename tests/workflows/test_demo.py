@@ -1,4 +1,6 @@
-from mmhen.workflows import demo, demo_behaviour, demo_temperature
+from mmhen.workflows import demo
+from mmhen.workflows.demo import behaviour as demo_behaviour
+from mmhen.workflows.demo import temperature as demo_temperature
 
 
 def test_the_demo_goes_the_whole_way_and_says_that_it_is_simulated(tmp_path, monkeypatch, mmhen):

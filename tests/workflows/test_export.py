@@ -13,13 +13,13 @@ from mmhen.engine.detector import TorchDetector
 from mmhen.engine.export import export_graph
 from mmhen.engine.training import build_model, new_card
 from mmhen.imaging.overlap import box_iou, mask_iou
-from mmhen.io.dataset import read_split
-from mmhen.io.exported import Exported, write_exported
+from mmhen.inference.backends import RUNTIMES
+from mmhen.inference.exported import ExportedModel
+from mmhen.inference.model import in_order
 from mmhen.io.image import read_image
+from mmhen.io.labels.dataset import read_split
+from mmhen.io.model.exported import Exported, write_exported
 from mmhen.models.deform_conv import DeformConv3x3
-from mmhen.runtime.backends import RUNTIMES
-from mmhen.runtime.exported import ExportedModel
-from mmhen.runtime.model import in_order
 from mmhen.structures import Frame
 from mmhen.workflows import export as exporting
 from mmhen.workflows import test as testing

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.io import video
+from mmhen.inference import predict_job
+from mmhen.inference.model import Model
 from mmhen.io.image import write_image
 from mmhen.io.labels import read_labels
-from mmhen.io.video import read_video
-from mmhen.runtime.model import Model
+from mmhen.io.video import reader as video
+from mmhen.io.video.reader import read_video
 from mmhen.structures import Instances, Mask, ModelCard
-from mmhen.workflows import predict_job
 from mmhen.workflows.predict import predict
 
 FRAMES = 3 + 2 * 12

@@ -10,19 +10,20 @@ import psutil
 import pytest
 import torch
 
-from mmhen.engine import weights_source
 from mmhen.engine.config import CONFIGS
 from mmhen.engine.hooks import RunFolderHook
+from mmhen.engine.weights import source as weights_source
 from mmhen.errors import InputError
-from mmhen.io.dataset import read_split
 from mmhen.io.image import read_image, write_image
+from mmhen.io.labels.dataset import read_split
 from mmhen.io.partials import partial_for
 from mmhen.io.results import ResultEntry, write_results
-from mmhen.io.run import Run
-from mmhen.report.reproduction import TableResult
+from mmhen.jobs.run import Run
 from mmhen.workflows import reproduce as workflow
-from mmhen.workflows import reproduce_jobs, reproduce_plan
+from mmhen.workflows.reproduce import jobs as reproduce_jobs
+from mmhen.workflows.reproduce import plan as reproduce_plan
 from mmhen.workflows.reproduce import reproduce
+from mmhen.workflows.reproduce.report import TableResult
 from mmhen.workflows.simulate import simulate_cages
 
 NARROW = f"""

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.io.dataset import read_dataset
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
-from mmhen.io.video import read_video
+from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.video.reader import read_video
 from mmhen.workflows.prepare import prepare
 from mmhen.workflows.simulate import simulate_cage_video, simulate_cages, simulate_preening
 

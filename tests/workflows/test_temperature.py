@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmhen.analysis.episodes import AlertRules
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io import readings
 from mmhen.io.image import write_image
 from mmhen.io.thermal import Reference, ThermalOptions
-from mmhen.io.video_writer import VideoWriter
+from mmhen.io.video.writer import VideoWriter
 from mmhen.simulate.cages import Cage, colourise
 from mmhen.structures import Instances, Mask, Size
 from mmhen.structures.thermal import grey_picture
+from mmhen.temperature import readings
+from mmhen.temperature.episodes import AlertRules
+from mmhen.temperature.jobs import measure_job
 from mmhen.workflows.temperature import temperature
-from mmhen.workflows.temperature_jobs import measure_job
 
 SIZE = Size(48, 160)
 LEFTS = range(4, 150, 26)
@@ -91,7 +91,7 @@ def stills(tmp_path):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("mmhen.report.temperature.TemperaturePage.add_timeline", lambda *_: None)
+    monkeypatch.setattr("mmhen.temperature.report.page.TemperaturePage.add_timeline", lambda *_: None)
 
 
 def test_labelled_matrices_give_a_row_a_bird_and_a_huddle_stays_a_group(mmhen, stills, tmp_path):

@@ -7,9 +7,9 @@ import torch
 
 from mmhen.engine import hooks
 from mmhen.errors import InputError
-from mmhen.io.run import Run
+from mmhen.evaluation.rows import name_rows
+from mmhen.jobs.run import Run
 from mmhen.workflows import train as workflow
-from mmhen.workflows.rows import name_rows
 from mmhen.workflows.simulate import simulate_cages
 
 SHORT = {

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from mmhen.errors import InputError
-from mmhen.io.run import Run
+from mmhen.jobs.run import Run
 from mmhen.workflows.simulate import simulate_cages
 from mmhen.workflows.train import train
 

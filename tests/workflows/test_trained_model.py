@@ -13,10 +13,10 @@ from pycocotools import mask as coco_mask
 from mmhen.engine.detector import load_detector
 from mmhen.errors import InputError
 from mmhen.imaging.ranking import demote_doubles
-from mmhen.io.dataset import read_dataset, read_split, write_annotations
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
-from mmhen.io.video import read_video
+from mmhen.io.labels.dataset import read_dataset, read_split, write_annotations
+from mmhen.io.video.reader import read_video
 from mmhen.structures import Frame
 from mmhen.workflows import test as testing
 from mmhen.workflows.predict import predict

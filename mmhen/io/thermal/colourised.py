@@ -9,8 +9,8 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.imaging.palette import SATURATED
 from mmhen.io.image import is_image, read_image
-from mmhen.io.matrix import check_size
 from mmhen.io.thermal.calibration import Curve
+from mmhen.io.thermal.matrix import check_size
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.overlay import NO_OCR, NoScaleError, Overlay, find_overlay
 from mmhen.io.thermal.stills import kind_of, read_still, view_of

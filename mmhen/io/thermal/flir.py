@@ -17,10 +17,10 @@ from PIL import Image
 
 from mmhen.errors import InputError
 from mmhen.io.image import opened_image
-from mmhen.io.matrix import LARGEST_SIDE, check_size
-from mmhen.io.sampling import slot_of
 from mmhen.io.thermal.grid import Grid, believed
+from mmhen.io.thermal.matrix import LARGEST_SIDE, check_size
 from mmhen.io.thermal.options import KELVIN, ThermalOptions
+from mmhen.io.video.sampling import slot_of
 from mmhen.progress import notice
 from mmhen.structures import Size
 

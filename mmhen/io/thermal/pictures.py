@@ -7,23 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from mmhen.errors import InputError
-from mmhen.io.embedded import load_pixels
 from mmhen.io.image import read_image
-from mmhen.io.matrix import is_matrix
-from mmhen.io.sampling import pixels_at
 from mmhen.io.thermal.flir import is_sequence, read_sequence
+from mmhen.io.thermal.matrix import is_matrix
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.sequence import decode_sequence, sequence_info
-from mmhen.io.thermal.stills import OTHER_VIEW, Still, kind_of, read_still
-from mmhen.io.video import VideoInfo, is_video, read_video, video_info
+from mmhen.io.thermal.stills import Still, kind_of, read_still
+from mmhen.io.video.reader import VideoInfo, is_video, read_video, video_info
+from mmhen.io.video.sampling import pixels_at
 from mmhen.progress import notice
-from mmhen.structures import Frame, LabelledImage, LabelSet, Size
+from mmhen.structures import Frame, Size
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 
 GreyRange = tuple[float, float]
-GREY_RANGE = "grey_range"
-"""The key in a data set's `info`."""
 
 
 def picture_of(still: Still, grey_range: GreyRange | None) -> np.ndarray:
@@ -39,16 +35,6 @@ def read_picture(path: Path, options: ThermalOptions, grey_range: GreyRange | No
     if (grey_range or kind_of(path) == "matrix") and (still := read_still(path, options)):
         return picture_of(still, grey_range)
     return checked(read_image(path), grey_range)
-
-
-def picture_to_score(image: LabelledImage, grey_range: GreyRange | None) -> np.ndarray:
-    """A data set that was not drawn by `prepare` may still hold the camera's own files."""
-    if not (grey_range and image.path):
-        return load_pixels(image)
-    pixels = read_picture(image.path, ThermalOptions(), grey_range)
-    if pixels.shape[:2] != image.instances.size:
-        raise InputError(f"{image.path}: {OTHER_VIEW}")
-    return pixels
 
 
 def footage_pictures(
@@ -100,21 +86,4 @@ def warn_of_bare_temperatures(files: Iterable[Path], grey_range: GreyRange | Non
         notice(
             f"Warning: {bare} holds only temperatures, which are drawn in grey, but the model learnt from "
             "pictures. It may miss birds there. Train on such files."
-        )
-
-
-def grey_range_of(labels: LabelSet) -> GreyRange | None:
-    """The mapping that a data set's images were drawn with."""
-    match labels.info.get(GREY_RANGE):
-        case [int() | float() as low, int() | float() as high] if low < high:
-            return float(low), float(high)
-    return None
-
-
-def refuse_other_mapping(labels: LabelSet, grey_range: GreyRange | None, data: Path) -> None:
-    if (drawn := grey_range_of(labels)) and grey_range and drawn != tuple(grey_range):
-        raise InputError(
-            f"{data}: its images were drawn from {drawn[0]:g} to {drawn[1]:g} °C, and the model's from "
-            f"{grey_range[0]:g} to {grey_range[1]:g}. "
-            f"Prepare it with --grey-range {grey_range[0]:g},{grey_range[1]:g}."
         )

@@ -10,16 +10,16 @@ import numpy as np
 
 from mmhen.imaging.zones import outside_zones
 from mmhen.io.image import opened_image, read_image
-from mmhen.io.matrix import check_size
-from mmhen.io.sampling import sample_video
 from mmhen.io.thermal.calibration import Curve, Patch
 from mmhen.io.thermal.colourised import Estimator, calibration_curve
 from mmhen.io.thermal.flir import is_sequence, read_sequence
+from mmhen.io.thermal.matrix import check_size
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.overlay import NoScaleError
 from mmhen.io.thermal.pictures import GreyRange, checked, picture_of
 from mmhen.io.thermal.stills import OTHER_VIEW, Still, exif_clock, read_still, refuse_optics
-from mmhen.io.video import is_video
+from mmhen.io.video.reader import is_video
+from mmhen.io.video.sampling import sample_video
 from mmhen.structures import Size, ThermalFrame
 
 

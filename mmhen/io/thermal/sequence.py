@@ -10,7 +10,7 @@ import numpy as np
 from mmhen.io.thermal.flir import read_sequence
 from mmhen.io.thermal.grid import Grid
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.io.video import VideoInfo
+from mmhen.io.video.reader import VideoInfo
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 
 

@@ -13,9 +13,9 @@ from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
 from mmhen.io.image import opened_image, read_image
-from mmhen.io.matrix import check_size, is_matrix, read_array, read_matrix
 from mmhen.io.thermal.flir import flir_segments, read_flir_jpeg
 from mmhen.io.thermal.grid import Grid, believed
+from mmhen.io.thermal.matrix import check_size, is_matrix, read_array, read_matrix
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.scales import scaled
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture

@@ -9,7 +9,7 @@ from mmhen.io.image import read_image
 from mmhen.io.thermal import ThermalOptions, bar_labels, overlay, read_thermal
 from mmhen.io.thermal.bar_labels import parse_label
 from mmhen.io.thermal.ocr import Text
-from mmhen.io.video_writer import VideoWriter
+from mmhen.io.video.writer import VideoWriter
 
 needs_ocr = pytest.mark.skipif(not overlay.has_ocr(), reason="the ocr extra is not installed")
 

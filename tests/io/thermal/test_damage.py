@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 from mmhen.errors import InputError
-from mmhen.io import readings
 from mmhen.io.thermal import ThermalOptions, read_thermal
 from mmhen.structures import Mask, Size
+from mmhen.temperature import readings
 
 SMALL = (20 + np.add.outer(np.arange(12), np.arange(16)) / 2).astype(np.float32)
 GREY = (7 * SMALL).astype(np.uint8)

@@ -7,8 +7,8 @@ from PIL import Image
 
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io.media import find_media
 from mmhen.io.thermal import Reference, ThermalOptions, read_thermal
+from mmhen.recordings.media import find_media
 from mmhen.structures import Mask
 
 MATRIX = 20 + np.arange(12 * 40).reshape(12, 40) / 40

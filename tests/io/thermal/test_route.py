@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from mmhen.errors import InputError
-from mmhen.io.dataset import read_dataset
+from mmhen.inference.model import Model
 from mmhen.io.image import read_image
+from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.labels.grey_range import grey_range_of, refuse_other_mapping
 from mmhen.io.thermal import ThermalOptions, read_thermal
-from mmhen.io.thermal.pictures import grey_range_of, refuse_other_mapping
-from mmhen.runtime.model import Model
 from mmhen.structures import Instances, ModelCard, Size
 from mmhen.workflows.predict import predict
 

@@ -1,1 +1,0 @@
-"""From birds in frames to bouts, time budgets, temperatures and alerts."""

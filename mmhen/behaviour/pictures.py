@@ -1,0 +1,114 @@
+"""An analysis's pictures from the footage: a frame of the pen, sampled bouts, and the annotated video."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmhen.behaviour.measures import Measures
+from mmhen.errors import InputError
+from mmhen.imaging.tracks import draw_tracks, thumbnail
+from mmhen.io.image import write_image
+from mmhen.io.video.reader import DecodedFrame, decode_video
+from mmhen.io.video.sampling import pixels_at
+from mmhen.io.video.writer import VideoWriter
+from mmhen.structures import Clip, Detections, Mask, Recording, Size
+
+SAMPLED_BOUTS = 12
+"""Of each behaviour in each recording."""
+_VIDEO_SIDE = 1280
+
+
+def save_pictures(measures: Measures, frame: Path, thumbnails: Path) -> None:
+    """The bouts are drawn at random, not the best ones, so that their share of mistakes is the analysis's."""
+    recording, bouts = measures.recording, measures.tables["bouts"]
+    rng = np.random.default_rng(0)
+    rows = [
+        row
+        for own in bouts.groupby("behaviour").indices.values()
+        for row in rng.permutation(own)[:SAMPLED_BOUTS].tolist()
+    ]
+    spans = measures.tables["observed"]
+    longest = spans.loc[spans["duration_s"].idxmax()]
+    wanted: dict[int, dict[float, list[int | None]]] = defaultdict(lambda: defaultdict(list))
+    moments = [
+        (None, (longest["start_s"] + longest["end_s"]) // 2),
+        *((row, measures.shown[row, 0]) for row in rows),
+    ]
+    for row, time_s in moments:
+        clip = recording.clip_at(time_s)
+        wanted[recording.clips.index(clip)][time_s - clip.offset_s].append(row)
+    for place, times in wanted.items():
+        if not (video := recording.clips[place].video):
+            continue
+        # Saved detections outlive their video.
+        with suppress(InputError):
+            for time_s, pixels in pixels_at(video, list(times)):
+                for row in times[time_s]:
+                    if row is None:
+                        write_image(frame, pixels)
+                        measures.background = frame
+                    else:
+                        write_image(
+                            path := thumbnails / f"{row}.png", thumbnail(pixels, measures.shown[row, 1:])
+                        )
+                        measures.thumbnails[row] = path
+
+
+@contextmanager
+def annotated_video(
+    path: Path, recording: Recording, classes: Sequence[str], zones: Mapping[str, Mask]
+) -> Iterator[Callable[[Detections], None]]:
+    """Yield a function that adds a block's frames. Unobserved time is left out."""
+    scale = min(1, _VIDEO_SIDE / max(recording.size))
+    size = Size(*(round(side * scale) for side in recording.size))
+    outlines = [
+        (outline * scale).astype(np.int32)
+        for zone in zones.values()
+        for outline in cv2.findContours(
+            zone.to_pixels(recording.size).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+        )[0]
+    ]
+    player, played_s = _Player(recording), 0.0
+
+    def add(block: Detections) -> None:
+        nonlocal played_s
+        for index, time_s in enumerate(block.times.tolist()):
+            if frame := player.frame_at(time_s):
+                pixels = cv2.resize(frame.pixels(), size[::-1], interpolation=cv2.INTER_AREA)
+                cv2.drawContours(pixels, outlines, -1, (255, 255, 255), 1, cv2.LINE_AA)
+                birds = block.of_frames(index, index + 1)
+                clock = (
+                    f"{recording.start + timedelta(seconds=time_s):%Y-%m-%d %H:%M:%S}  "
+                    if recording.start
+                    else ""
+                )
+                video.write(draw_tracks(pixels, birds, scale, classes, f"{clock}{time_s:.1f} s"), played_s)
+                played_s += birds.durations[0]
+
+    with VideoWriter(path, size) as video:
+        yield add
+
+
+class _Player:
+    """Goes forwards through a recording's videos."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._clip: Clip | None = None
+        self._frames: Iterator[DecodedFrame] = iter(())
+        self._frame: DecodedFrame | None = None
+
+    def frame_at(self, time_s: float) -> DecodedFrame | None:
+        clip = self._recording.clip_at(time_s)
+        own_s = time_s - clip.offset_s - 0.002
+        if clip is not self._clip and clip.video:
+            self._clip, self._frames = clip, decode_video(clip.video, own_s)
+            self._frame = next(self._frames)
+        while self._frame and self._frame.time_s < own_s:
+            self._frame = next(self._frames, None)
+        return self._frame

@@ -1,0 +1,151 @@
+"""The methods paragraph of a behaviour report, and the list of every setting."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mmhen import __version__
+from mmhen.behaviour.activity import CHANGE_LEVELS, LAG_S
+from mmhen.behaviour.folder import option_of
+from mmhen.behaviour.places import GRID_PX
+from mmhen.behaviour.report.tables import length_text
+from mmhen.behaviour.study import Study
+from mmhen.io.mot.text import DEFAULT_THRESHOLD
+from mmhen.io.video.sampling import HOLE_S
+from mmhen.recordings.blank import BLANK_LEVELS
+from mmhen.report.tables import Section, Table
+
+_DEFAULTS = {
+    "birds": "from the sheet",
+    "start": "from the sheet or the files' names, if there",
+    "since": "the start",
+    "until": "the end",
+    "sample_fps": "every frame",
+    "duration_s": "up to the last row",
+    "behaviours": "every class",
+    "compare": "treatment",
+} | dict.fromkeys(("threshold", "near_px", "sigma_px"), "the default, as stated above")
+
+
+def _spread(values: pd.Series) -> str:
+    low, high = (f"{value:.3g}" for value in (values.min(), values.max()))
+    return low if low == high else f"{low} to {high}"
+
+
+def methods_section(study: Study, summary: dict[str, Any]) -> Section:
+    """`summary` is the content of analysis.json."""
+    sentences = [*_detection(study, summary), *_measures(study, summary)]
+    model = summary["model"]
+    unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale")
+    rows = [
+        [option_of(name), _shown(name, value)]
+        for name, value in summary["settings"].items()
+        if name not in unused
+    ]
+    if model:
+        rows += [["model", _shown("path", model["path"])], ["its digest", model["digest"]]]
+    return Section(
+        "Methods",
+        [Table("Every setting", ["Setting", "Value"], rows, text_columns=2)],
+        text=[" ".join(sentences)],
+    )
+
+
+def _shown(name: str, value: Any) -> str:
+    if value is None or value == ():
+        return _DEFAULTS.get(name, "none")
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if name in ("recordings", "zones", "path"):
+        # A report is passed on, and the folders of its author's computer need not be.
+        return Path(value).name
+    return "; ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def _detection(study: Study, summary: dict[str, Any]) -> list[str]:
+    settings, model, recordings = summary["settings"], summary["model"], study.table("recordings")
+    cut = " ".join(
+        f"{word} {settings[name]}" for word, name in (("from", "since"), ("to", "until")) if settings[name]
+    )
+    sentences = [
+        f"Behaviour was measured with mmhen {__version__} in {length_text(recordings['observed_s'].sum())} "
+        "of footage"
+        + (f" ({cut})" if cut else "")
+        + f", at {_spread(recordings['frames'] / recordings['observed_s'])} frames a second. "
+        "Each frame stood for the "
+        f"time until the next. Footage missing for over {HOLE_S:g} s "
+        f"({length_text(recordings['unobserved_s'].sum())} in all) was left out of every denominator."
+    ]
+    if (blank_s := recordings["blank_s"].sum()) > 0:
+        sentences.append(
+            f"Of that, {length_text(blank_s)} were dark or blank frames, whose contrast was under "
+            f"{BLANK_LEVELS} of 255 levels."
+        )
+    classes = ", ".join(summary["classes"])
+    if model:
+        tiles = f", in tiles of frames scaled by {model['scale']:g}" if model["scale"] else ""
+        sentences.append(
+            f"Birds were segmented by the model {model['name']} (classes: {classes}) at a score of "
+            f"{model['threshold']:.2f} or more{tiles}."
+        )
+    else:
+        with_ids = {clip.has_ids for one in study.measures for clip in one.recording.clips}
+        scores = ", whatever their score"
+        if settings["threshold"] is not None:
+            scores = f", at a score of {settings['threshold']:g} or more"
+        elif False in with_ids:
+            scores = f", at a score of {DEFAULT_THRESHOLD:g} or more"
+            scores += " in files without identities" * (True in with_ids)
+        sentences.append(
+            f"Detections (classes: {classes}) were read from MOT text at {settings['fps']:g} frames a "
+            f"second{scores}."
+        )
+    if any(one.excludes for one in study.measures):
+        sentences.append("Birds whose centre lay in an excluded area were left out.")
+    own = [one.own_ids for one in study.measures]
+    tracked = "linked into tracks by mmhen's tracker, from their boxes and motion"
+    if any(own):
+        tracked = (
+            "followed by the identities in that text, joined where one began in another's last place"
+            + ("" if all(own) else f", or else {tracked}")
+        )
+    return [*sentences, f"They were {tracked}."]
+
+
+def _measures(study: Study, summary: dict[str, Any]) -> list[str]:
+    settings, recordings = summary["settings"], study.table("recordings")
+    sentences = [
+        f"A bout was a stretch of one track in one class, with gaps of up to {settings['max_gap_s']:g} s "
+        f"bridged; bouts under {settings['min_bout_s']:g} s were dropped."
+    ]
+    if len(summary["behaviours"]) > 1:
+        sentences.append(
+            "Where two bouts of a bird overlapped, the class seen for longer in the overlap kept it."
+        )
+    sentences += [
+        "Bouts cut by the start or end of observation were counted with the length seen, and the median "
+        "length is Kaplan and Meier's. Per-hen figures were divided by the flock size "
+        f"({_spread(recordings['birds'])}).",
+        "The share of time is the time-weighted mean count of birds in a class over the flock size. Its 95% "
+        "interval allows for autocorrelation, by a cosine-series estimate of the long-run variance with "
+        "Student's t on the logit scale.",
+        f"The birds' centres were mapped on a {GRID_PX} px grid with a Gaussian kernel (σ = "
+        f"{_spread(recordings['sigma_px'])} px).",
+    ]
+    if any(one.zones for one in study.measures):
+        sentences.append(
+            f"A bird was near a zone if her centre lay within {_spread(recordings['near_px'])} px of it."
+        )
+    if recordings["activity"].notna().any():
+        lag_s = (recordings["observed_s"] / recordings["frames"]).clip(lower=LAG_S)
+        sentences.append(
+            f"The activity index is the share of mask pixels that no mask had covered {_spread(lag_s)} s "
+            f"earlier, and whose colour had changed by over {CHANGE_LEVELS} of 255 levels."
+        )
+    if study.pens is not None:
+        sentences.append(
+            f"The pen was the experimental unit: each gave one value per {study.compared}, and these were "
+            "compared by Student's t (Welch's for separate pens, paired for the same pens)."
+        )
+    return sentences

@@ -1,0 +1,218 @@
+"""The tables of a behaviour report, from the rows of its CSV files."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from mmhen.behaviour.bouts import BoutRule
+from mmhen.behaviour.report.charts import MEASURE_TITLES
+from mmhen.behaviour.study import Study
+from mmhen.report.cells import NOT_AVAILABLE
+from mmhen.report.tables import Table
+
+_MOST_ROWS = 60
+
+
+def length_text(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def _number(value: float, form: str = ".2f") -> str:
+    return NOT_AVAILABLE if math.isnan(value) else format(value, form)
+
+
+def _with_interval(value: float, low: float, high: float, form: str) -> str:
+    return _number(value, form) + ("" if math.isnan(low) else f"\n({low:{form}} to {high:{form}})")
+
+
+def _table(
+    title: str,
+    header: Sequence[str],
+    rows: list[list[str]],
+    file: str,
+    notes: Sequence[str] = (),
+    text_columns: int = 1,
+) -> Table:
+    more = [f"{file} has {len(rows) - _MOST_ROWS} more rows."] if len(rows) > _MOST_ROWS else []
+    return Table(title, header, rows[:_MOST_ROWS], [*notes, *more], text_columns)
+
+
+def recordings_table(study: Study) -> Table:
+    headings, rows = list(study.measures[0].recording.columns), []
+    for one in study.measures:
+        recording, facts = one.recording, one.tables["recordings"].iloc[0]
+        rows.append(
+            [
+                recording.name,
+                *recording.columns.values(),
+                f"{recording.start:%Y-%m-%d %H:%M:%S}" if recording.start else "not known",
+                *map(str, (recording.birds, len(recording.clips), int(facts["frames"]))),
+                length_text(facts["observed_s"]),
+                length_text(facts["unobserved_s"])
+                + (f"\n{length_text(facts['blank_s'])} dark or blank" if facts["blank_s"] > 0 else ""),
+            ]
+        )
+    header = ["Recording", *headings, "Start", "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
+    note = "Footage that is missing, unreadable or blank is unobserved: it is in no denominator and no bout."
+    return _table("Recordings", header, rows, "recordings.csv", [note], 2 + len(headings))
+
+
+def budget_table(budget: pd.DataFrame) -> Table:
+    rows = [
+        [
+            row.recording,
+            length_text(row.observed_s),
+            f"{row.bouts}" + (f"\n{row.cut_bouts} cut" if row.cut_bouts else ""),
+            *map(_number, (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)),
+            _number(row.median_bout_s, ".1f"),
+            _number(row.minutes_per_hen_per_hour),
+            _with_interval(row.share, row.share_low, row.share_high, ".1%"),
+        ]
+        for row in budget.itertuples()
+    ]
+    header = ["Recording", "Observed", "Bouts", "Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
+    header += ["Median\nbout (s)", "Minutes per hen\nand hour", "Share of time\n(95% interval)"]
+    notes = [
+        "A bout that the start or end of observation cut counts with the length seen. The median allows "
+        "for that.",
+        "The share of time counts the birds in each frame. It needs no identities and no bout rule, so "
+        "it differs from the minutes by the bridged gaps and the dropped bouts.",
+    ]
+    return _table("Time budget", header, rows, "budget.csv", notes)
+
+
+def period_table(shares: pd.DataFrame, period: str) -> Table:
+    """`period` is "hour" or "day"."""
+    form, length_s, file = (
+        ("%Y-%m-%d %H:%M", 3600, "hourly.csv") if period == "hour" else ("%Y-%m-%d", 86_400, "daily.csv")
+    )
+    rows = [
+        [
+            row.recording,
+            f"{period} {row.start_s // length_s + 1:.0f}"
+            if pd.isna(row.start_time)
+            else f"{row.start_time:{form}}",
+            length_text(row.observed_s),
+            _number(row.share, ".1%"),
+            NOT_AVAILABLE if math.isnan(row.share_low) else f"{row.share_low:.1%} to {row.share_high:.1%}",
+        ]
+        for row in shares.itertuples()
+    ]
+    header = ["Recording", period.title(), "Observed", "Share of time", "95% interval"]
+    return _table(f"Share of time by {period}", header, rows, file, text_columns=2)
+
+
+def sensitivity_table(study: Study, behaviour: str, rule: BoutRule) -> Table:
+    table = study.table("sensitivity")
+    means = (
+        table[table["behaviour"] == behaviour]
+        .groupby(["max_gap_s", "min_bout_s"])[["bouts_per_hen", "minutes_per_hen"]]
+        .mean()
+    )
+    gaps, lengths = (means.index.unique(level) for level in (0, 1))
+
+    def cell(gap: float, length: float) -> str:
+        bouts, minutes = means.loc[gap, length]
+        mark = "▸ " if BoutRule(gap, length) == rule else ""
+        each = _number(minutes / bouts if bouts else math.nan)
+        return f"{mark}{bouts:.2f} bouts\n{minutes:.2f} min; {each} each"
+
+    rows = [[f"{gap:g} s", *(cell(gap, length) for length in lengths)] for gap in gaps]
+    header = ["Gap bridged", *(f"Shortest bout\n{length:g} s" for length in lengths)]
+    note = "Bouts and minutes per hen, and minutes per bout. ▸ marks the rule used."
+    note += " Each is the mean of the recordings." if len(study.measures) > 1 else ""
+    return Table("How the figures move with the bout rule", header, rows, [note])
+
+
+def treatment_tables(means: pd.DataFrame, differences: pd.DataFrame, heading: str) -> list[Table]:
+    """Both tables hold one behaviour."""
+    forms = {measure: ".1%" if measure == "share" else ".2f" for measure in MEASURE_TITLES}
+    titles = [title.replace(" per", "\nper", 1) for title in MEASURE_TITLES.values()]
+    of_means = [
+        [str(name), str(own["pens"].max())]
+        + [_with_interval(row.mean, row.low, row.high, forms[row.measure]) for row in own.itertuples()]
+        for name, own in means.groupby("treatment", sort=False)
+    ]
+    of_differences = [
+        [f"{name} − {reference}", own["design"].iloc[0]]
+        + [
+            _with_interval(row.difference, row.low, row.high, "+" + forms[row.measure])
+            for row in own.itertuples()
+        ]
+        for (name, reference), own in differences.groupby(["treatment", "reference"], sort=False)
+    ]
+    note = (
+        "Separate pens are compared by Welch's method, and pens that had both with themselves. Intervals "
+        "are not adjusted for the number of comparisons, nor for other columns of the sheet: fit a model "
+        "to budget.csv for that."
+    )
+    return [
+        _table(
+            f"Means of pens by {heading}, with 95% intervals",
+            [heading, "Pens", *titles],
+            of_means,
+            "treatments.csv",
+        ),
+        _table(
+            "Differences, with 95% intervals",
+            ["Difference", "Pens", *titles],
+            of_differences,
+            "differences.csv",
+            [note],
+            2,
+        ),
+    ]
+
+
+def zones_table(zones: pd.DataFrame) -> Table:
+    rows = []
+    for names, own in zones.groupby(["recording", "zone", "behaviour"], sort=False):
+        rows.append(list(map(str, names)))
+        for row in own.itertuples():
+            rows[-1] += [
+                _number(row.minutes_per_hen, ".3f"),
+                _number(row.share_of_behaviour, ".1%"),
+                f"{row.share_of_area:.1%}",
+            ]
+    columns = ("minutes per hen", "share of its time", "share of the frame")
+    header = [
+        "Recording",
+        "Zone",
+        "Class",
+        *(f"{where}:\n{name}" for where in ("Inside", "In or near") for name in columns),
+    ]
+    note = "A bird is where her centre is. Birds gather where their time's share is above the frame's."
+    return _table("Time in and near each zone", header, rows, "zones.csv", [note], 3)
+
+
+def flock_table(recordings: pd.DataFrame) -> Table:
+    huddles = "birds_low" in recordings
+    rows = [
+        [
+            row.recording,
+            str(row.birds),
+            _number(row.detections_per_frame, ".1f"),
+            _number(row.activity, ".3f"),
+        ]
+        + (
+            [
+                f"{row.birds_low:.1f} to {row.birds_high:.1f}",
+                f"{_number(row.huddling_low, '.0%')} to {_number(row.huddling_high, '.0%')}",
+            ]
+            if huddles
+            else []
+        )
+        for row in recordings.itertuples()
+    ]
+    header = ["Recording", "Flock", "Detections\na frame", "Activity\nindex"]
+    header += ["Birds seen", "Of those,\nin huddles"] if huddles else []
+    notes = [
+        "The activity index is the share of the birds' pixels that they moved onto in the last second. It "
+        "covers only the birds that the model finds."
+    ]
+    if huddles:
+        notes.append('"Few" is two or three birds. "Many" is four or more, up to the size of the flock.')
+    return _table("Means over the observed time", header, rows, "recordings.csv", notes)

@@ -1,0 +1,78 @@
+"""What the flock does over time, from the birds of each frame. None of it needs identities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mmhen.behaviour import huddles
+from mmhen.behaviour.share import share_interval
+from mmhen.structures import Detections
+
+
+class Series:
+    """Sums over steps of `step_s`. They fall on the clock: the recording starts `phase_s` after midnight."""
+
+    def __init__(self, classes: Sequence[str], birds: int, step_s: float, phase_s: float = 0) -> None:
+        self.classes, self.birds, self.step_s, self.phase_s = classes, birds, step_s, phase_s
+        self.has_huddles = huddles.has_huddles(classes)
+        self.frames = 0
+        self.at_once: np.ndarray = np.zeros((len(classes), 1))
+        """The seconds for which each class had 0, 1, 2 ... birds."""
+        self._columns = ["observed_s", "area", "moved", *range(len(classes))]
+        self._columns += huddles.COLUMNS if self.has_huddles else ()
+        self._steps: list[np.ndarray] = []
+        self._sums: list[np.ndarray] = []
+
+    def add(self, block: Detections) -> None:
+        self.frames += len(block)
+        frames, seconds, width = block.frames, block.durations, len(self.classes)
+        counts = np.bincount(frames * width + block.labels, minlength=len(block) * width).reshape(-1, width)
+        self.at_once = np.pad(self.at_once, ((0, 0), (0, max(0, counts.max() + 1 - self.at_once.shape[1]))))
+        np.add.at(self.at_once, (np.arange(width), counts), seconds[:, None])
+        pixels = (np.bincount(frames, column, len(block)) for column in (block.areas, block.moved))
+        values = [seconds, *pixels, counts * seconds[:, None]]
+        if self.has_huddles:
+            values.append(huddles.bird_ranges(counts, self.classes, self.birds) * seconds[:, None])
+        steps, firsts = np.unique((block.times + self.phase_s + 1e-6) // self.step_s, return_index=True)
+        self._steps.append(steps)
+        self._sums.append(np.add.reduceat(np.column_stack(values), firsts))
+
+    def sums(self, period_s: float | None = None) -> pd.DataFrame:
+        """A row an observed period, by its start in the recording. A class's column has its label as name."""
+        return _by_period(self._table(), period_s or self.step_s, self.phase_s).sum()
+
+    def shares(self, labels: Sequence[int], period_s: float | None) -> pd.DataFrame:
+        """A row a period and label. Without `period_s`, the recording is one period."""
+        steps = self.sums()
+        periods = _by_period(steps, period_s, self.phase_s) if period_s else [(0.0, steps)]
+        rows = []
+        for start_s, own in periods:
+            observed = own["observed_s"].to_numpy()
+            for label in labels:
+                estimate = share_interval(own[label].to_numpy(), observed * self.birds)
+                rows.append((self.classes[label], start_s, observed.sum(), *estimate))
+        return pd.DataFrame(
+            rows, columns=["behaviour", "start_s", "observed_s", "share", "share_low", "share_high"]
+        )
+
+    def flock(self, sums: pd.DataFrame) -> pd.DataFrame:
+        """From rows of `sums`: the birds seen in a frame, the activity index, and the huddles."""
+        observed = sums["observed_s"]
+        table = pd.DataFrame({"observed_s": observed})
+        table["detections_per_frame"] = sums[list(range(len(self.classes)))].sum(axis=1) / observed
+        table["activity"] = sums["moved"] / sums["area"].where(sums["area"] > 0)
+        if self.has_huddles:
+            for side in "low", "high":
+                table[f"birds_{side}"] = sums[f"birds_{side}"] / observed
+            for side in "low", "high":
+                table[f"huddling_{side}"] = sums[f"huddling_{side}"] / sums[f"birds_{side}"]
+        return table
+
+    def _table(self) -> pd.DataFrame:
+        self._steps, self._sums = [np.concatenate(self._steps)], [np.concatenate(self._sums)]
+        return pd.DataFrame(self._sums[0], self._steps[0] * self.step_s - self.phase_s, self._columns)
+
+
+def _by_period(table: pd.DataFrame, period_s: float, phase_s: float) -> "pd.api.typing.DataFrameGroupBy":
+    return table.groupby((table.index.to_numpy() + phase_s + 1e-6) // period_s * period_s - phase_s)

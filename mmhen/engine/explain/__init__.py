@@ -1,0 +1,1 @@
+"""Grad-CAM, and its figure."""

@@ -1,0 +1,1 @@
+"""Foundation models that help with labelling."""

@@ -1,0 +1,46 @@
+"""The check that the rows of a comparison share one test set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmhen.errors import InputError
+from mmhen.io.files import file_digest
+from mmhen.io.labels.dataset import read_split
+from mmhen.jobs.run import Run, is_run
+from mmhen.structures import Instances, LabelSet
+
+
+def common_data(paths: Sequence[Path], split: str) -> Path:
+    """The data set that the runs among `paths` were trained on, or copies of which they were."""
+    runs = {path: Run(path).info for path in reversed(paths) if is_run(path)}
+    trained_on = {Path(info["data"]): run for run, info in runs.items()}
+    if not trained_on:
+        raise InputError("None of the rows is a run folder, so the test set is unknown. Pass --data DATASET.")
+    for folder, run in trained_on.items():
+        if not folder.is_dir():
+            raise InputError(f"{run}: was trained on {folder}, which is not there any more. Pass --data.")
+        versions = {
+            info.get("data_digest"): str(one) for one, info in runs.items() if Path(info["data"]) == folder
+        }
+        if len(versions) > 1:
+            raise InputError(
+                f"{folder}: changed between the trainings of {' and '.join(versions.values())}, so their "
+                f"{split} sets may differ. Train them again or, if no image changed its split, pass --data."
+            )
+    if len(trained_on) > 1 and len({_fingerprint(read_split(folder, split)) for folder in trained_on}) > 1:
+        listed = "; ".join(f"{run} on {folder}" for folder, run in reversed(trained_on.items()))
+        raise InputError(
+            f"These runs have different {split} sets, so their scores cannot be compared: {listed}. "
+            "Train them on one data set, or pass --data with images that none was trained on."
+        )
+    return next(iter(trained_on))
+
+
+def _fingerprint(truth: LabelSet) -> frozenset[object]:
+    """Equal for copies of a test set, whatever the order of their images and classes."""
+
+    def labels(birds: Instances) -> frozenset[object]:
+        names = [truth.classes[label] if label >= 0 else None for label in birds.labels]
+        return frozenset(zip(names, map(tuple, birds.boxes), birds.masks, birds.ignored, strict=True))
+
+    return frozenset((image.name, file_digest(image.path), labels(image.instances)) for image in truth.images)

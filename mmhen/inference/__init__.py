@@ -1,0 +1,1 @@
+"""Running a model on frames. An exported model runs without torch."""

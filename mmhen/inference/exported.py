@@ -1,0 +1,70 @@
+"""An exported model, ready to find birds."""
+
+import os
+from typing import Any
+
+import cv2
+import numpy as np
+import psutil
+
+from mmhen.errors import InputError
+from mmhen.imaging.fit import padded, resized
+from mmhen.imaging.grids import read_grids
+from mmhen.inference.backends import DEFAULT_RUNTIME, open_session
+from mmhen.inference.model import Model, capacity_of
+from mmhen.io.image import MAX_PIXELS, MAX_SIDE
+from mmhen.io.model.exported import Exported
+from mmhen.structures import Instances, Size
+
+_MOST_WORKERS = 4
+
+
+class ExportedModel(Model):
+    """With `parallel`, the cores take a frame each, which is faster for many frames and slower for one."""
+
+    def __init__(self, exported: Exported, runtime: str | None = None, parallel: bool = True) -> None:
+        self._settings: dict[str, Any] = exported.card.model["test_cfg"]
+        super().__init__(exported.card, capacity_of(self._settings["rcnn"], self._settings["rpn"]))
+        self.runtime, threads = runtime or DEFAULT_RUNTIME, _usable_cores()
+        self.workers = min(threads, _MOST_WORKERS) if parallel else 1
+        self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
+
+    def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
+        return self.paste(self.network(self.fit(pixels), min_score, widen), Size(*pixels.shape[:2]))
+
+    def fit(self, pixels: np.ndarray) -> np.ndarray:
+        inner = resized(self.card.pipeline, pixels.shape[:2])
+        outer = padded(self.card.pipeline, inner)
+        if max(outer) > MAX_SIDE or outer.height * outer.width > MAX_PIXELS:
+            raise InputError(
+                f"{self.card.name}: would enlarge a frame of {pixels.shape[1]}×{pixels.shape[0]} to "
+                f"{outer.width}×{outer.height}, which is too large. Pass --tile."
+            )
+        if inner != pixels.shape[:2]:
+            pixels = cv2.resize(pixels, inner[::-1], interpolation=cv2.INTER_LINEAR)
+        if outer == inner:
+            return pixels
+        return np.pad(pixels, ((0, outer.height - inner.height), (0, outer.width - inner.width), (0, 0)))
+
+    def network(self, image: np.ndarray, min_score: float, widen: int = 1) -> list[np.ndarray]:
+        return self._session(self.inputs(image, min_score, widen))
+
+    def inputs(self, image: np.ndarray, min_score: float, widen: int = 1) -> dict[str, np.ndarray]:
+        rpn, rcnn = self._settings["rpn"], self._settings["rcnn"]
+        limits = np.array([rpn["nms_pre"], rpn["max_per_img"], rcnn["max_per_img"]], dtype=np.int64) * widen
+        return {"image": image, "min_score": np.array([min_score], np.float32), "limits": limits}
+
+    def paste(self, outputs: list[np.ndarray], size: Size) -> Instances:
+        windows, scores, labels, grids = outputs
+        if len(labels) and labels.max() >= len(self.classes):
+            raise InputError(f"{self.card.name}: its network does not fit its classes. Export the run again.")
+        windows = windows * np.tile(np.divide(size, resized(self.card.pipeline, size))[::-1], 2)
+        margin = self.card.model["roi_head"].get("mask_margin", 0)
+        masks, boxes, factors = read_grids(grids, windows, size, self._settings["rcnn"], margin)
+        birds = Instances.of(size, labels, masks, boxes.clip(0, size[::-1] * 2), scores * factors)
+        return birds[[row for row, mask in enumerate(masks) if mask.counts]]
+
+
+def _usable_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)

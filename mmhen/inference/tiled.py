@@ -1,0 +1,150 @@
+"""A large frame in overlapping tiles, with each bird counted once."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.imaging.crop import cut_mask
+from mmhen.imaging.overlap import box_intersections, mask_iou
+from mmhen.imaging.tiling import Tile, tile_grid, tiles_along
+from mmhen.imaging.warp import warp_instances
+from mmhen.inference.model import Model
+from mmhen.io.image import MAX_PIXELS
+from mmhen.structures import Frame, Instances, Mask, Size
+
+EDGE_PX = 3
+"""A box that ends this near a seam may have been cut by it."""
+SAME_BIRD_IOU = 0.5
+SCALES = (0.05, 4)
+MAX_TILES = 5000
+
+
+@dataclass(eq=False)
+class _Sighting:
+    label: int
+    score: float
+    box: np.ndarray
+    mask: Mask
+    tiles: list[Tile]
+    cut: bool
+
+
+class TiledModel:
+    """Scales a frame by `scale`, and runs the model on tiles of the size of its training images."""
+
+    def __init__(self, model: Model, scale: float = 1) -> None:
+        if not SCALES[0] <= scale <= SCALES[1]:
+            raise InputError(f"--scale {scale:g}: give a factor from {SCALES[0]} to {SCALES[1]}.")
+        self.model, self.scale, self.card, self.workers = model, scale, model.card, model.workers
+        self.classes, self.threshold = model.classes, model.threshold
+        self._tile = Size(*model.card.image_size)
+        # Then all but the largest birds lie whole in some tile.
+        self._overlap = min(math.ceil(model.card.bird_sizes[1]) + 2 * EDGE_PX, min(self._tile) // 2)
+
+    def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
+        whole, (pixels, tiles) = Size(*frame.pixels.shape[:2]), self.cut(frame.pixels, frame.name)
+        size = Size(*pixels.shape[:2])
+        sightings = [seen for tile in tiles for seen in self._look(pixels, tile, frame.name, min_score)]
+        kept = sorted(_join(sightings, tiles, size), key=lambda seen: -seen.score)
+        birds = Instances.of(
+            size,
+            [seen.label for seen in kept],
+            [seen.mask for seen in kept],
+            [seen.box for seen in kept],
+            [seen.score for seen in kept],
+        )
+        if size == whole:
+            return birds
+        matrix = np.array([[whole.width / size.width, 0, 0], [0, whole.height / size.height, 0]])
+        return warp_instances(birds, matrix, whole)[0]
+
+    def cut(self, pixels: np.ndarray, place: str = "An image") -> tuple[np.ndarray, list[Tile]]:
+        """A frame at the scale, and its tiles."""
+        size = Size(*(max(1, round(side * self.scale)) for side in pixels.shape[:2]))
+        tiles = math.prod(tiles_along(*sides, self._overlap) for sides in zip(size, self._tile, strict=True))
+        if math.prod(size) > MAX_PIXELS or tiles > MAX_TILES:
+            raise InputError(
+                f"{place}: at a scale of {self.scale:g} it has {math.prod(size) / 10**6:.0f} megapixels in "
+                f"{tiles} tiles, and the limits are {MAX_PIXELS // 10**6} and {MAX_TILES}. Lower --scale."
+            )
+        if size != pixels.shape[:2]:
+            pixels = cv2.resize(
+                pixels, size[::-1], interpolation=cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR
+            )
+        return pixels, tile_grid(size, self._tile, self._overlap)
+
+    def view(self, pixels: np.ndarray, tile: Tile) -> np.ndarray:
+        """A frame narrower than a tile is padded, or the model would enlarge it."""
+        spare = np.subtract(self._tile, tile.size)
+        return np.pad(pixels[tile.window], ((0, spare[0]), (0, spare[1]), (0, 0)))
+
+    def _look(self, pixels: np.ndarray, tile: Tile, name: str, min_score: float | None) -> list[_Sighting]:
+        view = self.view(pixels, tile)
+        birds, size = self.model.detect(Frame(name, view), min_score), Size(*pixels.shape[:2])
+        sightings = []
+        for label, score, box, mask in zip(birds.labels, birds.scores, birds.boxes, birds.masks, strict=True):
+            if mask is not None and (mask := cut_mask(mask, tile.size)).counts:
+                box = box.clip(0, tile.size[::-1] * 2) + (tile.left, tile.top) * 2
+                moved = mask.moved(tile.left, tile.top)
+                sightings.append(_Sighting(label, score, box, moved, [tile], not _holds(tile, box, size)))
+        return sightings
+
+
+def _bounds(tile: Tile) -> np.ndarray:
+    return np.array([tile.left, tile.top, tile.left + tile.size.width, tile.top + tile.size.height])
+
+
+def _holds(tile: Tile, box: np.ndarray, frame: Size, margin: float = EDGE_PX) -> bool:
+    """The box lies in the tile, clear of its seams. The frame's own edge is no seam."""
+    bounds = _bounds(tile)
+    clearance = (box - bounds) * (1, 1, -1, -1)
+    return bool(((clearance >= margin) | (bounds == (0, 0, frame.width, frame.height))).all())
+
+
+def _join(sightings: list[_Sighting], tiles: list[Tile], frame: Size) -> list[_Sighting]:
+    """Whole birds first, best first. A part is dropped for a whole, and parts of one bird are joined."""
+    kept: list[_Sighting] = []
+    boxes = np.zeros((len(sightings), 4))
+    for seen in sorted(sightings, key=lambda seen: (seen.cut, -seen.score)):
+        near = np.flatnonzero(box_intersections(seen.box[None], boxes[: len(kept)])[0])
+        same = next((row for row in near if _is_same_bird(seen, kept[row])), None)
+        if same is None:
+            boxes[len(kept)] = seen.box
+            kept.append(seen)
+        elif kept[same].cut:
+            _absorb(kept[same], seen)
+            boxes[same] = kept[same].box
+    # A lone part that another tile saw with room to spare, and took for no bird, is none.
+    return [
+        seen
+        for seen in kept
+        if not seen.cut
+        or len(seen.tiles) > 1
+        or not any(
+            _holds(tile, seen.box, frame, margin=np.max(seen.box[2:] - seen.box[:2])) for tile in tiles
+        )
+    ]
+
+
+def _is_same_bird(seen: _Sighting, other: _Sighting) -> bool:
+    """Two tiles' masks are compared where both tiles can see."""
+    if seen.tiles[0] in other.tiles:
+        return False
+    for tile in other.tiles:
+        bounds = np.stack([_bounds(tile), _bounds(seen.tiles[0])])
+        (left, top), (right, bottom) = bounds[:, :2].max(axis=0).tolist(), bounds[:, 2:].min(axis=0).tolist()
+        if right > left and bottom > top:
+            shared = Size(bottom - top, right - left)
+            first, second = (cut_mask(one.mask.moved(-left, -top), shared) for one in (seen, other))
+            if mask_iou([first], [second])[0, 0] > SAME_BIRD_IOU:
+                return True
+    return False
+
+
+def _absorb(bird: _Sighting, part: _Sighting) -> None:
+    bird.mask = Mask.union([bird.mask, part.mask])
+    bird.box = np.concatenate([np.minimum(bird.box, part.box)[:2], np.maximum(bird.box, part.box)[2:]])
+    bird.tiles += part.tiles

@@ -1,0 +1,1 @@
+"""The files of BORIS, the program in which people score behaviour."""

@@ -1,0 +1,143 @@
+"""From labels as people typed them to a list of classes."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from mmhen.errors import InputError
+from mmhen.io.labels.reading import Bird, Reading
+from mmhen.structures import UNSURE
+from mmhen.structures.classes import (
+    CAGED_CLASSES,
+    DEFAULT_CLASS,
+    class_key,
+    is_unsure,
+    nearest_class,
+)
+
+MAX_CLASSES = 2000
+MAX_LABEL_LENGTH = 200
+
+DROPPED = "shapes whose label was renamed to nothing, or is _background_: left out"
+NO_CLASS = "birds with no class, among several classes: taken as unsure"
+SINGLE_CLASS = "birds with no class: given the only class"
+LOOKALIKE = "classes with nearly the same name: kept apart; --rename joins them"
+UNUSED_RENAME = "--rename names that no label has"
+
+
+def settle_classes(
+    reading: Reading,
+    classes: Sequence[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    keep_order: bool = False,
+) -> tuple[tuple[str, ...], dict[str | None, int]]:
+    """The classes, and the index of each label that is kept. Unknown labels become `reading`'s problems."""
+    birds = [bird for sheet in reading.sheets for bird in sheet.birds]
+    uses = Counter(bird.label for bird in birds)
+    labels = [*reading.declared, *(label for label, _ in uses.most_common() if label is not None)]
+    if len(set(labels)) > MAX_CLASSES:
+        raise InputError(
+            f"{reading.sheets[0].source if reading.sheets else 'the labels'}: there are over {MAX_CLASSES} "
+            "different labels. Label by class, not by bird; in VIA, pass --class-attribute."
+        )
+    if long := next((label for label in labels if len(label) > MAX_LABEL_LENGTH), None):
+        place = next((bird.place for bird in birds if bird.label == long), "the list of classes")
+        raise InputError(f'{place}: label "{long[:20]}..." has over {MAX_LABEL_LENGTH} letters. Shorten it.')
+    renamed = _renamed(reading, labels, rename or {})
+    if classes:
+        names = _spellings(classes)
+    else:
+        names = _ordered(
+            _spellings(renamed.values()), {renamed.get(n, "") for n in reading.declared}, keep_order
+        )
+        if not names and None in uses:
+            names = [DEFAULT_CLASS]
+        _remark_lookalikes(reading, names)
+    index_of = {class_key(name): index for index, name in enumerate(names)}
+    indexes: dict[str | None, int] = {None: 0 if len(names) == 1 else UNSURE}
+    for label, name in renamed.items():
+        if is_unsure(name):
+            indexes[label] = UNSURE
+        elif class_key(name) in index_of:
+            indexes[label] = index_of[class_key(name)]
+    _report(reading, birds, renamed, indexes, names)
+    return tuple(names), indexes
+
+
+def _renamed(reading: Reading, labels: Sequence[str], rename: Mapping[str, str]) -> dict[str, str]:
+    """Each label's new name. One that is dropped has no entry."""
+    exact = {class_key(old): old for old in rename}
+    patterns = [old for old in rename if "*" in old]
+    renamed, used = {}, set()
+    for label in dict.fromkeys(labels):
+        key = class_key(label)
+        old = exact.get(key) or next((old for old in patterns if fnmatchcase(key, class_key(old))), None)
+        used.add(old)
+        name = (label if old is None else rename[old]).strip()
+        if name and name != "_background_":
+            renamed[label] = name
+    for old in rename:
+        if old not in used:
+            reading.remark(UNUSED_RENAME, old)
+    return renamed
+
+
+def _spellings(labels: Iterable[str]) -> list[str]:
+    """The first spelling of each class."""
+    first: dict[str, str] = {}
+    for label in labels:
+        if not is_unsure(label):
+            first.setdefault(class_key(label), unicodedata.normalize("NFC", label).strip())
+    return list(first.values())
+
+
+def _ordered(names: list[str], declared: set[str], keep_order: bool) -> list[str]:
+    caged = [class_key(name) for name in CAGED_CLASSES]
+    if not keep_order and all(class_key(name) in caged for name in names):
+        return sorted(names, key=lambda name: caged.index(class_key(name)))
+    listed = set(map(class_key, declared))
+    return sorted(names, key=lambda name: "" if class_key(name) in listed else class_key(name))
+
+
+def _remark_lookalikes(reading: Reading, names: list[str]) -> None:
+    typed = [name for name in names if name not in reading.declared][:100]
+    for index, name in enumerate(typed):
+        for other in difflib.get_close_matches(name, typed[:index], n=1, cutoff=0.87):
+            reading.remark(LOOKALIKE, f'"{name}" and "{other}"')
+
+
+def _report(
+    reading: Reading,
+    birds: list[Bird],
+    renamed: dict[str, str],
+    indexes: dict[str | None, int],
+    names: list[str],
+) -> None:
+    unnamed = [bird for bird in birds if bird.label is None]
+    if unnamed and len(unnamed) == len(birds):
+        if len(names) > 1:
+            reading.problems.append(
+                f"{unnamed[0].place}: no shape has a class, but there are {len(names)} classes. "
+                "Give each shape its class, or pass one class to --classes."
+            )
+        return
+    for bird in unnamed:
+        reading.remark(SINGLE_CLASS if len(names) == 1 else NO_CLASS, bird.place)
+    nearest = {label: nearest_class(name, names) for label, name in renamed.items() if label not in indexes}
+    for sheet in reading.sheets:
+        told = set()
+        for bird in sheet.birds:
+            if bird.label in indexes or bird.label is None:
+                continue
+            if bird.label not in renamed:
+                reading.remark(DROPPED, bird.place)
+            elif bird.label not in told:
+                told.add(bird.label)
+                pair = f"{bird.label}={nearest[bird.label]}"
+                argument = f'"{pair}"' if " " in pair else pair
+                reading.problems.append(
+                    f'{bird.place}: label "{renamed[bird.label]}" is not a class. '
+                    f'Did you mean "{nearest[bird.label]}"? Fix it, or pass --rename {argument}.'
+                )

@@ -1,0 +1,80 @@
+"""A prepared data set: `images/` and `annotations/{train,val,test}.json`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmhen.errors import BadValueError, InputError
+from mmhen.io.labels.assemble import assemble
+from mmhen.io.labels.coco import is_coco, read_categories, read_coco, write_coco
+from mmhen.io.labels.reading import Reading, label_json
+from mmhen.structures import SPLITS, LabelSet
+
+MAX_SPLIT_BYTES = 1_000_000_000
+"""More than for a label file, since tiles and augmented copies multiply the birds."""
+
+
+def annotation_file(folder: Path, split: str) -> Path:
+    return folder / "annotations" / f"{split}.json"
+
+
+def splits_of(folder: Path) -> list[str]:
+    return [split for split in SPLITS if annotation_file(folder, split).is_file()]
+
+
+def is_dataset(folder: Path) -> bool:
+    return bool(splits_of(folder))
+
+
+def read_split(folder: Path, split: str) -> LabelSet:
+    """One split, with the classes of the whole data set, in the same order whichever split is read."""
+    if split not in splits_of(folder):
+        raise InputError(f"{folder}: has no annotations/{split}.json. Make a data set with mmhen prepare.")
+    return _read(folder, [split])
+
+
+def read_dataset(folder: Path) -> LabelSet:
+    """Every split, with `split` set on each image and the classes joined by name."""
+    if not is_dataset(folder):
+        raise InputError(f"{folder}: has no annotations/train.json. Make a data set with mmhen prepare.")
+    return _read(folder, SPLITS)
+
+
+def _read(folder: Path, splits: Sequence[str]) -> LabelSet:
+    reading = Reading()
+    read_splits(reading, folder, splits)
+    return assemble(reading, folder, keep_order=True)
+
+
+def read_splits(reading: Reading, folder: Path, splits: Sequence[str] = SPLITS) -> None:
+    present, start = splits_of(folder), len(reading.declared)
+    declared: dict[str, list[str]] = {}
+    ours = False
+    for split in sorted(present, key=lambda split: split not in splits):
+        # Our own files all list the same classes, so the other splits need not be opened.
+        if ours and split not in splits:
+            break
+        with reading.checking(path := annotation_file(folder, split)):
+            content = label_json(path, MAX_SPLIT_BYTES)
+            if not is_coco(content):
+                raise BadValueError("is not a COCO file. Make a data set with mmhen prepare.")
+            declared[split], ours = list(read_categories(content).values()), "mmhen" in content
+            if split in splits:
+                read_coco(reading, path, content, split)
+            del content
+    reading.declared[start:] = [name for split in present for name in declared.get(split, [])]
+
+
+def write_annotations(labels: LabelSet, folder: Path) -> None:
+    """The three files. Each image needs a `split`, and belongs at `images/<its name>`."""
+    if unsplit := [image.name for image in labels.images if image.split not in SPLITS]:
+        raise ValueError(f"{unsplit[0]} is in no split")
+    first_id = 1
+    for split in SPLITS:
+        part = labels.of_split(split)
+        write_coco(part, path := annotation_file(folder, split), first_id)
+        if (size := path.stat().st_size) > MAX_SPLIT_BYTES:
+            raise InputError(
+                f"The labels of {split} would take {size / 10**6:.0f} MB, and the limit is "
+                f"{MAX_SPLIT_BYTES / 10**6:g} MB. Leave out --augment, or give fewer images."
+            )
+        first_id += len(part.images)

@@ -1,0 +1,58 @@
+"""A labelled image's pixels, whether they lie in an image file or inside its Labelme file."""
+
+import base64
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags
+
+from mmhen.errors import InputError
+from mmhen.io.files import atomic_file
+from mmhen.io.image import image_size, is_image, opened_image, read_image, write_image
+from mmhen.io.labels.reading import label_json
+from mmhen.structures import LabelledImage
+
+
+def has_pixels(image: LabelledImage) -> bool:
+    return bool(image.path or image.embedded_in)
+
+
+def _source(image: LabelledImage) -> Path | io.BytesIO:
+    if image.path is not None:
+        return image.path
+    if image.embedded_in is None:
+        raise InputError(f"{image.name}: the image is missing. Put it where its label file says.")
+    return io.BytesIO(base64.b64decode(label_json(image.embedded_in)["imageData"]))
+
+
+def load_pixels(image: LabelledImage) -> np.ndarray:
+    """Upright RGB bytes."""
+    return read_image(_source(image), image.path or image.embedded_in)
+
+
+def is_deep(image: LabelledImage) -> bool:
+    """Whether it has more than 8 bits a value, which `load_pixels` stretches and most tools cut."""
+    with opened_image(_source(image), image.path or image.embedded_in) as opened:
+        return opened.mode.startswith(("I", "F"))
+
+
+def is_turned(image: LabelledImage) -> bool:
+    """Whether it has an EXIF rotation, on which tools disagree."""
+    with opened_image(_source(image), image.path or image.embedded_in) as opened:
+        return bool(opened.getexif().get(ExifTags.Base.Orientation, 1) != 1)
+
+
+def copy_image(image: LabelledImage, path: Path) -> None:
+    """Byte for byte, so that nothing is compressed twice. A file that is no image is never copied."""
+    if not is_image(Path(image.name)):
+        write_image(path, load_pixels(image))
+        return
+    source = _source(image)
+    image_size(source, image.path or image.embedded_in)
+    with atomic_file(path) as temporary:
+        if isinstance(source, Path):
+            shutil.copyfile(source, temporary)
+        else:
+            temporary.write_bytes(source.getvalue())

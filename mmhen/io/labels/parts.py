@@ -1,0 +1,46 @@
+"""Shapes that a person drew, joined into birds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmhen.io.labels import shapes
+from mmhen.io.labels.reading import NO_AREA, Bird, Reading, Sheet
+from mmhen.structures import Mask, Size
+from mmhen.structures.classes import class_key
+
+
+@dataclass(frozen=True)
+class Part:
+    label: str | None
+    place: str
+    area: np.ndarray | Mask | None
+    """An outline, or painted pixels. None for a point or a line."""
+    group_id: str | None = None
+    flags: Collection[str] = ()
+
+
+def add_parts(reading: Reading, sheet: Sheet, parts: Sequence[Part]) -> None:
+    """Parts with one label and one group id are one bird."""
+    birds: dict[object, list[Part]] = {}
+    for index, part in enumerate(parts):
+        if part.area is None or (isinstance(part.area, np.ndarray) and len(part.area) < 3):
+            reading.remark(NO_AREA, part.place)
+        else:
+            key = index if part.group_id is None else (class_key(part.label or ""), part.group_id)
+            birds.setdefault(key, []).append(part)
+    for group in birds.values():
+        with reading.checking(group[0].place):
+            reading.add(sheet, _bird(group, sheet.size))
+
+
+def _bird(parts: list[Part], size: Size) -> Bird:
+    flags = {flag for part in parts for flag in part.flags}
+    outlines = [part.area for part in parts if isinstance(part.area, np.ndarray)]
+    painted = [part.area for part in parts if isinstance(part.area, Mask)]
+    mask = Mask.union([*painted, *([shapes.fill(outlines, size)] if outlines else [])])
+    bird = Bird(parts[0].label, parts[0].place, mask, None, "ignored" in flags, "model_labelled" in flags)
+    if "box_only" in flags and shapes.is_rectangle(mask):
+        bird.mask, bird.box = None, shapes.bounds(outlines[0])
+    return bird

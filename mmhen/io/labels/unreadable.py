@@ -1,0 +1,50 @@
+"""Going on without the few images that cannot be read."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.io.labels.embedded import load_pixels
+from mmhen.progress import notice, track
+from mmhen.structures import LabelledImage, LabelSet
+
+Result = TypeVar("Result")
+
+
+def leave_out(labels: LabelSet, faults: Mapping[str, InputError]) -> LabelSet:
+    """Without the images that `faults` names. If those are the most, the cause is not in single files."""
+    problems = [problem for fault in faults.values() for problem in fault.problems]
+    images = tuple(image for image in labels.images if image.name not in faults)
+    if faults and len(labels.unreadable) + len(faults) > len(images):
+        raise InputError(*problems)
+    for problem in problems:
+        notice(problem)
+    return replace(labels, images=images, unreadable=(*labels.unreadable, *problems))
+
+
+def decode_each(
+    images: Sequence[LabelledImage], work: Callable[[np.ndarray, LabelledImage], Result]
+) -> tuple[list[Result], dict[str, InputError]]:
+    """What `work` makes of each image that can be read, and by name what is wrong with the others."""
+
+    def attempt(image: LabelledImage) -> Result | InputError:
+        try:
+            pixels = load_pixels(image)
+        except InputError as error:
+            return InputError(*error.problems)  # without the traceback, which holds the pixels
+        if pixels.shape[:2] != image.instances.size:
+            return InputError(f"{image.path}: has another size than its labels state. Put the original back.")
+        return work(pixels, image)
+
+    pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
+    try:
+        outcomes = list(track(pool.map(attempt, images), "Reading images", len(images)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    faults = {image.name: o for image, o in zip(images, outcomes, strict=True) if isinstance(o, InputError)}
+    return [outcome for outcome in outcomes if not isinstance(outcome, InputError)], faults

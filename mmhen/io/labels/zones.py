@@ -1,0 +1,67 @@
+"""Named parts of a frame, such as feeders or cages, drawn in Labelme or VIA."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.io.labels import read_labels
+from mmhen.io.labels.reading import NO_AREA
+from mmhen.structures import UNSURE, Instances, Mask, Size
+
+EXCLUDED = "exclude"
+"""The name of the zone in which nothing counts."""
+_EXCLUDING = {EXCLUDED, "excluded", "ignore", "ignored"}
+MOST_ZONES = 100
+"""Names. Each takes the memory of a frame."""
+_ANY_FRAME = Size(4320, 7680)
+
+
+def _shapes(path: Path, size: Size | None) -> tuple[Instances, Sequence[str]]:
+    labels = read_labels(path, size_of=lambda _: size or _ANY_FRAME)
+    if lines := [remark.place for remark in labels.remarks if remark.reason == NO_AREA]:
+        raise InputError(
+            *(f"{place}: has no area in the frame. Draw the zone as a polygon." for place in lines)
+        )
+    drawn = [image.instances for image in labels.images if len(image.instances)]
+    if len(drawn) != 1:
+        raise InputError(f"{path}: has shapes on {len(drawn)} images. Draw the zones on one frame.")
+    if len(set(drawn[0].labels.tolist())) > MOST_ZONES:
+        raise InputError(f"{path}: has over {MOST_ZONES} zones. Give those of one kind the same name.")
+    return drawn[0], labels.classes
+
+
+def drawn_size(path: Path) -> Size | None:
+    """That of the picture that the zones were drawn on. VIA tells it only through the picture itself."""
+    size = _shapes(path, None)[0].size
+    return None if size == _ANY_FRAME else size
+
+
+def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
+    """Each zone on frames of `size`. Shapes with one name are one zone.
+
+    Zones that were drawn on a scaled copy of the frame are scaled back. Without `size` they stay as drawn.
+    """
+    shapes, names = _shapes(path, size)
+    size = size or shapes.size
+    if abs(shapes.size.width / shapes.size.height * size.height / size.width - 1) > 0.02:
+        raise InputError(
+            f"{path}: was drawn on a picture of {shapes.size.width}×{shapes.size.height}, and the footage is "
+            f"{size.width}×{size.height}. Draw the zones on a whole frame of it."
+        )
+    labelled = [EXCLUDED if label == UNSURE else names[label] for label in shapes.labels]
+    labelled = [EXCLUDED if name.lower() in _EXCLUDING else name for name in labelled]
+    zones = {}
+    for name in dict.fromkeys(labelled):
+        pixels = np.zeros(shapes.size, np.uint8)
+        for label, mask, box in zip(labelled, shapes.masks, shapes.boxes.round().astype(int), strict=True):
+            if label == name and mask is None:
+                pixels[box[1] : box[3], box[0] : box[2]] = 1
+            elif label == name and mask is not None:
+                pixels[mask.window] |= mask.crop()
+        zones[name] = Mask.from_pixels(cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+        if not zones[name].area:
+            raise InputError(f'{path}: the zone "{name}" is under a pixel in the footage. Draw it larger.')
+    return zones

@@ -1,0 +1,1 @@
+"""MOT text, the usual format for tracked boxes."""

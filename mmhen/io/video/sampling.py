@@ -1,0 +1,71 @@
+"""Some of a video's frames, each with the stretch of time that it stands for."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mmhen.io.video.reader import DecodedFrame, decode_video, is_indexed, video_info
+
+HOLE_S = 1.0
+"""Footage that is missing for longer than this is unobserved time. Less is a few dropped frames."""
+_SLACK_S = 0.001
+"""Some formats round their timestamps to this."""
+
+
+class Sample(NamedTuple):
+    frame: DecodedFrame
+    end_s: float
+    """The next sample's time, or where the footage breaks off."""
+
+
+def slot_of(time_s: float, fps: float) -> int:
+    """The number of the interval of 1 / `fps` seconds in which a time lies."""
+    return math.floor((time_s + _slack_s(fps)) * fps)
+
+
+def slots_of(times_s: np.ndarray, fps: float) -> np.ndarray:
+    return np.floor((times_s + _slack_s(fps)) * fps).astype(np.int64)
+
+
+def _slack_s(fps: float) -> float:
+    return min(_SLACK_S, 0.25 / fps)
+
+
+def sample_video(
+    path: Path, fps: float | None = None, from_s: float = 0, to_s: float = math.inf
+) -> Iterator[Sample]:
+    """The first frame in each 1 / `fps` seconds, and after each hole. Without `fps`, every frame.
+
+    `from_s` and `to_s` pick from the samples of the whole file, and do not move them.
+    """
+    period = 1 / (video_info(path).fps or 25)
+    held: DecodedFrame | None = None
+    last_s, step_s = -math.inf, period
+    for frame in decode_video(path, from_s):
+        hole = frame.time_s - last_s - period > max(HOLE_S, 2 * period)
+        if hole or not fps or slot_of(frame.time_s, fps) > slot_of(last_s, fps):
+            if held:
+                yield Sample(held, last_s + step_s if hole else frame.time_s)
+            if frame.time_s >= to_s:
+                return
+            held = frame if frame.time_s >= from_s else None
+        step_s = step_s if hole else frame.time_s - last_s
+        last_s = frame.time_s
+    if held:
+        yield Sample(held, last_s + step_s)
+
+
+def pixels_at(path: Path, times_s: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
+    """The times in rising order, each with the first frame at or after it, if there is one."""
+    times = sorted(set(times_s))
+    for wanted in [[time_s] for time_s in times] if is_indexed(path) else [times] if times else []:
+        with closing(decode_video(path, wanted[0])) as frames:
+            for frame in frames:
+                while wanted and frame.time_s >= wanted[0] - _SLACK_S:
+                    yield wanted.pop(0), frame.pixels()
+                if not wanted:
+                    break

@@ -1,0 +1,1 @@
+"""Output folders, saved work, and jobs that run on a cluster."""

@@ -1,0 +1,1 @@
+"""Finding copies and near-duplicates among images."""

@@ -1,0 +1,1 @@
+"""Key frames: the few frames of a video that are worth labelling."""

@@ -1,0 +1,1 @@
+"""Splitting labelled images by whole groups."""

@@ -1,0 +1,1 @@
+"""From files to cameras and clocks, and the time in which nothing was observed."""

@@ -1,0 +1,64 @@
+"""The images and videos that a command was pointed at."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmhen.errors import InputError
+from mmhen.io.files import visible_files
+from mmhen.io.image import is_image
+from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.matrix import is_matrix, looks_like_matrix
+from mmhen.io.thermal.stills import kind_of
+from mmhen.io.video.reader import is_video
+
+
+def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]:
+    """Each file once, by its path below the folder that the inputs share. Folders are searched in depth.
+
+    With `thermal`, FLIR sequences and temperature matrices count too.
+    """
+    files: dict[Path, Path] = {}
+    problems = []
+    for given in inputs:
+        # Shells on Windows leave wildcards to the program.
+        paths = [given] if given.exists() else sorted(given.parent.glob(given.name)) if given.name else []
+        found = [file for path in paths for file in _below(path) if _is_media(file, thermal, given == file)]
+        if not paths:
+            problems.append(f"{given}: no such file or folder. Check the path.")
+        elif not found:
+            problems.append(f"{given}: is no image or video, and holds none. Check the path.")
+        files |= {Path(os.path.abspath(file)): file for file in found}  # noqa: PTH100  (links keep their names)
+    if problems:
+        raise InputError(*problems)
+    if len({file.anchor for file in files}) > 1:
+        raise InputError("The inputs lie on several drives. Give those of one drive at a time.")
+    starts = [os.path.abspath(given if given.is_dir() else given.parent) for given in inputs]  # noqa: PTH100
+    root = os.path.commonpath(starts)
+    return {file.relative_to(root).as_posix(): path for file, path in files.items()}
+
+
+def is_footage(path: Path) -> bool:
+    """A video or a FLIR sequence."""
+    return is_video(path) or is_sequence(path)
+
+
+def _is_media(file: Path, thermal: bool, named: bool) -> bool:
+    if is_image(file) or is_video(file) or (thermal and is_sequence(file)):
+        return True
+    if not thermal or not is_matrix(file):
+        return False
+    return named or ((file.suffix.lower() == ".npy" or looks_like_matrix(file)) and not _is_export(file))
+
+
+def _is_export(matrix: Path) -> bool:
+    """Whether the FLIR JPEG that it came from lies beside it, so that the frame would count twice."""
+    try:
+        pictures = [matrix.with_suffix(suffix) for suffix in (".jpg", ".JPG", ".jpeg")]
+        return any(picture.is_file() and kind_of(picture) == "flir" for picture in pictures)
+    except InputError:
+        return False
+
+
+def _below(path: Path) -> list[Path]:
+    return sorted(visible_files(path)) if path.is_dir() else [path]

@@ -1,1 +1,0 @@
-"""Running a model on frames. An exported one runs without torch."""

@@ -1,0 +1,1 @@
+"""Surface temperatures, cage mates and alerts, with their report."""

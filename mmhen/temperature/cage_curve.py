@@ -1,0 +1,142 @@
+"""A cage's normal curve by time of day, and the episodes in which the whole cage leaves it."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from mmhen.progress import spell_duration
+from mmhen.structures.recording import DAY_S
+from mmhen.temperature.episodes import (
+    STEP_S,
+    AlertRules,
+    Episode,
+    running_median,
+    spans_over,
+    spread,
+    thinned,
+)
+
+SLOT_S = 900
+REACH_S = 3600
+"""A slot takes the median from this far on both sides, so that a short upset is not learnt."""
+CLEAR_OF_NOISE_SD = 4
+HEADS_MUST_MOVE_C = 0.3
+_FEWEST_BIRDS = 3
+_FEWEST_STEPS = 3
+
+
+@dataclass(frozen=True)
+class CageCurve:
+    against_background: bool
+    """The level is head less background, from which the camera's drift cancels. Otherwise it is the head."""
+    baseline_s: tuple[float, float]
+    normal: pd.Series
+    """By the second of the day in the middle of each slot. NaN where the baseline has no readings."""
+    level: pd.Series
+    """The cage's running median, by time."""
+    limit_c: float
+    judged: bool
+    """Some readings lie outside the baseline, at a time of day that it covers."""
+    episodes: list[Episode]
+
+    def expected(self, times: np.ndarray) -> np.ndarray:
+        return _expected(self.normal, times)
+
+
+def watch_cage(readings: pd.DataFrame, rules: AlertRules, referenced: bool = False) -> CageCurve | None:
+    """`referenced` frames were each set against a patch of known temperature, and so have no drift.
+
+    With clock times, `t` counts from midnight on 1 January 1970. None if the baseline has too few readings.
+    """
+    lone = readings[~readings.group & ~readings.head_hidden & readings.head_c.notna()]
+    frames = (
+        lone.assign(head_c=lone.head_c.mask(lone.at_least, np.inf))
+        .groupby("frame")
+        .agg(t=("t", "first"), head_c=("head_c", "median"), back=("background_c", "first"), n=("t", "size"))
+    )
+    # A median that rests on the end of the scale still shows a rise, at that end's value.
+    frames["at_least"] = ~np.isfinite(frames.head_c)
+    frames["head_c"] = lone.groupby("frame").head_c.median()
+    frames["level"] = frames.head_c if referenced else frames.head_c - frames.back
+    frames = frames[(frames.n >= _FEWEST_BIRDS) & frames.level.notna()].sort_values("t")
+    if frames.empty:
+        return None
+    baseline_s = _baseline(rules.baseline, frames.t.iloc[0], frames.t.iloc[-1])
+    in_baseline = frames.t.between(*baseline_s, inclusive="left")
+    learnt = frames[in_baseline & ~frames.at_least]
+    normal, normal_head = (_normal(thinned(learnt.t, learnt[column])) for column in ("level", "head_c"))
+    if normal.isna().all():
+        return None
+
+    hold_s = 2 * rules.hold_s
+    frames["off"] = frames.level - _expected(normal, frames.t)
+    frames["heads_off"] = frames.head_c - _expected(normal_head, frames.t)
+    noise = spread(running_median(thinned(learnt.t, frames.off[learnt.index]), hold_s).to_numpy())
+    limit_c = max(rules.cage_c, CLEAR_OF_NOISE_SD * noise)
+    usual = frames.loc[learnt.index]
+    drift_c = np.abs(running_median(thinned(usual.t, usual.heads_off), hold_s)).max()
+    later, episodes, judged = frames[~in_baseline], [], False
+    for sign, part in ((1, later), (-1, later[~later.at_least])):
+        smooth = running_median(thinned(part.t, sign * part.off), hold_s)
+        judged |= bool(smooth.notna().any())
+        for start_s, end_s in spans_over(smooth, limit_c, hold_s):
+            during = part[part.t.between(start_s, end_s + STEP_S, inclusive="left") & part.off.notna()]
+            episodes.append(_episode(during, lone, sign * limit_c, referenced, drift_c))
+    level = running_median(thinned(frames.t, frames.level), hold_s)
+    return CageCurve(not referenced, baseline_s, normal, level, limit_c, judged, episodes)
+
+
+def _baseline(
+    baseline: float | tuple[date, date] | None, first_s: float, last_s: float
+) -> tuple[float, float]:
+    if isinstance(baseline, tuple):
+        first, last = ((day - date(1970, 1, 1)).days for day in baseline)
+        return first * DAY_S, (last + 1) * DAY_S
+    days = baseline or float(np.clip(round((last_s - first_s) / DAY_S) // 2, 1, 3))
+    return first_s, first_s + days * DAY_S
+
+
+def _normal(series: pd.Series) -> pd.Series:
+    of_day, values = series.index.to_numpy(dtype=float) % DAY_S, series.to_numpy()
+    middles = np.arange(SLOT_S / 2, DAY_S, SLOT_S)
+    normal = np.full(len(middles), np.nan)
+    for slot, middle in enumerate(middles):
+        away = np.abs((of_day - middle + DAY_S / 2) % DAY_S - DAY_S / 2)
+        if (away <= REACH_S / 2).any() and (near := away <= REACH_S).sum() >= _FEWEST_STEPS:
+            normal[slot] = np.median(values[near])
+    return pd.Series(normal, index=middles)
+
+
+def _expected(normal: pd.Series, times: np.ndarray) -> np.ndarray:
+    return normal.to_numpy()[(np.asarray(times) % DAY_S // SLOT_S).astype(int)]
+
+
+def _episode(
+    during: pd.DataFrame, lone: pd.DataFrame, limit_c: float, referenced: bool, drift_c: float
+) -> Episode:
+    """`drift_c` is how far the heads, as read, strayed in the baseline."""
+    off, heads_off = float(during.off.median()), float(during.heads_off.median())
+    start_s, end_s, at_least = during.t.iloc[0], during.t.iloc[-1], bool(during.at_least.mean() >= 0.5)
+    row = (lone.frame == (during.off - off).abs().idxmin()).idxmax()
+    kind, side = ("cage_warm", "above") if limit_c > 0 else ("cage_cold", "below")
+    what = (
+        f"{'at least ' * at_least}{abs(off):.1f} °C {side} the normal curve for "
+        f"{spell_duration(end_s - start_s)} (limit {abs(limit_c):.1f} °C)"
+    )
+    # The heads' own readings drift with the camera: they may withhold an alert, but never raise one.
+    house_changed = abs(heads_off - off) > drift_c
+    least_c = max(HEADS_MUST_MOVE_C, drift_c * house_changed)
+    is_alert = referenced or heads_off * np.sign(limit_c) >= least_c
+    if referenced:
+        reason = f"The cage's heads stayed {what}."
+    else:
+        reason = (
+            f"Against the background, the cage's heads stayed {what}. As read, with any drift of the camera, "
+            f"the heads moved by {heads_off:+.1f} °C and the background by {heads_off - off:+.1f} °C"
+            + ("." if is_alert else ", so the house may have changed and not the birds.")
+        )
+    return Episode(
+        kind, start_s, end_s, off, limit_c, reason, int(row), None, at_least, is_alert=bool(is_alert)
+    )

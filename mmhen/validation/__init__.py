@@ -1,0 +1,1 @@
+"""How well an analysis agrees with a person's scoring."""

@@ -1,0 +1,124 @@
+import io
+import zipfile
+from argparse import Namespace
+from collections import Counter
+from contextlib import suppress
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mmengine import ConfigDict
+from mmengine.logging import MessageHub
+from safetensors.torch import save
+
+from mmhen.engine.weights.file import read_state, read_tensors
+from mmhen.errors import InputError
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_an_mmdetection_checkpoint_loads_with_its_training_log(tmp_path, zipped):
+    hub = MessageHub("training log")
+    hub.update_scalar("train/loss", 0.5)
+    meta = {"score": np.float64(0.4), "torch": torch.__version__, "palette": np.arange(3)}
+    meta |= {"config": ConfigDict(a={"b": 1}), "options": Namespace(a=1), "milestones": Counter([8, 11])}
+    content = {"state_dict": {"module.w": torch.ones(2)}, "meta": meta, "message_hub": hub.state_dict()}
+    torch.save(content, tmp_path / "a.pth", _use_new_zipfile_serialization=zipped)
+    assert read_state(tmp_path / "a.pth")["w"].tolist() == [1, 1]
+
+
+def test_the_format_of_mmdetections_published_weights_gives_every_kind_of_tensor(tmp_path):
+    grid = torch.arange(24.0).reshape(2, 3, 4)
+    state = torch.nn.BatchNorm2d(3).state_dict() | {"grid": grid, "view": grid.permute(2, 0, 1)[1:]}
+    state |= {"half": grid.half(), "flags": grid > 7, "none": grid[:0], "learnt": torch.nn.Parameter(-grid)}
+    for content in state, {"meta": {"epoch": 3}, "state_dict": state}:
+        torch.save(content, tmp_path / "a.pth", _use_new_zipfile_serialization=False)
+        torch.testing.assert_close(read_state(tmp_path / "a.pth"), state, rtol=0, atol=0)
+    (tmp_path / "a.pth").write_bytes((tmp_path / "a.pth").read_bytes()[:-1])
+    with pytest.raises(InputError, match="cut short"):
+        read_state(tmp_path / "a.pth")
+
+
+class Calls:
+    def __init__(self, function, *arguments):
+        self.call = function, arguments
+
+    def __reduce__(self):
+        return self.call
+
+
+def saved(content, zipped=True):
+    torch.save(content, buffer := io.BytesIO(), _use_new_zipfile_serialization=zipped)
+    return buffer.getvalue()
+
+
+def rezipped(content, change=lambda entry: entry, compression=zipfile.ZIP_STORED):
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(buffer := io.BytesIO(), "w", compression) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name.endswith(".pkl") else old.read(name))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_checkpoint_that_would_run_code_is_refused_and_does_not_run(tmp_path, zipped):
+    for call in Calls(Path.touch, tmp_path / "ran"), Calls(bytearray, 10**6):
+        (tmp_path / "a.pth").write_bytes(saved({"w": torch.ones(2), "meta": call}, zipped))
+        with pytest.raises(InputError, match="would run code"):
+            read_tensors(tmp_path / "a.pth")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("suffix", [".pth", ".safetensors"])
+@pytest.mark.parametrize("length", [0, 10, 700])
+def test_a_cut_file_is_called_damaged(tmp_path, suffix, length):
+    torch.save({"w": torch.ones(200)}, tmp_path / "whole")
+    path = tmp_path / f"cut{suffix}"
+    path.write_bytes((tmp_path / "whole").read_bytes()[:length])
+    with pytest.raises(InputError, match="damaged"):
+        read_tensors(path)
+
+
+def test_a_changed_byte_is_not_read_as_a_weight(tmp_path):
+    content = saved({"w": torch.full((9,), 7, dtype=torch.uint8)})
+    (tmp_path / "a.pth").write_bytes(content.replace(b"\7" * 9, b"\7" * 8 + b"\6"))
+    with pytest.raises(InputError, match="damaged"):
+        read_tensors(tmp_path / "a.pth")
+
+
+def test_a_small_file_cannot_ask_for_much(tmp_path):
+    loop = []
+    loop.append(loop)
+    files = {
+        "unpacks to more": rezipped(saved({"w": torch.zeros(10**6)}), compression=zipfile.ZIP_DEFLATED),
+        "holds a tensor of more": saved({"w": torch.zeros(1).expand(10**12)}),
+        "more than 2,000,000 values": saved({"a": reduce(lambda inner, _: [inner] * 200, range(9), 0)}),
+        "nested more than 64": saved({"a": loop}),
+    }
+    for cause, content in files.items():
+        (tmp_path / "a.pth").write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            read_tensors(tmp_path / "a.pth")
+
+
+@pytest.mark.parametrize("form", ["zip", "its pickle", "before torch 1.6", "safetensors"])
+@settings(max_examples=100)
+@given(edits=st.lists(st.tuples(st.integers(0, 2000), st.integers(0, 3), st.binary(max_size=3)), max_size=3))
+def test_a_mangled_file_gives_tensors_or_a_refusal(tmp_path_factory, form, edits):
+    def mangled(content):
+        for place, length, new in edits:
+            place %= len(content)
+            content = content[:place] + new + content[place + length :]
+        return content
+
+    state = {"a": torch.ones(2, 3), "b": torch.tensor(4)}
+    whole = save(state) if form == "safetensors" else saved({"state_dict": state}, form != "before torch 1.6")
+    path = tmp_path_factory.getbasetemp() / f"mangled.{'safetensors' if form == 'safetensors' else 'pth'}"
+    path.write_bytes(rezipped(whole, mangled) if form == "its pickle" else mangled(whole))
+    with suppress(*[InputError] if edits else []):
+        assert all(torch.is_tensor(value) for value in read_state(path).values())

@@ -1,0 +1,85 @@
+"""The time and memory of `mmhen analyze` on a day of detections, and on a tenth of one.
+
+python tools/benchmarks/benchmark_analysis.py [--hours 16]
+
+The detections are MOT text without ids: 30 simulated hens at 5 fps, each as "other" or "preening", with
+shaking boxes, misses and wrong classes. The analysis tracks them and writes every table and the report.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmhen.io.mot.text import write_mot
+from mmhen.simulate.pen_flock import HEN_LENGTH, Routine, plan_routines
+
+HENS, FPS, FLOOR, UNIT_PX = 30, 5, (4 / 3, 3 / 4), 960
+MISSED, MISTAKEN, SHAKE_PX = 0.03, 0.02, 1.5
+TIMES = 10
+
+
+def write_detections(path: Path, routines: list[Routine], length_s: float, repeats: int) -> None:
+    """The same routines over and over, with fresh mistakes."""
+    rng, times = np.random.default_rng(0), np.arange(round(length_s * FPS)) / FPS
+    x, y, heading = (
+        np.column_stack([np.interp(times, *hen.waypoints[:, [0, column]].T) for hen in routines])
+        for column in (1, 2, 3)
+    )
+    halves = HEN_LENGTH * np.hypot(
+        0.45 * np.cos([heading, heading + np.pi / 2]), 0.2 * np.sin([heading, heading + np.pi / 2])
+    )
+    boxes = UNIT_PX * np.stack([x - halves[0], y - halves[1], x + halves[0], y + halves[1]], axis=2)
+    preening = np.column_stack(
+        [np.searchsorted(hen.bouts.ravel(), times, side="right") % 2 for hen in routines]
+    )
+    with write_mot(path) as rows:
+        for frame in range(len(times) * repeats):
+            step, seen = frame % len(times), rng.random(HENS) > MISSED
+            shaken = (boxes[step] + rng.normal(0, SHAKE_PX, (HENS, 4)))[seen]
+            classes = (preening[step] ^ (rng.random(HENS) < MISTAKEN))[seen]
+            rows.add(frame + 1, np.full(len(shaken), -1), shaken, rng.uniform(0.6, 1, len(shaken)), classes)
+
+
+def analyse(detections: Path, out: Path) -> tuple[float, float, float]:
+    """Wall and CPU seconds, and the peak memory in MB, of a process of its own."""
+    command = [sys.executable, "-m", "mmhen", "analyze", "--detections", detections, "--out", out]
+    command += ["--fps", FPS, "--birds", HENS, "--classes", "other,preening", "--start", "2025-03-14 05:00"]
+    began = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("mmhen analyze failed")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=float, default=16)
+    length_s = parser.parse_args().hours * 3600 / TIMES
+    routines = plan_routines(0, HENS, FLOOR, length_s)
+    truth = np.diff(np.concatenate([hen.bouts for hen in routines]).clip(0, length_s)).ravel()
+    print("| Hours | Wall s | CPU s | Peak MB | Minutes per hen, of the truth | Bouts, of the truth |")
+    with tempfile.TemporaryDirectory() as scratch:
+        for repeats in 1, TIMES:
+            detections, out = Path(scratch, "detections.txt"), Path(scratch, f"analysis{repeats}")
+            write_detections(detections, routines, length_s, repeats)
+            wall_s, cpu_s, megabytes = analyse(detections, out)
+            found = pd.read_csv(out / "budget.csv", index_col="behaviour").loc["preening"]
+            minutes, bouts = found["total_s"] / truth.sum(), found["bouts"] / (truth >= 1).sum()
+            print(
+                f"| {length_s * repeats / 3600:g} | {wall_s:.0f} | {cpu_s:.0f} | {megabytes:.0f} "
+                f"| {minutes / repeats:.1%} | {bouts / repeats:.1%} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
