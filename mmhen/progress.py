@@ -34,7 +34,7 @@ def progress_bar() -> Progress:
     )
 
 
-def track(items: Iterable[Item], description: str, total: float | None = None) -> Iterator[Item]:
+def with_progress(items: Iterable[Item], description: str, total: float | None = None) -> Iterator[Item]:
     """A bar in a terminal, and a line now and then in a log."""
     total = total or length_hint(items) or None
     logged = time.monotonic()
@@ -51,7 +51,7 @@ def _in_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def spell_duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     for unit, length in ("days", 86_400), ("hours", 3600), ("min", 60):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"

@@ -11,11 +11,11 @@ from mmhen import __version__
 from mmhen.behaviour.summary import SUMMARY_SHAPE, fits
 from mmhen.errors import InputError
 from mmhen.io.files import (
+    check_version,
     is_taken,
-    plain,
     read_json,
-    refuse_newer,
     remove_partials,
+    to_jsonable,
     visible_files,
     write_json,
 )
@@ -91,8 +91,8 @@ class AnalysisFolder:
 
     def begin(self, job: dict[str, Any], resume: bool, inputs: Sequence[Path]) -> None:
         """`job` has everything that decides the results."""
-        earlier = self._record() if (self.path / _JOB).is_file() else {"job": plain(job), "files": []}
-        changed = [name for name, value in plain(job).items() if earlier["job"].get(name) != value]
+        earlier = self._record() if (self.path / _JOB).is_file() else {"job": to_jsonable(job), "files": []}
+        changed = [name for name, value in to_jsonable(job).items() if earlier["job"].get(name) != value]
         if resume and changed:
             changed = [name if name in ("model", "recordings") else option_of(name) for name in changed]
             raise InputError(
@@ -102,7 +102,7 @@ class AnalysisFolder:
         self._spare(inputs, earlier["files"])
         # First, since they may be what fills the disk.
         delete(*self.path.glob(f"{_STAGE}*"))
-        write_json(self.path / _JOB, {"version": VERSION, "job": plain(job), "files": earlier["files"]})
+        write_json(self.path / _JOB, {"version": VERSION, "job": to_jsonable(job), "files": earlier["files"]})
 
     @contextmanager
     def staging(self) -> Iterator[Stage]:
@@ -125,7 +125,7 @@ class AnalysisFolder:
             if (self.path / name).exists():
                 raise InputError(f"{self.path / name}: is not from mmhen analyze. Move it, and resume.")
         write_json(
-            stage.path / SUMMARY, {"version": VERSION, "mmhen": __version__} | plain(summary), indent=1
+            stage.path / SUMMARY, {"version": VERSION, "mmhen": __version__} | to_jsonable(summary), indent=1
         )
         write_json(stage.path / _JOB, record | {"files": names})
         stage.check()
@@ -160,7 +160,7 @@ class AnalysisFolder:
         content = read_json(path := self.path / name)
         if not fits(content, {"version": int}):
             raise InputError(f"{path}: is not from mmhen analyze. Choose another folder.")
-        refuse_newer(content["version"], VERSION, path)
+        check_version(content["version"], VERSION, path)
         if wrong := [key for key in shape if not fits(content, {key: shape[key]})]:
             raise InputError(
                 f'{path}: is damaged under "{wrong[0]}". Delete it, and analyse the footage again.'

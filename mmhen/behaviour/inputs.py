@@ -14,9 +14,9 @@ from mmhen.errors import BadValueError, InputError
 from mmhen.io.labels.zones import drawn_size, read_zones
 from mmhen.io.mot.rows import FURTHEST_PX
 from mmhen.io.video.reader import MAX_FRAME_PIXELS, is_video
-from mmhen.jobs.cluster import spread
-from mmhen.progress import notice, track
-from mmhen.recordings.arrange import arrange, video_clip
+from mmhen.jobs.cluster import map_jobs
+from mmhen.progress import notice, with_progress
+from mmhen.recordings.arrange import group_recordings, read_clip
 from mmhen.recordings.clock import parse_clock
 from mmhen.recordings.media import find_media
 from mmhen.recordings.sheet import SheetRow, match_rows
@@ -115,16 +115,16 @@ class Inputs:
             )
         clips = {path: clip for path, clip in self.known.items() if not path.exists()}
         paths = [path for path in self.files.values() if path not in clips]
-        read = partial(mot_clip, settings=settings, video=self.video) if self.are_detections else video_clip
-        opened = spread(read, paths, scheduler, Path.cwd(), str)
-        for path, clip in opened if scheduler else track(opened, "Opening the files", len(paths)):
+        read = partial(mot_clip, settings=settings, video=self.video) if self.are_detections else read_clip
+        opened = map_jobs(read, paths, scheduler, Path.cwd(), str)
+        for path, clip in opened if scheduler else with_progress(opened, "Opening the files", len(paths)):
             if isinstance(clip, InputError):
                 self.unreadable += clip.problems
             else:
                 clips[path] = clip
         if not clips:
             raise InputError(*self.unreadable)
-        return arrange(
+        return group_recordings(
             self.files, clips, rows, start, settings.birds, Path(settings.zones) if settings.zones else None
         )
 

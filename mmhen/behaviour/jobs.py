@@ -14,7 +14,7 @@ import pandas as pd
 from mmhen.behaviour.bout_finder import widest_gap
 from mmhen.behaviour.bouts import SLACK_S
 from mmhen.behaviour.folder import Stage
-from mmhen.behaviour.measures import Measures, Meter
+from mmhen.behaviour.measures import MeasureCollector, Measures
 from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.mot_source import MotSource
 from mmhen.behaviour.pictures import annotated_video, save_pictures
@@ -25,11 +25,11 @@ from mmhen.io.boris.project import Event, Media, write_events
 from mmhen.io.labels.zones import EXCLUDED
 from mmhen.io.mot.text import write_mot
 from mmhen.io.names import WINDOWS_DEVICE
-from mmhen.io.video.sampling import HOLE_S, slots_of
-from mmhen.progress import track
-from mmhen.recordings.arrange import video_clip
+from mmhen.io.video.sampling import HOLE_S, sample_slots
+from mmhen.progress import with_progress
+from mmhen.recordings.arrange import read_clip
 from mmhen.structures import Clip, Detections, Mask, Recording
-from mmhen.structures.spans import overlap
+from mmhen.structures.spans import intersect_spans
 from mmhen.tracking.tracker import BirdTracker
 from mmhen.workflows.analyze_settings import Settings
 
@@ -47,7 +47,7 @@ class _Stretch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FileJob:
+class DetectionJob:
     """Running the model is nearly all the work, and needs no other file of the recording."""
 
     source: ModelSource
@@ -61,7 +61,7 @@ class FileJob:
 
 
 @dataclass(frozen=True)
-class Job:
+class RecordingJob:
     recording: Recording
     source: ModelSource | MotSource
     settings: Settings
@@ -105,10 +105,10 @@ class Job:
             ]:
                 yield clip, own
 
-    def file_jobs(self) -> list[FileJob]:
+    def file_jobs(self) -> list[DetectionJob]:
         if isinstance(self.source, MotSource):
             return []
-        return [FileJob(self.source, clip, own, self.stage) for clip, own in self.stretches()]
+        return [DetectionJob(self.source, clip, own, self.stage) for clip, own in self.stretches()]
 
     def file(self, stem: str, suffix: str) -> Path:
         # Windows writes no file named CON, which is a common name for a control pen.
@@ -131,11 +131,11 @@ class Job:
             self.stage.check()
 
 
-def _measure(job: Job) -> Measures:
+def _measure(job: RecordingJob) -> Measures:
     recording, settings, classes = job.recording, job.settings, job.source.classes
     zones, counted = {name: mask for name, mask in job.zones.items() if name != EXCLUDED}, job.counted()
     wanted_s = sum(min(end, recording.length_s) - start for start, end in job.spans)
-    meter = Meter(recording, classes, job.behaviours, settings.rule, zones, counted)
+    meter = MeasureCollector(recording, classes, job.behaviours, settings.rule, zones, counted)
     # Each file numbers its birds afresh, so ids cannot be followed from one to the next.
     own_ids = len(recording.clips) == 1 and recording.clips[0].has_ids and not settings.retrack
     tracker, numbers = BirdTracker(widest_gap(settings.rule) + SLACK_S), np.array(job.source.numbers)
@@ -147,7 +147,7 @@ def _measure(job: Job) -> Measures:
                 annotated_video(job.file("annotated", ".mp4"), recording, classes, zones)
             )
         blocks = _blocks(_parts(job, blank))
-        for block in track(blocks, f"Following {recording.name}", wanted_s * job.rate // _BLOCK + 1):
+        for block in with_progress(blocks, f"Following {recording.name}", wanted_s * job.rate // _BLOCK + 1):
             job.stage.check()
             block = block.of_birds(counted[pixels_under(block.centres, recording.size)])
             block = block if own_ids else _tracked(block, tracker)
@@ -163,7 +163,7 @@ def _measure(job: Job) -> Measures:
             raise InputError(f"{recording.name}: {cause}.")
     measures = meter.finish(wanted_s, settings.sigma_px, settings.near_px)
     observed = measures.tables["observed"][["start_s", "end_s"]]
-    blank_s = np.diff(overlap(np.concatenate(blank), without=observed)).sum()
+    blank_s = np.diff(intersect_spans(np.concatenate(blank), without=observed)).sum()
     # Another tool's detections don't show what the picture was like.
     measures.tables["recordings"].insert(
         3, "blank_s", blank_s if isinstance(job.source, ModelSource) else math.nan
@@ -172,14 +172,14 @@ def _measure(job: Job) -> Measures:
     return measures
 
 
-def _parts(job: Job, blank: list[np.ndarray]) -> Iterator[Detections]:
+def _parts(job: RecordingJob, blank: list[np.ndarray]) -> Iterator[Detections]:
     """On the recording's clock. Blank frames are left out, and their times added to `blank`."""
     for clip, stretches in job.stretches():
         for from_s, to_s, end_s in stretches:
             for part in job.source.read(clip, from_s, to_s):
                 times, ends = part.times + clip.offset_s, np.minimum(part.ends + clip.offset_s, end_s)
                 if part.blank.any():
-                    blank.append(overlap(np.column_stack([times, ends])[part.blank]))
+                    blank.append(intersect_spans(np.column_stack([times, ends])[part.blank]))
                 yield replace(part, times=times, ends=ends).where(~part.blank)
 
 
@@ -204,7 +204,7 @@ def _blocks(parts: Iterable[Detections]) -> Iterator[Detections]:
 def _numbered(times: np.ndarray, rate: float, last: int) -> np.ndarray:
     """MOT's frame numbers, which follow the time but never repeat."""
     steps = np.arange(1, len(times) + 1)
-    return np.maximum.accumulate(np.maximum(slots_of(times, rate) + 1 - steps, last)) + steps
+    return np.maximum.accumulate(np.maximum(sample_slots(times, rate) + 1 - steps, last)) + steps
 
 
 def _tracked(block: Detections, tracker: BirdTracker) -> Detections:
@@ -216,10 +216,10 @@ def _tracked(block: Detections, tracker: BirdTracker) -> Detections:
     return replace(block, ids=ids)
 
 
-def _write_boris(job: Job, bouts: pd.DataFrame) -> None:
+def _write_boris(job: RecordingJob, bouts: pd.DataFrame) -> None:
     name, clips = job.recording.name, job.recording.clips
     # Detections may be fewer a second, and end sooner, than their video's frames.
-    videos = [clip if clip.video == clip.path else video_clip(clip.video) for clip in clips if clip.video]
+    videos = [clip if clip.video == clip.path else read_clip(clip.video) for clip in clips if clip.video]
     media = [Media(str(video.path), video.offset_s, video.length_s, video.fps) for video in videos]
     for number, first in enumerate(range(0, len(bouts) or 1, _EVENTS_PER_PROJECT), 1):
         rows = bouts.iloc[first : first + _EVENTS_PER_PROJECT][["track_id", "behaviour", "start_s", "end_s"]]

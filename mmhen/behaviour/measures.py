@@ -42,7 +42,7 @@ class Measures:
     """Birds in some part of the frame were left out."""
 
 
-class Meter:
+class MeasureCollector:
     """Takes blocks in order of time, each bird with its id. `behaviours` are the classes to measure."""
 
     def __init__(

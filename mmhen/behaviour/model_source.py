@@ -16,11 +16,11 @@ from mmhen.behaviour.detection_store import FRAMES_A_PART, VERSION, DetectionSto
 from mmhen.behaviour.folder import Stage
 from mmhen.behaviour.summary import fits
 from mmhen.errors import InputError
-from mmhen.inference.model import in_order
-from mmhen.inference.scale import ScaleWatch
+from mmhen.inference.model import map_in_order
+from mmhen.inference.scale import ScaleMonitor
 from mmhen.io.files import atomic_file, read_json, visible_files, write_json
-from mmhen.io.video.sampling import sample_video, slot_of
-from mmhen.progress import track
+from mmhen.io.video.sampling import sample_slot, sample_video
+from mmhen.progress import with_progress
 from mmhen.recordings.blank import is_blank
 from mmhen.structures import NO_ID, Clip, Detections, Detector, Frame, Instances
 from mmhen.workflows.analyze_settings import Settings
@@ -130,16 +130,16 @@ class ModelSource:
 
     def _detect(self, clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         detector, threshold, change = self._opened(), self.facts["threshold"], MaskChange()
-        watch = ScaleWatch.of(detector)
+        watch = ScaleMonitor.of(detector)
 
         def look(sampled: _Sampled) -> tuple[_Sampled, Instances | None]:
             blank = is_blank(sampled.frame.pixels)
             return sampled, None if blank else detector.detect(sampled.frame, threshold)
 
-        found = in_order(look, self._samples(clip, from_s, to_s), getattr(detector, "workers", 1))
+        found = map_in_order(look, self._samples(clip, from_s, to_s), getattr(detector, "workers", 1))
         rate = min(clip.fps, self.settings.sample_fps or math.inf)
         total = math.ceil((min(to_s, clip.length_s) - from_s) * rate)
-        for sampled, birds in track(found, clip.path.name, total):
+        for sampled, birds in with_progress(found, clip.path.name, total):
             if sampled.after_break or (birds is None and sampled.for_activity):
                 change.forget()
             pixels = None
@@ -159,7 +159,7 @@ class ModelSource:
         second, reached_s, broken = -1, 0.0, True
         for frame, end_s in sample_video(clip.path, fps, lead_in, to_s):
             broken |= frame.time_s > reached_s
-            earlier, second, reached_s = second, slot_of(frame.time_s, 1 / LAG_S), end_s
+            earlier, second, reached_s = second, sample_slot(frame.time_s, 1 / LAG_S), end_s
             if second > earlier or frame.time_s >= from_s:
                 shown = Frame(clip.path.name, frame.pixels(), frame.index, frame.time_s)
                 yield _Sampled(shown, frame.time_s, end_s, second > earlier, broken)

@@ -14,8 +14,8 @@ from mmhen.errors import InputError
 from mmhen.io.files import quick_digest
 from mmhen.io.mot.text import DEFAULT_THRESHOLD, MOST_CLASSES, NO_CLASS, MotFile
 from mmhen.io.video.reader import MAX_FRAME_PIXELS
-from mmhen.io.video.sampling import slots_of
-from mmhen.recordings.arrange import video_clip
+from mmhen.io.video.sampling import sample_slots
+from mmhen.recordings.arrange import read_clip
 from mmhen.structures import Clip, Detections, Size
 from mmhen.tracking.given_ids import Birds, birds_behind
 from mmhen.workflows.analyze_settings import Settings
@@ -68,7 +68,7 @@ def mot_clip(path: Path, settings: Settings, video: Path | None = None) -> Clip:
             f"{low:,} boxes scored under {DEFAULT_THRESHOLD} and were left out. --threshold sets that."
         )
     if video:
-        footage = video_clip(video)
+        footage = read_clip(video)
         if overhangs(size, footage.size):
             raise InputError(
                 f"{path}: has boxes as far out as {size.width}×{size.height}, and {video.name} is "
@@ -156,7 +156,7 @@ def _sampled(blocks: Iterator[Detections], rate: float) -> Iterator[Detections]:
     held: list[Detections] = []
     for block in filter(None, blocks):
         whole = Detections.joined([*held, block])
-        kept = whole.where(np.diff(slots_of(whole.times, rate), prepend=-1) > 0)
+        kept = whole.where(np.diff(sample_slots(whole.times, rate), prepend=-1) > 0)
         kept = replace(kept, ends=np.r_[kept.times[1:], whole.ends[-1]])
         held = [kept.of_frames(len(kept) - 1, len(kept))]
         yield kept.of_frames(0, len(kept) - 1)

@@ -14,7 +14,7 @@ from mmhen.errors import InputError
 from mmhen.imaging.tracks import draw_tracks, thumbnail
 from mmhen.io.image import write_image
 from mmhen.io.video.reader import DecodedFrame, decode_video
-from mmhen.io.video.sampling import pixels_at
+from mmhen.io.video.sampling import read_frames_at
 from mmhen.io.video.writer import VideoWriter
 from mmhen.structures import Clip, Detections, Mask, Recording, Size
 
@@ -47,7 +47,7 @@ def save_pictures(measures: Measures, frame: Path, thumbnails: Path) -> None:
             continue
         # Saved detections outlive their video.
         with suppress(InputError):
-            for time_s, pixels in pixels_at(video, list(times)):
+            for time_s, pixels in read_frames_at(video, list(times)):
                 for row in times[time_s]:
                     if row is None:
                         write_image(frame, pixels)

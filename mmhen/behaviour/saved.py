@@ -10,13 +10,13 @@ import pandas as pd
 
 from mmhen.behaviour.folder import AnalysisFolder, is_analysis
 from mmhen.errors import InputError
-from mmhen.io.tables import from_text
+from mmhen.io.tables import unescape_formula
 from mmhen.structures.recording import LONGEST_S
 
 _TIMES = ["start_s", "end_s"]
 
 
-class AnalysedClip(NamedTuple):
+class SavedClip(NamedTuple):
     path: str
     offset_s: float
     """From the start of the recording."""
@@ -27,10 +27,10 @@ class AnalysedClip(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AnalysedRecording:
+class SavedRecording:
     name: str
     birds: int
-    clips: list[AnalysedClip]
+    clips: list[SavedClip]
     observed: np.ndarray
     """A row a stretch: start and end."""
     bouts: pd.DataFrame
@@ -38,13 +38,13 @@ class AnalysedRecording:
 
 
 @dataclass(frozen=True)
-class Analysed:
+class SavedAnalysis:
     behaviours: list[str]
     settings: dict[str, Any]
-    recordings: list[AnalysedRecording]
+    recordings: list[SavedRecording]
 
 
-def read_analysed(folder: Path) -> Analysed:
+def read_analysis(folder: Path) -> SavedAnalysis:
     if not is_analysis(folder):
         raise InputError(
             f"{folder}: is not an analysis. Give the folder that mmhen analyze wrote, then the BORIS file."
@@ -53,7 +53,7 @@ def read_analysed(folder: Path) -> Analysed:
     bouts = _table(folder / "bouts.csv", ["recording", "behaviour", "track_id"])
     observed = _table(folder / "observed.csv", ["recording"])
     recordings = [
-        AnalysedRecording(
+        SavedRecording(
             entry["name"],
             entry["birds"],
             list(map(_clip, entry["clips"])),
@@ -62,14 +62,14 @@ def read_analysed(folder: Path) -> Analysed:
         )
         for entry in summary["recordings"]
     ]
-    return Analysed(summary["behaviours"], summary["settings"], recordings)
+    return SavedAnalysis(summary["behaviours"], summary["settings"], recordings)
 
 
-def _clip(entry: dict[str, Any]) -> AnalysedClip:
+def _clip(entry: dict[str, Any]) -> SavedClip:
     path = entry["video"] or entry["path"]
     # Detections end at their last row, which says nothing of the length of their video.
     length_s = entry["length_s"] if entry["video"] == entry["path"] else math.nan
-    return AnalysedClip(path, entry["offset_s"], length_s, bool(entry["video"]))
+    return SavedClip(path, entry["offset_s"], length_s, bool(entry["video"]))
 
 
 def _table(path: Path, texts: list[str]) -> pd.DataFrame:
@@ -80,4 +80,4 @@ def _table(path: Path, texts: list[str]) -> pd.DataFrame:
             raise ValueError("a row has an impossible time")
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: is not as mmhen analyze wrote it ({error}). Analyse again.") from error
-    return table.assign(**{column: table[column].map(from_text) for column in texts})
+    return table.assign(**{column: table[column].map(unescape_formula) for column in texts})

@@ -10,7 +10,7 @@ from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.measures import Measures, density_table
 from mmhen.behaviour.treatments import compare_treatments, pen_values
 from mmhen.errors import InputError
-from mmhen.progress import spell_duration
+from mmhen.progress import format_duration
 from mmhen.structures import Recording
 from mmhen.structures.classes import CAGED_CLASSES, class_key
 
@@ -92,7 +92,7 @@ class Study:
             )
         if (blank_s := recordings["blank_s"].sum()) > 0:
             cautions.append(
-                f"{spell_duration(blank_s)} of the footage is too dark or blank to show a bird, and counts "
+                f"{format_duration(blank_s)} of the footage is too dark or blank to show a bird, and counts "
                 "as unobserved."
             )
         if len(empty := recordings[recordings["detections_per_frame"] == 0]):

@@ -102,9 +102,9 @@ def command(
 
 
 def _seconds(option: str, text: str | None) -> float | None:
-    from mmhen.recordings.time_range import elapsed_s
+    from mmhen.recordings.time_range import parse_elapsed_s
 
-    seconds = None if text is None else elapsed_s(text)
+    seconds = None if text is None else parse_elapsed_s(text)
     if text is not None and seconds is None:
         raise InputError(f"{option} {text}: expected a time in the video, like 90, 10min or 0:01:30.")
     return seconds

@@ -7,7 +7,7 @@ from mmhen.cli.console import print_table, say
 from mmhen.cli.options import CfgOptions, Device, Scheduler, parse_cfg_options
 from mmhen.cli.scores import Birds, Names, show_table
 from mmhen.errors import InputError
-from mmhen.progress import notice, spell_duration
+from mmhen.progress import format_duration, notice
 
 if TYPE_CHECKING:
     from mmhen.workflows.reproduce import Reproduction
@@ -116,7 +116,7 @@ def _print_plan(plan: "Reproduction", where: str) -> None:
         figures = ["", "", "", ""]
         if (cost := job.cost) and job.state != "done":
             size, memory = f"{cost.parameters / 1e6:,.1f} M", f"{cost.memory_bytes / 2**30:.1f} GB"
-            figures = [size, f"{cost.steps:,}", spell_duration(cost.seconds), memory]
+            figures = [size, f"{cost.steps:,}", format_duration(cost.seconds), memory]
         state = "refused" if job.refused else "failed" if job.problem else job.state
         rows.append([job.config.stem, job.seed, *figures, state])
     print_table(["Config", "Seed", "Parameters", "Steps", "Time", "Memory", "State"], rows)
@@ -125,7 +125,7 @@ def _print_plan(plan: "Reproduction", where: str) -> None:
     for job in plan.jobs:
         if job.state == "stale":
             say(f"{job.run.folder}: {job.stale_because}. It is trained again only with --overwrite.")
-    say(f"About {spell_duration(plan.seconds_left)} of training are left {where}, as a rough estimate.")
+    say(f"About {format_duration(plan.seconds_left)} of training are left {where}, as a rough estimate.")
     # best.pth holds each parameter once, and last.pth once more with its momentum.
     disk = sum(12 * job.cost.parameters for job in plan.pending if job.cost) / 2**30
     say(f"The checkpoints will take up to {disk:.1f} GB. Nothing was downloaded or written.")

@@ -6,7 +6,7 @@ import typer
 
 from mmhen.cli.console import say
 from mmhen.cli.options import CfgOptions, Device, Overwrite, parse_cfg_options
-from mmhen.progress import spell_duration
+from mmhen.progress import format_duration
 
 
 def command(
@@ -46,7 +46,7 @@ def command(
     """
     # With several processes, PyTorch would warn of an option that our models need.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-    from mmhen.report.cells import number
+    from mmhen.report.cells import format_number
     from mmhen.workflows.train import train
 
     run = train(
@@ -69,7 +69,9 @@ def command(
         return
     info = run.info
     stop = ", and stopped when validation no longer improved" if info["stopped_early"] else ""
-    say(f"Trained for {spell_duration(info['train_seconds'])}{stop}.")
-    say(f"Kept step {info['best_iteration']}, with a validation mask AP of {number(info['best_segm_AP'])}.")
+    say(f"Trained for {format_duration(info['train_seconds'])}{stop}.")
+    say(
+        f"Kept step {info['best_iteration']}, with a validation mask AP of {format_number(info['best_segm_AP'])}."
+    )
     say(f"Wrote {run.folder}: best.pth, last.pth, curves.png, history.csv, config.py and run.json.")
     say(f'Next: mmhen test "{run.folder}"')

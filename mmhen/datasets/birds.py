@@ -7,7 +7,7 @@ from typing import Any
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from mmhen.datasets.copy_paste import Donors
+from mmhen.datasets.copy_paste import CopyPastePool
 from mmhen.io.labels.dataset import read_split
 from mmhen.structures import Instances, Mask
 
@@ -26,7 +26,7 @@ class BirdDataset(BaseDataset):
     def load_data_list(self) -> list[dict[str, Any]]:
         labels = read_split(Path(self.data_root), self.split)
         labels = labels.with_classes(self._metainfo.setdefault("classes", labels.classes))
-        donors = Donors.of(labels) if self.split == "train" else None
+        donors = CopyPastePool.of(labels) if self.split == "train" else None
         return [
             {
                 "img_id": image.name,

@@ -11,7 +11,7 @@ EDGE_PX = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Donors:
+class CopyPastePool:
     """The outlined birds that no edge of their image cuts."""
 
     images: list[tuple[Path, Instances]]
@@ -20,7 +20,7 @@ class Donors:
     """How often to draw each image, so that the classes come up more evenly."""
 
     @classmethod
-    def of(cls, labels: LabelSet) -> "Donors":
+    def of(cls, labels: LabelSet) -> "CopyPastePool":
         # Where birds are always shown alone, their place in the picture is a clue that pasting would spoil.
         in_flocks = any(len(image.instances) > 1 for image in labels.images)
         images = [

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from mmengine import Config
 
-from mmhen.engine.config import inner_dataset, nodes
+from mmhen.engine.config import inner_dataset, walk_config
 from mmhen.engine.weights.file import read_tensors
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
@@ -44,7 +44,7 @@ def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, A
         for step in inner_dataset(plain["test_dataloader"])["pipeline"]
         if step["type"] not in _LABEL_STEPS
     ]
-    for node in nodes([plain["model"], steps]):
+    for node in walk_config([plain["model"], steps]):
         for key in ("_scope_", *_FETCHING_KEYS):
             node.pop(key, None)
     return plain["model"], steps
@@ -71,7 +71,7 @@ def read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Any]]:
 
 
 def refuse_unknown_parts(card: ModelCard, path: Path) -> None:
-    for node in nodes([card.model, card.pipeline]):
+    for node in walk_config([card.model, card.pipeline]):
         for key, value in node.items():
             words = [
                 word

@@ -7,11 +7,11 @@ from typing import Any
 from mmhen.engine.config import inner_dataset
 from mmhen.engine.cost import available_memory, estimate_cost
 from mmhen.errors import InputError
-from mmhen.imaging.fit import resized
+from mmhen.imaging.fit import resized_size
 from mmhen.io.files import refuse_foreign_folder
 from mmhen.io.image import read_image
 from mmhen.jobs.run import RUN_FILE, Run, is_run
-from mmhen.progress import notice, spell_duration, track
+from mmhen.progress import format_duration, notice, with_progress
 from mmhen.structures import LabelSet
 
 LONG_S = 86_400
@@ -58,7 +58,9 @@ def refuse_unfit(labels: LabelSet, folder: Path) -> None:
 
 def refuse_unreadable_images(labels: LabelSet) -> None:
     problems: list[str] = []
-    for image in track([image for image in labels.images if image.split != "test"], "Checking images"):
+    for image in with_progress(
+        [image for image in labels.images if image.split != "test"], "Checking images"
+    ):
         try:
             if read_image(image.path or Path(image.name)).shape[:2] != image.instances.size:
                 problems.append(f"{image.path}: is not of the size that its labels state. Prepare it again.")
@@ -77,10 +79,10 @@ def check_cost(settings: Any, device: str | None, train_all: bool) -> None:
         )
     if cost.seconds > LONG_S:
         notice(
-            f"Warning: this config would take about {spell_duration(cost.seconds)} on this machine. "
+            f"Warning: this config would take about {format_duration(cost.seconds)} on this machine. "
             "Use a GPU, fewer --epochs, or the default config."
         )
-    size = resized(inner_dataset(settings.test_dataloader).pipeline, settings.image_size)
+    size = resized_size(inner_dataset(settings.test_dataloader).pipeline, settings.image_size)
     if (side := settings.bird_sizes[0] * max(size) / max(settings.image_size)) < SMALLEST_BIRD_PX:
         notice(
             f"Warning: at this config's input size a typical bird is {side:.0f} px long, too small to "

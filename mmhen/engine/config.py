@@ -15,7 +15,7 @@ import mmhen
 from mmhen.engine.fit_birds import bird_sizes, box_sides, fit_anchors, fit_limits
 from mmhen.engine.schedule import count_in_steps
 from mmhen.errors import InputError
-from mmhen.imaging.fit import resized
+from mmhen.imaging.fit import resized_size
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.structures import SPLITS, LabelSet
 
@@ -72,19 +72,19 @@ def refusing_a_bad_model() -> Iterator[None]:
         ) from error
 
 
-def nodes(tree: Any) -> Iterator[dict[str, Any]]:
+def walk_config(tree: Any) -> Iterator[dict[str, Any]]:
     """Every dict in a piece of config, outermost first."""
     if isinstance(tree, dict):
         yield tree
         tree = list(tree.values())
     if isinstance(tree, list | tuple):
         for branch in tree:
-            yield from nodes(branch)
+            yield from walk_config(branch)
 
 
 def inner_dataset(loader: Mapping[str, Any]) -> Any:
     """A loader's data set, inside whatever repeats it."""
-    return [node for node in nodes(loader["dataset"]) if "pipeline" in node][-1]
+    return [node for node in walk_config(loader["dataset"]) if "pipeline" in node][-1]
 
 
 def data_folder(config: Config) -> Path:
@@ -108,11 +108,11 @@ def fit_to_classes(config: Config, classes: Sequence[str], image_size: tuple[int
     config = copy.deepcopy(config)
     config.image_size = tuple(image_size)
     _use_our_engine(config)
-    for node in nodes(config.model):
+    for node in walk_config(config.model):
         if "num_classes" in node:
             node["num_classes"] = len(classes)
     if not config.get("enlarge_images", True):
-        for node in nodes([config[f"{split}_dataloader"] for split in SPLITS]):
+        for node in walk_config([config[f"{split}_dataloader"] for split in SPLITS]):
             if node.get("type") == "Resize":
                 node["scale"] = tuple(map(min, sorted(node["scale"]), sorted(image_size)))[::-1]
     return config
@@ -131,7 +131,7 @@ def fit_to_data(
     sides = box_sides(labels, config.image_size)
     config.bird_sizes = bird_sizes(sides)
     if config.get("anchors_from_data"):
-        size = resized(inner_dataset(config.test_dataloader).pipeline, config.image_size)
+        size = resized_size(inner_dataset(config.test_dataloader).pipeline, config.image_size)
         fit_anchors(config.model.rpn_head.anchor_generator, sides * np.divide(size, config.image_size)[::-1])
     _point_loaders(config, folder, labels)
     fit_limits(config.model, labels)
@@ -152,7 +152,7 @@ def _use_our_engine(config: Config) -> None:
     for key in ("visualizer", "vis_backends", "log_processor", "env_cfg", "auto_scale_lr"):
         config.pop(key, None)
     config["test_dataloader"] = config.get("test_dataloader") or copy.deepcopy(config.val_dataloader)
-    for node in nodes([config.model, *(config[f"{split}_dataloader"] for split in SPLITS)]):
+    for node in walk_config([config.model, *(config[f"{split}_dataloader"] for split in SPLITS)]):
         if extended := _EXTENDED.get(node.get("type", "")):
             if extended == "LoadImage":
                 node.clear()

@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mmhen.engine.config import inner_dataset, refusing_a_bad_model
 from mmhen.engine.device import choose_device
-from mmhen.imaging.fit import padded, resized
+from mmhen.imaging.fit import padded_size, resized_size
 
 # A step reaches about this share of a large convolution's rate, and moves each activation this often.
 EFFICIENCY = 0.75
@@ -97,7 +97,7 @@ def _forward(model: Any, config: Config) -> None:
 
 def _input_size(config: Config) -> tuple[int, int]:
     steps = inner_dataset(config.train_dataloader).pipeline
-    size = padded(steps, resized(steps, config.image_size))
+    size = padded_size(steps, resized_size(steps, config.image_size))
     window = min((step["size"] for step in steps if step["type"] == "RandomView"), default=max(size))
     height, width = (32 * math.ceil(min(side, window) / 32) for side in size)
     return height, width

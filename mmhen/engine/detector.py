@@ -21,8 +21,8 @@ from mmhen.engine.device import choose_device
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.errors import InputError
 from mmhen.inference.batching import Batcher
-from mmhen.inference.model import Model, capacity_of, limits_of
-from mmhen.jobs.run import checkpoint_of
+from mmhen.inference.model import Model, bird_capacity, candidate_limits
+from mmhen.jobs.run import find_checkpoint
 from mmhen.structures import Instances, ModelCard
 
 GPU_BATCH = 8
@@ -34,7 +34,7 @@ class TorchDetector(Model):
     def __init__(self, card: ModelCard, model: Any, batch_size: int = 1, half: bool = False) -> None:
         self.model = model.eval()
         self._stages = final_stage(model), model.rpn_head.test_cfg if hasattr(model, "rpn_head") else None
-        super().__init__(card, capacity_of(*self._stages))
+        super().__init__(card, bird_capacity(*self._stages))
         self.config = Config({"model": card.model, "pipeline": card.pipeline})
         self._pipeline = Compose(copy.deepcopy(card.pipeline))
         self._batcher = Batcher(self._run_batch, batch_size)
@@ -57,7 +57,7 @@ class TorchDetector(Model):
         return self._pipeline({"pixels": pixels, "img_id": 0, "img_path": None, "scale_factor": (1.0, 1.0)})
 
     def _run_batch(self, kind: tuple[Any, float, int], packed: list[dict[str, Any]]) -> list[Any]:
-        (_, min_score, widen), limits = kind, limits_of(*self._stages)
+        (_, min_score, widen), limits = kind, candidate_limits(*self._stages)
         for settings, key, _ in limits:
             settings[key] *= widen
         try:
@@ -81,7 +81,7 @@ def load_detector(
 
     With `parallel`, a GPU takes frames in batches and in half precision.
     """
-    target, path = choose_device(device), checkpoint_of(path)
+    target, path = choose_device(device), find_checkpoint(path)
     card, content = read_checkpoint(path)
     if config is None:
         refuse_unknown_parts(card, path)

@@ -38,19 +38,19 @@ _LAUNCHERS = {
 # The others wait while the first one checks the images, or scores a validation.
 _PATIENCE = timedelta(hours=2)
 
-is_first = dist.is_main_process
-size = dist.get_world_size
+is_main_process = dist.is_main_process
+world_size = dist.get_world_size
 
 
 class _SharedError(InputError):
     """Every process raises it at the same point, and the first one tells it."""
 
     def __init__(self, *problems: str) -> None:
-        super().__init__(*(problems if is_first() else ()))
+        super().__init__(*(problems if is_main_process() else ()))
 
 
 @contextmanager
-def joined(launcher: str | None, device: str | None) -> Iterator[torch.device]:
+def process_group(launcher: str | None, device: str | None) -> Iterator[torch.device]:
     """Join the launcher's other processes, and yield this one's device. Only the first process speaks."""
     under_torchrun = torch.distributed.is_available() and torch.distributed.is_torchelastic_launched()
     launcher = launcher or ("pytorch" if under_torchrun else "none")
@@ -61,7 +61,7 @@ def joined(launcher: str | None, device: str | None) -> Iterator[torch.device]:
         yield target
         return
     _connect(launcher, target)
-    console.quiet = not is_first()
+    console.quiet = not is_main_process()
     try:
         yield torch.device("cuda", torch.cuda.current_device()) if target.type == "cuda" else target
     except _SharedError:
@@ -107,7 +107,7 @@ def _connect(launcher: str, target: torch.device) -> None:
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def sync_errors() -> Iterator[None]:
     """Wait for every process at the end of the block. If it fails in one, it fails in all."""
     if not dist.is_distributed():
         yield
@@ -123,7 +123,7 @@ def together() -> Iterator[None]:
         raise _SharedError(*found)
 
 
-def refuse_unless_alike(value: object, problem: str) -> None:
+def check_same_on_all_ranks(value: object, problem: str) -> None:
     """Processes that set out from different places would wait for each other at different steps."""
     first, *others = dist.all_gather_object(value)
     if any(other != first for other in others):

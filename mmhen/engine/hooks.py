@@ -15,7 +15,7 @@ from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmhen.engine.checkpoint import write_checkpoint
-from mmhen.engine.distributed import together
+from mmhen.engine.distributed import sync_errors
 from mmhen.errors import InputError
 
 SAVE_EVERY_S = 600
@@ -60,7 +60,7 @@ class RunFolderHook(Hook):
         self._record("train", {name: fmean(part[name] for part, _ in shared) for name in shared[0][0]})
         step = runner.iter + 1
         if not math.isfinite(self.losses["train_loss"][-1]):
-            with together():
+            with sync_errors():
                 raise _diverged(runner, step)
         validates_next = step % runner.val_interval == 0 or step == runner.max_iters
         if shared[0][1] > SAVE_EVERY_S and not validates_next:
@@ -70,7 +70,7 @@ class RunFolderHook(Hook):
         # Each process keeps its own batch statistics. Those that are saved must be those that are scored.
         for buffer in runner.network.buffers():
             dist.broadcast(buffer)
-        with together():
+        with sync_errors():
             _refuse_broken_weights(runner, runner.iter)
 
     def after_val_iter(
@@ -132,7 +132,7 @@ class RunFolderHook(Hook):
             "seconds": self.seconds,
             "numpy_random": dist.all_gather_object((kind, np.asarray(keys).tolist(), *rest)),
         }
-        with together():
+        with sync_errors():
             if dist.is_main_process():
                 _refuse_broken_weights(runner, step)
                 if is_best:

@@ -10,7 +10,7 @@ from mmengine.evaluator import BaseMetric
 from mmhen.engine.outputs import to_instances
 from mmhen.evaluation.coco import coco_metrics
 from mmhen.evaluation.threshold import choose_threshold
-from mmhen.imaging.ranking import demote_doubles
+from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.structures import Instances, LabelSet
 
 
@@ -38,8 +38,12 @@ class BirdMetric(BaseMetric):
 
     def compute_metrics(self, results: list[tuple[str, Instances]]) -> dict[str, float | None]:
         # By name, so that an image which the sampler gave to two processes counts once.
-        threshold = choose_threshold(self.truth, {name: demote_doubles(birds) for name, birds in results})
-        scores = coco_metrics(self.truth, {name: demote_doubles(birds, threshold) for name, birds in results})
+        threshold = choose_threshold(
+            self.truth, {name: downweight_duplicates(birds) for name, birds in results}
+        )
+        scores = coco_metrics(
+            self.truth, {name: downweight_duplicates(birds, threshold) for name, birds in results}
+        )
         masks = scores["segm"] or {}
         return {
             "bbox_AP": scores["bbox"]["AP"],

@@ -6,7 +6,7 @@ from typing import Any
 from mmengine.hooks import Hook
 from rich.progress import Progress
 
-from mmhen.progress import LOG_EVERY_S, console, notice, spell_duration
+from mmhen.progress import LOG_EVERY_S, console, format_duration, notice
 
 
 class ProgressHook(Hook):
@@ -40,5 +40,5 @@ class ProgressHook(Hook):
         left = (self._logged - self._started) / (step - self._first_step) * (runner.max_iters - step)
         notice(
             f"Step {step} of {runner.max_iters}: {figures}"
-            + (f", {spell_duration(left)} left" if left else "")
+            + (f", {format_duration(left)} left" if left else "")
         )

@@ -14,7 +14,7 @@ from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
 from mmengine.runner import Runner
 
 from mmhen.engine.device import reuse_freed_memory
-from mmhen.engine.distributed import together
+from mmhen.engine.distributed import sync_errors
 from mmhen.engine.hooks import RunFolderHook
 from mmhen.engine.outputs import detecting
 from mmhen.engine.progress_hook import ProgressHook
@@ -125,7 +125,7 @@ class _AfterValidation(Hook):
         self.action = action
 
     def after_val(self, runner: Any) -> None:
-        with together():
+        with sync_errors():
             # The last picture is drawn when the run is finished.
             if dist.is_main_process() and runner.iter < runner.max_iters:
                 self.action()

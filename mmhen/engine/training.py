@@ -12,7 +12,7 @@ from mmengine.runner import set_random_seed
 
 from mmhen.engine.checkpoint import model_and_pipeline, read_checkpoint
 from mmhen.engine.config import inner_dataset, refusing_a_bad_model
-from mmhen.engine.weights.start import WeightsUsed, start_from_weights, thaw
+from mmhen.engine.weights.start import WeightsUsed, start_from_weights, unfreeze
 from mmhen.jobs.run import Run
 from mmhen.structures import ModelCard
 
@@ -40,14 +40,16 @@ def build_model(config: Config) -> torch.nn.Module:
         return MODELS.build(copy.deepcopy(config.model))
 
 
-def start(model: torch.nn.Module, config: Config, weights: str | None, substitute: bool) -> dict[str, Any]:
+def load_initial_weights(
+    model: torch.nn.Module, config: Config, weights: str | None, substitute: bool
+) -> dict[str, Any]:
     """Load the starting weights, and describe them for run.json."""
     return asdict(start_from_weights(model, config, weights, substitute))
 
 
-def restore(model: torch.nn.Module, run: Run) -> tuple[ModelCard, dict[str, Any]]:
+def restore_training(model: torch.nn.Module, run: Run) -> tuple[ModelCard, dict[str, Any]]:
     """Load last.pth, and return its card and its training state."""
     card, content = read_checkpoint(run.last)
     torch.nn.Module.load_state_dict(model, content["state_dict"])
-    thaw(model, WeightsUsed(**run.info["weights"]))
+    unfreeze(model, WeightsUsed(**run.info["weights"]))
     return card, content["training"]

@@ -7,7 +7,7 @@ import numpy as np
 from mmhen.structures import Instances, Mask
 
 
-def within(birds: Instances, counts: np.ndarray) -> Instances:
+def clip_to_region(birds: Instances, counts: np.ndarray) -> Instances:
     """Each mask cut to the pixels that count. A bird that lies mostly elsewhere is left out."""
     masks, boxes, kept = list(birds.masks), birds.boxes.copy(), np.ones(len(birds), dtype=bool)
     for row, mask in enumerate(birds.masks):

@@ -8,7 +8,7 @@ from mmhen.structures import Size
 Steps = Iterable[Mapping[str, Any]]
 
 
-def resized(steps: Steps, size: tuple[int, int]) -> Size:
+def resized_size(steps: Steps, size: tuple[int, int]) -> Size:
     """After the `Resize` step, with MMCV's rounding."""
     height, width = size
     for step in steps:
@@ -23,7 +23,7 @@ def resized(steps: Steps, size: tuple[int, int]) -> Size:
     return Size(height, width)
 
 
-def padded(steps: Steps, size: Size) -> Size:
+def padded_size(steps: Steps, size: Size) -> Size:
     """After the `Pad` step, which adds black below and to the right."""
     for step in steps:
         if step["type"] != "Pad":

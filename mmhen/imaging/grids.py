@@ -10,7 +10,7 @@ import numpy as np
 from mmhen.structures import Mask, Size
 
 
-def read_grids(
+def decode_mask_grids(
     grids: np.ndarray, windows: np.ndarray, size: Size, settings: Mapping[str, Any], margin: float
 ) -> tuple[list[Mask], np.ndarray, np.ndarray]:
     """Each bird's mask, its box, and the factor for its score. `settings` is the model's `test_cfg.rcnn`.

@@ -12,7 +12,7 @@ SAME_PIXELS = 0.7
 DOUBLE_FACTOR = 0.05
 
 
-def demote_doubles(birds: Instances, threshold: float = math.inf) -> Instances:
+def downweight_duplicates(birds: Instances, threshold: float = math.inf) -> Instances:
     """Best first, with no bird counted twice: under two labels, or both alone and in its huddle.
 
     Of two that reach `threshold` and share most of the smaller mask, the one with the higher score times

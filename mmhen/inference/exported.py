@@ -8,12 +8,12 @@ import numpy as np
 import psutil
 
 from mmhen.errors import InputError
-from mmhen.imaging.fit import padded, resized
-from mmhen.imaging.grids import read_grids
+from mmhen.imaging.fit import padded_size, resized_size
+from mmhen.imaging.grids import decode_mask_grids
 from mmhen.inference.backends import DEFAULT_RUNTIME, open_session
-from mmhen.inference.model import Model, capacity_of
+from mmhen.inference.model import Model, bird_capacity
 from mmhen.io.image import MAX_PIXELS, MAX_SIDE
-from mmhen.io.model.exported import Exported
+from mmhen.io.model.exported import ExportedFile
 from mmhen.structures import Instances, Size
 
 _MOST_WORKERS = 4
@@ -22,9 +22,9 @@ _MOST_WORKERS = 4
 class ExportedModel(Model):
     """With `parallel`, the cores take a frame each, which is faster for many frames and slower for one."""
 
-    def __init__(self, exported: Exported, runtime: str | None = None, parallel: bool = True) -> None:
+    def __init__(self, exported: ExportedFile, runtime: str | None = None, parallel: bool = True) -> None:
         self._settings: dict[str, Any] = exported.card.model["test_cfg"]
-        super().__init__(exported.card, capacity_of(self._settings["rcnn"], self._settings["rpn"]))
+        super().__init__(exported.card, bird_capacity(self._settings["rcnn"], self._settings["rpn"]))
         self.runtime, threads = runtime or DEFAULT_RUNTIME, _usable_cores()
         self.workers = min(threads, _MOST_WORKERS) if parallel else 1
         self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
@@ -33,8 +33,8 @@ class ExportedModel(Model):
         return self.paste(self.network(self.fit(pixels), min_score, widen), Size(*pixels.shape[:2]))
 
     def fit(self, pixels: np.ndarray) -> np.ndarray:
-        inner = resized(self.card.pipeline, pixels.shape[:2])
-        outer = padded(self.card.pipeline, inner)
+        inner = resized_size(self.card.pipeline, pixels.shape[:2])
+        outer = padded_size(self.card.pipeline, inner)
         if max(outer) > MAX_SIDE or outer.height * outer.width > MAX_PIXELS:
             raise InputError(
                 f"{self.card.name}: would enlarge a frame of {pixels.shape[1]}×{pixels.shape[0]} to "
@@ -58,9 +58,9 @@ class ExportedModel(Model):
         windows, scores, labels, grids = outputs
         if len(labels) and labels.max() >= len(self.classes):
             raise InputError(f"{self.card.name}: its network does not fit its classes. Export the run again.")
-        windows = windows * np.tile(np.divide(size, resized(self.card.pipeline, size))[::-1], 2)
+        windows = windows * np.tile(np.divide(size, resized_size(self.card.pipeline, size))[::-1], 2)
         margin = self.card.model["roi_head"].get("mask_margin", 0)
-        masks, boxes, factors = read_grids(grids, windows, size, self._settings["rcnn"], margin)
+        masks, boxes, factors = decode_mask_grids(grids, windows, size, self._settings["rcnn"], margin)
         birds = Instances.of(size, labels, masks, boxes.clip(0, size[::-1] * 2), scores * factors)
         return birds[[row for row, mask in enumerate(masks) if mask.counts]]
 

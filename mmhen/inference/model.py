@@ -11,7 +11,7 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.imaging.overlap import box_areas
-from mmhen.imaging.ranking import demote_doubles
+from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.structures import Frame, Instances, ModelCard
 
 PROPOSALS_PER_BIRD = 5
@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def limits_of(final: Any, proposals: Any = None) -> list[tuple[Any, str, float]]:
+def candidate_limits(final: Any, proposals: Any = None) -> list[tuple[Any, str, float]]:
     """Each cap on candidates in a model's test settings, with the room that it should leave for a bird."""
     keys = {"max_per_img": 1, "top_k": 1, "nms_pre": 2}
     return [
@@ -32,9 +32,9 @@ def limits_of(final: Any, proposals: Any = None) -> list[tuple[Any, str, float]]
     ]
 
 
-def capacity_of(final: Any, proposals: Any = None) -> float:
+def bird_capacity(final: Any, proposals: Any = None) -> float:
     return min(
-        (settings[key] / room for settings, key, room in limits_of(final, proposals)), default=math.inf
+        (settings[key] / room for settings, key, room in candidate_limits(final, proposals)), default=math.inf
     )
 
 
@@ -60,7 +60,7 @@ class Model(ABC):
             count = len(birds.above(self.threshold))
             crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier
             if not crowded or piled or widen >= _WIDEST:
-                return demote_doubles(birds, self.threshold).above(min_score)
+                return downweight_duplicates(birds, self.threshold).above(min_score)
             widen, earlier = 2 * widen, count
 
     @abstractmethod
@@ -68,7 +68,7 @@ class Model(ABC):
         """One pass, with each limit on candidates `widen` times the model's own."""
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     """`map` on threads. Unlike an executor's own, it reads only a few items ahead.
 
     If `items` ends in an InputError, the results up to there come first.

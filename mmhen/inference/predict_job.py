@@ -11,11 +11,11 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.imaging.draw import draw_instances
-from mmhen.imaging.exclusion import within
+from mmhen.imaging.exclusion import clip_to_region
 from mmhen.imaging.zones import outside_zones
-from mmhen.inference.model import Model, in_order
+from mmhen.inference.model import Model, map_in_order
 from mmhen.inference.predictions import OVERLAYS, PredictionFolder, Saved
-from mmhen.inference.scale import ScaleWatch
+from mmhen.inference.scale import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.image import write_image
 from mmhen.io.partials import delete
@@ -24,7 +24,7 @@ from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import footage_pictures, read_picture, warn_of_bare_temperatures
 from mmhen.io.video.reader import decode_after, is_video
 from mmhen.io.video.writer import PIECE_SUFFIX, VideoWriter
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.recordings.media import is_footage
 from mmhen.structures import Frame
 
@@ -53,7 +53,7 @@ class Job:
         self._stems_differ = len(stems) == len(self.files)
         self._names = list(self.files)
         warn_of_bare_temperatures(self.files.values(), self.detector.card.grey_range)
-        self._watch = ScaleWatch(self.detector.card, getattr(self.detector, "scale", None))
+        self._watch = ScaleMonitor(self.detector.card, getattr(self.detector, "scale", None))
 
     def run(self) -> list[Saved]:
         """Do what is not yet saved. An input of which nothing could be read is tried again each time."""
@@ -62,8 +62,8 @@ class Job:
             n: is_footage(self.files[name]) for n, name in enumerate(self._names) if not inputs[n].finished
         }
         images = [number for number, footage in left.items() if not footage]
-        outcomes = zip(images, in_order(self._image, images, self.detector.workers), strict=True)
-        for number, outcome in track(outcomes, "Predicting", len(images)):
+        outcomes = zip(images, map_in_order(self._image, images, self.detector.workers), strict=True)
+        for number, outcome in with_progress(outcomes, "Predicting", len(images)):
             if isinstance(outcome, InputError):
                 inputs[number].problems += outcome.problems
             else:
@@ -109,15 +109,15 @@ class Job:
             else:
                 frames = islice(frames, first, None)
             numbered = (replace(frame, name=name, index=index) for index, frame in enumerate(frames, first))
-            found = in_order(self._frame, numbered, self.detector.workers)
-            yield from track(found, name, info.frames and info.frames - first)
+            found = map_in_order(self._frame, numbered, self.detector.workers)
+            yield from with_progress(found, name, info.frames and info.frames - first)
         except InputError as error:
             problems += error.problems
 
     def _frame(self, frame: Frame) -> _Found:
         birds = self.detector.detect(frame, self.threshold)
         if self.thermal.exclude:
-            birds = within(birds, outside_zones(self.thermal.exclude, birds.size, frame.name))
+            birds = clip_to_region(birds, outside_zones(self.thermal.exclude, birds.size, frame.name))
         entry = ResultEntry(frame.name, birds, (frame.index or 0) + 1, frame.index, frame.time_s)
         if not self.overlays:
             return _Found(entry, None)

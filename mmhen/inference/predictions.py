@@ -9,11 +9,11 @@ from typing import Any
 from mmhen.errors import InputError
 from mmhen.io.files import (
     atomic_file,
-    plain,
+    check_record_version,
     read_json,
     refuse_foreign_folder,
-    refuse_newer_record,
     remove_partials,
+    to_jsonable,
     write_json,
 )
 from mmhen.io.labels.coco import write_list
@@ -70,7 +70,7 @@ class PredictionFolder:
 
     def begin(self, job: dict[str, Any], resume: bool) -> dict[str, Any] | None:
         """Returns the totals if it is resumed with nothing left to do."""
-        job = plain(job)
+        job = to_jsonable(job)
         if resume and self._is_begun:
             self._same_job(self.work / _RECORD, job)
             remove_partials(self.path)
@@ -161,7 +161,7 @@ class PredictionFolder:
 
     def _same_job(self, path: Path, job: dict[str, Any]) -> dict[str, Any]:
         record: Any = read_json(path) if path.is_file() else None
-        refuse_newer_record(record, VERSION, path)
+        check_record_version(record, VERSION, path)
         match record:
             case {"settings": dict(), "inputs": dict()} if "totals" in record or path.parent == self.work:
                 for kind, now in job.items():

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mmhen.imaging.fit import resized
+from mmhen.imaging.fit import resized_size
 from mmhen.progress import notice
 from mmhen.structures import Detector, Instances, ModelCard
 
@@ -13,7 +13,7 @@ ENOUGH_BIRDS = 200
 FEWEST_BIRDS = 20
 
 
-class ScaleWatch:
+class ScaleMonitor:
     """`scale` is that of a tiled run, and None for one on whole frames."""
 
     def __init__(self, card: ModelCard, scale: float | None) -> None:
@@ -24,7 +24,7 @@ class ScaleWatch:
         """A frame's pixel, in those of the training images."""
 
     @classmethod
-    def of(cls, detector: Detector | None) -> "ScaleWatch | None":
+    def of(cls, detector: Detector | None) -> "ScaleMonitor | None":
         """None for a detector that has no card."""
         card = getattr(detector, "card", None)
         return cls(card, getattr(detector, "scale", None)) if card else None
@@ -56,7 +56,7 @@ class ScaleWatch:
         self._said = True
 
     def _factor(self, size: tuple[int, int]) -> float:
-        return math.sqrt(math.prod(resized(self.card.pipeline, size)) / math.prod(size))
+        return math.sqrt(math.prod(resized_size(self.card.pipeline, size)) / math.prod(size))
 
     def _say(self, message: str) -> None:
         notice(message)

@@ -114,22 +114,22 @@ def write_json(path: Path, content: Any, indent: int | None = None) -> None:
     write_text(path, json.dumps(content, ensure_ascii=False, allow_nan=False, indent=indent) + "\n")
 
 
-def plain(value: Any) -> Any:
+def to_jsonable(value: Any) -> Any:
     """As it comes back from JSON. NumPy's numbers stay numbers, and what else JSON lacks becomes text."""
     return json.loads(
         json.dumps(value, default=lambda odd: odd.item() if isinstance(odd, np.generic) else str(odd))
     )
 
 
-def refuse_newer(version: int, known: int, place: object) -> None:
+def check_version(version: int, known: int, place: object) -> None:
     if version > known:
         raise InputError(f"{place}: was written by a newer mmhen. Upgrade mmhen.")
 
 
-def refuse_newer_record(record: Any, known: int, place: object) -> None:
+def check_record_version(record: Any, known: int, place: object) -> None:
     """For JSON whose shape is not yet checked, since a newer version may have another."""
     if isinstance(record, dict) and isinstance(record.get("version"), int):
-        refuse_newer(record["version"], known, place)
+        check_version(record["version"], known, place)
 
 
 def read_bytes(path: Path, most: int) -> bytes:

@@ -44,7 +44,7 @@ def _short(part: str) -> str:
     return _tagged(part, stem.encode()[: _MAX_PART_BYTES - 20].decode(errors="ignore") + part[len(stem) :])
 
 
-def folded(name: str) -> str:
+def fold_case(name: str) -> str:
     """Equal for names that Windows or macOS takes for one file."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -75,7 +75,7 @@ def _tagged(name: str, written: str) -> str:
 
 def _stem_key(name: str) -> str:
     """Ultralytics reports a stem of digits as a number, so that 007 and 7 are one."""
-    stem = folded(without_suffix(name))
+    stem = fold_case(without_suffix(name))
     return stem.lstrip("0") or "0" if stem.isdecimal() else stem
 
 
@@ -125,7 +125,9 @@ class NameIndex:
         tries = [(index, stated + end) for end in ("", ".png") for index in (self._whole, self._partial)]
         for index, key in tries + [(self._whole, tail) for tail in tails[1:]]:
             if found := sorted(index.get(_stem_key(key), ())):
-                return [name for name in found if folded(_tails(name)[-1]) == folded(tails[-1])] or found
+                return [
+                    name for name in found if fold_case(_tails(name)[-1]) == fold_case(tails[-1])
+                ] or found
         return []
 
 

@@ -7,18 +7,18 @@ from typing import Any
 from mmhen.errors import BadValueError, InputError
 from mmhen.io.files import read_bytes
 
-MAX_LABEL_BYTES = 200_000_000
+MAX_TEXT_BYTES = 200_000_000
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 
 
-def label_text(path: Path, most: int = MAX_LABEL_BYTES) -> str:
+def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:
     try:
         return read_bytes(path, most).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text. Save it again, as UTF-8.") from error
 
 
-def text(value: Any) -> str:
+def clean_text(value: Any) -> str:
     """A name or id, which some tools write as a number."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)

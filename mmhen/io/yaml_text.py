@@ -7,7 +7,7 @@ import yaml
 
 from mmhen.errors import BadValueError
 from mmhen.io.files import MAX_NESTING
-from mmhen.io.text import label_text
+from mmhen.io.text import read_text
 
 MAX_YAML_BYTES = 200_000
 NOTHING = (None, "", "~", "null", "Null", "NULL", "None")
@@ -20,7 +20,7 @@ def is_yaml(path: Path) -> bool:
 
 def load_yaml(path: Path) -> dict[str, Any]:
     """Every value is text, so that a class called `no` or `1.10` keeps its name, and no tag is acted on."""
-    source = label_text(path, MAX_YAML_BYTES)
+    source = read_text(path, MAX_YAML_BYTES)
     try:
         _check_yaml(source)
         content = yaml.load(source, Loader=yaml.BaseLoader)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from mmhen import __version__
 from mmhen.errors import InputError
-from mmhen.progress import console, notice, track
+from mmhen.progress import console, notice, with_progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -22,7 +22,7 @@ _CONNECT_S, _LOOK_EVERY_S = 30, 10
 _ONE_JOB_AT_A_TIME = threading.Lock()
 
 
-def spread(
+def map_jobs(
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
     scheduler: str | None,
@@ -46,7 +46,7 @@ def spread(
             return client.submit(errand, pure=False, priority=-place)
 
         futures = deque(submit(job, place) for place, job in enumerate(jobs))
-        for job in track(jobs, "On the cluster"):
+        for job in with_progress(jobs, "On the cluster"):
             future = _awaited(client, futures.popleft())
             if isinstance(future.exception(), KilledWorker):
                 # Dask blames every job that a dead worker was handed, so this one gets a try of its own.
@@ -63,9 +63,9 @@ def spread(
             yield job, result
 
 
-def on_a_worker(work: Callable[[], Result], scheduler: str | None, out: Path, name: str) -> Result:
+def run_on_worker(work: Callable[[], Result], scheduler: str | None, out: Path, name: str) -> Result:
     """Here only if there is no cluster: this may be a login node, with no GPU and little memory."""
-    [(_, result)] = spread(operator.call, [work], scheduler, out, lambda _: name)
+    [(_, result)] = map_jobs(operator.call, [work], scheduler, out, lambda _: name)
     if isinstance(result, InputError):
         raise result
     return result

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmhen.errors import InputError
-from mmhen.io.files import read_json, refuse_newer, write_json, write_text
+from mmhen.io.files import check_version, read_json, write_json, write_text
 from mmhen.io.partials import delete, partial_for
 from mmhen.progress import notice
 
@@ -50,7 +50,7 @@ class Run:
             raise InputError(
                 f"{path}: does not describe an mmhen run. Give the folder that mmhen train wrote."
             )
-        refuse_newer(info["version"], VERSION, path)
+        check_version(info["version"], VERSION, path)
         return info
 
     @contextmanager
@@ -100,7 +100,7 @@ class Run:
         write_text(self.folder / "history.csv", text)
 
 
-def checkpoint_of(model: Path) -> Path:
+def find_checkpoint(model: Path) -> Path:
     """The checkpoint that a MODEL argument stands for."""
     path = Run(model).best if model.is_dir() else model
     if path.is_file():

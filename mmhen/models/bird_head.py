@@ -13,7 +13,7 @@ from mmdet.structures.bbox import bbox2roi, bbox_overlaps, get_box_tensor
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from mmhen.imaging.grids import read_grids
+from mmhen.imaging.grids import decode_mask_grids
 from mmhen.structures import Mask, Size
 
 
@@ -97,7 +97,7 @@ class BirdRoIHead(StandardRoIHead):
             grids, places = (
                 part.detach().cpu().numpy() for part in (logits.float().sigmoid(), windows.float())
             )
-            masks, boxes, factors = read_grids(grids, places, size, self.test_cfg, self.mask_margin)
+            masks, boxes, factors = decode_mask_grids(grids, places, size, self.test_cfg, self.mask_margin)
             found.bboxes, found.scores = windows.new_tensor(boxes), found.scores * windows.new_tensor(factors)
             found.masks = masks if self.test_cfg.get("box_sized_masks") else _bitmaps(masks, size)
         return results_list

@@ -12,7 +12,7 @@ from mmhen.errors import InputError
 from mmhen.io.files import read_json, write_json
 from mmhen.io.labels import load_pixels
 from mmhen.io.labels.shapes import rle_mask
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.structures import Instances, LabelSet, Mask, Remark, Size
 
 Outliner = Callable[[np.ndarray, np.ndarray], list[Mask]]
@@ -29,7 +29,7 @@ def outline_boxes(labels: LabelSet, outliner: Outliner, model: str, kept_in: Pat
     """Each image's masks are kept in the folder `kept_in`, under a hash of its pixels, boxes and model."""
     images, remarks = list(labels.images), list(labels.remarks)
     places = [place for place, image in enumerate(images) if needs_outline(image.instances).any()]
-    for place in track(places, "Outlining boxes"):
+    for place in with_progress(places, "Outlining boxes"):
         image = images[place]
         rows = np.flatnonzero(needs_outline(image.instances))
         masks, marks = list(image.instances.masks), image.instances.model_labelled.copy()

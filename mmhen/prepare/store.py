@@ -14,10 +14,10 @@ from mmhen.imaging.tiling import tile_grid
 from mmhen.io.files import atomic_file
 from mmhen.io.image import is_image, write_image
 from mmhen.io.labels.embedded import copy_image, is_turned, load_pixels
-from mmhen.io.names import distinct_stems, folded, safe_name, without_suffix
+from mmhen.io.names import distinct_stems, fold_case, safe_name, without_suffix
 from mmhen.prepare.audit.duplicates import find_leaks
 from mmhen.prepare.audit.fingerprint import fingerprint_all
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.structures import Instances, LabelledImage, LabelSet, Remark
 
 NO_CLASS = 255
@@ -29,12 +29,12 @@ class ImageStore:
 
     def __init__(self, folder: Path, labels: LabelSet) -> None:
         self._folder = folder
-        self._taken = {folded(image.name) for image in labels.images}
+        self._taken = {fold_case(image.name) for image in labels.images}
 
     def copy(self, labels: LabelSet, tile: int | None = None, overlap: int = 0) -> LabelSet:
         """The images as they are, or in tiles where they are larger than `tile`."""
         stored = []
-        for image in track(labels.images, "Writing images"):
+        for image in with_progress(labels.images, "Writing images"):
             if tile and max(image.instances.size) > tile:
                 stored += self._tiles(image, tile, overlap)
             else:
@@ -45,7 +45,7 @@ class ImageStore:
     def augment(self, labels: LabelSet, seed: int) -> LabelSet:
         """Add one copy of each training image for each kind of augmentation."""
         copies = []
-        for image in track(labels.of_split("train").images, "Augmenting"):
+        for image in with_progress(labels.of_split("train").images, "Augmenting"):
             pixels, rng = load_pixels(image), np.random.default_rng([seed, zlib.crc32(image.name.encode())])
             for kind in AUGMENTATIONS:
                 copies.append(self._derived(image, kind, *augment(pixels, image.instances, kind, rng)))
@@ -80,9 +80,9 @@ class ImageStore:
         return self._at(replace(image, instances=birds, original=image.name), path)
 
     def _free_path(self, stem: str, suffix: str) -> Path:
-        while folded(stem + suffix) in self._taken:
+        while fold_case(stem + suffix) in self._taken:
             stem += "_"
-        self._taken.add(folded(stem + suffix))
+        self._taken.add(fold_case(stem + suffix))
         return self._folder / safe_name(stem + suffix)
 
     def _at(self, image: LabelledImage, path: Path) -> LabelledImage:
@@ -106,7 +106,7 @@ def write_mask_images(labels: LabelSet, folder: Path) -> None:
     """Palette PNGs whose values are 0 for background, the class's number from 1, or `NO_CLASS`."""
     palette = [(0, 0, 0), *(COLOURS[label % len(COLOURS)] for label in range(NO_CLASS - 1)), IGNORED_COLOUR]
     names = distinct_stems(image.name for image in labels.images)
-    for image in track(labels.images, "Writing mask images"):
+    for image in with_progress(labels.images, "Writing mask images"):
         birds = image.instances
         values = np.zeros(birds.size, np.uint8)
         counted = birds.has_mask & ~birds.ignored
@@ -124,6 +124,6 @@ def write_mask_images(labels: LabelSet, folder: Path) -> None:
 
 def write_previews(labels: LabelSet, folder: Path) -> None:
     names = distinct_stems(image.name for image in labels.images)
-    for image in track(labels.images, "Writing previews"):
+    for image in with_progress(labels.images, "Writing previews"):
         drawn = draw_instances(load_pixels(image), image.instances, labels.classes)
         write_image(folder / f"{without_suffix(names[image.name])}.jpg", drawn)

@@ -6,12 +6,12 @@ from pathlib import Path, PurePosixPath
 from mmhen.errors import InputError
 from mmhen.io.image import write_image
 from mmhen.io.labels.grey_range import GREY_RANGE, grey_range_of
-from mmhen.io.labels.unreadable import leave_out
-from mmhen.io.names import folded
+from mmhen.io.labels.unreadable import drop_unreadable
+from mmhen.io.names import fold_case
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.pictures import GreyRange, picture_of
-from mmhen.io.thermal.stills import OTHER_VIEW, Still, kind_of, read_still
-from mmhen.progress import track
+from mmhen.io.thermal.pictures import GreyRange, render_still
+from mmhen.io.thermal.stills import OTHER_VIEW, Still, read_still, thermal_kind
+from mmhen.progress import with_progress
 from mmhen.structures import LabelSet, Remark
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE
 
@@ -31,8 +31,8 @@ def drawn_from_temperatures(
         )
     used = grey_range or earlier or DEFAULT_GREY_RANGE
     images, remarks, problems = list(labels.images), list(labels.remarks), list[str]()
-    taken, plain, faults = {folded(image.name) for image in images}, [], {}
-    for number, image in enumerate(track(labels.images, "Looking for temperatures")):
+    taken, plain, faults = {fold_case(image.name) for image in images}, [], {}
+    for number, image in enumerate(with_progress(labels.images, "Looking for temperatures")):
         try:
             still = _still(image.path, options, remarks)
         except InputError as error:
@@ -47,14 +47,14 @@ def drawn_from_temperatures(
         if ((still.grid.celsius < used[0]) | (still.grid.celsius > used[1])).mean() > 0.5:
             remarks.append(Remark(CLIPPED, image.name))
         name = PurePosixPath(image.name).with_suffix(".png").as_posix()
-        if folded(name) != folded(image.name) and folded(name) in taken:
+        if fold_case(name) != fold_case(image.name) and fold_case(name) in taken:
             name = f"{image.name}.png"
-        taken.add(folded(name))
-        write_image(path := folder / f"{number}.png", picture_of(still, used)[..., 0])
+        taken.add(fold_case(name))
+        write_image(path := folder / f"{number}.png", render_still(still, used)[..., 0])
         images[number] = replace(image, name=name, path=path)
     if problems:
         raise InputError(*problems, *map(str, faults.values()))
-    labels = leave_out(replace(labels, images=tuple(images)), faults)
+    labels = drop_unreadable(replace(labels, images=tuple(images)), faults)
     if len(plain) == len(labels.images):
         if grey_range and not earlier:
             raise InputError(
@@ -66,7 +66,7 @@ def drawn_from_temperatures(
 
 
 def _still(path: Path | None, options: ThermalOptions, remarks: list[Remark]) -> Still | None:
-    if path is None or not (kind := kind_of(path)):
+    if path is None or not (kind := thermal_kind(path)):
         return None
     try:
         return read_still(path, options)

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
 from mmhen.io.files import quick_digest
-from mmhen.io.names import folded, natural_order
+from mmhen.io.names import fold_case, natural_order
 from mmhen.io.video.reader import decode_video, video_info
 from mmhen.recordings.clock import clock_in_name
 from mmhen.recordings.sheet import SheetRow
@@ -23,7 +23,7 @@ LONGEST_OVERLAP_S = 30
 _UNFIT = re.compile(r'[\x00-\x1f<>:"|?*/\\~\ud800-\udfff]')
 
 
-def video_clip(path: Path) -> Clip:
+def read_clip(path: Path) -> Clip:
     info = video_info(path)
     fps = info.fps or 25
     length_s = info.duration_s or max(frame.time_s for frame in decode_video(path)) + 1 / fps
@@ -45,7 +45,7 @@ class _Entry:
         return (row.pen, row.birds, row.zones, *row.columns.values()) if row else ()
 
 
-def arrange(
+def group_recordings(
     files: Mapping[str, Path],
     clips: Mapping[Path, Clip],
     rows: Mapping[Path, SheetRow],
@@ -60,7 +60,7 @@ def arrange(
     time then follow one another in the order of their names.
     """
     entries = [_entry(name, path, clips.get(path), rows.get(path)) for name, path in files.items()]
-    entries.sort(key=lambda entry: natural_order(folded(entry.name)))
+    entries.sort(key=lambda entry: natural_order(fold_case(entry.name)))
     all_named = all(entry.start for entry in entries)
     starting: dict[tuple[datetime, object], list[_Entry]] = defaultdict(list)
     for entry in entries:
@@ -167,11 +167,11 @@ def _recording(entries: list[_Entry], birds: int | None, zones: Path | None) -> 
 
 def _named_apart(recordings: list[Recording]) -> list[Recording]:
     names = [_UNFIT.sub("_", one.name).rstrip(". ")[-55:].lstrip(". ") or "_" for one in recordings]
-    uses, taken = Counter(map(folded, names)), set(map(folded, names))
+    uses, taken = Counter(map(fold_case, names)), set(map(fold_case, names))
     numbers = Counter[str]()
     for place, name in enumerate(names):
-        while uses[folded(name)] > 1 and folded(names[place]) in taken:
-            numbers[folded(name)] += 1
-            names[place] = f"{name}-{numbers[folded(name)]}"
-        taken.add(folded(names[place]))
+        while uses[fold_case(name)] > 1 and fold_case(names[place]) in taken:
+            numbers[fold_case(name)] += 1
+            names[place] = f"{name}-{numbers[fold_case(name)]}"
+        taken.add(fold_case(names[place]))
     return [replace(recording, name=name) for recording, name in zip(recordings, names, strict=True)]

@@ -9,7 +9,7 @@ from mmhen.io.files import visible_files
 from mmhen.io.image import is_image
 from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.matrix import is_matrix, looks_like_matrix
-from mmhen.io.thermal.stills import kind_of
+from mmhen.io.thermal.stills import thermal_kind
 from mmhen.io.video.reader import is_video
 
 
@@ -55,7 +55,7 @@ def _is_export(matrix: Path) -> bool:
     """Whether the FLIR JPEG that it came from lies beside it, so that the frame would count twice."""
     try:
         pictures = [matrix.with_suffix(suffix) for suffix in (".jpg", ".JPG", ".jpeg")]
-        return any(picture.is_file() and kind_of(picture) == "flir" for picture in pictures)
+        return any(picture.is_file() and thermal_kind(picture) == "flir" for picture in pictures)
     except InputError:
         return False
 

@@ -12,9 +12,9 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import BadValueError, InputError
-from mmhen.io.labels.reading import Reading
-from mmhen.io.names import folded
-from mmhen.io.text import label_text, text
+from mmhen.io.labels.reading import ParseContext
+from mmhen.io.names import fold_case
+from mmhen.io.text import clean_text, read_text
 from mmhen.recordings.clock import parse_clock, states_day_first
 
 MAX_SHEET_BYTES = 50_000_000
@@ -55,7 +55,7 @@ class SheetRow:
 
 def read_sheet(path: Path) -> list[SheetRow]:
     """Raises InputError with every bad line."""
-    reading, rows = Reading(), []
+    reading, rows = ParseContext(), []
     with reading.checking(path):
         header, lines = _table(path)
         roles = _roles(header)
@@ -102,11 +102,11 @@ def read_sheet(path: Path) -> list[SheetRow]:
 
 
 def _key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", folded(heading))
+    return re.sub(r"[\W_]", "", fold_case(heading))
 
 
 def _tidied(cell: str) -> str:
-    return " ".join(text(cell).split())
+    return " ".join(clean_text(cell).split())
 
 
 def _meaning(cell: str) -> str:
@@ -119,7 +119,7 @@ def _table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
         raise BadValueError("is a workbook. Save the sheet as CSV UTF-8.")
     if path.stat().st_size > MAX_SHEET_BYTES:
         raise BadValueError(_TOO_LARGE)
-    content = label_text(path)
+    content = read_text(path)
     if max(map(content.count, "\r\n")) > MOST_LINES or max(map(content.count, _DELIMITERS)) > MOST_CELLS:
         raise BadValueError(_TOO_LARGE)
     # A spreadsheet saves with the separator of its locale, and people put a title above the headings.
@@ -138,10 +138,10 @@ def _table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     header, filled = max(tables, key=lambda table: len(table[0]))
     if not filled:
         raise BadValueError("has no line below its headings. Add one for each file.")
-    keys = [folded(name) for name in header if name]
+    keys = [fold_case(name) for name in header if name]
     if len(keys) > MOST_COLUMNS or len(header) * len(filled) > MOST_CELLS:
         raise BadValueError(_TOO_LARGE)
-    if twice := [name for name in header if name and keys.count(folded(name)) > 1]:
+    if twice := [name for name in header if name and keys.count(fold_case(name)) > 1]:
         raise BadValueError(f'has two columns "{twice[0]}". Rename one.')
     return header, filled
 
@@ -206,4 +206,4 @@ def match_rows(rows: Sequence[SheetRow], files: Iterable[Path]) -> dict[Path, Sh
 
 
 def _parts(path: str | Path) -> tuple[str, ...]:
-    return PurePosixPath(folded(str(path)).replace("\\", "/")).parts
+    return PurePosixPath(fold_case(str(path)).replace("\\", "/")).parts

@@ -14,7 +14,7 @@ _FORMS = "seconds from the start (90, 10min, 2h), a time of day (06:30) or a dat
 
 
 @dataclass(frozen=True)
-class Cut:
+class TimeRange:
     """Each limit is a time from the recording's start, a time of day that holds on every day, or a date."""
 
     since: str | float | None = None
@@ -36,7 +36,7 @@ class Cut:
         return [(first, last) for first, last in spans if first < min(last, length_s)]
 
 
-def elapsed_s(text: str) -> float | None:
+def parse_elapsed_s(text: str) -> float | None:
     """From 90, 10min, 2h or 0:01:30. None for anything else."""
     if (match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", text)) and match[2] in _UNITS:
         return float(match[1]) * _UNITS[match[2]]
@@ -49,7 +49,7 @@ def _limit(option: str, given: str | float, start: datetime | None, length_s: fl
     """Seconds, and whether they count from each midnight rather than from the start."""
     text = str(given).strip()
     short = text.count(":") == 1
-    if (seconds := elapsed_s(f"{text}:00" if short else text)) is not None:
+    if (seconds := parse_elapsed_s(f"{text}:00" if short else text)) is not None:
         if ":" not in text:
             return seconds, False
         # 00:10:00 means ten minutes in, unless the footage shows ten past midnight.

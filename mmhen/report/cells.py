@@ -3,15 +3,15 @@
 NOT_AVAILABLE = "n/a"
 
 
-def number(value: float | None, form: str = ".3f") -> str:
+def format_number(value: float | None, form: str = ".3f") -> str:
     return NOT_AVAILABLE if value is None else format(value, form)
 
 
-def sheet_number(value: float | None) -> str:
+def format_csv_number(value: float | None) -> str:
     """For a CSV file, where what is unknown is left empty."""
     return "" if value is None else f"{value:.6g}"
 
 
-def count_text(count: float | None) -> str:
+def format_count(count: float | None) -> str:
     """A count, or the mean of several seeds' counts."""
-    return number(count, ".1f").removesuffix(".0")
+    return format_number(count, ".1f").removesuffix(".0")

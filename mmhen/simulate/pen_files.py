@@ -9,7 +9,7 @@ import numpy as np
 from mmhen.io.files import write_json
 from mmhen.io.mot.text import NO_CLASS, write_mot
 from mmhen.io.video.writer import VideoWriter
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.simulate.pens import Pen, PenFrame
 from mmhen.structures import NO_ID
 
@@ -17,7 +17,7 @@ from mmhen.structures import NO_ID
 def film_pen(pen: Pen, path: Path, fps: float) -> Iterator[PenFrame]:
     """Write H.264 of the whole recording, yielding each frame with its truth."""
     with VideoWriter(path, pen.size) as video:
-        for index in track(range(math.ceil(pen.duration_s * fps)), f"Simulating {path.name}"):
+        for index in with_progress(range(math.ceil(pen.duration_s * fps)), f"Simulating {path.name}"):
             frame = pen.frame(index / fps)
             video.write(frame.pixels, index / fps)
             yield frame

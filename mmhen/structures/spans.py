@@ -9,14 +9,14 @@ def as_spans(spans: ArrayLike) -> np.ndarray:
     return np.asarray(spans, dtype=np.float64).reshape(-1, 2)
 
 
-def _under_way(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
+def count_active(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
     begun, ended = (np.searchsorted(np.sort(edges), times, side="right") for edges in spans.T)
     return begun - ended
 
 
-def overlap(first: ArrayLike, second: ArrayLike | None = None, without: ArrayLike = ()) -> np.ndarray:
+def intersect_spans(first: ArrayLike, second: ArrayLike | None = None, without: ArrayLike = ()) -> np.ndarray:
     """The time in both `first` and `second` but not in `without`, as spans that don't touch."""
     sets = [as_spans(spans) for spans in (first, first if second is None else second, without)]
     edges = np.unique(np.concatenate(sets))
-    one, other, left_out = (_under_way(spans, edges) > 0 for spans in sets)
+    one, other, left_out = (count_active(spans, edges) > 0 for spans in sets)
     return as_spans(edges[np.diff(one & other & ~left_out, prepend=False)])

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from mmhen.progress import spell_duration
+from mmhen.progress import format_duration
 from mmhen.temperature.episodes import (
     RELEASE_C,
     STEP_S,
     AlertRules,
     Episode,
+    robust_sd,
     running_median,
     spans_over,
-    spread,
     thinned,
 )
 from mmhen.temperature.mates import FEWEST_MATES, from_mates
@@ -61,7 +61,7 @@ def watch_birds(readings: pd.DataFrame, rules: AlertRules) -> list[Watch]:
     readings, body = readings.assign(body=body), np.where(bodies < FEWEST_MATES, np.nan, body)
     cold = np.where(hidden, -body - BODY_ALONE_C, np.minimum(-head, BODY_LAG_C - body))
 
-    noise = spread(warm[lone & ~hidden & ~readings.at_least.to_numpy()])
+    noise = robust_sd(warm[lone & ~hidden & ~readings.at_least.to_numpy()])
     relative = (
         _Rule("bird_warm", 1, readings, warm, warm),
         _Rule("bird_cold", -1, readings, np.where(whole, cold, np.nan), np.where(hidden, body, head)),
@@ -80,7 +80,7 @@ def watch_birds(readings: pd.DataFrame, rules: AlertRules) -> list[Watch]:
 def _from_ordinary_mates(readings: pd.DataFrame, is_mate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One fever shifts the median by enough to tip the coolest healthy bird into an alert of her own."""
     rough, mates = from_mates(readings, "head_c", is_mate)
-    odd = np.abs(rough) > ODD_MATE_SD * spread(rough[is_mate])
+    odd = np.abs(rough) > ODD_MATE_SD * robust_sd(rough[is_mate])
     fine, left = from_mates(readings, "head_c", is_mate & ~odd)
     return np.where(left >= FEWEST_MATES, fine, rough), mates
 
@@ -158,7 +158,7 @@ class _Rule:
 
 
 def _reason(episode: Episode, again: bool) -> str:
-    bound, lasting = "at least " * episode.at_least, spell_duration(episode.end_s - episode.start_s)
+    bound, lasting = "at least " * episode.at_least, format_duration(episode.end_s - episode.start_s)
     if episode.kind.startswith("head"):
         side = episode.kind.removeprefix("head_")
         what = f"at {bound}{episode.value_c:.1f} °C for {lasting}, {side} the limit of {episode.limit_c:g} °C"

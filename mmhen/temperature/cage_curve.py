@@ -6,15 +6,15 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from mmhen.progress import spell_duration
+from mmhen.progress import format_duration
 from mmhen.structures.recording import DAY_S
 from mmhen.temperature.episodes import (
     STEP_S,
     AlertRules,
     Episode,
+    robust_sd,
     running_median,
     spans_over,
-    spread,
     thinned,
 )
 
@@ -73,7 +73,7 @@ def watch_cage(readings: pd.DataFrame, rules: AlertRules, referenced: bool = Fal
     hold_s = 2 * rules.hold_s
     frames["off"] = frames.level - _expected(normal, frames.t)
     frames["heads_off"] = frames.head_c - _expected(normal_head, frames.t)
-    noise = spread(running_median(thinned(learnt.t, frames.off[learnt.index]), hold_s).to_numpy())
+    noise = robust_sd(running_median(thinned(learnt.t, frames.off[learnt.index]), hold_s).to_numpy())
     limit_c = max(rules.cage_c, CLEAR_OF_NOISE_SD * noise)
     usual = frames.loc[learnt.index]
     drift_c = np.abs(running_median(thinned(usual.t, usual.heads_off), hold_s)).max()
@@ -123,7 +123,7 @@ def _episode(
     kind, side = ("cage_warm", "above") if limit_c > 0 else ("cage_cold", "below")
     what = (
         f"{'at least ' * at_least}{abs(off):.1f} °C {side} the normal curve for "
-        f"{spell_duration(end_s - start_s)} (limit {abs(limit_c):.1f} °C)"
+        f"{format_duration(end_s - start_s)} (limit {abs(limit_c):.1f} °C)"
     )
     # The heads' own readings drift with the camera: they may withhold an alert, but never raise one.
     house_changed = abs(heads_off - off) > drift_c

@@ -114,7 +114,7 @@ def spans_over(smooth: pd.Series, limit: float, hold_s: float) -> list[Span]:
     return spans
 
 
-def spread(values: np.ndarray) -> float:
+def robust_sd(values: np.ndarray) -> float:
     """A standard deviation that a few wild values leave alone. 0 for no values."""
     values = values[np.isfinite(values)]
     return float(1.4826 * np.median(np.abs(values - np.median(values)))) if len(values) else 0.0

@@ -10,21 +10,21 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.io.files import (
+    check_record_version,
     digest_if_readable,
     file_digest,
-    plain,
     read_json,
-    refuse_newer_record,
     remove_partials,
+    to_jsonable,
     visible_files,
     write_json,
 )
 from mmhen.io.partials import delete
 from mmhen.io.thermal.colourised import picture_beside
-from mmhen.io.thermal.stills import kind_of
+from mmhen.io.thermal.stills import thermal_kind
 from mmhen.structures import Instances
 from mmhen.temperature.inputs import MARKER, Source, batches
-from mmhen.temperature.measure import Measuring
+from mmhen.temperature.measure import MeasureOptions
 from mmhen.temperature.readings import Shelf
 from mmhen.workflows.models import ModelChoice
 
@@ -34,7 +34,7 @@ _REMEDY = "Use the same, or pass --overwrite in place of --resume to measure eve
 
 
 def settings_of(
-    measuring: Measuring,
+    measuring: MeasureOptions,
     model: ModelChoice | None,
     drawn: Mapping[str, Instances],
     classes: Sequence[str],
@@ -43,7 +43,7 @@ def settings_of(
     """What the readings depend on, as plain data under the names that a refusal quotes."""
     options = asdict(measuring.thermal)
     if path := measuring.thermal.calibrate and Path(measuring.thermal.calibrate):
-        beside = None if kind_of(path) == "flir" else picture_beside(path)
+        beside = None if thermal_kind(path) == "flir" else picture_beside(path)
         options["calibrate"] = file_digest(path) + file_digest(beside)
     options |= {
         "sample-fps": measuring.sample_fps,
@@ -65,7 +65,7 @@ def settings_of(
         "set of labels": _digest([classes, outlines]),
         "set of zones": _digest([digests[sources[name].zones] for name in sorted(sources)]),
     }
-    return plain(settings)
+    return to_jsonable(settings)
 
 
 class Store:
@@ -88,7 +88,7 @@ class Store:
     def check_resume(self) -> None:
         """Refuse other settings or files. A file that was passed over and has been replaced is taken up."""
         plan = read_json(self.out / MARKER)
-        refuse_newer_record(plan, VERSION, self.out)
+        check_record_version(plan, VERSION, self.out)
         match plan:
             case {"settings": dict(), "files": dict()}:
                 earlier, prints = plan["settings"], plan["files"]

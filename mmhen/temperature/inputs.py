@@ -11,7 +11,7 @@ from typing import Any
 from mmhen.errors import InputError
 from mmhen.io.image import is_image
 from mmhen.io.thermal.matrix import MATRIX_SUFFIXES
-from mmhen.io.thermal.stills import kind_of
+from mmhen.io.thermal.stills import thermal_kind
 from mmhen.recordings.clock import clock_in_name
 from mmhen.recordings.media import find_media, is_footage
 from mmhen.recordings.sheet import SheetRow, match_rows, read_sheet
@@ -63,7 +63,7 @@ def without_pictures_of_matrices(files: Mapping[str, Path]) -> dict[str, Path]:
 def is_picture(path: Path) -> bool:
     """Of colours alone, or drawn from another file."""
     with suppress(InputError):
-        return is_image(path) and kind_of(path) in (None, "drawn")
+        return is_image(path) and thermal_kind(path) in (None, "drawn")
     return False
 
 

@@ -11,15 +11,15 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.imaging.warp import warp_instances
-from mmhen.inference.model import in_order
-from mmhen.inference.scale import ScaleWatch
+from mmhen.inference.model import map_in_order
+from mmhen.inference.scale import ScaleMonitor
 from mmhen.io.thermal import ThermalReader
 from mmhen.io.video.reader import is_video, video_info
-from mmhen.jobs.cluster import spread
-from mmhen.progress import notice, track
+from mmhen.jobs.cluster import map_jobs
+from mmhen.progress import notice, with_progress
 from mmhen.recordings.media import is_footage
 from mmhen.structures import Detector, Instances, Size, ThermalFrame
-from mmhen.temperature.measure import Measuring, Meter
+from mmhen.temperature.measure import FrameMeasurer, MeasureOptions
 from mmhen.temperature.readings import Outcome, Part, Shelf, read_part
 from mmhen.workflows.models import ModelChoice
 
@@ -27,11 +27,11 @@ _MANY_FRAMES = 5000
 
 
 @dataclass(frozen=True)
-class Job:
+class TemperatureJob:
     title: str
     shelf: Shelf
     files: dict[str, Path]
-    measuring: Measuring
+    measuring: MeasureOptions
     classes: tuple[str, ...]
     zones: Path | None = None
     model: ModelChoice | None = None
@@ -40,16 +40,16 @@ class Job:
 
 
 def measure_jobs(
-    jobs: Sequence[Job], detector: Detector | None, scheduler: str | None, out: Path
+    jobs: Sequence[TemperatureJob], detector: Detector | None, scheduler: str | None, out: Path
 ) -> list[str]:
     """Fill the jobs' shelves. The lines say why some stay unfinished. A cluster needs no `detector`."""
     if not jobs[0].measuring.sample_fps and (_frame_count(jobs[0]) or 0) > _MANY_FRAMES:
         notice("Every frame is measured. Alerts need only one in 10 s: --sample-fps 0.1 is much quicker.")
-    watch = None if scheduler else ScaleWatch.of(detector)
+    watch = None if scheduler else ScaleMonitor.of(detector)
     here = partial(measure_job, detector=detector, watch=watch)
     work = partial(_on_worker, command=uuid4()) if scheduler else here
     problems: list[str] = []
-    for job, error in spread(work, jobs, scheduler, out, _place_of):
+    for job, error in map_jobs(work, jobs, scheduler, out, _place_of):
         if error:
             problems += error.problems
         elif job.shelf.outcome is None:
@@ -59,12 +59,12 @@ def measure_jobs(
     return list(dict.fromkeys(problems))
 
 
-def _place_of(job: Job) -> str:
+def _place_of(job: TemperatureJob) -> str:
     first, *rest = job.files.values()
     return f"{first} and the {len(rest)} files after it" if rest else str(first)
 
 
-def _on_worker(job: Job, command: UUID) -> None:
+def _on_worker(job: TemperatureJob, command: UUID) -> None:
     detector = job.model.open() if job.model else None
     watch = _watch_on_worker(job.model, command) if job.model else None
     measure_job(job, detector, watch)
@@ -73,15 +73,17 @@ def _on_worker(job: Job, command: UUID) -> None:
 
 
 @lru_cache(maxsize=1)
-def _watch_on_worker(model: ModelChoice, _command: UUID) -> ScaleWatch | None:
+def _watch_on_worker(model: ModelChoice, _command: UUID) -> ScaleMonitor | None:
     """A worker warns once in each command that it serves."""
-    return ScaleWatch.of(model.open())
+    return ScaleMonitor.of(model.open())
 
 
-def measure_job(job: Job, detector: Detector | None = None, watch: ScaleWatch | None = None) -> None:
+def measure_job(
+    job: TemperatureJob, detector: Detector | None = None, watch: ScaleMonitor | None = None
+) -> None:
     """Fill the job's shelf, going on after its last saved frame. It ends early once nobody needs it."""
     shelf, problems = job.shelf, dict[str, list[str]]()
-    meter = Meter(job.measuring, job.classes, job.zones, len(job.files) == 1)
+    meter = FrameMeasurer(job.measuring, job.classes, job.zones, len(job.files) == 1)
 
     def is_needed() -> bool:
         # A worker goes on with its job when the command that gave it has been killed.
@@ -98,7 +100,7 @@ def measure_job(job: Job, detector: Detector | None = None, watch: ScaleWatch | 
     saved = shelf.parts
     part, number = Part(), len(saved)
     frames = _frames(job, detector, meter, saved, problems)
-    for frame, birds in in_order(find, frames, getattr(detector, "workers", 1)):
+    for frame, birds in map_in_order(find, frames, getattr(detector, "workers", 1)):
         meter.measure(frame, birds, part)
         if watch and frame.celsius is not None:
             watch.see(frame.name, birds)
@@ -115,7 +117,11 @@ def measure_job(job: Job, detector: Detector | None = None, watch: ScaleWatch | 
 
 
 def _frames(
-    job: Job, detector: Detector | None, meter: Meter, saved: list[Path], problems: dict[str, list[str]]
+    job: TemperatureJob,
+    detector: Detector | None,
+    meter: FrameMeasurer,
+    saved: list[Path],
+    problems: dict[str, list[str]],
 ) -> Iterator[tuple[ThermalFrame, Instances]]:
     """Those after the `saved` parts, each with its labelled birds. What cannot be read goes to `problems`.
 
@@ -136,12 +142,12 @@ def _frames(
             except InputError as error:
                 problems[name] = list(error.problems)
 
-    for frame, birds in track(read(), job.title, _frame_count(job)):
+    for frame, birds in with_progress(read(), job.title, _frame_count(job)):
         if (places[frame.name], frame.index or 0) > last:
             yield frame, birds
 
 
-def _labelled_birds(job: Job, meter: Meter, frame: ThermalFrame) -> Instances:
+def _labelled_birds(job: TemperatureJob, meter: FrameMeasurer, frame: ThermalFrame) -> Instances:
     """Refuses a frame that its labels or zones do not fit."""
     try:
         meter.zones(frame.size)
@@ -165,7 +171,7 @@ def _fitted(birds: Instances, size: Size) -> Instances:
     return warp_instances(birds, np.array([[across, 0, 0], [0, down, 0]]), size)[0]
 
 
-def _frame_count(job: Job) -> int | None:
+def _frame_count(job: TemperatureJob) -> int | None:
     path, fps = next(iter(job.files.values())), job.measuring.sample_fps
     if not is_video(path):
         return None if is_footage(path) else len(job.files)
@@ -176,7 +182,7 @@ def _frame_count(job: Job) -> int | None:
     return math.ceil(info.duration_s * min(fps or math.inf, info.fps)) or None
 
 
-def _outcome(job: Job, problems: dict[str, list[str]]) -> Outcome:
+def _outcome(job: TemperatureJob, problems: dict[str, list[str]]) -> Outcome:
     parts, reasons, measured = job.shelf.parts, dict[str, str](), set[str]()
     for views, _ in map(read_part, parts):
         measured |= set(views.file_name[views.method != ""])

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
-from mmhen.io.names import folded, safe_name
+from mmhen.io.names import fold_case, safe_name
 from mmhen.io.thermal.matrix import MATRIX_SUFFIXES
 from mmhen.recordings.media import is_footage
 from mmhen.structures import Instances, LabelledImage, LabelSet
@@ -77,10 +77,10 @@ def _match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Labe
     by_stem = defaultdict(list)
     inputs = {path.resolve() for path in files.values()}
     for image in labels.images:
-        by_stem[folded(PurePosixPath(image.name).stem)].append(image)
+        by_stem[fold_case(PurePosixPath(image.name).stem)].append(image)
     matched, problems = {}, []
     for name, path in files.items():
-        alike = by_stem[folded(PurePosixPath(safe_name(path.name)).stem)]
+        alike = by_stem[fold_case(PurePosixPath(safe_name(path.name)).stem)]
         if path.resolve() in by_path:
             matched[name] = by_path[path.resolve()]
             continue

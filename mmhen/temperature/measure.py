@@ -28,7 +28,7 @@ BEFORE_PATCH = (
 
 
 @dataclass(frozen=True)
-class Measuring:
+class MeasureOptions:
     """All that a reading depends on, beside its file, its zones and its masks."""
 
     thermal: ThermalOptions = field(default_factory=ThermalOptions)
@@ -41,9 +41,9 @@ class Measuring:
     """The classes that are not birds."""
 
 
-class Meter:
+class FrameMeasurer:
     def __init__(
-        self, measuring: Measuring, classes: tuple[str, ...], zones: Path | None, lone_file: bool
+        self, measuring: MeasureOptions, classes: tuple[str, ...], zones: Path | None, lone_file: bool
     ) -> None:
         self.measuring, self.classes, self.lone_file = measuring, classes, lone_file
         self.group_classes = measuring.groups or tuple(name for name in classes if _GROUP.search(name))

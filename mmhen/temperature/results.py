@@ -15,7 +15,7 @@ import pandas as pd
 
 from mmhen.errors import InputError
 from mmhen.io.image import write_image
-from mmhen.io.tables import write_tidy
+from mmhen.io.tables import write_csv
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import pictures_at
 from mmhen.progress import notice
@@ -103,15 +103,15 @@ class ResultWriter:
         for name in (FIGURES, PICTURES):
             shutil.rmtree(out / name, ignore_errors=True)
         with tempfile.TemporaryFile(dir=out) as self._frames:
-            write_tidy(out / TEMPERATURES, map(self._cage, cages))
+            write_csv(out / TEMPERATURES, map(self._cage, cages))
             self._frames.seek(0)
-            write_tidy(out / FRAMES, (pickle.load(self._frames) for _ in range(self._cages)))
+            write_csv(out / FRAMES, (pickle.load(self._frames) for _ in range(self._cages)))
         curves = self._curves or [pd.DataFrame(columns=[*CURVE_COLUMNS, *self._theirs])]
-        write_tidy(out / CURVES, curves)
+        write_csv(out / CURVES, curves)
         alerts = pd.DataFrame(self._alerts, columns=ALERT_COLUMNS).astype({"track_id": "Int64"})
         alerts = alerts.assign(start=pd.to_datetime(alerts.start), end=pd.to_datetime(alerts.end))
         self.done.alerts = self._finished(alerts)
-        write_tidy(out / ALERTS, [self.done.alerts])
+        write_csv(out / ALERTS, [self.done.alerts])
 
         self.done.frames = sum(self._measured.values())
         # A file with no temperatures at all is among the problems.

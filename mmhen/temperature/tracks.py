@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mmhen.imaging.overlap import box_areas
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.temperature.cage import Timeline, timelines
 from mmhen.temperature.episodes import AlertRules
 from mmhen.temperature.inputs import Source
@@ -44,7 +44,7 @@ def read_cages(
     for name, source in sources.items():
         homes[source.cage or source.camera] += [name] if name in shelves else []
     tracks = 0
-    for home, names in track(sorted(homes.items()), "Following the cages"):
+    for home, names in with_progress(sorted(homes.items()), "Following the cages"):
         parts = [part for shelf in dict.fromkeys(shelves[name] for name in names) for part in shelf.parts]
         if not parts:
             continue

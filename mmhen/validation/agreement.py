@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from mmhen.structures.spans import _under_way, as_spans, overlap
+from mmhen.structures.spans import as_spans, count_active, intersect_spans
 
 FEWEST_BLOCKS = 10
 _MOST_BLOCKS = 30
@@ -34,13 +34,13 @@ class Timeline:
     @classmethod
     def of(cls, person: ArrayLike, model: ArrayLike, observed: ArrayLike) -> "Timeline":
         """From each side's bouts, and the spans that both observed."""
-        bouts, seen = (as_spans(person), as_spans(model)), overlap(observed)
+        bouts, seen = (as_spans(person), as_spans(model)), intersect_spans(observed)
         edges = np.unique(np.concatenate([*bouts, seen]))
-        kept = _under_way(seen, edges[:-1]) > 0
+        kept = count_active(seen, edges[:-1]) > 0
         spans = np.column_stack([edges[:-1], edges[1:]])[kept]
         elapsed = np.concatenate([[0], np.cumsum(np.diff(edges) * kept)])
         lengths = [np.diff(elapsed[np.searchsorted(edges, own)]).ravel() for own in bouts]
-        by_person, by_model = (_under_way(own, spans[:, 0]) for own in bouts)
+        by_person, by_model = (count_active(own, spans[:, 0]) for own in bouts)
         return cls(spans, by_person, by_model, *(own[own > 1e-6] for own in lengths))
 
     @classmethod

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from mmhen.behaviour.saved import AnalysedRecording
+from mmhen.behaviour.saved import SavedRecording
 from mmhen.errors import InputError
 from mmhen.io.boris.project import Observation
-from mmhen.io.names import folded
+from mmhen.io.names import fold_case
 from mmhen.structures.classes import class_key
 
 
@@ -23,7 +23,7 @@ class Piece(NamedTuple):
 
 class Pair(NamedTuple):
     observation: Observation
-    recording: AnalysedRecording
+    recording: SavedRecording
     pieces: list[Piece]
     by_video: bool
     """Otherwise the two are taken to start together."""
@@ -88,7 +88,7 @@ def _stem(name: str) -> str:
 
 def pair_observations(
     observations: Sequence[Observation],
-    recordings: Sequence[AnalysedRecording],
+    recordings: Sequence[SavedRecording],
     given: Mapping[str, str | None],
     aligned: bool = False,
 ) -> list[Pair]:
@@ -122,7 +122,7 @@ def pair_observations(
     return pairs
 
 
-def _unmatched(observations: Sequence[Observation], recordings: Sequence[AnalysedRecording]) -> InputError:
+def _unmatched(observations: Sequence[Observation], recordings: Sequence[SavedRecording]) -> InputError:
     if not observations:
         return InputError("The BORIS file has no observations. Save the project in BORIS, and try again.")
     theirs = sorted({_parts(video.path)[-1] for own in observations for video in own.media})
@@ -135,7 +135,7 @@ def _unmatched(observations: Sequence[Observation], recordings: Sequence[Analyse
 
 
 def _parts(path: str) -> list[str]:
-    return folded(path).replace("\\", "/").split("/")
+    return fold_case(path).replace("\\", "/").split("/")
 
 
 def _likeness(one: str, other: str) -> int:
@@ -147,7 +147,7 @@ def _likeness(one: str, other: str) -> int:
     return [*shared, False].index(False)
 
 
-def _by_video(observation: Observation, recordings: Sequence[AnalysedRecording], vouched: bool) -> list[Pair]:
+def _by_video(observation: Observation, recordings: Sequence[SavedRecording], vouched: bool) -> list[Pair]:
     found: dict[str, Pair] = {}
     clips = [(recording, clip) for recording in recordings for clip in recording.clips]
     for video in observation.media:

@@ -14,11 +14,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from mmhen.io.tables import write_tidy
+from mmhen.io.tables import write_csv
 from mmhen.report.html import write_report
 from mmhen.report.style import colour, for_print, legend_below, saved_figure
 from mmhen.report.tables import Picture, Section, Table
-from mmhen.structures.spans import overlap
+from mmhen.structures.spans import intersect_spans
 from mmhen.validation.agreement import FEWEST_BLOCKS, Agreement, Figure, Timeline
 from mmhen.validation.scope import Overlay, Scope
 
@@ -127,8 +127,8 @@ class AgreementReport:
 
     def write(self, folder: Path) -> None:
         overlays = [row.overlay for row in self.rows if not row.pooled]
-        write_tidy(folder / "agreement.csv", [pd.DataFrame(map(_tidy_row, self.rows))])
-        write_tidy(folder / "timeline.csv", map(_tidy_timeline, overlays))
+        write_csv(folder / "agreement.csv", [pd.DataFrame(map(_tidy_row, self.rows))])
+        write_csv(folder / "timeline.csv", map(_tidy_timeline, overlays))
         shown = overlays[:_MOST_PANELS]
         pictures = [
             self._plot(shown[first : first + _PANELS], folder / "figures" / f"timeline_{number}")
@@ -221,7 +221,7 @@ def _draw(axes: Axes, timeline: Timeline) -> bool:
     axes.stairs(
         summed(timeline.model) / observed, edges / length, baseline=None, color=colour(1), linewidth=0.8
     )
-    gaps = overlap([first, last], without=timeline.spans) / length
+    gaps = intersect_spans([first, last], without=timeline.spans) / length
     for start, end in gaps:
         axes.axvspan(start, end, color=_UNOBSERVED, linewidth=0)
     top = max(axes.get_ylim()[1], 1.1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.io.boris.project import Event
-from mmhen.structures.spans import as_spans, overlap
+from mmhen.structures.spans import as_spans, intersect_spans
 from mmhen.validation.agreement import Timeline
 from mmhen.validation.pairs import Pair
 
@@ -76,7 +76,9 @@ def lay_over(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) -> li
     states = [event for event in observation.events if event.behaviour in {*compared, *scope.unseen}]
     _refuse_unpaired(observation.name, states)
     unseen = _moved(pair, _spans(event for event in states if event.behaviour in scope.unseen), scope)
-    observed = overlap(_moved(pair, _scored_time(pair, scope), scope), recording.observed, without=unseen)
+    observed = intersect_spans(
+        _moved(pair, _scored_time(pair, scope), scope), recording.observed, without=unseen
+    )
     if np.diff(observed).sum() < 0.01:
         return []
     bouts = (
@@ -95,7 +97,10 @@ def lay_over(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) -> li
     single = unnamed and all(own.person.max() <= 1 for own in timelines.values())
     scored = scope.scored or ("any" if single and not scope.tracks and recording.birds != 1 else "every")
     if scored == "any":
-        timelines = {name: Timeline.of(overlap(a), overlap(b), observed) for name, (a, b) in sides.items()}
+        timelines = {
+            name: Timeline.of(intersect_spans(a), intersect_spans(b), observed)
+            for name, (a, b) in sides.items()
+        }
     whole = Timeline.joined(list(timelines.values()))
     _ask_about_time(pair, scope, whole)
     followed = max(1, len(subjects))
@@ -117,7 +122,7 @@ def _bouts(events: Iterable[Event]) -> np.ndarray:
     by_subject = defaultdict(list)
     for event in events:
         by_subject[event.subject].append(event)
-    parts = [overlap(_spans(own)) if subject else _spans(own) for subject, own in by_subject.items()]
+    parts = [intersect_spans(_spans(own)) if subject else _spans(own) for subject, own in by_subject.items()]
     return np.concatenate([as_spans(()), *parts])
 
 

@@ -8,11 +8,11 @@ from typing import get_args
 
 import numpy as np
 
-from mmhen.behaviour.saved import read_analysed
+from mmhen.behaviour.saved import read_analysis
 from mmhen.errors import InputError
 from mmhen.io.boris.project import read_boris
 from mmhen.io.files import atomic_folder, file_digest, refuse_foreign_folder, write_json
-from mmhen.structures.spans import overlap
+from mmhen.structures.spans import intersect_spans
 from mmhen.validation.agreement import Timeline, measure_agreement
 from mmhen.validation.pairs import Pair, listed, named, pair_behaviours, pair_observations
 from mmhen.validation.report import POOLED, AgreementReport, AgreementRow
@@ -49,7 +49,7 @@ def agree(
     analysis, boris_file = Path(analysis), Path(boris_file)
     out = analysis / "agreement" if out is None else Path(out)
     _check_options(scored, span, since_s, until_s, offset_s)
-    analysed = read_analysed(analysis)
+    analysed = read_analysis(analysis)
     refuse_foreign_folder(out, overwrite, _MARKER, (analysis, boris_file))
     scoring = read_boris(boris_file)
     pairs = pair_observations(scoring, analysed.recordings, observations or {}, aligned=offset_s is not None)
@@ -155,7 +155,9 @@ def _pooled(overlays: list[Overlay], notes: list[str]) -> list[AgreementRow]:
         timeline = Timeline.joined([own.timeline for own in parts])
         once_s = sum(
             np.diff(
-                overlap(np.concatenate([own.timeline.spans for own in parts if own.recording == name]))
+                intersect_spans(
+                    np.concatenate([own.timeline.spans for own in parts if own.recording == name])
+                )
             ).sum()
             for name in dict.fromkeys(own.recording for own in parts)
         )

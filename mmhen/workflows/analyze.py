@@ -11,7 +11,7 @@ import pandas as pd
 
 from mmhen.behaviour.folder import DETECTIONS, AnalysisFolder, is_analysis
 from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
-from mmhen.behaviour.jobs import FileJob, Job
+from mmhen.behaviour.jobs import DetectionJob, RecordingJob
 from mmhen.behaviour.measures import Measures
 from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.mot_source import MotSource
@@ -19,9 +19,9 @@ from mmhen.behaviour.study import Study, compared_column
 from mmhen.errors import InputError
 from mmhen.io.files import file_digest
 from mmhen.io.simulated import is_simulated
-from mmhen.io.tables import write_tidy
+from mmhen.io.tables import write_csv
 from mmhen.io.video.reader import is_video
-from mmhen.jobs.cluster import check_scheduler, on_a_worker, spread
+from mmhen.jobs.cluster import check_scheduler, map_jobs, run_on_worker
 from mmhen.progress import notice
 from mmhen.recordings.sheet import read_sheet
 from mmhen.structures import Detector, Recording
@@ -120,13 +120,16 @@ def analyze(
             elif not (resume or isinstance(model, Path)):
                 # Nothing tells whether an object in memory is the model that made them.
                 shutil.rmtree(source.folder, ignore_errors=True)
-            source = on_a_worker(source.described, scheduler, folder.path, str(source.model))
+            source = run_on_worker(source.described, scheduler, folder.path, str(source.model))
         behaviours, alone = chosen_behaviours(source.classes, settings.behaviours), len(recordings) == 1
-        jobs = [Job(one, source, settings, behaviours, zones, stage, alone, annotate) for one, zones in zoned]
+        jobs = [
+            RecordingJob(one, source, settings, behaviours, zones, stage, alone, annotate)
+            for one, zones in zoned
+        ]
         study = Study(_measure(jobs, scheduler, folder.path, inputs.unreadable), compared)
         summary = _summary(study, inputs, settings, source, behaviours)
         for name, parts in study.files().items():
-            write_tidy(stage.path / f"{name}.csv", parts)
+            write_csv(stage.path / f"{name}.csv", parts)
         if report:
             from mmhen.behaviour.report.page import write_behaviour_report
 
@@ -169,19 +172,21 @@ def _facts(recording: Recording) -> list[Any]:
     return [recording.name, recording.pen, recording.birds, recording.start, recording.columns, clips]
 
 
-def _measure(jobs: Sequence[Job], scheduler: str | None, out: Path, unreadable: list[str]) -> list[Measures]:
+def _measure(
+    jobs: Sequence[RecordingJob], scheduler: str | None, out: Path, unreadable: list[str]
+) -> list[Measures]:
     """Adds the problems of single files and recordings to `unreadable`, and goes on with the others."""
     for job in jobs:
         job.counted()  # a wrong exclusion must not wait for the model
     files, failed = [file for job in jobs for file in job.file_jobs()], set()
-    for file, error in spread(FileJob.run, files, scheduler, out, lambda file: str(file.clip.path)):
+    for file, error in map_jobs(DetectionJob.run, files, scheduler, out, lambda file: str(file.clip.path)):
         if isinstance(error, InputError):
             if not str(error).startswith(str(file.clip.path)):
                 raise error
             unreadable += error.problems
             failed.add(file.clip.path)
     jobs, measured = [replace(job, failed=frozenset(failed)) for job in jobs], []
-    for _, result in spread(Job.run, jobs, scheduler, out, lambda job: job.recording.name):
+    for _, result in map_jobs(RecordingJob.run, jobs, scheduler, out, lambda job: job.recording.name):
         if isinstance(result, InputError):
             unreadable += [problem for problem in result.problems if problem not in unreadable]
         else:

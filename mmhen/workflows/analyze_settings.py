@@ -7,8 +7,8 @@ from typing import Any
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.summary import fits
 from mmhen.errors import InputError
-from mmhen.io.files import plain
-from mmhen.recordings.time_range import Cut
+from mmhen.io.files import to_jsonable
+from mmhen.recordings.time_range import TimeRange
 from mmhen.structures.recording import LONGEST_S
 
 _RANGES = {
@@ -61,7 +61,7 @@ class Settings:
         kinds = {field.name: field.type for field in fields(cls)}
         if unknown := options.keys() - kinds.keys():
             raise TypeError(f"{min(unknown)} is no option. Choose from: {', '.join(kinds)}.")
-        given = plain({name: value for name, value in options.items() if value is not None})
+        given = to_jsonable({name: value for name, value in options.items() if value is not None})
         given |= {
             name: str(Path(given[name]).absolute()) for name in ("recordings", "zones") if name in given
         }
@@ -94,5 +94,5 @@ class Settings:
         return BoutRule(float(self.max_gap_s), float(self.min_bout_s))
 
     @property
-    def cut(self) -> Cut:
-        return Cut(self.since, self.until)
+    def cut(self) -> TimeRange:
+        return TimeRange(self.since, self.until)

@@ -15,15 +15,15 @@ import psutil
 
 from mmhen.errors import InputError
 from mmhen.inference.exported import ExportedModel
-from mmhen.inference.model import Model, in_order
+from mmhen.inference.model import Model, map_in_order
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.image import read_image
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.video.reader import is_video, read_video
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.recordings.media import find_media
 from mmhen.structures import Frame, Instances, Size
-from mmhen.workflows.models import in_tiles, load_model
+from mmhen.workflows.models import load_model, with_tiling
 
 STAGE_FRAMES = 20
 
@@ -56,7 +56,7 @@ def benchmark(
         raise InputError(f"--frames {frames}: give 1 or more.")
     files = find_media(list(map(Path, inputs)))
     loaded = load_model(model, device=device, runtime=runtime, parallel=True)
-    detector = in_tiles(loaded, tile, scale)
+    detector = with_tiling(loaded, tile, scale)
     counts: list[int] = []
 
     def find(read: Callable[[], Frame]) -> ResultEntry:
@@ -66,13 +66,13 @@ def benchmark(
         return ResultEntry(frame.name, birds)
 
     # The first frames compile the graph, and are not timed.
-    list(in_order(find, islice(_readers(files), 2 * detector.workers), detector.workers))
+    list(map_in_order(find, islice(_readers(files), 2 * detector.workers), detector.workers))
     counts.clear()
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder) / "results.json"
         start = time.perf_counter()
-        entries = in_order(find, islice(_readers(files), frames), detector.workers)
-        write_results(results, track(entries, "Timing", frames), detector.classes)
+        entries = map_in_order(find, islice(_readers(files), frames), detector.workers)
+        write_results(results, with_progress(entries, "Timing", frames), detector.classes)
         seconds = time.perf_counter() - start
         stage_ms = _time_stages(detector, _readers(files), min(frames, STAGE_FRAMES), results)
     name = loaded.runtime if isinstance(loaded, ExportedModel) else "torch"

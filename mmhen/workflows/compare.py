@@ -15,7 +15,7 @@ from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.labels import load_pixels
 from mmhen.io.results import read_results
 from mmhen.jobs.run import Run, is_run
-from mmhen.progress import notice, track
+from mmhen.progress import notice, with_progress
 from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.workflows.score import is_model, read_labelled_split, score_results
 from mmhen.workflows.test import predict_split
@@ -99,7 +99,7 @@ def compare(
 
     table = {
         name: merge_seeds([scored(path, thresholds.get(name)) for path in seeds])
-        for name, seeds in track(sources.items(), "Scoring")
+        for name, seeds in with_progress(sources.items(), "Scoring")
     }
     first_seeds = {name: predictions(seeds[0]) for name, seeds in sources.items()}
     scenes = [
@@ -125,7 +125,7 @@ def _read_all_results(paths: Sequence[Path], truth: LabelSet, names: Path | None
     """Before any model is run, and naming every bad file at once."""
     found = {}
     problems: list[str] = []
-    for path in track([path for path in paths if not is_model(path)], "Reading results"):
+    for path in with_progress([path for path in paths if not is_model(path)], "Reading results"):
         try:
             found[path] = _Found(truth.classes, read_results(path, truth, names))
         except InputError as error:

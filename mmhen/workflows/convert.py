@@ -7,16 +7,16 @@ from pathlib import Path
 from mmhen.errors import InputError
 from mmhen.io.files import (
     atomic_folder,
+    check_record_version,
     file_digest,
     read_json,
     refuse_existing,
     refuse_foreign_folder,
-    refuse_newer_record,
     visible_files,
     write_json,
 )
 from mmhen.io.labels import FORMATS, Format, has_pixels, read_labels, write_label_file, write_labels
-from mmhen.io.labels.unreadable import decode_each, leave_out
+from mmhen.io.labels.unreadable import drop_unreadable, map_images
 from mmhen.structures import LabelSet
 
 _MARKER, _VERSION = ".mmhen-convert", 1
@@ -69,8 +69,8 @@ def convert(
     if is_folder:
         inputs += tuple({image.parent for image in images})
         with atomic_folder(out, overwrite, _MARKER, inputs) as folder:
-            _, faults = decode_each(list(filter(has_pixels, found.images)), lambda *_: None)
-            found = leave_out(found, faults)
+            _, faults = map_images(list(filter(has_pixels, found.images)), lambda *_: None)
+            found = drop_unreadable(found, faults)
             remarks = write_labels(found, to, folder)
             write_json(folder / _MARKER, {"version": _VERSION, "labels": _label_digests(folder)})
     else:
@@ -88,7 +88,7 @@ def _refuse_to_lose_work(folder: Path) -> None:
     if not (folder / _MARKER).is_file():
         return
     record = read_json(folder / _MARKER)
-    refuse_newer_record(record, _VERSION, folder)
+    check_record_version(record, _VERSION, folder)
     written = record.get("labels", {}) if isinstance(record, dict) else {}
     if changed := [name for name, digest in _label_digests(folder).items() if written.get(name) != digest]:
         raise InputError(

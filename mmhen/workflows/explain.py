@@ -9,7 +9,7 @@ import numpy as np
 
 from mmhen.engine.explain.figure import FIGURE_SUFFIXES, Maps, plot_explanations
 from mmhen.errors import InputError
-from mmhen.inference.scale import ScaleWatch
+from mmhen.inference.scale import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.files import refuse_existing, visible_files
 from mmhen.io.image import is_image, read_image
@@ -17,10 +17,10 @@ from mmhen.io.labels.dataset import read_split
 from mmhen.io.model.exported import is_exported
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import read_picture
-from mmhen.jobs.run import Run, checkpoint_of, is_run
+from mmhen.jobs.run import Run, find_checkpoint, is_run
 from mmhen.progress import progress_bar
 from mmhen.structures import Instances
-from mmhen.workflows.models import in_tiles
+from mmhen.workflows.models import with_tiling
 
 MAX_IMAGES = 12
 LONGEST_SIDE = 1024
@@ -58,7 +58,7 @@ def explain(
     """
     out, runs = Path(out), list(dict.fromkeys(map(Path, models)))
     _check_options(runs, out, threshold)
-    checkpoints = [checkpoint_of(run) for run in runs]
+    checkpoints = [find_checkpoint(run) for run in runs]
     files = _image_files(list(map(Path, images))) if images else _test_images(checkpoints[0])
     if out.resolve() in [file.resolve() for file in files]:
         raise InputError(f"{out}: is one of the input images. Choose another --out.")
@@ -78,9 +78,9 @@ def explain(
                     f"--class {class_name}: {run} has no such class. "
                     f"Choose from {', '.join(detector.classes)}."
                 )
-            maps[name], runner = {}, in_tiles(detector, tile, scale)
+            maps[name], runner = {}, with_tiling(detector, tile, scale)
             tiled = runner if isinstance(runner, TiledModel) else None
-            watch = ScaleWatch(detector.card, None)
+            watch = ScaleMonitor(detector.card, None)
             for image, file in zip(shown, files, strict=True):
                 pixels = read_picture(file, ThermalOptions(), detector.card.grey_range)
                 if not tiled:

@@ -12,10 +12,10 @@ from mmhen.inference.exported import ExportedModel
 from mmhen.inference.quantize import quantize_graph
 from mmhen.io.files import refuse_existing
 from mmhen.io.labels.dataset import read_split
-from mmhen.io.labels.grey_range import picture_to_score
-from mmhen.io.model.exported import Exported, is_exported, write_exported
-from mmhen.jobs.run import checkpoint_of
-from mmhen.progress import notice, track
+from mmhen.io.labels.grey_range import load_model_input
+from mmhen.io.model.exported import ExportedFile, is_exported, write_exported
+from mmhen.jobs.run import find_checkpoint
+from mmhen.progress import notice, with_progress
 from mmhen.structures import Frame, LabelSet
 from mmhen.workflows.score import read_labelled_split
 from mmhen.workflows.test import trained_on
@@ -46,9 +46,9 @@ def export(
         raise InputError("--data: serves only to calibrate --int8. Add that option, or leave --data out.")
     refuse_existing(out, overwrite)
     detector = load_detector(model, "cpu")
-    exported = Exported(detector.card, export_graph(detector.model, model))
+    exported = ExportedFile(detector.card, export_graph(detector.model, model))
     if int8:
-        exported = _try_int8(exported, Path(data) if data else trained_on(checkpoint_of(model)))
+        exported = _try_int8(exported, Path(data) if data else trained_on(find_checkpoint(model)))
     write_exported(out, exported)
     return out
 
@@ -59,15 +59,15 @@ class _Trial:
     seconds: float
 
 
-def _try_int8(exported: Exported, data: Path) -> Exported:
+def _try_int8(exported: ExportedFile, data: Path) -> ExportedFile:
     validation = read_labelled_split(data, "val").with_classes(exported.card.classes)
     images, model = read_split(data, "train").images, ExportedModel(exported, parallel=False)
     spread = images[:: -(-len(images) // CALIBRATION_IMAGES) or 1]
     if not spread:
         raise InputError(f"{data}: has no training images to calibrate on. Give --data a prepared data set.")
     examples = (
-        model.inputs(model.fit(picture_to_score(image, model.card.grey_range)), model.threshold)
-        for image in track(spread, "Calibrating")
+        model.inputs(model.fit(load_model_input(image, model.card.grey_range)), model.threshold)
+        for image in with_progress(spread, "Calibrating")
     )
     small = replace(exported, graph=quantize_graph(exported.graph, examples))
     before, after = _validate(model, validation), _validate(ExportedModel(small, parallel=False), validation)
@@ -82,8 +82,8 @@ def _try_int8(exported: Exported, data: Path) -> Exported:
 
 def _validate(model: ExportedModel, validation: LabelSet) -> _Trial:
     found, seconds = {}, 0.0
-    for image in track(validation.images, "Validating"):
-        frame = Frame(image.name, picture_to_score(image, model.card.grey_range))
+    for image in with_progress(validation.images, "Validating"):
+        frame = Frame(image.name, load_model_input(image, model.card.grey_range))
         found[image.name] = model.detect(frame, SCORE_FLOOR)
         # The call above has compiled the graph for this size.
         start = time.perf_counter()

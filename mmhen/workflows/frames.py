@@ -12,26 +12,26 @@ from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
 from mmhen.io.files import (
     atomic_folder,
-    plain,
+    check_record_version,
     quick_digest,
     read_json,
-    refuse_newer_record,
+    to_jsonable,
     visible_files,
     write_json,
 )
 from mmhen.io.image import write_image
-from mmhen.io.names import folded
+from mmhen.io.names import fold_case
 from mmhen.io.partials import clear_leftovers, move
 from mmhen.io.tables import write_rows
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.sequence import SequenceFrame, decode_sequence, sequence_info
-from mmhen.io.thermal.stills import refuse_optics, write_drawn
+from mmhen.io.thermal.stills import check_no_optics, write_thermal_png
 from mmhen.io.video.reader import DecodedFrame, decode_video, video_info
 from mmhen.prepare.frames.keyframes import KeyFrameRule, Pick, Picker
 from mmhen.prepare.frames.names import PLOT_ENDING, RECORD, frame_name
 from mmhen.prepare.frames.plot import plot_differences
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.recordings.media import is_footage
 from mmhen.structures import Size
 
@@ -121,8 +121,8 @@ def _folder_names(videos: Sequence[Path]) -> dict[Path, str]:
     """The file's stem, with as much of its path as it takes to tell namesakes apart."""
     names = {video: video.stem.strip(". ") or "video" for video in videos}
     for with_suffix in (False, True):
-        uses = Counter(map(folded, names.values()))
-        paths = {video: video.resolve() for video, name in names.items() if uses[folded(name)] > 1}
+        uses = Counter(map(fold_case, names.values()))
+        paths = {video: video.resolve() for video, name in names.items() if uses[fold_case(name)] > 1}
         for video, path in paths.items():
             shared = [other.parent for other in paths.values() if other.anchor == path.anchor]
             folders = path.parent.relative_to(os.path.commonpath(shared)).parts
@@ -137,10 +137,10 @@ def _one_video(
     if is_sequence(video):
         info, decoded = sequence_info(video), decode_sequence(video, thermal)
     else:
-        refuse_optics(video, thermal)
+        check_no_optics(video, thermal)
         info, decoded = video_info(video), decode_video(video)
     optics = {option[2:]: getattr(thermal, option[2:]) for option in thermal.optics}
-    settings = plain(asdict(rule) | {"suffix": suffix} | optics)
+    settings = to_jsonable(asdict(rule) | {"suffix": suffix} | optics)
     record: dict[str, Any] = {"version": _VERSION, "source": quick_digest(video), "settings": settings}
     if (folder / RECORD).is_file():
         earlier = _read_record(folder / RECORD)
@@ -152,7 +152,7 @@ def _one_video(
     picker = Picker(rule, info.size, video)
     with atomic_folder(folder, overwrite, RECORD, (video,)) as partial, ThreadPoolExecutor(1) as writer:
         shelf = _Shelf(partial, folder.name, suffix, info.size, writer)
-        decoded = track(decoded, video.name, info.frames or info.duration_s * info.fps or None)
+        decoded = with_progress(decoded, video.name, info.frames or info.duration_s * info.fps or None)
         for frame in decoded:
             picked, withdrawn = picker.offer(frame)
             if picked:
@@ -178,7 +178,7 @@ def _one_video(
 
 def _read_record(path: Path) -> dict[str, Any]:
     record = read_json(path)
-    refuse_newer_record(record, _VERSION, path)
+    check_record_version(record, _VERSION, path)
     match record:
         case {
             "times_s": dict(),
@@ -251,7 +251,7 @@ class _Shelf:
             self.wait()
             # On another thread, or the decoder would stand still meanwhile.
             if isinstance(oldest, SequenceFrame):
-                self._writing = self._writer.submit(write_drawn, self.path(oldest), oldest.grid)
+                self._writing = self._writer.submit(write_thermal_png, self.path(oldest), oldest.grid)
             else:
                 self._writing = self._writer.submit(write_image, self.path(oldest), oldest.pixels())
 

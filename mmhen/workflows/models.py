@@ -10,7 +10,7 @@ from mmhen.inference.model import Model
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.files import file_digest
 from mmhen.io.model.exported import is_exported, read_exported
-from mmhen.jobs.run import checkpoint_of
+from mmhen.jobs.run import find_checkpoint
 from mmhen.structures import Detector
 
 
@@ -40,7 +40,7 @@ def load_model(
     return load_detector(path, device, Path(config) if config else None, parallel)
 
 
-def in_tiles(model: Model, tile: bool, scale: float | None) -> Model | TiledModel:
+def with_tiling(model: Model, tile: bool, scale: float | None) -> Model | TiledModel:
     """A `scale` implies tiles."""
     if scale is None:
         return TiledModel(model) if tile else model
@@ -55,7 +55,7 @@ def check_threshold(threshold: float | None) -> None:
 def model_digest(model: Path | Detector) -> str:
     """What tells a model from others without opening it. Little does, of an object in memory."""
     if isinstance(model, Path):
-        return file_digest(checkpoint_of(model))
+        return file_digest(find_checkpoint(model))
     return f"{type(model).__name__}:{','.join(model.classes)}:{model.threshold}"
 
 
@@ -75,7 +75,7 @@ class ModelChoice:
         if isinstance(model, Path):
             model = loaded_model(model, self.digest, self.device, self.runtime)
         if isinstance(model, Model):
-            return in_tiles(model, self.tile, self.scale)
+            return with_tiling(model, self.tile, self.scale)
         if self.tile or self.scale:
             raise InputError("Tiles need one of mmhen's own models. Leave out `tile` and `scale`.")
         return model

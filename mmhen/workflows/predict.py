@@ -15,10 +15,10 @@ from mmhen.io.files import atomic_folder, claimed_folder, digest_if_readable
 from mmhen.io.image import is_image
 from mmhen.io.labels import Format, write_labels
 from mmhen.io.thermal import ThermalOptions
-from mmhen.progress import notice, track
+from mmhen.progress import notice, with_progress
 from mmhen.recordings.media import find_media, is_footage
 from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
-from mmhen.workflows.models import check_threshold, in_tiles, load_model, model_digest
+from mmhen.workflows.models import check_threshold, load_model, model_digest, with_tiling
 
 LABEL_TOOLS = {"labelme": "", "via": "via_project.json"}
 
@@ -71,7 +71,7 @@ def predict(
     weights = None if isinstance(model, Model) else Path(model)
     if not isinstance(model, Model):
         model = load_model(model, device=device, config=config, runtime=runtime, parallel=True)
-    detector, threshold = in_tiles(model, tile, scale), threshold or model.threshold
+    detector, threshold = with_tiling(model, tile, scale), threshold or model.threshold
     options = {
         "threshold": threshold,
         "scale": getattr(detector, "scale", None),
@@ -84,7 +84,7 @@ def predict(
     }
     digests = {
         name: digest_if_readable(path)
-        for name, path in track(files.items(), "Listing the inputs", len(files))
+        for name, path in with_progress(files.items(), "Listing the inputs", len(files))
     }
 
     with claimed_folder(out):

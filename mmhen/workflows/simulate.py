@@ -11,7 +11,7 @@ from mmhen.io.labels.dataset import write_annotations
 from mmhen.io.labels.via_writer import write_via
 from mmhen.io.simulated import MARKER
 from mmhen.io.video.writer import VideoWriter
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.simulate import cages, pens
 from mmhen.simulate.cage_flock import SETTLED_S, SPELL_S
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Size
@@ -36,7 +36,7 @@ def simulate_cages(
     images, number = [], 0
     with atomic_folder(Path(folder), overwrite, MARKER) as out:
         for part, (split, count) in enumerate(zip(SPLITS, frames, strict=True)):
-            for index in track(range(count), f"Simulating {split} frames"):
+            for index in with_progress(range(count), f"Simulating {split} frames"):
                 cage_index, spell = divmod(index, _FRAMES_PER_CAGE)
                 if spell == 0:
                     cage, number = cages.Cage(Size(*size), _scene_seed(seed, part, cage_index)), number + 1
@@ -65,7 +65,7 @@ def simulate_cage_video(
     # Half of a short clip shows the hens settled, and the rest their first walk.
     start_s = max(0, SETTLED_S - seconds / 2)
     with VideoWriter(Path(path), size) as video:
-        for index in track(range(math.ceil(seconds * fps)), "Simulating video"):
+        for index in with_progress(range(math.ceil(seconds * fps)), "Simulating video"):
             video.write(cage.frame(start_s + index / fps).pixels, index / fps)
     return Path(path)
 
@@ -87,7 +87,7 @@ def simulate_preening(
         for day, count in enumerate(frames, 1):
             pen = pens.Pen(Size(*size), _scene_seed(seed, day), count * _PEN_FRAME_GAP_S, birds)
             images, here = [], out / f"day{day}"
-            for index in track(range(count), f"Simulating day {day}"):
+            for index in with_progress(range(count), f"Simulating day {day}"):
                 frame, path = pen.frame(index * _PEN_FRAME_GAP_S), here / f"{index:04}.png"
                 write_image(path, frame.pixels)
                 images.append(LabelledImage(path.name, frame.instances, path))

@@ -19,9 +19,9 @@ from mmhen.structures import Detector
 from mmhen.temperature.episodes import AlertRules
 from mmhen.temperature.folder import Store, settings_of
 from mmhen.temperature.inputs import MARKER, describe, find_files, without_pictures_of_matrices
-from mmhen.temperature.jobs import Job, measure_jobs
+from mmhen.temperature.jobs import TemperatureJob, measure_jobs
 from mmhen.temperature.labels import labelled_birds
-from mmhen.temperature.measure import Measuring
+from mmhen.temperature.measure import MeasureOptions
 from mmhen.temperature.results import ResultWriter, Temperatures
 from mmhen.temperature.tracks import read_cages
 from mmhen.workflows.models import ModelChoice, check_threshold, loaded_model, model_digest, refuse_to_send
@@ -65,7 +65,7 @@ def temperature(
     out, paths, rules = Path(out), tuple(map(Path, inputs)), rules or AlertRules()
     label_paths = [Path(labels)] if isinstance(labels, str | Path) else list(map(Path, labels))
     sheet, zones = (Path(path) if path else None for path in (recordings, zones))
-    measuring = Measuring(
+    measuring = MeasureOptions(
         thermal or ThermalOptions(), sample_fps, margin, threshold, tuple(groups), tuple(skip)
     )
     model = Path(model) if isinstance(model, str) else model
@@ -122,7 +122,7 @@ def temperature(
             title, its_zones = f"{number} of {len(pending)}: {names[0]}", sources[names[0]].zones
             its_files = {name: files[name] for name in names}
             birds = {name: drawn[name] for name in names if name in drawn}
-            jobs.append(Job(title, shelf, its_files, measuring, classes, its_zones, choice, birds))
+            jobs.append(TemperatureJob(title, shelf, its_files, measuring, classes, its_zones, choice, birds))
         unfinished = measure_jobs(jobs, detector, scheduler, out) if jobs else []
 
         outcomes = {shelf: outcome for shelf in store.shelves if (outcome := shelf.outcome)}
@@ -144,7 +144,7 @@ def temperature(
 
 
 def _check_options(
-    measuring: Measuring, interval_s: float | None, model: bool, labels: bool, tiled: bool
+    measuring: MeasureOptions, interval_s: float | None, model: bool, labels: bool, tiled: bool
 ) -> None:
     problems = [
         f"{option} {value:g}: give a number above 0."
@@ -163,7 +163,7 @@ def _check_options(
         raise InputError(*problems)
 
 
-def _check_classes(measuring: Measuring, classes: Sequence[str]) -> None:
+def _check_classes(measuring: MeasureOptions, classes: Sequence[str]) -> None:
     stated = [("--group", name) for name in measuring.groups] + [("--skip", name) for name in measuring.skip]
     if unknown := [f"{option} {name}" for option, name in stated if name not in classes]:
         raise InputError(*(f"{place}: is no class. Choose from {', '.join(classes)}." for place in unknown))

@@ -13,12 +13,12 @@ from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.evaluation.scorer import Scores, score
 from mmhen.io.files import file_digest, read_json, write_json
 from mmhen.io.labels.assemble import COCO_IDS
-from mmhen.io.labels.dataset import read_split, splits_of
-from mmhen.io.labels.grey_range import picture_to_score, refuse_other_mapping
+from mmhen.io.labels.dataset import list_splits, read_split
+from mmhen.io.labels.grey_range import check_grey_range, load_model_input
 from mmhen.io.model.exported import is_exported, read_exported
 from mmhen.io.results import ResultEntry, read_results, write_results
-from mmhen.jobs.run import Run, checkpoint_of, is_run
-from mmhen.progress import notice, track
+from mmhen.jobs.run import Run, find_checkpoint, is_run
+from mmhen.progress import notice, with_progress
 from mmhen.structures import Frame, Instances, LabelSet, ModelCard
 from mmhen.workflows.models import load_model
 from mmhen.workflows.score import read_labelled_split
@@ -66,7 +66,7 @@ def predict_split(
     config: Path | None = None,
 ) -> SplitPredictions:
     """A run folder keeps the result under `predictions/`, and reuses it while nothing has changed."""
-    checkpoint = checkpoint_of(model)
+    checkpoint = find_checkpoint(model)
     data = data or trained_on(checkpoint)
     truth = read_labelled_split(data, split)
     cache = None
@@ -85,7 +85,7 @@ def predict_split(
             )
 
     detector = load_model(checkpoint, device=device, config=config)
-    refuse_other_mapping(truth, detector.card.grey_range, data)
+    check_grey_range(truth, detector.card.grey_range, data)
     if split != "train":
         _refuse_seen_images(detector.card, model, truth, data)
     # The data's order of classes, so that models with different orders can stand in one table.
@@ -93,8 +93,8 @@ def predict_split(
     truth.with_classes(detector.classes)
     truth = truth.with_classes(classes)
     predictions, seconds = {}, 0.0
-    for index, image in enumerate(track(truth.images, "Predicting")):
-        frame = Frame(image.name, picture_to_score(image, detector.card.grey_range))
+    for index, image in enumerate(with_progress(truth.images, "Predicting")):
+        frame = Frame(image.name, load_model_input(image, detector.card.grey_range))
         if index == 0:
             detector.detect(frame)  # The first call is slow, and is not timed.
         start = time.perf_counter()
@@ -139,7 +139,7 @@ def _refuse_seen_images(card: ModelCard, model: Path, truth: LabelSet, data: Pat
     seen = {file_digest(image.path) for image in truth.images} & set(card.seen)
     if not seen:
         return
-    trains_here = "train" in splits_of(data) and seen <= {
+    trains_here = "train" in list_splits(data) and seen <= {
         file_digest(image.path) for image in read_split(data, "train").images
     }
     if not trains_here:

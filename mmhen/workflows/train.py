@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import mmhen
-from mmhen.engine import checks, training
-from mmhen.engine import distributed as team
+from mmhen.engine import checks, distributed, training
 from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
 from mmhen.engine.runner import BirdRunner
 from mmhen.errors import InputError
@@ -49,10 +48,10 @@ def train(
         raise InputError(f"--epochs {epochs:g}: must be more than 0.")
     if resume and overwrite:
         raise InputError("--resume goes on with a run and --overwrite replaces it. Pass one of the two.")
-    with team.joined(launcher, device) as target, ExitStack() as held:
-        first, processes = team.is_first(), team.size()
+    with distributed.process_group(launcher, device) as target, ExitStack() as held:
+        first, processes = distributed.is_main_process(), distributed.world_size()
         # Nothing is written before every process has looked at the run folder.
-        with team.together():
+        with distributed.sync_errors():
             path = find_config(Path(config or DEFAULT_CONFIG))
             settings = load_config(path, cfg_options)
             folder = Path(data) if data else data_folder(settings)
@@ -79,7 +78,7 @@ def train(
             if first and not finished:
                 checks.check_cost(settings, device, train_all=weights == "none")
                 checks.refuse_unreadable_images(labels)
-        team.refuse_unless_alike(
+        distributed.check_same_on_all_ranks(
             (asked, finished, resuming and run.last.exists()),
             f"{run.folder}: the processes do not all see the same run, data set and options. Give each the "
             "same command, and folders that every machine has.",
@@ -88,18 +87,18 @@ def train(
             notice(f"{run.folder}: has already finished.")
             return run
 
-        with team.together():
+        with distributed.sync_errors():
             model, state = training.build_model(settings), None
             if resuming and run.last.exists():
-                card, state = training.restore(model, run)
+                card, state = training.restore_training(model, run)
             else:
                 card = training.new_card(path.stem, settings)
                 card = replace(card, seen=seen, grey_range=grey_range_of(labels))
-                used = training.start(model, settings, weights, substitute_weights)
+                used = training.load_initial_weights(model, settings, weights, substitute_weights)
                 notice(
                     f"Starting weights: {used['source']}" + (f" ({used['note']})." if used["note"] else ".")
                 )
-        with team.together():
+        with distributed.sync_errors():
             if first and state is None:
                 # Only now that nothing more can be refused does an earlier run give way.
                 run.begin(
@@ -127,8 +126,8 @@ def _fit(runner: BirdRunner, data: Path) -> None:
     """The runner must be gone before the processes part."""
     run = runner.run
     runner.fit(after_validation=lambda: plot_history(run.history(), run.curves))
-    with team.together():
-        if team.is_first():
+    with distributed.sync_errors():
+        if distributed.is_main_process():
             _finish(run, runner, data)
 
 

@@ -18,7 +18,7 @@ from mmengine.runner.checkpoint import get_torchvision_models
 from mmengine.structures import InstanceData
 
 from mmhen.engine.checkpoint import refuse_unknown_parts
-from mmhen.engine.config import CONFIGS, fit_to_data, inner_dataset, load_config, nodes
+from mmhen.engine.config import CONFIGS, fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.detector import TorchDetector
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.engine.training import new_card
@@ -298,7 +298,7 @@ def test_the_default_weights_are_those_of_the_rows_own_backbone(name):
 
 def shrunk(config):
     """A small input and few proposals. All else is the row's own."""
-    for node in nodes([config.train_dataloader, config.test_dataloader]):
+    for node in walk_config([config.train_dataloader, config.test_dataloader]):
         if node.get("type") == "Resize" and "scale" in node:
             node["scale"] = (64, 64)
     if "rpn" in config.model.test_cfg:

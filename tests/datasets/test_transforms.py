@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mmhen.datasets.copy_paste import Donors
+from mmhen.datasets.copy_paste import CopyPastePool
 from mmhen.datasets.transforms import LoadBirds, PaperAugment, PasteBirds, RandomView
 from mmhen.imaging.augment import AUGMENTATIONS, augment
 from mmhen.io.image import write_image
@@ -81,7 +81,7 @@ def pasted(tmp_path, class_count, seed):
     for mask in birds.masks:
         source[mask.to_pixels(SIZE)] = 120
     write_image(tmp_path / "donor.png", source)
-    donors = Donors.of(LabelSet(("a", "b"), (LabelledImage("donor", birds, tmp_path / "donor.png"),)))
+    donors = CopyPastePool.of(LabelSet(("a", "b"), (LabelledImage("donor", birds, tmp_path / "donor.png"),)))
     np.random.seed(seed)  # noqa: NPY002
     return PasteBirds(3)(sample(class_count) | {"donors": donors, "scale_factor": (1, 1)})
 
@@ -108,7 +108,7 @@ def test_pasted_birds_lie_under_their_masks_and_touch_others_only_with_one_class
 
 def test_nothing_is_pasted_where_birds_are_always_shown_alone(tmp_path):
     def donors(birds):
-        return Donors.of(LabelSet(("a", "b"), (LabelledImage("a", birds, tmp_path / "a.png"),))).images
+        return CopyPastePool.of(LabelSet(("a", "b"), (LabelledImage("a", birds, tmp_path / "a.png"),))).images
 
     assert donors(scene()[1])
     assert not donors(scene()[1][:1])

@@ -7,7 +7,7 @@ import torch
 from mmengine import ConfigDict
 
 from mmhen.engine.checkpoint import refuse_unknown_parts
-from mmhen.engine.config import CONFIGS, find_config, fit_to_data, inner_dataset, load_config, nodes
+from mmhen.engine.config import CONFIGS, find_config, fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.cost import estimate_cost
 from mmhen.engine.fit_birds import fit_anchors
 from mmhen.engine.schedule import RunLengthLR
@@ -41,7 +41,7 @@ def test_the_data_sets_every_loader_and_head():
         dataset = inner_dataset(config[f"{split}_dataloader"])
         assert (Path(dataset.data_root), dataset.split) == (DATA.resolve(), split)
         assert dataset.metainfo.classes == ("hen", "rooster")
-    assert [node["num_classes"] for node in nodes(config.model) if "num_classes" in node] == [2, 2]
+    assert [node["num_classes"] for node in walk_config(config.model) if "num_classes" in node] == [2, 2]
 
 
 def test_a_dense_flock_widens_the_detection_limits():

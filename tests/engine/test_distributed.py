@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 import torch
 
-from mmhen.engine import distributed as team
+from mmhen.engine import distributed
 from mmhen.errors import InputError
 
 SRUN = {"SLURM_PROCID": "0", "SLURM_STEP_ID": "0", "SLURM_STEP_TASKS_PER_NODE": "4(x12),3"}
@@ -17,7 +17,7 @@ def calls(monkeypatch):
     calls = []
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    monkeypatch.setattr(team.dist, "init_dist", lambda *_, **__: calls.append("join"))
+    monkeypatch.setattr(distributed.dist, "init_dist", lambda *_, **__: calls.append("join"))
     monkeypatch.setattr(torch.distributed, "destroy_process_group", lambda: calls.append("leave"))
     for name, value in SRUN.items():
         monkeypatch.setenv(name, value)
@@ -26,7 +26,7 @@ def calls(monkeypatch):
 
 @pytest.mark.parametrize(("failure", "expected"), [(None, ["join", "leave"]), (MemoryError, ["join"])])
 def test_a_process_that_fails_alone_does_not_wait_for_the_others(calls, failure, expected):
-    with suppress(MemoryError), team.joined("slurm", "cuda"):
+    with suppress(MemoryError), distributed.process_group("slurm", "cuda"):
         if failure:
             raise failure
     assert calls == expected
@@ -34,7 +34,7 @@ def test_a_process_that_fails_alone_does_not_wait_for_the_others(calls, failure,
 
 def test_a_batch_script_without_srun_is_refused(calls, monkeypatch):
     monkeypatch.delenv("SLURM_STEP_ID")
-    with pytest.raises(InputError, match="as in: srun"), team.joined("slurm", "cuda"):
+    with pytest.raises(InputError, match="as in: srun"), distributed.process_group("slurm", "cuda"):
         pass
 
 
@@ -42,6 +42,6 @@ def test_more_tasks_than_gpus_on_any_machine_are_refused(calls, monkeypatch):
     monkeypatch.setenv("SLURM_STEP_TASKS_PER_NODE", "1,7")
     with (
         pytest.raises(InputError, match="7 processes, and this one sees 4 GPUs"),
-        team.joined("slurm", "cuda"),
+        distributed.process_group("slurm", "cuda"),
     ):
         pass

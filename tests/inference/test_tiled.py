@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmhen.imaging.overlap import mask_iou
-from mmhen.inference.model import Model, in_order
-from mmhen.inference.scale import ScaleWatch
+from mmhen.inference.model import Model, map_in_order
+from mmhen.inference.scale import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.structures import Frame, Instances, Mask, ModelCard
 
@@ -76,7 +76,7 @@ def test_birds_found_at_a_scale_are_returned_in_the_frames_own_pixels():
     ],
 )
 def test_birds_are_never_taken_out_of_the_models_range_without_a_word(capsys, size, side, scale, advice):
-    watch = ScaleWatch(CARD, scale)
+    watch = ScaleMonitor(CARD, scale)
     watch.see("pen.jpg", Instances.of(size, [0] * 30, boxes=[[0, 0, side, side]] * 30))
     watch.finish()
     said = capsys.readouterr().err
@@ -85,6 +85,6 @@ def test_birds_are_never_taken_out_of_the_models_range_without_a_word(capsys, si
 
 def test_work_on_threads_keeps_its_order_and_reads_only_a_little_ahead():
     items = iter(range(1000))
-    results = in_order(lambda number: -number, items, workers=2)
+    results = map_in_order(lambda number: -number, items, workers=2)
     assert [next(results) for _ in range(5)] == [0, -1, -2, -3, -4]
     assert next(items) < 12

@@ -8,7 +8,7 @@ from distributed import LocalCluster
 
 from mmhen.errors import InputError
 from mmhen.jobs import cluster as module
-from mmhen.jobs.cluster import check_scheduler, spread
+from mmhen.jobs.cluster import check_scheduler, map_jobs
 from mmhen.progress import notice
 
 
@@ -31,7 +31,7 @@ def test_workers_give_what_one_process_gives_and_say_the_same(cluster, read, tmp
     for name in "ac":
         Path(name).write_text(name * 2)
     for scheduler in None, cluster.address:
-        first, lost, last = spread(read, "abc", scheduler, tmp_path, str)
+        first, lost, last = map_jobs(read, "abc", scheduler, tmp_path, str)
         assert (first, last) == (("a", "aa"), ("c", "cc"))
         assert lost[1].problems == ("b: is missing.", "Put it back.")
         assert "read a\nread c\n" in capsys.readouterr().err
@@ -51,7 +51,7 @@ def test_a_job_that_kills_every_worker_is_named_and_those_beside_it_are_done(rea
         # Otherwise Dask would try it on four workers in turn.
         local.scheduler.allowed_failures = 0
         jobs = ["poison", str(tmp_path / "a")]
-        (_, lost), (_, done) = spread(slowly, jobs, local.scheduler_address, tmp_path, str)
+        (_, lost), (_, done) = map_jobs(slowly, jobs, local.scheduler_address, tmp_path, str)
     assert (str(lost).startswith("poison: each worker that began it died"), done) == (True, "aa")
 
 
@@ -60,18 +60,18 @@ def test_a_cluster_that_stops_is_one_line(read, tmp_path, monkeypatch):
     # The notice that there is no worker is the moment to stop.
     monkeypatch.setattr(module, "notice", lambda _: local.close())
     with pytest.raises(InputError, match="has stopped"):
-        list(spread(read, "a", local.scheduler_address, tmp_path, str))
+        list(map_jobs(read, "a", local.scheduler_address, tmp_path, str))
 
 
 def test_a_folder_that_the_workers_do_not_see_is_refused(cluster, read, tmp_path):
     with pytest.raises(InputError, match="a worker does not see this folder"):
-        list(spread(read, "a", cluster.address, tmp_path / "elsewhere", str))
+        list(map_jobs(read, "a", cluster.address, tmp_path / "elsewhere", str))
 
 
 def test_a_worker_with_another_release_is_refused(cluster, read, tmp_path, monkeypatch):
     monkeypatch.setattr(module, "__version__", "0.0")
     with pytest.raises(InputError, match="Install the same on every machine"):
-        list(spread(read, "a", cluster.address, tmp_path, str))
+        list(map_jobs(read, "a", cluster.address, tmp_path, str))
 
 
 def test_an_address_without_a_scheduler_is_refused(monkeypatch):

@@ -4,14 +4,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmhen.prepare.split.assign import FREE, deal
+from mmhen.prepare.split.assign import FREE, assign_splits
 
 SHARES = np.array([7.0, 2, 1])
 
 
 def dealt(sizes, holds=None, seed=0, **options):
     holds = np.ones((len(sizes), 1), bool) if holds is None else np.array(holds)
-    return deal(np.array(sizes), holds, SHARES, np.full(len(sizes), FREE), seed, **options)
+    return assign_splits(np.array(sizes), holds, SHARES, np.full(len(sizes), FREE), seed, **options)
 
 
 def test_ten_equal_cages_are_split_seven_two_one():

@@ -6,7 +6,7 @@ import pytest
 from mmhen.errors import InputError
 from mmhen.recordings.clock import clock_in_name
 from mmhen.recordings.sheet import match_rows, read_sheet
-from mmhen.recordings.time_range import Cut
+from mmhen.recordings.time_range import TimeRange
 
 MORNING = datetime(2025, 3, 14, 6, 30)
 
@@ -92,12 +92,16 @@ def test_a_running_number_is_no_clock_time(name):
 
 
 def test_a_time_of_day_cuts_every_day():
-    assert Cut("08:00", "9:00").spans(MORNING, 2 * 86_400) == [(5400, 9000), (91_800, 95_400)]
-    assert Cut("22:00", "07:00").spans(MORNING, 86_400) == [(0, 1800), (55_800, 88_200)]
+    assert TimeRange("08:00", "9:00").spans(MORNING, 2 * 86_400) == [(5400, 9000), (91_800, 95_400)]
+    assert TimeRange("22:00", "07:00").spans(MORNING, 86_400) == [(0, 1800), (55_800, 88_200)]
 
 
 def test_other_cuts_count_from_the_start():
-    assert Cut("10min", "2025-03-14 07:00").spans(MORNING, 7200) == [(600, 1800)]
-    assert Cut("00:10:00").spans(MORNING, 7200) == Cut("0:10:00").spans(None, 7200) == [(600, math.inf)]
+    assert TimeRange("10min", "2025-03-14 07:00").spans(MORNING, 7200) == [(600, 1800)]
+    assert (
+        TimeRange("00:10:00").spans(MORNING, 7200)
+        == TimeRange("0:10:00").spans(None, 7200)
+        == [(600, math.inf)]
+    )
     with pytest.raises(InputError, match="--start"):
-        Cut("06:00").spans(None, 7200)
+        TimeRange("06:00").spans(None, 7200)

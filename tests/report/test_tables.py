@@ -13,7 +13,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mmhen.io.tables import as_text, from_text, write_rows, write_tidy
+from mmhen.io.tables import escape_formula, unescape_formula, write_csv, write_rows
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
@@ -51,7 +51,7 @@ def test_a_name_is_no_formula_in_a_spreadsheet_but_a_negative_number_stays_a_num
     names = ["=1+1", "=1+1", " @a", "a\r=1", "two  spaces", "-0.012", "\udcff.png"]
     written = ["'=1+1", "'=1+1", "' @a", "a\n=1", "two  spaces", "-0.012", "\\udcff.png"]
     write_rows(tmp_path / "a.csv", names, [names])
-    write_tidy(tmp_path / "b.csv", [pd.DataFrame([names[:-1]], columns=names[:-1])] * 2)
+    write_csv(tmp_path / "b.csv", [pd.DataFrame([names[:-1]], columns=names[:-1])] * 2)
     for name, lines in ("a.csv", [written] * 2), ("b.csv", [written[:-1]] * 3):
         with (tmp_path / name).open(encoding="utf-8-sig", newline="") as file:
             assert list(csv.reader(file)) == lines
@@ -60,7 +60,7 @@ def test_a_name_is_no_formula_in_a_spreadsheet_but_a_negative_number_stays_a_num
 @given(st.text("'=- 1a"))
 @example("'=1")
 def test_a_name_comes_back_from_a_spreadsheet_as_it_was(name):
-    assert from_text(as_text(name)) == name
+    assert unescape_formula(escape_formula(name)) == name
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

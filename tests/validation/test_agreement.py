@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmhen.errors import InputError
-from mmhen.structures.spans import overlap
+from mmhen.structures.spans import intersect_spans
 from mmhen.validation.agreement import Timeline, measure_agreement
 from mmhen.validation.pairs import pair_behaviours
 
@@ -52,7 +52,7 @@ def test_bouts_outside_the_observed_time_count_for_nothing():
 
 
 def test_overlap_joins_what_touches_and_cuts_what_is_left_out():
-    assert overlap([(0, 5), (5, 9), (2, 3)], [(1, 20)], without=[(3, 4)]).tolist() == [[1, 3], [4, 9]]
+    assert intersect_spans([(0, 5), (5, 9), (2, 3)], [(1, 20)], without=[(3, 4)]).tolist() == [[1, 3], [4, 9]]
 
 
 def test_the_intervals_hold_the_truth_about_as_often_as_they_say():

@@ -15,7 +15,7 @@ from scipy import ndimage
 
 from mmhen.behaviour import folder as analysis_folder
 from mmhen.behaviour import model_source as analyze_model
-from mmhen.behaviour.jobs import Job
+from mmhen.behaviour.jobs import RecordingJob
 from mmhen.errors import InputError
 from mmhen.io.boris.project import read_boris
 from mmhen.io.video.reader import read_video
@@ -245,9 +245,9 @@ def test_a_job_that_outlives_its_run_stops_and_leaves_the_next_runs_files_alone(
     tmp_path, finder, monkeypatch
 ):
     run(film(tmp_path / "pen.mp4", 0, 2), "whole", min_bout_s=5)
-    jobs, work = [], Job.run
+    jobs, work = [], RecordingJob.run
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Job, "run", lambda job: jobs.append(job) or 1 / 0)
+        patch.setattr(RecordingJob, "run", lambda job: jobs.append(job) or 1 / 0)
         run("pen.mp4")
     run("pen.mp4", min_bout_s=5, overwrite=True)
     with pytest.raises(InputError, match="taken it over"):

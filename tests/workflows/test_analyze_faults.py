@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mmhen.behaviour.saved import read_analysed
+from mmhen.behaviour.saved import read_analysis
 from mmhen.errors import InputError
 from mmhen.workflows.agree import agree
 from mmhen.workflows.analyze import analyze
@@ -144,7 +144,7 @@ def test_any_summary_gives_a_result_or_a_refusal(finished, tmp_path_factory, pla
     node[key] = value
     (folder / "analysis.json").write_text(json.dumps(summary))
     with suppress(InputError):
-        assert read_analysed(folder).recordings
+        assert read_analysis(folder).recordings
         assert len(analyze(folder, (), folder, overwrite=True, report=False).budget)
 
 
@@ -152,4 +152,4 @@ def test_an_analysis_of_a_newer_release_is_refused(finished, tmp_path):
     summary = shutil.copytree(finished, tmp_path / "out") / "analysis.json"
     summary.write_text(summary.read_text().replace('"version": 1', '"version": 2'))
     with pytest.raises(InputError, match="Upgrade mmhen"):
-        read_analysed(summary.parent)
+        read_analysis(summary.parent)

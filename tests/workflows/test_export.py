@@ -15,10 +15,10 @@ from mmhen.engine.training import build_model, new_card
 from mmhen.imaging.overlap import box_iou, mask_iou
 from mmhen.inference.backends import RUNTIMES
 from mmhen.inference.exported import ExportedModel
-from mmhen.inference.model import in_order
+from mmhen.inference.model import map_in_order
 from mmhen.io.image import read_image
 from mmhen.io.labels.dataset import read_split
-from mmhen.io.model.exported import Exported, write_exported
+from mmhen.io.model.exported import ExportedFile, write_exported
 from mmhen.models.deform_conv import DeformConv3x3
 from mmhen.structures import Frame
 from mmhen.workflows import export as exporting
@@ -99,7 +99,7 @@ def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
         elif hasattr(module, "gamma"):
             torch.nn.init.ones_(module.gamma)
     checkpoint, pixels = TorchDetector(new_card("paper", config), network), read_image(images[0])
-    write_exported(tmp_path / "paper.onnx", Exported(checkpoint.card, export_graph(network, "paper")))
+    write_exported(tmp_path / "paper.onnx", ExportedFile(checkpoint.card, export_graph(network, "paper")))
     model = load_model(tmp_path / "paper.onnx", runtime=runtime)
     assert_same_birds(model.run(pixels, 0.01, 1), checkpoint.run(pixels, 0.01, 1))
 
@@ -129,7 +129,7 @@ def test_frames_in_batches_give_what_they_give_alone(trained_run, images):
     together, sizes = TorchDetector(alone.card, load_model(trained_run, device="cpu").model, batch_size=3), []
     together.model.backbone.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     frames = [Frame("", read_image(path)[: 160 - 40 * (row == 2)]) for row, path in enumerate(images[:8])]
-    for frame, birds in zip(frames, in_order(together.detect, frames, together.workers), strict=True):
+    for frame, birds in zip(frames, map_in_order(together.detect, frames, together.workers), strict=True):
         assert_same_birds(birds, alone.detect(frame))
     assert 1 < max(sizes) <= 3
 

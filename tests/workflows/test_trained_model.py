@@ -12,7 +12,7 @@ from pycocotools import mask as coco_mask
 
 from mmhen.engine.detector import load_detector
 from mmhen.errors import InputError
-from mmhen.imaging.ranking import demote_doubles
+from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.dataset import read_dataset, read_split, write_annotations
@@ -134,7 +134,7 @@ def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, imag
     content["mmhen"]["pipeline"][1]["scale"] = (6 * width, 5 * height)
     torch.save(content, tmp_path / "wide.pth")
     detector, crowd = load_detector(tmp_path / "wide.pth"), np.tile(read_image(image.path), (5, 6, 1))
-    unlimited = demote_doubles(detector.run(crowd, detector.threshold, widen=32), detector.threshold)
+    unlimited = downweight_duplicates(detector.run(crowd, detector.threshold, widen=32), detector.threshold)
     without_limits = len(unlimited.above(detector.threshold))
     assert len(detector.run(crowd, detector.threshold, widen=1)) <= 100 < without_limits
     assert len(detector.detect(Frame("crowd", crowd))) >= 0.97 * without_limits

@@ -17,7 +17,7 @@ from mmhen import __version__
 from mmhen.cli import main
 from mmhen.engine.config import load_config
 from mmhen.io.thermal.grid import Grid
-from mmhen.io.thermal.stills import write_drawn
+from mmhen.io.thermal.stills import write_thermal_png
 from mmhen.io.video.writer import VideoWriter
 from mmhen.simulate.cage_footage import CageCamera
 from mmhen.structures import Size
@@ -69,7 +69,7 @@ def write_examples() -> None:
         for shot in CageCamera(0, 3, fixed_range=True, size=SIZE, step_s=0.5).shots():
             video.write(shot.pixels, shot.time_s)
     celsius = np.linspace(20, 40, SIZE.height * SIZE.width).reshape(SIZE).round()
-    write_drawn(Path("celsius.png"), Grid.of(celsius))
+    write_thermal_png(Path("celsius.png"), Grid.of(celsius))
     Path("tiny.py").write_text(load_config(Path("lite"), TINY).pretty_text, encoding="utf-8")
     Path("paper.yml").write_text(PAPER, encoding="utf-8")
     for line in COMMANDS.strip().splitlines():

@@ -50,11 +50,11 @@ def start_from_weights(
 
     thawed = list(_uncovered(model.backbone, "backbone", tensors))
     used = WeightsUsed(found.source, found.substituted, "; ".join(filter(None, [found.note, *notes])), thawed)
-    thaw(model, used)
+    unfreeze(model, used)
     return used
 
 
-def thaw(model: Any, used: WeightsUsed) -> None:
+def unfreeze(model: Any, used: WeightsUsed) -> None:
     """Let what began random train, its batch statistics too. A resumed run calls this again."""
     backbone = model.backbone
     # A backbone freezes itself anew each time that train() is called.

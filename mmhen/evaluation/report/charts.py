@@ -14,7 +14,7 @@ from mmhen.evaluation.intervals import Estimate
 from mmhen.evaluation.precision import ratio
 from mmhen.evaluation.report.estimates import metric_title
 from mmhen.evaluation.scores import Scores
-from mmhen.report.cells import count_text
+from mmhen.report.cells import format_count
 from mmhen.report.style import (
     PAGE_WIDTH,
     colour,
@@ -110,7 +110,7 @@ def plot_confusion(rows: Mapping[str, Scores], stem: Path) -> Picture:
             axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
             for row, column in list(np.ndindex(counts.shape))[:-1]:
                 ink = "white" if shares[row, column] > 0.6 else "black"
-                axes.text(column, row, count_text(counts[row, column]), ha="center", va="center", color=ink)
+                axes.text(column, row, format_count(counts[row, column]), ha="center", va="center", color=ink)
             axes.set_xticks(
                 range(len(counts)), [*classes, "missed"], rotation=35, ha="right", rotation_mode="anchor"
             )

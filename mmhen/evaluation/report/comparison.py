@@ -16,7 +16,7 @@ from mmhen.evaluation.report.side_by_side import Scene, plot_side_by_side
 from mmhen.evaluation.scores import METRICS, Scores
 from mmhen.io.files import write_json, write_text
 from mmhen.io.tables import write_rows
-from mmhen.report.cells import number, sheet_number
+from mmhen.report.cells import format_csv_number, format_number
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
@@ -118,7 +118,12 @@ class Comparison:
 
     def settings(self) -> Table:
         rows = [
-            [name, str(s.seeds), ", ".join(f"{t:.3g}" for t in s.thresholds), number(s.ms_per_image, ".0f")]
+            [
+                name,
+                str(s.seeds),
+                ", ".join(f"{t:.3g}" for t in s.thresholds),
+                format_number(s.ms_per_image, ".0f"),
+            ]
             for name, s in self.rows.items()
         ]
         notes = [
@@ -155,7 +160,7 @@ class Comparison:
                 *((None,) * 3 if scores is self.reference else gap),
             )
             numbers |= {metric + suffix: value for suffix, value in zip(suffixes, values, strict=True)}
-        cells = {name: sheet_number(value) for name, value in numbers.items()}
+        cells = {name: format_csv_number(value) for name, value in numbers.items()}
         return cells | {"timed_on": "; ".join(scores.timed_on)}
 
     def _name(self, name: str) -> str:

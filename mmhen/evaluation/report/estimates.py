@@ -1,7 +1,7 @@
 """Metrics and their intervals as the text of a table's cell."""
 
 from mmhen.evaluation.intervals import Estimate
-from mmhen.report.cells import number
+from mmhen.report.cells import format_number
 
 _TITLES = {"precision": "Precision", "recall": "Recall", "specificity": "Specificity", "accuracy": "Accuracy"}
 
@@ -18,13 +18,13 @@ def interval_text(estimate: Estimate, form: str = ".3f") -> str:
 def estimate_cell(estimate: Estimate) -> str:
     """The figure and its spread over seeds, with its interval on a second line."""
     spread = "" if estimate.seed_sd is None else f" ± {estimate.seed_sd:.3f}"
-    return _over_interval(number(estimate.value) + spread, interval_text(estimate))
+    return _over_interval(format_number(estimate.value) + spread, interval_text(estimate))
 
 
 def difference_cell(difference: Estimate) -> str:
     """A star marks a difference whose interval leaves out 0."""
     star = "*" if difference.excludes_zero else ""
-    return _over_interval(number(difference.value, "+z.3f") + star, interval_text(difference, "+z.3f"))
+    return _over_interval(format_number(difference.value, "+z.3f") + star, interval_text(difference, "+z.3f"))
 
 
 def _over_interval(figure: str, interval: str) -> str:

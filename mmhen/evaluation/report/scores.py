@@ -8,7 +8,7 @@ from mmhen.evaluation.matching import KINDS
 from mmhen.evaluation.preening import PREENING_METRICS
 from mmhen.evaluation.report.estimates import interval_text, metric_title
 from mmhen.evaluation.scores import Scores
-from mmhen.report.cells import count_text, number
+from mmhen.report.cells import format_count, format_number
 from mmhen.report.tables import Table
 
 
@@ -46,7 +46,7 @@ def score_tables(scores: Scores) -> list[Table]:
 
 def _with_interval(scores: Scores, metric: str) -> list[str]:
     estimate = scores.estimate(metric)
-    return [number(estimate.value), interval_text(estimate)]
+    return [format_number(estimate.value), interval_text(estimate)]
 
 
 def _coco(scores: Scores) -> Table:
@@ -60,8 +60,8 @@ def _coco(scores: Scores) -> Table:
 def _at_threshold(scores: Scores) -> Table:
     rows = [[metric_title(metric), *_with_interval(scores, metric)] for metric in PREENING_METRICS]
     names = ("Birds found", "False alarms", "Birds missed", "True negatives")
-    rows += [[name, count_text(count), ""] for name, count in zip(names, scores.tally, strict=True)]
-    rows.append(["ms per image", number(scores.ms_per_image, ".0f"), ""])
+    rows += [[name, format_count(count), ""] for name, count in zip(names, scores.tally, strict=True)]
+    rows.append(["ms per image", format_number(scores.ms_per_image, ".0f"), ""])
     shapes = "Masks" if scores.matched_on == "segm" else "Boxes"
     title = f"{shapes} matched at an IoU above 0.5, from a score threshold of {scores.threshold:.3g}"
     return Table(title, ["Metric", "Value", "95% interval"], rows)
@@ -69,7 +69,7 @@ def _at_threshold(scores: Scores) -> Table:
 
 def _by_class(scores: Scores, title: str, metrics: Sequence[str]) -> Table:
     rows = [
-        [name, str(birds), *(number(scores.estimate(metric, name).value) for metric in metrics)]
+        [name, str(birds), *(format_number(scores.estimate(metric, name).value) for metric in metrics)]
         for name, birds in zip(scores.classes, scores.labelled, strict=True)
     ]
     return Table(title, ["Class", "Birds", *map(metric_title, metrics)], rows)
@@ -78,7 +78,7 @@ def _by_class(scores: Scores, title: str, metrics: Sequence[str]) -> Table:
 def _confusion(scores: Scores) -> Table:
     """Columns go by the classes' numbers, since their names would not fit."""
     names = [*(f"{place} {name}" for place, name in enumerate(scores.classes, 1)), "no bird"]
-    rows = [[name, *map(count_text, counts)] for name, counts in zip(names, scores.confusion, strict=True)]
+    rows = [[name, *map(format_count, counts)] for name, counts in zip(names, scores.confusion, strict=True)]
     rows[-1][-1] = ""
     header = ["Labelled", *(f"as {place}" for place in range(1, len(names))), "missed"]
     return Table("What each class was detected as", header, rows)

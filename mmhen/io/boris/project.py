@@ -15,7 +15,7 @@ from mmhen.errors import BadValueError, InputError
 from mmhen.io.boris.events import MOST_EVENTS, Event, Mark, Media, Observation, end_to_end, pair_marks
 from mmhen.io.boris.export import parse_export
 from mmhen.io.files import parse_json, write_text
-from mmhen.io.text import text
+from mmhen.io.text import clean_text
 
 __all__ = ["Event", "Media", "Observation", "read_boris", "write_events"]
 
@@ -52,8 +52,12 @@ def read_boris(path: Path) -> list[Observation]:
     project = parse_json(source, path)
     try:
         ethogram = project["behaviors_conf"].values()
-        states = dict.fromkeys(text(entry["code"]) for entry in ethogram if "state" in entry["type"].lower())
-        return [_observation(text(name), entry, states) for name, entry in project["observations"].items()]
+        states = dict.fromkeys(
+            clean_text(entry["code"]) for entry in ethogram if "state" in entry["type"].lower()
+        )
+        return [
+            _observation(clean_text(name), entry, states) for name, entry in project["observations"].items()
+        ]
     except (BadValueError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{path}: is not a whole BORIS project ({type(error).__name__}: {error}). "
@@ -68,7 +72,7 @@ def _observation(name: str, entry: dict[str, Any], states: dict[str, None]) -> O
     paths = (entry.get("file") or {}).get("1", []) if entry["type"] == "MEDIA" else []
     lengths = facts.get("length", {})
     media = end_to_end(
-        list(map(text, paths)),
+        list(map(clean_text, paths)),
         [abs(_seconds(lengths[path])) if path in lengths else math.nan for path in paths],
     )
     created = []
@@ -78,12 +82,12 @@ def _observation(name: str, entry: dict[str, Any], states: dict[str, None]) -> O
         )
     marks, offset_s = [], _seconds(entry.get("time offset") or 0)
     for stated, subject, code, modifiers, *_ in entry["events"]:
-        time_s, behaviour = _seconds(stated) - offset_s, text(code)
+        time_s, behaviour = _seconds(stated) - offset_s, clean_text(code)
         if created:
             date, start_s = created[max(0, bisect_right(created, (time_s + 0.001, math.inf)) - 1)]
             time_s += start_s - date
         kind = "either" if behaviour in states else "point"
-        marks.append(Mark(round(time_s, 3), text(subject), behaviour, text(modifiers), kind))
+        marks.append(Mark(round(time_s, 3), clean_text(subject), behaviour, clean_text(modifiers), kind))
     start, end = map(_seconds, entry.get("observation time interval") or (0, 0))
     on_clock = not media and any(entry.get(f"start_from_current_{kind}") for kind in ("time", "epoch_time"))
     if on_clock and not start:

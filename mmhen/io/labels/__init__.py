@@ -11,13 +11,13 @@ from mmhen.io.image import is_image
 from mmhen.io.labels import coco, dataset, labelme, via, yolo
 from mmhen.io.labels.assemble import assemble, below, split_named
 from mmhen.io.labels.embedded import has_pixels, load_pixels
-from mmhen.io.labels.reading import UNLABELLED, Reading, label_json
+from mmhen.io.labels.reading import UNLABELLED, ParseContext, read_label_json
 from mmhen.io.labels.shapes import bounds, is_rectangle
 from mmhen.io.labels.via_writer import write_via
 from mmhen.io.labels.yolo_writer import write_yolo
 from mmhen.io.simulated import is_simulated
 from mmhen.io.yaml_text import is_yaml, load_yaml
-from mmhen.progress import notice, track
+from mmhen.progress import notice, with_progress
 from mmhen.structures import LabelSet, Remark, Size
 
 __all__ = ["FORMATS", "Format", "has_pixels", "load_pixels", "read_labels", "write_labels"]
@@ -58,7 +58,7 @@ def read_labels(
     paths = [Path(paths)] if isinstance(paths, str | Path) else list(dict.fromkeys(map(Path, paths)))
     if not paths:
         raise InputError("No labels were given. Name a label file, or a folder of them.")
-    reading = Reading() if size_of is None else Reading(size_of)
+    reading = ParseContext() if size_of is None else ParseContext(size_of)
     for path in paths:
         with reading.checking(path):
             _read_input(reading, path, classes, class_attribute)
@@ -89,7 +89,9 @@ def _image_home(path: Path) -> Path | None:
     return path.parent / "images" if is_yaml(path) else None
 
 
-def _read_input(reading: Reading, path: Path, classes: Sequence[str] | None, attribute: str | None) -> None:
+def _read_input(
+    reading: ParseContext, path: Path, classes: Sequence[str] | None, attribute: str | None
+) -> None:
     found = len(reading.sheets) + len(reading.problems)
     if not path.exists():
         raise BadValueError("does not exist. Check the path.")
@@ -97,7 +99,7 @@ def _read_input(reading: Reading, path: Path, classes: Sequence[str] | None, att
         dataset.read_splits(reading, path)
     elif path.is_dir():
         files = visible_files(path)
-        for file in track([file for file in files if not is_image(file)], "Reading labels"):
+        for file in with_progress([file for file in files if not is_image(file)], "Reading labels"):
             with reading.checking(file):
                 _read_file(reading, file, attribute)
         if found == len(reading.sheets) + len(reading.problems):
@@ -110,7 +112,7 @@ def _read_input(reading: Reading, path: Path, classes: Sequence[str] | None, att
         raise BadValueError("holds no labelled images in Labelme, VIA, COCO or YOLO form. Check the path.")
 
 
-def _read_file(reading: Reading, path: Path, attribute: str | None) -> bool:
+def _read_file(reading: ParseContext, path: Path, attribute: str | None) -> bool:
     """False if it is some other kind of file."""
     suffix = path.suffix.lower()
     if path.exists() and not path.is_file():
@@ -126,9 +128,9 @@ def _read_file(reading: Reading, path: Path, attribute: str | None) -> bool:
     return True
 
 
-def _read_json(reading: Reading, path: Path, attribute: str | None) -> bool:
+def _read_json(reading: ParseContext, path: Path, attribute: str | None) -> bool:
     with reading.opening(path.with_suffix(".json")):
-        content = label_json(path)
+        content = read_label_json(path)
     if labelme.is_labelme(content):
         labelme.read_labelme(reading, path, content)
     elif coco.is_coco(content):
@@ -149,7 +151,7 @@ def _common_folder(folders: Iterable[Path]) -> Path:
         return Path(absolute[0].anchor)
 
 
-def _infer_splits(reading: Reading, root: Path) -> None:
+def _infer_splits(reading: ParseContext, root: Path) -> None:
     """From folders such as valid/ and files such as instances_val2017.json. One split alone is no split."""
     guesses = []
     for sheet in reading.sheets:
@@ -164,7 +166,7 @@ def _infer_splits(reading: Reading, root: Path) -> None:
             sheet.origin |= {"split": split} if split else {}
 
 
-def _settle_rectangles(reading: Reading, are_boxes: bool) -> None:
+def _settle_rectangles(reading: ParseContext, are_boxes: bool) -> None:
     drawn = [(bird, bird.mask) for sheet in reading.sheets for bird in sheet.birds if bird.mask]
     rectangles = [(bird, mask) for bird, mask in drawn if is_rectangle(mask)]
     if are_boxes:

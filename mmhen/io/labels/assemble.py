@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.io.labels.classes import settle_classes
-from mmhen.io.labels.reading import Reading, Sheet
-from mmhen.io.names import folded, safe_name
+from mmhen.io.labels.reading import ImageAnnotations, ParseContext
+from mmhen.io.names import fold_case, safe_name
 from mmhen.structures import Instances, LabelledImage, LabelSet
 
 COCO_IDS = "coco_ids"
@@ -39,7 +39,7 @@ def below(root: Path, *folders: Path) -> tuple[str, ...]:
 
 
 def assemble(
-    reading: Reading,
+    reading: ParseContext,
     root: Path,
     classes: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
@@ -75,9 +75,9 @@ def assemble(
     return LabelSet(class_names, tuple(images), remarks, reading.augmented, info, unreadable)
 
 
-def _refuse_twice_labelled(reading: Reading) -> None:
+def _refuse_twice_labelled(reading: ParseContext) -> None:
     """One image in two splits is let through: that is a leak, for the audit to show."""
-    first: dict[tuple[Path, str | None], Sheet] = {}
+    first: dict[tuple[Path, str | None], ImageAnnotations] = {}
     told = set()
     for sheet in reading.sheets:
         other = first.setdefault((sheet.path or sheet.folder / sheet.name, sheet.origin.get("split")), sheet)
@@ -89,7 +89,7 @@ def _refuse_twice_labelled(reading: Reading) -> None:
             )
 
 
-def _names(reading: Reading, root: Path) -> list[str]:
+def _names(reading: ParseContext, root: Path) -> list[str]:
     """Folders such as images/ and train/ say nothing about an image, and stay only to tell two apart."""
     names, fuller = [], []
     for sheet in reading.sheets:
@@ -98,17 +98,17 @@ def _names(reading: Reading, root: Path) -> list[str]:
         names.append(safe_name("/".join([".", *telling, sheet.name])))
         apart = sheet.origin.get("split") or (sheet.path or sheet.source).parent.name or "_"
         fuller.append(safe_name(f"./{apart}/{names[-1]}"))
-    uses = Counter(map(folded, names))
-    names = [name if uses[folded(name)] == 1 else full for name, full in zip(names, fuller, strict=True)]
-    taken, repeats = set(map(folded, names)), Counter[str]()
+    uses = Counter(map(fold_case, names))
+    names = [name if uses[fold_case(name)] == 1 else full for name, full in zip(names, fuller, strict=True)]
+    taken, repeats = set(map(fold_case, names)), Counter[str]()
     for index, name in enumerate(names):
-        key = folded(name)
+        key = fold_case(name)
         repeats[key] += 1
         if repeats[key] > 1:
-            while folded(numbered := f"{repeats[key]}/{name}") in taken:
+            while fold_case(numbered := f"{repeats[key]}/{name}") in taken:
                 repeats[key] += 1
             names[index] = numbered
-            taken.add(folded(numbered))
+            taken.add(fold_case(numbered))
     return names
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from mmhen.errors import InputError
-from mmhen.io.labels.reading import Bird, Reading
+from mmhen.io.labels.reading import Annotation, ParseContext
 from mmhen.structures import UNSURE
 from mmhen.structures.classes import (
     CAGED_CLASSES,
@@ -28,7 +28,7 @@ UNUSED_RENAME = "--rename names that no label has"
 
 
 def settle_classes(
-    reading: Reading,
+    reading: ParseContext,
     classes: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
     keep_order: bool = False,
@@ -66,7 +66,7 @@ def settle_classes(
     return tuple(names), indexes
 
 
-def _renamed(reading: Reading, labels: Sequence[str], rename: Mapping[str, str]) -> dict[str, str]:
+def _renamed(reading: ParseContext, labels: Sequence[str], rename: Mapping[str, str]) -> dict[str, str]:
     """Each label's new name. One that is dropped has no entry."""
     exact = {class_key(old): old for old in rename}
     patterns = [old for old in rename if "*" in old]
@@ -101,7 +101,7 @@ def _ordered(names: list[str], declared: set[str], keep_order: bool) -> list[str
     return sorted(names, key=lambda name: "" if class_key(name) in listed else class_key(name))
 
 
-def _remark_lookalikes(reading: Reading, names: list[str]) -> None:
+def _remark_lookalikes(reading: ParseContext, names: list[str]) -> None:
     typed = [name for name in names if name not in reading.declared][:100]
     for index, name in enumerate(typed):
         for other in difflib.get_close_matches(name, typed[:index], n=1, cutoff=0.87):
@@ -109,8 +109,8 @@ def _remark_lookalikes(reading: Reading, names: list[str]) -> None:
 
 
 def _report(
-    reading: Reading,
-    birds: list[Bird],
+    reading: ParseContext,
+    birds: list[Annotation],
     renamed: dict[str, str],
     indexes: dict[str | None, int],
     names: list[str],

@@ -15,18 +15,18 @@ from mmhen.io.labels import shapes
 from mmhen.io.labels.assemble import written_info
 from mmhen.io.labels.reading import (
     FORMAT_VERSION,
-    Bird,
-    Reading,
-    Sheet,
-    check_version,
+    Annotation,
+    ImageAnnotations,
+    ParseContext,
+    check_label_version,
     origin_of,
     read_info,
     read_origin,
 )
 from mmhen.io.labels.sizes import drawn_size, turn_upright
 from mmhen.io.names import safe_name
-from mmhen.io.text import text
-from mmhen.progress import track
+from mmhen.io.text import clean_text
+from mmhen.progress import with_progress
 from mmhen.structures import UNSURE, Instances, LabelSet, Mask, Size
 from mmhen.structures.classes import UNSURE_LABEL
 
@@ -38,49 +38,51 @@ def is_coco(content: Any) -> bool:
 def read_categories(content: dict[str, Any]) -> dict[str, str]:
     """Names by id, in the order of the ids, without a parent that only heads the others (Roboflow's)."""
     categories = content.get("categories") or []
-    names = {text(category["id"]): text(category["name"]) for category in categories}
+    names = {clean_text(category["id"]): clean_text(category["name"]) for category in categories}
     # VIA's COCO export lists the categories once for each image.
-    if any(names[text(category["id"])] != text(category["name"]) for category in categories):
+    if any(names[clean_text(category["id"])] != clean_text(category["name"]) for category in categories):
         raise BadValueError("gives two categories the same id. Export the file again.")
-    used = {text(entry["category_id"]) for entry in content["annotations"] if "category_id" in entry}
+    used = {clean_text(entry["category_id"]) for entry in content["annotations"] if "category_id" in entry}
     children = defaultdict(set)
     for category in categories:
-        children[str(category.get("supercategory"))].add(text(category["id"]))
+        children[str(category.get("supercategory"))].add(clean_text(category["id"]))
     names = {key: name for key, name in names.items() if key in used or not children[name] - {key}}
     return {key: names[key] for key in (sorted(names, key=int) if all(map(str.isdecimal, names)) else names)}
 
 
-def read_coco(reading: Reading, path: Path, content: dict[str, Any], split: str | None = None) -> None:
+def read_coco(reading: ParseContext, path: Path, content: dict[str, Any], split: str | None = None) -> None:
     """`split` says that the file is that split of a prepared data set."""
     ours = content.get("mmhen") or {}
-    check_version(ours.get("version", FORMAT_VERSION))
+    check_label_version(ours.get("version", FORMAT_VERSION))
     categories = read_categories(content)
     reading.declared.extend(categories.values())
     reading.coco_categories = categories
     reading.augmented |= bool(ours.get("augmented"))
     reading.info |= read_info(content.get("info"))
-    entries: dict[str, list[tuple[int, Any]]] = {text(image["id"]): [] for image in content["images"]}
+    entries: dict[str, list[tuple[int, Any]]] = {clean_text(image["id"]): [] for image in content["images"]}
     if len(entries) < len(content["images"]):
         raise BadValueError("gives two images the same id. Export the file again.")
     for number, entry in enumerate(content["annotations"], 1):
         with reading.checking(f"{path}, annotation {number}"):
-            if (image_id := text(entry["image_id"])) not in entries:
+            if (image_id := clean_text(entry["image_id"])) not in entries:
                 raise BadValueError(f"is for image {image_id}, which the file does not list. Remove it.")
             entries[image_id].append((number, entry))
     folders = [path.parent.parent / "images"] if split else _image_folders(path, ours)
-    for image in track(content["images"], f"Reading {path.name}"):
+    for image in with_progress(content["images"], f"Reading {path.name}"):
         place = f"{path}, image {image.get('file_name', image['id'])}"
         with reading.checking(place):
-            stated = text(image["file_name"]).replace("\\", "/")
-            name = safe_name(text(image.get("name", stated)) if ours else stated)
+            stated = clean_text(image["file_name"]).replace("\\", "/")
+            name = safe_name(clean_text(image.get("name", stated)) if ours else stated)
             found = reading.find_file(folder / tried for tried in (stated, name) for folder in folders)
             size, turn = shapes.checked_size(image.get("height"), image.get("width")), None
             # `prepare` has already held its own images to their sizes.
             if not (ours and split and found and size and stated == name and is_image(found)):
                 size, turn = drawn_size(reading, name, found, size, place)
             origin = read_origin(image) | ({"split": split} if split else {})
-            sheet = Sheet(path, path.parent, name, size, found, origin=origin, coco_id=text(image["id"]))
-            for number, entry in entries[text(image["id"])]:
+            sheet = ImageAnnotations(
+                path, path.parent, name, size, found, origin=origin, coco_id=clean_text(image["id"])
+            )
+            for number, entry in entries[clean_text(image["id"])]:
                 with reading.checking(where := f"{path}, annotation {number}"):
                     reading.add(sheet, _bird(entry, categories, size, where))
             turn_upright(sheet, turn)
@@ -90,23 +92,23 @@ def read_coco(reading: Reading, path: Path, content: dict[str, Any], split: str 
 def _image_folders(path: Path, ours: dict[str, Any]) -> list[Path]:
     here = path.absolute().parent
     part = path.stem.rpartition("_")[2]
-    folders = [here / text(ours["image_folder"])] if "image_folder" in ours else []
+    folders = [here / clean_text(ours["image_folder"])] if "image_folder" in ours else []
     for base in (here, here.parent):
         # The parent may hold another folder's images of the same names, so it is tried last.
         folders += [base / "images" / part, base / part, base / "images", base]
     return folders
 
 
-def _bird(entry: dict[str, Any], categories: dict[str, str], size: Size, place: str) -> Bird:
+def _bird(entry: dict[str, Any], categories: dict[str, str], size: Size, place: str) -> Annotation:
     # VIA's COCO export gives a region with no class no category.
-    category = text(entry["category_id"]) if categories and "category_id" in entry else None
+    category = clean_text(entry["category_id"]) if categories and "category_id" in entry else None
     if category is not None and category not in categories:
         raise BadValueError(f"has category {category}, which the file does not list. Add it to categories.")
     label = UNSURE_LABEL if entry.get("unsure") else categories.get(category or "")
     box = shapes.coco_box(entry["bbox"]) if entry.get("bbox") else None
     ignored = any(entry.get(key) in (1, "1", "true") for key in ("iscrowd", "ignore"))
     mask = read_segmentation(entry.get("segmentation"), size)
-    return Bird(label, place, mask, box, ignored, bool(entry.get("model_labelled")))
+    return Annotation(label, place, mask, box, ignored, bool(entry.get("model_labelled")))
 
 
 def read_segmentation(segmentation: Any, size: Size) -> Mask | None:

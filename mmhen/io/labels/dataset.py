@@ -6,7 +6,7 @@ from pathlib import Path
 from mmhen.errors import BadValueError, InputError
 from mmhen.io.labels.assemble import assemble
 from mmhen.io.labels.coco import is_coco, read_categories, read_coco, write_coco
-from mmhen.io.labels.reading import Reading, label_json
+from mmhen.io.labels.reading import ParseContext, read_label_json
 from mmhen.structures import SPLITS, LabelSet
 
 MAX_SPLIT_BYTES = 1_000_000_000
@@ -17,17 +17,17 @@ def annotation_file(folder: Path, split: str) -> Path:
     return folder / "annotations" / f"{split}.json"
 
 
-def splits_of(folder: Path) -> list[str]:
+def list_splits(folder: Path) -> list[str]:
     return [split for split in SPLITS if annotation_file(folder, split).is_file()]
 
 
 def is_dataset(folder: Path) -> bool:
-    return bool(splits_of(folder))
+    return bool(list_splits(folder))
 
 
 def read_split(folder: Path, split: str) -> LabelSet:
     """One split, with the classes of the whole data set, in the same order whichever split is read."""
-    if split not in splits_of(folder):
+    if split not in list_splits(folder):
         raise InputError(f"{folder}: has no annotations/{split}.json. Make a data set with mmhen prepare.")
     return _read(folder, [split])
 
@@ -40,13 +40,13 @@ def read_dataset(folder: Path) -> LabelSet:
 
 
 def _read(folder: Path, splits: Sequence[str]) -> LabelSet:
-    reading = Reading()
+    reading = ParseContext()
     read_splits(reading, folder, splits)
     return assemble(reading, folder, keep_order=True)
 
 
-def read_splits(reading: Reading, folder: Path, splits: Sequence[str] = SPLITS) -> None:
-    present, start = splits_of(folder), len(reading.declared)
+def read_splits(reading: ParseContext, folder: Path, splits: Sequence[str] = SPLITS) -> None:
+    present, start = list_splits(folder), len(reading.declared)
     declared: dict[str, list[str]] = {}
     ours = False
     for split in sorted(present, key=lambda split: split not in splits):
@@ -54,7 +54,7 @@ def read_splits(reading: Reading, folder: Path, splits: Sequence[str] = SPLITS) 
         if ours and split not in splits:
             break
         with reading.checking(path := annotation_file(folder, split)):
-            content = label_json(path, MAX_SPLIT_BYTES)
+            content = read_label_json(path, MAX_SPLIT_BYTES)
             if not is_coco(content):
                 raise BadValueError("is not a COCO file. Make a data set with mmhen prepare.")
             declared[split], ours = list(read_categories(content).values()), "mmhen" in content

@@ -11,7 +11,7 @@ from PIL import ExifTags
 from mmhen.errors import InputError
 from mmhen.io.files import atomic_file
 from mmhen.io.image import image_size, is_image, opened_image, read_image, write_image
-from mmhen.io.labels.reading import label_json
+from mmhen.io.labels.reading import read_label_json
 from mmhen.structures import LabelledImage
 
 
@@ -24,7 +24,7 @@ def _source(image: LabelledImage) -> Path | io.BytesIO:
         return image.path
     if image.embedded_in is None:
         raise InputError(f"{image.name}: the image is missing. Put it where its label file says.")
-    return io.BytesIO(base64.b64decode(label_json(image.embedded_in)["imageData"]))
+    return io.BytesIO(base64.b64decode(read_label_json(image.embedded_in)["imageData"]))
 
 
 def load_pixels(image: LabelledImage) -> np.ndarray:

@@ -15,7 +15,7 @@ GREY_RANGE = "grey_range"
 """The key in a data set's `info`."""
 
 
-def picture_to_score(image: LabelledImage, grey_range: GreyRange | None) -> np.ndarray:
+def load_model_input(image: LabelledImage, grey_range: GreyRange | None) -> np.ndarray:
     """A data set that was not drawn by `prepare` may still hold the camera's own files."""
     if not (grey_range and image.path):
         return load_pixels(image)
@@ -33,7 +33,7 @@ def grey_range_of(labels: LabelSet) -> GreyRange | None:
     return None
 
 
-def refuse_other_mapping(labels: LabelSet, grey_range: GreyRange | None, data: Path) -> None:
+def check_grey_range(labels: LabelSet, grey_range: GreyRange | None, data: Path) -> None:
     if (drawn := grey_range_of(labels)) and grey_range and drawn != tuple(grey_range):
         raise InputError(
             f"{data}: its images were drawn from {drawn[0]:g} to {drawn[1]:g} °C, and the model's from "

@@ -19,17 +19,17 @@ from mmhen.io.labels.embedded import copy_image, has_pixels, is_deep, load_pixel
 from mmhen.io.labels.parts import Part, add_parts
 from mmhen.io.labels.reading import (
     FORMAT_VERSION,
-    Reading,
-    Sheet,
-    check_version,
+    ImageAnnotations,
+    ParseContext,
+    check_label_version,
     origin_of,
     read_origin,
     simulated_mark,
 )
 from mmhen.io.labels.sizes import drawn_size, labelled_size, turn_upright
 from mmhen.io.names import distinct_stems, safe_name, without_suffix
-from mmhen.io.text import text
-from mmhen.progress import track
+from mmhen.io.text import clean_text
+from mmhen.progress import with_progress
 from mmhen.structures import LabelledImage, LabelSet, Mask, Remark, Size
 
 KEPT = "images that already have a label file: it was kept, and no new one written"
@@ -40,13 +40,13 @@ def is_labelme(content: Any) -> bool:
     return isinstance(content, dict) and "shapes" in content
 
 
-def read_labelme(reading: Reading, path: Path, content: dict[str, Any]) -> None:
+def read_labelme(reading: ParseContext, path: Path, content: dict[str, Any]) -> None:
     reading.has_labelme = True
     ours = content.get("mmhen") or {}
-    check_version(ours.get("version", FORMAT_VERSION))
+    check_label_version(ours.get("version", FORMAT_VERSION))
     if ours.get("simulated"):
         reading.info["simulated"] = True
-    stated_path = text(content.get("imagePath") or f"{path.stem}.png").replace("\\", "/")
+    stated_path = clean_text(content.get("imagePath") or f"{path.stem}.png").replace("\\", "/")
     name = PurePosixPath(safe_name(stated_path)).name
     stated = shapes.checked_size(content.get("imageHeight"), content.get("imageWidth"))
     here = path.absolute().parent
@@ -62,7 +62,9 @@ def read_labelme(reading: Reading, path: Path, content: dict[str, Any]) -> None:
     name = safe_name(found.name) if found else name
     size, turn = drawn_size(reading, name, source, stated, path)
     folder = found.parent if found else here
-    sheet = Sheet(path, folder, name, size, found, embedded=source is not found, origin=read_origin(ours))
+    sheet = ImageAnnotations(
+        path, folder, name, size, found, embedded=source is not found, origin=read_origin(ours)
+    )
     parts = []
     for number, shape in enumerate(content["shapes"], 1):
         with reading.checking(place := f"{path}, shape {number}"):
@@ -81,8 +83,8 @@ def _fits(image: Path, stated: Size | None) -> bool:
 
 def _part(shape: dict[str, Any], size: Size, place: str) -> Part:
     area = _area(shape, size, place)
-    label = "" if shape["label"] is None else text(shape["label"])
-    group_id = None if shape.get("group_id") in (None, "") else text(shape["group_id"])
+    label = "" if shape["label"] is None else clean_text(shape["label"])
+    group_id = None if shape.get("group_id") in (None, "") else clean_text(shape["group_id"])
     flags = [flag for flag, ticked in (shape.get("flags") or {}).items() if ticked]
     return Part(label if label.strip() else None, place, area, group_id, flags)
 
@@ -105,7 +107,7 @@ def _area(shape: dict[str, Any], size: Size, place: str) -> np.ndarray | Mask | 
         painted = read_image(stored, place).max(axis=2)
         left, top = points.min(axis=0).astype(int).tolist()
         return cut_mask(Mask.from_pixels(painted, left, top), size)
-    raise BadValueError(f'has the unknown shape_type "{text(kind)}". Draw it as a polygon.')
+    raise BadValueError(f'has the unknown shape_type "{clean_text(kind)}". Draw it as a polygon.')
 
 
 def write_labelme(labels: LabelSet, folder: Path) -> list[Remark]:
@@ -123,7 +125,7 @@ def write_labelme(labels: LabelSet, folder: Path) -> list[Remark]:
         raise InputError(
             *(f"{path}: is another image of that name. Choose another folder." for path in taken)
         )
-    for image, path, label_file in track(jobs, "Writing Labelme files"):
+    for image, path, label_file in with_progress(jobs, "Writing Labelme files"):
         if has_pixels(image) and not path.exists():
             copy_image(image, path)
         write_json(label_file, _content(image, path.name, labels), indent=2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmhen.io.labels import shapes
-from mmhen.io.labels.reading import NO_AREA, Bird, Reading, Sheet
+from mmhen.io.labels.reading import NO_AREA, Annotation, ImageAnnotations, ParseContext
 from mmhen.structures import Mask, Size
 from mmhen.structures.classes import class_key
 
@@ -21,7 +21,7 @@ class Part:
     flags: Collection[str] = ()
 
 
-def add_parts(reading: Reading, sheet: Sheet, parts: Sequence[Part]) -> None:
+def add_parts(reading: ParseContext, sheet: ImageAnnotations, parts: Sequence[Part]) -> None:
     """Parts with one label and one group id are one bird."""
     birds: dict[object, list[Part]] = {}
     for index, part in enumerate(parts):
@@ -35,12 +35,14 @@ def add_parts(reading: Reading, sheet: Sheet, parts: Sequence[Part]) -> None:
             reading.add(sheet, _bird(group, sheet.size))
 
 
-def _bird(parts: list[Part], size: Size) -> Bird:
+def _bird(parts: list[Part], size: Size) -> Annotation:
     flags = {flag for part in parts for flag in part.flags}
     outlines = [part.area for part in parts if isinstance(part.area, np.ndarray)]
     painted = [part.area for part in parts if isinstance(part.area, Mask)]
     mask = Mask.union([*painted, *([shapes.fill(outlines, size)] if outlines else [])])
-    bird = Bird(parts[0].label, parts[0].place, mask, None, "ignored" in flags, "model_labelled" in flags)
+    bird = Annotation(
+        parts[0].label, parts[0].place, mask, None, "ignored" in flags, "model_labelled" in flags
+    )
     if "box_only" in flags and shapes.is_rectangle(mask):
         bird.mask, bird.box = None, shapes.bounds(outlines[0])
     return bird

@@ -15,8 +15,8 @@ import numpy as np
 from mmhen.errors import BadValueError, InputError
 from mmhen.io.files import read_json
 from mmhen.io.labels.shapes import Box
-from mmhen.io.names import MAX_NAME_BYTES, folded
-from mmhen.io.text import MAX_LABEL_BYTES, text
+from mmhen.io.names import MAX_NAME_BYTES, fold_case
+from mmhen.io.text import MAX_TEXT_BYTES, clean_text
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Mask, Remark, Size
 
 MAX_PARTS = 2000
@@ -37,12 +37,12 @@ UNLABELLED = "images with no label file: left out"
 _MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError, RecursionError, csv.Error)
 
 
-class TooVastError(InputError):
+class TooLargeError(InputError):
     """Ends the reading at once, since going on would cost the time that it guards."""
 
 
 @dataclass(slots=True)
-class Bird:
+class Annotation:
     """As its file has it, before the classes are settled."""
 
     label: str | None
@@ -55,7 +55,7 @@ class Bird:
 
 
 @dataclass(slots=True)
-class Sheet:
+class ImageAnnotations:
     """One image's labels."""
 
     source: Path
@@ -65,7 +65,7 @@ class Sheet:
     name: str
     size: Size
     path: Path | None
-    birds: list[Bird] = field(default_factory=list)
+    birds: list[Annotation] = field(default_factory=list)
     embedded: bool = False
     origin: dict[str, Any] = field(default_factory=dict)
     """Those of LabelledImage's split, group, video, time_s and original that the file gives."""
@@ -73,12 +73,12 @@ class Sheet:
 
 
 @dataclass
-class Reading:
+class ParseContext:
     """Gathers what the readers find, so that every bad file is named in one run."""
 
     size_of: Callable[[str], Size | None] = lambda name: None
     """The size of an image that is missing, where the caller knows it."""
-    sheets: list[Sheet] = field(default_factory=list)
+    sheets: list[ImageAnnotations] = field(default_factory=list)
     declared: list[str] = field(default_factory=list)
     """The classes that the files list, in their order."""
     coco_categories: dict[str, str] = field(default_factory=dict)
@@ -98,7 +98,7 @@ class Reading:
         """Note a fault in the block as a problem at `place`, and go on after the block."""
         try:
             yield
-        except TooVastError:
+        except TooLargeError:
             raise
         except InputError as error:
             self.problems.extend(error.problems)
@@ -128,7 +128,7 @@ class Reading:
     def remark(self, reason: str, place: object) -> None:
         self.remarks.append(Remark(reason, str(place)))
 
-    def add(self, sheet: Sheet, bird: Bird) -> None:
+    def add(self, sheet: ImageAnnotations, bird: Annotation) -> None:
         """Keep a bird that has some area in the image, with its box clipped to it."""
         if bird.mask is not None:
             self._check_cost(sheet, bird.mask, bird.place)
@@ -143,7 +143,7 @@ class Reading:
             self.remark(BOX_ONLY, bird.place)
         sheet.birds.append(bird)
 
-    def _check_cost(self, sheet: Sheet, mask: Mask, place: str) -> None:
+    def _check_cost(self, sheet: ImageAnnotations, mask: Mask, place: str) -> None:
         """A few bytes can describe a vast mask, or one in countless pieces."""
         height, width = sheet.size
         if (image := sheet.source if sheet.embedded else sheet.path) and image not in self._images_seen:
@@ -152,7 +152,7 @@ class Reading:
         columns = np.ptp(np.concatenate(mask.polygons)[:, 0]) if mask.polygons else mask.width
         self._pixels_over += int(min(columns, width)) * height - _PIXELS_A_BIRD
         if self._pixels_over > SPARE_PIXELS:
-            raise TooVastError(
+            raise TooLargeError(
                 *dict.fromkeys(self.problems),
                 f"{place}: the masks up to here are far larger than their images bear out. "
                 "Check the sizes in the file, and put its images beside it.",
@@ -169,7 +169,7 @@ class Reading:
         """The first that exists, in any letter case: labels made on Windows get read on Linux."""
         for path in candidates:
             files = self._files_in(path.parent)
-            if (found := files.get(path.name) or files.get(folded(path.name))) and found.is_file():
+            if (found := files.get(path.name) or files.get(fold_case(path.name))) and found.is_file():
                 return found
         return None
 
@@ -179,12 +179,12 @@ class Reading:
                 files = sorted(folder.resolve().iterdir())
             except (OSError, ValueError, RuntimeError):
                 files = []
-            self._listings[folder] = {folded(file.name): file for file in files}
+            self._listings[folder] = {fold_case(file.name): file for file in files}
             self._listings[folder] |= {file.name: file for file in files}
         return self._listings[folder]
 
 
-def label_json(path: Path, most: int = MAX_LABEL_BYTES) -> Any:
+def read_label_json(path: Path, most: int = MAX_TEXT_BYTES) -> Any:
     return read_json(path, most, _pack_polygons)
 
 
@@ -199,7 +199,7 @@ def _pack_polygons(entry: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def check_version(version: Any) -> None:
+def check_label_version(version: Any) -> None:
     if version > FORMAT_VERSION:
         raise BadValueError(f"is in format {version}, from a newer mmhen. Upgrade mmhen to read it.")
 
@@ -209,7 +209,7 @@ def read_origin(entry: Mapping[str, Any]) -> dict[str, Any]:
         key: value for key, value in entry.items() if value != "" and isinstance(value, str | int | float)
     }
     names = [key for key in ("group", "video", "original") if key in given]
-    origin: dict[str, Any] = {key: text(given[key])[:MAX_NAME_BYTES] for key in names}
+    origin: dict[str, Any] = {key: clean_text(given[key])[:MAX_NAME_BYTES] for key in names}
     if given.get("split") in SPLITS:
         origin["split"] = given["split"]
     if "time_s" in given and math.isfinite(time_s := float(given["time_s"])):

@@ -8,7 +8,7 @@ from PIL import ExifTags
 
 from mmhen.errors import BadValueError, InputError
 from mmhen.io.image import image_size, opened_image
-from mmhen.io.labels.reading import NO_IMAGE, Reading, Sheet
+from mmhen.io.labels.reading import NO_IMAGE, ImageAnnotations, ParseContext
 from mmhen.io.labels.shapes import bounds
 from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.matrix import is_matrix, read_matrix
@@ -31,7 +31,7 @@ def labelled_size(source: Path | BinaryIO, place: object = None) -> Size:
 
 
 def drawn_size(
-    reading: Reading, name: str, image: Path | BinaryIO | None, stated: Size | None, place: object
+    reading: ParseContext, name: str, image: Path | BinaryIO | None, stated: Size | None, place: object
 ) -> tuple[Size, int | None]:
     """The size that the labels were drawn at, and the EXIF orientation that they still need, if any."""
     with reading.opening(Path(name)):
@@ -59,7 +59,7 @@ def drawn_size(
     )
 
 
-def turn_upright(sheet: Sheet, orientation: int | None) -> None:
+def turn_upright(sheet: ImageAnnotations, orientation: int | None) -> None:
     if orientation is None:
         return
     mirrored = _MIRRORED[orientation]

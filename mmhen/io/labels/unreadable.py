@@ -10,13 +10,13 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.io.labels.embedded import load_pixels
-from mmhen.progress import notice, track
+from mmhen.progress import notice, with_progress
 from mmhen.structures import LabelledImage, LabelSet
 
 Result = TypeVar("Result")
 
 
-def leave_out(labels: LabelSet, faults: Mapping[str, InputError]) -> LabelSet:
+def drop_unreadable(labels: LabelSet, faults: Mapping[str, InputError]) -> LabelSet:
     """Without the images that `faults` names. If those are the most, the cause is not in single files."""
     problems = [problem for fault in faults.values() for problem in fault.problems]
     images = tuple(image for image in labels.images if image.name not in faults)
@@ -27,7 +27,7 @@ def leave_out(labels: LabelSet, faults: Mapping[str, InputError]) -> LabelSet:
     return replace(labels, images=images, unreadable=(*labels.unreadable, *problems))
 
 
-def decode_each(
+def map_images(
     images: Sequence[LabelledImage], work: Callable[[np.ndarray, LabelledImage], Result]
 ) -> tuple[list[Result], dict[str, InputError]]:
     """What `work` makes of each image that can be read, and by name what is wrong with the others."""
@@ -43,7 +43,7 @@ def decode_each(
 
     pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
     try:
-        outcomes = list(track(pool.map(attempt, images), "Reading images", len(images)))
+        outcomes = list(with_progress(pool.map(attempt, images), "Reading images", len(images)))
     finally:
         pool.shutdown(cancel_futures=True)
     faults = {image.name: o for image, o in zip(images, outcomes, strict=True) if isinstance(o, InputError)}

@@ -13,11 +13,17 @@ from mmhen.errors import BadValueError
 from mmhen.io.files import parse_json
 from mmhen.io.labels import shapes
 from mmhen.io.labels.parts import Part, add_parts
-from mmhen.io.labels.reading import FORMAT_VERSION, Reading, Sheet, check_version, read_origin
+from mmhen.io.labels.reading import (
+    FORMAT_VERSION,
+    ImageAnnotations,
+    ParseContext,
+    check_label_version,
+    read_origin,
+)
 from mmhen.io.labels.sizes import drawn_size, turn_upright
 from mmhen.io.names import safe_name
-from mmhen.io.text import MAX_LABEL_BYTES, label_text, text
-from mmhen.progress import track
+from mmhen.io.text import MAX_TEXT_BYTES, clean_text, read_text
+from mmhen.progress import with_progress
 from mmhen.structures.classes import class_key
 
 NO_REGIONS = "VIA images with no regions: kept as images with no birds; remove any that are not labelled yet"
@@ -48,10 +54,10 @@ def is_via_csv(path: Path) -> bool:
         return b"region_shape_attributes" in file.read(4096).replace(b"\0", b"").lower()
 
 
-def load_via_csv(reading: Reading, path: Path) -> dict[str, Any]:
+def load_via_csv(reading: ParseContext, path: Path) -> dict[str, Any]:
     """As the JSON export would have it."""
-    csv.field_size_limit(MAX_LABEL_BYTES)
-    lines = io.StringIO(label_text(path), newline="")
+    csv.field_size_limit(MAX_TEXT_BYTES)
+    lines = io.StringIO(read_text(path), newline="")
     above, header = next(((n, row) for n, row in enumerate(lines, 1) if COLUMNS[5] in row.lower()), (0, ""))
     if not header:
         raise BadValueError("is not UTF-8 text. Save it again, as UTF-8.")
@@ -85,27 +91,27 @@ def load_via_csv(reading: Reading, path: Path) -> dict[str, Any]:
     return images
 
 
-def read_via(reading: Reading, path: Path, content: dict[str, Any], class_attribute: str | None) -> None:
+def read_via(reading: ParseContext, path: Path, content: dict[str, Any], class_attribute: str | None) -> None:
     images = list(content.get("_via_img_metadata", content).values())
     attribute = _class_attribute(images, class_attribute)
     options = content.get("_via_attributes", {}).get("region", {}).get(attribute, {}).get("options", {})
     here = path.absolute().parent
     default = content.get("_via_settings", {}).get("core", {}).get("default_filepath")
     subfolders = cache(lambda: sorted([*here.glob("[!.]*/"), *here.glob("[!.]*/[!.]*/")]))
-    for image in track(images, f"Reading {path.name}"):
+    for image in with_progress(images, f"Reading {path.name}"):
         with reading.checking(path):
-            stated = text(image["filename"]).replace("\\", "/")
+            stated = clean_text(image["filename"]).replace("\\", "/")
             attributes = (image.get("file_attributes") or {}).items()
             ours = {
                 key.removeprefix(PREFIX): value
                 for key, value in attributes
                 if key.startswith(PREFIX) and value
             }
-            check_version(int(ours.get("version") or FORMAT_VERSION))
+            check_label_version(int(ours.get("version") or FORMAT_VERSION))
             if "simulated" in ours:
                 reading.info["simulated"] = True
-            name, place = safe_name(text(ours.get("name") or stated)), f"{path}, image {stated}"
-            folders = [here / text(at).replace("\\", "/") for at in (ours.get("folder"), default) if at]
+            name, place = safe_name(clean_text(ours.get("name") or stated)), f"{path}, image {stated}"
+            folders = [here / clean_text(at).replace("\\", "/") for at in (ours.get("folder"), default) if at]
             folders += [here, here / "images", here.parent / "images", here.parent]
             found = reading.find_file(folder / tried for tried in (stated, name) for folder in folders)
             folder, length = here, str(image.get("size"))
@@ -117,7 +123,7 @@ def read_via(reading: Reading, path: Path, content: dict[str, Any], class_attrib
                     found, folder = exact[0], exact[0].parents[name.count("/")]
             size = shapes.checked_size(ours.get("height"), ours.get("width"))
             size, turn = drawn_size(reading, name, found, size, place)
-            sheet = Sheet(path, folder, name, size, found, origin=read_origin(ours))
+            sheet = ImageAnnotations(path, folder, name, size, found, origin=read_origin(ours))
             parts = []
             for number, region in enumerate(_regions(image), 1):
                 with reading.checking(where := f"{place}, region {number}"):
@@ -137,7 +143,7 @@ def _regions(image: dict[str, Any]) -> list[dict[str, Any]]:
 def _values(value: Any) -> list[str]:
     """What is typed or chosen. A checkbox attribute holds its options, each with whether it is ticked."""
     chosen = [option for option, ticked in value.items() if ticked] if isinstance(value, dict) else [value]
-    return [text(option) for option in chosen if option is not None and text(option).strip()]
+    return [clean_text(option) for option in chosen if option is not None and clean_text(option).strip()]
 
 
 def _class_attribute(images: list[dict[str, Any]], wanted: str | None) -> str | None:
@@ -166,7 +172,7 @@ def _part(region: dict[str, Any], attribute: str | None, options: dict[str, Any]
     label = chosen[0] if chosen else None
     # Options are often numbered, with the class as their description.
     if label is not None and label.isdecimal() and options.get(label):
-        label = text(options[label])
+        label = clean_text(options[label])
     group_id = next(iter(_values(attributes.get(GROUP_ID))), None)
     return Part(label, place, area, group_id, _values(attributes.get(MARKS)))
 
@@ -187,4 +193,4 @@ def _area(shape: dict[str, Any]) -> np.ndarray | None:
         return shapes.ellipse([shape["cx"], shape["cy"]], [shape["rx"], shape["ry"]], shape.get("theta") or 0)
     if kind == "point":
         return None
-    raise BadValueError(f'has the unknown shape "{text(kind)}". Draw it as a polygon.')
+    raise BadValueError(f'has the unknown shape "{clean_text(kind)}". Draw it as a polygon.')

@@ -12,7 +12,7 @@ from mmhen.io.labels.editable import Shape, shapes_of
 from mmhen.io.labels.reading import FLAGS, FORMAT_VERSION, origin_of, simulated_mark
 from mmhen.io.labels.shapes import DECIMALS
 from mmhen.io.labels.via import COLUMNS, GROUP_ID, MARKS, PREFIX
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.structures import LabelledImage, LabelSet
 from mmhen.structures.classes import UNSURE_LABEL
 
@@ -37,7 +37,7 @@ def write_via(
             return _image(image, file.name, str(image_folder / file.parent), labels)
         return _image(image, str(file), image_folder, labels)
 
-    images = map(entry, track(labels.images, "Writing VIA regions"))
+    images = map(entry, with_progress(labels.images, "Writing VIA regions"))
     if path.suffix.lower() == ".csv":
         _write_csv(images, path)
         return

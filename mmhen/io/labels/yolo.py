@@ -14,19 +14,19 @@ from mmhen.io.labels import shapes
 from mmhen.io.labels.classes import MAX_CLASSES
 from mmhen.io.labels.reading import (
     FORMAT_VERSION,
-    Bird,
-    Reading,
-    Sheet,
-    check_version,
-    label_json,
+    Annotation,
+    ImageAnnotations,
+    ParseContext,
+    check_label_version,
     read_info,
+    read_label_json,
     read_origin,
 )
 from mmhen.io.labels.sizes import drawn_size
-from mmhen.io.names import MAX_DEPTH, folded, safe_name
-from mmhen.io.text import label_text, text
+from mmhen.io.names import MAX_DEPTH, fold_case, safe_name
+from mmhen.io.text import clean_text, read_text
 from mmhen.io.yaml_text import MAX_YAML_BYTES, NOTHING, is_yaml, load_yaml
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.structures import SPLITS, Size
 
 NOTES = "mmhen.json"
@@ -48,7 +48,7 @@ def class_names(path: Path) -> dict[int, str]:
     if is_yaml(path):
         return _names_in(load_yaml(path))
     return _names_in(
-        {"names": [line for line in label_text(path, MAX_YAML_BYTES).splitlines() if line.strip()]}
+        {"names": [line for line in read_text(path, MAX_YAML_BYTES).splitlines() if line.strip()]}
     )
 
 
@@ -60,11 +60,11 @@ def _names_in(content: dict[str, Any]) -> dict[int, str]:
     if not names or not isinstance(names, list | dict):
         raise BadValueError("lists no class names. Add them, as in: names: [chicken]")
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
-    return dict(sorted((int(number), text(name).strip()) for number, name in pairs))
+    return dict(sorted((int(number), clean_text(name).strip()) for number, name in pairs))
 
 
 def rows_of(path: Path) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(label_text(path).splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if fields := line.split():
             yield f"{path}, line {number}", fields
 
@@ -96,7 +96,7 @@ def _image_to_label(path: Path) -> Path:
     return Path(*parts)
 
 
-def _label_to_image(reading: Reading, path: Path) -> Path | None:
+def _label_to_image(reading: ParseContext, path: Path) -> Path | None:
     parts = list(path.absolute().parent.parts)
     if "labels" in parts:
         parts[len(parts) - 1 - parts[::-1].index("labels")] = "images"
@@ -104,7 +104,7 @@ def _label_to_image(reading: Reading, path: Path) -> Path | None:
     return reading.find_file(at / f"{path.stem}{end}" for at in folders for end in sorted(IMAGE_SUFFIXES))
 
 
-def read_yolo(reading: Reading, path: Path, content: dict[str, Any]) -> None:
+def read_yolo(reading: ParseContext, path: Path, content: dict[str, Any]) -> None:
     """The data set that a data.yaml describes."""
     names, here = _names_in(content), path.absolute().parent
     if "kpt_shape" in content:
@@ -112,18 +112,20 @@ def read_yolo(reading: Reading, path: Path, content: dict[str, Any]) -> None:
     reading.declared.extend(names.values())
     credit = content.get("roboflow")
     if isinstance(credit, dict):
-        reading.info |= {key: text(credit[key]) for key in ("workspace", "license", "url") if key in credit}
-    notes = label_json(here / NOTES) if (here / NOTES).is_file() else {}
-    check_version(notes.get("version", FORMAT_VERSION))
+        reading.info |= {
+            key: clean_text(credit[key]) for key in ("workspace", "license", "url") if key in credit
+        }
+    notes = read_label_json(here / NOTES) if (here / NOTES).is_file() else {}
+    check_label_version(notes.get("version", FORMAT_VERSION))
     reading.augmented |= bool(notes.get("augmented"))
     reading.info |= read_info(notes.get("info"))
-    root = "" if content.get("path") in NOTHING else text(content["path"])
+    root = "" if content.get("path") in NOTHING else clean_text(content["path"])
     for split in SPLITS:
         stated = content.get(split) or (content.get("validation") if split == "val" else None)
         listed = stated if isinstance(stated, list) else [stated]
-        entries = dict.fromkeys(text(entry) for entry in listed if entry not in NOTHING)
+        entries = dict.fromkeys(clean_text(entry) for entry in listed if entry not in NOTHING)
         for source in dict.fromkeys(_locate(here, root, entry, split) for entry in entries):
-            for label_file, image in track(_pairs(reading, source), f"Reading {split}"):
+            for label_file, image in with_progress(_pairs(reading, source), f"Reading {split}"):
                 with reading.checking(label_file):
                     note = notes.get("images", {}).get(label_file.stem, {})
                     sheet = _sheet(reading, label_file, image, names, note)
@@ -152,10 +154,10 @@ def _tails(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [parts[start:] for start in range(len(parts))] if len(parts) <= MAX_DEPTH else [parts]
 
 
-def _pairs(reading: Reading, source: Path) -> list[tuple[Path, Path | None]]:
+def _pairs(reading: ParseContext, source: Path) -> list[tuple[Path, Path | None]]:
     """Each label file with its image, for a folder of images or a list of them."""
     if source.is_file():
-        listed = [line.strip().replace("\\", "/") for line in label_text(source).splitlines() if line.strip()]
+        listed = [line.strip().replace("\\", "/") for line in read_text(source).splitlines() if line.strip()]
         images = []
         for line in listed:
             tails = (source.parent.joinpath(*tail) for tail in _tails(Path(line).parts))
@@ -167,13 +169,15 @@ def _pairs(reading: Reading, source: Path) -> list[tuple[Path, Path | None]]:
         texts = {}
     else:
         images = list(filter(is_image, visible_files(source)))
-        texts = {folded(str(path)): path for path in visible_files(_image_to_label(source)) if _is_text(path)}
+        texts = {
+            fold_case(str(path)): path for path in visible_files(_image_to_label(source)) if _is_text(path)
+        }
     pairs: list[tuple[Path, Path | None]] = []
     for image in images:
         wanted = _image_to_label(image).with_suffix(".txt")
         if label_file := reading.find_file([wanted, image.with_suffix(".txt")]):
             pairs.append((label_file, image))
-            texts.pop(folded(str(wanted)), None)
+            texts.pop(fold_case(str(wanted)), None)
     return pairs + [(label_file, None) for label_file in texts.values() if has_rows(label_file)]
 
 
@@ -187,7 +191,7 @@ def has_rows(path: Path) -> bool:
     return _ROW.match(start) is not None
 
 
-def read_loose(reading: Reading, files: Sequence[Path], classes: Sequence[str] | None) -> None:
+def read_loose(reading: ParseContext, files: Sequence[Path], classes: Sequence[str] | None) -> None:
     """Text files with no data.yaml. A classes.txt among them, or else `classes`, names their numbers."""
     pairs = [(path, _label_to_image(reading, path)) for path in files if _is_text(path)]
     pairs = [(path, image) for path, image in pairs if image or has_rows(path)]
@@ -195,7 +199,7 @@ def read_loose(reading: Reading, files: Sequence[Path], classes: Sequence[str] |
     nearest = {path.parent: path for path in lists}
     known: dict[Path | None, dict[int, str]] = {}
     start = len(reading.sheets)
-    for label_file, image in track(pairs, "Reading YOLO files"):
+    for label_file, image in with_progress(pairs, "Reading YOLO files"):
         with reading.checking(label_file):
             listed = next((nearest[at] for at in label_file.parents if at in nearest), None)
             if listed not in known:
@@ -208,11 +212,13 @@ def read_loose(reading: Reading, files: Sequence[Path], classes: Sequence[str] |
             bird.label = None
 
 
-def _sheet(reading: Reading, path: Path, image: Path | None, names: dict[int, str], note: Any) -> Sheet:
+def _sheet(
+    reading: ParseContext, path: Path, image: Path | None, names: dict[int, str], note: Any
+) -> ImageAnnotations:
     name = safe_name(image.name if image else path.stem)
     stated = shapes.checked_size(note.get("height"), note.get("width"))
     size, _ = drawn_size(reading, name, image, None if image else stated, path)
-    sheet = Sheet(path, (image or path).parent, name, size, image, origin=read_origin(note))
+    sheet = ImageAnnotations(path, (image or path).parent, name, size, image, origin=read_origin(note))
     with reading.opening(path):
         rows = list(rows_of(path))
     firsts: dict[tuple[int, bytes], int] = {}
@@ -232,7 +238,7 @@ def _sheet(reading: Reading, path: Path, image: Path | None, names: dict[int, st
                     f"has {len(values)} numbers after the class; a box has 4, and a polygon pairs. "
                     "If the last is a confidence, pass these files to mmhen score."
                 )
-            bird = Bird(names.get(number, str(number)), place, None)
+            bird = Annotation(names.get(number, str(number)), place, None)
             if len(values) == 4:
                 bird.box = to_box(values, size)
             else:

@@ -13,7 +13,7 @@ from mmhen.io.labels.embedded import copy_image, has_pixels, is_deep, load_pixel
 from mmhen.io.labels.reading import FORMAT_VERSION, origin_of
 from mmhen.io.labels.yolo import NOTES
 from mmhen.io.names import flat_names, without_suffix
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.structures import SPLITS, Instances, LabelSet, Remark
 from mmhen.structures.classes import DEFAULT_CLASS
 
@@ -30,7 +30,7 @@ def write_yolo(labels: LabelSet, folder: Path) -> list[Remark]:
     for split in splits:
         (folder / "images" / split).mkdir(parents=True, exist_ok=True)
     remarks, notes = [], {}
-    for image in track(labels.images, "Writing YOLO files"):
+    for image in with_progress(labels.images, "Writing YOLO files"):
         instances, split, stem = image.instances, image.split or "train", without_suffix(names[image.name])
         boxes = ~instances.has_mask & ~instances.ignored & outlined
         remarks += [Remark(BOX_LEFT_OUT, image.name)] * int(boxes.sum())

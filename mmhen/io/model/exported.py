@@ -20,7 +20,7 @@ _KEY, _CHECKSUM_KEY, _CHECKSUM_LENGTH = "mmhen", "mmhen_sha256", 64
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportedFile:
     card: ModelCard
     graph: bytes
 
@@ -33,7 +33,7 @@ def is_exported(path: Path) -> bool:
         return file.read(1) == b"\x08"
 
 
-def write_exported(path: Path, exported: Exported) -> None:
+def write_exported(path: Path, exported: ExportedFile) -> None:
     import onnx
 
     model, checksum = onnx.load_from_string(exported.graph), onnx.ModelProto()
@@ -45,7 +45,7 @@ def write_exported(path: Path, exported: Exported) -> None:
         temporary.write_bytes(content + _checksum(content))
 
 
-def read_exported(path: Path) -> Exported:
+def read_exported(path: Path) -> ExportedFile:
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -66,7 +66,7 @@ def read_exported(path: Path) -> Exported:
             raise InputError(f"{path}: takes its tensors from other files. Export the run again.")
         if isinstance(part, onnx.NodeProto) and (part.domain or part.op_type in ("Loop", "Scan")):
             raise InputError(f"{path}: has a loop or an operator outside ONNX's own. Export the run again.")
-    return Exported(card, graph)
+    return ExportedFile(card, graph)
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

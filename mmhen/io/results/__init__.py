@@ -9,9 +9,9 @@ from mmhen.errors import BadValueError
 from mmhen.io.files import atomic_file, read_json, visible_files
 from mmhen.io.labels import read_labels, yolo
 from mmhen.io.labels.coco import coco_bbox, write_list
-from mmhen.io.labels.reading import Reading
+from mmhen.io.labels.reading import ParseContext
 from mmhen.io.results.coco import read_coco_results
-from mmhen.io.results.joining import Join
+from mmhen.io.results.joining import ResultJoiner
 from mmhen.io.results.yolo import read_yolo_results
 from mmhen.structures import Instances, LabelSet
 
@@ -56,7 +56,7 @@ def read_results(path: Path, truth: LabelSet, names: Path | None = None) -> dict
     names) that the model's class numbers refer to; without it they follow `truth.classes`.
     Raises InputError where an image or a class cannot be told for certain.
     """
-    reading, join, numbered = Reading(), Join(truth, path), None
+    reading, join, numbered = ParseContext(), ResultJoiner(truth, path), None
     if names is not None:
         with reading.checking(names):
             numbered = yolo.class_names(names)
@@ -67,7 +67,7 @@ def read_results(path: Path, truth: LabelSet, names: Path | None = None) -> dict
     return join.instances()
 
 
-def _read(reading: Reading, join: Join, path: Path, names: dict[int, str] | None) -> None:
+def _read(reading: ParseContext, join: ResultJoiner, path: Path, names: dict[int, str] | None) -> None:
     if not path.exists():
         hint = " Ultralytics writes none without save_json=True, or if it finds nothing."
         raise BadValueError("does not exist. Check the path." + hint * (path.name == "predictions.json"))

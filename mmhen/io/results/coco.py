@@ -8,45 +8,51 @@ from mmhen.errors import BadValueError
 from mmhen.io.labels import shapes
 from mmhen.io.labels.assemble import COCO_IDS
 from mmhen.io.labels.coco import read_segmentation
-from mmhen.io.labels.reading import Reading
-from mmhen.io.results.joining import Detection, Join, some
-from mmhen.io.text import text
-from mmhen.progress import track
+from mmhen.io.labels.reading import ParseContext
+from mmhen.io.results.joining import Detection, ResultJoiner, format_names
+from mmhen.io.text import clean_text
+from mmhen.progress import with_progress
 
 Entry = dict[str, Any]
 
 
 def read_coco_results(
-    reading: Reading, join: Join, path: Path, entries: list[Entry], names: Mapping[int, str] | None
+    reading: ParseContext,
+    join: ResultJoiner,
+    path: Path,
+    entries: list[Entry],
+    names: Mapping[int, str] | None,
 ) -> None:
     if not all(isinstance(entry, dict) for entry in entries):
         raise BadValueError("is a list, but not of detections. Give COCO results or a predictions.json.")
     ids = cast(dict[str, dict[str, str]], join.truth.info.get(COCO_IDS, {"images": {}, "categories": {}}))
     by_id = {image_id: name for name, image_id in ids["images"].items() if name in join.sizes}
     named = all(entry.get("file_name") for entry in entries)
-    stated = [text(entry["file_name" if named else "image_id"]) for entry in entries]
+    stated = [clean_text(entry["file_name" if named else "image_id"]) for entry in entries]
     if named:
         images = join.images(stated)
         ultralytics = all(map(_has_stem_as_id, entries))
         coco = not ultralytics and all(
-            by_id.get(text(entry.get("image_id", ""))) == images.get(name)
+            by_id.get(clean_text(entry.get("image_id", ""))) == images.get(name)
             for entry, name in zip(entries, stated, strict=True)
         )
         firsts = (1,) if ultralytics else () if coco else (0, 1)
     else:
         images, coco, stems = _images_by_id(join, set(stated), by_id)
         firsts = (0, 1) if stems else ()
-    numbers = {text(entry["category_id"]) for entry in entries if "category" not in entry}
+    numbers = {clean_text(entry["category_id"]) for entry in entries if "category" not in entry}
     classes = _classes(numbers, join.numbered(names), firsts, ids["categories"] if coco and not names else {})
     failed = set()
     for number, (entry, name) in enumerate(
-        track(list(zip(entries, stated, strict=True)), "Reading results"), 1
+        with_progress(list(zip(entries, stated, strict=True)), "Reading results"), 1
     ):
         if name in images and name not in failed:
             failed.add(name)
             with reading.checking(f"{path}, entry {number}"):
                 category = (
-                    text(entry["category"]) if "category" in entry else classes[text(entry["category_id"])]
+                    clean_text(entry["category"])
+                    if "category" in entry
+                    else classes[clean_text(entry["category_id"])]
                 )
                 join.add(images[name], _detection(entry, join.label(category), join, images[name]))
                 failed.remove(name)
@@ -54,11 +60,13 @@ def read_coco_results(
 
 def _has_stem_as_id(entry: Entry) -> bool:
     """Ultralytics' mark. Its releases that write file_name all number classes from 1."""
-    stem = PurePosixPath(text(entry["file_name"])).stem
+    stem = PurePosixPath(clean_text(entry["file_name"])).stem
     return entry.get("image_id") in (stem, int(stem) if stem.isdecimal() else stem)
 
 
-def _images_by_id(join: Join, stated: set[str], by_id: dict[str, str]) -> tuple[dict[str, str], bool, bool]:
+def _images_by_id(
+    join: ResultJoiner, stated: set[str], by_id: dict[str, str]
+) -> tuple[dict[str, str], bool, bool]:
     """The images, and whether the ids are the data set's own, file stems, or both."""
     as_ids = {key: by_id[key] for key in stated if key in by_id}
     stems = {key: found for key in stated if (found := join.index.find(key))}
@@ -90,16 +98,16 @@ def _classes(
         if fitting:
             example = ", ".join(f"{number}: {name}" for number, name in sorted(fitting[-1].items()))
             raise BadValueError(
-                f"its class numbers ({some(numbers)}) could count from 0 or from 1. Pass --names a YAML file "
+                f"its class numbers ({format_names(numbers)}) could count from 0 or from 1. Pass --names a YAML file "
                 f"that lists just these numbers, such as: names: {{{example}}}"
             )
     raise BadValueError(
-        f"its class numbers ({some(numbers)}) do not fit the {len(names)} classes ({some(names.values())}). "
+        f"its class numbers ({format_names(numbers)}) do not fit the {len(names)} classes ({format_names(names.values())}). "
         "Pass --names with the data.yaml that the model was trained on."
     )
 
 
-def _detection(entry: Entry, label: int, join: Join, image: str) -> Detection:
+def _detection(entry: Entry, label: int, join: ResultJoiner, image: str) -> Detection:
     mask, score = read_segmentation(entry.get("segmentation"), join.sizes[image]), float(entry["score"])
     box = mask.box if mask is not None and not entry.get("bbox") else shapes.coco_box(entry["bbox"])
     return Detection(label, score, box, mask)

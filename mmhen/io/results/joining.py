@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmhen.errors import BadValueError, InputError
-from mmhen.io.labels.reading import TooVastError
+from mmhen.io.labels.reading import TooLargeError
 from mmhen.io.labels.shapes import Box
 from mmhen.io.names import NameIndex
 from mmhen.progress import notice
@@ -26,12 +26,12 @@ class Detection(NamedTuple):
     mask: Mask | None
 
 
-def some(names: Iterable[object]) -> str:
+def format_names(names: Iterable[object]) -> str:
     listed = sorted(map(str, names))
     return ", ".join(listed[:3]) + (f" and {len(listed) - 3} more" if len(listed) > 3 else "")
 
 
-class Join:
+class ResultJoiner:
     """Gathers detections under the truth's image names."""
 
     def __init__(self, truth: LabelSet, source: Path) -> None:
@@ -61,11 +61,13 @@ class Join:
         claims, problems = defaultdict(list), []
         for name, found in fits.items():
             if len(found) > 1:
-                problems.append(f'"{name}" could be any of {some(found)}')
+                problems.append(f'"{name}" could be any of {format_names(found)}')
             elif found and (name == found[0] or found[0] not in fits):
                 claims[found[0]].append(name)
         problems += [
-            f'{some(names)} could each be "{ours}"' for ours, names in claims.items() if len(names) > 1
+            f'{format_names(names)} could each be "{ours}"'
+            for ours, names in claims.items()
+            if len(names) > 1
         ]
         if problems:
             remedy = "Run the model on the export of mmhen convert --to yolo, whose file names are unique."
@@ -74,8 +76,8 @@ class Join:
         if others := fits.keys() - joined.keys():
             if lacking := self._with_birds - claims.keys():
                 raise InputError(
-                    f"{self.source}: has images that are not in this split ({some(others)}), "
-                    f"and lacks some that are ({some(lacking)}). "
+                    f"{self.source}: has images that are not in this split ({format_names(others)}), "
+                    f"and lacks some that are ({format_names(lacking)}). "
                     "Run the model on this very split (in Ultralytics, split=test)."
                 )
             notice(f"{self.source}: {len(others)} images are not in this split, and were passed over.")
@@ -96,7 +98,7 @@ class Join:
         if mask := detection.mask:
             self._spanned[image] += mask.width * mask.height
         if len(self.found[image]) >= MAX_DETECTIONS or self._spanned[image] > MAX_COVERS * height * width:
-            raise TooVastError(
+            raise TooLargeError(
                 f'{self.source}: "{image}" has over {MAX_DETECTIONS:,} detections, or masks whose boxes '
                 f"cover it over {MAX_COVERS:,} times. Export fewer, after non-maximum suppression."
             )
@@ -106,7 +108,7 @@ class Join:
         """A second person's. An image that they did not label is not one in which they saw no birds."""
         joined = self.images(image.name for image in labels.images)
         if lacking := self._with_birds - set(joined.values()):
-            raise BadValueError(f"has no labels for {some(lacking)}. Label every image of the split.")
+            raise BadValueError(f"has no labels for {format_names(lacking)}. Label every image of the split.")
         # Labels that name no class at all are of the only one.
         unnamed = labels.classes == (DEFAULT_CLASS,) and len(self.truth.classes) == 1
         problems = []

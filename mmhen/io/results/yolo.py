@@ -8,16 +8,20 @@ import numpy as np
 
 from mmhen.errors import BadValueError
 from mmhen.io.labels import shapes, yolo
-from mmhen.io.labels.reading import Reading
-from mmhen.io.results.joining import Detection, Join
-from mmhen.progress import notice, track
+from mmhen.io.labels.reading import ParseContext
+from mmhen.io.results.joining import Detection, ResultJoiner
+from mmhen.progress import notice, with_progress
 from mmhen.structures import Mask, Size
 
 MAX_LAPS = 50
 
 
 def read_yolo_results(
-    reading: Reading, join: Join, path: Path, files: Sequence[Path], names: Mapping[int, str] | None
+    reading: ParseContext,
+    join: ResultJoiner,
+    path: Path,
+    files: Sequence[Path],
+    names: Mapping[int, str] | None,
 ) -> None:
     """An image with no file has no detections."""
     lists = [file for file in files if file.name in yolo.NAME_LISTS]
@@ -38,7 +42,7 @@ def read_yolo_results(
         notice(
             f"{path}: has no confidences, so is scored as labels. For a model, export with save_conf=True."
         )
-    for name, image in track(images.items(), "Reading results"):
+    for name, image in with_progress(images.items(), "Reading results"):
         with reading.checking(texts[name]):
             for place, fields in yolo.rows_of(texts[name]):
                 earlier = len(reading.problems)

@@ -13,7 +13,7 @@ from mmhen.io.thermal.calibration import Curve
 from mmhen.io.thermal.matrix import check_size
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.overlay import NO_OCR, NoScaleError, Overlay, find_overlay
-from mmhen.io.thermal.stills import kind_of, read_still, view_of
+from mmhen.io.thermal.stills import read_still, thermal_kind, view_of
 from mmhen.structures import ThermalFrame
 
 OFF_THE_BAR = (
@@ -130,7 +130,7 @@ def calibration_curve(options: ThermalOptions) -> Curve | None:
         raise InputError(f"{path}: holds no temperatures to calibrate on. Give a radiometric file.")
     picture, celsius, aligned = still.picture, still.grid.celsius, still.aligned
     celsius = np.where(still.grid.at_least | still.grid.at_most, np.float32(np.nan), celsius)
-    if picture is None or kind_of(path) != "flir":
+    if picture is None or thermal_kind(path) != "flir":
         if not (beside := picture_beside(path)):
             raise InputError(
                 f"{path}: has no colours. Put the same frame beside it, as {path.stem}.png or .jpg."

@@ -20,7 +20,7 @@ from mmhen.io.image import opened_image
 from mmhen.io.thermal.grid import Grid, believed
 from mmhen.io.thermal.matrix import LARGEST_SIDE, check_size
 from mmhen.io.thermal.options import KELVIN, ThermalOptions
-from mmhen.io.video.sampling import slot_of
+from mmhen.io.video.sampling import sample_slot
 from mmhen.progress import notice
 from mmhen.structures import Size
 
@@ -178,6 +178,6 @@ def read_sequence(path: Path, fps: float | None = None) -> Iterator[tuple[int, f
                     f"{path}, frame {index}: has no time or another size, or the camera's clock ran "
                     "backwards. Export the frames as single files, or cut the sequence there."
                 )
-            if not fps or slot_of(time_s, fps) > slot_of(last_s, fps):
+            if not fps or sample_slot(time_s, fps) > sample_slot(last_s, fps):
                 yield index, time_s, frame
             last_s = time_s

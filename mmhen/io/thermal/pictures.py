@@ -12,9 +12,9 @@ from mmhen.io.thermal.flir import is_sequence, read_sequence
 from mmhen.io.thermal.matrix import is_matrix
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.sequence import decode_sequence, sequence_info
-from mmhen.io.thermal.stills import Still, kind_of, read_still
+from mmhen.io.thermal.stills import Still, read_still, thermal_kind
 from mmhen.io.video.reader import VideoInfo, is_video, read_video, video_info
-from mmhen.io.video.sampling import pixels_at
+from mmhen.io.video.sampling import read_frames_at
 from mmhen.progress import notice
 from mmhen.structures import Frame, Size
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
@@ -22,7 +22,7 @@ from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 GreyRange = tuple[float, float]
 
 
-def picture_of(still: Still, grey_range: GreyRange | None) -> np.ndarray:
+def render_still(still: Still, grey_range: GreyRange | None) -> np.ndarray:
     """With a `grey_range`, the temperatures are drawn at the size of the file's own picture."""
     if grey_range is None and still.picture is not None:
         return still.picture
@@ -32,9 +32,9 @@ def picture_of(still: Still, grey_range: GreyRange | None) -> np.ndarray:
 
 def read_picture(path: Path, options: ThermalOptions, grey_range: GreyRange | None) -> np.ndarray:
     """A still for a model with that `grey_range`. One without saw images as `read_image` gives them."""
-    if (grey_range or kind_of(path) == "matrix") and (still := read_still(path, options)):
-        return picture_of(still, grey_range)
-    return checked(read_image(path), grey_range)
+    if (grey_range or thermal_kind(path) == "matrix") and (still := read_still(path, options)):
+        return render_still(still, grey_range)
+    return warn_if_coloured(read_image(path), grey_range)
 
 
 def footage_pictures(
@@ -42,9 +42,11 @@ def footage_pictures(
 ) -> tuple[VideoInfo, Iterator[Frame]]:
     """The same for a video or a FLIR sequence."""
     if not is_sequence(path):
-        return video_info(path), (replace(f, pixels=checked(f.pixels, grey_range)) for f in read_video(path))
+        return video_info(path), (
+            replace(f, pixels=warn_if_coloured(f.pixels, grey_range)) for f in read_video(path)
+        )
     return sequence_info(path), (
-        Frame(path.name, picture_of(Still(frame.grid), grey_range), frame.index, frame.time_s)
+        Frame(path.name, render_still(Still(frame.grid), grey_range), frame.index, frame.time_s)
         for frame in decode_sequence(path, options)
     )
 
@@ -54,19 +56,19 @@ def pictures_at(
 ) -> Iterator[tuple[float, np.ndarray]]:
     """What to show a person of the frames at these rising times. A still has one, at any time."""
     if is_video(path):
-        yield from pixels_at(path, times_s)
+        yield from read_frames_at(path, times_s)
     elif is_sequence(path):
         frames = read_sequence(path)
         for wanted_s in times_s:
             if records := next((records for _, time_s, records in frames if time_s >= wanted_s), None):
-                yield wanted_s, picture_of(Still(records.grid(options)), None)
+                yield wanted_s, render_still(Still(records.grid(options)), None)
     elif still := read_still(path, options):
-        yield times_s[0], picture_of(still, None if still.aligned else DEFAULT_GREY_RANGE)
+        yield times_s[0], render_still(still, None if still.aligned else DEFAULT_GREY_RANGE)
     else:
         yield times_s[0], read_image(path)
 
 
-def checked(pixels: np.ndarray, grey_range: GreyRange | None) -> np.ndarray:
+def warn_if_coloured(pixels: np.ndarray, grey_range: GreyRange | None) -> np.ndarray:
     if grey_range and np.ptp(pixels[::16, ::16], axis=2).mean() > 8:
         _warn_of_colours()
     return pixels

@@ -16,8 +16,8 @@ from mmhen.io.thermal.flir import is_sequence, read_sequence
 from mmhen.io.thermal.matrix import check_size
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.overlay import NoScaleError
-from mmhen.io.thermal.pictures import GreyRange, checked, picture_of
-from mmhen.io.thermal.stills import OTHER_VIEW, Still, exif_clock, read_still, refuse_optics
+from mmhen.io.thermal.pictures import GreyRange, render_still, warn_if_coloured
+from mmhen.io.thermal.stills import OTHER_VIEW, Still, check_no_optics, exif_clock, read_still
 from mmhen.io.video.reader import is_video
 from mmhen.io.video.sampling import sample_video
 from mmhen.structures import Size, ThermalFrame
@@ -84,17 +84,19 @@ class ThermalReader:
                 frame = _radiometric(name, Still(records.grid(options)), grey_range)
                 yield replace(frame, index=index, time_s=time_s), None
         elif is_video(path):
-            refuse_optics(path, options)
+            check_no_optics(path, options)
             estimator = Estimator(options, self._curve)
             for decoded, _ in sample_video(path, self.sample_fps):
-                pixels = checked(decoded.pixels(), grey_range)
+                pixels = warn_if_coloured(decoded.pixels(), grey_range)
                 yield ThermalFrame(name, pixels, decoded.index, decoded.time_s), estimator
         elif still := read_still(path, options):
             yield _radiometric(name, still, grey_range), None
         else:
             with opened_image(path, path) as image:
                 check_size(image.size[::-1], path)
-                frame = ThermalFrame(name, checked(read_image(path), grey_range), clock=exif_clock(image))
+                frame = ThermalFrame(
+                    name, warn_if_coloured(read_image(path), grey_range), clock=exif_clock(image)
+                )
             if not self._for_stills or self._for_stills[0] != frame.size:
                 self._for_stills = frame.size, Estimator(options, self._curve)
             yield frame, self._for_stills[1]
@@ -102,7 +104,7 @@ class ThermalReader:
 
 def _radiometric(name: str, still: Still, grey_range: GreyRange | None) -> ThermalFrame:
     grid = still.grid
-    frame = ThermalFrame(name, picture_of(still, grey_range), clock=grid.clock)
+    frame = ThermalFrame(name, render_still(still, grey_range), clock=grid.clock)
     if not still.aligned and grey_range is None:
         return frame.refused(OTHER_VIEW)
     return replace(

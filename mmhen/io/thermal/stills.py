@@ -48,7 +48,7 @@ class Still:
     """The picture shows the view of the grid."""
 
 
-def kind_of(path: Path) -> str | None:
+def thermal_kind(path: Path) -> str | None:
     """From the header alone: "matrix", "flir", "deep", "drawn", or None for a plain image."""
     if is_matrix(path):
         return "matrix"
@@ -60,10 +60,10 @@ def kind_of(path: Path) -> str | None:
 
 def read_still(path: Path, options: ThermalOptions) -> Still | None:
     """None for an image that holds only colours."""
-    kind = kind_of(path)
+    kind = thermal_kind(path)
     if kind == "flir":
         return _flir(path, options)
-    refuse_optics(path, options)
+    check_no_optics(path, options)
     if kind == "matrix":
         values, unit = read_matrix(path)
         return Still(scaled(values, options, path, unit))
@@ -81,7 +81,7 @@ def read_still(path: Path, options: ThermalOptions) -> Still | None:
     return Still(replace(scaled(values, options, path), clock=clock), read_image(path))
 
 
-def refuse_optics(path: Path, options: ThermalOptions) -> None:
+def check_no_optics(path: Path, options: ThermalOptions) -> None:
     if options.optics:
         raise InputError(
             f"{path}: does not hold the camera's signal, so {' and '.join(options.optics)} cannot change it. "
@@ -134,7 +134,7 @@ def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | N
     return best if misfit(best) <= (_SAME_VIEW if best is windows[0] else _SAME_ZOOMED) * chance else None
 
 
-def write_drawn(path: Path, grid: Grid) -> None:
+def write_thermal_png(path: Path, grid: Grid) -> None:
     """A grey PNG that any labelling tool opens, with the temperatures in a chunk of their own."""
     packed = io.BytesIO()
     for values in (grid.celsius, grid.at_least, grid.at_most, np.datetime64(grid.clock, "ms")):

@@ -22,12 +22,12 @@ class Sample(NamedTuple):
     """The next sample's time, or where the footage breaks off."""
 
 
-def slot_of(time_s: float, fps: float) -> int:
+def sample_slot(time_s: float, fps: float) -> int:
     """The number of the interval of 1 / `fps` seconds in which a time lies."""
     return math.floor((time_s + _slack_s(fps)) * fps)
 
 
-def slots_of(times_s: np.ndarray, fps: float) -> np.ndarray:
+def sample_slots(times_s: np.ndarray, fps: float) -> np.ndarray:
     return np.floor((times_s + _slack_s(fps)) * fps).astype(np.int64)
 
 
@@ -47,7 +47,7 @@ def sample_video(
     last_s, step_s = -math.inf, period
     for frame in decode_video(path, from_s):
         hole = frame.time_s - last_s - period > max(HOLE_S, 2 * period)
-        if hole or not fps or slot_of(frame.time_s, fps) > slot_of(last_s, fps):
+        if hole or not fps or sample_slot(frame.time_s, fps) > sample_slot(last_s, fps):
             if held:
                 yield Sample(held, last_s + step_s if hole else frame.time_s)
             if frame.time_s >= to_s:
@@ -59,7 +59,7 @@ def sample_video(
         yield Sample(held, last_s + step_s)
 
 
-def pixels_at(path: Path, times_s: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
+def read_frames_at(path: Path, times_s: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
     """The times in rising order, each with the first frame at or after it, if there is one."""
     times = sorted(set(times_s))
     for wanted in [[time_s] for time_s in times] if is_indexed(path) else [times] if times else []:

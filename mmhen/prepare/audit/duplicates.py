@@ -12,7 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from mmhen.prepare.audit.candidates import PatternIndex
 from mmhen.prepare.audit.fingerprint import Fingerprint
 from mmhen.prepare.audit.similarity import compare, is_background_of
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.structures import SPLITS, LabelledImage
 
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9A-Za-z]{16,}\.\w+")
@@ -92,7 +92,7 @@ def _look_alikes(
     if not images or not among:
         return
     index, empty_floor = PatternIndex(prints, among), _EmptyFloor(prints)
-    for image in track(images, "Looking for near-duplicates"):
+    for image in with_progress(images, "Looking for near-duplicates"):
         for _, other, flip, shift in index.candidates(image):
             if settled(image, other):
                 continue

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mmhen.io.labels.unreadable import decode_each, leave_out
+from mmhen.io.labels.unreadable import drop_unreadable, map_images
 from mmhen.structures import Instances, LabelSet
 
 SIDE = 128
@@ -74,8 +74,8 @@ def fingerprint(pixels: np.ndarray, instances: Instances) -> Fingerprint:
 
 def fingerprint_all(labels: LabelSet) -> tuple[LabelSet, list[Fingerprint]]:
     """The labels without the images that cannot be read, and a fingerprint for each of the others."""
-    prints, faults = decode_each(labels.images, lambda pixels, image: fingerprint(pixels, image.instances))
-    return leave_out(labels, faults), prints
+    prints, faults = map_images(labels.images, lambda pixels, image: fingerprint(pixels, image.instances))
+    return drop_unreadable(labels, faults), prints
 
 
 def _view(sharp: np.ndarray) -> np.ndarray:

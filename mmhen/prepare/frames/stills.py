@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.stills import kind_of, read_still, write_drawn
-from mmhen.progress import track
+from mmhen.io.thermal.stills import read_still, thermal_kind, write_thermal_png
+from mmhen.progress import with_progress
 from mmhen.recordings.media import find_media, is_footage
 
 
@@ -17,7 +17,7 @@ def holds_stills(path: Path) -> bool:
     except InputError:
         return False
     try:
-        return not any(map(is_footage, files)) and any(map(kind_of, files))
+        return not any(map(is_footage, files)) and any(map(thermal_kind, files))
     except InputError:
         return True  # an unreadable image, which drawing will name
 
@@ -41,18 +41,18 @@ def draw_stills(
     if len({name.casefold() for name in names.values()}) < len(names):
         names = {name: f"{name}.png" for name in files}
     for name in names.values():
-        if (out / name).exists() and not (overwrite and kind_of(out / name) == "drawn"):
+        if (out / name).exists() and not (overwrite and thermal_kind(out / name) == "drawn"):
             remedy = "" if overwrite else ", or pass --overwrite to draw it again"
             raise InputError(f"{out / name}: already exists. Choose another --out{remedy}.")
     written, problems = [], list[str]()
-    for name, path in track(files.items(), "Drawing temperatures", len(files)):
+    for name, path in with_progress(files.items(), "Drawing temperatures", len(files)):
         try:
             if (
                 not is_footage(path)
-                and kind_of(path)
+                and thermal_kind(path)
                 and (still := read_still(path, thermal or ThermalOptions()))
             ):
-                write_drawn(out / names[name], still.grid)
+                write_thermal_png(out / names[name], still.grid)
                 written.append(out / names[name])
         except InputError as error:
             problems += error.problems

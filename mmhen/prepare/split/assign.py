@@ -11,7 +11,7 @@ _NEAR_ENOUGH = 0.06
 """Deals whose shares miss the wanted ones by less than this, summed, are equally good: the seed picks."""
 
 
-def deal(
+def assign_splits(
     sizes: np.ndarray,
     holds: np.ndarray,
     shares: np.ndarray,

@@ -14,7 +14,7 @@ from mmhen.errors import InputError
 from mmhen.io.names import natural_order
 from mmhen.prepare.audit.duplicates import Pair, find_leaks, find_ties
 from mmhen.prepare.audit.fingerprint import fingerprint_all
-from mmhen.prepare.split.assign import FREE, deal
+from mmhen.prepare.split.assign import FREE, assign_splits
 from mmhen.prepare.split.groups import Grouping, cut_into_blocks, group_images, time_order
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Remark
 
@@ -146,7 +146,7 @@ def _dealt(
     # Who names the test day does not want other days beside it.
     shares = np.array(rule.ratios or DEFAULT_RATIOS, dtype=float)
     shares[1:] *= [split not in rule.assign.values() for split in SPLITS[1:]]
-    splits = deal(np.bincount(units), holds, shares, fixed, rule.seed, grouping.in_time_order)
+    splits = assign_splits(np.bincount(units), holds, shares, fixed, rule.seed, grouping.in_time_order)
     if empty := [name for split, name in enumerate(SPLITS) if split not in splits]:
         raise InputError(f"--assign: leaves no group for {' or '.join(empty)}. Assign one, or assign fewer.")
     return tuple(

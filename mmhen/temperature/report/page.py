@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmhen.progress import spell_duration
+from mmhen.progress import format_duration
 from mmhen.report.cells import NOT_AVAILABLE
 from mmhen.report.html import write_report
 from mmhen.report.tables import Picture, Section, Table
@@ -133,7 +133,7 @@ class TemperaturePage:
 
     def notes(self) -> list[str]:
         """What limits the result."""
-        hold = spell_duration(self.rules.hold_s)
+        hold = format_duration(self.rules.hold_s)
         notes = [
             _LACKS[lack].format(_listed(list(names)), hold=hold) for lack, names in self._lacking.items()
         ]
@@ -214,8 +214,8 @@ class TemperaturePage:
             baseline = "{} to {}".format(*days) if isinstance(days, tuple) else f"the first {days:g} days"
         fixed = (("above", rules.above_c), ("below", rules.below_c))
         return [
-            ("A bird against her mates", f"{rules.mates_c:g} °C or more for {spell_duration(hold)}"),
-            ("A cage against its curve", f"{rules.cage_c:g} °C or more for {spell_duration(2 * hold)}"),
+            ("A bird against her mates", f"{rules.mates_c:g} °C or more for {format_duration(hold)}"),
+            ("A cage against its curve", f"{rules.cage_c:g} °C or more for {format_duration(2 * hold)}"),
             ("Shortest episode", f"{FEWEST_STEPS} frames"),
             ("Baseline", baseline),
             *(
@@ -263,7 +263,7 @@ def _span(views: pd.DataFrame) -> str:
     if views.clock.notna().any():
         return f"{views.clock.min():%Y-%m-%d %H:%M}\nto {views.clock.max():%Y-%m-%d %H:%M}"
     lengths = views.groupby("timeline").t.agg(lambda times: times.max() - times.min())
-    return spell_duration(lengths.sum()) if views.t.notna().any() else "no times"
+    return format_duration(lengths.sum()) if views.t.notna().any() else "no times"
 
 
 def _listed(names: list[str]) -> str:

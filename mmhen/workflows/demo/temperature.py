@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.video.writer import VideoWriter
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.simulate.cage_footage import RANGE_C, CageCamera
 from mmhen.simulate.cage_readings import Fever
 from mmhen.structures import Detector
@@ -24,7 +24,7 @@ def demo_temperature(model: Path | Detector, out: Path, device: str | None = Non
     camera = CageCamera(seed=7, seconds=60 * MINUTES, fevers=(FEVER,), fixed_range=True)
     video = out / "simulated_fever.mp4"
     with VideoWriter(video, camera.size) as writer:
-        for shot in track(camera.shots(), "Simulating a fever", camera.seconds / camera.step_s):
+        for shot in with_progress(camera.shots(), "Simulating a fever", camera.seconds / camera.step_s):
             writer.write(shot.pixels, shot.time_s)
     return temperature(
         model,

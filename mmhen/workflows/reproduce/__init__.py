@@ -13,15 +13,15 @@ from mmhen.evaluation.scorer import check_settings
 from mmhen.evaluation.scores import METRICS
 from mmhen.io.files import refuse_foreign_folder, write_json
 from mmhen.io.results import read_results
-from mmhen.jobs.cluster import check_scheduler, on_a_worker, spread
-from mmhen.progress import notice, spell_duration
+from mmhen.jobs.cluster import check_scheduler, map_jobs, run_on_worker
+from mmhen.progress import format_duration, notice
 from mmhen.structures import LabelSet
 from mmhen.workflows.reproduce.jobs import run_job
 from mmhen.workflows.reproduce.paper import Paper, PaperTable, read_paper
 from mmhen.workflows.reproduce.plan import (
     VERSION,
-    Job,
     Settings,
+    TrainingJob,
     fetch_weights,
     plan_jobs,
     read_record,
@@ -39,14 +39,14 @@ class Reproduction:
     """After a dry run, `tables` is empty. `tables["4"].rows["With CBAM"].scores` are that row's scores."""
 
     out: Path
-    jobs: Sequence[Job]
+    jobs: Sequence[TrainingJob]
     tables: Mapping[str, TableResult] = field(default_factory=dict)
     caveats: Sequence[str] = ()
     problems: Sequence[str] = ()
     """A line for each thing that failed or was refused."""
 
     @property
-    def pending(self) -> list[Job]:
+    def pending(self) -> list[TrainingJob]:
         return [job for job in self.jobs if job.state != "done" and not job.problem]
 
     @property
@@ -111,7 +111,7 @@ def reproduce(
     )
     plan = partial(plan_jobs, configs, default, seeds, _weights_by_config(weights or {}, study), settings)
     check_scheduler(scheduler)
-    jobs = on_a_worker(plan, scheduler, folder, "Planning")
+    jobs = run_on_worker(plan, scheduler, folder, "Planning")
     if dry_run:
         return Reproduction(out, jobs, problems=list(_problems(jobs)))
     refuse_stale(jobs, overwrite)
@@ -181,7 +181,7 @@ def _exported(
     return found
 
 
-def _run_all(jobs: list[Job], settings: Settings) -> None:
+def _run_all(jobs: list[TrainingJob], settings: Settings) -> None:
     """Each of `jobs` is replaced by what became of it."""
     for problem in _problems(jobs):
         notice(f"Left out: {problem}")
@@ -189,11 +189,11 @@ def _run_all(jobs: list[Job], settings: Settings) -> None:
     if settings.scheduler:
         notice(f"The workers write each run's history.csv as they go, under {settings.out / 'runs'}.")
     work = partial(run_job, settings=settings)
-    outcomes = spread(work, possible, settings.scheduler, settings.out, lambda _: "Its run")
+    outcomes = map_jobs(work, possible, settings.scheduler, settings.out, lambda _: "Its run")
     for place, job in enumerate(possible, 1):
         doing = {"done": "already trained", "interrupted": "resuming"}.get(job.state, "training")
         if job.state != "done" and not settings.scheduler:
-            doing += f", about {spell_duration(Reproduction(settings.out, jobs).seconds_left)} left in all"
+            doing += f", about {format_duration(Reproduction(settings.out, jobs).seconds_left)} left in all"
         notice(f"[{place}/{len(possible)}] {job.config.stem}, seed {job.seed}: {doing}")
         _, outcome = next(outcomes)
         if isinstance(outcome, InputError):
@@ -203,7 +203,7 @@ def _run_all(jobs: list[Job], settings: Settings) -> None:
             notice(f"{'Refused' if outcome.refused else 'Failed'}: {outcome.problem}")
 
 
-def _problems(jobs: Sequence[Job]) -> Iterator[str]:
+def _problems(jobs: Sequence[TrainingJob]) -> Iterator[str]:
     configs: dict[str, dict[str, None]] = {}
     for job in jobs:
         if job.problem:

@@ -8,8 +8,8 @@ from mmhen.errors import InputError
 from mmhen.io.files import write_json, write_text
 from mmhen.jobs.run import is_run
 from mmhen.workflows.reproduce.plan import (
-    Job,
     Settings,
+    TrainingJob,
     describe,
     free_memory,
     refuse_stale,
@@ -19,7 +19,7 @@ from mmhen.workflows.test import predict_split
 from mmhen.workflows.train import train
 
 
-def run_job(job: Job, settings: Settings) -> Job:
+def run_job(job: TrainingJob, settings: Settings) -> TrainingJob:
     """Train or go on training, then predict the test split. It may be cut short and repeated at any point.
 
     The job comes back with its new state or its problem. A disk's error is raised: no row would fare better.
@@ -51,7 +51,7 @@ def run_job(job: Job, settings: Settings) -> Job:
     return job
 
 
-def _train(job: Job, settings: Settings) -> None:
+def _train(job: TrainingJob, settings: Settings) -> None:
     if job.state == "done":
         return
     resume = job.state == "interrupted"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import BadValueError, InputError
-from mmhen.io.files import refuse_newer
-from mmhen.io.text import text
+from mmhen.io.files import check_version
+from mmhen.io.text import clean_text
 from mmhen.io.yaml_text import NOTHING, load_yaml
 
 VERSION = 1
@@ -75,9 +75,9 @@ class Paper:
 def read_paper(path: Path) -> Paper:
     try:
         content = load_yaml(path)
-        refuse_newer(int(content["version"]), VERSION, path)
+        check_version(int(content["version"]), VERSION, path)
         tables = tuple(_table(table, path.parent) for table in _listed(content, "tables"))
-        paper = Paper(path.resolve().parent.name, text(content["title"]), tables)
+        paper = Paper(path.resolve().parent.name, clean_text(content["title"]), tables)
     except BadValueError as error:
         raise InputError(f"{path}: {error}") from error
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -103,23 +103,23 @@ def _listed(entry: dict[str, Any], key: str) -> list[Any]:
 
 def _table(entry: dict[str, Any], folder: Path) -> PaperTable:
     rows = tuple(_row(row, folder) for row in _listed(entry, "rows"))
-    name = text(entry["id"]).lower()
+    name = clean_text(entry["id"]).lower()
     # It names a folder of the output.
     if not re.fullmatch(r"[a-z0-9]{1,40}", name) or name in ("runs", "report"):
         raise ValueError(f"the id {name!r} is not one such as 4 or figure9")
     if len({row.label for row in rows}) < len(rows):
         raise ValueError(f"two rows of {name} share a label")
-    columns = dict.fromkeys(text(column).replace(".", "_") for column in _listed(entry, "columns"))
-    return PaperTable(name, text(entry["caption"]), tuple(columns), rows)
+    columns = dict.fromkeys(clean_text(column).replace(".", "_") for column in _listed(entry, "columns"))
+    return PaperTable(name, clean_text(entry["caption"]), tuple(columns), rows)
 
 
 def _row(entry: dict[str, Any], folder: Path) -> PaperRow:
-    if not (label := text(entry["label"]).strip()):
+    if not (label := clean_text(entry["label"]).strip()):
         raise ValueError("a row's label is empty")
     # A misspelt config would pass for a row of another tool.
     if unknown := entry.keys() - {"label", "config", "reported"}:
         raise ValueError(f"{min(unknown)} in the row {label} is not label, config or reported")
-    config = None if entry.get("config") in NOTHING else folder / text(entry["config"])
+    config = None if entry.get("config") in NOTHING else folder / clean_text(entry["config"])
     # Its stem names a folder of the output.
     if config and not re.fullmatch(r"\w(.{0,99}[^. ])?", config.stem):
         raise ValueError(f"the config of {label} has no name such as r101.py")

@@ -14,10 +14,10 @@ from mmhen.engine.cost import Cost, available_memory, estimate_cost
 from mmhen.engine.device import choose_device
 from mmhen.engine.weights.source import NoWeightsError, resolve_weights
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest, read_json, refuse_newer
+from mmhen.io.files import check_version, file_digest, read_json
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.jobs.run import Run, is_run
-from mmhen.progress import track
+from mmhen.progress import with_progress
 from mmhen.structures import LabelSet
 
 VERSION = 1
@@ -48,7 +48,7 @@ class Settings:
 
 
 @dataclass
-class Job:
+class TrainingJob:
     """One config at one seed. A config that stands in several tables is trained once."""
 
     config: Path
@@ -80,16 +80,16 @@ class Job:
 
 def plan_jobs(
     configs: Sequence[Path], default: Path, seeds: int, weights: Mapping[str, str], settings: Settings
-) -> list[Job]:
+) -> list[TrainingJob]:
     """The jobs with their states, and their costs on this machine. Nothing is downloaded or written."""
     memory, labels = free_memory(settings), read_dataset(settings.data)
     shared = {"version": VERSION, "data": _data_digest(settings.data, labels), "epochs": settings.epochs}
     usual = load_config(default).to_dict() if settings.cfg_options else {}
     planned = []
-    for path in track(configs, "Planning"):
+    for path in with_progress(configs, "Planning"):
         runs = [Run(settings.out / "runs" / path.stem / f"seed{seed}") for seed in range(seeds)]
         given = weights.get(path.stem)
-        jobs = [Job(path, seed, run, given) for seed, run in enumerate(runs)]
+        jobs = [TrainingJob(path, seed, run, given) for seed, run in enumerate(runs)]
         try:
             config = load_config(path)
             own = config.to_dict()
@@ -138,7 +138,7 @@ def free_memory(settings: Settings) -> float:
     return min(psutil.virtual_memory().available + psutil.Process().memory_info().rss, allowed or math.inf)
 
 
-def refuse_too_large(job: Job, memory_bytes: float) -> None:
+def refuse_too_large(job: TrainingJob, memory_bytes: float) -> None:
     if job.state != "done" and job.cost and job.cost.memory_bytes > memory_bytes:
         job.refused = True
         job.problem = (
@@ -147,13 +147,13 @@ def refuse_too_large(job: Job, memory_bytes: float) -> None:
         )
 
 
-def refuse_stale(jobs: Sequence[Job], overwrite: bool) -> None:
+def refuse_stale(jobs: Sequence[TrainingJob], overwrite: bool) -> None:
     if not overwrite and (stale := [job for job in jobs if job.state == "stale"]):
         remedy = "Repeat the first command, choose another --out, or pass --overwrite to train it again."
         raise InputError(*(f"{job.run.folder}: {job.stale_because}. {remedy}" for job in stale))
 
 
-def fetch_weights(jobs: Sequence[Job], settings: Settings) -> None:
+def fetch_weights(jobs: Sequence[TrainingJob], settings: Settings) -> None:
     """Before the first row trains, so that nobody learns of missing weights days later."""
     fetched: dict[str, tuple[bool, str]] = {}
     for job in jobs:
@@ -191,7 +191,7 @@ def read_record(path: Path) -> dict[str, Any]:
     record = read_json(path) if path.is_file() else {"version": VERSION}
     if not isinstance(record, dict) or not isinstance(version := record.pop("version", None), int):
         raise InputError(f"{path}: is not as mmhen reproduce wrote it. Delete it, or choose another --out.")
-    refuse_newer(version, VERSION, path)
+    check_version(version, VERSION, path)
     return record
 
 
@@ -205,7 +205,7 @@ def _has_section(tree: Any, key: str) -> bool:
     return isinstance(tree, dict | list)
 
 
-def _state_of(job: Job, may_substitute: bool) -> tuple[State, str]:
+def _state_of(job: TrainingJob, may_substitute: bool) -> tuple[State, str]:
     if not is_run(job.run.folder):
         return "to do", ""
     info = job.run.info

@@ -11,7 +11,7 @@ from mmhen.evaluation.report.scores import notes_on_timing
 from mmhen.evaluation.scores import Scores
 from mmhen.io.files import write_text
 from mmhen.io.tables import write_rows
-from mmhen.report.cells import number, sheet_number
+from mmhen.report.cells import format_csv_number, format_number
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
@@ -78,7 +78,7 @@ class TableResult:
             seeds, machines = (ours.scores.seeds, ours.scores.timed_on) if ours.scores else (0, ())
             about = [str(seeds), ours.weights, str(ours.substituted).upper(), ours.problem]
             for metric in self.paper.columns:
-                cells = map(sheet_number, (*_estimate(ours.scores, metric), row.reported.get(metric)))
+                cells = map(format_csv_number, (*_estimate(ours.scores, metric), row.reported.get(metric)))
                 timed_on = "; ".join(machines) if metric == TIME else ""
                 lines.append([row.label, config, metric, *cells, *about, timed_on])
         write_rows(path, header, lines)
@@ -91,7 +91,7 @@ class TableResult:
             source = "ours, substituted" if ours.substituted else "ours"
             for place, metric in enumerate(metrics):
                 found = _estimate(ours.scores, metric)
-                cell = number(found.value, ".0f") if metric == TIME else estimate_cell(found)
+                cell = format_number(found.value, ".0f") if metric == TIME else estimate_cell(found)
                 cells[place] = cell if intervals else cell.partition("\n")[0]
         yield [row.label, source, *cells]
         if row.reported:
@@ -101,7 +101,7 @@ class TableResult:
             yield [
                 "",
                 "reported",
-                *(number(row.reported.get(m), ".1f" if m == TIME else form) for m in metrics),
+                *(format_number(row.reported.get(m), ".1f" if m == TIME else form) for m in metrics),
             ]
 
     def _notes(self, in_full: bool) -> Iterator[str]:

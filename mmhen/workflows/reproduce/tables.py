@@ -7,20 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from mmhen.engine.explain.figure import plot_explanations
-from mmhen.jobs.cluster import on_a_worker
+from mmhen.jobs.cluster import run_on_worker
 from mmhen.jobs.run import is_run
 from mmhen.progress import notice
 from mmhen.workflows.compare import compare
 from mmhen.workflows.explain import explain
 from mmhen.workflows.reproduce.paper import Paper, PaperTable
-from mmhen.workflows.reproduce.plan import Job, Settings, describe
+from mmhen.workflows.reproduce.plan import Settings, TrainingJob, describe
 from mmhen.workflows.reproduce.report import RowResult, TableResult
 
 # Figure 10 of the caged-chicken paper shows the rows of its ablation.
 _WITH_GRAD_CAM = {("caged_ir", "4")}
 
 
-def gather_rows(table: PaperTable, jobs: Sequence[Job], exported: Mapping[str, Path]) -> dict[str, RowResult]:
+def gather_rows(
+    table: PaperTable, jobs: Sequence[TrainingJob], exported: Mapping[str, Path]
+) -> dict[str, RowResult]:
     """What each row has to be scored from, or why it has nothing."""
     rows = {}
     for row in table.rows:
@@ -72,7 +74,7 @@ def score_table(
         if (paper.name, table.id) in _WITH_GRAD_CAM:
             figure = settings.out / table.slug / "figures" / "gradcam.png"
             draw = partial(_draw_grad_cam, sources, figure, settings.device)
-            on_a_worker(draw, settings.scheduler, settings.out, "Grad-CAM")
+            run_on_worker(draw, settings.scheduler, settings.out, "Grad-CAM")
     except OSError:
         raise
     except Exception as error:  # The other tables are still worth writing.
@@ -89,7 +91,7 @@ def _draw_grad_cam(sources: Mapping[str, Sequence[Path]], path: Path, device: st
         plot_explanations(found.images, dict(zip(runs, found.maps.values(), strict=True)), path)
 
 
-def notes_on(table: PaperTable, jobs: Sequence[Job], settings: Settings) -> Iterator[str]:
+def notes_on(table: PaperTable, jobs: Sequence[TrainingJob], settings: Settings) -> Iterator[str]:
     """Where an option or a substitute has made the rows other than they seem."""
     trained = {job.config: job for job in reversed(jobs) if not job.problem}
     alike: dict[str, list[str]] = {}

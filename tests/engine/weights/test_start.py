@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 import mmhen.models  # noqa: F401
-from mmhen.engine.weights.start import WeightsUsed, start_from_weights, thaw
+from mmhen.engine.weights.start import WeightsUsed, start_from_weights, unfreeze
 from mmhen.errors import InputError
 
 IMAGES = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -104,7 +104,7 @@ def test_a_resumed_or_copied_model_trains_the_same_parts(tmp_path):
     first, rebuilt = resnet(34, frozen_stages=4), resnet(34, frozen_stages=4)
     used = first.start(saved(trained(resnet(18)).backbone.state_dict(), tmp_path))
     rebuilt.load_state_dict(first.state_dict())
-    thaw(rebuilt, WeightsUsed(**json.loads(json.dumps(asdict(used)))))
+    unfreeze(rebuilt, WeightsUsed(**json.loads(json.dumps(asdict(used)))))
     twin = copy.deepcopy(first)
     assert changed_by_training(rebuilt) == changed_by_training(twin) == changed_by_training(first)
 

@@ -12,7 +12,7 @@ from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.dataset import read_dataset, read_split, write_annotations
 from mmhen.io.labels.shapes import rle_mask
-from mmhen.io.text import MAX_LABEL_BYTES
+from mmhen.io.text import MAX_TEXT_BYTES
 from mmhen.structures import UNSURE, Instances, LabelledImage, LabelSet, Mask, Size
 
 TRIANGLE = [10, 10, 40, 10, 10, 50]
@@ -133,7 +133,7 @@ def test_a_data_set_may_outgrow_a_label_file_but_none_is_written_that_cannot_be_
     labels = LabelSet(("hen",), (LabelledImage("a.png", Instances.of((8, 8)), split="train"),))
     write_annotations(labels, tmp_path)
     with (tmp_path / "annotations" / "train.json").open("ab") as file:
-        file.write(b" " * MAX_LABEL_BYTES)
+        file.write(b" " * MAX_TEXT_BYTES)
     assert len(read_split(tmp_path, "train").images) == 1
     monkeypatch.setattr("mmhen.io.labels.dataset.MAX_SPLIT_BYTES", 100)
     with pytest.raises(InputError, match="Leave out --augment"):

@@ -11,10 +11,10 @@ from onnx import helper, numpy_helper
 from mmhen.errors import InputError
 from mmhen.inference.backends import RUNTIMES
 from mmhen.inference.exported import ExportedModel
-from mmhen.inference.scale import ScaleWatch
+from mmhen.inference.scale import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.model import exported as exported_format
-from mmhen.io.model.exported import Exported, read_exported, write_exported
+from mmhen.io.model.exported import ExportedFile, read_exported, write_exported
 from mmhen.structures import Frame, ModelCard
 
 FIELDS = {
@@ -71,7 +71,7 @@ def path(tmp_path_factory):
 
 
 def through_file(path, card=CARD, model=None):
-    write_exported(path, Exported(card, (model or one_bird()).SerializeToString()))
+    write_exported(path, ExportedFile(card, (model or one_bird()).SerializeToString()))
     return read_exported(path)
 
 
@@ -163,6 +163,6 @@ def test_any_card_gives_a_model_that_runs_or_a_refusal(path, place, value):
         model = ExportedModel(through_file(path, ModelCard(**fields)), "onnxruntime")
         for detector in (model, TiledModel(model)):
             birds = detector.detect(FRAME)
-            ScaleWatch(model.card, None).see("a", birds)
+            ScaleMonitor(model.card, None).see("a", birds)
             assert birds.size == (24, 32)
             assert np.isfinite(birds.scores).all()

@@ -11,7 +11,7 @@ from mmhen.errors import InputError
 from mmhen.inference.model import Model
 from mmhen.io.image import read_image
 from mmhen.io.labels.dataset import read_dataset
-from mmhen.io.labels.grey_range import grey_range_of, refuse_other_mapping
+from mmhen.io.labels.grey_range import check_grey_range, grey_range_of
 from mmhen.io.thermal import ThermalOptions, read_thermal
 from mmhen.structures import Instances, ModelCard, Size
 from mmhen.workflows.predict import predict
@@ -54,7 +54,7 @@ def test_training_prediction_and_temperature_see_one_picture(tmp_path, mmhen, fl
     assert np.array_equal(trained_on, eye.seen[0]) and np.array_equal(trained_on, frame.pixels)
     assert trained_on[90, 70, 0] == pytest.approx((frame.celsius[45, 35] - 20) / 20 * 255, abs=2)
     with pytest.raises(InputError, match="--grey-range 10,45"):
-        refuse_other_mapping(labels, (10, 45), tmp_path)
+        check_grey_range(labels, (10, 45), tmp_path)
 
 
 def test_a_model_without_a_mapping_sees_files_as_it_was_trained_on_them(tmp_path, flir_jpeg, scene, camera):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mmhen.io.video.sampling import pixels_at, sample_video
+from mmhen.io.video.sampling import read_frames_at, sample_video
 from mmhen.io.video.writer import VideoWriter
 
 
@@ -29,6 +29,6 @@ def test_a_video_entered_midway_gives_the_same_samples(tmp_path, suffix):
     video = film(tmp_path / f"a{suffix}", np.arange(900) / 25)
     whole = spans(video, 3)
     assert np.array_equal(spans(video, 3, 20, 30), whole[(whole[:, 0] >= 20) & (whole[:, 0] < 30)])
-    assert [pixels.mean() / 6 for _, pixels in pixels_at(video, [31, 5, 99])] == pytest.approx(
+    assert [pixels.mean() / 6 for _, pixels in read_frames_at(video, [31, 5, 99])] == pytest.approx(
         [5, 31], abs=0.4
     )
