@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,19 +30,56 @@ class Outcome(NamedTuple):
     status: int
     out: str
     err: str
+    problems: tuple = ()
+    """What it exited with, if it ran in this process. Tests check these, and not the wording."""
+
+    @property
+    def codes(self):
+        return [problem.code for problem in self.problems]
 
 
 @pytest.fixture
 def mmhen(capsys):
     """Run the command line in this process: `mmhen("convert", path, "--to", "coco")`."""
-    from mmhen.cli import main
+    from mmhen import cli
+
+    print_problems, problems = cli.print_problems, []
+
+    def record(found):
+        problems.extend(found)
+        print_problems(found)
 
     def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return Outcome(stop.value.code or 0, *capsys.readouterr())
+        problems.clear()
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
+            patch.setattr(cli, "print_problems", record)
+            cli.main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code or 0, *capsys.readouterr(), tuple(problems))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def refused():
+    """`with refused("exists", path=out):` expects an InputError with such a problem.
+
+    `naming` is a value from the test's own input, such as a class or a line number, that the text must hold.
+    """
+    from mmhen.errors import InputError
+
+    @contextmanager
+    def expect(code, *, naming=None, **fields):
+        with pytest.raises(InputError) as caught:
+            yield caught
+        found = [vars(problem) for problem in caught.value.problems]
+        assert any(
+            problem.code == code
+            and all(str(getattr(problem, name)) == str(value) for name, value in fields.items())
+            and (naming is None or str(naming) in problem)
+            for problem in caught.value.problems
+        ), found
+
+    return expect
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.structures import Detections
 
 VERSION = 1

@@ -10,16 +10,9 @@ from typing import Any
 from mmhen import __version__
 from mmhen.behaviour.summary import SUMMARY_SHAPE, fits
 from mmhen.errors import InputError
-from mmhen.io.files import (
-    check_version,
-    is_taken,
-    read_json,
-    remove_partials,
-    to_jsonable,
-    visible_files,
-    write_json,
-)
-from mmhen.io.partials import delete, move
+from mmhen.io.atomic import delete, move, remove_partials
+from mmhen.io.files import check_version, read_json, to_jsonable, visible_files, write_json
+from mmhen.io.partials import is_taken
 
 SUMMARY = "analysis.json"
 DETECTIONS = "detections"

@@ -18,7 +18,8 @@ from mmhen.behaviour.summary import fits
 from mmhen.errors import InputError
 from mmhen.inference.model import map_in_order
 from mmhen.inference.scale import ScaleMonitor
-from mmhen.io.files import atomic_file, read_json, visible_files, write_json
+from mmhen.io.atomic import atomic_file
+from mmhen.io.files import read_json, visible_files, write_json
 from mmhen.io.video.sampling import sample_slot, sample_video
 from mmhen.progress import with_progress
 from mmhen.recordings.blank import is_blank

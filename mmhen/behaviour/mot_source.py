@@ -11,7 +11,7 @@ import numpy as np
 from mmhen.behaviour.bout_finder import widest_gap
 from mmhen.behaviour.bouts import SLACK_S
 from mmhen.errors import InputError
-from mmhen.io.files import quick_digest
+from mmhen.io.digest import quick_digest
 from mmhen.io.mot.text import DEFAULT_THRESHOLD, MOST_CLASSES, NO_CLASS, MotFile
 from mmhen.io.video.reader import MAX_FRAME_PIXELS
 from mmhen.io.video.sampling import sample_slots

@@ -1,52 +1,90 @@
-"""The `mmhen` command. Each module here parses, calls its workflow and prints."""
+"""The `mmhen` command. Each command's module spells its flags, calls its workflow and prints."""
 
 import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-import typer
+import click
 
 from mmhen import __version__
-from mmhen.cli.options import spread_cfg_options
-from mmhen.errors import InputError, describe_os_error
+from mmhen.cli.cfg_options import repeat_cfg_options
+from mmhen.errors import InputError, Problem, describe_os_error
 from mmhen.progress import notice
 
-COMMANDS = (
-    "demo",
-    "frames",
-    "convert",
-    "prepare",
-    "audit",
-    "train",
-    "test",
-    "predict",
-    "analyze",
-    "agree",
-    "export",
-    "benchmark",
-    "temperature",
-    "score",
-    "compare",
-    "explain",
-    "reproduce",
-)
-
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+COMMANDS = {
+    "demo": "Run the whole route on simulated footage.",
+    "frames": "Pick the frames of a video that are worth labelling.",
+    "convert": "Convert labels from one format to another.",
+    "prepare": "Check labels, split them by groups, and write a data set.",
+    "audit": "Find leaks between the splits of a data set.",
+    "train": "Train a model on a prepared data set.",
+    "test": "Score a model on the test split, with 95% intervals.",
+    "predict": "Find and outline the birds in images, folders or video.",
+    "analyze": "Measure behaviour in video, and write tables and a report.",
+    "agree": "Compare an analysis with a person's scoring in BORIS.",
+    "export": "Write a model as one file that runs without PyTorch.",
+    "benchmark": "Measure a model's speed and memory on this machine.",
+    "temperature": "Measure each bird's surface temperature, and raise alerts.",
+    "score": "Score another model's results on a data set.",
+    "compare": "Compare runs and results in one table, with figures.",
+    "explain": "Show where a model finds its evidence, with Grad-CAM.",
+    "reproduce": "Train and test the rows of a paper's tables on your data.",
+}
 
 
-@app.callback(invoke_without_command=True)
-def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+class _Commands(click.Group):
+    """Imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command = import_module(f"mmhen.cli.{cmd_name}").command
+        if not isinstance(command, click.Command):
+            return _typer_command(cmd_name, command)
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+def _typer_command(name: str, function: object) -> click.Command:
+    import typer
+
+    from mmhen.cli.flags import FlagSpeller
+    from mmhen.errors import spelling
+
+    def run(words: tuple[str, ...]) -> None:
+        app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+        app.command()(function)  # type: ignore[type-var]
+        with spelling(FlagSpeller({})):
+            app(list(words), prog_name=f"mmhen {name}")
+
+    words = click.Argument(["words"], nargs=-1, type=click.UNPROCESSED)
+    settings = {"ignore_unknown_options": True}
+    return click.Command(name, settings, run, [words], add_help_option=False)
+
+
+@click.group(cls=_Commands, context_settings={"max_content_width": 110})
+@click.version_option(__version__, message="%(version)s")
+def _mmhen() -> None:
     """From footage of hens to numbers that you can publish. Start with: mmhen demo"""
-    if version:
-        typer.echo(__version__)
-        raise typer.Exit
 
 
-for _name in COMMANDS:
-    app.command(_name)(import_module(f"mmhen.cli.{_name}").command)
+def print_problems(problems: Sequence[Problem]) -> None:
+    for problem in problems:
+        notice(problem)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -54,12 +92,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(spread_cfg_options(list(sys.argv[1:] if arguments is None else arguments)), prog_name="mmhen")
-    except KeyboardInterrupt:
-        sys.exit(130)
+        _mmhen(repeat_cfg_options(sys.argv[1:] if arguments is None else arguments), prog_name="mmhen")
     except InputError as error:
-        for problem in error.problems:
-            notice(problem)
+        print_problems(error.problems)
         sys.exit(2)
     except OSError as error:
         notice(describe_os_error(error))

@@ -7,7 +7,8 @@ import typer
 
 from mmhen.cli.console import print_table, say
 from mmhen.errors import InputError
-from mmhen.io.files import read_json, refuse_existing, write_json
+from mmhen.io.files import read_json, write_json
+from mmhen.io.partials import refuse_existing
 
 if TYPE_CHECKING:
     from mmhen.evaluation.scores import Scores

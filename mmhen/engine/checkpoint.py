@@ -14,7 +14,7 @@ from mmengine import Config
 from mmhen.engine.config import inner_dataset, walk_config
 from mmhen.engine.weights.file import read_tensors
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.io.model.card import read_card
 from mmhen.structures import ModelCard
 

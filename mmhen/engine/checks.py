@@ -8,8 +8,8 @@ from mmhen.engine.config import inner_dataset
 from mmhen.engine.cost import available_memory, estimate_cost
 from mmhen.errors import InputError
 from mmhen.imaging.fit import resized_size
-from mmhen.io.files import refuse_foreign_folder
 from mmhen.io.image import read_image
+from mmhen.io.partials import refuse_foreign_folder
 from mmhen.jobs.run import RUN_FILE, Run, is_run
 from mmhen.progress import format_duration, notice, with_progress
 from mmhen.structures import LabelSet

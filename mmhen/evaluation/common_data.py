@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest
+from mmhen.io.digest import file_digest
 from mmhen.io.labels.dataset import read_split
 from mmhen.jobs.run import Run, is_run
 from mmhen.structures import Instances, LabelSet

@@ -14,7 +14,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 
 from mmhen.errors import InputError
 from mmhen.imaging.overlap import box_areas
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.structures import Size
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})

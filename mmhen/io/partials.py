@@ -6,20 +6,17 @@ writer finds what a killed one left without listing the folder, and can tell it 
 
 import hashlib
 import os
-import shutil
 import sys
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mmhen.errors import NO_ROOM
+from mmhen.errors import NO_ROOM, InputError
+from mmhen.io.atomic import PARTIAL, delete, move
 
-PARTIAL = ".partial-"
 _TAG_LENGTH = 12
-_RENAME_PAUSES_S = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
 class Partial(NamedTuple):
@@ -60,38 +57,6 @@ def clear_leftovers(path: Path) -> None:
                 pass
 
 
-def is_live(partial: Path) -> bool:
-    """Whether the writer of this hidden name is still at work."""
-    lock = partial.with_name(f"{partial.name[: len(PARTIAL) + _TAG_LENGTH]}.lock")
-    with suppress(OSError):
-        if lock.exists():
-            with _locked(lock) as held:
-                return held is False
-    return False
-
-
-def delete(*paths: Path) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            with suppress(OSError):
-                path.unlink()
-
-
-def move(source: Path, target: Path) -> Path:
-    """Windows renames nothing that is open, and virus scanners open each new file for a moment."""
-    for pause in _RENAME_PAUSES_S:
-        with suppress(PermissionError):
-            return source.replace(target)
-        time.sleep(pause)
-    try:
-        return source.replace(target)
-    except PermissionError as error:
-        cause = "cannot be replaced, perhaps since another program has it open"
-        raise OSError(error.errno, cause, str(source), None, str(target)) from error
-
-
 def _lock_file(path: Path) -> Path:
     tag = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:_TAG_LENGTH]
     return path.with_name(f"{PARTIAL}{tag}.lock")
@@ -127,3 +92,74 @@ def _locked(lock: Path) -> Iterator[bool | None]:
         os.close(descriptor)
         if sys.platform == "win32":
             delete(lock)
+
+
+def is_taken(path: Path) -> bool:
+    """A folder that is empty, or holds only what a killed writer left, counts as not there."""
+    return path.exists() and (
+        not path.is_dir() or any(not p.name.startswith(PARTIAL) for p in path.iterdir())
+    )
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if not overwrite and is_taken(path):
+        clear_leftovers(path.resolve())
+        raise InputError(f"{path}: already exists. Choose another place, or pass --overwrite to replace it.")
+
+
+@contextmanager
+def claimed_folder(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder that is filled in place. A new one that stays empty is removed."""
+    new = not folder.exists()
+    try:
+        with partial_for(folder / ".claim") as claim:
+            _refuse_rival(claim, folder)
+            yield
+    finally:
+        if new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _refuse_rival(partial: Partial, folder: Path) -> None:
+    if partial.rival:
+        raise InputError(f"{folder}: another run is writing it. Wait for that, or choose another folder.")
+
+
+def refuse_foreign_folder(path: Path, overwrite: bool, marker: str, inputs: tuple[Path, ...] = ()) -> None:
+    """Refuse unless `path` is new, or an earlier output (it holds `marker`) that may be replaced."""
+    refuse_existing(path, overwrite)
+    for source in inputs:
+        if source.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{path}: holds the input {source}. Choose another folder for the output.")
+    if path.is_file() or (is_taken(path) and not (path / marker).exists()):
+        raise InputError(
+            f"{path}: is not an earlier output of this command (it has no {marker}), "
+            "so it is not replaced. Choose another folder."
+        )
+
+
+@contextmanager
+def atomic_folder(path: Path, overwrite: bool, marker: str, inputs: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield an empty folder to fill, which becomes `path` only if the block ends well."""
+    refuse_foreign_folder(path, overwrite, marker, inputs)
+    place = path.resolve()
+    if os.path.ismount(place) or Path.cwd().is_relative_to(place):
+        raise InputError(
+            f"{path}: is the top of a disk or holds the working folder, so it cannot be replaced. "
+            f"Choose a new folder, such as {path / 'out'}."
+        )
+    with partial_for(place) as partial:
+        _refuse_rival(partial, path)
+        partial.new.mkdir()
+        yield partial.new
+        # Hours may have passed, in which somebody put files there.
+        refuse_foreign_folder(path, overwrite, marker)
+        try:
+            # Windows renames no folder over another, even an empty one.
+            if place.exists():
+                move(place, partial.old)
+            move(partial.new, place)
+        finally:
+            if partial.old.exists() and not place.exists():
+                move(partial.old, place)

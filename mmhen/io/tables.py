@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 
 # Text that has its own apostrophe gets a second, so that `unescape_formula` can tell the two apart.
 # Chinese and Japanese spreadsheets take the full-width signs too.

@@ -4,11 +4,20 @@ import re
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+
 from mmhen.errors import BadValueError, InputError
 from mmhen.io.files import read_bytes
 
 MAX_TEXT_BYTES = 200_000_000
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """In whichever encoding it was saved, without a byte order mark."""
+    if (found := charset_normalizer.from_bytes(data).best()) is None:
+        raise InputError("is not a text file. Save it again, as UTF-8.", code="unreadable", path=path)
+    return str(found)
 
 
 def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mmhen import __version__
-from mmhen.errors import InputError
+from mmhen.errors import InputError, current_speller, spelling
 from mmhen.progress import console, notice, with_progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_CONNECT_S, _LOOK_EVERY_S = 30, 10
+_CONNECT_S = 30
+_POLL_EVERY_S = 10
 # The working folder belongs to a whole process, and so do PyTorch's seeds.
 _ONE_JOB_AT_A_TIME = threading.Lock()
 
@@ -42,22 +43,23 @@ def map_jobs(
 
         def submit(job: Job, place: int) -> Any:
             # Dask would look into a job, and take its dataclasses and tuples for tasks.
-            errand = _Errand(work, job, __version__, Path.cwd(), out.absolute())
-            return client.submit(errand, pure=False, priority=-place)
+            remote = _RemoteJob(work, job, out)
+            return client.submit(remote, pure=False, priority=-place)
 
         futures = deque(submit(job, place) for place, job in enumerate(jobs))
         for job in with_progress(jobs, "On the cluster"):
-            future = _awaited(client, futures.popleft())
+            future = _wait_for(client, futures.popleft())
             if isinstance(future.exception(), KilledWorker):
                 # Dask blames every job that a dead worker was handed, so this one gets a try of its own.
                 for other in futures:
-                    _awaited(client, other)
-                future = _awaited(client, submit(job, 0))
+                    _wait_for(client, other)
+                future = _wait_for(client, submit(job, 0))
             try:
                 result, said = future.result()
             except KilledWorker:
-                remedy = "Give the workers more memory, and resume."
-                result, said = InputError(f"{name(job)}: each worker that began it died. {remedy}"), ""
+                cause = "each worker that began it died. Give the workers more memory, and resume."
+                result = InputError(cause, code="failed", path=name(job))
+                said = ""
             if said:
                 notice(said.rstrip("\n"))
             yield job, result
@@ -90,34 +92,42 @@ def _connected(scheduler: str) -> Iterator[Any]:
         from distributed.comm import CommClosedError
         from distributed.utils import silence_logging_cmgr
     except ImportError as error:
-        raise InputError('--scheduler: needs Dask. In mmhen\'s folder, run: pip install ".[dask]"') from error
+        cause = 'needs Dask. In mmhen\'s folder, run: pip install ".[dask]"'
+        raise InputError(cause, code="not_installed", option="scheduler") from error
     # Dask logs a lost scheduler with several tracebacks.
     with silence_logging_cmgr("CRITICAL"):
         try:
             client = Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
-                f"--scheduler {scheduler}: no Dask scheduler answers there. Give the address that "
-                "dask scheduler prints, such as tcp://127.0.0.1:8786."
+                "no Dask scheduler answers there. Give the address that dask scheduler prints, such as "
+                "tcp://127.0.0.1:8786.",
+                code="unavailable",
+                option="scheduler",
+                value=scheduler,
             ) from error
         with client:
             try:
                 yield client
             except Exception as error:
                 if client.status != "running" or isinstance(error, CommClosedError | CancelledError):
-                    raise InputError(f"{scheduler}: has stopped. Start it again, and resume.") from error
+                    cause = "has stopped. Start it again, and resume."
+                    raise InputError(
+                        cause, code="unavailable", option="scheduler", value=scheduler
+                    ) from error
                 raise
 
 
-def _awaited(client: Any, future: Any) -> Any:
+def _wait_for(client: Any, future: Any) -> Any:
     """Workers may come and go, as a queue grants them. The user is told when there is none."""
-    staffed = True
+    has_workers = True
     while not future.done():
-        had_workers, staffed = staffed, bool(client.nthreads())
-        if had_workers and not staffed:
+        had_workers = has_workers
+        has_workers = bool(client.nthreads())
+        if had_workers and not has_workers:
             notice("The cluster has no worker now. Waiting for one.")
         with suppress(TimeoutError):
-            future.exception(timeout=_LOOK_EVERY_S)
+            future.exception(timeout=_POLL_EVERY_S)
     return future
 
 
@@ -128,25 +138,37 @@ def _attempt(work: Callable[[Job], Result], job: Job) -> Result | InputError:
         return error
 
 
-class _Errand:
+class _RemoteJob:
     """A job as a worker runs it. It returns the notices too, since nobody reads a worker's screen."""
 
-    def __init__(self, work: Callable[[Any], Any], job: Any, version: str, cwd: Path, out: Path) -> None:
-        self.work, self.job, self.version, self.cwd, self.out = work, job, version, cwd, out
+    def __init__(self, work: Callable[[Any], Any], job: Any, out: Path) -> None:
+        self.work = work
+        self.job = job
+        self.version = __version__
+        self.cwd = Path.cwd()
+        self.out = out.absolute()
+        self.speller = current_speller()
 
     def __call__(self) -> tuple[Any, str]:
+        with _ONE_JOB_AT_A_TIME, spelling(self.speller):
+            self._check_worker()
+            # Dask's workers are daemons, which may start no processes. A loader with num_workers does.
+            multiprocessing.current_process().daemon = False
+            with chdir(self.cwd), console.capture() as said:
+                result = _attempt(self.work, self.job)
+        return result, said.get()
+
+    def _check_worker(self) -> None:
         if self.version != __version__:
             raise InputError(
-                f"--scheduler: a worker has mmhen {__version__}, and this is {self.version}. "
-                "Install the same on every machine."
+                f"a worker has mmhen {__version__}, and this is {self.version}. "
+                "Install the same version on every machine.",
+                code="mismatch",
+                option="scheduler",
             )
         if hidden := [folder for folder in (self.cwd, self.out) if not folder.is_dir()]:
             raise InputError(
-                f"{hidden[0]}: a worker does not see this folder. Work in a folder that every machine "
-                "has at the same path."
+                "a worker does not see this folder. Use one that every machine has at the same path.",
+                code="not_found",
+                path=hidden[0],
             )
-        # Dask's workers are daemons, which may start no processes. A loader with num_workers does.
-        multiprocessing.current_process().daemon = False
-        with _ONE_JOB_AT_A_TIME, chdir(self.cwd), console.capture() as said:
-            result = _attempt(self.work, self.job)
-        return result, said.get()

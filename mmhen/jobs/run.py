@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmhen.errors import InputError
+from mmhen.io.atomic import delete
 from mmhen.io.files import check_version, read_json, write_json, write_text
-from mmhen.io.partials import delete, partial_for
+from mmhen.io.partials import partial_for
 from mmhen.progress import notice
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from mmhen.imaging.augment import AUGMENTATIONS, augment
 from mmhen.imaging.crop import crop_instances
 from mmhen.imaging.draw import COLOURS, IGNORED_COLOUR, draw_instances
 from mmhen.imaging.tiling import tile_grid
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.io.image import is_image, write_image
 from mmhen.io.labels.embedded import copy_image, is_turned, load_pixels
 from mmhen.io.names import distinct_stems, fold_case, safe_name, without_suffix

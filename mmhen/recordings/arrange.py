@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
-from mmhen.io.files import quick_digest
+from mmhen.io.digest import quick_digest
 from mmhen.io.names import fold_case, natural_order
 from mmhen.io.video.reader import decode_video, video_info
 from mmhen.recordings.clock import clock_in_name

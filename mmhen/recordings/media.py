@@ -38,11 +38,6 @@ def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]
     return {file.relative_to(root).as_posix(): path for file, path in files.items()}
 
 
-def is_footage(path: Path) -> bool:
-    """A video or a FLIR sequence."""
-    return is_video(path) or is_sequence(path)
-
-
 def _is_media(file: Path, thermal: bool, named: bool) -> bool:
     if is_image(file) or is_video(file) or (thermal and is_sequence(file)):
         return True

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 
 PAGE_WIDTH = 7.0
 """Inches: the text width of a two-column journal page."""

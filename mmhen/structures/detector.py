@@ -1,6 +1,6 @@
 """What it takes to find birds in a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -17,6 +17,8 @@ class Frame:
     """The frame's number in its video, from 0."""
     time_s: float | None = None
     """Seconds from the video's first frame, by its timestamps."""
+    end_s: float | None = field(default=None, kw_only=True)
+    """The time up to which the frame stands: that of the next one, or where the footage breaks off."""
 
 
 class Detector(Protocol):

@@ -9,17 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
-from mmhen.io.files import (
-    check_record_version,
-    digest_if_readable,
-    file_digest,
-    read_json,
-    remove_partials,
-    to_jsonable,
-    visible_files,
-    write_json,
-)
-from mmhen.io.partials import delete
+from mmhen.io.atomic import delete, remove_partials
+from mmhen.io.digest import digest_if_readable, file_digest
+from mmhen.io.files import check_record_version, read_json, to_jsonable, visible_files, write_json
 from mmhen.io.thermal.colourised import picture_beside
 from mmhen.io.thermal.stills import thermal_kind
 from mmhen.structures import Instances

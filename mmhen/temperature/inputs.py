@@ -9,11 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mmhen.errors import InputError
+from mmhen.io.footage import is_footage
 from mmhen.io.image import is_image
 from mmhen.io.thermal.matrix import MATRIX_SUFFIXES
 from mmhen.io.thermal.stills import thermal_kind
 from mmhen.recordings.clock import clock_in_name
-from mmhen.recordings.media import find_media, is_footage
+from mmhen.recordings.media import find_media
 from mmhen.recordings.sheet import SheetRow, match_rows, read_sheet
 
 MARKER = "temperature.json"

@@ -13,11 +13,11 @@ from mmhen.errors import InputError
 from mmhen.imaging.warp import warp_instances
 from mmhen.inference.model import map_in_order
 from mmhen.inference.scale import ScaleMonitor
+from mmhen.io.footage import is_footage
 from mmhen.io.thermal import ThermalReader
 from mmhen.io.video.reader import is_video, video_info
 from mmhen.jobs.cluster import map_jobs
 from mmhen.progress import notice, with_progress
-from mmhen.recordings.media import is_footage
 from mmhen.structures import Detector, Instances, Size, ThermalFrame
 from mmhen.temperature.measure import FrameMeasurer, MeasureOptions
 from mmhen.temperature.readings import Outcome, Part, Shelf, read_part

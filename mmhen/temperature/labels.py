@@ -6,10 +6,10 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError
+from mmhen.io.footage import is_footage
 from mmhen.io.labels import read_labels
 from mmhen.io.names import fold_case, safe_name
 from mmhen.io.thermal.matrix import MATRIX_SUFFIXES
-from mmhen.recordings.media import is_footage
 from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.temperature.inputs import find_files, is_picture
 from mmhen.temperature.results import Temperatures

@@ -18,7 +18,8 @@ import numpy as np
 import pandas as pd
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file, read_json, write_json
+from mmhen.io.atomic import atomic_file
+from mmhen.io.files import read_json, write_json
 from mmhen.io.thermal.matrix import LARGEST_SIDE
 from mmhen.structures import Mask, Size
 

@@ -11,7 +11,9 @@ import numpy as np
 from mmhen.behaviour.saved import read_analysis
 from mmhen.errors import InputError
 from mmhen.io.boris.project import read_boris
-from mmhen.io.files import atomic_folder, file_digest, refuse_foreign_folder, write_json
+from mmhen.io.digest import file_digest
+from mmhen.io.files import write_json
+from mmhen.io.partials import atomic_folder, refuse_foreign_folder
 from mmhen.structures.spans import intersect_spans
 from mmhen.validation.agreement import Timeline, measure_agreement
 from mmhen.validation.pairs import Pair, listed, named, pair_behaviours, pair_observations

@@ -17,7 +17,8 @@ from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.mot_source import MotSource
 from mmhen.behaviour.study import Study, compared_column
 from mmhen.errors import InputError
-from mmhen.io.files import file_digest
+from mmhen.inference.spec import model_digest
+from mmhen.io.digest import file_digest
 from mmhen.io.simulated import is_simulated
 from mmhen.io.tables import write_csv
 from mmhen.io.video.reader import is_video
@@ -26,7 +27,7 @@ from mmhen.progress import notice
 from mmhen.recordings.sheet import read_sheet
 from mmhen.structures import Detector, Recording
 from mmhen.workflows.analyze_settings import Settings
-from mmhen.workflows.models import loaded_model, model_digest, refuse_to_send
+from mmhen.workflows.models import loaded_model, refuse_to_send
 
 REPORT = "report.html"
 Paths = Path | str | Sequence[Path | str]

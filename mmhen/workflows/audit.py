@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.labels import read_labels
+from mmhen.io.partials import atomic_folder, refuse_foreign_folder
 from mmhen.prepare.audit.duplicates import find_leaks
 from mmhen.prepare.audit.fingerprint import fingerprint_all
 from mmhen.prepare.contact_sheets import write_leaks

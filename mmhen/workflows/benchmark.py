@@ -16,6 +16,7 @@ import psutil
 from mmhen.errors import InputError
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.model import Model, map_in_order
+from mmhen.inference.spec import with_tiling
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.image import read_image
 from mmhen.io.results import ResultEntry, write_results
@@ -23,7 +24,7 @@ from mmhen.io.video.reader import is_video, read_video
 from mmhen.progress import with_progress
 from mmhen.recordings.media import find_media
 from mmhen.structures import Frame, Instances, Size
-from mmhen.workflows.models import load_model, with_tiling
+from mmhen.workflows.models import load_model
 
 STAGE_FRAMES = 20
 

@@ -11,8 +11,8 @@ from mmhen.evaluation.report.comparison import MARKER, Comparison, write_compari
 from mmhen.evaluation.report.side_by_side import Scene
 from mmhen.evaluation.rows import Rows, name_rows, row_named
 from mmhen.evaluation.scores import Scores, merge_seeds
-from mmhen.io.files import atomic_folder, refuse_foreign_folder
 from mmhen.io.labels import load_pixels
+from mmhen.io.partials import atomic_folder, refuse_foreign_folder
 from mmhen.io.results import read_results
 from mmhen.jobs.run import Run, is_run
 from mmhen.progress import notice, with_progress

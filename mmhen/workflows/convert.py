@@ -5,18 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.files import (
-    atomic_folder,
-    check_record_version,
-    file_digest,
-    read_json,
-    refuse_existing,
-    refuse_foreign_folder,
-    visible_files,
-    write_json,
-)
+from mmhen.io.digest import file_digest
+from mmhen.io.files import check_record_version, read_json, visible_files, write_json
 from mmhen.io.labels import FORMATS, Format, has_pixels, read_labels, write_label_file, write_labels
 from mmhen.io.labels.unreadable import drop_unreadable, map_images
+from mmhen.io.partials import atomic_folder, refuse_existing, refuse_foreign_folder
 from mmhen.structures import LabelSet
 
 _MARKER, _VERSION = ".mmhen-convert", 1

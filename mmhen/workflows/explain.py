@@ -10,17 +10,18 @@ import numpy as np
 from mmhen.engine.explain.figure import FIGURE_SUFFIXES, Maps, plot_explanations
 from mmhen.errors import InputError
 from mmhen.inference.scale import ScaleMonitor
+from mmhen.inference.spec import with_tiling
 from mmhen.inference.tiled import TiledModel
-from mmhen.io.files import refuse_existing, visible_files
+from mmhen.io.files import visible_files
 from mmhen.io.image import is_image, read_image
 from mmhen.io.labels.dataset import read_split
 from mmhen.io.model.exported import is_exported
+from mmhen.io.partials import refuse_existing
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import read_picture
 from mmhen.jobs.run import Run, find_checkpoint, is_run
 from mmhen.progress import progress_bar
 from mmhen.structures import Instances
-from mmhen.workflows.models import with_tiling
 
 MAX_IMAGES = 12
 LONGEST_SIDE = 1024

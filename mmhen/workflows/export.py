@@ -10,10 +10,10 @@ from mmhen.errors import InputError
 from mmhen.evaluation.coco import SCORE_FLOOR, coco_metrics
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.quantize import quantize_graph
-from mmhen.io.files import refuse_existing
 from mmhen.io.labels.dataset import read_split
 from mmhen.io.labels.grey_range import load_model_input
 from mmhen.io.model.exported import ExportedFile, is_exported, write_exported
+from mmhen.io.partials import refuse_existing
 from mmhen.jobs.run import find_checkpoint
 from mmhen.progress import notice, with_progress
 from mmhen.structures import Frame, LabelSet

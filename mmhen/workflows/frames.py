@@ -10,18 +10,13 @@ from typing import Any
 
 from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io.files import (
-    atomic_folder,
-    check_record_version,
-    quick_digest,
-    read_json,
-    to_jsonable,
-    visible_files,
-    write_json,
-)
+from mmhen.io.atomic import move
+from mmhen.io.digest import quick_digest
+from mmhen.io.files import check_record_version, read_json, to_jsonable, visible_files, write_json
+from mmhen.io.footage import is_footage
 from mmhen.io.image import write_image
 from mmhen.io.names import fold_case
-from mmhen.io.partials import clear_leftovers, move
+from mmhen.io.partials import atomic_folder, clear_leftovers
 from mmhen.io.tables import write_rows
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.flir import is_sequence
@@ -32,7 +27,6 @@ from mmhen.prepare.frames.keyframes import KeyFrameRule, Pick, Picker
 from mmhen.prepare.frames.names import PLOT_ENDING, RECORD, frame_name
 from mmhen.prepare.frames.plot import plot_differences
 from mmhen.progress import with_progress
-from mmhen.recordings.media import is_footage
 from mmhen.structures import Size
 
 SHEET = "frames.csv"
@@ -139,7 +133,7 @@ def _one_video(
     else:
         check_no_optics(video, thermal)
         info, decoded = video_info(video), decode_video(video)
-    optics = {option[2:]: getattr(thermal, option[2:]) for option in thermal.optics}
+    optics = {option: getattr(thermal, option) for option in thermal.optics}
     settings = to_jsonable(asdict(rule) | {"suffix": suffix} | optics)
     record: dict[str, Any] = {"version": _VERSION, "source": quick_digest(video), "settings": settings}
     if (folder / RECORD).is_file():

@@ -7,10 +7,9 @@ from pathlib import Path
 from mmhen.errors import InputError
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.model import Model
-from mmhen.inference.tiled import TiledModel
-from mmhen.io.files import file_digest
+from mmhen.inference.options import ModelOptions
+from mmhen.inference.spec import ModelSpec, model_digest, with_tiling
 from mmhen.io.model.exported import is_exported, read_exported
-from mmhen.jobs.run import find_checkpoint
 from mmhen.structures import Detector
 
 
@@ -40,23 +39,24 @@ def load_model(
     return load_detector(path, device, Path(config) if config else None, parallel)
 
 
-def with_tiling(model: Model, tile: bool, scale: float | None) -> Model | TiledModel:
-    """A `scale` implies tiles."""
-    if scale is None:
-        return TiledModel(model) if tile else model
-    return TiledModel(model, scale)
+def model_spec(
+    model: Path | str | Detector,
+    options: ModelOptions,
+    scheduler: str | None = None,
+    digest: str | None = None,
+) -> ModelSpec:
+    """For a command whose jobs open the model themselves. `digest` is given if it is already known."""
+    model = Path(model) if isinstance(model, str) else model
+    if scheduler and not isinstance(model, Path):
+        cause = "each worker opens the model itself. Give the model's path."
+        raise InputError(cause, code="conflict", option="scheduler")
+    own = ModelOptions(tile=options.tile, scale=options.scale, device=options.device, runtime=options.runtime)
+    return ModelSpec(model, digest or model_digest(model), own, load_model)
 
 
 def check_threshold(threshold: float | None) -> None:
     if threshold is not None and not 0 < threshold <= 1:
         raise InputError(f"--threshold {threshold:g}: is not a score. Give a number above 0, up to 1.")
-
-
-def model_digest(model: Path | Detector) -> str:
-    """What tells a model from others without opening it. Little does, of an object in memory."""
-    if isinstance(model, Path):
-        return file_digest(find_checkpoint(model))
-    return f"{type(model).__name__}:{','.join(model.classes)}:{model.threshold}"
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,35 @@
 """`mmhen predict`."""
 
-import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from mmhen.errors import InputError
+import msgspec
+
+from mmhen.errors import InputError, Problem
 from mmhen.inference.model import Model
-from mmhen.inference.predict_job import Job
-from mmhen.inference.predictions import LABELS, OVERLAYS, RESULTS, PredictionFolder, Saved
-from mmhen.io.files import atomic_folder, claimed_folder, digest_if_readable
+from mmhen.inference.prediction.folder import LABELS, PREDICTIONS, RESULTS, Totals, is_overlay
+from mmhen.inference.prediction.job import PredictionJob, SavedFrame
+from mmhen.inference.prediction.options import PredictOptions
+from mmhen.inference.spec import model_digest, with_tiling
+from mmhen.io.atomic import delete
+from mmhen.io.digest import digest_if_readable, digest_of
+from mmhen.io.footage import is_footage
 from mmhen.io.image import is_image
-from mmhen.io.labels import Format, write_labels
-from mmhen.io.thermal import ThermalOptions
+from mmhen.io.labels import write_labels
+from mmhen.io.results import write_result_rows
+from mmhen.io.thermal.pictures import warn_of_bare_temperatures
+from mmhen.jobs.fingerprint import Fingerprint
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.options import as_paths, workflow
 from mmhen.progress import notice, with_progress
-from mmhen.recordings.media import find_media, is_footage
+from mmhen.recordings.media import find_media
 from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
-from mmhen.workflows.models import check_threshold, load_model, model_digest, with_tiling
+from mmhen.workflows.models import load_model
 
-LABEL_TOOLS = {"labelme": "", "via": "via_project.json"}
+_LABEL_PATHS = {"labelme": Path(LABELS), "via": Path(LABELS, "via_project.json")}
 
 
 @dataclass(frozen=True)
@@ -31,125 +40,122 @@ class Prediction:
     threshold: float
     frames: int
     birds: int
-    unreadable: list[str]
-    """A line for each file that was passed over."""
+    unreadable: list[Problem]
+    """What is wrong with each file that was left out."""
     labels: Path | None
 
 
-def predict(
-    model: Path | str | Model,
-    inputs: Sequence[Path | str],
-    out: Path | str,
-    *,
-    threshold: float | None = None,
-    tile: bool = False,
-    scale: float | None = None,
-    overlays: bool = True,
-    to: str | None = None,
-    config: Path | str | None = None,
-    thermal: ThermalOptions | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-    device: str | None = None,
-    runtime: str | None = None,
-) -> Prediction:
-    """Find the birds in images, folders and videos, and write `results.json` and overlays to `out`.
+@workflow(PredictOptions)
+def predict(options: PredictOptions) -> Prediction:
+    """Find the birds in images, folders and videos, and write `results.json` and overlays.
 
-    `threshold` defaults to the model's own. `tile` runs each frame in tiles, after scaling it by `scale`.
-    `to` ("labelme" or "via") also writes label files to correct. An unreadable file does not stop the
-    others: the result lists it. `thermal` gives the scale of files that hold temperatures, and the
-    zones to keep out of the masks. `resume` goes on with a call that was interrupted.
+    An unreadable file does not stop the others.
+
+    Returns:
+        The counts of frames and birds, and the files that could not be read.
+
+    Example:
+        >>> done = predict("hens.onnx", "pen.jpg", "predictions")
+        >>> done.frames
+        1
     """
-    out, paths = Path(out), tuple(map(Path, inputs))
-    sources = paths if isinstance(model, Model) else (Path(model), *paths)
-    check_threshold(threshold)
-    folder, thermal = PredictionFolder(out), thermal or ThermalOptions()
-    folder.check_free(resume, overwrite, sources)
-    files = _inputs(paths, out)
-    _check_label_tool(to, files)
-    # Of a model in memory, only the card tells which it is.
-    weights = None if isinstance(model, Model) else Path(model)
-    if not isinstance(model, Model):
-        model = load_model(model, device=device, config=config, runtime=runtime, parallel=True)
-    detector, threshold = with_tiling(model, tile, scale), threshold or model.threshold
-    options = {
-        "threshold": threshold,
-        "scale": getattr(detector, "scale", None),
-        "overlays": overlays,
-        "to": to,
-    }
-    options |= {"runtime": getattr(model, "runtime", None)} | asdict(thermal)
-    settings = {"model": _model_digest(model, weights)} | {
-        f"--{name}": value for name, value in options.items()
-    }
-    digests = {
-        name: digest_if_readable(path)
-        for name, path in with_progress(files.items(), "Listing the inputs", len(files))
-    }
-
-    with claimed_folder(out):
-        totals = folder.begin({"settings": settings, "inputs": digests}, resume)
-        if totals is None:
-            saved = Job(detector, files, folder, threshold, overlays, thermal).run()
-            if not any(one.frames for one in saved):
-                folder.discard()
-                raise InputError(*dict.fromkeys(problem for one in saved for problem in one.problems))
-            folder.move_overlays(overlays)
-            if to and not (out / LABELS).exists():
-                _write_labels(folder, files, saved, detector.classes, to)
-            totals = folder.finish(saved)
-    return Prediction(out, threshold, labels=out / LABELS / LABEL_TOOLS[to] if to else None, **totals)
+    paths = as_paths(options.inputs)
+    weights = [Path(options.model)] if isinstance(options.model, Path | str) else []
+    with OutputFolder(
+        options.out, PREDICTIONS, resume=options.resume, overwrite=options.overwrite, inputs=paths + weights
+    ) as folder:
+        files = _find_inputs(paths, folder.path, options.to)
+        model = _open_model(options)
+        threshold = options.threshold or model.threshold
+        folder.begin(_fingerprint(model, weights, files, options))
+        if folder.result is None:
+            _run(model, files, options, folder)
+        totals = msgspec.convert(folder.manifest.result, Totals)
+    unreadable = list(map(Problem.from_fields, totals.unreadable))
+    labels = folder.path / _LABEL_PATHS[options.to] if options.to else None
+    return Prediction(folder.path, threshold, totals.frames, totals.birds, unreadable, labels)
 
 
-def _inputs(paths: Sequence[Path], out: Path) -> dict[str, Path]:
+def _find_inputs(paths: list[Path], out: Path, label_tool: str | None) -> dict[str, Path]:
     """Images first, as in the results. This output or an earlier one may lie inside an input folder."""
     ours = out.resolve()
     files = [
         (name, path)
         for name, path in find_media(paths, thermal=True).items()
-        if not (_is_our_output(path) or path.resolve().is_relative_to(ours))
+        if not (is_overlay(path) or path.resolve().is_relative_to(ours))
     ]
     if not files:
-        raise InputError(f"{paths[0]}: holds only overlays that mmhen drew. Give the footage itself.")
+        cause = "holds only overlays that mmhen drew. Give the footage itself."
+        raise InputError(cause, code="empty", path=paths[0])
+    if label_tool and (videos := [path for _, path in files if not is_image(path)]):
+        cause = f"{label_tool} opens only images. Make some with mmhen frames first."
+        raise InputError(cause, code="conflict", path=videos[0], option="to")
     return dict(sorted(files, key=lambda file: is_footage(file[1])))
 
 
-def _is_our_output(path: Path) -> bool:
-    return any(folder.name == OVERLAYS and (folder.parent / RESULTS).is_file() for folder in path.parents)
-
-
-def _check_label_tool(to: str | None, files: dict[str, Path]) -> None:
-    if to and to not in LABEL_TOOLS:
-        raise InputError(f"--to {to}: choose from {', '.join(LABEL_TOOLS)}.")
-    if to and (videos := [path for path in files.values() if not is_image(path)]):
-        raise InputError(f"{videos[0]}: {to} opens only images. Make some with mmhen frames first.")
-
-
-def _model_digest(model: Model, path: Path | None) -> str:
-    """The card shows what a config has changed."""
-    card = json.dumps(asdict(model.card), default=str).encode()
-    return hashlib.sha256(card).hexdigest()[:16] + (model_digest(path) if path else "")
-
-
-def _write_labels(
-    folder: PredictionFolder, files: dict[str, Path], saved: list[Saved], classes: tuple[str, ...], to: str
-) -> None:
-    images = tuple(
-        LabelledImage(name, _model_labelled(list(folder.rows(number, one)), one.size), path)
-        for number, ((name, path), one) in enumerate(zip(files.items(), saved, strict=True))
-        if one.frames
+def _open_model(options: PredictOptions) -> Model:
+    if isinstance(options.model, Model):
+        return options.model
+    if not isinstance(options.model, Path | str):
+        raise InputError("expected a path, or a model from load_model.", code="invalid_value", option="model")
+    return load_model(
+        options.model, device=options.device, config=options.config, runtime=options.runtime, parallel=True
     )
-    # The hidden folder lies as deep as the final one, so VIA's paths to the images hold.
-    with atomic_folder(folder.path / LABELS, overwrite=False, marker="") as partial:
-        for remark in write_labels(LabelSet(classes, images), cast(Format, to), partial / LABEL_TOOLS[to]):
+
+
+def _fingerprint(
+    model: Model, weights: list[Path], files: dict[str, Path], options: PredictOptions
+) -> Fingerprint:
+    # The card shows what a config has changed. Of a model in memory, only the card tells which it is.
+    card = digest_of(json.dumps(asdict(model.card), default=str))
+    settings = {
+        "model": card + "".join(map(model_digest, weights)),
+        "threshold": options.threshold or model.threshold,
+        "scale": options.scale or (1 if options.tile else None),
+        "overlays": options.overlays,
+        "to": options.to,
+        "runtime": getattr(model, "runtime", None),
+    }
+    listed = with_progress(files.items(), "Listing the inputs", len(files))
+    return Fingerprint(
+        settings | asdict(options.thermal), {name: digest_if_readable(path) for name, path in listed}
+    )
+
+
+def _run(model: Model, files: dict[str, Path], options: PredictOptions, folder: OutputFolder) -> None:
+    warn_of_bare_temperatures(files.values(), model.card.grey_range)
+    job = PredictionJob(with_tiling(model, options.tile, options.scale), files, options, folder.work)
+    job.run()
+    problems: list[Problem] = []
+    totals = Totals(0, 0, [])
+    write_result_rows(job.results / RESULTS, _number_rows(job.saved_frames(problems), totals))
+    if not totals.frames:
+        folder.cancel()
+        raise InputError(*dict.fromkeys(problems))
+    totals.unreadable = [problem.to_fields() for problem in dict.fromkeys(problems)]
+    if options.to:
+        images = tuple(_model_labelled(frame, files[frame.name]) for frame in job.saved_frames([]))
+        place = _LABEL_PATHS[options.to]
+        delete(job.results / LABELS)
+        labels = LabelSet(model.classes, images)
+        for remark in write_labels(labels, options.to, job.results / place, final_path=folder.path / place):
             notice(f"{remark.place}: {remark.reason}")
+    folder.publish(msgspec.to_builtins(totals), source=job.results)
 
 
-def _model_labelled(rows: list[dict[str, Any]], size: Sequence[int]) -> Instances:
-    return Instances.of(
-        (size[0], size[1]),
-        [row["category_id"] - 1 for row in rows],
-        [Mask.from_rle(row["segmentation"]) if "segmentation" in row else None for row in rows],
-        [(x, y, x + width, y + height) for x, y, width, height in (row["bbox"] for row in rows)],
+def _number_rows(frames: Iterable[SavedFrame], totals: Totals) -> Iterator[dict[str, Any]]:
+    for frame in frames:
+        totals.frames += 1
+        totals.birds += len(frame.rows)
+        yield from (row | {"image_id": totals.frames} for row in frame.rows)
+
+
+def _model_labelled(frame: SavedFrame, path: Path) -> LabelledImage:
+    birds = Instances.of(
+        (frame.size[0], frame.size[1]),
+        [row["category_id"] - 1 for row in frame.rows],
+        [Mask.from_rle(row["segmentation"]) if "segmentation" in row else None for row in frame.rows],
+        [(x, y, x + width, y + height) for x, y, width, height in (row["bbox"] for row in frame.rows)],
         model_labelled=True,
     )
+    return LabelledImage(frame.name, birds, path)

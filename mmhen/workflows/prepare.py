@@ -8,11 +8,12 @@ from pathlib import Path
 
 from mmhen import __version__
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_folder, refuse_foreign_folder, write_json
+from mmhen.io.files import write_json
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.dataset import write_annotations
 from mmhen.io.labels.grey_range import grey_range_of
 from mmhen.io.labels.reading import BOX_ONLY, NO_IMAGE
+from mmhen.io.partials import atomic_folder, refuse_foreign_folder
 from mmhen.io.thermal import ThermalOptions
 from mmhen.prepare.contact_sheets import write_contact_sheet
 from mmhen.prepare.counts import SplitCounts, count_splits

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmhen.io.files import atomic_folder, refuse_existing, write_text
+from mmhen.io.files import write_text
 from mmhen.io.image import write_image
 from mmhen.io.labels.dataset import write_annotations
 from mmhen.io.labels.via_writer import write_via
+from mmhen.io.partials import atomic_folder, refuse_existing
 from mmhen.io.simulated import MARKER
 from mmhen.io.video.writer import VideoWriter
 from mmhen.progress import with_progress

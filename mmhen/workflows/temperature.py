@@ -9,8 +9,9 @@ from itertools import chain
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.files import claimed_folder, refuse_foreign_folder
+from mmhen.inference.spec import model_digest
 from mmhen.io.labels.zones import read_zones
+from mmhen.io.partials import claimed_folder, refuse_foreign_folder
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.colourised import calibration_curve
 from mmhen.io.thermal.pictures import warn_of_bare_temperatures
@@ -24,7 +25,7 @@ from mmhen.temperature.labels import labelled_birds
 from mmhen.temperature.measure import MeasureOptions
 from mmhen.temperature.results import ResultWriter, Temperatures
 from mmhen.temperature.tracks import read_cages
-from mmhen.workflows.models import ModelChoice, check_threshold, loaded_model, model_digest, refuse_to_send
+from mmhen.workflows.models import ModelChoice, check_threshold, loaded_model, refuse_to_send
 
 
 def temperature(

@@ -11,7 +11,8 @@ from mmhen import __version__
 from mmhen.errors import InputError
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.evaluation.scorer import Scores, score
-from mmhen.io.files import file_digest, read_json, write_json
+from mmhen.io.digest import file_digest
+from mmhen.io.files import read_json, write_json
 from mmhen.io.labels.assemble import COCO_IDS
 from mmhen.io.labels.dataset import list_splits, read_split
 from mmhen.io.labels.grey_range import check_grey_range, load_model_input

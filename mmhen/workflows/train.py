@@ -15,7 +15,9 @@ from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to
 from mmhen.engine.runner import BirdRunner
 from mmhen.errors import InputError
 from mmhen.evaluation.report.curves import plot_history
-from mmhen.io.files import file_digest, remove_partials, write_text
+from mmhen.io.atomic import remove_partials
+from mmhen.io.digest import file_digest
+from mmhen.io.files import write_text
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.labels.grey_range import grey_range_of
 from mmhen.jobs.run import Run, is_run

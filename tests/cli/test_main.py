@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from mmhen.cli import COMMANDS
-from mmhen.cli.options import parse_cfg_options, spread_cfg_options
+from mmhen.cli.cfg_options import parse_cfg_options, repeat_cfg_options
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -25,6 +25,6 @@ def test_the_commands_that_need_no_model_start_without_torch():
 
 def test_cfg_options_are_typed_as_in_mmdetection():
     typed = ["train", "--cfg-options", "a.b=2", "c=(64,48)", "d=SGD", "e=false", "--seed", "1"]
-    spread = spread_cfg_options(typed)
+    spread = repeat_cfg_options(typed)
     assert spread[-2:] == ["--seed", "1"]
     assert parse_cfg_options(spread[2:-2:2]) == {"a.b": 2, "c": (64, 48), "d": "SGD", "e": False}

@@ -8,7 +8,9 @@ import pytest
 
 from mmhen.errors import InputError
 from mmhen.io import partials
-from mmhen.io.files import MAX_NESTING, atomic_file, atomic_folder, read_json, remove_partials, write_text
+from mmhen.io.atomic import atomic_file, remove_partials
+from mmhen.io.files import MAX_NESTING, read_json, write_text
+from mmhen.io.partials import atomic_folder
 
 
 def names(folder):

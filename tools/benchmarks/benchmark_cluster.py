@@ -14,7 +14,8 @@ from pathlib import Path
 import psutil
 from distributed import Client, LocalCluster
 
-from mmhen.io.files import file_digest, visible_files
+from mmhen.io.digest import file_digest
+from mmhen.io.files import visible_files
 from mmhen.workflows.analyze import analyze
 
 

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from mmhen.io.files import atomic_folder
 from mmhen.io.image import write_image
 from mmhen.io.labels.dataset import write_annotations
+from mmhen.io.partials import atomic_folder
 from mmhen.io.video.reader import read_video
 from mmhen.io.video.writer import VideoWriter
 from mmhen.simulate.pen_files import film_pen

@@ -16,7 +16,7 @@ from mmengine.runner.checkpoint import get_external_models, get_torchvision_mode
 
 from mmhen.engine.weights.file import read_tensors
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.progress import progress_bar
 
 RANDOM = "none"

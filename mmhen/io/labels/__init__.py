@@ -176,7 +176,7 @@ def _settle_rectangles(reading: ParseContext, are_boxes: bool) -> None:
         reading.remark(ALL_RECTANGLES, reading.sheets[0].source)
 
 
-def write_labels(labels: LabelSet, to: Format, path: Path) -> list[Remark]:
+def write_labels(labels: LabelSet, to: Format, path: Path, *, final_path: Path | None = None) -> list[Remark]:
     """Write `labels` so that the format's own tool opens them. Returns what could not be written as it was.
 
     No label file is ever replaced, and each file is written atomically.
@@ -185,8 +185,8 @@ def write_labels(labels: LabelSet, to: Format, path: Path) -> list[Remark]:
       `path/<name>` unless it is there, with its JSON file beside it. An image that already has one is passed
       over, with a remark.
     - "via" (a project), "via-export" and "coco": `path` is a file that must not exist; VIA's is CSV if its
-      name ends so. The file points to the images where they lie, so `image.path` and `path` must be their
-      final places, not temporary ones. Save a video's frames as images first.
+      name ends so. The file points to the images where they lie, so give `final_path` if
+      it will be moved. Save a video's frames as images first.
     - "yolo": `path` is a new or empty folder, into which the images are copied.
 
     Images without birds are written too, and read back as negatives. Birds whose `model_labelled` is set
@@ -203,14 +203,17 @@ def write_labels(labels: LabelSet, to: Format, path: Path) -> list[Remark]:
         return labelme.write_labelme(labels, path)
     if to == "yolo":
         return write_yolo(labels, path)
-    return write_label_file(labels, to, path)
+    return write_label_file(labels, to, path, final_path)
 
 
-def write_label_file(labels: LabelSet, to: Format, path: Path) -> list[Remark]:
+def write_label_file(
+    labels: LabelSet, to: Format, path: Path, final_path: Path | None = None
+) -> list[Remark]:
     """The formats of one file, which this does replace."""
-    root, file_names = _image_root(labels, path.resolve().parent)
+    home = (final_path or path).resolve().parent
+    root, file_names = _image_root(labels, home)
     try:
-        folder = Path(os.path.relpath(root, path.resolve().parent)).as_posix()
+        folder = Path(os.path.relpath(root, home)).as_posix()
     except ValueError:
         folder = root.as_posix()
     if to == "coco":

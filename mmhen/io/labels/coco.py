@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from mmhen.errors import BadValueError
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.io.image import is_image
 from mmhen.io.labels import shapes
 from mmhen.io.labels.assemble import written_info

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.io.image import image_size, is_image, opened_image, read_image, write_image
 from mmhen.io.labels.reading import read_label_json
 from mmhen.structures import LabelledImage

@@ -1,6 +1,5 @@
 """What the readers of all label formats share: their findings, and the limits on a file."""
 
-import csv
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,6 +12,7 @@ import cv2
 import numpy as np
 
 from mmhen.errors import BadValueError, InputError
+from mmhen.io.checking import ProblemCollector, TooLargeError
 from mmhen.io.files import read_json
 from mmhen.io.labels.shapes import Box
 from mmhen.io.names import MAX_NAME_BYTES, fold_case
@@ -33,12 +33,6 @@ NO_AREA = "points, lines and shapes with no area in the image: left out"
 BOX_ONLY = "birds with only a box: kept as boxes, with no outline"
 NO_IMAGE = "images that are missing: their labels were read with the size that the file states"
 UNLABELLED = "images with no label file: left out"
-
-_MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError, RecursionError, csv.Error)
-
-
-class TooLargeError(InputError):
-    """Ends the reading at once, since going on would cost the time that it guards."""
 
 
 @dataclass(slots=True)
@@ -73,7 +67,7 @@ class ImageAnnotations:
 
 
 @dataclass
-class ParseContext:
+class ParseContext(ProblemCollector):
     """Gathers what the readers find, so that every bad file is named in one run."""
 
     size_of: Callable[[str], Size | None] = lambda name: None
@@ -86,29 +80,11 @@ class ParseContext:
     augmented: bool = False
     has_labelme: bool = False
     remarks: list[Remark] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
     unreadable: dict[str, Path] = field(default_factory=dict)
     """Those of the problems that are a file which cannot be read at all, and not a wrong label in one."""
     _listings: dict[Path, dict[str, Path]] = field(default_factory=dict)
     _pixels_over: int = 0
     _images_seen: set[Path] = field(default_factory=set)
-
-    @contextmanager
-    def checking(self, place: object) -> Iterator[None]:
-        """Note a fault in the block as a problem at `place`, and go on after the block."""
-        try:
-            yield
-        except TooLargeError:
-            raise
-        except InputError as error:
-            self.problems.extend(error.problems)
-        except BadValueError as error:
-            self.problems.append(f"{place}: {error}")
-        except OSError as error:
-            self.problems.append(f"{place}: cannot be read ({error.strerror}). Check the path.")
-        except _MALFORMED as error:
-            cause = f"has no {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
-            self.problems.append(f"{place}: {cause[:160]}. Save it again from the tool that made it.")
 
     @contextmanager
     def opening(self, file: Path) -> Iterator[None]:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from mmhen.io.files import atomic_file, write_json
+from mmhen.io.atomic import atomic_file
+from mmhen.io.files import write_json
 from mmhen.io.labels.editable import Shape, shapes_of
 from mmhen.io.labels.reading import FLAGS, FORMAT_VERSION, origin_of, simulated_mark
 from mmhen.io.labels.shapes import DECIMALS

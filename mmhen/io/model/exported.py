@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file, parse_json, read_bytes
+from mmhen.io.atomic import atomic_file
+from mmhen.io.files import parse_json, read_bytes
 from mmhen.io.model.card import read_card
 from mmhen.structures import ModelCard
 

@@ -12,7 +12,7 @@ from typing import TextIO
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.io.mot.rows import LAST_FRAME, ROW, read_rows
 from mmhen.structures import Detections
 from mmhen.structures.recording import LONGEST_S

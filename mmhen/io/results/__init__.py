@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.errors import BadValueError
-from mmhen.io.files import atomic_file, read_json, visible_files
+from mmhen.io.atomic import atomic_file
+from mmhen.io.files import read_json, visible_files
 from mmhen.io.labels import read_labels, yolo
 from mmhen.io.labels.coco import coco_bbox, write_list
 from mmhen.io.labels.reading import ParseContext
@@ -31,12 +32,16 @@ class ResultEntry:
 
 def write_results(path: Path, entries: Iterable[ResultEntry], classes: Sequence[str]) -> None:
     """A COCO results list with RLE masks, written as the entries come. `path` appears only when complete."""
+    write_result_rows(path, result_rows(entries, classes))
+
+
+def write_result_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     with atomic_file(path) as temporary, temporary.open("w", encoding="ascii", newline="\n") as file:
-        write_list(file, _rows(entries, classes))
+        write_list(file, rows)
         file.write("\n")
 
 
-def _rows(entries: Iterable[ResultEntry], classes: Sequence[str]) -> Iterator[dict[str, Any]]:
+def result_rows(entries: Iterable[ResultEntry], classes: Sequence[str]) -> Iterator[dict[str, Any]]:
     for number, entry in enumerate(entries, 1):
         image: dict[str, Any] = {"image_id": number if entry.image_id is None else entry.image_id}
         image["file_name"] = entry.file_name

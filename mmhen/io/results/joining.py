@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmhen.errors import BadValueError, InputError
-from mmhen.io.labels.reading import TooLargeError
+from mmhen.io.checking import TooLargeError
 from mmhen.io.labels.shapes import Box
 from mmhen.io.names import NameIndex
 from mmhen.progress import notice

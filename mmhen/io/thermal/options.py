@@ -1,15 +1,16 @@
 """What a user can say about thermal files."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from msgspec import Meta
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.imaging.palette import PALETTES
 from mmhen.imaging.zones import Zone
+from mmhen.options import Options, PathLike, option
 
 Degrees = TypeVar("Degrees", float, np.ndarray)
 KELVIN = 273.15
@@ -35,7 +36,8 @@ def count_scale(text: str) -> tuple[float, float]:
             return gain, offset
     except ValueError:
         pass
-    raise InputError(f"--counts {text}: choose from {', '.join(COUNT_SCALES)}, or give GAIN,OFFSET.")
+    cause = f"choose from {', '.join(COUNT_SCALES)}, or give GAIN,OFFSET."
+    raise InputError(cause, code="invalid_value", option="counts", value=text)
 
 
 class Reference(NamedTuple):
@@ -45,68 +47,70 @@ class Reference(NamedTuple):
     celsius: float
 
 
-@dataclass(frozen=True)
-class ThermalOptions:
-    """Each field is the command-line option of the same name. Temperatures are in °C."""
+class ThermalOptions(Options):
+    """How to get temperatures from a file. Temperatures are in °C."""
 
-    counts: str | None = None
-    """The scale of whole-number files: a name in `COUNT_SCALES`, or "GAIN,OFFSET"."""
-    unit: str | None = None
-    """C, F or K: the unit of a matrix or a colour bar that does not state its own."""
-    emissivity: float | None = None
-    distance: float | None = None
-    """Metres."""
-    air: float | None = None
-    reflected: float | None = None
-    humidity: float | None = None
-    """Per cent."""
-    bar: Zone | None = None
-    range: tuple[float, float] | None = None
-    """The fixed ends of the colour scale, in `unit`."""
-    palette: str | None = None
-    """The colours of footage that shows no bar."""
-    exclude: tuple[Zone, ...] = ()
-    reference: Reference | None = None
-    calibrate: Path | None = None
-    """A radiometric file with a colour bar, from the same camera."""
+    counts: str | None = option(
+        "The scale of 16-bit counts: a name such as lepton or centikelvin, or GAIN,OFFSET for "
+        "°C = GAIN × count + OFFSET.",
+        default=None,
+    )
+    unit: Literal["C", "F", "K"] | None = option(
+        "The unit of a matrix or a colour bar that does not state its own.", default=None
+    )
+    emissivity: Annotated[float, Meta(ge=0.1, le=1)] | None = option(
+        "Replaces a FLIR file's own emissivity. Plumage has about 0.95.", default=None
+    )
+    distance: Annotated[float, Meta(ge=0, le=1000, description="metres")] | None = option(
+        "Replaces a FLIR file's distance to the birds, in metres.", default=None
+    )
+    air: Annotated[float, Meta(ge=-50, le=60, description="°C")] | None = option(
+        "Replaces a FLIR file's air temperature.", default=None
+    )
+    reflected: Annotated[float, Meta(ge=-60, le=200, description="°C")] | None = option(
+        "Replaces a FLIR file's reflected temperature.", default=None
+    )
+    humidity: Annotated[float, Meta(ge=1, le=100, description="a percentage")] | None = option(
+        "Replaces a FLIR file's relative humidity, in per cent.", default=None
+    )
+    bar: Zone | None = option("Where the colour bar lies. By default it is searched for.", default=None)
+    range: tuple[float, float] | None = option(
+        "The fixed ends of the colour bar, in place of its labels.", default=None
+    )
+    palette: str | None = option("The colours of footage that has no bar, such as white-hot.", default=None)
+    exclude: tuple[Zone, ...] = option("A rectangle to leave out, such as a logo or a clock.", default=())
+    reference: Reference | None = option(
+        "Calibrate each frame on this patch of known temperature.", default=None
+    )
+    calibrate: PathLike | None = option(
+        "Calibrate on this radiometric file, which has a colour bar and is from the same camera.",
+        default=None,
+    )
 
-    def __post_init__(self) -> None:
-        limits = {
-            "emissivity": (0.1, 1, "Plumage has about 0.95"),
-            "distance": (0, 1000, "It is in metres"),
-            "air": (-50, 60, "It is in °C"),
-            "reflected": (-60, 200, "It is in °C"),
-            "humidity": (1, 100, "It is in per cent"),
-        }
-        problems = [
-            f"--{name} {value:g}: give a number from {low} to {high}. {hint}."
-            for name, (low, high, hint) in limits.items()
-            if (value := getattr(self, name)) is not None and not low <= value <= high
-        ]
-        if self.unit not in (None, "C", "F", "K"):
-            problems.append(f"--unit {self.unit}: choose from C, F and K.")
-        if self.range and not -math.inf < self.range[0] < self.range[1] < math.inf:
-            problems.append(f"--range {self.range[0]:g},{self.range[1]:g}: give the lower end first.")
+    def check(self) -> Iterator[Problem]:
+        yield from super().check()
+        if self.range and self.range[0] >= self.range[1]:
+            yield Problem("give the lower end first.", code="invalid_value", option="range", value=self.range)
         if self.palette and not self.range:
-            problems.append("--palette: footage without a bar has no labels to read. Give its --range too.")
+            cause = f"footage without a bar has no labels to read. Give its {option_name('range')} too."
+            yield Problem(cause, code="missing_option", option="palette")
         if self.palette and self.bar:
-            problems.append("--palette and --bar: both give the colours. Leave one out.")
+            cause = f"gives the colours, and so does {option_name('bar')}. Leave one out."
+            yield Problem(cause, code="conflict", option="palette")
         if self.reference and not -50 <= self.reference.celsius <= 150:
-            problems.append(f"--reference: {self.reference.celsius:g} is not a patch's temperature in °C.")
+            cause = f"{self.reference.celsius:g} is not a patch's temperature in °C."
+            yield Problem(cause, code="invalid_value", option="reference")
         if self.palette and self.palette not in PALETTES:
-            problems.append(f"--palette {self.palette}: choose from {', '.join(PALETTES)}.")
+            cause = f"choose from {', '.join(PALETTES)}."
+            yield Problem(cause, code="invalid_value", option="palette", value=self.palette)
         if self.counts:
             count_scale(self.counts)
-        object.__setattr__(self, "exclude", tuple(Zone(*zone) for zone in self.exclude))
-        object.__setattr__(self, "range", self.range and tuple(self.range))
-        if problems:
-            raise InputError(*problems)
 
     @property
     def optics(self) -> list[str]:
         """The options in use that only a FLIR file's own signal allows."""
         names = ("emissivity", "distance", "air", "reflected", "humidity")
-        return [f"--{name}" for name in names if getattr(self, name) is not None]
+        return [name for name in names if getattr(self, name) is not None]
 
 
 def to_celsius(value: Degrees, unit: str | None) -> Degrees:

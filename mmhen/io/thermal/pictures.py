@@ -1,7 +1,6 @@
 """What a model sees of a file that holds temperatures, in training and afterwards alike."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,12 +10,11 @@ from mmhen.io.image import read_image
 from mmhen.io.thermal.flir import is_sequence, read_sequence
 from mmhen.io.thermal.matrix import is_matrix
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.io.thermal.sequence import decode_sequence, sequence_info
 from mmhen.io.thermal.stills import Still, read_still, thermal_kind
-from mmhen.io.video.reader import VideoInfo, is_video, read_video, video_info
+from mmhen.io.video.reader import is_video
 from mmhen.io.video.sampling import read_frames_at
 from mmhen.progress import notice
-from mmhen.structures import Frame, Size
+from mmhen.structures import Size
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 
 GreyRange = tuple[float, float]
@@ -35,20 +33,6 @@ def read_picture(path: Path, options: ThermalOptions, grey_range: GreyRange | No
     if (grey_range or thermal_kind(path) == "matrix") and (still := read_still(path, options)):
         return render_still(still, grey_range)
     return warn_if_coloured(read_image(path), grey_range)
-
-
-def footage_pictures(
-    path: Path, options: ThermalOptions, grey_range: GreyRange | None
-) -> tuple[VideoInfo, Iterator[Frame]]:
-    """The same for a video or a FLIR sequence."""
-    if not is_sequence(path):
-        return video_info(path), (
-            replace(f, pixels=warn_if_coloured(f.pixels, grey_range)) for f in read_video(path)
-        )
-    return sequence_info(path), (
-        Frame(path.name, render_still(Still(frame.grid), grey_range), frame.index, frame.time_s)
-        for frame in decode_sequence(path, options)
-    )
 
 
 def pictures_at(

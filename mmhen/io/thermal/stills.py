@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
-from mmhen.errors import InputError
-from mmhen.io.files import atomic_file
+from mmhen.errors import InputError, option_name
+from mmhen.io.atomic import atomic_file
 from mmhen.io.image import opened_image, read_image
 from mmhen.io.thermal.flir import flir_segments, read_flir_jpeg
 from mmhen.io.thermal.grid import Grid, believed
@@ -84,7 +84,7 @@ def read_still(path: Path, options: ThermalOptions) -> Still | None:
 def check_no_optics(path: Path, options: ThermalOptions) -> None:
     if options.optics:
         raise InputError(
-            f"{path}: does not hold the camera's signal, so {' and '.join(options.optics)} cannot change it. "
+            f"{path}: does not hold the camera's signal, so {' and '.join(map(option_name, options.optics))} cannot change it. "
             "Leave that out and set it in the camera, or give the FLIR JPEG or SEQ file."
         )
 

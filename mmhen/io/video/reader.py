@@ -1,7 +1,7 @@
 """Video, upright and timed by its own timestamps."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -223,6 +223,9 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
             if stamp is not None and stamp - origin < time - second:
                 origin = stamp - time - period  # the recorder's clock started again
             earlier, time = time, time + period if stamp is None else max(stamp - origin, time + 1)
+            if index == 0 and from_s and time > from_s * second:  # in a damaged file, a seek may go too far
+                yield from decode_video(path)
+                return
             if time > MAX_SECONDS * second:
                 raise InputError(
                     f"{path}: has a frame {time / second / 86_400:.0f} days after its first, and the limit "
@@ -233,17 +236,6 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         # In a time-lapse the last frame may stand as long as the one before it.
         if stated > end_s + max(1, 3 * period / second, 1.5 * (time - earlier) / second):
             notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")
-
-
-def decode_after(path: Path, time_s: float) -> Iterator[DecodedFrame]:
-    """The frames that follow the one at `time_s`, with the times that a reading from the start gives."""
-    # In a damaged file a seek may miss that frame.
-    for from_s in (time_s, 0):
-        with closing(decode_video(path, from_s)) as frames:
-            if next((frame.time_s for frame in frames if frame.time_s >= time_s), None) == time_s:
-                yield from frames
-                return
-    raise InputError(f"{path}: no longer has a frame at {time_s:.3f} s. Copy it from the recorder again.")
 
 
 def read_video(path: Path) -> Iterator[Frame]:

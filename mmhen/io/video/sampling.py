@@ -1,13 +1,14 @@
 """Some of a video's frames, each with the stretch of time that it stands for."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from mmhen.errors import InputError
 from mmhen.io.video.reader import DecodedFrame, decode_video, is_indexed, video_info
 
 HOLE_S = 1.0
@@ -16,8 +17,16 @@ _SLACK_S = 0.001
 """Some formats round their timestamps to this."""
 
 
-class Sample(NamedTuple):
-    frame: DecodedFrame
+class Timed(Protocol):
+    @property
+    def time_s(self) -> float: ...
+
+
+TimedFrame = TypeVar("TimedFrame", bound=Timed, covariant=True)
+
+
+class Sample(NamedTuple, Generic[TimedFrame]):
+    frame: TimedFrame
     end_s: float
     """The next sample's time, or where the footage breaks off."""
 
@@ -37,24 +46,43 @@ def _slack_s(fps: float) -> float:
 
 def sample_video(
     path: Path, fps: float | None = None, from_s: float = 0, to_s: float = math.inf
-) -> Iterator[Sample]:
+) -> Iterator[Sample[DecodedFrame]]:
+    period_s = 1 / (video_info(path).fps or 25)
+    yield from sample_frames(decode_video(path, from_s), fps, period_s, from_s, to_s)
+
+
+def sample_frames(
+    frames: Iterable[TimedFrame],
+    fps: float | None,
+    period_s: float | None,
+    from_s: float = 0,
+    to_s: float = math.inf,
+) -> Iterator[Sample[TimedFrame]]:
     """The first frame in each 1 / `fps` seconds, and after each hole. Without `fps`, every frame.
 
-    `from_s` and `to_s` pick from the samples of the whole file, and do not move them.
+    `period_s` is the usual time between frames. Footage that has none has no holes either. `from_s` and
+    `to_s` pick from the samples of the whole file, and do not move them.
     """
-    period = 1 / (video_info(path).fps or 25)
-    held: DecodedFrame | None = None
-    last_s, step_s = -math.inf, period
-    for frame in decode_video(path, from_s):
-        hole = frame.time_s - last_s - period > max(HOLE_S, 2 * period)
-        if hole or not fps or sample_slot(frame.time_s, fps) > sample_slot(last_s, fps):
-            if held:
-                yield Sample(held, last_s + step_s if hole else frame.time_s)
-            if frame.time_s >= to_s:
-                return
-            held = frame if frame.time_s >= from_s else None
-        step_s = step_s if hole else frame.time_s - last_s
-        last_s = frame.time_s
+    longest_step_s = period_s + max(HOLE_S, 2 * period_s) if period_s else math.inf
+    held: TimedFrame | None = None
+    last_s = -math.inf
+    step_s = period_s or _SLACK_S
+    try:
+        for frame in frames:
+            hole = last_s == -math.inf or frame.time_s - last_s > longest_step_s
+            if hole or not fps or sample_slot(frame.time_s, fps) > sample_slot(last_s, fps):
+                if held:
+                    yield Sample(held, last_s + step_s if hole else frame.time_s)
+                if frame.time_s >= to_s:
+                    return
+                held = frame if frame.time_s >= from_s else None
+            step_s = step_s if hole else frame.time_s - last_s
+            last_s = frame.time_s
+    except InputError:
+        # What lies before the damage is used.
+        if held:
+            yield Sample(held, last_s + step_s)
+        raise
     if held:
         yield Sample(held, last_s + step_s)
 

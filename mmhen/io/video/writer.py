@@ -9,7 +9,7 @@ from typing import Any, Self
 import av
 import numpy as np
 
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.structures import Size
 
 PIECE_SUFFIX = ".nut"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from mmhen.io.files import atomic_file
+from mmhen.io.atomic import atomic_file
 from mmhen.prepare.frames.keyframes import Picker
 
 _SIZE = (960, 440)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmhen.errors import InputError
+from mmhen.io.footage import is_footage
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.stills import read_still, thermal_kind, write_thermal_png
 from mmhen.progress import with_progress
-from mmhen.recordings.media import find_media, is_footage
+from mmhen.recordings.media import find_media
 
 
 def holds_stills(path: Path) -> bool:

@@ -7,9 +7,10 @@ import numpy as np
 
 from mmhen.evaluation.scorer import Scores, score
 from mmhen.imaging.draw import draw_instances
-from mmhen.io.files import refuse_foreign_folder, write_json, write_text
+from mmhen.io.files import write_json, write_text
 from mmhen.io.image import write_image
 from mmhen.io.labels import load_pixels
+from mmhen.io.partials import refuse_foreign_folder
 from mmhen.io.simulated import MARKER
 from mmhen.progress import notice
 from mmhen.workflows.demo.behaviour import demo_behaviour

@@ -11,7 +11,8 @@ from mmhen.engine.config import CONFIGS, DEFAULT_CONFIG, data_folder, load_confi
 from mmhen.errors import InputError
 from mmhen.evaluation.scorer import check_settings
 from mmhen.evaluation.scores import METRICS
-from mmhen.io.files import refuse_foreign_folder, write_json
+from mmhen.io.files import write_json
+from mmhen.io.partials import refuse_foreign_folder
 from mmhen.io.results import read_results
 from mmhen.jobs.cluster import check_scheduler, map_jobs, run_on_worker
 from mmhen.progress import format_duration, notice

@@ -14,7 +14,8 @@ from mmhen.engine.cost import Cost, available_memory, estimate_cost
 from mmhen.engine.device import choose_device
 from mmhen.engine.weights.source import NoWeightsError, resolve_weights
 from mmhen.errors import InputError
-from mmhen.io.files import check_version, file_digest, read_json
+from mmhen.io.digest import file_digest
+from mmhen.io.files import check_version, read_json
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.jobs.run import Run, is_run
 from mmhen.progress import with_progress

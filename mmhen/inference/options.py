@@ -1,0 +1,31 @@
+"""The options of every command that runs a model."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from mmhen.options import Options, option
+
+MODEL_DOC = "A run folder, a checkpoint or an exported model."
+THRESHOLD_DOC = "The lowest score that counts as a bird. The default is the model's own."
+Runtime = Literal["openvino", "onnxruntime"]
+Scale = Annotated[float, Meta(ge=0.05, le=4, description="a factor")]
+
+
+class DeviceOptions(Options):
+    device: str | None = option(
+        "Where a checkpoint runs. The default is CUDA if there is a GPU.", default=None
+    )
+
+
+class RuntimeOptions(DeviceOptions):
+    runtime: Runtime | None = option("What runs an exported model. The default is OpenVINO.", default=None)
+
+
+class TilingOptions(Options):
+    tile: bool = option("Run large frames in tiles of the size of the training images.", default=False)
+    scale: Scale | None = option("Scale each frame by this factor, and run it in tiles.", default=None)
+
+
+class ModelOptions(TilingOptions, RuntimeOptions):
+    """How to run a model."""

@@ -1,0 +1,1 @@
+"""What `mmhen predict` needs beside the detection loop: its options, its folder and its saved work."""

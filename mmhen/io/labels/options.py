@@ -1,0 +1,15 @@
+"""The options of every command that reads labels."""
+
+from collections.abc import Mapping, Sequence
+
+from mmhen.options import Options, option
+
+
+class LabelOptions(Options):
+    classes: Sequence[str] | None = option(
+        "The classes, in order. Any other label is refused as a typing error.", default=None
+    )
+    rename: Mapping[str, str] | None = option(
+        "New names for labels. An old name may hold *. An empty new name leaves its shapes out.", default=None
+    )
+    class_attribute: str | None = option("The VIA region attribute that holds the class.", default=None)
