@@ -26,7 +26,8 @@ def augment(
         noise = rng.standard_normal((*pixels.shape[:2], 1), dtype=np.float32) * rng.uniform(3, 12)
         return (pixels + noise).round().clip(0, 255).astype(np.uint8), instances
     if kind == "dots":
-        draw, share = rng.random(pixels.shape[:2], dtype=np.float32), rng.uniform(0.002, 0.01)
+        draw = rng.random(pixels.shape[:2], dtype=np.float32)
+        share = rng.uniform(0.002, 0.01)
         dotted = pixels.copy()
         dotted[draw < share], dotted[draw > 1 - share] = 0, 255
         return dotted, instances

@@ -13,7 +13,9 @@ _SHORTEST = 0.2
 """Of the frame's side."""
 _BORDER = 0.25
 """A bar lies within this share of the frame from one of its sides."""
-_EDGE, _FLAT, _SMOOTH = 14, 7, 22
+_EDGE = 14
+_FLAT = 7
+_SMOOTH = 22
 """In levels of brightness: a step at the bar's side, and the most that it changes across and along."""
 
 
@@ -123,7 +125,8 @@ def _sides(luma: np.ndarray, column: int) -> tuple[int, int]:
     start = max(column - reach, 0)
     off = np.abs(luma[:, start : column + reach] - luma[:, column, None])
     differing = start + np.flatnonzero((off > _EDGE).mean(axis=0) > 0.25)
-    before, after = differing[differing < column], differing[differing > column]
+    before = differing[differing < column]
+    after = differing[differing > column]
     left = int(before[-1]) + 1 if len(before) else start
     return left, int(after[0]) if len(after) else start + off.shape[1]
 

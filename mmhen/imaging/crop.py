@@ -20,7 +20,8 @@ def crop_instances(instances: Instances, left: int, top: int, size: Size) -> Ins
         if (mask := masks[row]) is not None:
             masks[row] = cut = cut_mask(mask.moved(-left, -top), size)
             if cut.counts != mask.counts:
-                boxes[row], in_view[row] = cut.box, cut.area / mask.area
+                boxes[row] = cut.box
+                in_view[row] = cut.area / mask.area
     ignored = instances.ignored | (in_view < SLIVER)
     return replace(instances, size=size, boxes=boxes, masks=tuple(masks), ignored=ignored)[in_view > 0]
 

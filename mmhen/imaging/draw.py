@@ -43,7 +43,8 @@ def draw_instances(
         if mask is None:
             cv2.rectangle(canvas, box[:2].tolist(), box[2:].tolist(), colour, thickness + 1)
         elif mask.counts:
-            inside, region = mask.crop(), canvas[mask.window]
+            inside = mask.crop()
+            region = canvas[mask.window]
             region[inside] = region[inside] * 0.65 + np.multiply(colour, 0.35)
             contours, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             cv2.drawContours(canvas, contours, -1, colour, thickness, offset=(mask.left, mask.top))
@@ -58,7 +59,8 @@ def _captioned(
     colours: Sequence[tuple[int, int, int]],
 ) -> np.ndarray:
     picture = Image.fromarray(canvas)
-    pen, font = ImageDraw.Draw(picture), _font(max(10, round(max(canvas.shape[:2]) / 120)))
+    pen = ImageDraw.Draw(picture)
+    font = _font(max(10, round(max(canvas.shape[:2]) / 120)))
     for label, score, box, colour in zip(
         instances.labels, instances.scores, instances.boxes, colours, strict=True
     ):

@@ -9,9 +9,12 @@ from mmhen.structures import Instances, Mask
 
 def clip_to_region(birds: Instances, counts: np.ndarray) -> Instances:
     """Each mask cut to the pixels that count. A bird that lies mostly elsewhere is left out."""
-    masks, boxes, kept = list(birds.masks), birds.boxes.copy(), np.ones(len(birds), dtype=bool)
+    masks = list(birds.masks)
+    boxes = birds.boxes.copy()
+    kept = np.ones(len(birds), dtype=bool)
     for row, mask in enumerate(birds.masks):
         if mask is not None and not counts[mask.window].all():
             masks[row] = cut = Mask.from_pixels(mask.crop() & counts[mask.window], mask.left, mask.top)
-            boxes[row], kept[row] = cut.box, cut.area > mask.area / 2
+            boxes[row] = cut.box
+            kept[row] = cut.area > mask.area / 2
     return replace(birds, masks=tuple(masks), boxes=boxes)[kept]

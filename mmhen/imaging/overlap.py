@@ -31,7 +31,8 @@ def mask_intersections(first: Sequence[Mask], second: Sequence[Mask]) -> np.ndar
     meeting = box_intersections(*boxes) > 0
     crop_of = cache(lambda column: second[column].crop())
     for row in np.flatnonzero(meeting.any(axis=1)).tolist():
-        one, crop = first[row], first[row].crop()
+        one = first[row]
+        crop = first[row].crop()
         for column in np.flatnonzero(meeting[row]).tolist():
             other = second[column]
             shared[row, column] = np.count_nonzero(

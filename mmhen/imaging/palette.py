@@ -21,7 +21,8 @@ PALETTES = {
 _STEPS = 256
 _CHROMA_WEIGHT = 0.4
 """JPEG and H.264 keep brightness far better than hue."""
-_NEAR, _FAR = 14, 36
+_NEAR = 14
+_FAR = 36
 """How far compression moves a colour, in levels of brightness: in even parts, and in fine detail."""
 _AMBIGUOUS = _FAR
 _STROKE = 0.35
@@ -63,7 +64,8 @@ class Palette:
                 colours = np.column_stack([part >> 12, (part >> 6 & 63) * 4 + 1.5, (part & 63) * 4 + 1.5])
                 self._table[part] = self._match(_weighted(colours))
             matches = self._table.take(keys)
-        steps, misses = (matches >> 8).astype(np.uint8), matches.astype(np.uint8)
+        steps = (matches >> 8).astype(np.uint8)
+        misses = matches.astype(np.uint8)
 
         # Hue is stored at half size, so where it changes quickly, as on a head, it strays from the bar.
         changes = cv2.max(*(_local_range(channel, 5) for channel in (red, blue)))
@@ -78,9 +80,11 @@ class Palette:
         """The nearest step in the high byte, and the distance from it in the low one."""
         squares = (colours**2).sum(axis=1)[:, None] - 2 * colours @ self._path.T + (self._path**2).sum(axis=1)
         distances = np.sqrt(np.maximum(squares, 0))
-        best, least = distances.argmin(axis=1), distances.min(axis=1)
+        best = distances.argmin(axis=1)
+        least = distances.min(axis=1)
         as_good = distances <= least[:, None] + 1
-        first, last = as_good.argmax(axis=1), _STEPS - 1 - as_good[:, ::-1].argmax(axis=1)
+        first = as_good.argmax(axis=1)
+        last = _STEPS - 1 - as_good[:, ::-1].argmax(axis=1)
         # Cameras paint what is hotter than the bar in a whiter white. It must not pass for unknown.
         least[(best >= (1 - SATURATED) * _STEPS) & (colours[:, 0] >= self._path[-1, 0])] /= 3
         ambiguous = (last - first > 0.2 * _STEPS) & (least < _FAR)
@@ -97,7 +101,8 @@ def _strokes(pixels: np.ndarray) -> np.ndarray:
     """Text and cross-hairs are white or black, which many bars hold too. But they are thinner than a head."""
     red, green, blue = cv2.split(pixels)
     square = np.ones((5, 5), np.uint8)
-    white, black = cv2.min(cv2.min(red, green), blue), cv2.bitwise_not(cv2.max(cv2.max(red, green), blue))
+    white = cv2.min(cv2.min(red, green), blue)
+    black = cv2.bitwise_not(cv2.max(cv2.max(red, green), blue))
     thin = [cv2.morphologyEx(ink, cv2.MORPH_TOPHAT, square) > 70 for ink in (white, black)]
     return (thin[0] & (white > 170)) | (thin[1] & (black > 215))
 

@@ -25,13 +25,15 @@ def paste_birds(
 
     With `touching` it is tucked under its neighbours, which makes a crowd. Otherwise it stays clear of them.
     """
-    pixels, taken = pixels.copy(), np.zeros(birds.size, dtype=np.uint8)
+    pixels = pixels.copy()
+    taken = np.zeros(birds.size, dtype=np.uint8)
     for box, mask in zip(birds.boxes.round().astype(int), birds.masks, strict=True):
         if mask is None:
             taken[box[1] : box[3], box[0] : box[2]] = 1
         else:
             taken[mask.window] |= mask.crop()
-    labels, masks = [], []
+    labels = []
+    masks = []
     for label, mask, linear in copies:
         patch, shape = _turned(source, mask, linear)
         if (corner := _find_room(taken, shape, touching, rng)) is None:

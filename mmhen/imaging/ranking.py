@@ -22,7 +22,8 @@ def downweight_duplicates(birds: Instances, threshold: float = math.inf) -> Inst
     masks = [mask for mask in birds.masks if mask is not None]
     scores = birds.scores.copy()
     if len(masks) == len(birds) > 1:
-        areas, counted = mask_areas(masks), scores >= threshold
+        areas = mask_areas(masks)
+        counted = scores >= threshold
         smaller = np.where(counted[:, None], np.minimum.outer(areas, areas), areas[:, None])
         boxes = np.array([mask.box for mask in masks])
         # Few pairs need their pixels compared.

@@ -17,7 +17,8 @@ def draw_tracks(
 ) -> np.ndarray:
     """Each box with its id, in its class's colour or, with one class, its track's."""
     picture = Image.fromarray(pixels)
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, picture.width // 110))
+    pen = ImageDraw.Draw(picture)
+    font = ImageFont.load_default(max(10, picture.width // 110))
 
     def write(place: tuple[float, float], text: str, colour: tuple[int, int, int]) -> None:
         pen.rectangle(pen.textbbox(place, text, font), fill=colour)

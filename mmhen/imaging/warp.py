@@ -22,7 +22,9 @@ def warp_box(box: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def warp_instances(instances: Instances, matrix: np.ndarray, size: Size) -> tuple[Instances, np.ndarray]:
     """The birds that stay in an image of `size`, and the share of each that is in view."""
     limits = (size.width, size.height) * 2
-    boxes, masks, in_view = [], [], []
+    boxes = []
+    masks = []
+    in_view = []
     for box, mask in zip(instances.boxes, instances.masks, strict=True):
         whole = warp_box(box, matrix)
         box = whole.clip(0, limits)
@@ -31,7 +33,8 @@ def warp_instances(instances: Instances, matrix: np.ndarray, size: Size) -> tupl
             expected_area = mask.area * abs(np.linalg.det(matrix[:, :2]))
             placed = np.column_stack([matrix[:, :2], matrix @ (mask.left, mask.top, 1)])
             mask = _threshold_warped(mask.crop().astype(np.float32), placed, size)
-            box, share = np.array(mask.box), mask.area / max(expected_area, 1e-9)
+            box = np.array(mask.box)
+            share = mask.area / max(expected_area, 1e-9)
         boxes.append(box)
         masks.append(mask)
         in_view.append(share)

@@ -37,7 +37,8 @@ def _onnxruntime(graph: bytes, workers: int, threads: int) -> Session:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = max(1, threads // workers), 4
+    options.intra_op_num_threads = max(1, threads // workers)
+    options.log_severity_level = 4
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     return lambda inputs: session.run(None, inputs)
 
@@ -47,7 +48,9 @@ def _openvino(graph: bytes, workers: int, threads: int) -> Session:
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino
 
-    core, lock, own = openvino.Core(), threading.Lock(), threading.local()
+    core = openvino.Core()
+    lock = threading.Lock()
+    own = threading.local()
     # Some processors would otherwise switch to 16 bits, and give other results.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": workers, "INFERENCE_NUM_THREADS": threads}
 
@@ -62,7 +65,8 @@ def _openvino(graph: bytes, workers: int, threads: int) -> Session:
         with lock:
             model = compiled(inputs["image"].shape)
             if getattr(own, "model", None) is not model:
-                own.model, own.request = model, model.create_infer_request()
+                own.model = model
+                own.request = model.create_infer_request()
                 # OpenVINO sets up its link to NumPy in the first call. Two threads in there can deadlock.
                 return list(own.request.infer(inputs).values())
         return list(own.request.infer(inputs).values())

@@ -14,7 +14,8 @@ class Batcher(Generic[Kind, Item, Result]):
     """Whichever thread gets its turn runs all that waits and is of its kind, up to `most` items."""
 
     def __init__(self, work: Callable[[Kind, list[Item]], Sequence[Result]], most: int) -> None:
-        self._work, self._most = work, most
+        self._work = work
+        self._most = most
         self._turn = threading.Lock()
         self._waiting: dict[Future[Result], tuple[Kind, Item]] = {}
 

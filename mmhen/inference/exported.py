@@ -25,7 +25,8 @@ class ExportedModel(Model):
     def __init__(self, exported: ExportedFile, runtime: str | None = None, parallel: bool = True) -> None:
         self._settings: dict[str, Any] = exported.card.model["test_cfg"]
         super().__init__(exported.card, bird_capacity(self._settings["rcnn"], self._settings["rpn"]))
-        self.runtime, threads = runtime or DEFAULT_RUNTIME, _usable_cores()
+        self.runtime = runtime or DEFAULT_RUNTIME
+        threads = _usable_cores()
         self.workers = min(threads, _MOST_WORKERS) if parallel else 1
         self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
 
@@ -50,7 +51,8 @@ class ExportedModel(Model):
         return self._session(self.inputs(image, min_score, widen))
 
     def inputs(self, image: np.ndarray, min_score: float, widen: int = 1) -> dict[str, np.ndarray]:
-        rpn, rcnn = self._settings["rpn"], self._settings["rcnn"]
+        rpn = self._settings["rpn"]
+        rcnn = self._settings["rcnn"]
         limits = np.array([rpn["nms_pre"], rpn["max_per_img"], rcnn["max_per_img"]], dtype=np.int64) * widen
         return {"image": image, "min_score": np.array([min_score], np.float32), "limits": limits}
 

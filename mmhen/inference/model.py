@@ -45,13 +45,16 @@ class Model(ABC):
     """How many threads may call `detect` at once."""
 
     def __init__(self, card: ModelCard, capacity: float) -> None:
-        self.card, self.capacity = card, capacity
-        self.classes, self.threshold = tuple(card.classes), card.threshold
+        self.card = card
+        self.capacity = capacity
+        self.classes = tuple(card.classes)
+        self.threshold = card.threshold
 
     def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
         """A frame that crowds the limits is run again with wider ones, until they yield no more birds."""
         min_score = self.threshold if min_score is None else min_score
-        widen, earlier = 1, math.inf
+        widen = 1
+        earlier = math.inf
         while True:
             birds = self.run(frame.pixels, min(min_score, self.threshold), widen)
             sure = birds.above(max(self.threshold, 0.5))
@@ -61,7 +64,8 @@ class Model(ABC):
             crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier
             if not crowded or piled or widen >= _WIDEST:
                 return downweight_duplicates(birds, self.threshold).above(min_score)
-            widen, earlier = 2 * widen, count
+            widen = 2 * widen
+            earlier = count
 
     @abstractmethod
     def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:

@@ -26,7 +26,8 @@ def quantize_graph(graph: bytes, examples: Iterable[dict[str, np.ndarray]]) -> b
         raise InputError("--int8: needs ONNX Runtime. Run: pip install onnxruntime") from error
 
     disable_telemetry_events()
-    model, feed = onnx.load_from_string(graph), iter(examples)
+    model = onnx.load_from_string(graph)
+    feed = iter(examples)
     logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,8 @@ class ScaleMonitor:
     """`scale` is that of a tiled run, and None for one on whole frames."""
 
     def __init__(self, card: ModelCard, scale: float | None) -> None:
-        self.card, self.scale = card, scale
+        self.card = card
+        self.scale = scale
         self._sides: list[float] = []
         self._said = False
         self._shown_at = 1.0
@@ -32,7 +33,8 @@ class ScaleMonitor:
     def see(self, name: str, birds: Instances) -> None:
         if self._said:
             return
-        (height, width), learnt = birds.size, self.card.image_size
+        (height, width) = birds.size
+        learnt = self.card.image_size
         if self.scale is None and self._factor(learnt) > TOLERANCE * self._factor(birds.size):
             self._say(
                 f"{name}: is {width}×{height}, and is shrunk to fit a model that learnt from "
@@ -47,7 +49,8 @@ class ScaleMonitor:
     def finish(self) -> None:
         if self._said or len(self._sides) < FEWEST_BIRDS:
             return
-        side, learnt = float(np.median(self._sides)), self.card.bird_sizes[0]
+        side = float(np.median(self._sides))
+        learnt = self.card.bird_sizes[0]
         if learnt and not 1 / TOLERANCE < side * self._shown_at / learnt < TOLERANCE:
             self._say(
                 f"To the model these birds are about {side * self._shown_at:.0f} px long, and it "

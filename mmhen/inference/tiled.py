@@ -38,14 +38,19 @@ class TiledModel:
     def __init__(self, model: Model, scale: float = 1) -> None:
         if not SCALES[0] <= scale <= SCALES[1]:
             raise InputError(f"--scale {scale:g}: give a factor from {SCALES[0]} to {SCALES[1]}.")
-        self.model, self.scale, self.card, self.workers = model, scale, model.card, model.workers
-        self.classes, self.threshold = model.classes, model.threshold
+        self.model = model
+        self.scale = scale
+        self.card = model.card
+        self.workers = model.workers
+        self.classes = model.classes
+        self.threshold = model.threshold
         self._tile = Size(*model.card.image_size)
         # Then all but the largest birds lie whole in some tile.
         self._overlap = min(math.ceil(model.card.bird_sizes[1]) + 2 * EDGE_PX, min(self._tile) // 2)
 
     def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
-        whole, (pixels, tiles) = Size(*frame.pixels.shape[:2]), self.cut(frame.pixels, frame.name)
+        whole = Size(*frame.pixels.shape[:2])
+        (pixels, tiles) = self.cut(frame.pixels, frame.name)
         size = Size(*pixels.shape[:2])
         sightings = [seen for tile in tiles for seen in self._look(pixels, tile, frame.name, min_score)]
         kept = sorted(_join(sightings, tiles, size), key=lambda seen: -seen.score)
@@ -83,7 +88,8 @@ class TiledModel:
 
     def _look(self, pixels: np.ndarray, tile: Tile, name: str, min_score: float | None) -> list[_Sighting]:
         view = self.view(pixels, tile)
-        birds, size = self.model.detect(Frame(name, view), min_score), Size(*pixels.shape[:2])
+        birds = self.model.detect(Frame(name, view), min_score)
+        size = Size(*pixels.shape[:2])
         sightings = []
         for label, score, box, mask in zip(birds.labels, birds.scores, birds.boxes, birds.masks, strict=True):
             if mask is not None and (mask := cut_mask(mask, tile.size)).counts:
@@ -135,7 +141,8 @@ def _is_same_bird(seen: _Sighting, other: _Sighting) -> bool:
         return False
     for tile in other.tiles:
         bounds = np.stack([_bounds(tile), _bounds(seen.tiles[0])])
-        (left, top), (right, bottom) = bounds[:, :2].max(axis=0).tolist(), bounds[:, 2:].min(axis=0).tolist()
+        (left, top) = bounds[:, :2].max(axis=0).tolist()
+        (right, bottom) = bounds[:, 2:].min(axis=0).tolist()
         if right > left and bottom > top:
             shared = Size(bottom - top, right - left)
             first, second = (cut_mask(one.mask.moved(-left, -top), shared) for one in (seen, other))

@@ -109,7 +109,8 @@ def parse_json(source: str | bytes, path: Path | str, hook: Callable[[Any], Any]
 
 def visible_files(folder: Path) -> list[Path]:
     """Every file below `folder`, in order, but for hidden ones and what macOS adds to a zip file."""
-    files, seen = [], set()
+    files = []
+    seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         # A link may lead back to where it lies.
         if (real := os.path.realpath(parent)) in seen:

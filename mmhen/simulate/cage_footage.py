@@ -37,7 +37,8 @@ class CageCamera:
     step_s: float = 10
 
     def shots(self) -> Iterator[Shot]:
-        cage, rng = Cage(self.size, self.seed, BIRDS), np.random.default_rng([self.seed, 5])
+        cage = Cage(self.size, self.seed, BIRDS)
+        rng = np.random.default_rng([self.seed, 5])
         times = np.arange(0, self.seconds, self.step_s)
         drifts = camera_drift(rng, times, 1.0, turn_s=600)
         for time_s, drift, rhythm in zip(
@@ -66,7 +67,8 @@ def with_bar(pixels: np.ndarray, range_c: tuple[float, float]) -> np.ndarray:
     pixels[top - 2 : bottom + 2, left - 2 :] = 0
     pixels[top:bottom, left:right] = colourise(np.linspace(*range_c[::-1], bottom - top)[:, None], range_c)
     picture = Image.fromarray(pixels)
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(13)
+    pen = ImageDraw.Draw(picture)
+    font = ImageFont.load_default(13)
     for value, middle in ((range_c[1], top - 12), (range_c[0], bottom + 12)):
         pen.rectangle((width - 48, middle - 9, width, middle + 9), fill="black")
         pen.text((width - 3, middle), f"{value:.1f}°C", "white", font, anchor="rm")

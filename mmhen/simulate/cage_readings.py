@@ -53,7 +53,8 @@ def simulate_readings(
     seed: int, seconds: float, fevers: tuple[Fever, ...] = (), conditions: Conditions | None = None
 ) -> pd.DataFrame:
     """A row a lone bird or huddle and frame. `bird` is the truth, and -1 for a huddle."""
-    given, rng = conditions or Conditions(), np.random.default_rng(seed)
+    given = conditions or Conditions()
+    rng = np.random.default_rng(seed)
     times = np.arange(0, seconds, given.step_s)
     shape = len(times), given.birds
     drift = camera_drift(rng, times, given.drift_c)
@@ -100,9 +101,11 @@ def _tracks(rng: np.random.Generator, seen: np.ndarray, rate: float) -> np.ndarr
     """An id for each frame and bird, or 0 where she is not seen alone."""
     frames, birds = seen.shape
     breaks = (rng.random(seen.shape) < rate) | ~np.roll(seen, 1, axis=0)
-    swaps, pairs = rng.random(frames) < rate * birds / 2, rng.integers(birds, size=(frames, 2))
+    swaps = rng.random(frames) < rate * birds / 2
+    pairs = rng.integers(birds, size=(frames, 2))
     fresh = np.arange(seen.size).reshape(seen.shape) + birds + 1
-    tracks, now = np.zeros(seen.shape, int), np.arange(birds) + 1
+    tracks = np.zeros(seen.shape, int)
+    now = np.arange(birds) + 1
     for frame in range(frames):
         if swaps[frame]:
             now[pairs[frame]] = now[pairs[frame, ::-1]]

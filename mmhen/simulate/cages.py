@@ -42,7 +42,8 @@ class Cage:
     """One cage, seen from the aisle. A frame depends only on the seed, the size and its time."""
 
     def __init__(self, size: Size, seed: int, birds: int = 11) -> None:
-        self.size, self.seed = size, seed
+        self.size = size
+        self.seed = seed
         rng = np.random.default_rng(seed)
         self.head_c = rng.normal(38.6, 0.3, birds)
         self._plumage_c = rng.normal(29.6, 0.6, birds)
@@ -62,9 +63,11 @@ class Cage:
         fever = np.broadcast_to(fever_c, len(poses))
         celsius = self._back_c.copy()
         owners = np.full(self.size, -1, dtype=np.int16)
-        stencils, areas = {}, np.zeros(len(poses))
+        stencils = {}
+        areas = np.zeros(len(poses))
         for hen in sorted(range(len(poses)), key=lambda hen: poses[hen].y):
-            pose, length = poses[hen], HEN_LENGTH * self._unit * self._builds[hen]
+            pose = poses[hen]
+            length = HEN_LENGTH * self._unit * self._builds[hen]
             beat = float(time_s + 3 * self._phases[hen])
             centre = (pose.x * self._unit + 0.02 * length * np.sin(0.7 * beat), pose.y * self._unit)
             stencil = stencils[hen] = Stencil(
@@ -99,7 +102,8 @@ class Cage:
 
     def _bars(self, rng: np.random.Generator) -> np.ndarray:
         rows, columns = np.indices(self.size, dtype=np.float32)
-        pitch, lean = rng.uniform(0.11, 0.15) * self._unit, rng.uniform(-0.03, 0.03)
+        pitch = rng.uniform(0.11, 0.15) * self._unit
+        lean = rng.uniform(-0.03, 0.03)
         upright = np.abs((columns + lean * rows + rng.random() * pitch) % pitch - pitch / 2)
         level = np.abs(rows - lean * columns - rng.uniform(0.05, 0.12) * self.size.height)
         radius = 0.0028 * self._unit
@@ -141,7 +145,8 @@ def _hen(
     )
 
     if pose.standing > 0.2:
-        stride, sole = 0.08 * float(np.sin(9 * beat)) * pose.walking, 0.28 + 0.14 * pose.standing
+        stride = 0.08 * float(np.sin(9 * beat)) * pose.walking
+        sole = 0.28 + 0.14 * pose.standing
         for hip, foot in ((-0.05, -0.07 + stride), (0.07, 0.08 - stride)):
             shank = at.cone((hip, 0.27), (foot, sole), (0.034, 0.018))
             leg = np.minimum(shank, at.cone((foot - 0.03, sole), (foot + 0.07, sole), (0.016, 0.012)))
@@ -158,7 +163,8 @@ def _classified(owners: np.ndarray, birds: tuple[Mask, ...], whole_areas: np.nda
         touching[first[border], second[border]] = True
     count, party = connected_components(touching, directed=False)
     shares = np.array([bird.area for bird in birds]) / whole_areas
-    labels, masks = [], []
+    labels = []
+    masks = []
     for members in (np.flatnonzero(party == index) for index in range(count)):
         if seen := np.count_nonzero(shares[members] >= _SMALLEST_SHARE):
             labels.append(3 if seen >= 4 else 2 if seen >= 2 else int(shares[members].max() >= _WHOLE_SHARE))

@@ -31,7 +31,9 @@ class Pen:
     """One recording, from 0 to `duration_s`. `routines` holds each hen's path and true bouts."""
 
     def __init__(self, size: Size, seed: int, duration_s: float, birds: int = 30) -> None:
-        self.size, self.seed, self.duration_s = size, seed, duration_s
+        self.size = size
+        self.seed = seed
+        self.duration_s = duration_s
         self._unit = (size.height * size.width) ** 0.5
         floor = (size.width / self._unit, size.height / self._unit)
         self.routines = plan_routines(seed, birds, floor, duration_s)

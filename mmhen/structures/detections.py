@@ -41,7 +41,8 @@ class Detections:
         labels: np.ndarray,
         ids: np.ndarray,
     ) -> "Detections":
-        centres, none = (boxes[:, :2] + boxes[:, 2:]) / 2, np.zeros(len(boxes), np.int32)
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        none = np.zeros(len(boxes), np.int32)
         return cls(
             times, ends, counts, np.zeros(len(times), bool), boxes, scores, labels, ids, centres, none, none
         )

@@ -69,7 +69,8 @@ class Mask:
 
         Only the bird's columns are decoded, and not by pycocotools, which takes the runs on trust.
         """
-        (height, width), counts = rle["size"], rle["counts"]
+        (height, width) = rle["size"]
+        counts = rle["counts"]
         counts = counts.encode() if isinstance(counts, str) else counts
         runs = _unpack(counts) if isinstance(counts, bytes) else np.array(counts, dtype=np.int64, ndmin=1)
         if runs.ndim != 1 or ((runs < 0) | (runs > height * width)).any() or runs.sum() != height * width:
@@ -78,7 +79,8 @@ class Mask:
         edges = spans[spans[:, 1] > spans[:, 0]].ravel()
         if not len(edges):
             return cls(0, 0, 0, 0, b"")
-        first, last = int(edges[0]) // height, -(-int(edges[-1]) // height)
+        first = int(edges[0]) // height
+        last = -(-int(edges[-1]) // height)
         lengths = np.diff(edges, prepend=first * height, append=last * height)
         columns = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(-1, height)
         return cls.from_pixels(columns.T, left=first)
@@ -90,7 +92,8 @@ class Mask:
         if len(filled) == 1:
             return filled[0]
         boxes = np.array([mask.box for mask in filled])
-        (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
+        (left, top) = boxes[:, :2].min(axis=0).tolist()
+        (right, bottom) = boxes[:, 2:].max(axis=0).tolist()
         pixels = np.zeros((bottom - top, right - left), dtype=bool)
         for mask in filled:
             pixels[mask.moved(-left, -top).window] |= mask.crop()

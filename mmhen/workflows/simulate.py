@@ -34,14 +34,17 @@ def simulate_cages(
 
     `size` is the height and the width. Each cage is a group, and lies in one split.
     """
-    images, number = [], 0
+    images = []
+    number = 0
     with atomic_folder(Path(folder), overwrite, MARKER) as out:
         for part, (split, count) in enumerate(zip(SPLITS, frames, strict=True)):
             for index in with_progress(range(count), f"Simulating {split} frames"):
                 cage_index, spell = divmod(index, _FRAMES_PER_CAGE)
                 if spell == 0:
-                    cage, number = cages.Cage(Size(*size), _scene_seed(seed, part, cage_index)), number + 1
-                frame, group = cage.frame(spell * SPELL_S + SETTLED_S / 2), f"cage{number:02}"
+                    cage = cages.Cage(Size(*size), _scene_seed(seed, part, cage_index))
+                    number = number + 1
+                frame = cage.frame(spell * SPELL_S + SETTLED_S / 2)
+                group = f"cage{number:02}"
                 name = f"{group}/{spell:04}.png"
                 write_image(out / "images" / name, frame.pixels)
                 images.append(LabelledImage(name, frame.instances, split=split, group=group))
@@ -87,9 +90,11 @@ def simulate_preening(
     with atomic_folder(Path(folder), overwrite, MARKER) as out:
         for day, count in enumerate(frames, 1):
             pen = pens.Pen(Size(*size), _scene_seed(seed, day), count * _PEN_FRAME_GAP_S, birds)
-            images, here = [], out / f"day{day}"
+            images = []
+            here = out / f"day{day}"
             for index in with_progress(range(count), f"Simulating day {day}"):
-                frame, path = pen.frame(index * _PEN_FRAME_GAP_S), here / f"{index:04}.png"
+                frame = pen.frame(index * _PEN_FRAME_GAP_S)
+                path = here / f"{index:04}.png"
                 write_image(path, frame.pixels)
                 images.append(LabelledImage(path.name, frame.instances, path))
             write_via(LabelSet(pens.CLASSES, tuple(images)), here / "via.json", here, ".", {}, project=False)

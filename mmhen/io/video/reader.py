@@ -90,7 +90,8 @@ class DecodedFrame:
 
     def small_grey(self, step: int) -> np.ndarray:
         """Every `step`th row and column, smoothed and halved, upright, from 0 to 255. It costs little."""
-        picture, view = self._picture, self._view
+        picture = self._picture
+        view = self._view
         resized = (picture.width, picture.height) != (view.width, view.height)
         if resized or picture.format.name not in _PLANAR_BYTES:
             return cv2.pyrDown(view.convert(picture, "gray")[::step, ::step].copy())
@@ -201,13 +202,18 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         stream.codec_context.thread_type = "AUTO"
         # Times are counted in the stream's ticks, which are exact, and quicker than fractions.
         tick = stream.time_base or Fraction(1, av.time_base)
-        second, period = float(1 / tick), float(1 / tick / (_believable(stream.guessed_rate) or 25))
+        second = float(1 / tick)
+        period = float(1 / tick / (_believable(stream.guessed_rate) or 25))
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
-        view, origin, time, earlier = None, 0.0, -period, -period
+        view = None
+        origin = 0.0
+        time = -period
+        earlier = -period
         if from_s > _SEEK_MARGIN_S and is_indexed(path):
             first = next(_pictures(container, path))
-            view, origin = _View(first), first.pts or 0
+            view = _View(first)
+            origin = first.pts or 0
             try:
                 container.seek(int(origin + (from_s - _SEEK_MARGIN_S) * second), stream=stream)
             except av.FFmpegError:  # its index is damaged
@@ -222,7 +228,8 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
                 origin = stamp or 0
             if stamp is not None and stamp - origin < time - second:
                 origin = stamp - time - period  # the recorder's clock started again
-            earlier, time = time, time + period if stamp is None else max(stamp - origin, time + 1)
+            earlier = time
+            time = time + period if stamp is None else max(stamp - origin, time + 1)
             if index == 0 and from_s and time > from_s * second:  # in a damaged file, a seek may go too far
                 yield from decode_video(path)
                 return
@@ -232,7 +239,8 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
                     f"is {MAX_SECONDS // 86_400}. Split it or, if its timestamps are wrong, export it again."
                 )
             yield DecodedFrame(index, time * tick.numerator / tick.denominator, picture, view)
-        end_s, stated = time / second, _stated_duration(container)
+        end_s = time / second
+        stated = _stated_duration(container)
         # In a time-lapse the last frame may stand as long as the one before it.
         if stated > end_s + max(1, 3 * period / second, 1.5 * (time - earlier) / second):
             notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")

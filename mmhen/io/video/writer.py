@@ -33,7 +33,9 @@ class VideoWriter:
     """
 
     def __init__(self, path: Path, size: tuple[int, int]) -> None:
-        self._path, self._size, self._last = path, Size(*size), -1
+        self._path = path
+        self._size = Size(*size)
+        self._last = -1
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -44,10 +46,8 @@ class VideoWriter:
             codec.height, codec.width = (side + side % 2 for side in self._size)
             codec.pix_fmt = "yuv420p"
             self._stream.time_base = codec.time_base = _TICK
-            self._muxer, self._stack = (
-                _Muxer(container, cut_pauses=self._path.suffix != PIECE_SUFFIX),
-                stack.pop_all(),
-            )
+            self._muxer = _Muxer(container, cut_pauses=self._path.suffix != PIECE_SUFFIX)
+            self._stack = stack.pop_all()
         return self
 
     def write(self, pixels: np.ndarray, time_s: float) -> None:
@@ -82,7 +82,8 @@ class _Muxer:
     """Gives each packet the length of the one before, so that the file states its whole length."""
 
     def __init__(self, container: Any, cut_pauses: bool) -> None:
-        self._container, self._longest = container, _LONGEST_STEP if cut_pauses else float("inf")
+        self._container = container
+        self._longest = _LONGEST_STEP if cut_pauses else float("inf")
         self._last: int | None = None
         self._cut = 0
 

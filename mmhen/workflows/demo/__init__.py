@@ -73,7 +73,8 @@ def demo(
     predict(run.folder, [video], out / "predictions", overwrite=True, device=device)
     pairs = []
     for image in found.truth.images[::8]:
-        pixels, birds = load_pixels(image), found.predictions[image.name].above(found.threshold)
+        pixels = load_pixels(image)
+        birds = found.predictions[image.name].above(found.threshold)
         pairs.append(np.vstack([pixels, draw_instances(pixels, birds, found.truth.classes)]))
     write_image(out / "predictions.png", np.hstack(pairs))
 

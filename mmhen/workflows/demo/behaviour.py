@@ -7,8 +7,10 @@ from mmhen.simulate.pens import Pen
 from mmhen.structures import Size
 from mmhen.workflows.analyze import analyze
 
-PEN_S, PEN_FPS = 60, 2
-HENS, CAGED_HENS = 30, 11
+PEN_S = 60
+PEN_FPS = 2
+HENS = 30
+CAGED_HENS = 11
 
 
 def demo_behaviour(model: Path, cage: Path, out: Path, device: str | None = None) -> None:
