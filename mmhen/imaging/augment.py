@@ -1,4 +1,4 @@
-"""The caged-chicken paper's five augmentations, for training and for `prepare --augment` alike."""
+"""The caged-chicken paper's five augmentations, for training and for `prepare` alike."""
 
 from dataclasses import replace
 
@@ -29,7 +29,8 @@ def augment(
         draw = rng.random(pixels.shape[:2], dtype=np.float32)
         share = rng.uniform(0.002, 0.01)
         dotted = pixels.copy()
-        dotted[draw < share], dotted[draw > 1 - share] = 0, 255
+        dotted[draw < share] = 0
+        dotted[draw > 1 - share] = 255
         return dotted, instances
     raise ValueError(f"{kind!r} is none of {AUGMENTATIONS}")
 

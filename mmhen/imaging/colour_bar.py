@@ -75,7 +75,7 @@ def _upright_strips(pixels: np.ndarray, border: float) -> Iterator[tuple[float, 
         return
     luma = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.int16)
     found: list[Zone] = []
-    for column, top, bottom in _calm_runs(luma):
+    for column, top, bottom in _smooth_runs(luma):
         known = any(
             0 <= column - bar.left < bar.width and 0 <= (top + bottom) / 2 - bar.top < bar.height
             for bar in found
@@ -99,7 +99,7 @@ def _upright_strips(pixels: np.ndarray, border: float) -> Iterator[tuple[float, 
             yield float(sided[zone.top : end].mean() * zone.height**0.25), zone
 
 
-def _calm_runs(luma: np.ndarray) -> list[list[int]]:
+def _smooth_runs(luma: np.ndarray) -> list[list[int]]:
     """Column, top and bottom of each long stretch that is flat across and smooth along, longest first."""
     flat = np.zeros(luma.shape, dtype=np.uint8)
     flat[:, 1:-1] = np.abs(luma[:, 2:] - luma[:, :-2]) <= _FLAT

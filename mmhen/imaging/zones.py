@@ -33,8 +33,11 @@ def outside_zones(zones: Iterable[Zone], size: Size, place: object) -> np.ndarra
         zone = counts[max(top, 0) : top + height, max(left, 0) : left + width]
         if not zone.size:
             raise InputError(
-                f"{place}: --exclude {left},{top},{width},{height} lies outside its "
-                f"{size.width}×{size.height} frames. Give LEFT,TOP,WIDTH,HEIGHT in pixels."
+                f"the excluded rectangle {left},{top},{width},{height} lies outside its "
+                f"{size.width}×{size.height} frames. Give left, top, width and height in pixels.",
+                code="mismatch",
+                path=str(place),
+                option="exclude",
             )
         zone[:] = False
     return counts

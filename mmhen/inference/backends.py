@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 
 Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 
@@ -16,17 +16,22 @@ Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 def open_session(runtime: str, graph: bytes, workers: int, threads: int, name: str) -> Session:
     """`workers` calls may run at once, on `threads` threads in all. `name` is the model's, for errors."""
     if runtime not in RUNTIMES:
-        raise InputError(f"--runtime {runtime}: choose from {', '.join(RUNTIMES)}.")
+        cause = f"choose from {', '.join(RUNTIMES)}."
+        raise InputError(cause, code="invalid_value", option="runtime", value=runtime)
 
     def checked(call: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return call(*arguments)
         except ImportError as error:
-            raise InputError(f"--runtime {runtime}: is not installed. Run: pip install {runtime}") from error
+            cause = f"is not installed. Run: pip install {runtime}"
+            raise InputError(cause, code="not_installed", option="runtime", value=runtime) from error
         except Exception as error:  # ONNX Runtime's errors share no narrower class
             cause = str(error).strip().rpartition("\n")[2][-200:] or type(error).__name__
             raise InputError(
-                f"{name}: {runtime} cannot run it ({cause}). Export it again, or try another --runtime."
+                f"{runtime} cannot run it ({cause}). "
+                f"Export it again, or try another {option_name('runtime')}.",
+                code="failed",
+                where=name,
             ) from error
 
     return partial(checked, checked(RUNTIMES[runtime], graph, workers, threads))

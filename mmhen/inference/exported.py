@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import psutil
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.imaging.fit import padded_size, resized_size
 from mmhen.imaging.grids import decode_mask_grids
 from mmhen.inference.backends import DEFAULT_RUNTIME, open_session
@@ -16,7 +16,7 @@ from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.io.model.exported import ExportedFile
 from mmhen.structures import Instances, Size
 
-_MOST_WORKERS = 4
+_MAX_WORKERS = 4
 
 
 class ExportedModel(Model):
@@ -27,7 +27,7 @@ class ExportedModel(Model):
         super().__init__(exported.card, bird_capacity(self._settings["rcnn"], self._settings["rpn"]))
         self.runtime = runtime or DEFAULT_RUNTIME
         threads = _usable_cores()
-        self.workers = min(threads, _MOST_WORKERS) if parallel else 1
+        self.workers = min(threads, _MAX_WORKERS) if parallel else 1
         self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
 
     def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
@@ -38,8 +38,10 @@ class ExportedModel(Model):
         outer = padded_size(self.card.pipeline, inner)
         if max(outer) > MAX_SIDE or outer.height * outer.width > MAX_PIXELS:
             raise InputError(
-                f"{self.card.name}: would enlarge a frame of {pixels.shape[1]}×{pixels.shape[0]} to "
-                f"{outer.width}×{outer.height}, which is too large. Pass --tile."
+                f"would enlarge a frame of {pixels.shape[1]}×{pixels.shape[0]} to {outer.width}×"
+                f"{outer.height}, which is too large. Pass {option_name('tile', True)}.",
+                code="too_large",
+                where=self.card.name,
             )
         if inner != pixels.shape[:2]:
             pixels = cv2.resize(pixels, inner[::-1], interpolation=cv2.INTER_LINEAR)
@@ -59,7 +61,8 @@ class ExportedModel(Model):
     def paste(self, outputs: list[np.ndarray], size: Size) -> Instances:
         windows, scores, labels, grids = outputs
         if len(labels) and labels.max() >= len(self.classes):
-            raise InputError(f"{self.card.name}: its network does not fit its classes. Export the run again.")
+            cause = "its network does not fit its classes. Export the run again."
+            raise InputError(cause, code="damaged", where=self.card.name)
         windows = windows * np.tile(np.divide(size, resized_size(self.card.pipeline, size))[::-1], 2)
         margin = self.card.model["roi_head"].get("mask_margin", 0)
         masks, boxes, factors = decode_mask_grids(grids, windows, size, self._settings["rcnn"], margin)

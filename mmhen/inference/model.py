@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,10 +13,14 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.imaging.overlap import box_areas
 from mmhen.imaging.ranking import downweight_duplicates
+from mmhen.inference.frames import FrameSource
+from mmhen.inference.images import ImageLike, as_frame, pixel_reader
+from mmhen.inference.options import ImageOptions
+from mmhen.io.thermal.options import ThermalOptions
 from mmhen.structures import Frame, Instances, ModelCard
 
 PROPOSALS_PER_BIRD = 5
-_WIDEST = 32
+_MAX_WIDENING = 32
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,34 +43,88 @@ def bird_capacity(final: Any, proposals: Any = None) -> float:
     )
 
 
-class Model(ABC):
-    """A `Detector` with no cap on the count. `capacity` is the flock for which its own limits leave room."""
+class Predictor(ABC):
+    """A `Detector` that takes an image in any form."""
 
     workers = 1
     """How many threads may call `detect` at once."""
 
-    def __init__(self, card: ModelCard, capacity: float) -> None:
+    def __init__(self, card: ModelCard) -> None:
         self.card = card
-        self.capacity = capacity
         self.classes = tuple(card.classes)
         self.threshold = card.threshold
 
-    def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
+    def __repr__(self) -> str:
+        return f"<{self.card.name}: finds {', '.join(self.classes)} from a score of {self.threshold:.2f}>"
+
+    def detect(self, frame: ImageLike, min_score: float | None = None) -> Instances:
+        """The birds that score `min_score` or more, by default the model's threshold, best first."""
+        frame = as_frame(frame, FrameSource.for_model(self))
+        birds = self.find_birds(frame, self.threshold if min_score is None else min_score)
+        return replace(birds, classes=self.classes)
+
+    @abstractmethod
+    def find_birds(self, frame: Frame, min_score: float) -> Instances: ...
+
+
+class Model(Predictor):
+    """A model with no cap on the count of birds. `capacity` is the flock that its limits have room for."""
+
+    def __init__(self, card: ModelCard, capacity: float) -> None:
+        super().__init__(card)
+        self.capacity = capacity
+
+    def predict(
+        self,
+        image: ImageLike,
+        *,
+        threshold: float | None = None,
+        tile: bool = False,
+        scale: float | None = None,
+        thermal: ThermalOptions | None = None,
+    ) -> Instances:
+        """Find the birds in one image.
+
+        Args:
+            image: An image file or a thermal file, an RGB array of bytes, a Pillow image or a `Frame`.
+            threshold: The lowest score that counts as a bird. The default is the model's own.
+            tile: Run a large image in tiles of the size of the training images.
+            scale: Scale the image by this factor, and run it in tiles.
+            thermal: The scale of a file that holds temperatures, if it does not state one.
+
+        Returns:
+            The birds, best first. They know their class names, and can be indexed, tabled and plotted.
+
+        Example:
+            >>> import mmhen
+            >>> birds = mmhen.load_model("hens.onnx").predict("pen.jpg")
+            >>> birds[0].class_name
+            'Chicken-...'
+        """
+        from mmhen.inference.spec import with_tiling
+
+        options = ImageOptions(threshold=threshold, tile=tile, scale=scale)
+        source = FrameSource.for_model(self, thermal)
+        frame = as_frame(image, source)
+        detector = with_tiling(self, options.tile, options.scale)
+        birds = detector.detect(frame, options.threshold)
+        return replace(birds, read_image=pixel_reader(image, frame, source))
+
+    def find_birds(self, frame: Frame, min_score: float) -> Instances:
         """A frame that crowds the limits is run again with wider ones, until they yield no more birds."""
-        min_score = self.threshold if min_score is None else min_score
         widen = 1
-        earlier = math.inf
+        earlier_count = math.inf
         while True:
             birds = self.run(frame.pixels, min(min_score, self.threshold), widen)
             sure = birds.above(max(self.threshold, 0.5))
             # An untrained model finds birds upon birds, at any limit.
             piled = box_areas(sure.boxes).sum() > 2 * math.prod(sure.size)
             count = len(birds.above(self.threshold))
-            crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier
-            if not crowded or piled or widen >= _WIDEST:
+            crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier_count
+            if not crowded or piled or widen >= _MAX_WIDENING:
                 return downweight_duplicates(birds, self.threshold).above(min_score)
-            widen = 2 * widen
-            earlier = count
+            widen *= 2
+            earlier_count = count
 
     @abstractmethod
     def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:

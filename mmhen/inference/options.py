@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from mmhen.options import Options, option
+from mmhen.options import Options, Score, option
 
 MODEL_DOC = "A run folder, a checkpoint or an exported model."
 THRESHOLD_DOC = "The lowest score that counts as a bird. The default is the model's own."
@@ -25,6 +25,10 @@ class RuntimeOptions(DeviceOptions):
 class TilingOptions(Options):
     tile: bool = option("Run large frames in tiles of the size of the training images.", default=False)
     scale: Scale | None = option("Scale each frame by this factor, and run it in tiles.", default=None)
+
+
+class ImageOptions(TilingOptions):
+    threshold: Score | None = option(THRESHOLD_DOC, default=None)
 
 
 class ModelOptions(TilingOptions, RuntimeOptions):

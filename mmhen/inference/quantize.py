@@ -23,7 +23,9 @@ def quantize_graph(graph: bytes, examples: Iterable[dict[str, np.ndarray]]) -> b
     try:
         from onnxruntime import disable_telemetry_events, quantization
     except ImportError as error:
-        raise InputError("--int8: needs ONNX Runtime. Run: pip install onnxruntime") from error
+        raise InputError(
+            "needs ONNX Runtime. Run: pip install onnxruntime", code="not_installed", option="int8"
+        ) from error
 
     disable_telemetry_events()
     model = onnx.load_from_string(graph)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from mmhen.errors import option_name
 from mmhen.imaging.fit import resized_size
 from mmhen.progress import notice
 from mmhen.structures import Detector, Instances, ModelCard
@@ -39,7 +40,7 @@ class ScaleMonitor:
             self._say(
                 f"{name}: is {width}×{height}, and is shrunk to fit a model that learnt from "
                 f"{learnt[1]}×{learnt[0]}. If it shows a wider view than those did, birds will be "
-                "missed: pass --tile."
+                f"missed: pass {option_name('tile', True)}."
             )
         self._shown_at = self.scale or self._factor(birds.size) / self._factor(learnt)
         self._sides += (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1).tolist()
@@ -54,7 +55,7 @@ class ScaleMonitor:
         if learnt and not 1 / TOLERANCE < side * self._shown_at / learnt < TOLERANCE:
             self._say(
                 f"To the model these birds are about {side * self._shown_at:.0f} px long, and it "
-                f"learnt them at {learnt:.0f}. Pass --scale {learnt / side:.2g}."
+                f"learnt them at {learnt:.0f}. Pass {option_name('scale', round(learnt / side, 2))}."
             )
         self._said = True
 

@@ -6,24 +6,23 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.imaging.crop import cut_mask
 from mmhen.imaging.overlap import box_intersections, mask_iou
 from mmhen.imaging.tiling import Tile, tile_grid, tiles_along
 from mmhen.imaging.warp import warp_instances
-from mmhen.inference.model import Model
+from mmhen.inference.model import Model, Predictor
 from mmhen.io.image import MAX_PIXELS
 from mmhen.structures import Frame, Instances, Mask, Size
 
 EDGE_PX = 3
 """A box that ends this near a seam may have been cut by it."""
 SAME_BIRD_IOU = 0.5
-SCALES = (0.05, 4)
 MAX_TILES = 5000
 
 
 @dataclass(eq=False)
-class _Sighting:
+class _TileDetection:
     label: int
     score: float
     box: np.ndarray
@@ -32,34 +31,33 @@ class _Sighting:
     cut: bool
 
 
-class TiledModel:
+class TiledModel(Predictor):
     """Scales a frame by `scale`, and runs the model on tiles of the size of its training images."""
 
     def __init__(self, model: Model, scale: float = 1) -> None:
-        if not SCALES[0] <= scale <= SCALES[1]:
-            raise InputError(f"--scale {scale:g}: give a factor from {SCALES[0]} to {SCALES[1]}.")
+        super().__init__(model.card)
         self.model = model
         self.scale = scale
-        self.card = model.card
         self.workers = model.workers
-        self.classes = model.classes
         self.threshold = model.threshold
         self._tile = Size(*model.card.image_size)
         # Then all but the largest birds lie whole in some tile.
         self._overlap = min(math.ceil(model.card.bird_sizes[1]) + 2 * EDGE_PX, min(self._tile) // 2)
 
-    def detect(self, frame: Frame, min_score: float | None = None) -> Instances:
+    def find_birds(self, frame: Frame, min_score: float) -> Instances:
         whole = Size(*frame.pixels.shape[:2])
         (pixels, tiles) = self.cut(frame.pixels, frame.name)
         size = Size(*pixels.shape[:2])
-        sightings = [seen for tile in tiles for seen in self._look(pixels, tile, frame.name, min_score)]
-        kept = sorted(_join(sightings, tiles, size), key=lambda seen: -seen.score)
+        detections = [
+            bird for tile in tiles for bird in self._detect_in_tile(pixels, tile, frame.name, min_score)
+        ]
+        kept = sorted(_merge_tiles(detections, tiles, size), key=lambda bird: -bird.score)
         birds = Instances.of(
             size,
-            [seen.label for seen in kept],
-            [seen.mask for seen in kept],
-            [seen.box for seen in kept],
-            [seen.score for seen in kept],
+            [bird.label for bird in kept],
+            [bird.mask for bird in kept],
+            [bird.box for bird in kept],
+            [bird.score for bird in kept],
         )
         if size == whole:
             return birds
@@ -72,8 +70,12 @@ class TiledModel:
         tiles = math.prod(tiles_along(*sides, self._overlap) for sides in zip(size, self._tile, strict=True))
         if math.prod(size) > MAX_PIXELS or tiles > MAX_TILES:
             raise InputError(
-                f"{place}: at a scale of {self.scale:g} it has {math.prod(size) / 10**6:.0f} megapixels in "
-                f"{tiles} tiles, and the limits are {MAX_PIXELS // 10**6} and {MAX_TILES}. Lower --scale."
+                f"at a scale of {self.scale:g} it has {math.prod(size) / 10**6:.0f} megapixels in {tiles} "
+                f"tiles, and the limits are {MAX_PIXELS // 10**6} and {MAX_TILES}. "
+                f"Lower {option_name('scale')}.",
+                code="too_large",
+                path=place,
+                option="scale",
             )
         if size != pixels.shape[:2]:
             pixels = cv2.resize(
@@ -86,72 +88,76 @@ class TiledModel:
         spare = np.subtract(self._tile, tile.size)
         return np.pad(pixels[tile.window], ((0, spare[0]), (0, spare[1]), (0, 0)))
 
-    def _look(self, pixels: np.ndarray, tile: Tile, name: str, min_score: float | None) -> list[_Sighting]:
+    def _detect_in_tile(
+        self, pixels: np.ndarray, tile: Tile, name: str, min_score: float | None
+    ) -> list[_TileDetection]:
         view = self.view(pixels, tile)
         birds = self.model.detect(Frame(name, view), min_score)
         size = Size(*pixels.shape[:2])
-        sightings = []
+        detections = []
         for label, score, box, mask in zip(birds.labels, birds.scores, birds.boxes, birds.masks, strict=True):
             if mask is not None and (mask := cut_mask(mask, tile.size)).counts:
                 box = box.clip(0, tile.size[::-1] * 2) + (tile.left, tile.top) * 2
                 moved = mask.moved(tile.left, tile.top)
-                sightings.append(_Sighting(label, score, box, moved, [tile], not _holds(tile, box, size)))
-        return sightings
+                detections.append(
+                    _TileDetection(label, score, box, moved, [tile], not _contains(tile, box, size))
+                )
+        return detections
 
 
 def _bounds(tile: Tile) -> np.ndarray:
     return np.array([tile.left, tile.top, tile.left + tile.size.width, tile.top + tile.size.height])
 
 
-def _holds(tile: Tile, box: np.ndarray, frame: Size, margin: float = EDGE_PX) -> bool:
+def _contains(tile: Tile, box: np.ndarray, frame: Size, margin: float = EDGE_PX) -> bool:
     """The box lies in the tile, clear of its seams. The frame's own edge is no seam."""
     bounds = _bounds(tile)
     clearance = (box - bounds) * (1, 1, -1, -1)
     return bool(((clearance >= margin) | (bounds == (0, 0, frame.width, frame.height))).all())
 
 
-def _join(sightings: list[_Sighting], tiles: list[Tile], frame: Size) -> list[_Sighting]:
+def _merge_tiles(detections: list[_TileDetection], tiles: list[Tile], frame: Size) -> list[_TileDetection]:
     """Whole birds first, best first. A part is dropped for a whole, and parts of one bird are joined."""
-    kept: list[_Sighting] = []
-    boxes = np.zeros((len(sightings), 4))
-    for seen in sorted(sightings, key=lambda seen: (seen.cut, -seen.score)):
-        near = np.flatnonzero(box_intersections(seen.box[None], boxes[: len(kept)])[0])
-        same = next((row for row in near if _is_same_bird(seen, kept[row])), None)
+    kept: list[_TileDetection] = []
+    boxes = np.zeros((len(detections), 4))
+    for bird in sorted(detections, key=lambda bird: (bird.cut, -bird.score)):
+        near = np.flatnonzero(box_intersections(bird.box[None], boxes[: len(kept)])[0])
+        same = next((row for row in near if _is_same_bird(bird, kept[row])), None)
         if same is None:
-            boxes[len(kept)] = seen.box
-            kept.append(seen)
+            boxes[len(kept)] = bird.box
+            kept.append(bird)
         elif kept[same].cut:
-            _absorb(kept[same], seen)
+            _merge_part(kept[same], bird)
             boxes[same] = kept[same].box
     # A lone part that another tile saw with room to spare, and took for no bird, is none.
     return [
-        seen
-        for seen in kept
-        if not seen.cut
-        or len(seen.tiles) > 1
+        bird
+        for bird in kept
+        if not bird.cut
+        or len(bird.tiles) > 1
         or not any(
-            _holds(tile, seen.box, frame, margin=np.max(seen.box[2:] - seen.box[:2])) for tile in tiles
+            _contains(tile, bird.box, frame, margin=np.max(bird.box[2:] - bird.box[:2])) for tile in tiles
         )
     ]
 
 
-def _is_same_bird(seen: _Sighting, other: _Sighting) -> bool:
+def _is_same_bird(bird: _TileDetection, other: _TileDetection) -> bool:
     """Two tiles' masks are compared where both tiles can see."""
-    if seen.tiles[0] in other.tiles:
+    if bird.tiles[0] in other.tiles:
         return False
     for tile in other.tiles:
-        bounds = np.stack([_bounds(tile), _bounds(seen.tiles[0])])
+        bounds = np.stack([_bounds(tile), _bounds(bird.tiles[0])])
         (left, top) = bounds[:, :2].max(axis=0).tolist()
         (right, bottom) = bounds[:, 2:].min(axis=0).tolist()
         if right > left and bottom > top:
             shared = Size(bottom - top, right - left)
-            first, second = (cut_mask(one.mask.moved(-left, -top), shared) for one in (seen, other))
+            first, second = (cut_mask(one.mask.moved(-left, -top), shared) for one in (bird, other))
             if mask_iou([first], [second])[0, 0] > SAME_BIRD_IOU:
                 return True
     return False
 
 
-def _absorb(bird: _Sighting, part: _Sighting) -> None:
+def _merge_part(bird: _TileDetection, part: _TileDetection) -> None:
     bird.mask = Mask.union([bird.mask, part.mask])
     bird.box = np.concatenate([np.minimum(bird.box, part.box)[:2], np.maximum(bird.box, part.box)[2:]])
     bird.tiles += part.tiles

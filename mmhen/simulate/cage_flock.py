@@ -57,7 +57,7 @@ def _places(seed: int, birds: int, aspect: float, spell: int) -> np.ndarray:
     floor = wall * (1, FEEDER_TOP)
     taken: list[tuple[np.ndarray, np.ndarray]] = []
     places = []
-    for count, hidden in _parties(rng, birds):
+    for count, hidden in _groups(rng, birds):
         huddle = np.array(_HUDDLES[count], dtype=float)
         huddle[:, ::2] *= rng.choice([-1, 1])
         huddle[:, :2] = (huddle[:, :2] + rng.uniform(-0.04, 0.04, (count, 2))) * HEN_LENGTH
@@ -81,7 +81,7 @@ def _places(seed: int, birds: int, aspect: float, spell: int) -> np.ndarray:
     return rows[linear_sum_assignment(((favourites[:, None] - rows[:, :2]) ** 2).sum(axis=2))[1]]
 
 
-def _parties(rng: np.random.Generator, birds: int) -> list[tuple[int, bool]]:
+def _groups(rng: np.random.Generator, birds: int) -> list[tuple[int, bool]]:
     """How many hens settle together, the largest party first, and whether they are partly hidden."""
     huddles = [int(rng.integers(4, 6)), int(rng.integers(2, 4))]
     if rng.random() < 0.2:

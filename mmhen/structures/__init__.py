@@ -3,7 +3,7 @@
 from mmhen.structures.card import ModelCard
 from mmhen.structures.detections import NO_ID, Detections
 from mmhen.structures.detector import Detector, Frame
-from mmhen.structures.instances import UNSURE, Instances
+from mmhen.structures.instances import UNSURE, Instance, Instances
 from mmhen.structures.labels import SPLITS, LabelledImage, LabelSet, Remark
 from mmhen.structures.mask import Mask, Rle, Size
 from mmhen.structures.recording import Clip, Recording
@@ -17,6 +17,7 @@ __all__ = [
     "Detections",
     "Detector",
     "Frame",
+    "Instance",
     "Instances",
     "LabelSet",
     "LabelledImage",

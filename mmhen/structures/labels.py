@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.structures.instances import Instances
 
 SPLITS = ("train", "val", "test")
@@ -46,7 +46,7 @@ class LabelSet:
     """The training split already holds augmented copies."""
     info: dict[str, object] = field(default_factory=dict)
     """Credit and origin, as in a COCO file's `info`."""
-    unreadable: tuple[str, ...] = ()
+    unreadable: tuple[Problem, ...] = ()
     """What is wrong with each file that could not be read, and so is left out."""
 
     def of_split(self, split: str) -> "LabelSet":
@@ -58,9 +58,11 @@ class LabelSet:
             self.classes[label] for image in self.images for label in image.instances.labels if label >= 0
         }
         if unknown := sorted(used - set(classes)):
+            rename = option_name("rename", command="prepare")
             raise InputError(
                 f"The data has the classes {', '.join(unknown)}, but the model has {', '.join(classes)}. "
-                "Use a model trained on these classes, or rename them with mmhen prepare --rename."
+                f"Use a model trained on these classes, or rename them with {rename}.",
+                code="mismatch",
             )
         images = tuple(
             replace(image, instances=image.instances.renumbered(self.classes, classes))

@@ -44,7 +44,7 @@ class ThermalFrame(Frame):
 
     def on_grid(self, mask: Mask) -> Mask:
         """A mask on the picture, as the cells of `celsius` that it covers by more than half."""
-        import cv2  # not above: --help imports this module, and must work without libGL
+        import cv2  # not above: the data model must load without OpenCV
 
         if self.celsius is None or self.celsius.shape == self.size:
             return mask

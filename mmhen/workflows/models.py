@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.model import Model
 from mmhen.inference.options import ModelOptions
 from mmhen.inference.spec import ModelSpec, model_digest, with_tiling
 from mmhen.io.model.exported import is_exported, read_exported
+from mmhen.jobs.run import find_checkpoint
 from mmhen.structures import Detector
 
 
@@ -21,19 +22,32 @@ def load_model(
     runtime: str | None = None,
     parallel: bool = False,
 ) -> Model:
-    """A run folder, a checkpoint or an exported model. The last needs no torch.
+    """Open a model. An exported one needs no torch.
 
-    `parallel` sets an exported model, or a GPU, up for several threads that call `detect` at once.
+    Args:
+        path: A run folder, a checkpoint or an exported model.
+        device: Where a checkpoint runs: "cpu", "cuda" or "cuda:N". The default is CUDA if there is a GPU.
+        config: Build a checkpoint's model from this config.
+        runtime: What runs an exported model: "openvino", which is the default, or "onnxruntime".
+        parallel: Set an exported model, or a GPU, up for several threads that call `detect` at once.
+
+    Returns:
+        The model. Give its `predict` method an image.
+
+    Example:
+        >>> import mmhen
+        >>> mmhen.load_model("hens.onnx").classes
+        ('Chicken-half', 'Chicken-whole', 'Chicken-few', 'Chicken-many')
     """
     if is_exported(path := Path(path)):
         if config or device not in (None, "cpu"):
-            raise InputError(
-                f"{path}: is exported, and runs as it is on the CPU. For a config or a GPU, give its run."
-            )
+            cause = "is exported, and runs as it is on the CPU. For a config or a GPU, give its run folder."
+            raise InputError(cause, code="conflict", path=path, option="config" if config else "device")
         return ExportedModel(read_exported(path), runtime, parallel)
+    find_checkpoint(path)  # refuses a wrong path before torch is imported
     if runtime:
-        raise InputError(f"{path}: is not exported, so --runtime does not apply. Run mmhen export first.")
-
+        cause = f"is not exported, so {option_name('runtime')} does not apply. Run mmhen export first."
+        raise InputError(cause, code="conflict", path=path, option="runtime")
     from mmhen.engine.detector import load_detector
 
     return load_detector(path, device, Path(config) if config else None, parallel)

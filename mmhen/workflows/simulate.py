@@ -1,6 +1,8 @@
 """Simulated footage and labels, written as a user's own would be."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +11,11 @@ from mmhen.io.files import write_text
 from mmhen.io.image import write_image
 from mmhen.io.labels.dataset import write_annotations
 from mmhen.io.labels.via_writer import write_via
-from mmhen.io.partials import atomic_folder, refuse_existing
 from mmhen.io.simulated import MARKER
 from mmhen.io.video.writer import VideoWriter
+from mmhen.jobs.manifest import FolderKind, released_folder
+from mmhen.jobs.output_file import OutputFile
+from mmhen.jobs.output_folder import OutputFolder
 from mmhen.progress import with_progress
 from mmhen.simulate import cages, pens
 from mmhen.simulate.cage_flock import SETTLED_S, SPELL_S
@@ -20,6 +24,10 @@ from mmhen.structures import SPLITS, LabelledImage, LabelSet, Size
 _ORIGIN = "Simulated by mmhen. No real bird is shown, and the labels are the simulator's exact truth."
 _FRAMES_PER_CAGE = 4
 _PEN_FRAME_GAP_S = 60
+_RELEASED_FILES = ("annotations/*.json", "images/cage*/[0-9]*.png", "day*/[0-9]*.png", "day*/via.json")
+_SIMULATED = FolderKind(
+    "simulate", MARKER, released_folder(MARKER, *_RELEASED_FILES), holds_images_to_label=True
+)
 
 
 def simulate_cages(
@@ -36,7 +44,7 @@ def simulate_cages(
     """
     images = []
     number = 0
-    with atomic_folder(Path(folder), overwrite, MARKER) as out:
+    with _simulated_folder(folder, overwrite) as out:
         for part, (split, count) in enumerate(zip(SPLITS, frames, strict=True)):
             for index in with_progress(range(count), f"Simulating {split} frames"):
                 cage_index, spell = divmod(index, _FRAMES_PER_CAGE)
@@ -50,7 +58,6 @@ def simulate_cages(
                 images.append(LabelledImage(name, frame.instances, split=split, group=group))
         info = {"description": _ORIGIN, "simulated": True, "seed": seed}
         write_annotations(LabelSet(cages.CLASSES, tuple(images), info=info), out)
-        write_text(out / MARKER, _ORIGIN + "\n")
     return Path(folder)
 
 
@@ -64,11 +71,10 @@ def simulate_cage_video(
     overwrite: bool = False,
 ) -> Path:
     """Write colourised H.264 of a cage that no data set of `simulate_cages` shows."""
-    refuse_existing(Path(path), overwrite)
     cage = cages.Cage(Size(*size), _scene_seed(seed, len(SPLITS), 0))
     # Half of a short clip shows the hens settled, and the rest their first walk.
     start_s = max(0, SETTLED_S - seconds / 2)
-    with VideoWriter(Path(path), size) as video:
+    with OutputFile(Path(path), overwrite).writing() as file, VideoWriter(file, size) as video:
         for index in with_progress(range(math.ceil(seconds * fps)), "Simulating video"):
             video.write(cage.frame(start_s + index / fps).pixels, index / fps)
     return Path(path)
@@ -87,7 +93,7 @@ def simulate_preening(
 
     `frames` holds each day's count. `mmhen prepare` makes a data set of the result.
     """
-    with atomic_folder(Path(folder), overwrite, MARKER) as out:
+    with _simulated_folder(folder, overwrite) as out:
         for day, count in enumerate(frames, 1):
             pen = pens.Pen(Size(*size), _scene_seed(seed, day), count * _PEN_FRAME_GAP_S, birds)
             images = []
@@ -98,8 +104,15 @@ def simulate_preening(
                 write_image(path, frame.pixels)
                 images.append(LabelledImage(path.name, frame.instances, path))
             write_via(LabelSet(pens.CLASSES, tuple(images)), here / "via.json", here, ".", {}, project=False)
-        write_text(out / MARKER, _ORIGIN + "\n")
     return Path(folder)
+
+
+@contextmanager
+def _simulated_folder(folder: Path | str, overwrite: bool) -> Iterator[Path]:
+    with OutputFolder(folder, _SIMULATED, overwrite=overwrite) as output:
+        yield output.stage.path
+        write_text(output.stage.path / MARKER, _ORIGIN + "\n")
+        output.publish()
 
 
 def _scene_seed(*keys: int) -> int:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmhen.imaging.overlap import mask_iou
-from mmhen.inference.model import Model, map_in_order
+from mmhen.inference.model import Model
 from mmhen.inference.scale import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.structures import Frame, Instances, Mask, ModelCard
@@ -67,11 +67,11 @@ def test_birds_found_at_a_scale_are_returned_in_the_frames_own_pixels():
 @pytest.mark.parametrize(
     ("size", "side", "scale", "advice"),
     [
-        ((640, 960), 16, None, "--tile"),
+        ((640, 960), 16, None, "tile=True"),
         ((64, 96), 16, None, ""),
         ((80, 120), 20, None, ""),
-        ((80, 120), 10, None, "--scale 1.6"),
-        ((640, 960), 40, 1, "--scale 0.4"),
+        ((80, 120), 10, None, "scale=1.6"),
+        ((640, 960), 40, 1, "scale=0.4"),
         ((640, 960), 40, 0.4, ""),
     ],
 )
@@ -81,10 +81,3 @@ def test_birds_are_never_taken_out_of_the_models_range_without_a_word(capsys, si
     watch.finish()
     said = capsys.readouterr().err
     assert advice in said if advice else not said
-
-
-def test_work_on_threads_keeps_its_order_and_reads_only_a_little_ahead():
-    items = iter(range(1000))
-    results = map_in_order(lambda number: -number, items, workers=2)
-    assert [next(results) for _ in range(5)] == [0, -1, -2, -3, -4]
-    assert next(items) < 12

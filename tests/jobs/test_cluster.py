@@ -52,31 +52,31 @@ def test_a_job_that_kills_every_worker_is_named_and_those_beside_it_are_done(rea
         local.scheduler.allowed_failures = 0
         jobs = ["poison", str(tmp_path / "a")]
         (_, lost), (_, done) = map_jobs(slowly, jobs, local.scheduler_address, tmp_path, str)
-    assert (str(lost).startswith("poison: each worker that began it died"), done) == (True, "aa")
+    assert (lost.code, lost.problems[0].path, done) == ("failed", "poison", "aa")
 
 
-def test_a_cluster_that_stops_is_one_line(read, tmp_path, monkeypatch):
+def test_a_cluster_that_stops_is_one_line(refused, read, tmp_path, monkeypatch):
     local = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     # The notice that there is no worker is the moment to stop.
     monkeypatch.setattr(module, "notice", lambda _: local.close())
-    with pytest.raises(InputError, match="has stopped"):
+    with refused("unavailable", option="scheduler"):
         list(map_jobs(read, "a", local.scheduler_address, tmp_path, str))
 
 
-def test_a_folder_that_the_workers_do_not_see_is_refused(cluster, read, tmp_path):
-    with pytest.raises(InputError, match="a worker does not see this folder"):
+def test_a_folder_that_the_workers_do_not_see_is_refused(refused, cluster, read, tmp_path):
+    with refused("not_found", path=tmp_path / "elsewhere"):
         list(map_jobs(read, "a", cluster.address, tmp_path / "elsewhere", str))
 
 
-def test_a_worker_with_another_release_is_refused(cluster, read, tmp_path, monkeypatch):
+def test_a_worker_with_another_release_is_refused(refused, cluster, read, tmp_path, monkeypatch):
     monkeypatch.setattr(module, "__version__", "0.0")
-    with pytest.raises(InputError, match="Install the same on every machine"):
+    with refused("mismatch", naming="0.0"):
         list(map_jobs(read, "a", cluster.address, tmp_path, str))
 
 
-def test_an_address_without_a_scheduler_is_refused(monkeypatch):
+def test_an_address_without_a_scheduler_is_refused(refused, monkeypatch):
     monkeypatch.setattr(module, "_CONNECT_S", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="no Dask scheduler answers"):
+        with refused("unavailable", option="scheduler"):
             check_scheduler(f"tcp://127.0.0.1:{ours.getsockname()[1]}")

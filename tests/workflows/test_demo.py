@@ -1,14 +1,12 @@
-from mmhen.workflows import demo
-from mmhen.workflows.demo import behaviour as demo_behaviour
-from mmhen.workflows.demo import temperature as demo_temperature
+from mmhen.workflows.demo import steps
 
 
 def test_the_demo_goes_the_whole_way_and_says_that_it_is_simulated(tmp_path, monkeypatch, mmhen):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(demo, "FRAMES", (4, 1, 2))
-    monkeypatch.setattr(demo, "VIDEO_S", 0.3)
-    monkeypatch.setattr(demo_behaviour, "PEN_S", 1)
-    monkeypatch.setattr(demo_temperature, "MINUTES", 0.5)
+    monkeypatch.setattr(steps, "FRAMES", (4, 1, 2))
+    monkeypatch.setattr(steps, "CAGE_VIDEO_S", 0.3)
+    monkeypatch.setattr(steps, "PEN_VIDEO_S", 1)
+    monkeypatch.setattr(steps, "FEVER_VIDEO_S", 30)
     outcome = mmhen("demo", "--steps", 2, "--weights", "none")
     assert outcome.status == 0
     assert "simulated" in outcome.out
@@ -18,4 +16,4 @@ def test_the_demo_goes_the_whole_way_and_says_that_it_is_simulated(tmp_path, mon
         assert (
             "simulated" in (tmp_path / "work_dirs" / "demo" / name / "report.html").read_text("utf-8").lower()
         )
-    assert "--overwrite" in mmhen("demo").err
+    assert mmhen("demo").codes == ["exists"]

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -12,12 +13,13 @@ import numpy as np
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.inference import predict_job
 from mmhen.inference.model import Model
+from mmhen.inference.prediction import job
 from mmhen.io.image import write_image
 from mmhen.io.labels import read_labels
 from mmhen.io.video import reader as video
 from mmhen.io.video.reader import read_video
+from mmhen.jobs import chunks
 from mmhen.structures import Instances, Mask, ModelCard
 from mmhen.workflows.predict import predict
 
@@ -46,7 +48,7 @@ def picture(number):
 
 @pytest.fixture(autouse=True)
 def _short_parts(monkeypatch):
-    monkeypatch.setattr(predict_job, "PART_FRAMES", 5)
+    monkeypatch.setattr(job, "CHUNK_FRAMES", 5)
 
 
 @pytest.fixture
@@ -93,13 +95,13 @@ def test_wherever_it_stops_resuming_gives_the_files_of_an_unbroken_run(footage, 
     whole, expected = predict(White(), [inputs], out, to=to), contents(out)
     shutil.rmtree(out)
     while fails_at(len(redone), inputs, out, to=to):
-        assert not (out / "results.json").exists()
+        assert not (out / "results.json").exists() or contents(out).keys() >= expected.keys()
         model = White()
         assert predict(model, [inputs], out, to=to, resume=True) == whole
         assert contents(out) == expected
         redone.append(next(model.calls))
         shutil.rmtree(out)
-    assert set(redone) == ({3, 2, 1, 0} if to else {27, 26, 25, 24, 19, 14, 12, 7, 2, 0})
+    assert set(redone) == ({3, 0} if to else {27, 24, 19, 14, 12, 7, 2, 0})
     model = White()
     assert predict(model, [inputs], out, to=to, resume=True) == whole
     assert (next(model.calls), contents(out)) == (0, expected)
@@ -116,33 +118,36 @@ def test_frames_are_numbered_through_and_each_overlay_has_its_videos_times(foota
     assert [frame.time_s for frame in read_video(tmp_path / "out/overlays/b.mp4")] == list(np.arange(12) / 4)
 
 
-def test_a_resume_with_anything_else_is_refused_and_loses_nothing(footage, tmp_path):
+def test_a_resume_with_anything_else_is_refused_and_loses_nothing(footage, tmp_path, refused):
     out = tmp_path / "out"
-    assert fails_at(16, footage, out)
+    assert fails_at(10, footage, out)
     saved = contents(out)
 
-    def refused(cause, model=None, inputs=footage, **options):
-        with pytest.raises(InputError, match=cause):
-            predict(model or White(), [inputs], out, **({"resume": True} | options))
+    def resume(model=None, inputs=footage, **options):
+        predict(model or White(), inputs, out, **({"resume": True} | options))
 
-    refused("Pass --resume", resume=False)
-    refused(r"settings \(model\)", White("other"))
-    refused(r"settings \(--threshold\)", threshold=0.6)
-    refused(r"settings \(--scale\)", tile=True)
-    refused(r"settings \(--overlays\)", overlays=False)
-    refused("other inputs", inputs=footage / "stills")
+    with refused("unfinished"):
+        resume(resume=False)
+    with refused("other_settings", option="model"):
+        resume(White("other"))
+    for option, other in {"threshold": 0.6, "scale": 1, "overlays": False}.items():
+        with refused("other_settings", option=option):
+            resume(**{option: other})
+    with refused("other_inputs"):
+        resume(inputs=footage / "stills")
     write_image(footage / "stills" / "0.png", picture(5))
-    refused(r"inputs \(stills/0.png\)")
+    with refused("other_inputs", naming="stills/0.png"):
+        resume()
     assert contents(out) == saved
     assert predict(White(), [footage], out, overwrite=True).frames == FRAMES
 
 
-def test_a_second_run_is_kept_out_of_a_folder_that_one_is_writing(footage, tmp_path):
+def test_a_second_run_is_kept_out_of_a_folder_that_one_is_writing(footage, tmp_path, refused):
     class Interrupted(White):
         workers = 1
 
         def run(self, pixels, min_score, widen):
-            with pytest.raises(InputError, match="another run is writing it"):
+            with refused("busy"):
                 predict(White("other"), [footage / "a.mp4"], tmp_path / "out", overwrite=True)
             return super().run(pixels, min_score, widen)
 
@@ -152,11 +157,11 @@ def test_a_second_run_is_kept_out_of_a_folder_that_one_is_writing(footage, tmp_p
 def test_an_earlier_result_stays_whole_until_the_new_one_is_ready(footage, tmp_path):
     predict(White(), [footage], out := tmp_path / "out")
     (out / "notes.txt").write_text("mine")
-    earlier = contents(out)
-    assert fails_at(8, footage, out, overwrite=True, overlays=False)
+    earlier = {name: content for name, content in contents(out).items() if name.parts[0] != ".mmhen"}
+    assert fails_at(5, footage, out, overwrite=True, overlays=False)
     assert earlier.items() <= contents(out).items()
     predict(White(), [footage], out, resume=True, overlays=False)
-    assert {path.name for path in out.iterdir()} == {".predict.json", "results.json", "notes.txt"}
+    assert {path.name for path in out.iterdir()} == {".mmhen", "results.json", "notes.txt"}
 
 
 def test_of_a_video_that_breaks_off_every_frame_before_is_kept(footage, tmp_path, monkeypatch):
@@ -166,8 +171,30 @@ def test_of_a_video_that_breaks_off_every_frame_before_is_kept(footage, tmp_path
     assert len(list(read_video(tmp_path / "out/overlays/a.mp4"))) == 7
 
 
-def test_a_scale_that_would_take_too_many_tiles_is_refused(tmp_path):
+def test_a_scale_that_would_take_too_many_tiles_is_refused(tmp_path, refused):
     write_image(tmp_path / "a.png", np.zeros((1000, 1000), np.uint8))
-    with pytest.raises(InputError, match=r"a\.png: at a scale of 4 .* tiles"):
+    with refused("too_large", path="a.png", option="scale"):
         predict(White(), [tmp_path / "a.png"], tmp_path / "out", scale=4)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_slow_model_is_saved_by_the_clock_with_the_same_results(footage, tmp_path, monkeypatch):
+    whole = predict(White(), str(footage), tmp_path / "whole")
+    monkeypatch.setattr(chunks, "SAVE_EVERY_S", 0)
+    assert fails_at(12, footage, out := tmp_path / "out")
+    model = White()
+    predict(model, footage, out, resume=True)
+    assert next(model.calls) not in (27, 24, 19, 14)
+    assert (out / "results.json").read_bytes() == (whole.folder / "results.json").read_bytes()
+    assert [frame.time_s for frame in read_video(out / "overlays/a.mp4")] == list(np.arange(12) / 4)
+
+
+@pytest.mark.parametrize("option", ["resume", "overwrite"])
+def test_corrected_labels_and_added_overlays_survive(footage, tmp_path, option):
+    predict(White(), footage / "stills", out := tmp_path / "out", to="labelme")
+    mine = [out / "labels/0.json", out / "overlays/mine.jpg"]
+    for path in mine:
+        path.write_text("mine")
+    with suppress(InputError):
+        predict(White(), footage / "stills", out, to="labelme", **{option: True})
+    assert [path.read_text() for path in mine] == ["mine", "mine"]

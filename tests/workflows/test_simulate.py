@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from mmhen.errors import InputError
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.dataset import read_dataset
@@ -31,9 +30,9 @@ def test_the_test_frames_follow_the_seed_and_not_the_size_of_the_training_split(
     assert last_frame("a", (1, 1, 1), 0) == last_frame("b", (5, 1, 1), 0) != last_frame("c", (1, 1, 1), 1)
 
 
-def test_a_real_data_set_is_never_replaced_by_a_simulated_one(tmp_path):
+def test_a_real_data_set_is_never_replaced_by_a_simulated_one(refused, tmp_path):
     (tmp_path / "annotations").mkdir()
-    with pytest.raises(InputError, match="not replaced"):
+    with refused("not_our_output"):
         simulate_cages(tmp_path, (1, 1, 1), SIZE, overwrite=True)
 
 

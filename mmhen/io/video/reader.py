@@ -56,7 +56,7 @@ class VideoInfo:
     """The average, or 0. Never work out a time from it."""
 
 
-class _View:
+class _Display:
     """How a player shows the stream, as its first frame says."""
 
     def __init__(self, first: av.VideoFrame) -> None:
@@ -83,7 +83,7 @@ class DecodedFrame:
     index: int
     time_s: float
     _picture: av.VideoFrame
-    _view: _View
+    _view: _Display
 
     def pixels(self) -> np.ndarray:
         return np.ascontiguousarray(self._view.convert(self._picture, "rgb24"))
@@ -102,9 +102,9 @@ class DecodedFrame:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
+def _open_video(path: Path) -> Iterator[InputContainer]:
     if not path.is_file():
-        raise InputError(f"{path}: the video is missing. Check the path.")
+        raise InputError("the video is missing. Check the path.", code="not_found", path=path)
     try:
         container = av.open(
             str(path.resolve()),
@@ -114,12 +114,16 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         )
     except (av.FFmpegError, OSError) as error:
         raise InputError(
-            f"{path}: cannot be read as a video ({error.strerror}). "
-            "Copy it from the recorder again; an MP4 that was cut off before its index needs repair."
+            f"cannot be read as a video ({error.strerror}). "
+            "Copy it from the recorder again; an MP4 that was cut off before its index needs repair.",
+            code="unreadable",
+            path=path,
         ) from error
     with container:
         if not container.streams.video or not container.streams.video[0].codec_context:
-            raise InputError(f"{path}: holds no video that can be decoded. Export it as H.264 MP4.")
+            raise InputError(
+                "holds no video that can be decoded. Export it as H.264 MP4.", code="unsupported", path=path
+            )
         decoder = container.streams.video[0].codec_context
         _check_size(decoder.width, decoder.height, path)
         decoder.options = dict(_DECODER_LIMIT)
@@ -129,12 +133,14 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 def _check_size(width: int, height: int, path: Path) -> None:
     if width * height > MAX_FRAME_PIXELS or max(width, height) > MAX_FRAME_SIDE:
         raise InputError(
-            f"{path}: its frames of {width}×{height} have more than {MAX_FRAME_PIXELS // 10**6} megapixels, "
-            f"or a side over {MAX_FRAME_SIDE}. Scale it down."
+            f"its frames of {width}×{height} have more than {MAX_FRAME_PIXELS // 10**6} megapixels, "
+            f"or a side over {MAX_FRAME_SIDE}. Scale it down.",
+            code="too_large",
+            path=path,
         )
 
 
-def _pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
+def _decode_pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
     """Every picture that can be decoded; at least one."""
     stream = container.streams.video[0]
 
@@ -158,8 +164,10 @@ def _pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
             yield picture
     if not decoded:
         raise InputError(
-            f"{path}: has no frame that can be decoded, of up to {MAX_FRAME_PIXELS // 10**6} megapixels. "
-            "Copy it from the recorder again."
+            f"has no frame that can be decoded, of up to {MAX_FRAME_PIXELS // 10**6} megapixels. "
+            "Copy it from the recorder again.",
+            code="unreadable",
+            path=path,
         )
     if damaged:
         notice(f"{path}: {damaged} damaged frames were passed over.")
@@ -174,21 +182,21 @@ def _stated_duration(container: InputContainer) -> float:
     return seconds if 0 < seconds <= MAX_SECONDS else 0
 
 
-def _believable(*rates: Fraction | None) -> Fraction | None:
+def _plausible_rate(*rates: Fraction | None) -> Fraction | None:
     return next((rate for rate in rates if rate and RATES[0] <= rate <= RATES[1]), None)
 
 
 def is_indexed(path: Path) -> bool:
     """A seek in it lands on the right time. In a recorder's raw stream the clock may start again."""
-    with _opened(path) as container:
+    with _open_video(path) as container:
         return container.format.name.startswith(("mov", "matroska"))
 
 
 def video_info(path: Path) -> VideoInfo:
-    with _opened(path) as container:
+    with _open_video(path) as container:
         stream = container.streams.video[0]
-        size = _View(next(_pictures(container, path))).size
-        fps = float(_believable(stream.average_rate, stream.guessed_rate) or 0)
+        size = _Display(next(_decode_pictures(container, path))).size
+        fps = float(_plausible_rate(stream.average_rate, stream.guessed_rate) or 0)
         return VideoInfo(size, stream.frames or None, _stated_duration(container), fps)
 
 
@@ -197,13 +205,13 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
 
     A file with an index is entered at a key frame before `from_s`, and `index` counts from there.
     """
-    with _opened(path) as container:
+    with _open_video(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_type = "AUTO"
         # Times are counted in the stream's ticks, which are exact, and quicker than fractions.
         tick = stream.time_base or Fraction(1, av.time_base)
         second = float(1 / tick)
-        period = float(1 / tick / (_believable(stream.guessed_rate) or 25))
+        period = float(1 / tick / (_plausible_rate(stream.guessed_rate) or 25))
         # AVI stores only the order of decoding, so the presentation times that FFmpeg guesses are jumbled.
         by_decoding = container.format.name == "avi"
         view = None
@@ -211,20 +219,24 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         time = -period
         earlier = -period
         if from_s > _SEEK_MARGIN_S and is_indexed(path):
-            first = next(_pictures(container, path))
-            view = _View(first)
+            first = next(_decode_pictures(container, path))
+            view = _Display(first)
             origin = first.pts or 0
             try:
                 container.seek(int(origin + (from_s - _SEEK_MARGIN_S) * second), stream=stream)
             except av.FFmpegError:  # its index is damaged
                 yield from decode_video(path)
                 return
-        for index, picture in enumerate(_pictures(container, path)):
+        for index, picture in enumerate(_decode_pictures(container, path)):
             stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
             if view is None:
-                view = _View(picture)
+                view = _Display(picture)
                 if stamp is None and not by_decoding:
-                    raise InputError(f"{path}: has no timestamps. Export it from the recorder as MP4 or MKV.")
+                    raise InputError(
+                        "has no timestamps. Export it from the recorder as MP4 or MKV.",
+                        code="unsupported",
+                        path=path,
+                    )
                 origin = stamp or 0
             if stamp is not None and stamp - origin < time - second:
                 origin = stamp - time - period  # the recorder's clock started again
@@ -235,8 +247,10 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
                 return
             if time > MAX_SECONDS * second:
                 raise InputError(
-                    f"{path}: has a frame {time / second / 86_400:.0f} days after its first, and the limit "
-                    f"is {MAX_SECONDS // 86_400}. Split it or, if its timestamps are wrong, export it again."
+                    f"has a frame {time / second / 86_400:.0f} days after its first, and the limit "
+                    f"is {MAX_SECONDS // 86_400}. Split it or, if its timestamps are wrong, export it again.",
+                    code="too_large",
+                    path=path,
                 )
             yield DecodedFrame(index, time * tick.numerator / tick.denominator, picture, view)
         end_s = time / second

@@ -2,86 +2,57 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from mmhen.evaluation.scorer import Scores, score
-from mmhen.imaging.draw import draw_instances
-from mmhen.io.files import write_json, write_text
-from mmhen.io.image import write_image
-from mmhen.io.labels import load_pixels
-from mmhen.io.partials import refuse_foreign_folder
+from mmhen.inference.options import DeviceOptions
 from mmhen.io.simulated import MARKER
-from mmhen.progress import notice
-from mmhen.workflows.demo.behaviour import demo_behaviour
-from mmhen.workflows.demo.temperature import demo_temperature
-from mmhen.workflows.predict import predict
-from mmhen.workflows.simulate import simulate_cage_video, simulate_cages
-from mmhen.workflows.test import predict_split
-from mmhen.workflows.train import train
+from mmhen.jobs.manifest import FolderKind, Manifest, released_files
+from mmhen.jobs.options import OverwriteOptions
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.options import Count, PathLike, option, workflow
 
-STEPS = 450
-FRAMES = (160, 12, 24)
-VIDEO_S = 8
+if TYPE_CHECKING:
+    from mmhen.evaluation.scores import Scores
+
+SCORES = "scores.json"
+_RELEASED_FILES = (MARKER, SCORES, "cage.mp4", "simulated_fever.mp4", "predictions.png")
+_RELEASED_PEN = ("pen/pen.mp4", "pen/true_boxes.txt", "pen/zones.json")
+
+
+def _read_released(folder: Path) -> Manifest | None:
+    files = released_files(folder, SCORES, _RELEASED_FILES + _RELEASED_PEN)
+    return Manifest(files=files) if MARKER in files else None
+
+
+_DEMO = FolderKind("demo", SCORES, _read_released)
+
+
+class DemoOptions(DeviceOptions, OverwriteOptions):
+    out: PathLike = option("The folder to write.", default="work_dirs/demo", kw_only=False)
+    steps: Count = option("Training steps. Fewer are quicker, and more give a better model.", default=450)
+    weights: str | None = option("Without internet: a MobileNetV3 file, or none for random.", default=None)
 
 
 @dataclass(frozen=True)
 class Demo:
     folder: Path
-    scores: Scores
+    scores: "Scores"
 
 
-def demo(
-    out: Path | str = "work_dirs/demo",
-    *,
-    steps: int = STEPS,
-    weights: str | None = None,
-    overwrite: bool = False,
-    device: str | None = None,
-) -> Demo:
+@workflow(DemoOptions)
+def demo(options: DemoOptions) -> Demo:
     """Simulate thermal footage of caged hens, train and test the default model, and analyse the footage.
 
-    Called again on the folder of an interrupted demo, it goes on from there.
+    Called again on the folder of an interrupted demo, it continues from there.
+
+    Returns:
+        The folder, and the model's scores on simulated cages.
+
+    Example:
+        >>> demo("work_dirs/demo").scores.estimate("segm_AP")  # doctest: +SKIP
     """
-    out = Path(out)
-    finished = (out / "scores.json").exists()
-    refuse_foreign_folder(out, overwrite or not finished, MARKER)
-    write_text(out / MARKER, "Everything in this folder is simulated. No real bird is shown.\n")
-    (out / "scores.json").unlink(missing_ok=True)
+    from mmhen.workflows.demo.steps import run_steps
 
-    notice("1 of 6: simulating thermal footage of caged hens. No real bird is shown.")
-    data = simulate_cages(out / "data", FRAMES, overwrite=True)
-    video = simulate_cage_video(out / "cage.mp4", seconds=VIDEO_S, overwrite=True)
-
-    notice("2 of 6: training the default model on a short schedule.")
-    options = {"train_cfg.max_iters": steps, "train_cfg.val_interval": max(1, steps // 3)}
-    run = train(
-        data=data,
-        work_dir=out / "run",
-        weights=weights,
-        cfg_options=options,
-        resume=not overwrite,
-        overwrite=overwrite,
-        device=device,
-    )
-
-    notice("3 of 6: testing it on cages that it has not seen.")
-    found = predict_split(run.folder, device=device)
-    scores = score(found.truth, found.predictions, found.threshold, ms_per_image=found.ms_per_image)
-
-    notice("4 of 6: drawing its predictions.")
-    predict(run.folder, [video], out / "predictions", overwrite=True, device=device)
-    pairs = []
-    for image in found.truth.images[::8]:
-        pixels = load_pixels(image)
-        birds = found.predictions[image.name].above(found.threshold)
-        pairs.append(np.vstack([pixels, draw_instances(pixels, birds, found.truth.classes)]))
-    write_image(out / "predictions.png", np.hstack(pairs))
-
-    notice("5 of 6: measuring huddles in the cage, and preening in a simulated pen.")
-    demo_behaviour(run.folder, video, out, device)
-
-    notice("6 of 6: taking the temperatures of a cage in which one hen runs a fever.")
-    demo_temperature(run.folder, out, device)
-    write_json(out / "scores.json", scores.to_json(), indent=2)
-    return Demo(out, scores)
+    resume = not options.overwrite and not Path(options.out, SCORES).exists()
+    with OutputFolder(options.out, _DEMO, resume=resume, overwrite=options.overwrite) as folder:
+        return Demo(folder.path, run_steps(folder, options))

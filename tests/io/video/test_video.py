@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmhen.errors import InputError
-from mmhen.io.video.reader import decode_after, decode_video, read_video, video_info
+from mmhen.io.footage import Footage
+from mmhen.io.video.reader import decode_video, read_video, video_info
 from mmhen.io.video.writer import PIECE_SUFFIX, VideoWriter, join_videos
 
 
@@ -80,14 +81,14 @@ def test_a_truncated_file_gives_what_can_be_read_and_says_so(tmp_path, capsys, s
     assert "of the 6.0 s" in capsys.readouterr().err
 
 
-def test_a_file_that_is_no_video_is_refused_by_name(tmp_path):
+def test_a_file_that_is_no_video_is_refused_by_name(refused, tmp_path):
     (tmp_path / "notes.mp4").write_text("feed at six")
-    with pytest.raises(InputError, match=r"notes\.mp4: cannot be read as a video"):
+    with refused("unreadable", path=tmp_path / "notes.mp4"):
         video_info(tmp_path / "notes.mp4")
 
 
-def test_a_bare_stream_is_refused_rather_than_timed_by_guess(tmp_path):
-    with pytest.raises(InputError, match="has no timestamps"):
+def test_a_bare_stream_is_refused_rather_than_timed_by_guess(refused, tmp_path):
+    with refused("unsupported"):
         list(read_video(record(tmp_path / "a.h264", 5)))
 
 
@@ -98,10 +99,10 @@ def test_a_video_that_fails_halfway_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_script_with_a_videos_name_opens_no_other_file(tmp_path):
+def test_a_script_with_a_videos_name_opens_no_other_file(refused, tmp_path):
     record(tmp_path / "other.ts", 5)
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.ts\n")
-    with pytest.raises(InputError, match="cannot be read as a video"):
+    with refused("unreadable"):
         video_info(tmp_path / "a.mp4")
 
 
@@ -122,7 +123,7 @@ def test_joined_pieces_keep_their_times_but_for_a_pause_that_mp4_cannot_hold(tmp
     assert np.abs(frames[3].pixels - picture(1).astype(int)).mean() < 12
 
 
-def test_absurd_times_are_refused_and_an_absurd_length_or_rate_is_not_believed(tmp_path):
+def test_absurd_times_are_refused_and_an_absurd_length_or_rate_is_not_believed(refused, tmp_path):
     with av.open(str(tmp_path / "a.mkv"), "w") as container:
         stream = container.add_stream("mjpeg", Fraction(1, 86_400), width=64, height=48, pix_fmt="yuvj420p")
         for day in (0, 1, 400):
@@ -132,12 +133,12 @@ def test_absurd_times_are_refused_and_an_absurd_length_or_rate_is_not_believed(t
     info = video_info(tmp_path / "a.mkv")
     assert info.duration_s == 0
     assert not 0 < info.fps < 1 / 3600
-    with pytest.raises(InputError, match="400 days after its first"):
+    with refused("too_large", naming=400):
         list(read_video(tmp_path / "a.mkv"))
 
 
 @pytest.mark.parametrize("size", [(12_000, 12_000), (20_000, 16)])
-def test_a_frame_past_the_limits_is_refused_by_its_header(tmp_path, size):
+def test_a_frame_past_the_limits_is_refused_by_its_header(refused, tmp_path, size):
     with av.open(str(tmp_path / "a.avi"), "w") as container:
         stream = container.add_stream("mjpeg", 25, width=64, height=48, pix_fmt="yuvj420p")
         container.mux(stream.encode(av.VideoFrame.from_ndarray(picture(), "rgb24")))
@@ -145,7 +146,7 @@ def test_a_frame_past_the_limits_is_refused_by_its_header(tmp_path, size):
     start = data.index(b"\xff\xc0") + 5
     data[start : start + 4] = size[1].to_bytes(2) + size[0].to_bytes(2)
     (tmp_path / "a.avi").write_bytes(data)
-    with pytest.raises(InputError, match="36 megapixels"):
+    with refused("too_large"):
         video_info(tmp_path / "a.avi")
 
 
@@ -169,7 +170,7 @@ def test_any_damage_gives_frames_with_rising_times_or_a_refusal(samples, kind, c
         assert all(frame.pixels.shape[:2] == video_info(path).size for frame in frames[-1:])
         times = [frame.time_s for frame in frames]
         assert times == sorted(set(times))
-        assert [frame.time_s for frame in decode_after(path, times[0])] == times[1:]
+        assert [frame.time_s for frame in Footage(path).decode(times[-1])] == times[-1:]
 
 
 def test_a_recorders_title_in_another_encoding_does_no_harm(tmp_path):
