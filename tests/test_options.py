@@ -41,7 +41,9 @@ def from_flags(*words):
 
 
 def test_flags_and_arguments_give_the_same_options():
-    typed = from_flags(*"a.mp4 --max-gap 5 --group few --no-report --emissivity 0.9 --birds 30".split())
+    typed = from_flags(
+        *["a.mp4", "--max-gap", "5", "--group", "few", "--no-report", "--emissivity", "0.9", "--birds", "30"]
+    )
     thermal = ThermalOptions(emissivity=0.9)
     assert typed == toy("a.mp4", max_gap_s=5, groups="few", report=False, thermal=thermal, birds=np.int64(30))
     assert (typed.inputs, typed.groups) == ((Path("a.mp4"),), ("few",))

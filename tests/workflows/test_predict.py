@@ -181,7 +181,8 @@ def test_a_scale_that_would_take_too_many_tiles_is_refused(tmp_path, refused):
 def test_a_slow_model_is_saved_by_the_clock_with_the_same_results(footage, tmp_path, monkeypatch):
     whole = predict(White(), str(footage), tmp_path / "whole")
     monkeypatch.setattr(chunks, "SAVE_EVERY_S", 0)
-    assert fails_at(12, footage, out := tmp_path / "out")
+    out = tmp_path / "out"
+    assert fails_at(12, footage, out)
     model = White()
     predict(model, footage, out, resume=True)
     assert next(model.calls) not in (27, 24, 19, 14)

@@ -146,7 +146,7 @@ def test_a_frame_past_the_limits_is_refused_by_its_header(refused, tmp_path, siz
     start = data.index(b"\xff\xc0") + 5
     data[start : start + 4] = size[1].to_bytes(2) + size[0].to_bytes(2)
     (tmp_path / "a.avi").write_bytes(data)
-    with refused("too_large"):
+    with refused("too_large" if size[0] * size[1] <= 36e6 else "unreadable", naming="36"):
         video_info(tmp_path / "a.avi")
 
 
