@@ -1,7 +1,7 @@
 """Going on without the few images that cannot be read."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
@@ -31,6 +31,15 @@ def map_images(
     images: Sequence[LabelledImage], work: Callable[[np.ndarray, LabelledImage], Result]
 ) -> tuple[list[Result], dict[str, InputError]]:
     """What `work` makes of each image that can be read, and by name what is wrong with the others."""
+    outcomes = list(iterate_images(images, work))
+    faults = {image.name: o for image, o in zip(images, outcomes, strict=True) if isinstance(o, InputError)}
+    return [outcome for outcome in outcomes if not isinstance(outcome, InputError)], faults
+
+
+def iterate_images(
+    images: Sequence[LabelledImage], work: Callable[[np.ndarray, LabelledImage], Result]
+) -> Iterator[Result | InputError]:
+    """For each image in order, what `work` makes of it or why it cannot be read."""
 
     def attempt(image: LabelledImage) -> Result | InputError:
         try:
@@ -43,8 +52,6 @@ def map_images(
 
     pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
     try:
-        outcomes = list(with_progress(pool.map(attempt, images), "Reading images", len(images)))
+        yield from with_progress(pool.map(attempt, images), "Reading images", len(images))
     finally:
         pool.shutdown(cancel_futures=True)
-    faults = {image.name: o for image, o in zip(images, outcomes, strict=True) if isinstance(o, InputError)}
-    return [outcome for outcome in outcomes if not isinstance(outcome, InputError)], faults
