@@ -19,6 +19,7 @@ from mmhen.progress import notice
 
 _LABEL_SUFFIXES = (".json", ".csv", ".xml", ".txt")
 _IMAGE_SUFFIX = re.compile("|".join(re.escape(suffix) + r"(?![a-z])" for suffix in IMAGE_SUFFIXES).encode())
+_IN_A_NAME = re.compile(rb"[a-z0-9_]")
 
 
 def user_file_problem(path: Path) -> Problem:
@@ -122,7 +123,9 @@ def _first_named(label_file: Path, by_name: dict[bytes, Path]) -> Path | None:
     content = label_file.read_bytes().decode(errors="replace").lower().encode()
     lengths = set(map(len, by_name))
     ends = (match.end() for match in _IMAGE_SUFFIX.finditer(content))
-    names = (content[max(0, end - length) : end] for end in ends for length in lengths)
+    spans = ((max(0, end - length), end) for end in ends for length in lengths)
+    # 11.jpg and cam_1.jpg do not name 1.jpg.
+    names = (content[start:end] for start, end in spans if not _IN_A_NAME.match(content[start - 1 : start]))
     return next((by_name[name] for name in names if name in by_name), None)
 
 
