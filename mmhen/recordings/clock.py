@@ -6,7 +6,7 @@ All are the farm's local time, without a zone.
 import re
 from datetime import datetime, timedelta
 from pathlib import PurePath
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from dateutil import parser
 
@@ -16,22 +16,22 @@ _DATE = r"(?<!\d)(20\d\d)[-_.年]?(0[1-9]|1[0-2])[-_.月]?([0-2]\d|3[01])日?"
 _TIME = (
     r"([01]\d|2[0-3])[-_.:h时]?([0-5]\d)(?:[-_.:m分]?([0-5]\d)(?:\d{3})?)?(?!\d)(?:[ _]?([AP]M)(?![a-z]))?"
 )
-_STAMP = re.compile(rf"{_DATE}(?:[-_ T]{{0,3}}| at ){_TIME}", re.IGNORECASE)
+_TIMESTAMP = re.compile(rf"{_DATE}(?:[-_ T]{{0,3}}| at ){_TIME}", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"\s*(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
-_LONGEST_TEXT = 80
+_MAX_TEXT_LENGTH = 80
 _EXAMPLE = "Write it like 2025-03-14 06:00:00."
 
 
 class NamedClock(NamedTuple):
     start: datetime
     camera: str
-    """What is left of the path without its dates and times: the same for one recorder's files."""
+    """The path without its dates and times. It is the same for all files of one recorder."""
 
 
 def clock_in_name(name: str | PurePath) -> NamedClock | None:
     """From `ch01_20250314060000.mp4`, `2025-03-14 06-00-00.mkv`, `2025-03-14/06.00.00.dav` and their like."""
     path = PurePath(name)
-    if match := _STAMP.search(path.stem):
+    if match := _TIMESTAMP.search(path.stem):
         parts = match.groups()
         if not match[6] and re.search(r"00(?!00)\d\d$", match[0]):
             return None  # 20250314_0007 is the day's seventh file
@@ -53,7 +53,7 @@ def clock_in_name(name: str | PurePath) -> NamedClock | None:
     after = re.sub(
         r"^[-_ ]*\d\d[.:-]\d\d[.:-]\d\d|(?<![A-Za-z\d])\d+|\d{6,}",
         "",
-        _STAMP.sub("", path.stem[match.end() :]),
+        _TIMESTAMP.sub("", path.stem[match.end() :]),
     )
     folders = [
         folder
@@ -64,8 +64,8 @@ def clock_in_name(name: str | PurePath) -> NamedClock | None:
     return NamedClock(start, "_".join(filter(None, (word.strip("-_. /\\") for word in words))))
 
 
-def states_day_first(text: str) -> bool | None:
-    """Whether a date with its year last can only be day first, or only month first."""
+def is_day_first(text: str) -> bool | None:
+    """For a date with its year last: whether the day comes first, or None if the text does not show it."""
     if match := _YEAR_LAST.match(text):
         if match[2] == "." or int(match[1]) > 12:
             return True
@@ -77,13 +77,14 @@ def states_day_first(text: str) -> bool | None:
 def parse_clock(text: str, day_first: bool | None = None) -> datetime:
     """A date with a time of day. `day_first` settles 01/02/2025. Raises BadValueError with the remedy."""
     text = " ".join(text.split())
-    if len(text) > _LONGEST_TEXT:
-        _refuse(f"{text[:_LONGEST_TEXT]}…")
-    match, stated = _YEAR_LAST.match(text), states_day_first(text)
+    if len(text) > _MAX_TEXT_LENGTH:
+        raise _not_a_clock_time(f"{text[:_MAX_TEXT_LENGTH]}…")
+    match = _YEAR_LAST.match(text)
+    stated = is_day_first(text)
     day_first = day_first if stated is None else stated
     if match and day_first is None and int(match[1]) != int(match[3]):
-        raise BadValueError(f'"{text}" may have the day or the month first. {_EXAMPLE}')
-    if _STAMP.fullmatch(text) and (named := clock_in_name(f"{text}.mp4")):
+        raise BadValueError(f'"{text}" may have the day or the month first. {_EXAMPLE}', "ambiguous")
+    if _TIMESTAMP.fullmatch(text) and (named := clock_in_name(f"{text}.mp4")):
         return named.start
     try:
         # What the text leaves out comes from the default, so two defaults show it.
@@ -91,15 +92,15 @@ def parse_clock(text: str, day_first: bool | None = None) -> datetime:
             parser.parse(text, default=default, ignoretz=True, dayfirst=bool(match and day_first))
             for default in (datetime(2001, 1, 1, 0), datetime(2002, 3, 3, 1))
         )
-    except (ValueError, ArithmeticError):
-        _refuse(text)
+    except (ValueError, ArithmeticError) as error:
+        raise _not_a_clock_time(text) from error
     if first != second or not 1970 <= first.year < 2200:
-        _refuse(text)
+        raise _not_a_clock_time(text)
     return first
 
 
-def _refuse(text: str) -> NoReturn:
-    raise BadValueError(f'"{text}" is not a date with a time of day. {_EXAMPLE}')
+def _not_a_clock_time(text: str) -> BadValueError:
+    return BadValueError(f'"{text}" is not a date with a time of day. {_EXAMPLE}')
 
 
 def midnight_before(clock: datetime) -> datetime:

@@ -1,10 +1,10 @@
-"""The images and videos that a command was pointed at."""
+"""The images and videos among the paths that were given to a command."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem
 from mmhen.io.files import visible_files
 from mmhen.io.image import is_image
 from mmhen.io.thermal.flir import is_sequence
@@ -21,32 +21,45 @@ def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]
     files: dict[Path, Path] = {}
     problems = []
     for given in inputs:
-        # Shells on Windows leave wildcards to the program.
-        paths = [given] if given.exists() else sorted(given.parent.glob(given.name)) if given.name else []
-        found = [file for path in paths for file in _below(path) if _is_media(file, thermal, given == file)]
+        paths = _expand_wildcards(given)
+        found = [
+            file for path in paths for file in _files_in(path) if _is_media(file, thermal, given == file)
+        ]
         if not paths:
-            problems.append(f"{given}: no such file or folder. Check the path.")
+            problems.append(Problem("no such file or folder. Check the path.", code="not_found", path=given))
         elif not found:
-            problems.append(f"{given}: is no image or video, and holds none. Check the path.")
+            cause = "is no image or video, and holds none. Check the path."
+            problems.append(Problem(cause, code="unsupported" if given.is_file() else "empty", path=given))
         files |= {Path(os.path.abspath(file)): file for file in found}  # noqa: PTH100  (links keep their names)
     if problems:
         raise InputError(*problems)
     if len({file.anchor for file in files}) > 1:
-        raise InputError("The inputs lie on several drives. Give those of one drive at a time.")
-    starts = [os.path.abspath(given if given.is_dir() else given.parent) for given in inputs]  # noqa: PTH100
-    root = os.path.commonpath(starts)
+        raise InputError(
+            "The inputs lie on several drives. Give those of one drive at a time.", code="conflict"
+        )
+    folders = [os.path.abspath(given if given.is_dir() else given.parent) for given in inputs]  # noqa: PTH100
+    root = os.path.commonpath(folders)
     return {file.relative_to(root).as_posix(): path for file, path in files.items()}
 
 
-def _is_media(file: Path, thermal: bool, named: bool) -> bool:
+def _expand_wildcards(given: Path) -> list[Path]:
+    """Shells on Windows leave wildcards to the program."""
+    if given.exists():
+        return [given]
+    return sorted(given.parent.glob(given.name)) if given.name else []
+
+
+def _is_media(file: Path, thermal: bool, given_by_name: bool) -> bool:
     if is_image(file) or is_video(file) or (thermal and is_sequence(file)):
         return True
     if not thermal or not is_matrix(file):
         return False
-    return named or ((file.suffix.lower() == ".npy" or looks_like_matrix(file)) and not _is_export(file))
+    return given_by_name or (
+        (file.suffix.lower() == ".npy" or looks_like_matrix(file)) and not _is_flir_export(file)
+    )
 
 
-def _is_export(matrix: Path) -> bool:
+def _is_flir_export(matrix: Path) -> bool:
     """Whether the FLIR JPEG that it came from lies beside it, so that the frame would count twice."""
     try:
         pictures = [matrix.with_suffix(suffix) for suffix in (".jpg", ".JPG", ".jpeg")]
@@ -55,5 +68,5 @@ def _is_export(matrix: Path) -> bool:
         return False
 
 
-def _below(path: Path) -> list[Path]:
+def _files_in(path: Path) -> list[Path]:
     return sorted(visible_files(path)) if path.is_dir() else [path]

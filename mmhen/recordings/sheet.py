@@ -1,4 +1,4 @@
-"""The sheet of recordings: a row a file, with its pen or cage, start time, flock size and other columns."""
+"""The sheet of recordings. Each row gives a file's pen or cage, start time, flock size and other columns."""
 
 import csv
 import io
@@ -6,19 +6,21 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
-from mmhen.errors import BadValueError, InputError
-from mmhen.io.labels.reading import ParseContext
+from mmhen.errors import BadValueError, InputError, Problem
+from mmhen.io.checking import ProblemCollector
 from mmhen.io.names import fold_case
 from mmhen.io.text import clean_text, read_text
-from mmhen.recordings.clock import parse_clock, states_day_first
+from mmhen.recordings.clock import is_day_first, parse_clock
 
 MAX_SHEET_BYTES = 50_000_000
-MOST_LINES, MOST_COLUMNS, MOST_CELLS = 500_000, 1000, 5_000_000
+MAX_LINES = 500_000
+MAX_COLUMNS = 1000
+MAX_CELLS = 5_000_000
 _HEADINGS = {
     "file": ("file", "filename", "filepath", "path", "video", "videofile", "image", "recording", "files"),
     "pen": ("pen", "penid", "penno", "pennumber", "cage", "cageid", "cageno", "cagenumber"),
@@ -27,13 +29,14 @@ _HEADINGS = {
     "birds": ("birds", "hens", "flocksize", "nbirds", "nhens", "numberofbirds", "numberofhens", "birdcount"),
     "zones": ("zones", "zonesfile"),
 }
+"""For each role of a column, the headings that give it that role. The first that is present counts."""
 _TOO_LARGE = (
-    f"is over {MAX_SHEET_BYTES // 10**6} MB, {MOST_LINES:,} lines, {MOST_COLUMNS:,} columns or "
-    f"{MOST_CELLS:,} cells. Split it into several sheets."
+    f"is over {MAX_SHEET_BYTES // 10**6} MB, {MAX_LINES:,} lines, {MAX_COLUMNS:,} columns or "
+    f"{MAX_CELLS:,} cells. Split it into several sheets."
 )
 _DELIMITERS = ",;\t|"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
-_TIME_ALONE = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
+_TIME_WITHOUT_DATE = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,9 @@ class SheetRow:
     file: str
     """As typed, with forward slashes. It may name a folder, and then stands for all that is in it."""
     path: Path
-    """Where that leads from the sheet's own folder. It need not exist."""
-    place: str
-    """The sheet and the line, for messages."""
+    """`file`, taken from the sheet's own folder. It need not exist."""
+    sheet: Path
+    line: int
     pen: str | None = None
     """The pen or cage."""
     start: datetime | None = None
@@ -52,113 +55,142 @@ class SheetRow:
     columns: dict[str, str] = field(default_factory=dict)
     """The other columns, such as treatment and age, under their own headings."""
 
+    @property
+    def where(self) -> str:
+        return f"line {self.line}"
+
+    @property
+    def place(self) -> str:
+        """The sheet and the line, for messages."""
+        return f"{self.sheet}, {self.where}"
+
 
 def read_sheet(path: Path) -> list[SheetRow]:
-    """Raises InputError with every bad line."""
-    reading, rows = ParseContext(), []
-    with reading.checking(path):
-        header, lines = _table(path)
-        roles = _roles(header)
-        cells = {number: dict(zip(header, line, strict=False)) for number, line in lines.items()}
-        starts = {number: _start_text(row, roles) for number, row in cells.items()}
-        orders = set(map(states_day_first, starts.values())) - {None}
-        day_first = orders.pop() if len(orders) == 1 else None
-        # A date beside a full start time is one more column of the user's.
-        dated = any(starts[number] != row.get(roles.get("start", ""), "") for number, row in cells.items())
-        taken = {name for role, name in roles.items() if role != "date" or dated}
-        others = [name for name in header if name and name not in taken]
-        spellings: dict[tuple[str, str], str] = {}
-        for number, row in cells.items():
-            with reading.checking(place := f"{path}, line {number}"):
-                if any(lines[number][len(header) :]):
-                    raise BadValueError(
-                        "has more cells than there are headings. Quote cells that hold a comma."
-                    )
-                stated = {role: row.get(name, "") for role, name in roles.items()}
-                stated = {role: cell for role, cell in stated.items() if cell.lower() not in _MISSING}
-                if lacking := [
-                    roles[role] for role in ("file", "pen") if role in roles and role not in stated
-                ]:
-                    raise BadValueError(f'has nothing under "{lacking[0]}". Fill it in on every line.')
-                # "Control" and "control" are one treatment, and "1" and "1.0" one pen.
-                same = {
-                    name: spellings.setdefault((name, _meaning(cell)), cell) for name, cell in row.items()
-                }
-                file = stated["file"].replace("\\", "/")
-                rows.append(
-                    SheetRow(
-                        file,
-                        path.parent / file,
-                        place,
-                        same[roles["pen"]] if "pen" in roles else None,
-                        parse_clock(starts[number], day_first) if "start" in stated else None,
-                        _flock_size(stated["birds"]) if "birds" in stated else None,
-                        path.parent / stated["zones"].replace("\\", "/") if "zones" in stated else None,
-                        {name: same.get(name, "") for name in others},
-                    )
-                )
-    reading.stop_on_problems()
+    """Read a CSV file with any usual separator. The InputError for a bad sheet names every bad line."""
+    collector = ProblemCollector()
+    rows = []
+    with collector.checking(path):
+        header, lines = _read_table(path)
+        parser = _RowParser(path, header, lines)
+        for number in lines:
+            with collector.checking(path, f"line {number}"):
+                rows.append(parser.parse(number))
+    collector.raise_problems()
     return rows
 
 
-def _key(heading: str) -> str:
+class _RowParser:
+    """Makes a `SheetRow` of a line. The other lines settle the order of dates and the spelling of cells."""
+
+    def __init__(self, path: Path, header: Sequence[str], lines: Mapping[int, Sequence[str]]) -> None:
+        self._path = path
+        self._width = len(header)
+        self._lines = lines
+        self._headings = _headings_by_role(header)
+        self._cells = {number: dict(zip(header, line, strict=False)) for number, line in lines.items()}
+        self._starts = {number: self._start_text(cells) for number, cells in self._cells.items()}
+        orders = set(map(is_day_first, self._starts.values())) - {None}
+        self._day_first = orders.pop() if len(orders) == 1 else None
+        # A date beside a full start time is one more column of the user's.
+        uses_date = any(self._starts[n] != self._cell(cells, "start") for n, cells in self._cells.items())
+        used = {heading for role, heading in self._headings.items() if role != "date" or uses_date}
+        self._other_headings = [heading for heading in header if heading and heading not in used]
+        self._first_spellings: dict[tuple[str, str], str] = {}
+
+    def parse(self, number: int) -> SheetRow:
+        if any(self._lines[number][self._width :]):
+            raise BadValueError("has more cells than there are headings. Quote cells that hold a comma.")
+        cells = self._cells[number]
+        by_role = {role: self._cell(cells, role) for role in self._headings}
+        given = {role: cell for role, cell in by_role.items() if cell.lower() not in _MISSING}
+        for role in ("file", "pen"):
+            if role in self._headings and role not in given:
+                raise BadValueError(f'has nothing under "{self._headings[role]}". Fill it in on every line.')
+        # "Control" and "control" are one treatment, and "1" and "1.0" are one pen.
+        respelt = {
+            heading: self._first_spellings.setdefault((heading, _value_key(cell)), cell)
+            for heading, cell in cells.items()
+        }
+        file = given["file"].replace("\\", "/")
+        return SheetRow(
+            file=file,
+            path=self._path.parent / file,
+            sheet=self._path,
+            line=number,
+            pen=respelt[self._headings["pen"]] if "pen" in given else None,
+            start=parse_clock(self._starts[number], self._day_first) if "start" in given else None,
+            birds=_parse_flock_size(given["birds"]) if "birds" in given else None,
+            zones=self._path.parent / given["zones"].replace("\\", "/") if "zones" in given else None,
+            columns={heading: respelt.get(heading, "") for heading in self._other_headings},
+        )
+
+    def _cell(self, cells: Mapping[str, str], role: str) -> str:
+        return cells.get(self._headings[role], "") if role in self._headings else ""
+
+    def _start_text(self, cells: Mapping[str, str]) -> str:
+        """The start, with the date put before it if that has a column of its own."""
+        start = self._cell(cells, "start")
+        date = re.sub(r"[ T]0?0:00(:00)?$", "", self._cell(cells, "date"))
+        return f"{date} {start}" if date and _TIME_WITHOUT_DATE.fullmatch(start) else start
+
+
+def _heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", fold_case(heading))
 
 
-def _tidied(cell: str) -> str:
-    return " ".join(clean_text(cell).split())
-
-
-def _meaning(cell: str) -> str:
+def _value_key(cell: str) -> str:
+    """Equal for the spellings of one value."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", cell).casefold()).rstrip(".")
 
 
-def _table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
+def _clean_cell(cell: str) -> str:
+    return " ".join(clean_text(cell).split())
+
+
+def _read_table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     """The headings, and the lines below them that hold something, by their number."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise BadValueError("is a workbook. Save the sheet as CSV UTF-8.")
+        raise BadValueError("is a workbook. Save the sheet as CSV UTF-8.", "unsupported")
     if path.stat().st_size > MAX_SHEET_BYTES:
-        raise BadValueError(_TOO_LARGE)
+        raise BadValueError(_TOO_LARGE, "too_large")
     content = read_text(path)
-    if max(map(content.count, "\r\n")) > MOST_LINES or max(map(content.count, _DELIMITERS)) > MOST_CELLS:
-        raise BadValueError(_TOO_LARGE)
-    # A spreadsheet saves with the separator of its locale, and people put a title above the headings.
-    tables = []
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, skipinitialspace=True)
-        lines = (list(map(_tidied, line)) for line in reader)
-        header = next((line for line in lines if set(map(_key, line)) & set(_HEADINGS["file"])), None)
-        if header:
-            below = [(reader.line_num, line) for line in lines if any(line) and line != header]
-            tables.append((header, {n: line for n, line in below if not line[0].startswith("# ")}))
+    if max(map(content.count, "\r\n")) > MAX_LINES or max(map(content.count, _DELIMITERS)) > MAX_CELLS:
+        raise BadValueError(_TOO_LARGE, "too_large")
+    # A spreadsheet saves with the separator of its locale.
+    tables = [table for delimiter in _DELIMITERS if (table := _split_table(content, delimiter))]
     if not tables:
         raise BadValueError(
             'has no column "file". Its headings should be like: file,pen,start,birds,treatment'
         )
-    header, filled = max(tables, key=lambda table: len(table[0]))
-    if not filled:
-        raise BadValueError("has no line below its headings. Add one for each file.")
-    keys = [fold_case(name) for name in header if name]
-    if len(keys) > MOST_COLUMNS or len(header) * len(filled) > MOST_CELLS:
-        raise BadValueError(_TOO_LARGE)
-    if twice := [name for name in header if name and keys.count(fold_case(name)) > 1]:
-        raise BadValueError(f'has two columns "{twice[0]}". Rename one.')
-    return header, filled
+    header, lines = max(tables, key=lambda table: len(table[0]))
+    if not lines:
+        raise BadValueError("has no line below its headings. Add one for each file.", "empty")
+    keys = [fold_case(heading) for heading in header if heading]
+    if len(keys) > MAX_COLUMNS or len(header) * len(lines) > MAX_CELLS:
+        raise BadValueError(_TOO_LARGE, "too_large")
+    if repeated := [heading for heading in header if heading and keys.count(fold_case(heading)) > 1]:
+        raise BadValueError(f'has two columns "{repeated[0]}". Rename one.')
+    return header, lines
 
 
-def _roles(header: Sequence[str]) -> dict[str, str]:
-    by_key = {_key(name): name for name in header}
+def _split_table(content: str, delimiter: str) -> tuple[list[str], dict[int, list[str]]] | None:
+    """None if no line has a heading for the file. People often put a title above the headings."""
+    reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, skipinitialspace=True)
+    lines = (list(map(_clean_cell, line)) for line in reader)
+    header = next((line for line in lines if set(map(_heading_key, line)) & set(_HEADINGS["file"])), None)
+    if not header:
+        return None
+    numbered = [(reader.line_num, line) for line in lines if any(line) and line != header]
+    return header, {number: line for number, line in numbered if not line[0].startswith("# ")}
+
+
+def _headings_by_role(header: Sequence[str]) -> dict[str, str]:
+    by_key = {_heading_key(heading): heading for heading in header}
     found = {role: [by_key[key] for key in keys if key in by_key] for role, keys in _HEADINGS.items()}
-    return {role: names[0] for role, names in found.items() if names}
+    return {role: headings[0] for role, headings in found.items() if headings}
 
 
-def _start_text(row: dict[str, str], roles: dict[str, str]) -> str:
-    start, date = (row.get(roles[role], "") if role in roles else "" for role in ("start", "date"))
-    date = re.sub(r"[ T]0?0:00(:00)?$", "", date)
-    return f"{date} {start}" if date and _TIME_ALONE.fullmatch(start) else start
-
-
-def _flock_size(cell: str) -> int:
+def _parse_flock_size(cell: str) -> int:
     if not (match := re.fullmatch(r"\+?0*([1-9]\d{0,6})([.,]00?)?", cell)):
         raise BadValueError(f'"{cell}" is not a number of birds. Write a whole number, like 30.')
     return int(match[1])
@@ -167,43 +199,44 @@ def _flock_size(cell: str) -> int:
 def match_rows(rows: Sequence[SheetRow], files: Iterable[Path]) -> dict[Path, SheetRow]:
     """Each file's row. A row may give just the end of the path, leave out the suffix, or name a folder.
 
-    Raises InputError for each file that has no row, or several. Rows without a file are let be.
+    Raises InputError for each file that has no row, or several. Rows without a file are ignored.
     """
-    index = defaultdict(list)
-    for row in rows:
-        for key in {_parts(os.path.abspath(row.path)), _parts(row.file)}:  # noqa: PTH100  (links keep their names)
-            index[key].append(row)
+    by_path = defaultdict(list)
     by_name = defaultdict(list)
     for row in rows:
-        by_name[_parts(row.file)[-1:]].append(row)
-    matched, problems = {}, []
-    namesakes: dict[tuple[str, str], Path] = {}
+        # Not `resolve`, so that links keep their names.
+        for key in {_path_parts(os.path.abspath(row.path)), _path_parts(row.file)}:  # noqa: PTH100
+            by_path[key].append(row)
+        by_name[_path_parts(row.file)[-1:]].append(row)
+    matched = {}
+    problems = []
+    first_files: dict[tuple[str, str], Path] = {}
     for file in files:
-        whole = Path(os.path.abspath(file))  # noqa: PTH100
-        forms = [_parts(form) for form in (whole, whole.with_suffix(""), *whole.parents)]
+        absolute = Path(os.path.abspath(file))  # noqa: PTH100
+        forms = [_path_parts(form) for form in (absolute, absolute.with_suffix(""), *absolute.parents)]
         tails = (form[start:] for form in forms for start in range(len(form)))
         # A sheet from another computer has other folders.
         moved = [row for row in by_name.get(forms[0][-1:], []) if not row.path.exists()]
-        moved = [row for row in moved if _parts(row.file)[-2:] == forms[0][-2:]] or moved
-        fitting = next((index[tail] for tail in tails if tail in index), moved)
-        if len(fitting) == 1:
-            matched[file] = row = fitting[0]
-            other = namesakes.setdefault((row.place, file.name), file)
-            if other != file and _parts(row.file)[-1:] in (forms[0][-1:], forms[1][-1:]):
-                problems.append(
-                    f"{row.place}: fits both {other} and {file}. Give each a line, with its folder."
-                )
-        elif fitting:
-            places = " and ".join(row.place for row in fitting[:2])
-            problems.append(f"{file}: fits both {places}. Keep one line, or give each file's folder too.")
+        moved = [row for row in moved if _path_parts(row.file)[-2:] == forms[0][-2:]] or moved
+        candidates = next((by_path[tail] for tail in tails if tail in by_path), moved)
+        if len(candidates) == 1:
+            row = candidates[0]
+            matched[file] = row
+            other = first_files.setdefault((row.place, file.name), file)
+            if other != file and _path_parts(row.file)[-1:] in (forms[0][-1:], forms[1][-1:]):
+                cause = f"fits both {other} and {file}. Give each a line, with its folder."
+                problems.append(Problem(cause, code="ambiguous", path=row.sheet, where=row.where))
+        elif candidates:
+            places = " and ".join(row.place for row in candidates[:2])
+            cause = f"fits both {places}. Keep one line, or give each file's folder too."
+            problems.append(Problem(cause, code="ambiguous", path=file))
         else:
-            problems.append(
-                f"{file}: has no line in the sheet of recordings. Add one, or leave the file out."
-            )
+            cause = "has no line in the sheet of recordings. Add one, or leave the file out."
+            problems.append(Problem(cause, code="mismatch", path=file))
     if problems:
         raise InputError(*problems)
     return matched
 
 
-def _parts(path: str | Path) -> tuple[str, ...]:
+def _path_parts(path: str | Path) -> tuple[str, ...]:
     return PurePosixPath(fold_case(str(path)).replace("\\", "/")).parts

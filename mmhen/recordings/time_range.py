@@ -1,16 +1,23 @@
-"""`--from` and `--to`: which part of a recording counts."""
+"""The part of a recording that is analysed."""
 
 import math
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
-from mmhen.errors import BadValueError, InputError
+from mmhen.errors import BadValueError, InputError, option_name
 from mmhen.recordings.clock import parse_clock, seconds_of_day
 from mmhen.structures.recording import DAY_S
 
-_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 _FORMS = "seconds from the start (90, 10min, 2h), a time of day (06:30) or a date and time"
+
+
+class _Limit(NamedTuple):
+    seconds: float
+    daily: bool = False
+    """Whether the seconds count from each midnight, and not from the start of the recording."""
 
 
 @dataclass(frozen=True)
@@ -21,16 +28,17 @@ class TimeRange:
     until: str | float | None = None
 
     def spans(self, start: datetime | None, length_s: float) -> list[tuple[float, float]]:
-        """What counts, in seconds from the start. A span may reach past `length_s`, to infinity."""
-        (since, daily_since), (until, daily_until) = (
-            _limit(option, text, start, length_s) if text is not None else (default, False)
-            for option, text, default in (("--from", self.since, 0.0), ("--to", self.until, math.inf))
-        )
-        low, high = 0 if daily_since else max(since, 0), math.inf if daily_until else until
+        """The spans that are kept, in seconds from the start. One may reach past `length_s`, to infinity."""
+        since = _Limit(0.0) if self.since is None else _parse_limit("since", self.since, start, length_s)
+        until = _Limit(math.inf) if self.until is None else _parse_limit("until", self.until, start, length_s)
+        low = 0 if since.daily else max(since.seconds, 0)
+        high = math.inf if until.daily else until.seconds
         spans = [(low, high)]
-        if start and (daily_since or daily_until):
-            on, off = since if daily_since else 0, until if daily_until else DAY_S
-            off += DAY_S if off < on else 0  # overnight
+        if start and (since.daily or until.daily):
+            on = since.seconds if since.daily else 0
+            off = until.seconds if until.daily else DAY_S
+            if off < on:  # overnight
+                off += DAY_S
             midnights = [day * DAY_S - seconds_of_day(start) for day in range(-1, int(length_s // DAY_S) + 2)]
             spans = [(max(low, midnight + on), min(high, midnight + off)) for midnight in midnights]
         return [(first, last) for first, last in spans if first < min(last, length_s)]
@@ -38,33 +46,38 @@ class TimeRange:
 
 def parse_elapsed_s(text: str) -> float | None:
     """From 90, 10min, 2h or 0:01:30. None for anything else."""
-    if (match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", text)) and match[2] in _UNITS:
-        return float(match[1]) * _UNITS[match[2]]
+    if (match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", text)) and match[2] in _UNIT_SECONDS:
+        return float(match[1]) * _UNIT_SECONDS[match[2]]
     if match := re.fullmatch(r"(\d{1,3}):([0-5]\d):([0-5]\d(?:\.\d+)?)", text):
         return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3])
     return None
 
 
-def _limit(option: str, given: str | float, start: datetime | None, length_s: float) -> tuple[float, bool]:
-    """Seconds, and whether they count from each midnight rather than from the start."""
+def _parse_limit(option: str, given: str | float, start: datetime | None, length_s: float) -> _Limit:
     text = str(given).strip()
-    short = text.count(":") == 1
-    if (seconds := parse_elapsed_s(f"{text}:00" if short else text)) is not None:
+    has_two_parts = text.count(":") == 1
+    if (seconds := parse_elapsed_s(f"{text}:00" if has_two_parts else text)) is not None:
         if ":" not in text:
-            return seconds, False
+            return _Limit(seconds)
         # 00:10:00 means ten minutes in, unless the footage shows ten past midnight.
-        as_player = not start or (0 < seconds < 3600 and (seconds - seconds_of_day(start)) % DAY_S > length_s)
-        if as_player and short:
-            raise InputError(
-                f"{option} {text}: may be minutes and seconds or a time of day. Write seconds from the start "
-                "(90) or hours, minutes and seconds (0:01:30)" + ("." if start else ", or give --start.")
+        is_elapsed = not start or (
+            0 < seconds < 3600 and (seconds - seconds_of_day(start)) % DAY_S > length_s
+        )
+        if is_elapsed and has_two_parts:
+            ending = "." if start else f", or give {option_name('start')}."
+            cause = (
+                "may be minutes and seconds or a time of day. Write seconds from the start (90) or hours, "
+                f"minutes and seconds (0:01:30){ending}"
             )
-        if as_player or seconds <= DAY_S:
-            return seconds, not as_player
+            raise InputError(cause, code="ambiguous", option=option, value=text)
+        if is_elapsed or seconds <= DAY_S:
+            return _Limit(seconds, daily=not is_elapsed)
     try:
         clock = parse_clock(text)
     except BadValueError as error:
-        raise InputError(f"{option} {text}: expected {_FORMS}, like 2025-03-14 06:00.") from error
+        cause = f"expected {_FORMS}, like 2025-03-14 06:00."
+        raise InputError(cause, code="invalid_value", option=option, value=text) from error
     if start is None:
-        raise InputError(f"{option} {text}: is a date, but the footage has no clock time. Give --start.")
-    return (clock - start).total_seconds(), False
+        cause = f"is a date, but the footage has no clock time. Give {option_name('start')}."
+        raise InputError(cause, code="mismatch", option=option, value=text)
+    return _Limit((clock - start).total_seconds())

@@ -1,6 +1,5 @@
 import pytest
 
-from mmhen.errors import InputError
 from mmhen.prepare.frames.names import frame_name, with_frame_times
 from mmhen.prepare.split.groups import group_images
 from mmhen.structures import Instances, LabelledImage, LabelSet
@@ -27,9 +26,22 @@ def test_a_day_is_read_from_the_path(name, day):
     assert grouped(name, by="day").groups == [day]
 
 
-def test_an_image_without_a_day_is_named_rather_than_guessed():
-    with pytest.raises(InputError, match=r"^b\.png: has no day"):
+def test_an_image_without_a_day_is_named_rather_than_guessed(refused):
+    with refused("mismatch", path="b.png"):
         grouped("day1.png", "b.png", by="day")
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "option"),
+    [
+        ({"by": "pen"}, "invalid_value", "group_by"),
+        ({"pattern": "("}, "invalid_value", "group_pattern"),
+        ({"by": "day", "pattern": "a"}, "conflict", "group_pattern"),
+    ],
+)
+def test_a_wrong_option_is_named(refused, options, code, option):
+    with refused(code, option=option):
+        grouped("a.png", **options)
 
 
 def test_the_outermost_folders_that_number_three_are_the_groups():

@@ -37,9 +37,9 @@ def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, text):
     )
 
 
-def test_a_date_that_could_be_either_way_round_is_refused_unless_another_line_settles_it(tmp_path):
+def test_a_date_that_could_be_either_way_round_is_refused_unless_another_line_settles_it(tmp_path, refused):
     text = "file,start\na.mp4,01/02/2025 06:00\n"
-    with pytest.raises(InputError, match=r"line 2.*day or the month"):
+    with refused("ambiguous", path=tmp_path / "sheet.csv", where="line 2"):
         sheet(tmp_path, text)
     assert sheet(tmp_path, text + "b.mp4,13/02/2025 06:00\n")[0].start == datetime(2025, 2, 1, 6)
 
@@ -47,11 +47,7 @@ def test_a_date_that_could_be_either_way_round_is_refused_unless_another_line_se
 def test_every_bad_line_is_named_at_once(tmp_path):
     with pytest.raises(InputError) as refusal:
         sheet(tmp_path, "file,pen,start,birds\na,A,,many\nb,,,30\nc,A,2025-03-14,30\nd,A,,30\n")
-    assert [problem.split(": ")[0][-6:] for problem in refusal.value.problems] == [
-        "line 2",
-        "line 3",
-        "line 4",
-    ]
+    assert [problem.where for problem in refusal.value.problems] == ["line 2", "line 3", "line 4"]
 
 
 def test_a_treatment_typed_in_two_cases_is_one(tmp_path):
@@ -59,13 +55,13 @@ def test_a_treatment_typed_in_two_cases_is_one(tmp_path):
     assert [row.columns["treatment"] for row in rows] == ["Control", "Control"]
 
 
-def test_a_line_may_name_a_folder_or_a_path_of_another_computer(tmp_path):
+def test_a_line_may_name_a_folder_or_a_path_of_another_computer(tmp_path, refused):
     rows = sheet(tmp_path, "file,pen\nleft,A\nD:\\trial\\right\\1.mp4,B\nD:\\trial\\back\\1.mp4,C\n")
     files = [tmp_path / folder / "1.mp4" for folder in ("left", "right", "back")]
     assert [row.pen for row in match_rows(rows, files).values()] == ["A", "B", "C"]
-    with pytest.raises(InputError, match="fits both"):
+    with refused("ambiguous", path=tmp_path / "sheet.csv", where="line 3"):
         match_rows(rows[1:2], files[1:])
-    with pytest.raises(InputError, match="has no line"):
+    with refused("mismatch", path=tmp_path / "2.mp4"):
         match_rows(rows, [tmp_path / "2.mp4"])
 
 
@@ -96,12 +92,12 @@ def test_a_time_of_day_cuts_every_day():
     assert TimeRange("22:00", "07:00").spans(MORNING, 86_400) == [(0, 1800), (55_800, 88_200)]
 
 
-def test_other_cuts_count_from_the_start():
+def test_other_cuts_count_from_the_start(refused):
     assert TimeRange("10min", "2025-03-14 07:00").spans(MORNING, 7200) == [(600, 1800)]
     assert (
         TimeRange("00:10:00").spans(MORNING, 7200)
         == TimeRange("0:10:00").spans(None, 7200)
         == [(600, math.inf)]
     )
-    with pytest.raises(InputError, match="--start"):
+    with refused("ambiguous", option="since", naming="06:00"):
         TimeRange("06:00").spans(None, 7200)

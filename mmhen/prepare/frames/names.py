@@ -23,27 +23,28 @@ def frame_name(video: str, index: int, time_s: float, suffix: str) -> str:
 
 def with_frame_times(labels: LabelSet) -> LabelSet:
     """Set `video` and `time_s` on the images that `frame_name` named."""
-    source_in = cache(_source_in)
+    read_source = cache(_read_source_digest)
     found = {}
     sources: dict[str, set[str | None]] = defaultdict(set)
     for image in labels.images:
         if not image.video and (match := _KEY_FRAME.match(PurePosixPath(image.name).name)):
-            source = source_in(image.path.parent) if image.path else None
+            source = read_source(image.path.parent) if image.path else None
             found[image.name] = match["video"], int(match["ms"]) / 1000, source
             sources[match["video"]] |= {source} - {None}
     images = list(labels.images)
-    for place, image in enumerate(images):
+    for index, image in enumerate(images):
         if image.name in found:
             video, time_s, source = found[image.name]
             # Recorders give each day's file the same name.
             if source and len(sources[video]) > 1:
                 video = str(PurePosixPath(image.name).parent)
-            images[place] = replace(image, video=video, time_s=time_s)
+            images[index] = replace(image, video=video, time_s=time_s)
     remarks = tuple(remark for remark in labels.remarks if not remark.place.endswith(PLOT_ENDING))
     return replace(labels, images=tuple(images), remarks=remarks)
 
 
-def _source_in(folder: Path) -> str | None:
+def _read_source_digest(folder: Path) -> str | None:
+    """The digest of the video that the frames in this folder came from, if the folder records it."""
     try:
         return str(read_json(folder / RECORD)["source"])
     except (InputError, KeyError, TypeError):

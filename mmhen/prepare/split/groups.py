@@ -6,21 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.names import natural_order
+from mmhen.recordings.cameras import day_in_name, folder_in_name, series_in_name
 from mmhen.structures import SPLITS, LabelledImage
 from mmhen.structures.classes import class_key
 
 GROUPINGS = ("auto", "folder", "video", "day", "time", "image")
 
-_LAYOUT_FOLDER = re.compile(r"(train|training|val|valid|validation|test|testing|images|jpegimages)\d*", re.I)
-_YEAR, _MONTH, _DAY = r"(?P<y>(?:19|20)\d\d)", r"(?P<m>0[1-9]|1[0-2])", r"(?P<d>0[1-9]|[12]\d|3[01])"
-_YEAR_FIRST = re.compile(rf"(?<!\d){_YEAR}(?P<by>[-_./]?){_MONTH}(?P=by){_DAY}(?:\d{{4}}|\d{{6,9}})?(?!\d)")
-_YEAR_LAST = re.compile(rf"(?<!\d)(\d\d?)([-_.])(\d\d?)\2{_YEAR}(?!\d)")
-_NUMBERED_DAY = re.compile(r"(?<![a-z])day[-_ ]?(\d+)", re.I)
-_HASH = re.compile(r"\.rf\.\w+|(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{16,}", re.I)
-_SERIES = re.compile(r"(\D*\d+[a-z]?)[-_ ]\D*\d+", re.I)
-_BLOCKS = 10
+_BLOCK_COUNT = 10
 
 
 @dataclass(frozen=True)
@@ -37,24 +31,31 @@ class Grouping:
 def group_images(
     images: Sequence[LabelledImage], by: str = "auto", pattern: str | None = None, classes: Sequence[str] = ()
 ) -> Grouping:
+    """Give each image a group, which must lie in one split. `by` is one of `GROUPINGS`."""
     if by not in GROUPINGS:
-        raise InputError(
-            f"--group-by {by}: expected one of {', '.join(GROUPINGS)}. "
-            "For a part of the name, use --group-pattern."
+        cause = (
+            f"expected one of {', '.join(GROUPINGS)}. "
+            f"For a part of the name, use {option_name('group_pattern')}."
         )
+        raise InputError(cause, code="invalid_value", option="group_by", value=by)
     if pattern is not None:
         if by != "auto":
-            raise InputError("--group-pattern: cannot go with --group-by. Give one of them.")
-        return _complete(images, f"the pattern {pattern}", _matcher(pattern), "does not match the pattern")
+            cause = f"cannot go with {option_name('group_by')}. Give one of them."
+            raise InputError(cause, code="conflict", option="group_pattern")
+        return _group_by_key(
+            images, f"the pattern {pattern}", _pattern_key(pattern), "does not match the pattern"
+        )
     if by == "folder":
-        return Grouping(by, [_folder(image) for image in images])
+        return Grouping(by, [folder_in_name(image.name) for image in images])
     if by == "video":
-        return _complete(images, by, lambda image: image.video, "is not a frame that mmhen frames named")
+        return _group_by_key(images, by, lambda image: image.video, "is not a frame that mmhen frames named")
     if by == "day":
-        return _complete(images, by, _day, "has no day in its path, such as 2024-05-31, 20240531 or day12")
+        return _group_by_key(
+            images, by, _day, "has no day in its path, such as 2024-05-31, 20240531 or day12"
+        )
     if by == "image":
         return Grouping(by, [image.name for image in images])
-    return _blocks(images) if by == "time" else _automatic(images, classes)
+    return _group_by_time(images) if by == "time" else _choose_grouping(images, classes)
 
 
 def time_order(image: LabelledImage) -> tuple[object, ...]:
@@ -64,9 +65,11 @@ def time_order(image: LabelledImage) -> tuple[object, ...]:
 
 def cut_into_blocks(sizes: Sequence[int]) -> list[int]:
     """The block of each run of images, for about ten blocks of equal size."""
-    blocks, before, total = [], 0, sum(sizes)
+    total = sum(sizes)
+    blocks = []
+    before = 0
     for size in sizes:
-        blocks.append(int((before + size / 2) * _BLOCKS / total))
+        blocks.append(int((before + size / 2) * _BLOCK_COUNT / total))
         before += size
     if len(set(blocks)) < len(SPLITS):
         return list(range(len(sizes)))
@@ -74,94 +77,82 @@ def cut_into_blocks(sizes: Sequence[int]) -> list[int]:
     return [numbers[block] for block in blocks]
 
 
-def _automatic(images: Sequence[LabelledImage], classes: Sequence[str]) -> Grouping:
+def _choose_grouping(images: Sequence[LabelledImage], classes: Sequence[str]) -> Grouping:
     """The first kind of group of which there are enough for three splits."""
-    options = []
+    candidates = []
     if any(image.group for image in images):
-        stated = [image.group or _folder(image) for image in images]
-        options.append(Grouping("the groups that came with the labels", stated))
+        stated = [image.group or folder_in_name(image.name) for image in images]
+        candidates.append(Grouping("the groups that came with the labels", stated))
     for depth in range(1, max(image.name.count("/") for image in images) + 1):
-        folders = [_folder(image, depth) for image in images]
+        folders = [folder_in_name(image.name, depth) for image in images]
         # A folder for each class is no cage: whole folders would leave each split without some class.
         by_class = {class_key(folder) for folder in folders} <= set(map(class_key, classes))
-        if not by_class and not _parts_a_video(images, folders):
-            options.append(Grouping("folder", folders))
+        if not by_class and not _divides_a_video(images, folders):
+            candidates.append(Grouping("folder", folders))
     for by, key in (("video", lambda image: image.video), ("day", _day)):
         keys = [key(image) for image in images]
         if sum(key is not None for key in keys) > len(images) / 2:
-            options.append(
-                Grouping(by, [key or _folder(image) for key, image in zip(keys, images, strict=True)])
+            candidates.append(
+                Grouping(
+                    by, [key or folder_in_name(image.name) for key, image in zip(keys, images, strict=True)]
+                )
             )
-    series = [key for key in map(_series, images) if key]
+    series = [prefix for image in images if (prefix := series_in_name(image.name))]
     if len(series) == len(images) >= 2 * len(set(series)):
-        options.append(Grouping("the start of the name", series))
-    for option in options:
-        if len(set(option.groups)) >= len(SPLITS):
-            return option
-    return _blocks(
+        candidates.append(Grouping("the start of the name", series))
+    for candidate in candidates:
+        if len(set(candidate.groups)) >= len(SPLITS):
+            return candidate
+    return _group_by_time(
         images,
         "The paths show fewer than three pens, videos or days, so one of them lies in several splits, and "
-        "scores say little about a new one. If the names hold the pen or day, pass --group-pattern.",
+        "scores say little about a new one. If the names hold the pen or day, pass "
+        f"{option_name('group_pattern')}.",
     )
 
 
-def _blocks(images: Sequence[LabelledImage], note: str | None = None) -> Grouping:
+def _group_by_time(images: Sequence[LabelledImage], note: str | None = None) -> Grouping:
     by = "blocks of time" if all(image.video for image in images) else "blocks of consecutive names"
     return Grouping(by, [image.name for image in images], in_time_order=True, note=note)
 
 
-def _parts_a_video(images: Sequence[LabelledImage], folders: Sequence[str]) -> bool:
-    places = defaultdict(set)
+def _divides_a_video(images: Sequence[LabelledImage], folders: Sequence[str]) -> bool:
+    folders_by_video = defaultdict(set)
     for image, folder in zip(images, folders, strict=True):
         if image.video:
-            places[image.video].add(folder)
-    return any(len(folders) > 1 for folders in places.values())
+            folders_by_video[image.video].add(folder)
+    return any(len(folders) > 1 for folders in folders_by_video.values())
 
 
-def _complete(
+def _group_by_key(
     images: Sequence[LabelledImage], by: str, key: Callable[[LabelledImage], str | None], fault: str
 ) -> Grouping:
+    """Raises InputError, with `fault` as the cause, for the images that have no key."""
     keys = [key(image) for image in images]
-    remedy = "Rename it, or group in another way with --group-by or --group-pattern."
-    problems = [
-        f"{image.name}: {fault}. {remedy}" for image, key in zip(images, keys, strict=True) if not key
-    ]
-    if len(problems) == len(images) > 1:
-        raise InputError(f"{problems[0]} The same goes for all {len(images)} images.")
-    if problems:
-        raise InputError(*problems)
-    return Grouping(by, [key for key in keys if key])
-
-
-def _folder(image: LabelledImage, depth: int | None = None) -> str:
-    parts = [part for part in PurePosixPath(image.name).parts[:-1] if not _LAYOUT_FOLDER.fullmatch(part)]
-    return "/".join(parts[:depth]) or "."
+    cause = (
+        f"{fault}. Rename it, or group in another way with {option_name('group_by')} or "
+        f"{option_name('group_pattern')}."
+    )
+    ungrouped = [image.name for image, group in zip(images, keys, strict=True) if not group]
+    if len(ungrouped) == len(images) > 1:
+        raise InputError(
+            f"{cause} The same goes for all {len(images)} images.", code="mismatch", path=ungrouped[0]
+        )
+    if ungrouped:
+        raise InputError(*(Problem(cause, code="mismatch", path=name) for name in ungrouped))
+    return Grouping(by, [group for group in keys if group])
 
 
 def _day(image: LabelledImage) -> str | None:
-    # The frame's number and time in a key frame's name are no date.
-    text = f"{PurePosixPath(image.name).parent}/{image.video}" if image.video else _HASH.sub("", image.name)
-    if date := _YEAR_FIRST.search(text):
-        return f"{date['y']}-{date['m']}-{date['d']}"
-    if date := _YEAR_LAST.search(text):
-        return f"{int(date[1]):02}-{int(date[3]):02}-{date['y']}"
-    day = _NUMBERED_DAY.search(text)
-    return day and f"day{int(day[1])}"
+    return day_in_name(image.name, image.video)
 
 
-def _series(image: LabelledImage) -> str | None:
-    """cage3 of cage3_0001.png, and video2 of video2-frame17.jpg."""
-    match = _SERIES.fullmatch(PurePosixPath(image.name).stem)
-    return match and match[1]
-
-
-def _matcher(pattern: str) -> Callable[[LabelledImage], str | None]:
+def _pattern_key(pattern: str) -> Callable[[LabelledImage], str | None]:
     try:
         expression = re.compile(pattern)
     except re.error as error:
-        raise InputError(
-            f"--group-pattern {pattern}: is no regular expression ({error}). Write it like 'cage[0-9]+'."
-        ) from error
+        cause = f"is no regular expression ({error}). Write it like 'cage[0-9]+'."
+        raise InputError(cause, code="invalid_value", option="group_pattern", value=pattern) from error
 
     def key(image: LabelledImage) -> str | None:
         match = expression.search(image.name) or expression.search(PurePosixPath(image.name).name)
