@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-MOST_EVENTS = 500_000
+MAX_EVENTS = 500_000
 """In a file. A person scores a few thousand a day."""
 
 
@@ -50,10 +50,11 @@ class Observation:
     on_clock: bool = False
     """It was scored live, with the time of day or the date in place of the time since its start."""
     caution: str = ""
-    """What its file may have lost."""
+    """A warning about what its file may have lost."""
 
 
-def end_to_end(paths: Sequence[str], lengths: Sequence[float]) -> list[Media]:
+def play_in_sequence(paths: Sequence[str], lengths: Sequence[float]) -> list[Media]:
+    """The videos as BORIS plays them: each starts where the one before it ends."""
     return [Media(*video) for video in zip(paths, accumulate([0.0, *lengths]), lengths, strict=False)]
 
 
@@ -71,16 +72,19 @@ class Mark(NamedTuple):
 def pair_marks(marks: Iterable[Mark]) -> list[Event]:
     """As BORIS does: the marks of one subject, behaviour and modifiers start and stop a state by turns."""
     events = []
-    running: dict[tuple[str, str, str], float] = {}
+    open_states: dict[tuple[str, str, str], float] = {}
     for time_s, subject, behaviour, modifiers, kind in sorted(marks, key=lambda mark: mark.time_s):
         key = subject, behaviour, modifiers
         if kind == "point":
             events.append(Event(subject, behaviour, time_s, time_s, modifiers, point=True))
-        elif key in running and kind != "start":
-            events.append(Event(subject, behaviour, running.pop(key), time_s, modifiers))
-        elif kind == "stop" or key in running:
-            events.append(Event(subject, behaviour, running.pop(key, time_s), math.nan, modifiers))
+        elif key in open_states and kind != "start":
+            events.append(Event(subject, behaviour, open_states.pop(key), time_s, modifiers))
+        elif kind == "stop" or key in open_states:
+            events.append(Event(subject, behaviour, open_states.pop(key, time_s), math.nan, modifiers))
         else:
-            running[key] = time_s
-    events += [Event(who, what, start, math.nan, how) for (who, what, how), start in running.items()]
+            open_states[key] = time_s
+    events += [
+        Event(subject, behaviour, start, math.nan, modifiers)
+        for (subject, behaviour, modifiers), start in open_states.items()
+    ]
     return sorted(events, key=lambda event: event.start_s)

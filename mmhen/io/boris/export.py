@@ -9,85 +9,103 @@ from functools import lru_cache
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.boris.events import MOST_EVENTS, Event, Mark, Media, Observation, end_to_end, pair_marks
+from mmhen.io.boris.events import MAX_EVENTS, Event, Mark, Media, Observation, pair_marks, play_in_sequence
 
-MOST_CELLS = 5_000_000
+MAX_CELLS = 5_000_000
 _DELIMITERS = "\t,;"
 _MISSING = ("", "na", "nan", "none")
-_LONGEST_S = 1e8
+_MAX_ELAPSED_S = 1e8
 """Three years. A later time counts from 1970."""
 
-Row = dict[str, str]
-"""By `_plain` titles. Its place in the file is under the empty title."""
+
+class _Row(dict[str, str]):
+    """The cells of one line, by their `_heading_key`."""
+
+    def __init__(self, cells: dict[str, str], path: Path, line: int) -> None:
+        super().__init__(cells)
+        self.path = path
+        self.line = line
+
+    def error(self, cause: str) -> InputError:
+        return InputError(cause, code="malformed", path=self.path, where=f"line {self.line}")
 
 
 def parse_export(path: Path, text: str) -> list[Observation]:
     try:
-        rows = _rows(path, text)
+        rows = _parse_rows(path, text)
     except csv.Error as error:
-        raise InputError(f"{path}: is not a table ({error}). Export it from BORIS again.") from error
+        cause = f"is not a table ({error}). Export it from BORIS again."
+        raise InputError(cause, code="malformed", path=path) from error
     grouped = defaultdict(list)
     for row in rows:
         grouped[row.get("observationid") or path.stem].append(row)
-    return [_observation(name, own) for name, own in grouped.items()]
+    return [_parse_observation(name, group) for name, group in grouped.items()]
 
 
 @lru_cache(maxsize=1024)
-def _plain(title: str) -> str:
+def _heading_key(heading: str) -> str:
     """R and spreadsheets turn `Start (s)` into `Start..s.` or `start_s`."""
-    return re.sub(r"[\W_]", "", title.lower()).replace("behaviour", "behavior")
+    return re.sub(r"[\W_]", "", heading.lower()).replace("behaviour", "behavior")
 
 
 def _is_header(cells: list[str]) -> bool:
-    titles = set(map(_plain, cells))
-    timed = {"starts", "stops"} <= titles or ("time" in titles and bool({"status", "behaviortype"} & titles))
-    return timed and "behavior" in titles
+    headings = set(map(_heading_key, cells))
+    timed = {"starts", "stops"} <= headings or (
+        "time" in headings and bool({"status", "behaviortype"} & headings)
+    )
+    return timed and "behavior" in headings
 
 
-def _rows(path: Path, text: str) -> list[Row]:
-    if max(map(text.count, "\r\n")) > MOST_EVENTS or max(map(text.count, _DELIMITERS)) > MOST_CELLS:
-        raise InputError(
-            f"{path}: has over {MOST_EVENTS:,} lines or {MOST_CELLS:,} cells. Export the observations that "
-            "you need."
+def _parse_rows(path: Path, text: str) -> list[_Row]:
+    if max(map(text.count, "\r\n")) > MAX_EVENTS or max(map(text.count, _DELIMITERS)) > MAX_CELLS:
+        cause = (
+            f"has over {MAX_EVENTS:,} lines or {MAX_CELLS:,} cells. Export the observations that you need."
         )
-    opening = text[:100_000].splitlines()
-    marks = [mark for mark in _DELIMITERS if any(_is_header(line.split(mark)) for line in opening)]
-    if not marks:
+        raise InputError(cause, code="too_large", path=path)
+    first_lines = text[:100_000].splitlines()
+    delimiters = [one for one in _DELIMITERS if any(_is_header(line.split(one)) for line in first_lines)]
+    if not delimiters:
         raise InputError(
-            f"{path}: is no BORIS project and no table of events. Give the .boris file, or an export of "
-            "aggregated events (Behavior, Start (s), Stop (s)) or tabular events (Behavior, Time, Status)."
+            "is no BORIS project and no table of events. Give the .boris file, or an export of "
+            "aggregated events (Behavior, Start (s), Stop (s)) or tabular events (Behavior, Time, Status).",
+            code="unsupported",
+            path=path,
         )
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=marks[0], skipinitialspace=True, strict=True)
-    shared: Row = {}
-    titles: list[str] = []
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiters[0], skipinitialspace=True, strict=True
+    )
+    shared: dict[str, str] = {}
+    headings: list[str] = []
     rows = []
     for cells in ([cell.strip() for cell in line] for line in reader):
         if _is_header(cells):
-            titles = list(map(_plain, cells))
+            headings = list(map(_heading_key, cells))
         elif not any(cells):
             continue
-        elif titles:
-            # Where one of the user's own variables has the title of a later column, the later one counts.
-            row = shared | dict(zip(titles, cells, strict=False)) | {"": f"{path}, line {reader.line_num}"}
-            if not row.get("behavior") or any(cells[len(titles) :]):
-                raise InputError(f"{row['']}: does not fit the header. Fix or delete the line.")
+        elif headings:
+            # Where one of the user's own variables has the heading of a later column, the later one counts.
+            row = _Row(shared | dict(zip(headings, cells, strict=False)), path, reader.line_num)
+            if not row.get("behavior") or any(cells[len(headings) :]):
+                raise row.error("does not fit the header. Fix or delete the line.")
             rows.append(row)
         elif len(cells) > 1:
             # Before version 8, tabular events had their observation's facts above the header.
-            key = _plain(cells[0])
+            key = _heading_key(cells[0])
             if key == "player1":
                 shared[key] = f"{shared[key]};{cells[1]}" if key in shared else cells[1]
             elif key in ("observationid", "timeoffsets"):
                 shared[key] = cells[1]
     if not rows:
-        raise InputError(
-            f"{path}: holds no events. Give the .boris project, which also keeps empty observations."
-        )
+        cause = "holds no events. Give the .boris project, which also keeps empty observations."
+        raise InputError(cause, code="empty", path=path)
     return rows
 
 
-def _seconds(row: Row, title: str, text: str | None = None, optional: bool = False) -> float:
-    text = row.get(title, "") if text is None else text
+def _seconds(row: _Row, heading: str, optional: bool = False) -> float:
+    return _parse_seconds(row.get(heading, ""), row, optional)
+
+
+def _parse_seconds(text: str, row: _Row, optional: bool) -> float:
     if optional and text.lower() in _MISSING:
         return math.nan
     if match := re.fullmatch(
@@ -95,55 +113,55 @@ def _seconds(row: Row, title: str, text: str | None = None, optional: bool = Fal
     ):
         hours, minutes, seconds = match.groups("0")
         return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
-    raise InputError(
-        f"{row['']}: {text[:40]!r} is not a time in seconds. Export the events from BORIS again."
-    )
+    raise row.error(f"{text[:40]!r} is not a time in seconds. Export the events from BORIS again.")
 
 
-def _media(rows: list[Row]) -> tuple[list[Media], float]:
+def _parse_media(rows: list[_Row]) -> tuple[list[Media], float]:
     """The first player's videos, and their whole length or NaN."""
     first = rows[0]
     if source := re.match(r"player #1: ?(.*?)(\|player #|$)", first.get("source", "")):
         paths = source[1].split(";")
         stated = first.get("mediadurations", "").split("|")[0].split(";")
-        lengths = [_seconds(first, "", length, optional=True) for length in stated]
+        lengths = [_parse_seconds(length, first, optional=True) for length in stated]
         if len(lengths) != len(paths):
             lengths = [math.nan] * len(paths)
-        return end_to_end(paths, lengths), sum(lengths)
-    named = dict.fromkeys(first["player1"].split(";") if "player1" in first else ())
+        return play_in_sequence(paths, lengths), sum(lengths)
+    videos = dict.fromkeys(first["player1"].split(";") if "player1" in first else ())
     for row in sorted(rows, key=lambda row: _seconds(row, "starts" if "starts" in row else "time")):
         path = row.get("mediafile") or row.get("mediafilepath") or row.get("mediafilename") or ""
         if path.lower() not in (*_MISSING, "live", "not found"):
-            named[path] = None
-    total = _seconds(first, "totallength", optional=True) if named else math.nan
-    return end_to_end(list(named), [total if len(named) == 1 else math.nan] * len(named)), total
+            videos[path] = None
+    total = _seconds(first, "totallength", optional=True) if videos else math.nan
+    return play_in_sequence(list(videos), [total if len(videos) == 1 else math.nan] * len(videos)), total
 
 
-def _observation(name: str, rows: list[Row]) -> Observation:
+def _parse_observation(name: str, rows: list[_Row]) -> Observation:
     if rows[0].get("observationtype", "").lower() in ("from pictures", "from directories of images"):
         return Observation(name, [], unusable="was scored on pictures, not on a video")
     offset = _seconds(rows[0], "timeoffsets", optional=True)
     offset = 0.0 if math.isnan(offset) else offset
-    events, marks = [], []
+    events = []
+    marks = []
     for row in rows:
         subject = "" if row.get("subject", "").lower() == "no focal subject" else row.get("subject", "")
-        sets = [value for title, value in row.items() if re.fullmatch(r"modifier(s|\d+)", title)]
-        modifiers, behaviour = "|".join(sets).rstrip("|"), row["behavior"]
+        modifier_sets = [value for heading, value in row.items() if re.fullmatch(r"modifier(s|\d+)", heading)]
+        modifiers = "|".join(modifier_sets).rstrip("|")
+        behaviour = row["behavior"]
         kind = (row.get("behaviortype") or row.get("status") or "").lower()
         if "starts" in row:
             start = round(_seconds(row, "starts") - offset, 3)
             end = start if kind == "point" else round(_seconds(row, "stops") - offset, 3)
             if end < start:
-                raise InputError(f"{row['']}: stops before it starts. Fix or delete the line.")
+                raise row.error("stops before it starts. Fix or delete the line.")
             events.append(Event(subject, behaviour, start, end, modifiers, kind == "point"))
         elif kind in ("point", "start", "stop"):
             marks.append(Mark(round(_seconds(row, "time") - offset, 3), subject, behaviour, modifiers, kind))
         else:
-            raise InputError(f"{row['']}: is no START, STOP or POINT. Fix or delete the line.")
+            raise row.error("is no START, STOP or POINT. Fix or delete the line.")
     events = sorted(events + pair_marks(marks), key=lambda event: event.start_s)
-    media, length = _media(rows)
+    media, length = _parse_media(rows)
     states = sorted({event.behaviour for event in events if not event.point})
-    dated = bool(media) and events[0].start_s > _LONGEST_S
+    dated = bool(media) and events[0].start_s > _MAX_ELAPSED_S
     unusable = "is timed by its videos' creation dates, which only the .boris project holds" if dated else ""
     caution = ""
     if "timeoffsets" not in rows[0]:

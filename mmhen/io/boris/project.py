@@ -11,42 +11,27 @@ from pathlib import Path
 from typing import Any
 
 from mmhen import __version__
-from mmhen.errors import BadValueError, InputError
-from mmhen.io.boris.events import MOST_EVENTS, Event, Mark, Media, Observation, end_to_end, pair_marks
+from mmhen.errors import BadValueError, Code, InputError
+from mmhen.io.boris.events import MAX_EVENTS, Event, Mark, Media, Observation, pair_marks, play_in_sequence
 from mmhen.io.boris.export import parse_export
 from mmhen.io.files import parse_json, write_text
-from mmhen.io.text import clean_text
+from mmhen.io.text import clean_text, decode_text
 
 __all__ = ["Event", "Media", "Observation", "read_boris", "write_events"]
 
-LARGEST_FILE = 50_000_000
-"""Bytes, unpacked."""
-_LATEST_S = 2**31
+MAX_FILE_BYTES = 50_000_000
+"""After unpacking."""
+_MAX_TIME_S = 2**31
 """BORIS's own limit for a time."""
-_PLAYERS = 8
+_PLAYER_COUNT = 8
 
 
 def read_boris(path: Path) -> list[Observation]:
     """The observations of a project, or of an export of aggregated or tabular events as CSV or TSV."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".html", ".pkl", ".rds"):
-        raise InputError(f"{path}: is not read. Give the .boris project, or export the events as CSV or TSV.")
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
-            content = stream.read(LARGEST_FILE + 1)
-        # A packed file of a few kilobytes could hold millions of empty lists.
-        if len(content) > LARGEST_FILE or content.count(b"[") + content.count(b"{") > MOST_EVENTS:
-            raise InputError(
-                f"{path}: is over {LARGEST_FILE // 10**6} MB or {MOST_EVENTS:,} events. Export the "
-                "observations that you need."
-            )
-        source = content.decode("utf-8-sig")
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be read ({cause}). Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path}: is not UTF-8 text. Export it from BORIS again, or save it as UTF-8."
-        ) from error
+        cause = "is not read. Give the .boris project, or export the events as CSV or TSV."
+        raise InputError(cause, code="unsupported", path=path)
+    source = decode_text(_read_unpacked(path), path)
     if not source.lstrip().startswith("{"):
         return parse_export(path, source)
     project = parse_json(source, path)
@@ -56,39 +41,61 @@ def read_boris(path: Path) -> list[Observation]:
             clean_text(entry["code"]) for entry in ethogram if "state" in entry["type"].lower()
         )
         return [
-            _observation(clean_text(name), entry, states) for name, entry in project["observations"].items()
+            _parse_observation(clean_text(name), entry, states)
+            for name, entry in project["observations"].items()
         ]
     except (BadValueError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-        raise InputError(
-            f"{path}: is not a whole BORIS project ({type(error).__name__}: {error}). "
+        cause = (
+            f"is not a whole BORIS project ({type(error).__name__}: {error}). "
             "Open it in BORIS and save it again."
-        ) from error
+        )
+        raise InputError(cause, code="malformed", path=path) from error
 
 
-def _observation(name: str, entry: dict[str, Any], states: dict[str, None]) -> Observation:
+def _read_unpacked(path: Path) -> bytes:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        code: Code = "not_found" if isinstance(error, FileNotFoundError) else "unreadable"
+        raise InputError(f"cannot be read ({reason}). Check the path.", code=code, path=path) from error
+    # A packed file of a few kilobytes could hold millions of empty lists.
+    if len(content) > MAX_FILE_BYTES or content.count(b"[") + content.count(b"{") > MAX_EVENTS:
+        cause = (
+            f"is over {MAX_FILE_BYTES // 10**6} MB or {MAX_EVENTS:,} events. "
+            "Export the observations that you need."
+        )
+        raise InputError(cause, code="too_large", path=path)
+    return content
+
+
+def _parse_observation(name: str, entry: dict[str, Any], states: dict[str, None]) -> Observation:
     if entry["type"] == "IMAGES":
         return Observation(name, [], unusable="was scored on pictures, not on a video")
-    facts = entry.get("media_info") or {}
+    media_info = entry.get("media_info") or {}
     paths = (entry.get("file") or {}).get("1", []) if entry["type"] == "MEDIA" else []
-    lengths = facts.get("length", {})
-    media = end_to_end(
+    lengths = media_info.get("length", {})
+    media = play_in_sequence(
         list(map(clean_text, paths)),
-        [abs(_seconds(lengths[path])) if path in lengths else math.nan for path in paths],
+        [abs(_parse_seconds(lengths[path])) if path in lengths else math.nan for path in paths],
     )
     created = []
     if media and entry.get("media_creation_date_as_offset"):
         created = sorted(
-            (_seconds(facts["media_creation_time"][video.path]), video.start_s) for video in media
+            (_parse_seconds(media_info["media_creation_time"][video.path]), video.start_s) for video in media
         )
-    marks, offset_s = [], _seconds(entry.get("time offset") or 0)
+    offset_s = _parse_seconds(entry.get("time offset") or 0)
+    marks = []
     for stated, subject, code, modifiers, *_ in entry["events"]:
-        time_s, behaviour = _seconds(stated) - offset_s, clean_text(code)
+        time_s = _parse_seconds(stated) - offset_s
+        behaviour = clean_text(code)
         if created:
             date, start_s = created[max(0, bisect_right(created, (time_s + 0.001, math.inf)) - 1)]
             time_s += start_s - date
         kind = "either" if behaviour in states else "point"
         marks.append(Mark(round(time_s, 3), clean_text(subject), behaviour, clean_text(modifiers), kind))
-    start, end = map(_seconds, entry.get("observation time interval") or (0, 0))
+    start, end = map(_parse_seconds, entry.get("observation time interval") or (0, 0))
     on_clock = not media and any(entry.get(f"start_from_current_{kind}") for kind in ("time", "epoch_time"))
     if on_clock and not start:
         # BORIS doesn't record when such an observation began.
@@ -100,8 +107,8 @@ def _observation(name: str, entry: dict[str, Any], states: dict[str, None]) -> O
     return Observation(name, pair_marks(marks), media, scored, states.keys(), unusable, on_clock)
 
 
-def _seconds(stated: Any) -> float:
-    if not abs(seconds := float(stated)) <= _LATEST_S:
+def _parse_seconds(stated: Any) -> float:
+    if not abs(seconds := float(stated)) <= _MAX_TIME_S:
         raise ValueError(f"{stated} is no time")
     return seconds
 
@@ -115,7 +122,7 @@ def write_events(
     don't overlap in time share a subject, since a day has thousands; each event's comment names its track.
     """
     observations = {
-        name: _written_observation(list(bouts), (media or {}).get(name, ())) for name, bouts in events.items()
+        name: _format_observation(list(bouts), (media or {}).get(name, ())) for name, bouts in events.items()
     }
     marks = [mark for observation in observations.values() for mark in observation["events"]]
     subjects = sorted({mark[1] for mark in marks}, key=lambda subject: (len(subject), subject))
@@ -127,10 +134,10 @@ def write_events(
         "project_description": f"Bouts found by mmhen {__version__}. They are a model's, not a person's.",
         "project_date": "",
         "time_format": "hh:mm:ss",
-        "subjects_conf": {str(place): {**blank, "name": name} for place, name in enumerate(subjects)},
+        "subjects_conf": {str(index): {**blank, "name": name} for index, name in enumerate(subjects)},
         "behaviors_conf": {
-            str(place): {**unset, "type": "State event", "code": code}
-            for place, code in enumerate(sorted({mark[2] for mark in marks}))
+            str(index): {**unset, "type": "State event", "code": code}
+            for index, code in enumerate(sorted({mark[2] for mark in marks}))
         },
         "observations": observations,
         "behavioral_categories": [],
@@ -141,12 +148,12 @@ def write_events(
     write_text(path, json.dumps(project, allow_nan=False) + "\n")
 
 
-def _written_observation(bouts: list[Event], media: Sequence[Media]) -> dict[str, Any]:
+def _format_observation(bouts: list[Event], media: Sequence[Media]) -> dict[str, Any]:
     paths = [Path(video.path).as_posix() for video in media]
-    played = end_to_end(paths, [video.length_s for video in media])
+    played = play_in_sequence(paths, [video.length_s for video in media])
     starts = [video.start_s for video in media]
 
-    def on_player(time_s: float, find: Callable[[list[float], float], int]) -> float:
+    def to_player_time(time_s: float, find: Callable[[list[float], float], int]) -> float:
         """BORIS plays the videos end to end, so the pauses between them are left out."""
         if media:
             index = max(0, find(starts, time_s) - 1)
@@ -154,13 +161,15 @@ def _written_observation(bouts: list[Event], media: Sequence[Media]) -> dict[str
         return round(float(time_s), 3)
 
     moved = [
-        bout._replace(start_s=on_player(bout.start_s, bisect_right), end_s=on_player(bout.end_s, bisect_left))
+        bout._replace(
+            start_s=to_player_time(bout.start_s, bisect_right), end_s=to_player_time(bout.end_s, bisect_left)
+        )
         for bout in bouts
     ]
     moved = sorted((bout for bout in moved if bout.end_s > bout.start_s), key=lambda bout: bout.start_s)
-    lanes = _lanes(moved)
+    numbers = _number_subjects(moved)
     marks = [
-        [time_s, f"bird {lanes[bout.subject]}", bout.behaviour, "", f"track {bout.subject}"]
+        [time_s, f"bird {numbers[bout.subject]}", bout.behaviour, "", f"track {bout.subject}"]
         for bout in moved
         for time_s in (bout.start_s, bout.end_s)
     ]
@@ -176,7 +185,7 @@ def _written_observation(bouts: list[Event], media: Sequence[Media]) -> dict[str
         "visualize_waveform": False,
         "close_behaviors_between_videos": False,
         "scan_sampling_time": 0,
-        "file": {str(player + 1): [] if player else paths for player in range(_PLAYERS)},
+        "file": {str(player + 1): [] if player else paths for player in range(_PLAYER_COUNT)},
         "media_info": {
             "length": {path: float(video.length_s) for path, video in zip(paths, media, strict=True)},
             "fps": {path: float(video.fps) for path, video in zip(paths, media, strict=True)},
@@ -188,18 +197,18 @@ def _written_observation(bouts: list[Event], media: Sequence[Media]) -> dict[str
     }
 
 
-def _lanes(bouts: list[Event]) -> dict[str, int]:
-    """A number for each track, the lowest that is free for all its life. `bouts` are in order of start."""
-    lives: dict[str, tuple[float, float]] = {}
+def _number_subjects(bouts: list[Event]) -> dict[str, int]:
+    """For each track, the lowest number that is free while it lasts. `bouts` are in order of start."""
+    track_spans: dict[str, tuple[float, float]] = {}
     for bout in bouts:
-        start, end = lives.get(bout.subject, (bout.start_s, bout.end_s))
-        lives[bout.subject] = start, max(end, bout.end_s)
-    lanes: dict[str, int] = {}
+        start, end = track_spans.get(bout.subject, (bout.start_s, bout.end_s))
+        track_spans[bout.subject] = start, max(end, bout.end_s)
+    numbers: dict[str, int] = {}
     busy: list[tuple[float, int]] = []
     free: list[int] = []
-    for track, (start, end) in lives.items():
+    for track, (start, end) in track_spans.items():
         while busy and busy[0][0] < start:
             heapq.heappush(free, heapq.heappop(busy)[1])
-        lanes[track] = heapq.heappop(free) if free else len(busy) + 1
-        heapq.heappush(busy, (end, lanes[track]))
-    return lanes
+        numbers[track] = heapq.heappop(free) if free else len(busy) + 1
+        heapq.heappush(busy, (end, numbers[track]))
+    return numbers

@@ -9,18 +9,18 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import Code, InputError
 
 ROW = np.dtype([("frame", "i4"), ("id", "i8"), ("box", "f4", 4), ("score", "f4"), ("label", "i4")])
-LAST_FRAME = 50_000_000
+MAX_FRAME = 50_000_000
 """23 days at 25 fps. A larger number is a time stamp, and the empty frames before it would take hours."""
 FURTHEST_PX = 20_000
-LONGEST_LINE = 50_000
+MAX_LINE_LENGTH = 50_000
 """Characters. Some trackers add a few thousand columns of features."""
-_LINES_AT_ONCE = 50_000
+_BATCH_LINES = 50_000
 _EXPECTED = "Expected frame, id, left, top, width, height, and optionally score and class."
 
-_NAMES = {
+_COLUMN_HEADINGS = {
     "frame": "frame frameid frameidx frameindex framenumber framenum frameno",
     "id": "id trackid trackerid objectid objid targetid track",
     "left": "bbleft bboxleft left xmin x1 bboxx x",
@@ -31,8 +31,8 @@ _NAMES = {
     "class": "class classid cls category categoryid label",
     "right": "right xmax x2",
     "bottom": "bottom ymax y2",
-    "middle_x": "xcenter xcentre centerx cx xc",
-    "middle_y": "ycenter ycentre centery cy yc",
+    "centre_x": "xcenter xcentre centerx cx xc",
+    "centre_y": "ycenter ycentre centery cy yc",
 }
 
 
@@ -40,57 +40,62 @@ class _Layout(NamedTuple):
     separator: str | None
     columns: dict[str, int]
     width: int
-    """How many fields the first row has."""
+    """The number of fields in the first row."""
 
     def parse(self, lines: list[str]) -> np.ndarray:
         if self.separator != ",":
             lines = [line.replace(",", ".") for line in lines]
-        places = list(self.columns.values())
-        return np.loadtxt(lines, delimiter=self.separator, usecols=places, ndmin=2, quotechar='"')
+        indices = list(self.columns.values())
+        return np.loadtxt(lines, delimiter=self.separator, usecols=indices, ndmin=2, quotechar='"')
 
 
 def read_rows(path: Path) -> Iterator[tuple[np.ndarray, bool]]:
     """Batches of `ROW` in the file's order, each with whether its eighth column can be a class."""
     try:
         with path.open(encoding="utf-8-sig") as stream:
-            yield from _batches(path, _lines(path, stream))
+            yield from _parse_batches(path, _read_lines(path, stream))
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        code: Code = "not_found" if isinstance(error, FileNotFoundError) else "unreadable"
+        raise InputError(
+            f"cannot be read ({error.strerror}). Check the path.", code=code, path=path
+        ) from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8. {_EXPECTED}") from error
+        cause = f"is not UTF-8 text. Save it as UTF-8. {_EXPECTED}"
+        raise InputError(cause, code="unreadable", path=path) from error
 
 
-def _lines(path: Path, stream: TextIO) -> Iterator[str]:
-    for line in iter(partial(stream.readline, LONGEST_LINE + 1), ""):
-        if len(line) > LONGEST_LINE:
-            raise InputError(f"{path}: has a line of over {LONGEST_LINE:,} characters. {_EXPECTED}")
+def _read_lines(path: Path, stream: TextIO) -> Iterator[str]:
+    for line in iter(partial(stream.readline, MAX_LINE_LENGTH + 1), ""):
+        if len(line) > MAX_LINE_LENGTH:
+            cause = f"has a line of over {MAX_LINE_LENGTH:,} characters. {_EXPECTED}"
+            raise InputError(cause, code="too_large", path=path)
         yield line
 
 
-def _batches(path: Path, stream: Iterator[str]) -> Iterator[tuple[np.ndarray, bool]]:
+def _parse_batches(path: Path, stream: Iterator[str]) -> Iterator[tuple[np.ndarray, bool]]:
     above: list[str] = []
     for first in stream:
-        if re.match(r"""[\s"]*[-+]?\d[\d.e+]*"?[,;\s]+[-\d"]""", first) and len(_split(first)[1]) > 3:
+        if re.match(r"""[\s"]*[-+]?\d[\d.e+]*"?[,;\s]+[-\d"]""", first) and len(_split_fields(first)[1]) > 3:
             break
         above.append(first)
         if len(above) > 100:
-            raise InputError(f"{path}: has no row of numbers in its first 100 lines. {_EXPECTED}")
+            raise _malformed(path, f"has no row of numbers in its first 100 lines. {_EXPECTED}")
     else:
         if sum(map(_has_content, above)) > 1 or any(re.search(r"[,;\s]\d", line) for line in above):
-            raise InputError(f"{path}: has no row that starts with a frame number. {_EXPECTED}")
+            raise _malformed(path, f"has no row that starts with a frame number. {_EXPECTED}")
         return
     number = len(above) + 1
-    opening = [first, *islice(stream, 100)]
-    layout = _find_layout(f"{path}, line {number}", above, opening)
-    remaining = chain(opening, stream)
-    while lines := list(islice(remaining, _LINES_AT_ONCE)):
+    first_rows = [first, *islice(stream, 100)]
+    layout = _find_layout(path, number, above, first_rows)
+    remaining = chain(first_rows, stream)
+    while lines := list(islice(remaining, _BATCH_LINES)):
         # Only a line that starts oddly needs a closer look.
         kept = [line for line in lines if line[0].isdigit() or _has_content(line)]
         if kept:
             try:
                 yield _to_rows(layout.parse(kept), layout)
             except ValueError:
-                raise _first_fault(path, number, lines, layout) from None
+                raise _first_bad_line(path, number, lines, layout) from None
         number += len(lines)
 
 
@@ -98,34 +103,40 @@ def _has_content(line: str) -> bool:
     return line.lstrip(' \t,;"\n')[:1] not in ("", "#")
 
 
-def _split(line: str) -> tuple[str | None, list[str]]:
+def _split_fields(line: str) -> tuple[str | None, list[str]]:
     separator = next((mark for mark in ";\t," if line.count(mark) > 2), None)
     if separator == "\t" and line.count(",\t") > 2:
         separator = ","
     return separator, line.rstrip(" \t,;\n").split(separator)
 
 
-def _find_layout(place: str, above: list[str], rows: list[str]) -> _Layout:
-    separator, fields = _split(rows[0])
+def _find_layout(path: Path, number: int, above: list[str], rows: list[str]) -> _Layout:
+    """From a header among the lines `above`, or else in MOT's order. `rows` start at line `number`."""
+    separator, fields = _split_fields(rows[0])
     for line in reversed(above):
-        titles = [re.sub(r"\([^()]*\)|[\W_]", "", title.lower()) for title in _split(line.lstrip("# "))[1]]
+        headings = [
+            re.sub(r"\([^()]*\)|[\W_]", "", heading.lower())
+            for heading in _split_fields(line.lstrip("# "))[1]
+        ]
         named = {
-            name: titles.index(known[0])
-            for name, spellings in _NAMES.items()
-            if (known := [spelling for spelling in spellings.split() if spelling in titles])
+            name: headings.index(known[0])
+            for name, spellings in _COLUMN_HEADINGS.items()
+            if (known := [spelling for spelling in spellings.split() if spelling in headings])
         }
         if "frame" in named and len(named) > 2:
-            for box in ("left top width height", "left top right bottom", "middle_x middle_y width height"):
+            for box in ("left top width height", "left top right bottom", "centre_x centre_y width height"):
                 if set(box.split()) <= set(named):
                     wanted = ["frame", "id", *box.split(), "score", "class"]
                     columns = {name: named[name] for name in wanted if name in named}
                     return _Layout(separator, columns, len(fields))
-            raise InputError(f"{place}: the header above it names no box. {_EXPECTED}")
+            raise _malformed(path, f"the header above it names no box. {_EXPECTED}", number)
     if len(fields) < 6:
-        raise InputError(f"{place}: has {len(fields)} columns. {_EXPECTED}")
-    if len(fields) < min(8, max(len(_split(line)[1]) for line in rows if _has_content(line))):
-        raise InputError(f"{place}: has fewer columns than the rows below it. Fix or delete the line.")
-    return _Layout(separator, dict(zip(_NAMES, range(min(len(fields), 8)), strict=False)), len(fields))
+        raise _malformed(path, f"has {len(fields)} columns. {_EXPECTED}", number)
+    if len(fields) < min(8, max(len(_split_fields(line)[1]) for line in rows if _has_content(line))):
+        raise _malformed(path, "has fewer columns than the rows below it. Fix or delete the line.", number)
+    return _Layout(
+        separator, dict(zip(_COLUMN_HEADINGS, range(min(len(fields), 8)), strict=False)), len(fields)
+    )
 
 
 def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
@@ -134,13 +145,14 @@ def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
         raise ValueError("has a value that is not a usable number")
     values = dict(zip(layout.columns, table.T, strict=True))
     frames = values["frame"]
-    if (frames != frames.round()).any() or frames.min() < 0 or frames.max() > LAST_FRAME:
-        raise ValueError(f"has a frame that is not a whole number from 0 to {LAST_FRAME:,}")
-    if "middle_x" in values:
-        values["left"] = values["middle_x"] - values["width"] / 2
-        values["top"] = values["middle_y"] - values["height"] / 2
+    if (frames != frames.round()).any() or frames.min() < 0 or frames.max() > MAX_FRAME:
+        raise ValueError(f"has a frame that is not a whole number from 0 to {MAX_FRAME:,}")
+    if "centre_x" in values:
+        values["left"] = values["centre_x"] - values["width"] / 2
+        values["top"] = values["centre_y"] - values["height"] / 2
     if "right" not in values:
-        values["right"], values["bottom"] = values["left"] + values["width"], values["top"] + values["height"]
+        values["right"] = values["left"] + values["width"]
+        values["bottom"] = values["top"] + values["height"]
     boxes = np.column_stack([values[side] for side in ("left", "top", "right", "bottom")])
     if (boxes[:, 2:] < boxes[:, :2]).any():
         raise ValueError("has a box of negative width or height")
@@ -148,27 +160,36 @@ def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
         raise ValueError(f"has a box over {FURTHEST_PX:,} pixels from the frame's corner")
     labels = values.get("class", np.array([-1.0]))
     # MOT15 keeps a place in the world in columns 8 to 10, where later files keep the class.
-    classed = bool(((labels == labels.round()) & (labels >= -1) & (labels < 2**31)).all())
-    if not classed and layout.width < 10:
+    has_classes = bool(((labels == labels.round()) & (labels >= -1) & (labels < 2**31)).all())
+    if not has_classes and layout.width < 10:
         raise ValueError("has a class that is not a whole number from -1 up")
     rows = np.empty(len(table), ROW)
-    rows["frame"], rows["id"], rows["box"] = frames, values.get("id", -1), boxes
-    rows["score"], rows["label"] = values.get("score", 1), labels if classed else -1
+    rows["frame"] = frames
+    rows["id"] = values.get("id", -1)
+    rows["box"] = boxes
+    rows["score"] = values.get("score", 1)
+    rows["label"] = labels if has_classes else -1
     rows["score"][rows["score"] == -1] = 1
-    return rows, classed
+    return rows, has_classes
 
 
-def _first_fault(path: Path, first_number: int, lines: list[str], layout: _Layout) -> InputError:
+def _first_bad_line(path: Path, first_number: int, lines: list[str], layout: _Layout) -> InputError:
     for number, line in enumerate(lines, first_number):
         if not _has_content(line):
             continue
-        place = f"{path}, line {number}: {line.strip()[:80]!r}"
+        quoted = repr(line.strip()[:80])
         try:
             table = layout.parse([line])
         except ValueError:
-            return InputError(f"{place} lacks a number. Fix or delete the line. {_EXPECTED}")
+            return _malformed(path, f"{quoted} lacks a number. Fix or delete the line. {_EXPECTED}", number)
         try:
             _to_rows(table, layout)
         except ValueError as error:
-            return InputError(f"{place} {error}. Fix or delete the line.")
-    return InputError(f"{path}, from line {first_number}: cannot be read. {_EXPECTED}")
+            return _malformed(path, f"{quoted} {error}. Fix or delete the line.", number)
+    return InputError(
+        f"cannot be read. {_EXPECTED}", code="malformed", path=path, where=f"from line {first_number}"
+    )
+
+
+def _malformed(path: Path, cause: str, line: int | None = None) -> InputError:
+    return InputError(cause, code="malformed", path=path, where=f"line {line}" if line else None)

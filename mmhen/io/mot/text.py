@@ -1,4 +1,4 @@
-"""MOT text: a row a box, as frame, id, left, top, width, height, score, class."""
+"""Reads and writes MOT text. Each row is a box: frame, id, left, top, width, height, score, class."""
 
 import math
 import tempfile
@@ -11,9 +11,9 @@ from typing import TextIO
 
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.io.atomic import atomic_file
-from mmhen.io.mot.rows import LAST_FRAME, ROW, read_rows
+from mmhen.io.mot.rows import MAX_FRAME, ROW, read_rows
 from mmhen.structures import Detections
 from mmhen.structures.recording import LONGEST_S
 
@@ -21,13 +21,14 @@ NO_CLASS = -1
 DEFAULT_THRESHOLD = 0.25
 """For boxes without ids. Detectors often save all down to 0.001, while a tracker has chosen among them."""
 MOST_CLASSES = 100
-MOST_BOXES = 3000
+MAX_BOXES = 3000
 """In a frame. The tracker weighs every pair."""
-_FREE_FRAMES, _FRAMES_A_ROW = 3_000_000, 1000
+_BASE_FRAME_LIMIT = 3_000_000
 """Empty frames take time too, so one wrong frame number must not make a file last for weeks."""
-_BLOCK = 512
+_EXTRA_FRAMES_PER_ROW = 1000
+_BLOCK_FRAMES = 512
 """So many frames are in memory at a time."""
-_LINE = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4g,%d,-1,-1\n"
+_LINE_FORMAT = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4g,%d,-1,-1\n"
 
 
 class MotFile:
@@ -37,86 +38,104 @@ class MotFile:
     """
 
     def __init__(self, path: Path, fps: float, duration_s: float | None = None) -> None:
-        self.path, self.fps = path, fps
+        self.path = path
+        self.fps = fps
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
-        self._pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        self._first, last, count, self._scored, self._classed = 1, -1, 0, False, True
+        self._byte_ranges: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        """For each block, the offsets and lengths of its rows in the temporary file."""
+        self._first_frame = 1
+        self._has_scores = False
+        self._has_classes = True
+        last = -1
+        count = 0
         classes: set[int] = set()
         self.extent = (0.0, 0.0)
         """The furthest right and bottom edge of any box."""
         self.numbered = False
         """Some row has an id."""
-        for rows, classed in read_rows(path):
+        for rows, has_classes in read_rows(path):
             self._store(rows)
-            self._first = min(self._first, int(rows["frame"].min()))
-            last, count = max(last, int(rows["frame"].max())), count + len(rows)
-            self._scored |= bool(rows["score"].any())
-            self._classed &= classed
+            self._first_frame = min(self._first_frame, int(rows["frame"].min()))
+            last = max(last, int(rows["frame"].max()))
+            count += len(rows)
+            self._has_scores |= bool(rows["score"].any())
+            self._has_classes &= has_classes
             self.numbered |= bool(rows["id"].max() >= 0)
             classes.update(np.unique(rows["label"]).tolist())
             right, bottom = rows["box"][:, 2:].max(axis=0).tolist()
             self.extent = max(right, self.extent[0]), max(bottom, self.extent[1])
-        self.classes = tuple(sorted(classes)) if self._classed else (NO_CLASS,)
+        self.classes = tuple(sorted(classes)) if self._has_classes else (NO_CLASS,)
         """The class numbers that occur."""
-        self.rows_end_s = max(0, last - self._first + 1) / fps
+        self.rows_end_s = max(0, last - self._first_frame + 1) / fps
         self.duration_s = self.rows_end_s if duration_s is None else duration_s
         if duration_s is None and not count:
-            raise InputError(
-                f"{path}: has no rows. If nothing was detected, give its length with --duration."
+            cause = f"has no rows. If nothing was detected, give its length with {option_name('duration_s')}."
+            raise InputError(cause, code="empty", path=path, option="duration_s")
+        if duration_s is None and last > _BASE_FRAME_LIMIT + _EXTRA_FRAMES_PER_ROW * count:
+            cause = (
+                f"has frame {last:,}, but only {count:,} rows. Check that row. If it is right, give the "
+                f"length with {option_name('duration_s')}."
             )
-        if duration_s is None and last > _FREE_FRAMES + _FRAMES_A_ROW * count:
-            raise InputError(
-                f"{path}: has frame {last:,}, but only {count:,} rows. Check that row. If it is right, give "
-                "the length with --duration."
-            )
-        self._check()
+            raise InputError(cause, code="too_large", path=path, option="duration_s")
+        self._check_limits()
 
     def __len__(self) -> int:
         return max(1, math.ceil(self.duration_s * self.fps - 1e-6))
 
     def blocks(self) -> Iterator[np.ndarray]:
         """All rows as `ROW`, in order of their frames. No frame is split."""
-        return map(self._load, sorted(self._pieces))
+        return map(self._load, sorted(self._byte_ranges))
 
     def frames(self, from_s: float = 0) -> Iterator[Detections]:
-        """The empty ones too, with the file's own class numbers and ids. It may begin before `from_s`."""
-        end = self._first + len(self)
-        for start in range(int(max(0, from_s) * self.fps) // _BLOCK * _BLOCK, end, _BLOCK):
-            rows, stop = self._load(start // _BLOCK), min(start + _BLOCK, end)
-            rows, numbers = rows[rows["frame"] < stop], np.arange(max(start, self._first), stop + 1)
-            edges = (numbers - self._first) / self.fps
+        """All frames, empty ones too, with the file's class numbers and ids. Some may precede `from_s`."""
+        end = self._first_frame + len(self)
+        for start in range(
+            int(max(0, from_s) * self.fps) // _BLOCK_FRAMES * _BLOCK_FRAMES, end, _BLOCK_FRAMES
+        ):
+            stop = min(start + _BLOCK_FRAMES, end)
+            rows = self._load(start // _BLOCK_FRAMES)
+            rows = rows[rows["frame"] < stop]
+            numbers = np.arange(max(start, self._first_frame), stop + 1)
+            edges = (numbers - self._first_frame) / self.fps
             edges[numbers == end] = self.duration_s
             counts = np.diff(np.searchsorted(rows["frame"], numbers))
             birds = (rows[name].copy() for name in ("box", "score", "label", "id"))
             yield Detections.of_boxes(edges[:-1], edges[1:], counts, *birds)
 
-    def _check(self) -> None:
+    def _check_limits(self) -> None:
         if 0 < max(self.extent) < 2:
-            raise InputError(f"{self.path}: its boxes look like shares of the frame. Write them in pixels.")
+            cause = "its boxes look like shares of the frame. Write them in pixels."
+            raise InputError(cause, code="malformed", path=self.path)
         if len(self.classes) > MOST_CLASSES:
-            raise InputError(
-                f"{self.path}: has over {MOST_CLASSES} classes. Check that its eighth column is the class."
+            cause = f"has over {MOST_CLASSES} classes. Check that its eighth column is the class."
+            raise InputError(cause, code="too_large", path=self.path)
+        if len(self) > MAX_FRAME or self.duration_s > LONGEST_S:
+            cause = (
+                f"would last over a year, or over {MAX_FRAME:,} frames. Check {option_name('fps')}, and "
+                f"that {option_name('duration_s')} is in seconds."
             )
-        if len(self) > LAST_FRAME or self.duration_s > LONGEST_S:
-            raise InputError(
-                f"{self.path}: would last over a year, or over {LAST_FRAME:,} frames. Check --fps, and that "
-                "--duration is in seconds."
+            raise InputError(cause, code="too_large", path=self.path)
+        if any(map(self._has_too_many_boxes, self._byte_ranges)):
+            cause = (
+                f"has over {MAX_BOXES:,} boxes in one frame. Check that its first column is the frame, or "
+                "save it with a higher score threshold."
             )
-        for block, pieces in self._pieces.items():
-            if sum(length for _, length in pieces) > MOST_BOXES * _BLOCK * ROW.itemsize or (
-                np.bincount(self._load(block)["frame"] % _BLOCK).max(initial=0) > MOST_BOXES
-            ):
-                raise InputError(
-                    f"{self.path}: has over {MOST_BOXES:,} boxes in one frame. Check that its first column "
-                    "is the frame, or save it with a higher score threshold."
-                )
+            raise InputError(cause, code="too_large", path=self.path)
+
+    def _has_too_many_boxes(self, block: int) -> bool:
+        # The size comes first, so that a huge block is not loaded.
+        if sum(length for _, length in self._byte_ranges[block]) > MAX_BOXES * _BLOCK_FRAMES * ROW.itemsize:
+            return True
+        return bool(np.bincount(self._load(block)["frame"] % _BLOCK_FRAMES).max(initial=0) > MAX_BOXES)
 
     def _store(self, rows: np.ndarray) -> None:
         rows = rows[np.argsort(rows["frame"], kind="stable")]
-        blocks, starts, counts = np.unique(rows["frame"] // _BLOCK, return_index=True, return_counts=True)
+        blocks, starts, counts = np.unique(
+            rows["frame"] // _BLOCK_FRAMES, return_index=True, return_counts=True
+        )
         for block, start, count in zip(blocks.tolist(), starts.tolist(), counts.tolist(), strict=True):
-            self._pieces[block].append((self._spool.tell() + start * ROW.itemsize, count * ROW.itemsize))
+            self._byte_ranges[block].append((self._spool.tell() + start * ROW.itemsize, count * ROW.itemsize))
         try:
             self._spool.write(rows.tobytes())
             self._spool.flush()
@@ -126,21 +145,23 @@ class MotFile:
 
     def _load(self, block: int) -> np.ndarray:
         content = bytearray()
-        for offset, length in self._pieces.get(block, ()):
+        for offset, length in self._byte_ranges.get(block, ()):
             self._spool.seek(offset)
             content += self._spool.read(length)
         rows = np.frombuffer(content, ROW)
         # In MOT's ground truth, a score of 0 marks a box to ignore. A column of zeros is no score at all.
-        if self._scored:
+        if self._has_scores:
             rows = rows[rows["score"] != 0]
         else:
             rows["score"] = 1
-        if not self._classed:
+        if not self._has_classes:
             rows["label"] = NO_CLASS
         return rows[np.argsort(rows["frame"], kind="stable")]
 
 
 class MotWriter:
+    """Appends rows to an open file. `write_mot` makes one."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
@@ -154,9 +175,13 @@ class MotWriter:
     ) -> None:
         """Boxes as left, top, right, bottom, with the frame of all or of each. Frames count from 1."""
         rows = np.empty((len(ids), 8))
-        rows[:, 0], rows[:, 1], rows[:, 2:6], rows[:, 6], rows[:, 7] = frames, ids, boxes, scores, classes
+        rows[:, 0] = frames
+        rows[:, 1] = ids
+        rows[:, 2:6] = boxes
+        rows[:, 6] = scores
+        rows[:, 7] = classes
         rows[:, 4:6] -= rows[:, 2:4]
-        self._stream.write(_LINE * len(rows) % tuple(rows.ravel().tolist()))
+        self._stream.write(_LINE_FORMAT * len(rows) % tuple(rows.ravel().tolist()))
 
 
 @contextmanager

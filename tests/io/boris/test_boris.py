@@ -7,7 +7,6 @@ from collections import defaultdict
 import pytest
 
 from mmhen.behaviour.budget import Budget
-from mmhen.errors import InputError
 from mmhen.io.boris.project import Event, Media, read_boris, write_events
 
 
@@ -114,6 +113,12 @@ def test_each_of_boriss_files_gives_the_times_in_the_video(tmp_path, name, text)
     assert observation.media == [Media("a.mp4", 0, 60), Media("b.mp4", 60, 30)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_export_keeps_its_names_in_the_encodings_that_excel_saves(tmp_path, encoding):
+    (tmp_path / "events.csv").write_text(AGGREGATED.replace("Ada", "Zoë"), encoding)
+    assert read_boris(tmp_path / "events.csv")[0].events[0].subject == "Zoë"
+
+
 def test_times_counted_from_the_videos_creation_dates_are_brought_back(tmp_path):
     facts = {
         "length": {"a.mp4": 60, "b.mp4": 30},
@@ -134,17 +139,19 @@ def test_a_state_without_its_stop_has_no_end(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("text", "code", "where", "naming"),
     [
-        (project(MARKS)[:-20], "not valid JSON"),
-        (project([[None, "", "preen", "", ""]]), "not a whole BORIS project"),
-        ("Subject,Behavior,Total number\nAda,preen,3\n", "no table of events"),
-        (TABULAR.replace("170.000", "soon"), "line 4: 'soon' is not a time"),
-        (AGGREGATED.replace("170.000", "99"), "line 2: stops before it starts"),
+        (project(MARKS)[:-20], "malformed", None, None),
+        (project([["noon", "", "preen", "", ""]]), "malformed", None, "noon"),
+        (project([[None, "", "preen", "", ""]]), "malformed", None, None),
+        ("Subject,Behavior,Total number\nAda,preen,3\n", "unsupported", None, None),
+        (TABULAR.replace("170.000", "soon"), "malformed", "line 4", "soon"),
+        (AGGREGATED.replace("170.000", "99"), "malformed", "line 2", None),
     ],
+    ids=["cut short", "a word", "no time", "a time budget", "a word in an export", "stops before it starts"],
 )
-def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
-    with pytest.raises(InputError, match=cause):
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, refused, text, code, where, naming):
+    with refused(code, path=tmp_path / "scoring.txt", where=where, naming=naming):
         read(tmp_path, text)
 
 

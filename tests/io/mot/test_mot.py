@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from mmhen.errors import InputError
 from mmhen.io.mot import rows as mot_rows
 from mmhen.io.mot.text import MotFile, write_mot
 
@@ -64,14 +63,14 @@ def test_a_shorter_duration_cuts_the_file(tmp_path):
     assert (block.counts.tolist(), block.ends.tolist(), len(block.boxes)) == ([1, 0], [0.5, 0.9], 1)
 
 
-def test_a_file_without_rows_needs_a_duration(tmp_path):
+def test_a_file_without_rows_needs_a_duration(tmp_path, refused):
     assert boxes_of(read(tmp_path, "frame,id,x,y,w,h\n", duration_s=1)) == [(0, []), (0.5, [])]
-    with pytest.raises(InputError, match="--duration"):
+    with refused("empty", option="duration_s"):
         read(tmp_path, "")
 
 
 def test_a_long_file_in_order_of_id_reads_back_as_it_was_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(mot_rows, "_LINES_AT_ONCE", 700)
+    monkeypatch.setattr(mot_rows, "_BATCH_LINES", 700)
     corners = np.random.default_rng(0).integers(0, 4000, (1200, 3, 2)) / 4
     boxes = np.concatenate([corners, corners + 30.25], axis=2)
     with write_mot(tmp_path / "tracks.txt") as writer:
@@ -86,34 +85,44 @@ def test_a_long_file_in_order_of_id_reads_back_as_it_was_written(tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    ("line", "cause"),
+    "line",
     [
-        ("2,1,0,0", "lacks a number"),
-        ("2,1,0,0,five,5,1,0", "lacks a number"),
-        ("2,1,0,nan,5,5,1,0", "not a usable number"),
-        ("2.5,1,0,0,5,5,1,0", "frame that is not a whole number"),
-        ("1741932000,1,0,0,5,5,1,0", "frame that is not a whole number"),
-        ("2,1,0,0,-5,5,1,0", "negative width"),
-        ("2,1,-1e9,0,5,5,1,0", "from the frame's corner"),
-        ("2,1,0,0,5,5,1,0.7", "class that is not a whole number"),
+        "2,1,0,0",
+        "2,1,0,0,five,5,1,0",
+        "2,1,0,nan,5,5,1,0",
+        "2.5,1,0,0,5,5,1,0",
+        "1741932000,1,0,0,5,5,1,0",
+        "2,1,0,0,-5,5,1,0",
+        "2,1,-1e9,0,5,5,1,0",
+        "2,1,0,0,5,5,1,0.7",
+    ],
+    ids=[
+        "short",
+        "a word",
+        "NaN",
+        "half a frame",
+        "a time stamp",
+        "negative width",
+        "far off",
+        "half a class",
     ],
 )
-def test_a_bad_row_is_named_by_its_line(tmp_path, line, cause):
-    with pytest.raises(InputError, match=f"line 4: .*{cause}"):
+def test_a_bad_row_is_named_by_its_line(tmp_path, refused, line):
+    with refused("malformed", path=tmp_path / "boxes.txt", where="line 4", naming=line):
         read(tmp_path, f"frame,id,x,y,w,h,score,class\n1,1,0,0,5,5,1,0\n\n{line}\n")
 
 
 @pytest.mark.parametrize("text", ["0 0.5 0.5 0.1 0.1\n", "hen,1,2,3,4,5\n", '[{"bbox": [1, 2, 3, 4]}]'])
-def test_other_formats_are_refused_even_with_a_duration(tmp_path, text):
-    with pytest.raises(InputError, match="Expected frame, id"):
+def test_other_formats_are_refused_even_with_a_duration(tmp_path, refused, text):
+    with refused("malformed", path=tmp_path / "boxes.txt"):
         read(tmp_path, text, duration_s=10)
 
 
-def test_a_first_row_without_a_class_does_not_hide_the_classes_below(tmp_path):
-    with pytest.raises(InputError, match="line 1: has fewer columns"):
+def test_a_first_row_without_a_class_does_not_hide_the_classes_below(tmp_path, refused):
+    with refused("malformed", where="line 1"):
         read(tmp_path, "1,1,0,0,5,5,1,\n2,1,0,0,5,5,1,3\n")
 
 
-def test_boxes_in_shares_of_the_frame_are_not_taken_for_pixels(tmp_path):
-    with pytest.raises(InputError, match="in pixels"):
+def test_boxes_in_shares_of_the_frame_are_not_taken_for_pixels(tmp_path, refused):
+    with refused("malformed", path=tmp_path / "boxes.txt", where=None):
         read(tmp_path, "1,1,0.5,0.5,0.1,0.1\n")
