@@ -13,10 +13,10 @@ import numpy as np
 
 from mmhen.errors import BadValueError, InputError
 from mmhen.io.checking import ProblemCollector, TooLargeError
-from mmhen.io.files import read_json
+from mmhen.io.files import parse_json
 from mmhen.io.labels.shapes import Box
 from mmhen.io.names import MAX_NAME_BYTES, fold_case
-from mmhen.io.text import MAX_TEXT_BYTES, clean_text
+from mmhen.io.text import MAX_TEXT_BYTES, clean_text, read_text
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Mask, Remark, Size
 
 MAX_PARTS = 2000
@@ -161,7 +161,7 @@ class ParseContext(ProblemCollector):
 
 
 def read_label_json(path: Path, most: int = MAX_TEXT_BYTES) -> Any:
-    return read_json(path, most, _pack_polygons)
+    return parse_json(read_text(path, most), path, _pack_polygons)
 
 
 def _pack_polygons(entry: dict[str, Any]) -> dict[str, Any]:

@@ -109,6 +109,11 @@ def test_chinese_and_accented_names_are_kept_after_a_byte_order_mark(tmp_path):
     assert (labels.images[0].name, labels.classes) == ("鸡笼/poulé.png", ("Hühner", "母鸡"))
 
 
+@pytest.mark.parametrize(("encoding", "label"), [("gbk", "母鸡"), ("cp1252", "Hühner"), ("utf-16", "母鸡")])
+def test_a_file_in_an_encoding_of_windows_keeps_its_labels(tmp_path, encoding, label):
+    assert read_labels(save(tmp_path / "a.json", [shape(label)], encoding=encoding)).classes == (label,)
+
+
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
 @pytest.mark.parametrize("drawn_upright", [True, False])
 def test_masks_lie_on_the_birds_in_a_photo_with_an_exif_rotation(tmp_path, orientation, drawn_upright):
