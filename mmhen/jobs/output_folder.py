@@ -2,6 +2,7 @@
 
 import copy
 import errno
+import os
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,7 @@ from typing import Any, Self
 import filelock
 
 from mmhen.errors import InputError, option_name
-from mmhen.io.atomic import PARTIAL, delete, remove_partials, reporting_errors_at
+from mmhen.io.atomic import PARTIAL, delete, reporting_errors_at
 from mmhen.io.digest import file_digest
 from mmhen.io.files import to_jsonable
 from mmhen.jobs import publishing
@@ -81,8 +82,7 @@ class OutputFolder:
         self._inputs = list(inputs)
 
     def __enter__(self) -> Self:
-        self.check_outside(self._inputs)
-        self._read_manifest()
+        self.check()
         with ExitStack() as stack:
             stack.enter_context(reporting_errors_at(self.path, Path(HIDDEN)))
             stack.enter_context(self._locked())
@@ -93,7 +93,7 @@ class OutputFolder:
             self._at_start = copy.deepcopy(self.manifest)
             # First, since they may be what fills the disk.
             self._delete_stages()
-            remove_partials(self.path)
+            self._remove_partials()
             stack.callback(self._delete_stages)
             if self.overwrite:
                 self._check_unchanged()
@@ -116,6 +116,11 @@ class OutputFolder:
         stage.scratch.mkdir()
         (stage.root / "claim").touch()
         return stage
+
+    def check(self) -> None:
+        """Refuse a place that holds an input, or anything but this command's output. Nothing is written."""
+        self.check_outside(self._inputs)
+        self._read_manifest()
 
     def check_outside(self, inputs: Iterable[Path]) -> None:
         """Refuse inputs that lie in this folder."""
@@ -260,6 +265,12 @@ class OutputFolder:
     def _has_saved_work(self) -> bool:
         hidden = (path for path in self.work.rglob("*") if not path.name.startswith(PARTIAL))
         return any(map(Path.is_file, hidden)) or bool(glob_names(self.path, self.kind.saved_work))
+
+    def _remove_partials(self) -> None:
+        """An output folder inside this one has its own lock, and another run may be writing it."""
+        for parent, folders, files in os.walk(self.path):
+            delete(*(Path(parent, name) for name in folders + files if name.startswith(PARTIAL)))
+            folders[:] = [name for name in folders if not os.path.lexists(Path(parent, name, HIDDEN))]
 
     def _delete_stages(self) -> None:
         # What is on the disk decides, since writing the manifest may be what failed.
