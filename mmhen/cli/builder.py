@@ -98,7 +98,7 @@ class _Command(click.Command):
         if not flag.help and isinstance(field.default, str | int | float):
             text += f" The default is {field.default:{'g' if kind is float else ''}}."
         return click.Option(
-            [name, identifier],
+            [name, *flag.aliases, identifier],
             type=kind,
             multiple=multiple,
             required=field.default is dataclasses.MISSING,

@@ -21,6 +21,8 @@ class Flag:
     """For a flag that may be repeated, where the texts together make the value."""
     help: str | None = None
     """In place of the option's own description."""
+    aliases: tuple[str, ...] = ()
+    """Other spellings of the flag."""
 
 
 def flag_name(option: str) -> str:
@@ -48,6 +50,8 @@ class FlagSpeller:
 
 
 def _as_typed(value: object) -> str:
+    if isinstance(value, Mapping):
+        return " ".join(f'"{key}={item}"' for key, item in value.items())
     if isinstance(value, list | tuple):
         return ",".join(map(_as_typed, value))
     return f"{value:.10g}" if isinstance(value, float) else str(value)
