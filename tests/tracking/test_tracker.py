@@ -72,7 +72,8 @@ def test_of_two_boxes_on_one_hen_the_surer_continues_her():
 
 
 def test_five_hundred_broilers_shoulder_to_shoulder_keep_their_ids():
-    rng, tracker = np.random.default_rng(0), BirdTracker()
+    rng = np.random.default_rng(0)
+    tracker = BirdTracker()
     flock = np.concatenate([hens(*range(0, 1250, 50), top=top) for top in range(0, 1000, 50)])
     first = tracker.update(0, flock)
     for number in range(1, 6):
@@ -85,7 +86,8 @@ BOXES = st.lists(st.tuples(*[st.integers(0, 50)] * 4), max_size=5)
 
 @given(st.lists(st.tuples(st.sampled_from([0, 0.04, 0.2, 1, 30]), BOXES), max_size=12))
 def test_no_id_is_twice_in_a_frame_even_for_empty_boxes_and_repeated_times(frames):
-    tracker, time_s = BirdTracker(), 0
+    tracker = BirdTracker()
+    time_s = 0
     for step_s, sizes in frames:
         time_s += step_s
         boxes = np.array([(x, y, x + width, y + height) for x, y, width, height in sizes]).reshape(-1, 4)
@@ -97,10 +99,11 @@ def test_no_id_is_twice_in_a_frame_even_for_empty_boxes_and_repeated_times(frame
 def test_on_real_pigeons_it_is_no_worse_than_stock_bytetrack(real_data):
     pytest.importorskip("trackers")
     tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/benchmarks/benchmark_tracking.py"))
-    frames = tool["pigeons"](real_data / "tracks" / "BB_Pigeons_8234_1280_720.csv")
+    frames = tool["read_pigeons"](real_data / "tracks" / "BB_Pigeons_8234_1280_720.csv")
     for clip in frames, frames[tool["TUNING_FRAMES"] :]:
         ours, theirs = (
-            tool["measure"](track, [clip]) for track in (tool["ours"], tool["rival"]("ByteTrack"))
+            tool["measure"](track, [clip])
+            for track in (tool["track_with_mmhen"], tool["rival_tracker"]("ByteTrack"))
         )
         assert ours["IDF1"] >= theirs["IDF1"]
         assert ours["switches"] <= theirs["switches"]

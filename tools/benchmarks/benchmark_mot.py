@@ -32,7 +32,8 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=288_000)
     parser.add_argument("--birds", type=int, default=30)
     arguments = parser.parse_args()
-    rng, ids = np.random.default_rng(0), np.arange(1, arguments.birds + 1)
+    rng = np.random.default_rng(0)
+    ids = np.arange(1, arguments.birds + 1)
     corners = np.tile(rng.uniform(0, 1000, (arguments.birds, 2)), 2) + np.array([0, 0, 91.3, 72.6])
     scores = rng.random(arguments.birds)
     with tempfile.TemporaryDirectory() as folder:

@@ -33,28 +33,33 @@ class Frame(NamedTuple):
     """The true identity of each box."""
 
 
-def pigeons(path: Path) -> list[Frame]:
+def read_pigeons(path: Path) -> list[Frame]:
     """Shuffled, so that the order of the rows gives no identity away. Some names have a stray space."""
     rows = pd.read_csv(path, header=None, encoding="utf-8-sig").sample(frac=1, random_state=0)
     rows["bird"] = pd.factorize(rows[0].str.strip(), sort=True)[0]
     frames = []
-    for number, (_, own) in enumerate(rows.groupby(5)):
-        corner, size = own[[1, 2]].to_numpy(float), own[[3, 4]].to_numpy(float)
-        frames.append(Frame(number / PIGEON_FPS, np.hstack([corner, corner + size]), own["bird"].to_numpy()))
+    for number, (_, boxes) in enumerate(rows.groupby(5)):
+        corner = boxes[[1, 2]].to_numpy(float)
+        size = boxes[[3, 4]].to_numpy(float)
+        frames.append(
+            Frame(number / PIGEON_FPS, np.hstack([corner, corner + size]), boxes["bird"].to_numpy())
+        )
     return frames
 
 
-def pen(seed: int, times: np.ndarray, birds: int = 30, preening_only: bool = False) -> list[Frame]:
+def simulate_pen(seed: int, times: np.ndarray, birds: int = 30, preening_only: bool = False) -> list[Frame]:
     """Boxes with 3% of jitter. One hen in twenty is missed, and most of those under another hen."""
     rng = np.random.default_rng(seed)
     side = (birds / 30) ** 0.5
     routines = plan_routines(seed, birds, (side * 4 / 3, side * 3 / 4), float(times[-1]))
     paths = [
-        [np.interp(times, own.waypoints[:, 0], own.waypoints[:, k]) for k in (1, 2, 3)] for own in routines
+        [np.interp(times, routine.waypoints[:, 0], routine.waypoints[:, k]) for k in (1, 2, 3)]
+        for routine in routines
     ]
     frames = []
     for time_s, places in zip(times.tolist(), np.transpose(paths, (2, 0, 1)), strict=True):
-        centres, along = places[:, :2], np.column_stack([np.cos(places[:, 2]), np.sin(places[:, 2])])
+        centres = places[:, :2]
+        along = np.column_stack([np.cos(places[:, 2]), np.sin(places[:, 2])])
         half = HEN_LENGTH / 2 * np.hypot(along, 0.55 * along[:, ::-1])
         boxes = np.hstack([centres - half, centres + half]) + rng.normal(0, 0.03 * HEN_LENGTH, (birds, 4))
         covered = np.triu(np.linalg.norm(centres[:, None] - centres, axis=2) < 0.3 * HEN_LENGTH, 1).any(
@@ -63,8 +68,11 @@ def pen(seed: int, times: np.ndarray, birds: int = 30, preening_only: bool = Fal
         seen = rng.random(birds) > np.where(covered, 0.7, 0.05)
         truth = np.arange(birds)
         if preening_only:
-            bouts = np.array([-1 if (bout := own.bout_at(time_s)) is None else bout for own in routines])
-            seen, truth = seen & (bouts >= 0), truth + birds * bouts
+            bouts = np.array(
+                [-1 if (bout := routine.bout_at(time_s)) is None else bout for routine in routines]
+            )
+            seen &= bouts >= 0
+            truth += birds * bouts
         order = rng.permutation(np.flatnonzero(seen))
         frames.append(Frame(time_s, 1000 * boxes[order], truth[order]))
     return frames
@@ -74,12 +82,12 @@ Run = list[tuple[np.ndarray, np.ndarray]]
 """Each frame's boxes and ids."""
 
 
-def ours(frames: Sequence[Frame]) -> Run:
+def track_with_mmhen(frames: Sequence[Frame]) -> Run:
     tracker = BirdTracker()
     return [(frame.boxes, tracker.update(frame.time_s, frame.boxes)) for frame in frames]
 
 
-def rival(name: str) -> Callable[[Sequence[Frame]], Run]:
+def rival_tracker(name: str) -> Callable[[Sequence[Frame]], Run]:
     import supervision
     import trackers
 
@@ -92,7 +100,10 @@ def rival(name: str) -> Callable[[Sequence[Frame]], Run]:
             tracker.update(supervision.Detections(frame.boxes, confidence=np.ones(len(frame.boxes))))
             for frame in frames
         ]
-        return [(own.xyxy[own.tracker_id >= 0], own.tracker_id[own.tracker_id >= 0]) for own in found]
+        return [
+            (tracked.xyxy[tracked.tracker_id >= 0], tracked.tracker_id[tracked.tracker_id >= 0])
+            for tracked in found
+        ]
 
     return run
 
@@ -102,7 +113,7 @@ def measure(track: Callable[[Sequence[Frame]], Run], clips: Sequence[Sequence[Fr
     from trackers.eval.clear import compute_clear_metrics
     from trackers.eval.identity import compute_identity_metrics
 
-    right = wrong = switches = named = seconds = 0.0
+    right = wrong = switches = with_id = seconds = 0.0
     for frames in clips:
         start = time.process_time()
         run = track(frames)
@@ -110,20 +121,21 @@ def measure(track: Callable[[Sequence[Frame]], Run], clips: Sequence[Sequence[Fr
         overlaps = [box_iou(frame.boxes, boxes) for frame, (boxes, _) in zip(frames, run, strict=True)]
         both = [frame.birds for frame in frames], [ids for _, ids in run], overlaps
         identity = compute_identity_metrics(*both)
-        right, wrong = right + 2 * identity["IDTP"], wrong + identity["IDFN"] + identity["IDFP"]
+        right += 2 * identity["IDTP"]
+        wrong += identity["IDFN"] + identity["IDFP"]
         switches += compute_clear_metrics(*both)["IDSW"]
-        named += sum(len(ids) for _, ids in run)
+        with_id += sum(len(ids) for _, ids in run)
     return {
         "IDF1": right / (right + wrong),
         "switches": switches / len(clips),
-        "without id": 1 - named / sum(len(frame.boxes) for frames in clips for frame in frames),
+        "without id": 1 - with_id / sum(len(frame.boxes) for frames in clips for frame in frames),
         "ms": 1000 * seconds / sum(map(len, clips)),
     }
 
 
 def cases(path: Path) -> dict[str, list[list[Frame]]]:
     """A lower rate is tried from each of its possible first frames."""
-    whole = pigeons(path)
+    whole = read_pigeons(path)
     rest = whole[TUNING_FRAMES:]
     uneven = [np.random.default_rng(seed).random(len(rest)) < 0.2 for seed in range(5)]
     return {
@@ -131,9 +143,11 @@ def cases(path: Path) -> dict[str, list[list[Frame]]]:
         "pigeons, held out, 25 fps": [rest],
         **{f"pigeons, held out, {25 / n:.0f} fps": [rest[k::n] for k in range(n)] for n in (5, 12, 25)},
         "pigeons, held out, uneven 5 fps": [[rest[k] for k in np.flatnonzero(kept)] for kept in uneven],
-        **{f"30 hens, 2 min, {fps} fps": [pen(100, np.arange(0, 120, 1 / fps))] for fps in (5, 2, 1)},
-        "preening hens alone, 5 min, 5 fps": [pen(101, np.arange(0, 300, 0.2), preening_only=True)],
-        "500 birds, 8 s, 5 fps": [pen(102, np.arange(0, 8, 0.2), birds=500)],
+        **{
+            f"30 hens, 2 min, {fps} fps": [simulate_pen(100, np.arange(0, 120, 1 / fps))] for fps in (5, 2, 1)
+        },
+        "preening hens alone, 5 min, 5 fps": [simulate_pen(101, np.arange(0, 300, 0.2), preening_only=True)],
+        "500 birds, 8 s, 5 fps": [simulate_pen(102, np.arange(0, 8, 0.2), birds=500)],
     }
 
 
@@ -142,12 +156,14 @@ def main() -> None:
     parser.add_argument("pigeons", type=Path)
     parser.add_argument("--rivals", default=",".join(RIVALS))
     arguments = parser.parse_args()
-    contenders = {"mmhen": ours} | {name: rival(name) for name in arguments.rivals.split(",") if name}
+    methods = {"mmhen": track_with_mmhen} | {
+        name: rival_tracker(name) for name in arguments.rivals.split(",") if name
+    }
     print(f"{'':36}{'':11}{'IDF1':>7}{'switches':>10}{'without id':>12}{'CPU ms/frame':>14}")
     for case, clips in cases(arguments.pigeons).items():
-        for name, track in contenders.items():
-            idf1, switches, unnamed, ms = measure(track, clips).values()
-            print(f"{case:36}{name:11}{idf1:7.3f}{switches:10.1f}{unnamed:12.1%}{ms:14.3f}", flush=True)
+        for name, track in methods.items():
+            idf1, switches, without_id, ms = measure(track, clips).values()
+            print(f"{case:36}{name:11}{idf1:7.3f}{switches:10.1f}{without_id:12.1%}{ms:14.3f}", flush=True)
 
 
 if __name__ == "__main__":
