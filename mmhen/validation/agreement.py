@@ -14,10 +14,10 @@ from scipy import special
 
 from mmhen.structures.spans import as_spans, count_active, intersect_spans
 
-FEWEST_BLOCKS = 10
-_MOST_BLOCKS = 30
-_BOUTS_A_BLOCK = 3
-_SHORTEST_BLOCK_S = 90.0
+MIN_BLOCKS = 10
+_MAX_BLOCKS = 30
+_BOUTS_PER_BLOCK = 3
+_MIN_BLOCK_S = 90.0
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,18 @@ class Timeline:
     @classmethod
     def of(cls, person: ArrayLike, model: ArrayLike, observed: ArrayLike) -> "Timeline":
         """From each side's bouts, and the spans that both observed."""
-        bouts, seen = (as_spans(person), as_spans(model)), intersect_spans(observed)
+        bouts = (as_spans(person), as_spans(model))
+        seen = intersect_spans(observed)
         edges = np.unique(np.concatenate([*bouts, seen]))
         kept = count_active(seen, edges[:-1]) > 0
         spans = np.column_stack([edges[:-1], edges[1:]])[kept]
         elapsed = np.concatenate([[0], np.cumsum(np.diff(edges) * kept)])
-        lengths = [np.diff(elapsed[np.searchsorted(edges, own)]).ravel() for own in bouts]
-        by_person, by_model = (count_active(own, spans[:, 0]) for own in bouts)
-        return cls(spans, by_person, by_model, *(own[own > 1e-6] for own in lengths))
+        lengths = [np.diff(elapsed[np.searchsorted(edges, side)]).ravel() for side in bouts]
+        by_person, by_model = (count_active(side, spans[:, 0]) for side in bouts)
+        return cls(spans, by_person, by_model, *(side[side > 1e-6] for side in lengths))
 
     @classmethod
-    def joined(cls, parts: Sequence["Timeline"]) -> "Timeline":
+    def concatenate(cls, parts: Sequence["Timeline"]) -> "Timeline":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     @property
@@ -52,8 +53,8 @@ class Timeline:
         return self.spans[:, 1] - self.spans[:, 0]
 
 
-class Figure(NamedTuple):
-    """A value and its 95% interval. What cannot be computed, or not soundly, is NaN."""
+class Estimate(NamedTuple):
+    """A value and its 95% interval. What cannot be computed, or not reliably, is NaN."""
 
     value: float = math.nan
     low: float = math.nan
@@ -62,6 +63,8 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Agreement:
+    """The totals of both scorings of one behaviour, and how well they agree."""
+
     observed_s: float
     person_s: float
     """Summed over the birds."""
@@ -70,30 +73,33 @@ class Agreement:
     """The part of either that the other has too."""
     person_bouts: float
     model_bouts: float
-    kappa: Figure
+    kappa: Estimate
     """Cohen's, on the number of birds at once, with linear weights."""
-    kappa_any: Figure
+    kappa_any: Estimate
     """Cohen's, on whether any bird shows the behaviour."""
-    bias_s: Figure
+    bias_s: Estimate
     """The model's time less the person's."""
-    bias_percent: Figure
+    bias_percent: Estimate
 
 
 def measure_agreement(timeline: Timeline, share_of_flock: float | None = None) -> Agreement:
     """If the person followed a `share_of_flock`, the model's totals are scaled to it, without kappa."""
     person_s, model_s = (float(timeline.durations_s @ count) for count in (timeline.person, timeline.model))
-    observed_s, scale = float(timeline.durations_s.sum()), share_of_flock or 1.0
-    tallies = _tallies(timeline, _count_blocks(timeline))
+    observed_s = float(timeline.durations_s.sum())
+    scale = share_of_flock or 1.0
+    tallies = _tally_time(timeline, _count_blocks(timeline))
     whole = tallies.sum(axis=0)
     # The jackknife: each row after the first leaves one block out.
-    kappa, kappa_any, person_rate, model_rate = _figures(np.concatenate([whole[None], whole - tallies]))
+    kappa, kappa_any, person_rate, model_rate = _kappas_and_means(
+        np.concatenate([whole[None], whole - tallies])
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(person_rate > 1e-12, scale * model_rate / person_rate, np.nan)
     # Errors that fall in a few blocks say too little about their spread.
-    erring = np.count_nonzero(tallies[:, 2].sum(axis=1) > 1e-6)
-    erring_any = np.count_nonzero(tallies[:, 2, 1] > 1e-6)
-    sound = erring >= FEWEST_BLOCKS and share_of_flock is None
-    relative = _by_logarithm(ratio, sound)
+    differing_blocks = np.count_nonzero(tallies[:, 2].sum(axis=1) > 1e-6)
+    differing_blocks_any = np.count_nonzero(tallies[:, 2, 1] > 1e-6)
+    with_interval = differing_blocks >= MIN_BLOCKS and share_of_flock is None
+    relative = _log_jackknife(ratio, with_interval)
     return Agreement(
         observed_s,
         person_s,
@@ -101,37 +107,39 @@ def measure_agreement(timeline: Timeline, share_of_flock: float | None = None) -
         float(timeline.durations_s @ np.minimum(timeline.person, timeline.model)) if scale == 1 else math.nan,
         len(timeline.person_bouts),
         scale * len(timeline.model_bouts),
-        Figure() if share_of_flock else _kappa(kappa, sound),
-        Figure() if share_of_flock else _kappa(kappa_any, erring_any >= FEWEST_BLOCKS),
-        _jackknife(observed_s * (scale * model_rate - person_rate), sound),
-        Figure(*(100 * (value - 1) for value in relative)),
+        Estimate() if share_of_flock else _estimate_kappa(kappa, with_interval),
+        Estimate() if share_of_flock else _estimate_kappa(kappa_any, differing_blocks_any >= MIN_BLOCKS),
+        _jackknife(observed_s * (scale * model_rate - person_rate), with_interval),
+        Estimate(*(100 * (value - 1) for value in relative)),
     )
 
 
 def _count_blocks(timeline: Timeline) -> int:
-    """Neighbouring moments are alike, so a block is several times the bout that most time is spent in."""
+    """Neighbouring moments are alike, so a block is several times the time-weighted mean bout."""
     bouts = np.concatenate([timeline.person_bouts, timeline.model_bouts])
     typical_s = bouts @ bouts / bouts.sum() if len(bouts) else 0.0
-    block_s = max(_SHORTEST_BLOCK_S, _BOUTS_A_BLOCK * typical_s)
-    return int(np.clip(timeline.durations_s.sum() // block_s, 1, _MOST_BLOCKS))
+    block_s = max(_MIN_BLOCK_S, _BOUTS_PER_BLOCK * typical_s)
+    return int(np.clip(timeline.durations_s.sum() // block_s, 1, _MAX_BLOCKS))
 
 
-def _tallies(timeline: Timeline, blocks: int) -> np.ndarray:
+def _tally_time(timeline: Timeline, blocks: int) -> np.ndarray:
     """By block and k from 0: the time with k birds or more for the person, the model, and just one."""
     ends = np.cumsum(timeline.durations_s)
     borders = np.linspace(0, ends[-1], blocks + 1)
     cuts = np.union1d(ends, borders)
     stretch = np.searchsorted(ends, cuts[:-1], side="right")
     block = np.searchsorted(borders, cuts[:-1], side="right") - 1
-    person, model = timeline.person[stretch], timeline.model[stretch]
+    person = timeline.person[stretch]
+    model = timeline.model[stretch]
     exactly = np.zeros((blocks, 3, max(person.max(), model.max(), 1) + 1))
-    larger, smaller = np.maximum(person, model), np.minimum(person, model)
+    larger = np.maximum(person, model)
+    smaller = np.minimum(person, model)
     for side, count, sign in (0, person, 1), (1, model, 1), (2, larger, 1), (2, smaller, -1):
         np.add.at(exactly[:, side], (block, count), sign * np.diff(cuts))
     return exactly[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
 
-def _figures(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _kappas_and_means(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Both kappas and both mean counts. Linear weights sum the yes-or-no tables of "k birds or more"."""
     with np.errstate(divide="ignore", invalid="ignore"):
         person, model, differing = (tallies[:, side, 1:] / tallies[:, 0, :1] for side in range(3))
@@ -143,21 +151,25 @@ def _figures(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
     return kappa, kappa_any, person.sum(axis=1), model.sum(axis=1)
 
 
-def _jackknife(values: np.ndarray, sound: bool) -> Figure:
-    value, others = float(values[0]), values[1:]
-    if not sound or not np.isfinite(values).all():
-        return Figure(value)
-    reach = float(special.stdtrit(len(others) - 1, 0.975) * others.std() * math.sqrt(len(others) - 1))
-    return Figure(value, value - reach, value + reach)
+def _jackknife(values: np.ndarray, with_interval: bool) -> Estimate:
+    """The first value is that of all the data. Each of the others leaves one block out."""
+    value = float(values[0])
+    others = values[1:]
+    if not with_interval or not np.isfinite(values).all():
+        return Estimate(value)
+    margin = float(special.stdtrit(len(others) - 1, 0.975) * others.std() * math.sqrt(len(others) - 1))
+    return Estimate(value, value - margin, value + margin)
 
 
-def _by_logarithm(values: np.ndarray, sound: bool) -> Figure:
-    """For what cannot be negative, and is skewed."""
-    if not sound or not (values > 0).all():
-        return Figure(float(values[0]))
-    return Figure(*map(math.exp, _jackknife(np.log(values), sound)))
+def _log_jackknife(values: np.ndarray, with_interval: bool) -> Estimate:
+    """The jackknife on a log scale, for a value that is positive and skewed."""
+    if not with_interval or not (values > 0).all():
+        return Estimate(float(values[0]))
+    return Estimate(*map(math.exp, _jackknife(np.log(values), with_interval)))
 
 
-def _kappa(values: np.ndarray, sound: bool) -> Figure:
-    shortfall = _by_logarithm(1 - values, sound)
-    return Figure(1 - shortfall.value, float(np.maximum(1 - shortfall.high, -1)), 1 - shortfall.low)
+def _estimate_kappa(values: np.ndarray, with_interval: bool) -> Estimate:
+    disagreement = _log_jackknife(1 - values, with_interval)
+    return Estimate(
+        1 - disagreement.value, float(np.maximum(1 - disagreement.high, -1)), 1 - disagreement.low
+    )

@@ -1,4 +1,4 @@
-"""Which of a person's observations and behaviours belong to which of an analysis's."""
+"""Pairs a person's observations and behaviours with an analysis's recordings and behaviours."""
 
 import math
 import re
@@ -7,14 +7,16 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mmhen.behaviour.saved import SavedRecording
-from mmhen.errors import InputError
-from mmhen.io.boris.project import Observation
+from mmhen.errors import Code, InputError, Problem, option_name
+from mmhen.io.boris.events import Observation
 from mmhen.io.names import fold_case
 from mmhen.structures.classes import class_key
 
+STATE_EVENT = "a state event of the BORIS file"
 
-class Piece(NamedTuple):
-    """A stretch of the player's time, and what to add to it for the recording's."""
+
+class Segment(NamedTuple):
+    """A stretch of time in BORIS's player, and the shift from there to the recording's time."""
 
     start_s: float
     end_s: float
@@ -22,63 +24,69 @@ class Piece(NamedTuple):
 
 
 class Pair(NamedTuple):
+    """An observation, and a recording that shows the same footage."""
+
     observation: Observation
     recording: SavedRecording
-    pieces: list[Piece]
+    segments: list[Segment]
     by_video: bool
-    """Otherwise the two are taken to start together."""
+    """Whether they share a video. Otherwise the two are taken to start together."""
 
 
-def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(f'"{name}"' for name in names[:most]) + more or "none"
+def quote_names(names: Sequence[str], limit: int = 12) -> str:
+    """A list for a message."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(f'"{name}"' for name in names[:limit]) + more or "none"
 
 
-def named(wanted: str, names: Sequence[str], what: str) -> str:
-    fitting = (
-        [wanted] if wanted in names else [name for name in names if class_key(name) == class_key(wanted)]
-    )
-    if len(fitting) != 1:
-        raise InputError(f'"{wanted}" is not {what}. Choose from {listed(names, 40)}.')
-    return fitting[0]
+def find_name(wanted: str, names: Sequence[str], kind: str, option: str) -> str:
+    """The name that the user means, apart from case and spaces. `kind` and `option` are for the error."""
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if class_key(name) == class_key(wanted)]
+    if len(matches) != 1:
+        cause = f'"{wanted}" is not {kind}. Choose from {quote_names(names, 40)}.'
+        raise InputError(cause, code="unknown_name", option=option)
+    return matches[0]
+
+
+def observation_problem(
+    observation: Observation, cause: str, code: Code, option: str | None = None
+) -> Problem:
+    return Problem(cause, code=code, where=f'Observation "{observation.name}"', option=option)
 
 
 def pair_behaviours(
-    theirs: Sequence[str], ours: Sequence[str], given: Mapping[str, str], nameless: bool = False
+    codes: Sequence[str], behaviours: Sequence[str], given: Mapping[str, str], nameless: bool = False
 ) -> dict[str, list[str]]:
-    """For each of our behaviours that the person scored, their codes for it.
+    """For each of the analysis's `behaviours` that the person scored, the person's `codes` for it.
 
-    Ours are `nameless` where a file of detections has only numbers for them, and the user gave no names.
+    `given` has the user's own pairs, by code. The behaviours are `nameless` if a file of detections has only
+    numbers for them, and the user gave no names.
     """
-    chosen = {
-        named(code, theirs, "a state event of the BORIS file"): named(
-            name, ours, "a behaviour of the analysis"
-        )
-        for code, name in given.items()
-    }
-    pairs = {name: [code for code in chosen if chosen[code] == name] for name in ours}
-    free = [code for code in theirs if code not in chosen]
-    for name in ours:
+    chosen = {}
+    for code, name in given.items():
+        known_code = find_name(code, codes, STATE_EVENT, "behaviours")
+        chosen[known_code] = find_name(name, behaviours, "a behaviour of the analysis", "behaviours")
+    pairs = {name: [code for code in chosen if chosen[code] == name] for name in behaviours}
+    free = [code for code in codes if code not in chosen]
+    keys = set(map(class_key, behaviours))
+    for name in behaviours:
         same = [code for code in free if class_key(code) == class_key(name)]
-        akin = [
-            code
-            for code in free
-            if _stem(code) == _stem(name) and class_key(code) not in map(class_key, ours)
-        ]
-        pairs[name] = pairs[name] or same or akin
-    if (
-        len(ours) == len(free) == 1
-        and not chosen
-        and (nameless or class_key(ours[0]).startswith(class_key(free[0])))
-    ):
-        pairs[ours[0]] = free
+        similar = [code for code in free if _stem(code) == _stem(name) and class_key(code) not in keys]
+        pairs[name] = pairs[name] or same or similar
+    one_each = len(behaviours) == len(free) == 1 and not chosen
+    if one_each and (nameless or class_key(behaviours[0]).startswith(class_key(free[0]))):
+        pairs[behaviours[0]] = free
     if not any(pairs.values()):
-        example = f' Say which is which, like: --behaviour "{theirs[0]}={ours[0]}"' if theirs and ours else ""
-        raise InputError(
-            f"No behaviour of the analysis ({listed(ours)}) is a state event of the BORIS file "
-            f"({listed(theirs)}). Point events have no duration, and are not compared.{example}"
+        cause = (
+            f"no behaviour of the analysis ({quote_names(behaviours)}) is {STATE_EVENT} "
+            f"({quote_names(codes)}). Point events have no duration, and are not compared."
         )
-    return {name: codes for name, codes in pairs.items() if codes}
+        if codes and behaviours:
+            cause += f" Say which is which, like: {option_name('behaviours', {codes[0]: behaviours[0]})}"
+        raise InputError(cause, code="mismatch", option="behaviours")
+    return {name: paired for name, paired in pairs.items() if paired}
 
 
 def _stem(name: str) -> str:
@@ -90,89 +98,115 @@ def pair_observations(
     observations: Sequence[Observation],
     recordings: Sequence[SavedRecording],
     given: Mapping[str, str | None],
-    aligned: bool = False,
+    has_offset: bool = False,
 ) -> list[Pair]:
-    """By the names of the videos, or else of the observation. `aligned` says that the user gave an offset."""
-    by_name = {recording.name: recording for recording in recordings}
-    wanted = {
-        named(name, [own.name for own in observations], "an observation of the BORIS file"): (
-            by_name[named(recording, list(by_name), "a recording of the analysis")] if recording else None
-        )
-        for name, recording in given.items()
-    }
-    candidates = [own for own in observations if own.name in wanted or not wanted]
+    """Pair them by the names of the videos, or else by the name of the observation.
+
+    `given` has the observations that the user chose, each with its recording or None.
+    """
+    chosen = _resolve_names(given, observations, recordings)
+    candidates = [observation for observation in observations if observation.name in chosen or not chosen]
     pairs = []
     for observation in candidates:
-        recording = wanted.get(observation.name)
-        found = _by_video(observation, [recording] if recording else recordings, aligned or bool(recording))
-        namesakes = [own for own in recordings if class_key(own.name) == class_key(observation.name)]
-        if not recording and len(namesakes) == 1:
-            recording = namesakes[0]
-        if not recording and len(recordings) == 1 and (wanted or len(candidates) == 1):
+        recording = chosen.get(observation.name)
+        check_lengths = not (has_offset or recording)
+        found = _pair_by_video(observation, [recording] if recording else recordings, check_lengths)
+        same_name = [other for other in recordings if class_key(other.name) == class_key(observation.name)]
+        if not recording and len(same_name) == 1:
+            recording = same_name[0]
+        if not recording and len(recordings) == 1 and (chosen or len(candidates) == 1):
             # Two videos with different names may well be different footage.
-            filmed = any(clip.is_video for clip in recordings[0].clips)
-            recording = recordings[0] if aligned or not (filmed and observation.media) else None
+            has_video = any(clip.is_video for clip in recordings[0].clips)
+            recording = recordings[0] if has_offset or not (has_video and observation.media) else None
         if not found and recording:
-            found = [Pair(observation, recording, [Piece(-math.inf, math.inf, 0.0)], by_video=False)]
-        if not found and wanted:
-            raise _unmatched([observation], recordings)
+            found = [Pair(observation, recording, [Segment(-math.inf, math.inf, 0.0)], by_video=False)]
+        if not found and chosen:
+            raise _no_match_error([observation], recordings)
         pairs += found
     if not pairs:
-        raise _unmatched(candidates, recordings)
+        raise _no_match_error(candidates, recordings)
     return pairs
 
 
-def _unmatched(observations: Sequence[Observation], recordings: Sequence[SavedRecording]) -> InputError:
+def _resolve_names(
+    given: Mapping[str, str | None], observations: Sequence[Observation], recordings: Sequence[SavedRecording]
+) -> dict[str, SavedRecording | None]:
+    names = [observation.name for observation in observations]
+    by_name = {recording.name: recording for recording in recordings}
+    chosen: dict[str, SavedRecording | None] = {}
+    for observation, recording in given.items():
+        name = find_name(observation, names, "an observation of the BORIS file", "observations")
+        chosen[name] = None
+        if recording:
+            chosen[name] = by_name[
+                find_name(recording, list(by_name), "a recording of the analysis", "observations")
+            ]
+    return chosen
+
+
+def _no_match_error(observations: Sequence[Observation], recordings: Sequence[SavedRecording]) -> InputError:
     if not observations:
-        return InputError("The BORIS file has no observations. Save the project in BORIS, and try again.")
-    theirs = sorted({_parts(video.path)[-1] for own in observations for video in own.media})
-    ours = [_parts(clip.path)[-1] for own in recordings for clip in own.clips]
-    return InputError(
-        f"No observation ({listed([own.name for own in observations])}) is of a file that was analysed. "
-        f"Their videos are {listed(theirs)}; the analysis has {listed(ours)}. If one shows the same footage, "
-        f'say so, like: --observation "{observations[0].name}={recordings[0].name}"'
+        cause = "has no observations. Save the project in BORIS, and try again."
+        return InputError(cause, code="empty", option="boris_file")
+    names = [observation.name for observation in observations]
+    scored = sorted(
+        {_path_parts(video.path)[-1] for observation in observations for video in observation.media}
     )
+    analysed = [_path_parts(clip.path)[-1] for recording in recordings for clip in recording.clips]
+    cause = (
+        f"no observation ({quote_names(names)}) is of a file that was analysed. Their videos are "
+        f"{quote_names(scored)}; the analysis has {quote_names(analysed)}. If one shows the same footage, "
+        f"say so, like: {option_name('observations', {names[0]: recordings[0].name})}"
+    )
+    return InputError(cause, code="mismatch", option="observations")
 
 
-def _parts(path: str) -> list[str]:
+def _path_parts(path: str) -> list[str]:
     return fold_case(path).replace("\\", "/").split("/")
 
 
-def _likeness(one: str, other: str) -> int:
+def _count_shared_parts(one: str, other: str) -> int:
     """How many parts two paths share at their end. The suffix may differ, as after a conversion."""
     first, second = (
-        [PurePosixPath(parts[-1]).stem, *parts[-2::-1]] for parts in (_parts(one), _parts(other))
+        [PurePosixPath(parts[-1]).stem, *parts[-2::-1]] for parts in (_path_parts(one), _path_parts(other))
     )
-    shared = [mine == yours for mine, yours in zip(first, second, strict=False)]
+    shared = [part == other_part for part, other_part in zip(first, second, strict=False)]
     return [*shared, False].index(False)
 
 
-def _by_video(observation: Observation, recordings: Sequence[SavedRecording], vouched: bool) -> list[Pair]:
+def _pair_by_video(
+    observation: Observation, recordings: Sequence[SavedRecording], check_lengths: bool
+) -> list[Pair]:
     found: dict[str, Pair] = {}
     clips = [(recording, clip) for recording in recordings for clip in recording.clips]
     for video in observation.media:
-        likeness = [_likeness(video.path, clip.path) for _, clip in clips]
-        most = max([1, *likeness])
-        best = [place for place, shared in zip(clips, likeness, strict=True) if shared == most]
+        counts = [_count_shared_parts(video.path, clip.path) for _, clip in clips]
+        highest = max([1, *counts])
+        best = [match for match, count in zip(clips, counts, strict=True) if count == highest]
+        if not best:
+            continue
+        recording, clip = best[0]
         if len(best) > 1:
-            raise InputError(
-                f'Observation "{observation.name}": its video {video.path} may be any of '
-                f"{listed([clip.path for _, clip in best])}. Say which recording it shows, like: "
-                f'--observation "{observation.name}={best[0][0].name}"'
+            example = option_name("observations", {observation.name: recording.name})
+            cause = (
+                f"its video {video.path} may be any of {quote_names([other.path for _, other in best])}. Say "
+                f"which recording it shows, like: {example}"
             )
-        if best and len(observation.media) > 1 and math.isnan(video.start_s + video.length_s):
-            raise InputError(
-                f'Observation "{observation.name}": has several videos, and this file lacks their lengths. '
+            raise InputError(observation_problem(observation, cause, "ambiguous", "observations"))
+        if len(observation.media) > 1 and math.isnan(video.start_s + video.length_s):
+            cause = (
+                "has several videos, and this file lacks their lengths. "
                 "Give the .boris project, or export the events with BORIS 8 or later."
             )
-        for recording, clip in best:
-            if not vouched and abs(video.length_s - clip.length_s) > 2 + 0.02 * clip.length_s:
-                raise InputError(
-                    f'Observation "{observation.name}": its video {video.path} lasts '
-                    f"{video.length_s:.0f} s, and the analysed one {clip.length_s:.0f} s. If it was cut from "
-                    "that one, say where with --offset SECONDS, which may be 0."
-                )
-            end_s = math.inf if math.isnan(video.length_s) else video.start_s + video.length_s
-            pair = found.setdefault(recording.name, Pair(observation, recording, [], by_video=True))
-            pair.pieces.append(Piece(video.start_s, end_s, clip.offset_s - video.start_s))
+            raise InputError(observation_problem(observation, cause, "unsupported"))
+        if check_lengths and abs(video.length_s - clip.length_s) > 2 + 0.02 * clip.length_s:
+            cause = (
+                f"its video {video.path} lasts {video.length_s:.0f} s, and the analysed one "
+                f"{clip.length_s:.0f} s. If it was cut from that one, say at which second with "
+                f"{option_name('offset_s')}, which may be 0."
+            )
+            raise InputError(observation_problem(observation, cause, "mismatch", "offset_s"))
+        end_s = math.inf if math.isnan(video.length_s) else video.start_s + video.length_s
+        pair = found.setdefault(recording.name, Pair(observation, recording, [], by_video=True))
+        pair.segments.append(Segment(video.start_s, end_s, clip.offset_s - video.start_s))
     return list(found.values())

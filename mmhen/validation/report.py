@@ -1,31 +1,37 @@
-"""The tables, the timeline and the page of `mmhen agree`."""
+"""The tables and the page of `mmhen agree`."""
 
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
+from mmhen.errors import option_name
 from mmhen.io.tables import write_csv
 from mmhen.report.html import write_report
-from mmhen.report.style import colour, for_print, legend_below, saved_figure
-from mmhen.report.tables import Picture, Section, Table
-from mmhen.structures.spans import intersect_spans
-from mmhen.validation.agreement import FEWEST_BLOCKS, Agreement, Figure, Timeline
+from mmhen.report.tables import Section, Table
+from mmhen.validation.agreement import MIN_BLOCKS, Agreement, Estimate
+from mmhen.validation.plot import plot_timelines
 from mmhen.validation.scope import Overlay, Scope
 
 POOLED = "all"
-_PANELS, _MOST_PANELS = 6, 24
-_MOST_STEPS = 700
-_PERSON, _UNOBSERVED = "#9ecae1", "#dddddd"
+_PANELS_PER_FIGURE = 6
+_MAX_PANELS = 24
+_HEADER = (
+    "Observation",
+    "Behaviour",
+    "Observed (s)",
+    "Person (s)",
+    "Model (s)",
+    "Bias (s)",
+    "Bias (%)",
+    "Kappa",
+    "Kappa, any bird",
+    "Person's bouts",
+    "Model's bouts",
+)
 
 
 class AgreementRow(NamedTuple):
@@ -37,6 +43,8 @@ class AgreementRow(NamedTuple):
 
 @dataclass(frozen=True)
 class AgreementReport:
+    """What `agree` found."""
+
     folder: Path
     source: str
     """The BORIS file's name."""
@@ -49,40 +57,32 @@ class AgreementReport:
     """Those of the analysis."""
 
     def table(self) -> Table:
-        header = [
-            "Observation",
-            "Behaviour",
-            "Observed (s)",
-            "Person (s)",
-            "Model (s)",
-            "Bias (s)",
-            "Bias (%)",
-        ]
-        header += ["Kappa", "Kappa, any bird", "Person's bouts", "Model's bouts"]
         rows = [
             [
                 self._title(overlay),
                 overlay.behaviour,
-                *(f"{seconds:.1f}" for seconds in (own.observed_s, own.person_s, own.model_s)),
-                *(_cell(bias, "+z.1f") for bias in (own.bias_s, own.bias_percent)),
-                *(_cell(kappa, "z.2f") for kappa in (own.kappa, own.kappa_any)),
-                *(f"{round(bouts, 1):g}" for bouts in (own.person_bouts, own.model_bouts)),
+                *(
+                    f"{seconds:.1f}"
+                    for seconds in (agreement.observed_s, agreement.person_s, agreement.model_s)
+                ),
+                *(_format_estimate(bias, "+z.1f") for bias in (agreement.bias_s, agreement.bias_percent)),
+                *(_format_estimate(kappa, "z.2f") for kappa in (agreement.kappa, agreement.kappa_any)),
+                *(f"{round(bouts, 1):g}" for bouts in (agreement.person_bouts, agreement.model_bouts)),
             ]
-            for overlay, own, _ in self.rows
+            for overlay, agreement, _ in self.rows
         ]
         notes = ["Times are summed over the birds. Bias is the model's time less the person's."]
         if any("\n" in cell for row in rows for cell in row[5:]):
             notes.append("Under a figure is its 95% interval.")
-        if any(math.isnan(own.bias_s.low) and not overlay.share_of_flock for overlay, own, _ in self.rows):
+        unscaled = [row.agreement for row in self.rows if not row.overlay.share_of_flock]
+        if any(math.isnan(agreement.bias_s.low) for agreement in unscaled):
             notes.append(
-                f"A figure has no interval unless the two differ in at least {FEWEST_BLOCKS} stretches, each "
+                f"A figure has no interval unless the two differ in at least {MIN_BLOCKS} stretches, each "
                 "90 s and several bouts long. Score more footage to get one."
             )
-        if any(
-            math.isnan(own.kappa_any.value) and not overlay.share_of_flock for overlay, own, _ in self.rows
-        ):
+        if any(math.isnan(agreement.kappa_any.value) for agreement in unscaled):
             notes.append("Kappa is n/a where both say the same all the time, since chance would agree too.")
-        return Table(f"The analysis against {self.source}", header, rows, notes, text_columns=2)
+        return Table(f"The analysis against {self.source}", list(_HEADER), rows, notes, text_columns=2)
 
     def compared(self) -> list[str]:
         """What the figures mean here, in plain words."""
@@ -106,9 +106,12 @@ class AgreementReport:
             return (
                 "The person followed focal birds, so the model's time and bouts are the flock's, scaled to "
                 "as many birds. The bias includes how those birds differ from the rest, and there is no "
-                "kappa. To compare like with like, name their tracks with --track."
+                "kappa. To compare like with like, name their tracks with "
+                f"{option_name('tracks')}."
             )
-        remedy = "" if self.scope.scored else " If that is not how it was scored, give --scored."
+        remedy = (
+            "" if self.scope.scored else f" If that is not how it was scored, give {option_name('scored')}."
+        )
         if overlay.scored == "any":
             return (
                 "The person is taken to have scored whether any bird shows the behaviour, so the model's "
@@ -127,13 +130,14 @@ class AgreementReport:
 
     def write(self, folder: Path) -> None:
         overlays = [row.overlay for row in self.rows if not row.pooled]
-        write_csv(folder / "agreement.csv", [pd.DataFrame(map(_tidy_row, self.rows))])
-        write_csv(folder / "timeline.csv", map(_tidy_timeline, overlays))
-        shown = overlays[:_MOST_PANELS]
-        pictures = [
-            self._plot(shown[first : first + _PANELS], folder / "figures" / f"timeline_{number}")
-            for number, first in enumerate(range(0, len(shown), _PANELS), 1)
-        ]
+        write_csv(folder / "agreement.csv", [pd.DataFrame(map(_csv_row, self.rows))])
+        write_csv(folder / "timeline.csv", map(_timeline_table, overlays))
+        shown = overlays[:_MAX_PANELS]
+        pictures = []
+        for number, first in enumerate(range(0, len(shown), _PANELS_PER_FIGURE), 1):
+            panels = shown[first : first + _PANELS_PER_FIGURE]
+            stem = folder / "figures" / f"timeline_{number}"
+            pictures.append(plot_timelines(panels, list(map(self._title, panels)), stem))
         more = (
             [f"These are the first {len(shown)}; timeline.csv has all."] if len(overlays) > len(shown) else []
         )
@@ -143,25 +147,6 @@ class AgreementReport:
             Section("Method", text=[_METHOD.format_map(self.settings)]),
         ]
         write_report(folder / "report.html", "Agreement with a person's scoring", sections)
-
-    def _plot(self, overlays: Sequence[Overlay], stem: Path) -> Picture:
-        with saved_figure(*for_print(stem), height=0.4 + 1.4 * len(overlays)) as figure:
-            averaged = gaps = False
-            for axes, overlay in zip(
-                figure.subplots(len(overlays), squeeze=False)[:, 0], overlays, strict=True
-            ):
-                title = textwrap.shorten(self._title(overlay), 70, placeholder="…")
-                axes.set_title(f"{title}: {overlay.behaviour}", loc="left")
-                axes.set_ylabel("Any bird" if overlay.scored == "any" else "Birds at once")
-                averaged |= len(overlay.timeline.spans) > _MOST_STEPS
-                gaps |= _draw(axes, overlay.timeline)
-            keys = {"Person": Patch(color=_PERSON), "Model": Line2D([], [], color=colour(1))}
-            keys |= {"Not observed by both": Patch(color=_UNOBSERVED)} if gaps else {}
-            legend_below(figure, list(keys.values()), list(keys))
-        caption = "The two scorings on the recording's clock."
-        caption += f" A long one is averaged over {_MOST_STEPS // 2} equal steps." * averaged
-        caption += " The model's line is the whole flock's." * any(own.share_of_flock for own in overlays)
-        return Picture(stem.with_suffix(".png"), caption)
 
 
 _METHOD = (
@@ -174,57 +159,32 @@ _METHOD = (
 )
 
 
-def _cell(figure: Figure, form: str) -> str:
-    if math.isnan(figure.value):
+def _format_estimate(estimate: Estimate, spec: str) -> str:
+    if math.isnan(estimate.value):
         return "n/a"
-    interval = "" if math.isnan(figure.low) else f"\n{figure.low:{form}} to {figure.high:{form}}"
-    return f"{figure.value:{form}}{interval}"
+    interval = "" if math.isnan(estimate.low) else f"\n{estimate.low:{spec}} to {estimate.high:{spec}}"
+    return f"{estimate.value:{spec}}{interval}"
 
 
-def _names(overlay: Overlay) -> dict[str, object]:
+def _id_columns(overlay: Overlay) -> dict[str, object]:
     return {name: getattr(overlay, name) for name in ("observation", "recording", "behaviour")}
 
 
-def _tidy_row(row: AgreementRow) -> dict[str, object]:
-    cells = _names(row.overlay) | {"pooled": row.pooled, "scored": row.overlay.scored}
+def _csv_row(row: AgreementRow) -> dict[str, object]:
+    cells = _id_columns(row.overlay) | {"pooled": row.pooled, "scored": row.overlay.scored}
     for name, value in vars(row.agreement).items():
-        if isinstance(value, Figure):
+        if isinstance(value, Estimate):
             cells |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
         else:
             cells[name] = value
     return cells
 
 
-def _tidy_timeline(overlay: Overlay) -> pd.DataFrame:
-    own = overlay.timeline
-    times = {"start_s": own.spans[:, 0], "end_s": own.spans[:, 1], "duration_s": own.durations_s}
-    return pd.DataFrame(_names(overlay) | times | {"person": own.person, "model": own.model})
-
-
-def _draw(axes: Axes, timeline: Timeline) -> bool:
-    """Returns whether there is unobserved time to explain."""
-    first, last = timeline.spans[0, 0], timeline.spans[-1, 1]
-    unit, length = ("h", 3600) if last - first > 10_800 else ("min", 60) if last - first > 300 else ("s", 1)
-    corners = timeline.spans.ravel()
-    long = len(timeline.spans) > _MOST_STEPS
-    edges = np.linspace(first, last, _MOST_STEPS // 2 + 1) if long else np.unique(corners)
-
-    def summed(values: np.ndarray | int) -> np.ndarray:
-        """The integral over each step between `edges`."""
-        amounts = timeline.durations_s * values
-        running = np.column_stack([amounts.cumsum() - amounts, amounts.cumsum()]).ravel()
-        return np.diff(np.interp(edges, corners, running))
-
-    observed = summed(1)
-    observed[observed < 1e-7] = np.nan
-    axes.stairs(summed(timeline.person) / observed, edges / length, fill=True, color=_PERSON)
-    axes.stairs(
-        summed(timeline.model) / observed, edges / length, baseline=None, color=colour(1), linewidth=0.8
-    )
-    gaps = intersect_spans([first, last], without=timeline.spans) / length
-    for start, end in gaps:
-        axes.axvspan(start, end, color=_UNOBSERVED, linewidth=0)
-    top = max(axes.get_ylim()[1], 1.1)
-    axes.set(xlim=(first / length, last / length), ylim=(-0.03 * top, top), xlabel=f"Time ({unit})")
-    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    return bool(len(gaps))
+def _timeline_table(overlay: Overlay) -> pd.DataFrame:
+    timeline = overlay.timeline
+    times = {
+        "start_s": timeline.spans[:, 0],
+        "end_s": timeline.spans[:, 1],
+        "duration_s": timeline.durations_s,
+    }
+    return pd.DataFrame(_id_columns(overlay) | times | {"person": timeline.person, "model": timeline.model})

@@ -1,32 +1,30 @@
-"""Lays a person's observation over a recording: the time that both observed, and the birds scored."""
+"""Aligns a person's observation with a recording: the time that both observed, and the birds scored."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
-from mmhen.errors import InputError
-from mmhen.io.boris.project import Event
+from mmhen.errors import InputError, option_name
+from mmhen.io.boris.events import Event, Observation
 from mmhen.structures.spans import as_spans, intersect_spans
 from mmhen.validation.agreement import Timeline
-from mmhen.validation.pairs import Pair
-
-Scored = Literal["every", "any", "focal"]
-Span = Literal["video", "events"]
+from mmhen.validation.options import Scored, Span
+from mmhen.validation.pairs import Pair, observation_problem
 
 _LONG_SILENCE_S = 300.0
-_SEAM_S = 1.5
+"""Time that lies further than this from the first and last event may not have been scored."""
+_MIN_PAUSE_S = 1.5
 """A file's name gives its start only to the second, so a smaller step between two files is no pause."""
-_SUSPECT_RATIO = 2.0
+_MAX_TIME_RATIO = 2.0
 """With this much more time than the person, the model may be counting birds or hours that they left out."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What the user said. None is for us to work out, or to ask."""
+    """Which birds and which time the person scored, as the user gave it. None is inferred from the events."""
 
     scored: Scored | None = None
     tracks: Sequence[str] = ()
@@ -51,10 +49,10 @@ class Overlay:
 
 
 def merge_focal(pairs: Sequence[Pair]) -> list[Pair]:
-    """People often score one video several times over, in an observation for each bird."""
+    """Join the observations of one video that each follow different birds."""
     groups = defaultdict(list)
     for pair in pairs:
-        groups[pair.recording.name, tuple(pair.pieces), pair.observation.scored].append(pair)
+        groups[pair.recording.name, tuple(pair.segments), pair.observation.scored].append(pair)
     merged = []
     for group in groups.values():
         subjects = [name for pair in group for name in {event.subject for event in pair.observation.events}]
@@ -69,15 +67,18 @@ def merge_focal(pairs: Sequence[Pair]) -> list[Pair]:
     return merged
 
 
-def lay_over(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) -> list[Overlay]:
+def make_overlays(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) -> list[Overlay]:
     """An overlay for each of our behaviours in `codes`, or none if the two share no time."""
-    observation, recording = pair.observation, pair.recording
-    compared = {code for own in codes.values() for code in own}
-    states = [event for event in observation.events if event.behaviour in {*compared, *scope.unseen}]
-    _refuse_unpaired(observation.name, states)
-    unseen = _moved(pair, _spans(event for event in states if event.behaviour in scope.unseen), scope)
+    observation = pair.observation
+    recording = pair.recording
+    compared = {*scope.unseen, *(code for paired in codes.values() for code in paired)}
+    states = [event for event in observation.events if event.behaviour in compared]
+    _check_paired(observation, states)
+    unseen = _to_recording_time(
+        pair, _spans(event for event in states if event.behaviour in scope.unseen), scope
+    )
     observed = intersect_spans(
-        _moved(pair, _scored_time(pair, scope), scope), recording.observed, without=unseen
+        _to_recording_time(pair, _scored_time(pair, scope), scope), recording.observed, without=unseen
     )
     if np.diff(observed).sum() < 0.01:
         return []
@@ -86,30 +87,31 @@ def lay_over(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) -> li
     )
     sides = {
         behaviour: (
-            _moved(pair, _bouts(event for event in states if event.behaviour in own), scope),
+            _to_recording_time(pair, _bouts(event for event in states if event.behaviour in paired), scope),
             bouts.loc[bouts["behaviour"] == behaviour, ["start_s", "end_s"]].to_numpy(),
         )
-        for behaviour, own in codes.items()
+        for behaviour, paired in codes.items()
     }
     subjects = {event.subject for event in observation.events} - {""}
     timelines = {name: Timeline.of(*side, observed) for name, side in sides.items()}
     unnamed = not any(event.subject for event in states) and (states or not subjects)
-    single = unnamed and all(own.person.max() <= 1 for own in timelines.values())
+    single = unnamed and all(timeline.person.max() <= 1 for timeline in timelines.values())
     scored = scope.scored or ("any" if single and not scope.tracks and recording.birds != 1 else "every")
     if scored == "any":
         timelines = {
-            name: Timeline.of(intersect_spans(a), intersect_spans(b), observed)
-            for name, (a, b) in sides.items()
+            name: Timeline.of(intersect_spans(person), intersect_spans(model), observed)
+            for name, (person, model) in sides.items()
         }
-    whole = Timeline.joined(list(timelines.values()))
-    _ask_about_time(pair, scope, whole)
-    followed = max(1, len(subjects))
-    if not (scope.scored or scope.tracks) and followed < recording.birds:
-        _ask_about_birds(pair, whole, followed)
-    sampled = scored == "focal" and not scope.tracks and followed < recording.birds
-    share = followed / recording.birds if sampled else None
+    combined = Timeline.concatenate(list(timelines.values()))
+    _check_scored_time(pair, scope, combined)
+    subject_count = max(1, len(subjects))
+    if not (scope.scored or scope.tracks) and subject_count < recording.birds:
+        _check_scored_birds(pair, combined, subject_count)
+    sampled = scored == "focal" and not scope.tracks and subject_count < recording.birds
+    share = subject_count / recording.birds if sampled else None
     return [
-        Overlay(observation.name, recording.name, name, scored, own, share) for name, own in timelines.items()
+        Overlay(observation.name, recording.name, name, scored, timeline, share)
+        for name, timeline in timelines.items()
     ]
 
 
@@ -122,74 +124,86 @@ def _bouts(events: Iterable[Event]) -> np.ndarray:
     by_subject = defaultdict(list)
     for event in events:
         by_subject[event.subject].append(event)
-    parts = [intersect_spans(_spans(own)) if subject else _spans(own) for subject, own in by_subject.items()]
+    parts = [
+        intersect_spans(_spans(group)) if subject else _spans(group) for subject, group in by_subject.items()
+    ]
     return np.concatenate([as_spans(()), *parts])
 
 
-def _moved(pair: Pair, spans: np.ndarray, scope: Scope) -> np.ndarray:
+def _to_recording_time(pair: Pair, spans: np.ndarray, scope: Scope) -> np.ndarray:
     """From the player's clock to the recording's. A span is split where the recorder paused."""
-    pieces = np.array(pair.pieces)
-    pauses = (pieces[1:, 0] - pieces[:-1, 1] > 1e-6) | (np.abs(np.diff(pieces[:, 2])) > _SEAM_S)
+    segments = np.array(pair.segments)
+    pauses = (segments[1:, 0] - segments[:-1, 1] > 1e-6) | (np.abs(np.diff(segments[:, 2])) > _MIN_PAUSE_S)
     parts = []
-    for starts, ends, shifts in (run.T for run in np.split(pieces, np.flatnonzero(pauses) + 1)):
+    for starts, ends, shifts in (run.T for run in np.split(segments, np.flatnonzero(pauses) + 1)):
         inside = spans.clip(starts[0], ends[-1])
         parts.append(inside + shifts[np.searchsorted(starts, inside, side="right") - 1] + scope.offset_s)
     moved = np.concatenate(parts)
     return moved[moved[:, 1] > moved[:, 0]].round(6)
 
 
-def _marks(pair: Pair) -> np.ndarray:
+def _event_times(pair: Pair) -> np.ndarray:
     times = _spans(pair.observation.events).ravel()
     return np.sort(times[np.isfinite(times)])
 
 
 def _scored_time(pair: Pair, scope: Scope) -> np.ndarray:
     """On the player's clock. A live observation without a stated end stops at its last event, as in BORIS."""
-    (start, end), marks = pair.observation.scored, _marks(pair)
-    first, last = (marks[0], marks[-1]) if len(marks) else (start, start)
+    start, end = pair.observation.scored
+    times = _event_times(pair)
+    first, last = (times[0], times[-1]) if len(times) else (start, start)
     if scope.span == "events":
-        start, end = max(start, first), min(end, last)
+        start = max(start, first)
+        end = min(end, last)
     elif not (scope.span or pair.observation.media or scope.until_s is not None) and math.isinf(end):
         end = last
     until = math.inf if scope.until_s is None else scope.until_s
     return as_spans([max(start, scope.since_s or 0.0), min(end, until)])
 
 
-def _refuse_unpaired(name: str, events: Sequence[Event]) -> None:
-    problems = [
-        f'Observation "{name}": "{event.behaviour}" of {event.subject or "no focal subject"} at '
-        f"{event.start_s:.3f} s lacks its start or stop, or an earlier one does. Mend it in BORIS: "
-        "Observations, Fix unpaired events."
+def _check_paired(observation: Observation, events: Sequence[Event]) -> None:
+    """Refuse states that lack their start or their stop."""
+    causes = [
+        f'"{event.behaviour}" of {event.subject or "no focal subject"} at {event.start_s:.3f} s lacks its '
+        "start or stop, or an earlier one does. Correct it in BORIS: Observations, Fix unpaired events."
         for event in events
         if math.isnan(event.end_s)
     ]
-    if problems:
-        raise InputError(*problems)
+    if causes:
+        raise InputError(*(observation_problem(observation, cause, "malformed") for cause in causes))
 
 
-def _ask_about_time(pair: Pair, scope: Scope, whole: Timeline) -> None:
-    """Without an interval, BORIS doesn't record that a person scored ten minutes of an hour's video."""
-    (start, end), marks = pair.observation.scored, _marks(pair)
+def _check_scored_time(pair: Pair, scope: Scope, combined: Timeline) -> None:
+    """Refuse a scoring that seems to cover only a part of the video. BORIS does not always record that."""
+    start, end = pair.observation.scored
+    times = _event_times(pair)
     limited = start > 0 or end < sum(video.length_s for video in pair.observation.media) - 0.001
-    if scope.span or scope.since_s is not None or scope.until_s is not None or limited or not len(marks):
+    if scope.span or scope.since_s is not None or scope.until_s is not None or limited or not len(times):
         return
-    margin_s = max(_LONG_SILENCE_S, 3 * np.diff(marks).max(initial=0))
-    near = _moved(pair, as_spans([marks[0] - margin_s, marks[-1] + margin_s]), scope)
+    margin_s = max(_LONG_SILENCE_S, 3 * np.diff(times).max(initial=0))
+    near = _to_recording_time(pair, as_spans([times[0] - margin_s, times[-1] + margin_s]), scope)
     low, high = (near.min(), near.max()) if len(near) else (0.0, 0.0)
-    far_s = whole.durations_s - np.diff(whole.spans.clip(low, high)).ravel()
-    if far_s @ whole.model > 0.1 * (whole.durations_s @ whole.model):
-        raise InputError(
-            f'Observation "{pair.observation.name}": its events lie between {marks[0]:.0f} and '
-            f"{marks[-1]:.0f} s, but the model has many bouts long before or after. Give the part that was "
-            "scored with --from and --to, or pass --span events (first to last event) or --span video (all)."
+    far_s = combined.durations_s - np.diff(combined.spans.clip(low, high)).ravel()
+    if far_s @ combined.model > 0.1 * (combined.durations_s @ combined.model):
+        cause = (
+            f"its events lie between {times[0]:.0f} and {times[-1]:.0f} s, but the model has many bouts long "
+            f"before or after. Give the part that was scored with {option_name('since_s')} and "
+            f"{option_name('until_s')}, or pass {option_name('span', 'events')} (first to last event) or "
+            f"{option_name('span', 'video')} (all)."
         )
+        raise InputError(observation_problem(pair.observation, cause, "ambiguous", "span"))
 
 
-def _ask_about_birds(pair: Pair, whole: Timeline, followed: int) -> None:
-    person_s, model_s = whole.durations_s @ whole.person, whole.durations_s @ whole.model
-    if model_s > _SUSPECT_RATIO * person_s > 0:
-        raise InputError(
-            f'Observation "{pair.observation.name}": has {followed} subject{"s" * (followed > 1)}, and the '
-            f"model has {model_s / person_s:.1f} times its time. Say what was scored: --scored every (each "
-            "bout of every bird), --scored any (whether any bird did it) or --scored focal (some birds)."
+def _check_scored_birds(pair: Pair, combined: Timeline, subject_count: int) -> None:
+    """Refuse a scoring that seems to cover only some of the birds."""
+    person_s = combined.durations_s @ combined.person
+    model_s = combined.durations_s @ combined.model
+    if model_s > _MAX_TIME_RATIO * person_s > 0:
+        subjects = "1 subject" if subject_count == 1 else f"{subject_count} subjects"
+        cause = (
+            f"has {subjects}, and the model has {model_s / person_s:.1f} times its time. Say what was "
+            f"scored: {option_name('scored', 'every')} (each bout of every bird), "
+            f"{option_name('scored', 'any')} (whether any bird did it) or {option_name('scored', 'focal')} "
+            "(some birds)."
         )
+        raise InputError(observation_problem(pair.observation, cause, "ambiguous", "scored"))

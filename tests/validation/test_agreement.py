@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmhen.errors import InputError
 from mmhen.structures.spans import intersect_spans
 from mmhen.validation.agreement import Timeline, measure_agreement
 from mmhen.validation.pairs import pair_behaviours
@@ -84,7 +83,7 @@ def test_spellings_of_one_behaviour_are_paired(theirs, ours, pairs):
     assert pair_behaviours(theirs, ours, {}) == pairs
 
 
-def test_different_behaviours_are_not_paired_just_because_each_side_has_one():
-    with pytest.raises(InputError, match='--behaviour "feeding=preening"'):
+def test_different_behaviours_are_not_paired_just_because_each_side_has_one(refused):
+    with refused("mismatch", option="behaviours", naming={"feeding": "preening"}):
         pair_behaviours(["feeding"], ["preening"], {})
     assert pair_behaviours(["feeding"], ["class 0"], {}, nameless=True) == {"class 0": ["feeding"]}

@@ -1,0 +1,177 @@
+"""Compares an analysis with a person's observations, from pairing them to the rows of the report."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mmhen.behaviour.saved import SavedAnalysis
+from mmhen.errors import InputError, Problem, option_name
+from mmhen.io.boris.events import Observation
+from mmhen.structures.spans import intersect_spans
+from mmhen.validation.agreement import Timeline, measure_agreement
+from mmhen.validation.options import AgreeOptions
+from mmhen.validation.pairs import (
+    STATE_EVENT,
+    Pair,
+    find_name,
+    pair_behaviours,
+    pair_observations,
+    quote_names,
+)
+from mmhen.validation.report import POOLED, AgreementReport, AgreementRow
+from mmhen.validation.scope import Overlay, Scope, make_overlays, merge_focal
+
+
+def compare_with_person(
+    analysis: SavedAnalysis, observations: Sequence[Observation], options: AgreeOptions, folder: Path
+) -> AgreementReport:
+    """Measure the agreement for each observation and behaviour. Nothing is written to `folder`."""
+    has_offset = options.offset_s is not None
+    pairs = pair_observations(observations, analysis.recordings, options.observations or {}, has_offset)
+    pairs, notes = _select_usable(pairs, bool(options.observations), has_offset)
+    states = list(dict.fromkeys(code for observation in observations for code in observation.states))
+    scope = Scope(
+        scored=options.scored,
+        tracks=list(map(str, options.tracks)),
+        span=options.span,
+        since_s=options.since_s,
+        until_s=options.until_s,
+        offset_s=options.offset_s or 0.0,
+        unseen=[find_name(code, states, STATE_EVENT, "unseen") for code in options.unseen],
+    )
+    codes = pair_behaviours(
+        [code for code in states if code not in scope.unseen],
+        analysis.behaviours,
+        options.behaviours or {},
+        nameless=_has_only_class_numbers(analysis),
+    )
+    notes += _check_tracks(scope.tracks, pairs)
+    overlays, alignment_notes = _overlay_pairs(pairs, codes, scope, has_offset)
+    notes += alignment_notes
+
+    compared = {pair.observation.name for pair in pairs}
+    left_out = [observation.name for observation in observations if observation.name not in compared]
+    if left_out and not options.observations:
+        notes.append(f"Observations not compared: {quote_names(left_out)}.")
+    if unpaired := [name for name in analysis.behaviours if name not in codes]:
+        remedy = f"Pair them with {option_name('behaviours')}."
+        notes.append(f"Not found in the BORIS file: {quote_names(unpaired)}. {remedy}")
+    pooled, pooling_notes = _pool(overlays)
+    notes += pooling_notes
+    rows = [_measure(overlay) for overlay in overlays] + [
+        _measure(overlay, pooled=True) for overlay in pooled
+    ]
+    return AgreementReport(
+        folder, Path(options.boris_file).name, rows, codes, scope, notes, analysis.settings
+    )
+
+
+def _measure(overlay: Overlay, pooled: bool = False) -> AgreementRow:
+    return AgreementRow(overlay, measure_agreement(overlay.timeline, overlay.share_of_flock), pooled)
+
+
+def _has_only_class_numbers(analysis: SavedAnalysis) -> bool:
+    """Whether it was made from a MOT file, and the user gave no names for its classes."""
+    settings = analysis.settings
+    return bool(settings.get("fps")) and not (settings.get("classes") or settings.get("behaviours"))
+
+
+def _select_usable(pairs: Sequence[Pair], chosen: bool, has_offset: bool) -> tuple[list[Pair], list[str]]:
+    """The pairs that can be compared, and notes on the others.
+
+    An observation without events may never have been scored, so it counts only if the user has `chosen` it.
+    """
+    usable = []
+    notes = []
+    problems = []
+    for pair in pairs:
+        observation = pair.observation
+        subject = f'Observation "{observation.name}"'
+        if observation.unusable:
+            problem = Problem(f"{subject} {observation.unusable}, so it is left out.", code="unsupported")
+        elif observation.on_clock and not has_offset:
+            cause = (
+                f"{subject} is timed by the clock, so it is left out. Give {option_name('offset_s')}: minus "
+                "the recording's start on that clock, such as -21600 for 06:00."
+            )
+            problem = Problem(cause, code="missing_option", option="offset_s")
+        elif not (observation.events or chosen):
+            cause = f"{subject} has no events. If it was scored, name it with {option_name('observations')}."
+            problem = Problem(cause, code="empty")
+        else:
+            usable.append(pair)
+            if observation.caution:
+                notes.append(f"{subject} {observation.caution}.")
+            continue
+        problems.append(problem)
+        notes.append(problem.cause)
+    if not usable:
+        raise InputError(*problems)
+    return usable, list(dict.fromkeys(notes))
+
+
+def _check_tracks(tracks: Sequence[str], pairs: Sequence[Pair]) -> list[str]:
+    """Returns a note if some of the focal tracks have no bout."""
+    if tracks and len({pair.recording.name for pair in pairs}) > 1:
+        cause = f"each recording has its own track ids. Choose one with {option_name('observations')}."
+        raise InputError(cause, code="ambiguous", option="tracks")
+    unknown = sorted(set(tracks) - set(pairs[0].recording.bouts["track_id"]))
+    return [f"The analysis has no bout on the tracks {quote_names(unknown)}."] if unknown else []
+
+
+def _overlay_pairs(
+    pairs: Sequence[Pair], codes: Mapping[str, Sequence[str]], scope: Scope, has_offset: bool
+) -> tuple[list[Overlay], list[str]]:
+    """The overlays of all pairs, and notes on how their clocks were aligned."""
+    overlays = []
+    notes = []
+    problems: list[Problem] = []
+    for pair in merge_focal(pairs):
+        try:
+            found = make_overlays(pair, codes, scope)
+        except InputError as error:
+            problems += error.problems
+            continue
+        overlays += found
+        both = f'Observation "{pair.observation.name}" and the recording "{pair.recording.name}"'
+        if not found:
+            notes.append(f"{both} have no observed time in common.")
+        elif not pair.by_video and not has_offset:
+            notes.append(
+                f"{both} share no video, and are taken to start together. "
+                f"If not, give {option_name('offset_s')}."
+            )
+    if problems:
+        raise InputError(*problems)
+    if not overlays:
+        remedy = f"Check {option_name('offset_s')}, and the limits of time that you gave to both commands."
+        raise InputError(f"{notes[-1]} {remedy}", code="empty")
+    return overlays, notes
+
+
+def _pool(overlays: Sequence[Overlay]) -> tuple[list[Overlay], list[str]]:
+    """For each behaviour, an overlay of all observations together, or else a note on why there is none."""
+    pooled = []
+    for behaviour in dict.fromkeys(overlay.behaviour for overlay in overlays):
+        parts = [overlay for overlay in overlays if overlay.behaviour == behaviour]
+        if len(parts) < 2:
+            continue
+        timeline = Timeline.concatenate([part.timeline for part in parts])
+        if _distinct_time_s(parts) < 0.99 * timeline.durations_s.sum():
+            return [], ["Some observations cover the same footage, so there is no figure for all together."]
+        if len({(part.scored, part.share_of_flock) for part in parts}) > 1:
+            return [], [
+                "The observations score different sets of birds, so there is no figure for all together."
+            ]
+        pooled.append(Overlay(POOLED, "", behaviour, parts[0].scored, timeline, parts[0].share_of_flock))
+    return pooled, []
+
+
+def _distinct_time_s(overlays: Sequence[Overlay]) -> float:
+    """The observed time, where footage that several observations cover counts once."""
+    total_s = 0.0
+    for recording in dict.fromkeys(overlay.recording for overlay in overlays):
+        spans = [overlay.timeline.spans for overlay in overlays if overlay.recording == recording]
+        total_s += np.diff(intersect_spans(np.concatenate(spans))).sum()
+    return total_s
