@@ -1,4 +1,5 @@
 import os
+import runpy
 import subprocess
 import sys
 import time
@@ -24,6 +25,12 @@ def real_data():
     if not os.environ.get("MMHEN_TEST_DATA"):
         pytest.skip("MMHEN_TEST_DATA is not set")
     return Path(os.environ["MMHEN_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def cage():
+    """Draws, films and labels simple scenes."""
+    return runpy.run_path(str(Path(__file__).with_name("cage.py")))["Cage"]()
 
 
 class Outcome(NamedTuple):

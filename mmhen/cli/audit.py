@@ -1,39 +1,28 @@
-"""mmhen audit"""
+import sys
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
+from mmhen.cli.builder import command_for
 from mmhen.cli.console import print_table, say
-from mmhen.cli.label_options import stop_on_unreadable
+from mmhen.cli.label_flags import stop_on_unreadable
+from mmhen.prepare.audit.options import AuditOptions
 
 _SHOWN = 10
 
 
-def command(
-    dataset: Annotated[Path, typer.Argument(help="A COCO or YOLO data set with its splits, ours or not.")],
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="Where to show the pairs. By default a new folder in work_dirs/audit."
-        ),
-    ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace an earlier audit in --out.")
-    ] = False,
-) -> None:
-    """Find copies and near-duplicates across splits. Exits with 1 if there are any.
+@command_for(AuditOptions, {"dataset": "DATASET"})
+def command(options: AuditOptions) -> None:
+    """Find leaks between the splits of a data set. Exits with 1 if there are any.
 
-    Mirrored, shifted, resized, brightened and noisy copies count. A shared background does not.
+    A leak is a copy or a near-duplicate in another split. Mirrored, shifted, resized, brightened and noisy
+    copies count. A shared background does not.
 
     \b
     Example:
       mmhen audit data/hens
     """
-    from mmhen.workflows.audit import PAGE, SHEET, audit
+    from mmhen.prepare.audit.report import PAGE, SHEET
+    from mmhen.workflows.audit import audit
 
-    result = audit(dataset, out, overwrite=overwrite)
+    result = audit.run(options)
     leaking = result.leaking
     print_table(
         ("Split", "Images", "In a leak"), [(split, n, leaking[split]) for split, n in result.images.items()]
@@ -48,6 +37,7 @@ def command(
     if result.folder:
         say(f"Wrote {result.folder / PAGE}, which shows pairs side by side, and {SHEET} with all of them.")
     if result.leaks:
-        say(f"For a split without leaks, run: mmhen prepare {dataset} --out DATASET")
+        say(f"For a split without leaks, run: mmhen prepare {options.dataset} --out DATASET")
     stop_on_unreadable(result.unreadable)
-    raise typer.Exit(1 if result.leaks else 0)
+    if result.leaks:
+        sys.exit(1)

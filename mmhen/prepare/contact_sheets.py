@@ -1,7 +1,6 @@
-"""Labelled images to look over: a data set's contact sheet, and the pairs that leak between its splits."""
+"""Labelled images side by side, for a person to look over."""
 
 import math
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,15 +10,13 @@ from PIL import Image, ImageDraw, ImageFont
 from mmhen.imaging.draw import draw_instances
 from mmhen.io.image import write_image
 from mmhen.io.labels import load_pixels
-from mmhen.io.tables import write_rows
-from mmhen.prepare.audit.duplicates import Pair
-from mmhen.report.html import write_report
-from mmhen.report.tables import Picture, Section
 from mmhen.structures import SPLITS, LabelledImage, LabelSet
 
-PAIRS_SHOWN = 60
-_CELL, _COLUMNS, _GAP, _CAPTION = 480, 4, 8, 24
+_COLUMNS = 4
 _ROWS = {"train": 4, "val": 2, "test": 2}
+_CELL_PX = 480
+_GAP_PX = 8
+_CAPTION_PX = 24
 
 
 def write_contact_sheet(labels: LabelSet, path: Path) -> None:
@@ -28,57 +25,42 @@ def write_contact_sheet(labels: LabelSet, path: Path) -> None:
     for split in SPLITS:
         sample = _sample(labels.of_split(split).images, _ROWS[split] * _COLUMNS)
         rows += [sample[start : start + _COLUMNS] for start in range(0, len(sample), _COLUMNS)]
-    write_image(path, _sheet(rows, labels.classes))
+    write_image(path, draw_grid(rows, labels.classes))
 
 
-def write_leaks(labels: LabelSet, leaks: Sequence[Pair], page: Path, sheet: Path, summary: str) -> None:
-    """A CSV `sheet` of every pair, and an HTML `page` with some of them side by side."""
-    pairs = [(labels.images[leak.first], labels.images[leak.second], leak.reason) for leak in leaks]
-    rows = [(one.name, str(one.split), other.name, str(other.split), why) for one, other, why in pairs]
-    write_rows(sheet, ("file_name", "split", "other_file_name", "other_split", "reason"), rows)
-    with tempfile.TemporaryDirectory(dir=page.parent) as scratch:
-        pictures = []
-        for place in _spread(len(pairs), PAIRS_SHOWN):
-            one, other, why = pairs[place]
-            write_image(path := Path(scratch) / f"{place}.jpg", _sheet([[one, other]], labels.classes))
-            pictures.append(
-                Picture(path, f"{one.name} ({one.split}) and {other.name} ({other.split}): {why}.")
-            )
-        heading = (
-            "The pairs" if len(pictures) == len(pairs) else f"{len(pictures)} of the pairs in {sheet.name}"
-        )
-        write_report(
-            page, "Leaks between splits", [Section(heading, pictures=pictures)] if pairs else [], summary
-        )
-
-
-def _spread(count: int, wanted: int) -> list[int]:
+def evenly_spaced(count: int, wanted: int) -> list[int]:
+    """Up to `wanted` indexes into `count` items."""
     return np.linspace(0, count - 1, min(count, wanted)).round().astype(int).tolist()
 
 
 def _sample(images: Sequence[LabelledImage], wanted: int) -> list[LabelledImage]:
-    # One image of each class and one with a bare box come first: those are where slips hide.
+    # One image of each class and one with a bare box come first, since mistakes are likeliest there.
     first: dict[object, int] = {}
-    for place, image in enumerate(images):
+    for number, image in enumerate(images):
         for kind in {*image.instances.labels.tolist(), *(["box"] if None in image.instances.masks else [])}:
-            first.setdefault(kind, place)
-    places = list(dict.fromkeys([*sorted(first.values()), *_spread(len(images), wanted)]))
-    return [images[place] for place in sorted(places[:wanted])]
+            first.setdefault(kind, number)
+    numbers = list(dict.fromkeys([*sorted(first.values()), *evenly_spaced(len(images), wanted)]))
+    return [images[number] for number in sorted(numbers[:wanted])]
 
 
-def _sheet(rows: Sequence[Sequence[LabelledImage]], classes: Sequence[str]) -> np.ndarray:
-    def height(image: LabelledImage) -> int:
-        return math.ceil(_CELL * image.instances.size.height / max(image.instances.size))
-
-    tops = np.cumsum([_GAP, *(max(map(height, row)) + _CAPTION + _GAP for row in rows)]).tolist()
-    sheet = Image.new("RGB", (max(map(len, rows)) * (_CELL + _GAP) + _GAP, tops[-1]), "white")
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+def draw_grid(rows: Sequence[Sequence[LabelledImage]], classes: Sequence[str]) -> np.ndarray:
+    """One picture of all the images, each with its labels, split and name."""
+    heights = (max(_cell_size(image)[1] for image in row) + _CAPTION_PX + _GAP_PX for row in rows)
+    tops = np.cumsum([_GAP_PX, *heights]).tolist()
+    sheet = Image.new("RGB", (max(map(len, rows)) * (_CELL_PX + _GAP_PX) + _GAP_PX, tops[-1]), "white")
+    draw = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(14)
     for row, top in zip(rows, tops, strict=False):
         for column, image in enumerate(row):
-            left, size = _GAP + column * (_CELL + _GAP), image.instances.size
+            left = _GAP_PX + column * (_CELL_PX + _GAP_PX)
             drawn = Image.fromarray(draw_instances(load_pixels(image), image.instances, classes))
-            shown = drawn.resize((math.ceil(_CELL * size.width / max(size)), height(image)), reducing_gap=2)
-            sheet.paste(shown, (left, top + _CAPTION))
+            sheet.paste(drawn.resize(_cell_size(image), reducing_gap=2), (left, top + _CAPTION_PX))
             name = image.name if len(image.name) <= 50 else f"{image.name[:32]}...{image.name[-15:]}"
-            pen.text((left, top + 4), f"{image.split}: {name}", "black", font)
+            draw.text((left, top + 4), f"{image.split}: {name}", "black", font)
     return np.asarray(sheet)
+
+
+def _cell_size(image: LabelledImage) -> tuple[int, int]:
+    """Its width and height on the sheet."""
+    size = image.instances.size
+    return math.ceil(_CELL_PX * size.width / max(size)), math.ceil(_CELL_PX * size.height / max(size))

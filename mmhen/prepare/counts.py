@@ -1,5 +1,6 @@
 """What each split of a data set holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,3 +39,12 @@ def _count(labels: LabelSet) -> SplitCounts:
         model_labelled=sum(int(birds.model_labelled.sum()) for birds in counted),
         ignored=sum(int(image.instances.ignored.sum()) for image in labels.images),
     )
+
+
+def describe_missing_classes(counts: Mapping[str, SplitCounts]) -> list[str]:
+    """A sentence for each class that some split lacks."""
+    notes = []
+    for name in counts["train"].birds:
+        if lacking := [split for split, held in counts.items() if not held.birds[name]]:
+            notes.append(f'There is no "{name}" in {" or ".join(lacking)}. Label it in more groups.')
+    return notes

@@ -1,6 +1,5 @@
-"""Giving birds that have only a box a model's outline, image by image, so that the work can be resumed."""
+"""Giving birds that have only a box a model's outline. Each image's masks are saved as they are made."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -9,9 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from mmhen.errors import InputError
+from mmhen.io.digest import digest_of
 from mmhen.io.files import read_json, write_json
 from mmhen.io.labels import load_pixels
+from mmhen.io.labels.reading import BOX_ONLY
 from mmhen.io.labels.shapes import rle_mask
+from mmhen.jobs.manifest import HIDDEN
 from mmhen.progress import with_progress
 from mmhen.structures import Instances, LabelSet, Mask, Remark, Size
 
@@ -19,40 +21,62 @@ Outliner = Callable[[np.ndarray, np.ndarray], list[Mask]]
 """From an image and its boxes, a mask for each box."""
 
 _VERSION = 2
+_NOTHING_SEEN = "boxes in which the model saw nothing: kept as boxes, with no outline"
 
 
-def needs_outline(instances: Instances) -> np.ndarray:
-    return ~instances.has_mask & ~instances.ignored
+def outlines_folder(dataset: Path) -> Path:
+    """Where the masks are kept. Unlike other saved work, they stay valid when a setting or a label changes.
+
+    mmhen 0.1.0 kept them beside the data set. If such a folder is there, it is used.
+    """
+    released = dataset.resolve().with_name(f".{dataset.resolve().name}-outlines")
+    return released if released.is_dir() else dataset / HIDDEN / "outlines"
 
 
-def outline_boxes(labels: LabelSet, outliner: Outliner, model: str, kept_in: Path) -> LabelSet:
-    """Each image's masks are kept in the folder `kept_in`, under a hash of its pixels, boxes and model."""
-    images, remarks = list(labels.images), list(labels.remarks)
-    places = [place for place, image in enumerate(images) if needs_outline(image.instances).any()]
-    for place in with_progress(places, "Outlining boxes"):
-        image = images[place]
-        rows = np.flatnonzero(needs_outline(image.instances))
-        masks, marks = list(image.instances.masks), image.instances.model_labelled.copy()
-        drawn = _remembered(outliner, load_pixels(image), image.instances.boxes[rows], model, kept_in)
+def outline_with_sam(labels: LabelSet, model: str | None, device: str | None, cache: Path) -> LabelSet:
+    if not any(_needs_outline(image.instances).any() for image in labels.images):
+        return labels
+    from mmhen.engine.foundation.sam import SAM_MODEL, Sam
+
+    model = model or SAM_MODEL
+    labels = replace(labels, remarks=tuple(remark for remark in labels.remarks if remark.reason != BOX_ONLY))
+    return outline_boxes(labels, Sam(model, device).outline, model, cache)
+
+
+def outline_boxes(labels: LabelSet, outliner: Outliner, model: str, cache: Path) -> LabelSet:
+    """Each image's masks are kept in the folder `cache`, under a digest of its pixels, boxes and model."""
+    images = list(labels.images)
+    remarks = list(labels.remarks)
+    numbers = [number for number, image in enumerate(images) if _needs_outline(image.instances).any()]
+    for number in with_progress(numbers, "Outlining boxes"):
+        image = images[number]
+        rows = np.flatnonzero(_needs_outline(image.instances))
+        masks = list(image.instances.masks)
+        model_labelled = image.instances.model_labelled.copy()
+        drawn = _cached_outlines(outliner, load_pixels(image), image.instances.boxes[rows], model, cache)
         for row, mask in zip(rows, drawn, strict=True):
-            masks[row], marks[row] = (mask, True) if mask.counts else (None, marks[row])
-            if not mask.counts:
-                reason = "boxes in which the model saw nothing: kept as boxes, with no outline"
-                remarks.append(Remark(reason, f"{image.name}, bird {row + 1}"))
-        images[place] = replace(
-            image, instances=replace(image.instances, masks=tuple(masks), model_labelled=marks)
-        )
-    info = labels.info | ({"model_labelled_by": model} if places else {})
+            if mask.counts:
+                masks[row] = mask
+                model_labelled[row] = True
+            else:
+                remarks.append(Remark(_NOTHING_SEEN, f"{image.name}, bird {row + 1}"))
+        birds = replace(image.instances, masks=tuple(masks), model_labelled=model_labelled)
+        images[number] = replace(image, instances=birds)
+    info = labels.info | ({"model_labelled_by": model} if numbers else {})
     return replace(labels, images=tuple(images), remarks=tuple(remarks), info=info)
 
 
-def _remembered(
-    outliner: Outliner, pixels: np.ndarray, boxes: np.ndarray, model: str, folder: Path
+def _needs_outline(instances: Instances) -> np.ndarray:
+    return ~instances.has_mask & ~instances.ignored
+
+
+def _cached_outlines(
+    outliner: Outliner, pixels: np.ndarray, boxes: np.ndarray, model: str, cache: Path
 ) -> list[Mask]:
-    key = hashlib.sha256(f"{_VERSION} {model} {pixels.shape} {boxes.tolist()}".encode() + pixels.tobytes())
-    path = folder / f"{key.hexdigest()[:32]}.json"
+    key = f"{_VERSION} {model} {pixels.shape} {boxes.tolist()}".encode() + pixels.tobytes()
+    path = cache / f"{digest_of(key, 32)}.json"
     size = Size(*pixels.shape[:2])
-    # A power cut can leave a damaged file, which is then as good as none.
+    # A power cut can leave a damaged file. Its masks are then made again.
     with suppress(InputError, ValueError, TypeError, LookupError):
         return [rle_mask(rle, size) for rle, _ in zip(read_json(path), boxes, strict=True)]
     masks = outliner(pixels, boxes)

@@ -1,93 +1,95 @@
-"""Finding the leaks between a data set's splits."""
+"""`mmhen audit`."""
 
+import os
 from collections import Counter
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
-from mmhen.io.partials import atomic_folder, refuse_foreign_folder
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.options import workflow
 from mmhen.prepare.audit.duplicates import find_leaks
 from mmhen.prepare.audit.fingerprint import fingerprint_all
-from mmhen.prepare.contact_sheets import write_leaks
-from mmhen.structures import SPLITS, LabelledImage
+from mmhen.prepare.audit.options import AuditOptions
+from mmhen.prepare.audit.report import AUDIT, default_folder, write_leaks
+from mmhen.prepare.audit.result import Audit, Leak
+from mmhen.prepare.saved_work import SavedSteps, labels_digest, saved_work_in
+from mmhen.structures import SPLITS, LabelSet
 
-PAGE, SHEET = "leaks.html", "leaks.csv"
+__all__ = ["Audit", "Leak", "audit"]
 
-
-class Leak(NamedTuple):
-    first: LabelledImage
-    """In the earlier of train, val and test."""
-    second: LabelledImage
-    reason: str
-
-
-@dataclass(frozen=True)
-class Audit:
-    leaks: list[Leak]
-    images: dict[str, int]
-    """How many each split has."""
-    without_split: int
-    folder: Path | None = None
-    """Where the pairs are shown."""
-    unreadable: tuple[str, ...] = ()
-    """What is wrong with each file that could not be read, and so was not compared."""
-
-    @property
-    def leaking(self) -> dict[str, int]:
-        """How many images of each split are in a pair."""
-        splits = {image.name: image.split for first, second, _ in self.leaks for image in (first, second)}
-        return {split: sum(found == split for found in splits.values()) for split in self.images}
-
-    @property
-    def verdict(self) -> str:
-        if not self.leaks and self.unreadable:
-            return "No leaks among the images that could be read. The others were not compared."
-        if not self.leaks:
-            return "No leaks: no image has a copy, a near-duplicate or a group in another split."
-        pairs = (
-            "1 pair of images leaks" if len(self.leaks) == 1 else f"{len(self.leaks)} pairs of images leak"
-        )
-        return f"{pairs} between splits, so scores on this data set will flatter."
+_MANY_IMAGES = 300
+"""From here on the work is worth saving, even though no folder was asked for."""
 
 
-def audit(dataset: Path, out: Path | None = None, *, overwrite: bool = False) -> Audit:
+@workflow(AuditOptions)
+def audit(options: AuditOptions) -> Audit:
     """Find copies and near-duplicates across the splits of any COCO or YOLO data set.
 
-    The pairs are shown side by side in `out`. Without it they go to a new folder in `work_dirs/audit`, and
-    nothing is written for a clean data set.
+    Calling it again continues an interrupted call.
+
+    Returns:
+        The pairs of images that leak, and the folder that shows them.
+
+    Example:
+        >>> audit("data/hens").leaks
+        []
     """
-    dataset, out = Path(dataset), Path(out) if out else None
-    if out:
-        refuse_foreign_folder(out, overwrite, PAGE, (dataset,))
-    everything = read_labels([dataset], skip_unreadable=True)
-    labels = replace(everything, images=tuple(image for image in everything.images if image.split))
-    without_split = len(everything.images) - len(labels.images)
-    sizes = Counter(image.split for image in labels.images)
-    if len(sizes) < 2:
-        found = f"only a {next(iter(sizes))} split" if sizes else "no splits"
-        raise InputError(
-            f"{dataset}: has {found}, so nothing to compare. "
+    dataset = Path(options.dataset)
+    if options.out:
+        with OutputFolder(options.out, AUDIT, overwrite=options.overwrite, inputs=[dataset]) as folder:
+            labels = _read(dataset)
+            return _publish(_search_with_saving(labels, folder), labels, folder)
+
+    labels = _read(dataset)
+    if len(labels.images) >= _MANY_IMAGES and os.access(".", os.W_OK):
+        with OutputFolder(default_folder(dataset), AUDIT) as folder:
+            result = _search_with_saving(labels, folder)
+            if result.leaks:
+                return _publish(result, labels, folder)
+            folder.cancel()
+            return result
+    result = _search(labels, SavedSteps())
+    if not result.leaks:
+        return result
+    with OutputFolder(default_folder(dataset), AUDIT) as folder:
+        return _publish(result, labels, folder)
+
+
+def _read(dataset: Path) -> LabelSet:
+    labels = read_labels([dataset], skip_unreadable=True)
+    splits = {image.split for image in labels.images if image.split}
+    if len(splits) < 2:
+        found = f"only a {splits.pop()} split" if splits else "no splits"
+        cause = (
+            f"has {found}, so nothing to compare. "
             "Give the folder that holds all the splits, or split the labels with mmhen prepare."
         )
-    labels, prints = fingerprint_all(labels)
-    pairs, sizes = find_leaks(labels.images, prints), Counter(image.split for image in labels.images)
-    result = Audit(
-        [Leak(labels.images[pair.first], labels.images[pair.second], pair.reason) for pair in pairs],
-        {split: sizes[split] for split in SPLITS if sizes[split]},
-        without_split,
-        out or (_new_folder(dataset) if pairs else None),
-        labels.unreadable,
+        raise InputError(cause, code="empty", path=dataset)
+    return labels
+
+
+def _search_with_saving(labels: LabelSet, folder: OutputFolder) -> Audit:
+    with saved_work_in(folder, labels_digest(labels)) as work:
+        return _search(labels, SavedSteps(work))
+
+
+def _search(labels: LabelSet, steps: SavedSteps) -> Audit:
+    in_splits = tuple(image for image in labels.images if image.split)
+    readable, fingerprints = fingerprint_all(replace(labels, images=in_splits), steps)
+    images = readable.images
+    pairs = find_leaks(images, fingerprints, steps)
+    sizes = Counter(image.split for image in images)
+    return Audit(
+        leaks=[Leak(images[pair.first], images[pair.second], pair.reason) for pair in pairs],
+        images={split: sizes[split] for split in SPLITS if sizes[split]},
+        without_split=len(labels.images) - len(in_splits),
+        unreadable=readable.unreadable,
     )
-    if result.folder:
-        with atomic_folder(result.folder, overwrite, PAGE, (dataset,)) as folder:
-            write_leaks(labels, pairs, folder / PAGE, folder / SHEET, result.verdict)
-    return result
 
 
-def _new_folder(dataset: Path) -> Path:
-    name = (dataset if dataset.is_dir() else dataset.parent).resolve().name
-    folders = (Path("work_dirs", "audit", name if number == 1 else f"{name}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
+def _publish(result: Audit, labels: LabelSet, folder: OutputFolder) -> Audit:
+    write_leaks(result, labels.classes, folder.stage)
+    folder.publish()
+    return replace(result, folder=folder.path)

@@ -19,7 +19,8 @@ def boxed(cage, folder, count):
 
 class Outliner:
     def __init__(self, fails_after=None):
-        self.calls, self._fails_after = 0, fails_after
+        self.calls = 0
+        self._fails_after = fails_after
 
     def __call__(self, pixels, boxes):
         if self.calls == self._fails_after:
@@ -37,7 +38,9 @@ def test_boxes_become_model_labelled_and_drawn_outlines_stay(cage, tmp_path):
 
 
 def test_outlining_resumes_where_it_was_stopped_but_not_with_another_model(cage, tmp_path):
-    labels, resumed, other = boxed(cage, tmp_path, 3), Outliner(), Outliner()
+    labels = boxed(cage, tmp_path, 3)
+    resumed = Outliner()
+    other = Outliner()
     with pytest.raises(KeyboardInterrupt):
         outline_boxes(labels, Outliner(fails_after=2), "model", tmp_path / "kept")
     next((tmp_path / "kept").iterdir()).write_text("")  # as a power cut leaves it

@@ -29,17 +29,20 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--stacked", action="store_true")
     arguments = parser.parse_args()
-    labels, rng = read_labels([arguments.labels]), np.random.default_rng(arguments.seed)
+    labels = read_labels([arguments.labels])
+    rng = np.random.default_rng(arguments.seed)
     families = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         dataset = Path(scratch, "set")
         for image in labels.images:
             source = load_pixels(image)
             for kinds in [(), *(AUGMENTATIONS if arguments.stacked else (kind,) for kind in AUGMENTATIONS)]:
-                pixels, birds = source, image.instances
+                pixels = source
+                birds = image.instances
                 for kind in kinds:
                     pixels, birds = augment(pixels, birds, kind, rng)
-                name, split = f"{rng.bytes(8).hex()}.jpg", str(rng.choice(SPLITS, p=(0.7, 0.2, 0.1)))
+                name = f"{rng.bytes(8).hex()}.jpg"
+                split = str(rng.choice(SPLITS, p=(0.7, 0.2, 0.1)))
                 write_image(dataset / "images" / name, pixels)
                 families[image.name].append(LabelledImage(name, birds, split=split))
         copies = tuple(copy for family in families.values() for copy in family)
@@ -50,15 +53,16 @@ def main() -> None:
 
     pairs = (pair for family in families.values() for pair in combinations(family, 2))
     siblings = {frozenset((one.name, other.name)) for one, other in pairs if one.split != other.split}
-    leaking, flagged = set().union(*siblings), set().union(*(found & siblings))
+    leaking = set().union(*siblings)
+    flagged = set().union(*(found & siblings))
     origin = {copy.name: name for name, family in families.items() for copy in family}
-    strangers = {tuple(sorted(origin[name] for name in pair)) for pair in found - siblings}
+    unrelated = {tuple(sorted(origin[name] for name in pair)) for pair in found - siblings}
     print(f"{len(copies)} images from {len(families)}")
     share = len(found & siblings) / len(siblings)
     print(f"sibling pairs found: {len(found & siblings)} of {len(siblings)} ({share:.1%})")
     print(f"images with a sibling in another split, flagged: {len(flagged)} of {len(leaking)}")
     print(f"pairs flagged that come from two source images: {len(found - siblings)}")
-    for one, other in sorted(strangers)[:20]:
+    for one, other in sorted(unrelated)[:20]:
         print(f"  {one} and {other}")
 
 

@@ -28,24 +28,24 @@ def decode(video: Path) -> None:
 
 def looped(video: Path, times: int, path: Path) -> Path:
     with av.open(str(path), "w") as out:
-        stream, offset = None, 0
+        stream = None
+        offset = 0
         for _ in range(times):
             with av.open(str(video)) as source:
                 stream = stream or out.add_stream_from_template(source.streams.video[0])
                 for packet in source.demux(video=0):
                     if packet.size:
-                        packet.pts, packet.dts, packet.stream = (
-                            packet.pts + offset,
-                            packet.dts + offset,
-                            stream,
-                        )
+                        packet.pts = packet.pts + offset
+                        packet.dts = packet.dts + offset
+                        packet.stream = stream
                         out.mux(packet)
                 offset += source.streams.video[0].duration
     return path
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:
-    cpu, wall = time.process_time(), time.perf_counter()
+    cpu = time.process_time()
+    wall = time.perf_counter()
     work()
     return time.process_time() - cpu, time.perf_counter() - wall
 
@@ -61,8 +61,8 @@ def main() -> None:
             video = (
                 looped(source, arguments.loop, Path(scratch, source.name)) if arguments.loop > 1 else source
             )
-            pick = partial(frames, [video], Path(scratch, "frames"), overwrite=True)
-            runs = [(timed(partial(decode, video)), timed(pick)) for _ in range(arguments.repeat)]
+            folders = [Path(scratch, f"frames{number}") for number in range(arguments.repeat)]
+            runs = [(timed(partial(decode, video)), timed(partial(frames, video, out))) for out in folders]
         cpu, wall = (statistics.median(bare[kind] / ours[kind] for bare, ours in runs) for kind in (0, 1))
         bare_s = statistics.median(bare[0] for bare, _ in runs)
         print(

@@ -17,7 +17,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-HEIGHT, WIDTH, BIRDS, DAYS = 180, 320, 10, 10
+HEIGHT = 180
+WIDTH = 320
+BIRDS = 10
+DAYS = 10
 
 
 def write_labelled_images(folder: Path, count: int) -> None:
@@ -25,7 +28,8 @@ def write_labelled_images(folder: Path, count: int) -> None:
     floor = cv2.resize(rng.uniform(20, 130, (18, 32)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     floor[:, ::40] = floor[::45] = 230
     for number in range(count):
-        pixels, shapes = floor.clip(0, 255).astype(np.uint8), []
+        pixels = floor.clip(0, 255).astype(np.uint8)
+        shapes = []
         for _ in range(BIRDS):
             centre = rng.integers(16, (WIDTH - 16, HEIGHT - 16)).tolist()
             outline = cv2.ellipse2Poly(
@@ -37,8 +41,8 @@ def write_labelled_images(folder: Path, count: int) -> None:
         path = folder / f"day{number % DAYS}" / f"{number:06}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         cv2.imwrite(str(path), cv2.add(pixels, rng.integers(0, 8, pixels.shape, dtype=np.uint8)))
-        sheet = {"shapes": shapes, "imagePath": path.name, "imageHeight": HEIGHT, "imageWidth": WIDTH}
-        path.with_suffix(".json").write_text(json.dumps(sheet), encoding="utf-8")
+        content = {"shapes": shapes, "imagePath": path.name, "imageHeight": HEIGHT, "imageWidth": WIDTH}
+        path.with_suffix(".json").write_text(json.dumps(content), encoding="utf-8")
 
 
 def measure(*arguments: object) -> tuple[float, float]:
@@ -60,7 +64,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for count in arguments.counts:
         with tempfile.TemporaryDirectory() as scratch:
-            labels, dataset = (arguments.keep or Path(scratch)) / str(count), Path(scratch, "dataset")
+            labels = (arguments.keep or Path(scratch)) / str(count)
+            dataset = Path(scratch, "dataset")
             if not labels.exists():
                 write_labelled_images(labels, count)
             for command in [("prepare", labels, "--out", dataset), *[("audit", dataset)] * arguments.audit]:

@@ -22,7 +22,8 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the data set that SAM outlined")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        boxes, outlined = Path(scratch, "boxes"), arguments.keep or Path(scratch, "outlined")
+        boxes = Path(scratch, "boxes")
+        outlined = arguments.keep or Path(scratch, "outlined")
         drawn = read_dataset(prepare(arguments.labels, boxes).folder)
         bare = [
             replace(i, instances=replace(i.instances, masks=(None,) * len(i.instances))) for i in drawn.images
@@ -32,7 +33,8 @@ def main() -> None:
         prepare(boxes, outlined, masks_from_boxes=True)
         cpu_s = time.process_time() - start
         redrawn = {image.name: image.instances.masks for image in read_dataset(outlined).images}
-    ious, filled = [], []
+    ious = []
+    filled = []
     for image in drawn.images:
         for mask, other in zip(image.instances.masks, redrawn[image.name], strict=True):
             if mask:

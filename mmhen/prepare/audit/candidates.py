@@ -28,11 +28,11 @@ class Candidate(NamedTuple):
 
 
 class PatternIndex:
-    def __init__(self, prints: Sequence[Fingerprint], members: Sequence[int]) -> None:
-        self._prints = prints
-        self._owners = np.repeat(members, [len(prints[member].anchors) for member in members])
-        self._anchors = np.concatenate([prints[member].anchors for member in members])
-        self._patterns = np.concatenate([prints[member].patterns for member in members])
+    def __init__(self, fingerprints: Sequence[Fingerprint], members: Sequence[int]) -> None:
+        self._fingerprints = fingerprints
+        self._owners = np.repeat(members, [len(fingerprints[member].anchors) for member in members])
+        self._anchors = np.concatenate([fingerprints[member].anchors for member in members])
+        self._patterns = np.concatenate([fingerprints[member].patterns for member in members])
         # Without its signs a pattern is the same in every flip.
         self._unsigned = np.abs(self._patterns)
         cv2.setRNGSeed(0)
@@ -40,25 +40,26 @@ class PatternIndex:
 
     def candidates(self, image: int) -> Iterator[Candidate]:
         """The likeliest first."""
-        mine = self._prints[image]
+        query = self._fingerprints[image]
         count = min(_NEIGHBOURS, len(self._owners))
-        found, distances = self._trees.knnSearch(np.abs(mine.patterns), count, params={"checks": 64})
-        likeness = np.einsum(
-            "ad,fd,and->anf", mine.patterns, FLIP_SIGNS, self._patterns[found], optimize=False
+        found, distances = self._trees.knnSearch(np.abs(query.patterns), count, params={"checks": 64})
+        similarity = np.einsum(
+            "ad,fd,and->anf", query.patterns, FLIP_SIGNS, self._patterns[found], optimize=False
         )
         distinctness = 1.05 - np.sqrt(distances / np.maximum(distances[:, -1:], 1e-9))
         # A symmetric pattern cannot tell flips apart, and votes for each that fits.
-        fits = (likeness > 0.75) & (likeness > likeness.max(axis=2, keepdims=True) - 0.02)
+        fits = (similarity > 0.75) & (similarity > similarity.max(axis=2, keepdims=True) - 0.02)
         anchor, rank, flips = np.nonzero(fits & (self._owners[found] != image)[..., None])
-        theirs = found[anchor, rank]
-        places = np.where(FLIPS[flips], SIDE - self._anchors[theirs], self._anchors[theirs])
-        shifts, others = mine.anchors[anchor] - places, self._owners[theirs]
-        weights = mine.weights[anchor] * distinctness[anchor, rank]
+        matches = found[anchor, rank]
+        positions = np.where(FLIPS[flips], SIDE - self._anchors[matches], self._anchors[matches])
+        shifts = query.anchors[anchor] - positions
+        others = self._owners[matches]
+        weights = query.weights[anchor] * distinctness[anchor, rank]
 
         keys = others * len(FLIPS) + flips
-        voter, backer = np.nonzero(keys[:, None] == keys)
-        agree = np.abs(shifts[voter] - shifts[backer]).max(axis=1) < 2
-        support = np.bincount(voter, weights[backer] * agree, minlength=len(keys))
+        voter, supporter = np.nonzero(keys[:, None] == keys)
+        agree = np.abs(shifts[voter] - shifts[supporter]).max(axis=1) < 2
+        support = np.bincount(voter, weights[supporter] * agree, minlength=len(keys))
         lengths = np.abs(shifts).max(axis=1) / MAX_SHIFT
         support *= np.where(lengths > 1, 0, 1 - 0.2 * lengths)  # a short shift is the likelier
         order = np.lexsort((-weights, -support))

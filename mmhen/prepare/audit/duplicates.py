@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from mmhen.prepare.audit.candidates import PatternIndex
 from mmhen.prepare.audit.fingerprint import Fingerprint
 from mmhen.prepare.audit.similarity import compare, is_background_of
+from mmhen.prepare.saved_work import SavedSteps
 from mmhen.progress import with_progress
 from mmhen.structures import SPLITS, LabelledImage
 
@@ -20,42 +22,53 @@ _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9A-Za-z]{16,}\.\w+")
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """Two images, by their places in the set."""
+    """Two images, by their indexes in the set."""
 
     first: int
     second: int
     reason: str
 
 
-def find_ties(
-    images: Sequence[LabelledImage], prints: Sequence[Fingerprint], groups: Sequence[str]
+def find_links(
+    images: Sequence[LabelledImage],
+    fingerprints: Sequence[Fingerprint],
+    groups: Sequence[str],
+    steps: SavedSteps,
 ) -> list[Pair]:
     """Enough pairs to join all copies and near-duplicates that `groups` does not hold together already."""
     joined = DisjointSet(groups)
-    ties = [Pair(first, other, why) for why, (first, *others) in _families(images) for other in others]
-    for tie in ties:
-        joined.merge(groups[tie.first], groups[tie.second])
-    everyone = range(len(images))
-    for tie in _look_alikes(prints, everyone, everyone, lambda a, b: joined.connected(groups[a], groups[b])):
-        joined.merge(groups[tie.first], groups[tie.second])
-        ties.append(tie)
-    return ties
+
+    def join(pair: Pair) -> None:
+        joined.merge(groups[pair.first], groups[pair.second])
+
+    def are_joined(one: int, other: int) -> bool:
+        return bool(joined.connected(groups[one], groups[other]))
+
+    links = [Pair(first, other, why) for why, (first, *others) in _known_copies(images) for other in others]
+    for link in links:
+        join(link)
+    every = range(len(images))
+    return links + _find_near_duplicates(fingerprints, every, every, steps, are_joined, join)
 
 
-def find_leaks(images: Sequence[LabelledImage], prints: Sequence[Fingerprint]) -> list[Pair]:
+def find_leaks(
+    images: Sequence[LabelledImage], fingerprints: Sequence[Fingerprint], steps: SavedSteps
+) -> list[Pair]:
     """Pairs across splits; `first` lies in the earlier of train, val and test."""
     ranks = np.array([SPLITS.index(image.split) for image in images])
     leaks: dict[tuple[int, int], Pair] = {}
     for rank in range(1, len(SPLITS)):
-        later, earlier = np.flatnonzero(ranks == rank).tolist(), np.flatnonzero(ranks < rank).tolist()
-        for pair in _look_alikes(prints, later, earlier, lambda *_: False):
+        later = np.flatnonzero(ranks == rank).tolist()
+        earlier = np.flatnonzero(ranks < rank).tolist()
+        for pair in _find_near_duplicates(fingerprints, later, earlier, steps):
             leaks[pair.first, pair.second] = pair
     flagged = {image for pair in leaks for image in pair}
-    groups = _shared(image.group for image in images)
-    for why, family in [*_families(images), *(("same group", members) for members in groups)]:
-        # Each member is paired once, not with all the others: a family can be a whole day.
-        lowest, highest = min(family, key=ranks.__getitem__), max(family, key=ranks.__getitem__)
-        for member in family:
+    groups = _indexes_by_key(image.group for image in images)
+    for why, related in [*_known_copies(images), *(("same group", members) for members in groups)]:
+        # Each member is paired once, not with all the others: a group can be a whole day.
+        lowest = min(related, key=ranks.__getitem__)
+        highest = max(related, key=ranks.__getitem__)
+        for member in related:
             first, second = (lowest, member) if ranks[member] > ranks[lowest] else (member, highest)
             if ranks[first] != ranks[second] and member not in flagged:
                 leaks[first, second] = Pair(first, second, why)
@@ -63,62 +76,75 @@ def find_leaks(images: Sequence[LabelledImage], prints: Sequence[Fingerprint]) -
     return sorted(leaks.values(), key=lambda pair: (-ranks[pair.second], pair.second, pair.first))
 
 
-def _shared(keys: Iterable[object]) -> list[list[int]]:
+def _indexes_by_key(keys: Iterable[object]) -> list[list[int]]:
     members = defaultdict(list)
-    for place, key in enumerate(keys):
+    for index, key in enumerate(keys):
         if key is not None:
-            members[key].append(place)
-    return [family for family in members.values() if len(family) > 1]
+            members[key].append(index)
+    return [related for related in members.values() if len(related) > 1]
 
 
-def _families(images: Sequence[LabelledImage]) -> Iterator[tuple[str, list[int]]]:
+def _known_copies(images: Sequence[LabelledImage]) -> Iterator[tuple[str, list[int]]]:
     """Images whose names or records say that they come from one picture, however they look."""
     originals = {image.name: image.original for image in images}
     # A copy of a tile is two steps from its frame.
     roots = (originals.get(image.original or "") or image.original or image.name for image in images)
-    for family in _shared(roots):
-        yield "made from the same image", family
+    for related in _indexes_by_key(roots):
+        yield "made from the same image", related
     matches = (_ROBOFLOW_COPY.fullmatch(PurePosixPath(image.name).name) for image in images)
-    for family in _shared(match and match[1] for match in matches):
-        yield "Roboflow copies of one image, by their names", family
+    for related in _indexes_by_key(match and match[1] for match in matches):
+        yield "Roboflow copies of one image, by their names", related
 
 
-def _look_alikes(
-    prints: Sequence[Fingerprint],
+def _find_near_duplicates(
+    fingerprints: Sequence[Fingerprint],
     images: Sequence[int],
     among: Sequence[int],
-    settled: Callable[[int, int], bool],
-) -> Iterator[Pair]:
+    steps: SavedSteps,
+    skip: Callable[[int, int], bool] = lambda *_: False,
+    on_found: Callable[[Pair], None] = lambda _: None,
+) -> list[Pair]:
+    """Pair each of `images` with its near-duplicates in `among`. `on_found` may change what is skipped."""
     if not images or not among:
-        return
-    index, empty_floor = PatternIndex(prints, among), _EmptyFloor(prints)
-    for image in with_progress(images, "Looking for near-duplicates"):
-        for _, other, flip, shift in index.candidates(image):
-            if settled(image, other):
-                continue
-            likeness = compare(prints[image], prints[other], flip, shift)
-            if likeness and not empty_floor(image) and not empty_floor(other):
-                yield Pair(other, image, str(likeness))
+        return []
+
+    def search_rest(saved: Sequence[list[Pair]]) -> Iterator[list[Pair]]:
+        for pair in chain.from_iterable(saved):
+            on_found(pair)
+        index = PatternIndex(fingerprints, among)
+        is_background = _BackgroundTest(fingerprints)
+        for image in with_progress(images[len(saved) :], "Looking for near-duplicates"):
+            pairs = []
+            for _, other, flip, shift in index.candidates(image):
+                if skip(image, other):
+                    continue
+                match = compare(fingerprints[image], fingerprints[other], flip, shift)
+                if match and not is_background(image) and not is_background(other):
+                    pairs.append(Pair(other, image, str(match)))
+                    on_found(pairs[-1])
+            yield pairs
+
+    return list(chain.from_iterable(steps.run(len(images), list[Pair], search_rest)))
 
 
-class _EmptyFloor:
+class _BackgroundTest:
     """Tells an image of the background alone from one whose birds merely have no labels.
 
     It takes a labelled image of the same view to know: the two then differ at its birds and nowhere else.
     """
 
-    def __init__(self, prints: Sequence[Fingerprint]) -> None:
-        self._prints = prints
-        stocked = [one for one in prints if len(one.birds)]
-        self._stocked = stocked[:: len(stocked) // 4000 + 1]
-        self._wholes = np.array([one.patterns[0] for one in self._stocked])
-        self._known: dict[int, bool] = {}
+    def __init__(self, fingerprints: Sequence[Fingerprint]) -> None:
+        self._fingerprints = fingerprints
+        with_birds = [one for one in fingerprints if len(one.birds)]
+        self._with_birds = with_birds[:: len(with_birds) // 4000 + 1]
+        self._whole_patterns = np.array([one.patterns[0] for one in self._with_birds])
+        self._cache: dict[int, bool] = {}
 
     def __call__(self, image: int) -> bool:
-        mine = self._prints[image]
-        if len(mine.birds) or not self._stocked:
+        query = self._fingerprints[image]
+        if len(query.birds) or not self._with_birds:
             return False
-        if image not in self._known:
-            nearest = np.argsort(-self._wholes @ mine.patterns[0])[:8]
-            self._known[image] = any(is_background_of(mine, self._stocked[other]) for other in nearest)
-        return self._known[image]
+        if image not in self._cache:
+            nearest = np.argsort(-self._whole_patterns @ query.patterns[0])[:8]
+            self._cache[image] = any(is_background_of(query, self._with_birds[other]) for other in nearest)
+        return self._cache[image]

@@ -12,43 +12,54 @@ from PIL import Image, ImageDraw, ImageFont
 from mmhen.io.atomic import atomic_file
 from mmhen.prepare.frames.keyframes import Picker
 
+_SECONDS = {"h": 3600, "min": 60, "s": 1}
 _SIZE = (960, 440)
-_LEFT, _TOP, _RIGHT, _BOTTOM = 60, 70, 930, 385
-_TRACE, _PICKS, _GRID = "#0072B2", "#D55E00", "#e6e6e6"
+_LEFT = 60
+_TOP = 70
+_RIGHT = 930
+_BOTTOM = 385
+_TRACE_COLOUR = "#0072B2"
+_PICK_COLOUR = "#D55E00"
+_GRID_COLOUR = "#e6e6e6"
 
 
 def plot_differences(picker: Picker, path: Path) -> None:
     trace = [(time_s, difference) for difference, time_s in picker.trace.peaks]
     picks = [(pick.time_s, pick.difference or 0) for pick in picker.picks]
     end_s, highest = np.max([*trace, *picks, (1, max(picker.threshold or 0, 1))], axis=0) * (1, 1.05)
-    unit, seconds = ("h", 3600) if end_s > 3 * 3600 else ("min", 60) if end_s > 300 else ("s", 1)
+    unit = "h" if end_s > 3 * 3600 else "min" if end_s > 300 else "s"
+    seconds = _SECONDS[unit]
 
-    def at(time_s: float, difference: float) -> tuple[float, float]:
+    def to_pixel(time_s: float, difference: float) -> tuple[float, float]:
         return _LEFT + (_RIGHT - _LEFT) * time_s / end_s, _BOTTOM - (_BOTTOM - _TOP) * difference / highest
 
     picture = Image.new("RGB", _SIZE, "white")
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(15)
+    draw = ImageDraw.Draw(picture)
+    font = ImageFont.load_default(15)
     for tick in _ticks(end_s / seconds):
-        draw.line([at(tick * seconds, 0), at(tick * seconds, highest)], _GRID if tick else "black")
-        draw.text((at(tick * seconds, 0)[0], _BOTTOM + 6), f"{tick:g}", "black", font, "ma")
+        draw.line(
+            [to_pixel(tick * seconds, 0), to_pixel(tick * seconds, highest)],
+            _GRID_COLOUR if tick else "black",
+        )
+        draw.text((to_pixel(tick * seconds, 0)[0], _BOTTOM + 6), f"{tick:g}", "black", font, "ma")
     for tick in _ticks(highest):
-        draw.line([at(0, tick), at(end_s, tick)], _GRID if tick else "black")
-        draw.text((_LEFT - 8, at(0, tick)[1]), f"{tick:g}", "black", font, "rm")
+        draw.line([to_pixel(0, tick), to_pixel(end_s, tick)], _GRID_COLOUR if tick else "black")
+        draw.text((_LEFT - 8, to_pixel(0, tick)[1]), f"{tick:g}", "black", font, "rm")
     draw.text((_LEFT, _TOP - 24), "Mean grey-level difference", "black", font)
     draw.text(((_LEFT + _RIGHT) / 2, _BOTTOM + 28), f"Time ({unit})", "black", font, "ma")
 
-    draw.line([at(*point) for point in trace], _TRACE)
+    draw.line([to_pixel(*point) for point in trace], _TRACE_COLOUR)
     legend = {
-        _TRACE: "from one look to the next",
-        _PICKS: f"{len(picks)} picked, from the pick before",
+        _TRACE_COLOUR: "from one look to the next",
+        _PICK_COLOUR: f"{len(picks)} picked, from the pick before",
     }
     if picker.threshold is not None:
-        draw.line([at(0, picker.threshold), at(end_s, picker.threshold)], "black")
+        draw.line([to_pixel(0, picker.threshold), to_pixel(end_s, picker.threshold)], "black")
         legend["black"] = f"threshold {picker.threshold:.2f}"
-    for x, y in (at(*pick) for pick in picks):
-        draw.ellipse((x - 4, y - 4, x + 4, y + 4), _PICKS)
-    for place, (colour, label) in enumerate(legend.items()):
-        left = _LEFT + 320 * place
+    for x, y in (to_pixel(*pick) for pick in picks):
+        draw.ellipse((x - 4, y - 4, x + 4, y + 4), _PICK_COLOUR)
+    for number, (colour, label) in enumerate(legend.items()):
+        left = _LEFT + 320 * number
         draw.rectangle((left, 15, left + 10, 25), colour)
         draw.text((left + 18, 20), label, "black", font, "lm")
     with atomic_file(path) as temporary:

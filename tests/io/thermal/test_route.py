@@ -41,7 +41,7 @@ def test_training_prediction_and_temperature_see_one_picture(tmp_path, mmhen, fl
         label(flir_jpeg(tmp_path / f"in/cage{cage}/a.jpg", varied[::2, ::2], camera(varied)))
     done = mmhen("prepare", tmp_path / "in", "--out", tmp_path / "data", "--grey-range", "20,40")
     assert done.status == 0, done.err
-    assert sorted(path.name for path in (tmp_path / "data").iterdir() if path.is_dir()) == [
+    assert sorted(path.name for path in (tmp_path / "data").glob("[!.]*") if path.is_dir()) == [
         "annotations",
         "images",
     ]

@@ -7,15 +7,16 @@ import pytest
 from mmhen.imaging.augment import AUGMENTATIONS, augment, shift
 from mmhen.prepare.audit.duplicates import find_leaks
 from mmhen.prepare.audit.fingerprint import fingerprint
+from mmhen.prepare.saved_work import SavedSteps
 from mmhen.structures import Instances, LabelledImage
 
 
 def leaks(train, test):
-    """The pairs found, as places in `train` and in `test`."""
+    """The pairs found, as indexes in `train` and in `test`."""
     scenes = [*train, *test]
     splits = ["train"] * len(train) + ["test"] * len(test)
     images = [LabelledImage(f"{n}.png", scene[1], split=splits[n]) for n, scene in enumerate(scenes)]
-    found = find_leaks(images, [fingerprint(*scene) for scene in scenes])
+    found = find_leaks(images, [fingerprint(*scene) for scene in scenes], SavedSteps())
     return {(pair.first, pair.second - len(train)) for pair in found}
 
 
@@ -36,9 +37,11 @@ def scenes(cage):
 @pytest.mark.parametrize("kind", AUGMENTATIONS)
 def test_each_augmented_copy_is_traced_to_its_original_and_no_other(scenes, kind, labelled):
     rng = np.random.default_rng(1)
-    train, test = scenes, [augment(*scene, kind, rng) for scene in scenes[:8]]
+    train = scenes
+    test = [augment(*scene, kind, rng) for scene in scenes[:8]]
     if not labelled:
-        train, test = list(map(unlabelled, train)), list(map(unlabelled, test))
+        train = list(map(unlabelled, train))
+        test = list(map(unlabelled, test))
     assert leaks(train, test) == each_with_its_own(8)
 
 

@@ -1,10 +1,12 @@
+"""Simulated scenes for the tests of frames, prepare and audit. The `cage` fixture gives them."""
+
 import json
 
 import cv2
 import numpy as np
-import pytest
 
 from mmhen.io.image import write_image
+from mmhen.io.video.writer import VideoWriter
 from mmhen.structures import Instances, Mask, Size
 
 
@@ -36,6 +38,17 @@ class Cage:
     def scene(self, seed, birds=5):
         return self.draw(self.outlines(seed, birds), seed)
 
+    def film(self, path, starts, seconds, clock=False, first_scene=0):
+        """The birds jump to new places at each of `starts`, and are still in between."""
+        with VideoWriter(path, self.size) as writer:
+            for number in range(seconds * 5):
+                scene = first_scene + sum(number / 5 >= start for start in starts) - 1
+                pixels, _ = self.draw(self.outlines(scene), noise_seed=number)
+                if clock:
+                    pixels[:16, :64] = 255 * (number // 5 % 2)
+                writer.write(pixels, number / 5)
+        return path
+
     def label(self, path, seed, classes=("hen",) * 5, pixels=None):
         """Write a scene and its Labelme file."""
         outlines = self.outlines(seed, len(classes))
@@ -66,8 +79,3 @@ class Cage:
         splits = "".join(f"{split}: {split}/images\n" for split in {name.split("/")[0] for name in scenes})
         (folder / "data.yaml").write_text(f"{splits}names: [hen]\n")
         return folder
-
-
-@pytest.fixture(scope="session")
-def cage():
-    return Cage()

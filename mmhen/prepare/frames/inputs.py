@@ -1,0 +1,36 @@
+"""The videos that `mmhen frames` was given, and the name of each one's folder."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmhen.errors import InputError
+from mmhen.io.files import visible_files
+from mmhen.io.footage import is_footage
+from mmhen.io.names import fold_case
+
+
+def find_videos(paths: Sequence[Path]) -> list[Path]:
+    """Each video once. Folders are searched in depth."""
+    videos: dict[Path, Path] = {}
+    for path in paths:
+        found = list(filter(is_footage, visible_files(path))) if path.is_dir() else [path]
+        if not found:
+            cause = "holds no video. Give video files, or a folder of them."
+            raise InputError(cause, code="empty", path=path)
+        videos |= {video.resolve(): video for video in found}
+    return list(videos.values())
+
+
+def folder_names(videos: Sequence[Path]) -> dict[Path, str]:
+    """Each file's stem, with as much of its path as it takes to tell files of the same name apart."""
+    names = {video: video.stem.strip(". ") or "video" for video in videos}
+    for with_suffix in (False, True):
+        uses = Counter(map(fold_case, names.values()))
+        paths = {video: video.resolve() for video, name in names.items() if uses[fold_case(name)] > 1}
+        for video, path in paths.items():
+            shared = [other.parent for other in paths.values() if other.anchor == path.anchor]
+            folders = path.parent.relative_to(os.path.commonpath(shared)).parts
+            names[video] = "_".join([*folders, video.stem, *([video.suffix[1:]] if with_suffix else [])])
+    return names

@@ -1,0 +1,41 @@
+"""The options of `frames`."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from mmhen.errors import Problem, option_name
+from mmhen.imaging.zones import Zone
+from mmhen.io.thermal.options import ThermalOptions
+from mmhen.jobs.options import OverwriteOptions
+from mmhen.options import Count, NonNegative, PathLike, Paths, option
+
+
+class FramesOptions(OverwriteOptions):
+    videos: Paths = option("Videos or files of temperatures, or folders of them.", kw_only=False)
+    out: PathLike = option("The folder that gets a subfolder and a plot for each video.", kw_only=False)
+    threshold: Annotated[float, Meta(ge=0, le=255, description="grey levels")] | None = option(
+        "The mean grey-level difference (0 to 255) from the last pick at which a frame is picked. "
+        "By default it is chosen from the footage.",
+        default=None,
+    )
+    count: Count | None = option(
+        "Pick this many frames of each video, as different from each other as possible.", default=None
+    )
+    min_interval_s: NonNegative | None = option(
+        "The least time between picks. By default it is 1, or 0 with `threshold` or `count`.", default=None
+    )
+    exclude: tuple[Zone, ...] = option(
+        "A rectangle whose changes do not count, such as a clock or a colour bar, in pixels.", default=()
+    )
+    image_format: Literal["jpg", "png"] = option("The format of the frames. PNG is lossless.", default="jpg")
+    thermal: ThermalOptions = option(
+        "How to get the temperatures of FLIR sequences and single thermal files.", default=ThermalOptions()
+    )
+
+    def check(self) -> Iterator[Problem]:
+        yield from super().check()
+        if self.threshold is not None and self.count is not None:
+            cause = f"cannot go with {option_name('threshold')}. Give one of them, or neither."
+            yield Problem(cause, code="conflict", option="count")

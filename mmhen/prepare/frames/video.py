@@ -1,0 +1,121 @@
+"""From one video to its folder of key frames."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mmhen import __version__
+from mmhen.errors import InputError, option_name
+from mmhen.io.digest import quick_digest
+from mmhen.io.files import to_jsonable, write_json
+from mmhen.io.footage import Footage
+from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.stills import check_no_optics
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.prepare.frames.folder import (
+    KEY_FRAMES,
+    PENDING_PLOT,
+    SHEET,
+    VERSION,
+    FramesRecord,
+    plot_file,
+    publish_plot,
+    read_frames_record,
+    write_sheet,
+)
+from mmhen.prepare.frames.keyframes import KeyFrameRule
+from mmhen.prepare.frames.names import RECORD
+from mmhen.prepare.frames.options import FramesOptions
+from mmhen.prepare.frames.plot import plot_differences
+from mmhen.prepare.frames.scan import VideoScan
+from mmhen.prepare.saved_work import saved_work_in
+
+_WRITTEN_BY = {"mmhen": __version__}
+
+
+@dataclass(frozen=True)
+class KeyFrames:
+    """The key frames of one video."""
+
+    video: Path
+    folder: Path
+    plot: Path
+    files: list[Path]
+    times_s: list[float]
+    frames_read: int
+    duration_s: float
+    threshold: float | None
+    """In grey levels. None where a number of frames was asked for."""
+    done_before: bool
+
+
+def pick_key_frames(video: Path, path: Path, options: FramesOptions) -> KeyFrames:
+    """Write the video's key frames to the folder `path`, unless it holds them already."""
+    if not is_sequence(video):
+        check_no_optics(video, options.thermal)
+    footage = Footage(video, options.thermal)
+    _ = footage.info  # An unreadable video is refused before its folder is touched.
+    source = quick_digest(video)
+    rule = KeyFrameRule(options.threshold, options.count, options.min_interval_s, options.exclude)
+    suffix = ".png" if is_sequence(video) else f".{options.image_format}"
+    optics = {name: getattr(options.thermal, name) for name in options.thermal.optics}
+    settings = to_jsonable(asdict(rule) | {"suffix": suffix} | optics)
+
+    with OutputFolder(path, KEY_FRAMES, resume=True, overwrite=options.overwrite, inputs=[video]) as folder:
+        record = read_frames_record(path)
+        if record and (record.source, record.settings) == (source, settings):
+            publish_plot(folder)
+            # This lets an interrupted run with `overwrite` continue after the videos that it finished.
+            is_complete = folder.result == _WRITTEN_BY and plot_file(path).path.is_file()
+            if is_complete or not options.overwrite:
+                return _key_frames(video, path, record, done_before=True)
+        _check_replaceable(folder)
+        with saved_work_in(folder, [source, settings, path.name]) as work:
+            scan = VideoScan(footage, rule, path.name, suffix, work)
+            record = _write_results(scan, video, source, settings)
+        folder.publish(_WRITTEN_BY, source=scan.results, label_folders=[path.parent])
+        publish_plot(folder)
+    return _key_frames(video, path, record, done_before=False)
+
+
+def _check_replaceable(folder: OutputFolder) -> None:
+    if not folder.overwrite and any((folder.path / name).exists() for name in folder.manifest.files):
+        cause = (
+            "holds frames of another video, or frames that were picked with other settings. "
+            f"Choose another folder, or pass {option_name('overwrite', True)} to replace them."
+        )
+        raise InputError(cause, code="exists", path=folder.path, option="overwrite")
+    plot_file(folder.path).check()
+
+
+def _write_results(scan: VideoScan, video: Path, source: str, settings: dict[str, Any]) -> FramesRecord:
+    picks = scan.run()
+    record = FramesRecord(
+        version=VERSION,
+        source=source,
+        settings=settings,
+        frames_read=scan.frames_read,
+        duration_s=scan.last_time_s,
+        threshold=scan.picker.threshold,
+        times_s={name: pick.time_s for name, pick in picks.items()},
+    )
+    write_sheet(scan.results / SHEET, video, picks)
+    write_json(scan.results / RECORD, msgspec.to_builtins(record))
+    plot_differences(scan.picker, scan.results / PENDING_PLOT)
+    return record
+
+
+def _key_frames(video: Path, folder: Path, record: FramesRecord, done_before: bool) -> KeyFrames:
+    return KeyFrames(
+        video=video,
+        folder=folder,
+        plot=plot_file(folder).path,
+        files=[folder / name for name in record.times_s],
+        times_s=list(record.times_s.values()),
+        frames_read=record.frames_read,
+        duration_s=record.duration_s,
+        threshold=record.threshold,
+        done_before=done_before,
+    )
