@@ -20,7 +20,8 @@ class BirdDataset(BaseDataset):
     """
 
     def __init__(self, data_root: str, split: str, ignore_boxes: bool = False, **arguments: Any) -> None:
-        self.split, self.ignore_boxes = split, ignore_boxes
+        self.split = split
+        self.ignore_boxes = ignore_boxes
         super().__init__(data_root=str(data_root), serialize_data=False, **arguments)
 
     def load_data_list(self) -> list[dict[str, Any]]:

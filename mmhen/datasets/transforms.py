@@ -47,7 +47,8 @@ class LoadBirds(BaseTransform):
     def transform(self, results: Sample) -> Sample:
         if "birds" not in results:
             return results
-        birds, size = results["birds"], Size(*results["img"].shape[:2])
+        birds = results["birds"]
+        size = Size(*results["img"].shape[:2])
         if tuple(results["ori_shape"]) != birds.size:
             raise InputError(
                 f"{results['img_path']}: is not of the size that its labels state. Prepare it again."
@@ -85,11 +86,15 @@ class RandomView(BaseTransform):
     def __init__(
         self, size: int, zoom: float = 1, degrees: float = 0, quarter_turns: bool = True, tries: int = 1
     ) -> None:
-        self.size, self.zoom, self.tries = size, zoom, tries
-        self.degrees, self.quarter_turns = degrees, quarter_turns
+        self.size = size
+        self.zoom = zoom
+        self.tries = tries
+        self.degrees = degrees
+        self.quarter_turns = quarter_turns
 
     def transform(self, results: Sample) -> Sample:
-        rng, birds = _generator(), _birds(results)
+        rng = _generator()
+        birds = _birds(results)
         size = Size(*np.minimum(birds.size, self.size).tolist())
         several_classes = results.get("class_count", 1) > 1
         views = [self._view(birds.size, size, rng) for _ in range(self.tries if several_classes else 1)]
@@ -106,7 +111,8 @@ class RandomView(BaseTransform):
         zoom = self.zoom ** rng.uniform(-1, 1)
         linear = zoom * _turn_and_mirror(angle, rng)
 
-        image, window = np.array(whole[::-1]), np.array(size[::-1])
+        image = np.array(whole[::-1])
+        window = np.array(size[::-1])
         slack = np.abs(image - (window[::-1] if quarters % 2 else window) / zoom) / 2
         # Drawn wide and clipped, so that the image's edges are seen about as often as its middle.
         centre = image / 2 + slack * rng.uniform(-1.5, 1.5, 2).clip(-1, 1)
@@ -128,10 +134,13 @@ class PasteBirds(BaseTransform):
     """
 
     def __init__(self, count: int, zoom: float = 1, share: float = 1) -> None:
-        self.count, self.zoom, self.share = count, zoom, share
+        self.count = count
+        self.zoom = zoom
+        self.share = share
 
     def transform(self, results: Sample) -> Sample:
-        rng, donors = _generator(), results["donors"]
+        rng = _generator()
+        donors = results["donors"]
         if not donors.images or rng.random() >= self.share:
             return results
         path, birds = donors.images[rng.choice(len(donors.images), p=donors.chances)]

@@ -71,7 +71,8 @@ def refuse_unreadable_images(labels: LabelSet) -> None:
 
 
 def check_cost(settings: Any, device: str | None, train_all: bool) -> None:
-    cost, memory = estimate_cost(settings, device, train_all), available_memory(device)
+    cost = estimate_cost(settings, device, train_all)
+    memory = available_memory(device)
     if cost.memory_bytes > 1.5 * memory:
         raise InputError(
             f"This config needs about {cost.memory_bytes / 2**30:.0f} GB of memory, and there are "

@@ -166,7 +166,8 @@ def _point_loaders(config: Config, folder: Path, labels: LabelSet) -> None:
         pipeline = copy.deepcopy(dataset.pipeline)
         times = loader.dataset.get("times", 1)
         if labels.augmented:
-            pipeline, times = [step for step in pipeline if step["type"] != "PaperAugment"], 1
+            pipeline = [step for step in pipeline if step["type"] != "PaperAugment"]
+            times = 1
         if split != "train":
             loader.batch_size = 1
         for step in pipeline:

@@ -78,7 +78,8 @@ def _forward(model: Any, config: Config) -> None:
         model.bbox_head(features)
         return
     model.rpn_head(features)
-    heads, stage = model.roi_head, config.model.train_cfg.rcnn
+    heads = model.roi_head
+    stage = config.model.train_cfg.rcnn
     if isinstance(stage, list):
         return
     # Few frames have birds enough to fill their share of positive RoIs.
@@ -107,7 +108,8 @@ def _input_size(config: Config) -> tuple[int, int]:
 def _rates(device: torch.device) -> tuple[float, float]:
     """This machine's operations and bytes a second."""
     batch = 32 if device.type == "cuda" else 1
-    maps, kernel = torch.ones(batch, 256, 48, 48, device=device), torch.ones(256, 256, 3, 3, device=device)
+    maps = torch.ones(batch, 256, 48, 48, device=device)
+    kernel = torch.ones(256, 256, 3, 3, device=device)
     numbers = torch.ones(batch * 2**23, device=device)
 
     def fastest(work: Any) -> float:

@@ -57,7 +57,8 @@ class TorchDetector(Model):
         return self._pipeline({"pixels": pixels, "img_id": 0, "img_path": None, "scale_factor": (1.0, 1.0)})
 
     def _run_batch(self, kind: tuple[Any, float, int], packed: list[dict[str, Any]]) -> list[Any]:
-        (_, min_score, widen), limits = kind, candidate_limits(*self._stages)
+        _, min_score, widen = kind
+        limits = candidate_limits(*self._stages)
         for settings, key, _ in limits:
             settings[key] *= widen
         try:
@@ -81,7 +82,8 @@ def load_detector(
 
     With `parallel`, a GPU takes frames in batches and in half precision.
     """
-    target, path = choose_device(device), find_checkpoint(path)
+    target = choose_device(device)
+    path = find_checkpoint(path)
     card, content = read_checkpoint(path)
     if config is None:
         refuse_unknown_parts(card, path)

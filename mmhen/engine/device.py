@@ -28,7 +28,8 @@ def describe_device(name: str | None) -> str:
 def reuse_freed_memory() -> None:
     """glibc hands each large tensor's pages back to the system, and faults them in again at the next step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold = -1
+        mmap_threshold = -3
         libc = ctypes.CDLL("libc.so.6")
         # Larger tensors stay off the heap, which they would fragment to twice its size.
         libc.mallopt(mmap_threshold, 32 * 2**20)

@@ -25,7 +25,8 @@ def export_graph(model: Any, name: object) -> bytes:
     if not isinstance(getattr(model, "roi_head", None), BirdRoIHead):
         raise InputError(f"{name}: is not a Mask R-CNN, and only those can be exported. Use its checkpoint.")
     example = (torch.zeros(128, 160, 3, dtype=torch.uint8), torch.zeros(1), torch.tensor([20, 10, 5]))
-    outputs, buffer = ["boxes", "scores", "labels", "masks"], io.BytesIO()
+    outputs = ["boxes", "scores", "labels", "masks"]
+    buffer = io.BytesIO()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             _Graph(model).eval(),
@@ -46,8 +47,11 @@ class _Graph(nn.Module):
         self.model = model
 
     def forward(self, image: Tensor, min_score: Tensor, limits: Tensor) -> tuple[Tensor, ...]:
-        preprocessor, heads = self.model.data_preprocessor, self.model.roi_head
-        height, width, divisor = image.shape[0], image.shape[1], preprocessor.pad_size_divisor
+        preprocessor = self.model.data_preprocessor
+        heads = self.model.roi_head
+        height = image.shape[0]
+        width = image.shape[1]
+        divisor = preprocessor.pad_size_divisor
         pixels = (image if preprocessor._channel_conversion else image.flip(2))[None].float()
         pixels = (pixels - preprocessor.mean.flatten()) / preprocessor.std.flatten()
         spare = [(divisor - side % divisor) % divisor for side in (width, height)]
@@ -77,13 +81,17 @@ class _Graph(nn.Module):
 
     def _propose(self, levels: Sequence[Tensor], corner: Tensor, limits: Tensor) -> Tensor:
         rpn = self.model.rpn_head
-        generator, kept_boxes, kept_scores = rpn.prior_generator, [], []
+        generator = rpn.prior_generator
+        kept_boxes = []
+        kept_scores = []
         for logits, deltas, shapes, stride in zip(
             *rpn(levels), generator.base_anchors, generator.strides, strict=True
         ):
             scores, best = _top(logits[0].permute(1, 2, 0).flatten(), limits[0])
-            cell, shape = best // len(shapes), best % len(shapes)
-            x, y = (cell % logits.shape[3]) * stride[0], (cell // logits.shape[3]) * stride[1]
+            cell = best // len(shapes)
+            shape = best % len(shapes)
+            x = (cell % logits.shape[3]) * stride[0]
+            y = (cell // logits.shape[3]) * stride[1]
             anchors = shapes[shape] + torch.stack([x, y, x, y], dim=1).float()
             boxes = _decode(rpn.bbox_coder, anchors, deltas[0].permute(1, 2, 0).reshape(-1, 4)[best], corner)
             sides = boxes[:, 2:] - boxes[:, :2]

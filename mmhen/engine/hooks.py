@@ -30,7 +30,8 @@ class RunFolderHook(Hook):
     priority = "VERY_LOW"
 
     def __init__(self, best: str = "segm_AP", patience: int | None = None) -> None:
-        self.best, self.patience = best, patience
+        self.best = best
+        self.patience = patience
         self.history: list[Row] = []
         self.losses: dict[str, list[float]] = defaultdict(list)
         self.earlier_seconds = 0.0
@@ -77,7 +78,8 @@ class RunFolderHook(Hook):
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         # The same RoIs are sampled each time, so that a change in the loss is a change in the model.
-        image, network = batch_idx * runner.world_size + runner.rank, runner.network
+        image = batch_idx * runner.world_size + runner.rank
+        network = runner.network
         torch.manual_seed(image)
         with torch.no_grad():
             losses = network(**network.data_preprocessor(data_batch, True), mode="loss")
@@ -109,7 +111,8 @@ class RunFolderHook(Hook):
         return max(reversed(self.history), key=lambda row: row[self.best] or 0)
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.history, self.earlier_seconds = list(state["history"]), state["seconds"]
+        self.history = list(state["history"])
+        self.earlier_seconds = state["seconds"]
         self.losses.update(state["losses"])
         np.random.set_state(state["numpy_random"][dist.get_rank()])  # noqa: NPY002
 

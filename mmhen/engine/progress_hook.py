@@ -19,13 +19,15 @@ class ProgressHook(Hook):
 
     def before_train(self, runner: Any) -> None:
         self._task = self.bar.add_task("Training", total=runner.max_iters, completed=runner.iter)
-        self._first_step, self._started = runner.iter, time.monotonic()
+        self._first_step = runner.iter
+        self._started = time.monotonic()
         self._logged = self._started
 
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        step, loss = runner.iter + 1, outputs["loss"].item()
+        step = runner.iter + 1
+        loss = outputs["loss"].item()
         self.bar.update(self._task, completed=step, description=f"Training, loss {loss:.2f}")
         if not console.is_terminal and time.monotonic() - self._logged > LOG_EVERY_S:
             self._log(runner, step, f"loss {loss:.2f}")

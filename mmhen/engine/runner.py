@@ -39,7 +39,10 @@ class BirdRunner(Runner):
     ) -> None:
         self.network = model
         """`model` without the wrapper that joins several processes."""
-        self.run, self.card, self._device, self._state = run, card, device, state
+        self.run = run
+        self.card = card
+        self._device = device
+        self._state = state
         with warnings.catch_warnings(action="ignore"):
             super().__init__(
                 model,

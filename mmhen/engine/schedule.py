@@ -22,7 +22,10 @@ class RunLengthLR(_ParamScheduler):
         cosine: bool = False,
         **arguments: Any,
     ) -> None:
-        self.warmup, self.max_warmup_steps, self.drops, self.cosine = warmup, max_warmup_steps, drops, cosine
+        self.warmup = warmup
+        self.max_warmup_steps = max_warmup_steps
+        self.drops = drops
+        self.cosine = cosine
         super().__init__(optimizer, param_name="lr", **arguments)
 
     def _get_value(self) -> list[float]:

@@ -98,7 +98,8 @@ class BirdRoIHead(StandardRoIHead):
                 part.detach().cpu().numpy() for part in (logits.float().sigmoid(), windows.float())
             )
             masks, boxes, factors = decode_mask_grids(grids, places, size, self.test_cfg, self.mask_margin)
-            found.bboxes, found.scores = windows.new_tensor(boxes), found.scores * windows.new_tensor(factors)
+            found.bboxes = windows.new_tensor(boxes)
+            found.scores = found.scores * windows.new_tensor(factors)
             found.masks = masks if self.test_cfg.get("box_sized_masks") else _bitmaps(masks, size)
         return results_list
 

@@ -28,6 +28,7 @@ with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.Str
 
 # The original MMEngine finds "mmdet::" configs through pkg_resources, which setuptools no longer has.
 _configs = vars(importlib.import_module("mmengine.config.config"))
-_is_installed, _installed_path = _configs["is_installed"], _configs["get_installed_path"]
+_is_installed = _configs["is_installed"]
+_installed_path = _configs["get_installed_path"]
 _configs["is_installed"] = lambda name: name == "mmdet" or _is_installed(name)
 _configs["get_installed_path"] = lambda name: _mmdet.__path__[0] if name == "mmdet" else _installed_path(name)

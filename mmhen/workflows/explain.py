@@ -57,7 +57,8 @@ def explain(
     `threshold` (by default each model's own), of all classes or of `class_name` alone. `tile` and `scale` are
     as in `predict`.
     """
-    out, runs = Path(out), list(dict.fromkeys(map(Path, models)))
+    out = Path(out)
+    runs = list(dict.fromkeys(map(Path, models)))
     _check_options(runs, out, threshold)
     checkpoints = [find_checkpoint(run) for run in runs]
     files = _image_files(list(map(Path, images))) if images else _test_images(checkpoints[0])
@@ -79,7 +80,8 @@ def explain(
                     f"--class {class_name}: {run} has no such class. "
                     f"Choose from {', '.join(detector.classes)}."
                 )
-            maps[name], runner = {}, with_tiling(detector, tile, scale)
+            maps[name] = {}
+            runner = with_tiling(detector, tile, scale)
             tiled = runner if isinstance(runner, TiledModel) else None
             watch = ScaleMonitor(detector.card, None)
             for image, file in zip(shown, files, strict=True):

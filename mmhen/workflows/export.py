@@ -37,7 +37,8 @@ def export(
     `int8` tries 8-bit convolutions, calibrated on the training split of `data` (by default the run's own).
     They are kept only if they are faster here and lose at most 0.01 of validation mask AP.
     """
-    model, out = Path(model), Path(out)
+    model = Path(model)
+    out = Path(out)
     if is_exported(model):
         raise InputError(f"{model}: is already exported. Give a run folder or a checkpoint.")
     if out.exists() and not is_exported(out):
@@ -61,7 +62,8 @@ class _Trial:
 
 def _try_int8(exported: ExportedFile, data: Path) -> ExportedFile:
     validation = read_labelled_split(data, "val").with_classes(exported.card.classes)
-    images, model = read_split(data, "train").images, ExportedModel(exported, parallel=False)
+    images = read_split(data, "train").images
+    model = ExportedModel(exported, parallel=False)
     spread = images[:: -(-len(images) // CALIBRATION_IMAGES) or 1]
     if not spread:
         raise InputError(f"{data}: has no training images to calibrate on. Give --data a prepared data set.")
@@ -70,7 +72,8 @@ def _try_int8(exported: ExportedFile, data: Path) -> ExportedFile:
         for image in with_progress(spread, "Calibrating")
     )
     small = replace(exported, graph=quantize_graph(exported.graph, examples))
-    before, after = _validate(model, validation), _validate(ExportedModel(small, parallel=False), validation)
+    before = _validate(model, validation)
+    after = _validate(ExportedModel(small, parallel=False), validation)
     kept = after.ap >= before.ap - AP_TOLERANCE and after.seconds < before.seconds
     notice(
         f"INT8 gives a validation mask AP of {after.ap:.3f} against {before.ap:.3f}, at "
@@ -81,7 +84,8 @@ def _try_int8(exported: ExportedFile, data: Path) -> ExportedFile:
 
 
 def _validate(model: ExportedModel, validation: LabelSet) -> _Trial:
-    found, seconds = {}, 0.0
+    found = {}
+    seconds = 0.0
     for image in with_progress(validation.images, "Validating"):
         frame = Frame(image.name, load_model_input(image, model.card.grey_range))
         found[image.name] = model.detect(frame, SCORE_FLOOR)

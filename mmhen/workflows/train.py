@@ -51,7 +51,8 @@ def train(
     if resume and overwrite:
         raise InputError("--resume goes on with a run and --overwrite replaces it. Pass one of the two.")
     with distributed.process_group(launcher, device) as target, ExitStack() as held:
-        first, processes = distributed.is_main_process(), distributed.world_size()
+        first = distributed.is_main_process()
+        processes = distributed.world_size()
         # Nothing is written before every process has looked at the run folder.
         with distributed.sync_errors():
             path = find_config(Path(config or DEFAULT_CONFIG))
@@ -90,7 +91,8 @@ def train(
             return run
 
         with distributed.sync_errors():
-            model, state = training.build_model(settings), None
+            model = training.build_model(settings)
+            state = None
             if resuming and run.last.exists():
                 card, state = training.restore_training(model, run)
             else:

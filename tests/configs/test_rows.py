@@ -210,7 +210,8 @@ def test_resnet_1000_has_one_and_a_half_billion_parameters_and_feeds_the_pyramid
     ],
 )
 def test_only_the_heads_train_where_the_paper_had_weights(name, weights, backbone_trains):
-    config, model = config_of(name), model_of(name)
+    config = config_of(name)
+    model = model_of(name)
     assert weights == (
         "COCO" if config.get("load_from") else "ImageNet" if config.model.backbone.init_cfg else "none"
     )
@@ -281,7 +282,8 @@ def published_detector(address):
 
 @pytest.mark.parametrize("name", sorted(set(PATHS) - {"r101_scratch"}))
 def test_the_default_weights_are_those_of_the_rows_own_backbone(name):
-    config, model = config_of(name), model_of(name)
+    config = config_of(name)
+    model = model_of(name)
     checkpoint = config.model.backbone.init_cfg.checkpoint
     matched = match_backbone(model.backbone, published_backbone(checkpoint), checkpoint)
     covered = resnet_blocks(key.removeprefix("backbone.") for key in matched)
@@ -290,7 +292,8 @@ def test_the_default_weights_are_those_of_the_rows_own_backbone(name):
 
     if config.get("load_from"):
         published = published_detector(config.load_from)
-        ours, theirs = model.state_dict(), published.state_dict()
+        ours = model.state_dict()
+        theirs = published.state_dict()
         assert (list(ours), model.backbone.style) == (list(theirs), published.backbone.style)
         resized = {key.split(".")[-2] for key in ours if ours[key].shape != theirs[key].shape}
         assert resized == {"fc_cls", "fc_reg", "conv_logits"}

@@ -36,7 +36,8 @@ def test_masks_and_boxes_stay_on_the_birds(transform):
     for seed in range(12):
         np.random.seed(seed)  # noqa: NPY002
         result = transform(sample())
-        masks, bright = result["gt_masks"].to_ndarray() > 0, result["img"][..., 0] > 105
+        masks = result["gt_masks"].to_ndarray() > 0
+        bright = result["img"][..., 0] > 105
         # Dots turn up to a hundredth of the pixels white.
         assert (masks.any(axis=0) != bright).mean() < 0.015
         for mask, box in zip(masks, result["gt_bboxes"].numpy(), strict=True):
@@ -54,7 +55,8 @@ def test_an_augmentation_leaves_its_input_as_it_was(kind):
 
 
 def test_a_bird_cut_by_the_window_is_not_taught_as_a_whole_one():
-    areas, cut = [mask.area for mask in scene()[1].masks], 0
+    areas = [mask.area for mask in scene()[1].masks]
+    cut = 0
     for seed in range(20):
         np.random.seed(seed)  # noqa: NPY002
         result = RandomView(64)(sample(class_count=4))
@@ -93,7 +95,8 @@ def test_pasted_birds_lie_under_their_masks_and_touch_others_only_with_one_class
     copies = touching = 0
     for seed in range(10):
         result = pasted(tmp_path, class_count, seed)
-        masks, grey = result["gt_masks"].to_ndarray(), result["img"][..., 0]
+        masks = result["gt_masks"].to_ndarray()
+        grey = result["img"][..., 0]
         assert np.array_equal(masks[:2], sample()["gt_masks"].to_ndarray())
         assert (grey[masks[:2].any(axis=0)] == 200).all()
         assert masks.sum(axis=0).max() == 1

@@ -24,7 +24,8 @@ def untrained(card, seed=0):
 
 def contrast(detector, images, **options):
     """The mean of the maps on the birds, over their mean elsewhere."""
-    on, off = [], []
+    on = []
+    off = []
     for image in images:
         heat = grad_cam(detector, load_pixels(image), **options)
         birds = np.zeros(heat.shape, bool)
@@ -43,7 +44,8 @@ def test_channels_are_weighed_by_their_total_gradient_and_negative_evidence_is_d
 
 
 def test_the_map_lies_on_the_birds_for_a_trained_model_and_not_for_a_random_one(trained_run, cages):
-    images, trained = read_split(cages, "test").images[::3], load_detector(trained_run, "cpu")
+    images = read_split(cages, "test").images[::3]
+    trained = load_detector(trained_run, "cpu")
     assert contrast(trained, images) > 8
     assert (
         np.median([contrast(untrained(trained.card, seed), images, min_score=0) for seed in range(3)]) < 2.5
@@ -68,7 +70,8 @@ def narrow(name, cages):
 
 @pytest.mark.parametrize("name", ["caged_ir/yolact_r101.py", "caged_ir/ufpn_r101.py", "preening/r101.py"])
 def test_every_kind_of_model_gives_a_map_of_the_images_size_and_is_left_unchanged(name, cages):
-    detector, pixels = narrow(name, cages), load_pixels(read_split(cages, "test").images[0])
+    detector = narrow(name, cages)
+    pixels = load_pixels(read_split(cages, "test").images[0])
     heat = grad_cam(detector, pixels, min_score=0)
     assert heat.shape == pixels.shape[:2]
     assert 0 <= heat.min() < heat.max() == 1
@@ -86,7 +89,8 @@ def test_the_padding_of_a_square_input_is_not_part_of_the_map(cages, monkeypatch
 
 
 def test_in_tiles_the_map_of_a_wide_frame_lies_on_the_birds_of_each_part(trained_run, cages):
-    images, detector = read_split(cages, "test").images[:3], load_detector(trained_run, "cpu")
+    images = read_split(cages, "test").images[:3]
+    detector = load_detector(trained_run, "cpu")
     heat = grad_cam(detector, np.hstack([load_pixels(image) for image in images]), tiled=TiledModel(detector))
     for image, part in zip(images, np.hsplit(heat, 3), strict=True):
         birds = np.any([mask.to_pixels(part.shape) for mask in image.instances.masks], axis=0)

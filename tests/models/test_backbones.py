@@ -13,14 +13,16 @@ PLUGINS = [{"cfg": {"type": "CBAM"}, "position": "after_conv3"}]
 
 
 def test_our_resnet_is_mmdetections_unless_asked_otherwise():
-    ours, theirs = ResNet(50, base_channels=4), backbones.ResNet(50, base_channels=4)
+    ours = ResNet(50, base_channels=4)
+    theirs = backbones.ResNet(50, base_channels=4)
     ours.load_state_dict(theirs.state_dict())
     x = torch.randn(2, 3, 64, 64)
     assert all(map(torch.equal, ours(x), theirs(x)))
 
 
 def test_the_stem_map_is_the_one_before_pooling():
-    backbone, x = ResNet(18, base_channels=4, out_stem=True), torch.randn(2, 3, 64, 64)
+    backbone = ResNet(18, base_channels=4, out_stem=True)
+    x = torch.randn(2, 3, 64, 64)
     maps = backbone(x)
     assert [64 // level.shape[-1] for level in maps] == [2, 4, 8, 16, 32]
     assert torch.equal(maps[0], backbone.norm1(backbone.conv1(x)).relu())
@@ -38,10 +40,8 @@ def test_an_unknown_depth_needs_its_blocks():
 
 def test_without_plugin_slots_cbam_follows_each_output_stage():
     gates = [{"cfg": {"type": "CBAM", "learn_gamma": False}, "stages": (False, True, True)}]
-    backbone, x = (
-        TimmBackbone("mobilenetv3_small_050", (2, 3, 4), plugins=gates).eval(),
-        torch.randn(1, 3, 64, 64),
-    )
+    backbone = TimmBackbone("mobilenetv3_small_050", (2, 3, 4), plugins=gates).eval()
+    x = torch.randn(1, 3, 64, 64)
     first, *gated = backbone(x)
     plain = backbone.body(x)
     modules = [module for module in backbone.modules() if isinstance(module, CBAM)]

@@ -20,7 +20,8 @@ def by_the_equations(module, features):
 
 @pytest.mark.parametrize("gamma", [None, 1, 0.3])
 def test_cbam_blends_the_input_with_the_papers_equations(gamma):
-    module, x = CBAM(32, learn_gamma=gamma is not None), torch.randn(2, 32, 5, 9)
+    module = CBAM(32, learn_gamma=gamma is not None)
+    x = torch.randn(2, 32, 5, 9)
     if gamma is not None:
         torch.nn.init.constant_(module.gamma, gamma)
     gated = np.stack([by_the_equations(module, one) for one in x.numpy()])

@@ -25,10 +25,8 @@ def count(module):
 def test_deformable_convolution_equals_torchvisions_forwards_and_backwards(size, dilation):
     shapes = (2, 3, *size), (2, 18, *size), (4, 3, 3, 3), (4,)
     inputs = [(2 * torch.randn(shape, dtype=torch.float64)).requires_grad_() for shape in shapes]
-    ours, theirs = (
-        deform_conv3x3(*inputs, dilation),
-        deform_conv2d(*inputs, padding=dilation, dilation=dilation),
-    )
+    ours = deform_conv3x3(*inputs, dilation)
+    theirs = deform_conv2d(*inputs, padding=dilation, dilation=dilation)
     assert_close(ours, theirs)
     pull = torch.randn_like(ours)
     assert_close(torch.autograd.grad(ours, inputs, pull), torch.autograd.grad(theirs, inputs, pull))
@@ -63,11 +61,13 @@ def test_attention_follows_its_equations_place_by_place():
     attention = ACFPN(WIDTHS, 16, 5).attention
     for parameter in attention.parameters():
         torch.nn.init.normal_(parameter, std=0.5)
-    context, top = torch.randn(2, 16, 2, 3), torch.randn(2, 12, 2, 3)
+    context = torch.randn(2, 16, 2, 3)
+    top = torch.randn(2, 12, 2, 3)
     places = list(itertools.product(range(2), range(3)))
 
     def gate(module, features, here):
-        w_q, w_k = module.query.weight[..., 0, 0], module.key.weight[..., 0, 0]
+        w_q = module.query.weight[..., 0, 0]
+        w_k = module.key.weight[..., 0, 0]
         affinities = [(w_q @ features[:, *here]) @ (w_k @ features[:, *there]) / 8**0.5 for there in places]
         return torch.stack(affinities).sigmoid().mean()
 
@@ -79,7 +79,8 @@ def test_attention_follows_its_equations_place_by_place():
 
 
 def test_the_context_joins_the_top_lateral_and_so_reaches_every_level():
-    neck, inputs = ACFPN(WIDTHS, 16, 5).eval(), stages()
+    neck = ACFPN(WIDTHS, 16, 5).eval()
+    inputs = stages()
     plain = FPN(WIDTHS, 16, 5)
     assert not plain.load_state_dict(neck.state_dict(), strict=False).missing_keys
     context = neck.attention(neck.context(inputs[-1]), inputs[-1])
@@ -108,10 +109,13 @@ def opened_u_fpn():
 
 
 def test_u_fpn_is_an_fpn_plus_a_bottom_up_path():
-    neck, plain, inputs = opened_u_fpn(), FPN(WIDTHS, 16, 5), stages()
+    neck = opened_u_fpn()
+    plain = FPN(WIDTHS, 16, 5)
+    inputs = stages()
     plain.load_state_dict(neck.state_dict(), strict=False)
     stem = torch.randn(2, 3, 48, 64)
-    ours, theirs = neck([stem, *inputs]), plain(inputs)
+    ours = neck([stem, *inputs])
+    theirs = plain(inputs)
     upsampled = neck.narrow(theirs[0]).repeat_interleave(2, 2).repeat_interleave(2, 3)
     below = [neck.detail(torch.cat([stem, upsampled], 1)).relu(), *ours]
     for level in range(4):
@@ -120,7 +124,9 @@ def test_u_fpn_is_an_fpn_plus_a_bottom_up_path():
 
 
 def test_a_fresh_u_fpn_is_a_plain_fpn():
-    neck, plain, inputs = UFPN([3, *WIDTHS], 16, 5), FPN(WIDTHS, 16, 5), stages()
+    neck = UFPN([3, *WIDTHS], 16, 5)
+    plain = FPN(WIDTHS, 16, 5)
+    inputs = stages()
     neck.init_weights()
     plain.load_state_dict(neck.state_dict(), strict=False)
     assert all(map(torch.equal, neck([torch.randn(2, 3, 48, 64), *inputs]), plain(inputs)))

@@ -25,7 +25,8 @@ def test_of_boxes_with_one_score_the_first_stays():
 
 
 def test_birds_of_different_classes_do_not_suppress_each_other():
-    boxes, scores = torch.tensor([[0.0, 0, 9, 9]] * 3), torch.tensor([0.9, 0.8, 0.7])
+    boxes = torch.tensor([[0.0, 0, 9, 9]] * 3)
+    scores = torch.tensor([0.9, 0.8, 0.7])
     _, kept = ops.batched_nms(boxes, scores, torch.tensor([0, 0, 1]), {"type": "nms", "iou_threshold": 0.5})
     assert kept.tolist() == [0, 2]
 

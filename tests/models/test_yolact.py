@@ -26,6 +26,7 @@ def test_a_frame_without_birds_costs_three_hard_negatives_not_a_thousand(yolact)
 
 
 def test_the_validation_loss_is_the_training_loss_of_the_same_frame(yolact):
-    training, validation = losses_of(yolact.train(), 2), losses_of(yolact.eval(), 2)
+    training = losses_of(yolact.train(), 2)
+    validation = losses_of(yolact.eval(), 2)
     assert validation["loss_segm"] > 0
     assert validation["loss"].item() == pytest.approx(training["loss"].item())

@@ -39,14 +39,16 @@ def model(exported, request):
 def assert_same_birds(ours, theirs):
     assert ours.labels.tolist() == theirs.labels.tolist()
     gaps = np.abs(ours.scores - theirs.scores)
-    boxes, masks = np.diag(box_iou(ours.boxes, theirs.boxes)), np.diag(mask_iou(ours.masks, theirs.masks))
+    boxes = np.diag(box_iou(ours.boxes, theirs.boxes))
+    masks = np.diag(mask_iou(ours.masks, theirs.masks))
     # So brief a training leaves proposals with equal scores, and each runtime breaks such a tie its own way.
     assert ((gaps > 2e-3) | (boxes < 0.99) | (masks < 0.98)).sum() <= 1
     assert gaps.max() < 0.02 and min(boxes.min(), masks.min()) > 0.9
 
 
 def test_an_exported_model_finds_what_its_checkpoint_finds_at_any_size(trained_run, model, images):
-    checkpoint, pixels = load_model(trained_run), read_image(images[0])
+    checkpoint = load_model(trained_run)
+    pixels = read_image(images[0])
     for view in (pixels, read_image(images[5]), pixels[:140, 5:].copy(), pixels.repeat(3, 0).repeat(3, 1)):
         assert_same_birds(model.detect(Frame("", view), 0.2), checkpoint.detect(Frame("", view), 0.2))
 
@@ -90,7 +92,8 @@ def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
     options = {"model.backbone.stage_blocks": (1, 1, 1, 1), "model.neck.dilations": (1, 3)}
     options |= {"model.test_cfg.rpn.max_per_img": 20}
     config = fit_to_data(load_config(Path("acfpn_cbam_r101"), options), cages)
-    config.randomness, config.test_dataloader.dataset.pipeline[1].scale = {"seed": 0}, (128, 96)
+    config.randomness = {"seed": 0}
+    config.test_dataloader.dataset.pipeline[1].scale = (128, 96)
     config.model.test_cfg.rcnn.max_per_img = 4
     network = build_model(config)
     for module in network.modules():
@@ -98,7 +101,8 @@ def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
             torch.nn.init.normal_(module.offsets.weight, std=0.02)
         elif hasattr(module, "gamma"):
             torch.nn.init.ones_(module.gamma)
-    checkpoint, pixels = TorchDetector(new_card("paper", config), network), read_image(images[0])
+    checkpoint = TorchDetector(new_card("paper", config), network)
+    pixels = read_image(images[0])
     write_exported(tmp_path / "paper.onnx", ExportedFile(checkpoint.card, export_graph(network, "paper")))
     model = load_model(tmp_path / "paper.onnx", runtime=runtime)
     assert_same_birds(model.run(pixels, 0.01, 1), checkpoint.run(pixels, 0.01, 1))
@@ -106,7 +110,8 @@ def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
 
 def test_int8_is_kept_only_if_validation_accuracy_holds(trained_run, exported, tmp_path, monkeypatch, mmhen):
     # Trials are made to take ever less time, so that accuracy alone decides.
-    validate, clock = exporting._validate, count(100, -1)
+    validate = exporting._validate
+    clock = count(100, -1)
     monkeypatch.setattr(exporting, "_validate", lambda *given: replace(validate(*given), seconds=next(clock)))
     monkeypatch.setattr(exporting, "CALIBRATION_IMAGES", 6)
     monkeypatch.setattr(exporting, "AP_TOLERANCE", 0.04)
@@ -126,7 +131,8 @@ def with_black_frames(inputs, times):
 
 def test_frames_in_batches_give_what_they_give_alone(trained_run, images):
     alone = load_model(trained_run, device="cpu")
-    together, sizes = TorchDetector(alone.card, load_model(trained_run, device="cpu").model, batch_size=3), []
+    together = TorchDetector(alone.card, load_model(trained_run, device="cpu").model, batch_size=3)
+    sizes = []
     together.model.backbone.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     frames = [Frame("", read_image(path)[: 160 - 40 * (row == 2)]) for row, path in enumerate(images[:8])]
     for frame, birds in zip(frames, map_in_order(together.detect, frames, together.workers), strict=True):
@@ -135,9 +141,11 @@ def test_frames_in_batches_give_what_they_give_alone(trained_run, images):
 
 
 def test_half_precision_finds_the_same_birds(trained_run, images):
-    single, frame = load_model(trained_run, device="cpu"), Frame("", read_image(images[0]))
+    single = load_model(trained_run, device="cpu")
+    frame = Frame("", read_image(images[0]))
     half = TorchDetector(single.card, load_model(trained_run, device="cpu").model, half=True)
-    ours, theirs = half.detect(frame, 0.1), single.detect(frame)
+    ours = half.detect(frame, 0.1)
+    theirs = single.detect(frame)
     assert mask_iou(theirs.masks, ours.masks).max(axis=1).min() > 0.9
     assert ours.scores[0] != theirs.scores[0]
 
@@ -145,7 +153,8 @@ def test_half_precision_finds_the_same_birds(trained_run, images):
 def test_a_prediction_that_is_killed_goes_on_to_the_same_files(
     exported, images, tmp_path, mmhen, mmhen_process
 ):
-    whole, out = tmp_path / "whole", tmp_path / "out"
+    whole = tmp_path / "whole"
+    out = tmp_path / "out"
     command = ("predict", exported, *images, "--out")
     mmhen_process(*command, out, kill_when=(out / ".predicting" / "1.saved").exists)
     assert mmhen(*command, out, "--resume").status == mmhen(*command, whole).status == 0

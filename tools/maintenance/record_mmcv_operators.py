@@ -49,7 +49,8 @@ def _both_ways(case: str, operator: Callable[..., Tensor], **inputs: Tensor) -> 
 
 def nms() -> Results:
     """The indices that are kept, best first. No scores are tied: MMCV's order of those is by chance."""
-    scores, labels = _uniform(4, 0, 1, 200), _uniform(5, 0, 4, 200).long()
+    scores = _uniform(4, 0, 1, 200)
+    labels = _uniform(5, 0, 4, 200).long()
     # The IoUs of these pairs are 0.1, 0.2 and so on.
     pairs = [[0, 3 * tenths, right, 3 * tenths + 1] for tenths in range(1, 10) for right in (10, tenths)]
     scenes = {
@@ -59,7 +60,9 @@ def nms() -> Results:
         "none": (torch.zeros(0, 4), scores[:0]),
     }
     for (name, scene), iou in itertools.product(scenes.items(), (0.3, 0.5, 0.6, 0.7)):
-        case, settings, classes = f"{name}, IoU {iou}", {"iou_threshold": iou}, labels[: len(scene[0])]
+        case = f"{name}, IoU {iou}"
+        settings = {"iou_threshold": iou}
+        classes = labels[: len(scene[0])]
         yield case, ops.nms(*scene, iou)[1]
         yield f"{case}, offset 1, the best 9", ops.nms(*scene, iou, 1, 0.2, 9)[1]
         if len(classes):  # MMCV's own Python takes the maximum of no boxes.
@@ -82,7 +85,8 @@ def roi_align() -> Results:
     boxes = torch.cat([torch.tensor(odd).float(), _boxes(16, -4, 16, 12)])
     rois = torch.cat([torch.arange(len(boxes))[:, None] % 2, boxes], dim=1)
     for aligned, ratio in itertools.product((True, False), (0, 1, 2, 3)):
-        layer, case = ops.RoIAlign((2, 3), 0.5, ratio, aligned=aligned), f"aligned {aligned}, ratio {ratio}"
+        layer = ops.RoIAlign((2, 3), 0.5, ratio, aligned=aligned)
+        case = f"aligned {aligned}, ratio {ratio}"
         yield f"{case}: output without gradients", layer(maps, rois)
         yield from _both_ways(case, lambda maps, layer=layer: layer(maps, rois), maps=maps)
         yield from _both_ways(f"{case}, none", lambda maps, layer=layer: layer(maps, rois[:0]), maps=maps)

@@ -33,7 +33,8 @@ def grad_cam(
     a box head wants a bird in the middle of its box and floor at the rim, and summed gradients mix the two.
     """
     scaled, tiles = tiled.cut(pixels) if tiled else (pixels, [Tile(0, 0, 0, 0, Size(*pixels.shape[:2]))])
-    heat, found = np.zeros(scaled.shape[:2], dtype=np.float32), False
+    heat = np.zeros(scaled.shape[:2], dtype=np.float32)
+    found = False
     for tile in tiles:
         view = tiled.view(scaled, tile) if tiled else pixels
         if (part := _evidence(detector, view, min_score, class_name)) is not None:

@@ -61,7 +61,8 @@ def _within_box(logits: np.ndarray, box: np.ndarray, shape: tuple[int, ...]) -> 
     left, top, right, bottom = np.clip(box.round(), 0, (width, height) * 2).astype(int).tolist()
     if right <= left or bottom <= top:
         return Mask.from_pixels(np.zeros((1, 1), bool))
-    x, y = logits.shape[1] / width, logits.shape[0] / height
+    x = logits.shape[1] / width
+    y = logits.shape[0] / height
     to_grid = np.array([[x, 0, (left + 0.5) * x - 0.5], [0, y, (top + 0.5) * y - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(

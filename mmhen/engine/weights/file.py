@@ -134,7 +134,8 @@ def _refuse_code(stream: IO[bytes], path: Path) -> None:
 
 def _refuse_oversized(content: Any, path: Path, most_bytes: int) -> None:
     """A pickle can name one list, and a tensor one number, any number of times at no cost."""
-    level, values = [content], 0
+    level = [content]
+    values = 0
     for _ in range(MAX_NESTING):
         below: list[Any] = []
         for value in level:
@@ -148,7 +149,8 @@ def _refuse_oversized(content: Any, path: Path, most_bytes: int) -> None:
                 values += len(value) // 100
             if values + len(below) > MAX_VALUES:
                 raise _too_much(path, f"holds more than {MAX_VALUES:,} values beside its tensors' numbers")
-        level, values = below, values + len(below)
+        level = below
+        values = values + len(below)
     if level:
         raise _too_much(path, f"is nested more than {MAX_NESTING} deep")
 

@@ -29,7 +29,8 @@ def match_backbone(backbone: nn.Module, state: Mapping[str, Tensor], source: str
     for name, tensor in matched.items():
         if tensor.shape != own[name].shape:
             raise refuse(f"its {name} has the shape {tuple(tensor.shape)}, not {tuple(own[name].shape)}")
-    offered_blocks, own_blocks = resnet_blocks(state), resnet_blocks(own)
+    offered_blocks = resnet_blocks(state)
+    own_blocks = resnet_blocks(own)
     for name in own:
         if name not in matched and _is_needed(name, offered_blocks):
             raise refuse(f"it has no {name.removeprefix('body.')}")

@@ -28,7 +28,8 @@ def read_card(fields: Any, version: int, path: Path) -> ModelCard:
 
 
 def _is_sound(card: ModelCard) -> bool:
-    (median, large), (black, white) = card.bird_sizes, card.grey_range or (0, 1)
+    median, large = card.bird_sizes
+    black, white = card.grey_range or (0, 1)
     inner = resized_size(card.pipeline, card.image_size)
     return (
         all(isinstance(text, str) for text in (card.name, card.data, *card.classes, *card.seen))

@@ -17,7 +17,9 @@ VERSION = 1
 MAX_BYTES = 2_000_000_000
 """ONNX's own limit for one file."""
 MAX_CANDIDATES = 1_000_000
-_KEY, _CHECKSUM_KEY, _CHECKSUM_LENGTH = "mmhen", "mmhen_sha256", 64
+_KEY = "mmhen"
+_CHECKSUM_KEY = "mmhen_sha256"
+_CHECKSUM_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def is_exported(path: Path) -> bool:
 def write_exported(path: Path, exported: ExportedFile) -> None:
     import onnx
 
-    model, checksum = onnx.load_from_string(exported.graph), onnx.ModelProto()
+    model = onnx.load_from_string(exported.graph)
+    checksum = onnx.ModelProto()
     onnx.helper.set_model_props(model, {_KEY: json.dumps({"version": VERSION, **asdict(exported.card)})})
     onnx.helper.set_model_props(checksum, {_CHECKSUM_KEY: "0" * _CHECKSUM_LENGTH})
     # Two messages in a row are read as one, so the checksum's value is the end of the file.
@@ -56,7 +59,8 @@ def read_exported(path: Path) -> ExportedFile:
         model = onnx.load_from_string(graph)
         fields = {entry.key: entry.value for entry in model.metadata_props}[_KEY]
         card = read_card(parse_json(fields, path), VERSION, path)
-        content, stated = memoryview(graph)[:-_CHECKSUM_LENGTH], graph[-_CHECKSUM_LENGTH:]
+        content = memoryview(graph)[:-_CHECKSUM_LENGTH]
+        stated = graph[-_CHECKSUM_LENGTH:]
         sound = _checksum(content) == stated and _can_run(card)
     except (DecodeError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(damaged) from error

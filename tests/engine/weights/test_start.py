@@ -69,7 +69,8 @@ def changed_by_training(model):
     [(18, 34, {}, 8), (50, 101, {}, 17), (50, 101, {"plugins": CBAM}, 17)],
 )
 def test_a_shallower_resnet_starts_a_deeper_one_with_equal_outputs(tmp_path, shallow, deep, options, extra):
-    source, model = trained(resnet(shallow)), resnet(deep, **options)
+    source = trained(resnet(shallow))
+    model = resnet(deep, **options)
     used = model.start(saved(source.backbone.state_dict(), tmp_path))
     assert source.features().std() > 0.1
     assert torch.equal(model.features(), source.features())
@@ -101,7 +102,8 @@ def test_random_weights_are_never_frozen_and_learn_their_statistics():
 
 
 def test_a_resumed_or_copied_model_trains_the_same_parts(tmp_path):
-    first, rebuilt = resnet(34, frozen_stages=4), resnet(34, frozen_stages=4)
+    first = resnet(34, frozen_stages=4)
+    rebuilt = resnet(34, frozen_stages=4)
     used = first.start(saved(trained(resnet(18)).backbone.state_dict(), tmp_path))
     rebuilt.load_state_dict(first.state_dict())
     unfreeze(rebuilt, WeightsUsed(**json.loads(json.dumps(asdict(used)))))
@@ -110,7 +112,8 @@ def test_a_resumed_or_copied_model_trains_the_same_parts(tmp_path):
 
 
 def test_a_detector_of_other_classes_gives_all_but_its_class_layers(tmp_path):
-    source, model = trained(resnet(18, classes=80)), resnet(18, classes=4)
+    source = trained(resnet(18, classes=80))
+    model = resnet(18, classes=4)
     torch.save({"state_dict": source.state_dict(), "mmhen": {}}, tmp_path / "best.pth")
     fresh = model.classifier.weight.clone()
     used = model.start(tmp_path)

@@ -37,7 +37,8 @@ FIELDS = {
     "data": "",
     "grey_range": [20, 45],
 }
-CARD, FRAME = ModelCard(**FIELDS), Frame("a", np.zeros((24, 32, 3), np.uint8))
+CARD = ModelCard(**FIELDS)
+FRAME = Frame("a", np.zeros((24, 32, 3), np.uint8))
 
 
 def one_bird():
@@ -98,7 +99,8 @@ def test_a_newer_version_is_refused_as_such(path, monkeypatch):
 
 
 def test_tensors_in_other_files_and_loops_are_refused_at_any_depth(path):
-    inner, outer = one_bird(), one_bird()
+    inner = one_bird()
+    outer = one_bird()
     tensor = inner.graph.node[0].attribute[0].t
     tensor.data_location = onnx.TensorProto.EXTERNAL
     tensor.external_data.add(key="location", value="other.bin")
