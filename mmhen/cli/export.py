@@ -1,30 +1,16 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
+from mmhen.cli.builder import command_for
 from mmhen.cli.console import say
-from mmhen.cli.options import Overwrite
+from mmhen.cli.flags import Flag
+from mmhen.workflows.export import ExportOptions, export
 
 
-def command(
-    model: Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")],
-    out: Annotated[Path, typer.Option(help="The file to write.")],
-    int8: Annotated[
-        bool, typer.Option("--int8", help="Try 8-bit arithmetic, and keep it if validation accuracy holds.")
-    ] = False,
-    data: Annotated[
-        Path | None, typer.Option(help="The data set that --int8 is tried on. By default the run's own.")
-    ] = None,
-    overwrite: Overwrite = False,
-) -> None:
+@command_for(ExportOptions, {"model": "MODEL"}, {"out": Flag(metavar="FILE")})
+def command(options: ExportOptions) -> None:
     """Write a model as one ONNX file, which runs faster on a CPU and without PyTorch.
 
     \b
     Example:
       mmhen export work_dirs/hens --out hens.onnx
     """
-    from mmhen.workflows.export import export
-
-    export(model, out, int8=int8, data=data, overwrite=overwrite)
+    out = export.run(options)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.0f} MB). Give it to predict or test as the model.")

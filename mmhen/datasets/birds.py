@@ -27,7 +27,7 @@ class BirdDataset(BaseDataset):
     def load_data_list(self) -> list[dict[str, Any]]:
         labels = read_split(Path(self.data_root), self.split)
         labels = labels.with_classes(self._metainfo.setdefault("classes", labels.classes))
-        donors = CopyPastePool.of(labels) if self.split == "train" else None
+        pool = CopyPastePool.of(labels) if self.split == "train" else None
         return [
             {
                 "img_id": image.name,
@@ -36,7 +36,7 @@ class BirdDataset(BaseDataset):
                 "width": image.instances.size.width,
                 "birds": _boxes_ignored(image.instances) if self.ignore_boxes else image.instances,
                 "class_count": len(labels.classes),
-                "donors": donors,
+                "copy_paste_pool": pool,
             }
             for image in labels.images
         ]

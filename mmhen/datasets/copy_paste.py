@@ -16,7 +16,7 @@ class CopyPastePool:
 
     images: list[tuple[Path, Instances]]
     class_counts: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
     """How often to draw each image, so that the classes come up more evenly."""
 
     @classmethod
@@ -26,7 +26,7 @@ class CopyPastePool:
         images = [
             (image.path, birds)
             for image in labels.images
-            if in_flocks and image.path and len(birds := _whole(image.instances))
+            if in_flocks and image.path and len(birds := _uncut_birds(image.instances))
         ]
         counts: np.ndarray = np.zeros(len(labels.classes))
         for _, birds in images:
@@ -37,6 +37,6 @@ class CopyPastePool:
         return cls(images, counts, weights / (weights.sum() or 1))
 
 
-def _whole(birds: Instances) -> Instances:
+def _uncut_birds(birds: Instances) -> Instances:
     clearance = np.hstack([birds.boxes[:, :2], birds.size[::-1] - birds.boxes[:, 2:]])
     return birds[birds.has_mask & ~birds.ignored & (clearance > EDGE_PX).all(axis=1)]

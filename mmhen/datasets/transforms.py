@@ -22,7 +22,7 @@ from mmhen.io.image import read_image
 from mmhen.structures import Instances, Mask, Size
 
 Sample = dict[str, Any]
-WHOLE = 0.92
+MIN_VISIBLE_SHARE = 0.92
 """The share of a bird that must be in view for its class to hold."""
 
 
@@ -51,7 +51,9 @@ class LoadBirds(BaseTransform):
         size = Size(*results["img"].shape[:2])
         if tuple(results["ori_shape"]) != birds.size:
             raise InputError(
-                f"{results['img_path']}: is not of the size that its labels state. Prepare it again."
+                "is not of the size that its labels state. Prepare it again.",
+                code="mismatch",
+                path=results["img_path"],
             )
         if size != birds.size:
             scale = np.array([[size.width / birds.size.width, 0, 0], [0, size.height / birds.size.height, 0]])
@@ -71,7 +73,9 @@ class PaperAugment(BaseTransform):
         choice = int(rng.integers(len(self.kinds) + 1))
         if choice == len(self.kinds):
             return results
-        return _with_birds(results, *augment(results["img"], _birds(results), self.kinds[choice], rng))
+        return _with_birds(
+            results, *augment(results["img"], _current_birds(results), self.kinds[choice], rng)
+        )
 
 
 @TRANSFORMS.register_module()
@@ -94,14 +98,14 @@ class RandomView(BaseTransform):
 
     def transform(self, results: Sample) -> Sample:
         rng = _generator()
-        birds = _birds(results)
+        birds = _current_birds(results)
         size = Size(*np.minimum(birds.size, self.size).tolist())
         several_classes = results.get("class_count", 1) > 1
         views = [self._view(birds.size, size, rng) for _ in range(self.tries if several_classes else 1)]
         matrix = max(views, key=lambda view: _uncut_length(birds, view, size)) if len(views) > 1 else views[0]
         birds, in_view = warp_instances(birds, matrix, size)
         # Cutting can change a class: a whole bird becomes a half one, and a huddle a single bird.
-        too_little = in_view < (WHOLE if several_classes else SLIVER)
+        too_little = in_view < (MIN_VISIBLE_SHARE if several_classes else SLIVER)
         birds = replace(birds, ignored=birds.ignored | too_little)
         return _with_birds(results, warp_pixels(results["img"], matrix, size), birds)
 
@@ -109,7 +113,7 @@ class RandomView(BaseTransform):
         quarters = rng.integers(4) if self.quarter_turns else 0
         angle = np.radians(90 * quarters + rng.integers(2) * rng.uniform(-self.degrees, self.degrees))
         zoom = self.zoom ** rng.uniform(-1, 1)
-        linear = zoom * _turn_and_mirror(angle, rng)
+        linear = zoom * _rotate_and_flip(angle, rng)
 
         image = np.array(whole[::-1])
         window = np.array(size[::-1])
@@ -122,7 +126,7 @@ class RandomView(BaseTransform):
 def _uncut_length(birds: Instances, view: np.ndarray, size: Size) -> float:
     """The summed sides of the boxes that a view holds whole."""
     boxes = np.reshape([warp_box(box, view) for box in birds.boxes], (-1, 4))
-    held = box_areas(boxes.clip(0, size[::-1] * 2)) > WHOLE * box_areas(boxes)
+    held = box_areas(boxes.clip(0, size[::-1] * 2)) > MIN_VISIBLE_SHARE * box_areas(boxes)
     return float(np.sqrt(box_areas(birds.boxes[held])).sum())
 
 
@@ -140,28 +144,28 @@ class PasteBirds(BaseTransform):
 
     def transform(self, results: Sample) -> Sample:
         rng = _generator()
-        donors = results["donors"]
-        if not donors.images or rng.random() >= self.share:
+        pool = results["copy_paste_pool"]
+        if not pool.images or rng.random() >= self.share:
             return results
-        path, birds = donors.images[rng.choice(len(donors.images), p=donors.chances)]
+        path, birds = pool.images[rng.choice(len(pool.images), p=pool.probabilities)]
         source = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2BGR)
         scale = results.get("scale_factor", [1])[0] * max(results["ori_shape"]) / max(birds.size)
-        rows = np.argsort(donors.class_counts[birds.labels] * rng.exponential(size=len(birds)))[: self.count]
+        rows = np.argsort(pool.class_counts[birds.labels] * rng.exponential(size=len(birds)))[: self.count]
         copies = [
             (
                 birds.labels[row],
                 birds.masks[row],
-                scale * self.zoom ** rng.uniform(-1, 1) * _turn_and_mirror(rng.uniform(0, 2 * np.pi), rng),
+                scale * self.zoom ** rng.uniform(-1, 1) * _rotate_and_flip(rng.uniform(0, 2 * np.pi), rng),
             )
             for row in rows
         ]
         touching = results["class_count"] == 1
         return _with_birds(
-            results, *paste_birds(results["img"], _birds(results), source, copies, touching, rng)
+            results, *paste_birds(results["img"], _current_birds(results), source, copies, touching, rng)
         )
 
 
-def _turn_and_mirror(angle: float, rng: np.random.Generator) -> np.ndarray:
+def _rotate_and_flip(angle: float, rng: np.random.Generator) -> np.ndarray:
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     return turn * (rng.choice([-1, 1]), 1)
 
@@ -171,7 +175,7 @@ def _generator() -> np.random.Generator:
     return np.random.default_rng(np.random.randint(2**31))  # noqa: NPY002
 
 
-def _birds(results: Sample) -> Instances:
+def _current_birds(results: Sample) -> Instances:
     # A step of MMDetection's that moves the birds also makes new bitmaps.
     bitmaps, birds = results.get("drawn_birds", (None, None))
     if bitmaps is results["gt_masks"]:

@@ -1,4 +1,4 @@
-"""Our checkpoint: tensors and plain data. Opening one runs no code."""
+"""mmhen's checkpoints, which hold tensors and plain data. Opening one runs no code."""
 
 import copy
 import io
@@ -13,7 +13,7 @@ from mmengine import Config
 
 from mmhen.engine.config import inner_dataset, walk_config
 from mmhen.engine.weights.file import read_tensors
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.io.atomic import atomic_file
 from mmhen.io.model.card import read_card
 from mmhen.structures import ModelCard
@@ -32,7 +32,7 @@ KNOWN_TYPES = frozenset(
     LoadImage Resize Pad PackDetInputs
     """.split()  # noqa: SIM905
 )
-_FETCHING_KEYS = {"init_cfg", "pretrained", "checkpoint_path", "backend_args"}
+_DOWNLOAD_KEYS = {"init_cfg", "pretrained", "checkpoint_path", "backend_args"}
 _LABEL_STEPS = {"LoadBirds", "LoadAnnotations"}
 
 
@@ -45,7 +45,7 @@ def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, A
         if step["type"] not in _LABEL_STEPS
     ]
     for node in walk_config([plain["model"], steps]):
-        for key in ("_scope_", *_FETCHING_KEYS):
+        for key in ("_scope_", *_DOWNLOAD_KEYS):
             node.pop(key, None)
     return plain["model"], steps
 
@@ -53,7 +53,8 @@ def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, A
 def write_checkpoint(path: Path, card: ModelCard, tensors: dict[str, torch.Tensor], **rest: Any) -> None:
     content = {"mmhen": {"version": VERSION, **asdict(card)}, "state_dict": dict(tensors), **rest}
     # Writing to a file itself, PyTorch would report a full disk as an error of its own.
-    torch.save(content, saved := io.BytesIO())
+    saved = io.BytesIO()
+    torch.save(content, saved)
     with atomic_file(path) as temporary, temporary.open("wb") as stream:
         stream.write(saved.getbuffer())
         stream.flush()
@@ -66,11 +67,13 @@ def read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Any]]:
     content = read_tensors(path)
     fields = content.get("mmhen")
     if not isinstance(fields, dict) or "state_dict" not in content:
-        raise InputError(f"{path}: is not a checkpoint of mmhen. Train from it with mmhen train --weights.")
+        cause = f"is not a checkpoint of mmhen. Train from it with {option_name('weights', command='train')}."
+        raise InputError(cause, code="unsupported", path=path)
     return read_card(fields, VERSION, path), content
 
 
-def refuse_unknown_parts(card: ModelCard, path: Path) -> None:
+def check_known_parts(card: ModelCard, path: Path) -> None:
+    """Raise if building the card's model could run code or download a file."""
     for node in walk_config([card.model, card.pipeline]):
         for key, value in node.items():
             words = [
@@ -79,12 +82,14 @@ def refuse_unknown_parts(card: ModelCard, path: Path) -> None:
                 if isinstance(word, str)
             ]
             if (
-                key in _FETCHING_KEYS
+                key in _DOWNLOAD_KEYS
                 or (key == "type" and not (isinstance(value, str) and value in KNOWN_TYPES))
                 or not all(re.fullmatch(r"[A-Za-z0-9]\w*", word) for word in [str(key), *words])
             ):
                 raise InputError(
-                    f"{path}: its model has {key}={value!r}, which mmhen does not build from a checkpoint, "
+                    f"its model has {key}={value!r}, which mmhen does not build from a checkpoint, "
                     "since that could run code. If you trust the config that it was trained with, give it: "
-                    "mmhen test CONFIG CHECKPOINT, or mmhen predict --config CONFIG."
+                    f"mmhen test CONFIG CHECKPOINT, or {option_name('config', 'CONFIG', command='predict')}.",
+                    code="unsupported",
+                    path=path,
                 )

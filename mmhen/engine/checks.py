@@ -1,4 +1,4 @@
-"""What is refused, or warned of, before the first step of a training."""
+"""The checks and warnings before the first step of a training."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,86 +6,106 @@ from typing import Any
 
 from mmhen.engine.config import inner_dataset
 from mmhen.engine.cost import available_memory, estimate_cost
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.imaging.fit import resized_size
 from mmhen.io.image import read_image
-from mmhen.io.partials import refuse_foreign_folder
-from mmhen.jobs.run import RUN_FILE, Run, is_run
+from mmhen.jobs.fingerprint import Fingerprint
+from mmhen.jobs.run import Run, is_run
 from mmhen.progress import format_duration, notice, with_progress
 from mmhen.structures import LabelSet
 
-LONG_S = 86_400
+LONG_RUN_S = 86_400
 SMALLEST_BIRD_PX = 20
 
 
-def refuse_earlier(run: Run, overwrite: bool, inputs: tuple[Path, ...]) -> None:
-    if is_run(run.folder) and not overwrite:
-        raise InputError(
-            f"{run.folder}: already holds a run. Pass --resume to go on with it, --work-dir for another "
-            "folder, or --overwrite to replace it."
-        )
-    refuse_foreign_folder(run.folder, overwrite, RUN_FILE, inputs)
-
-
-def refuse_other_settings(run: Run, asked: Mapping[str, Any]) -> None:
-    names = {
-        "data_digest": "other labels",
-        "images_digest": "other training images",
-        "seed": "another --seed",
-        "weights_asked": "other --weights",
-        "processes": "another number of processes",
-        "config_digest": "another config, --epochs, --amp or --cfg-options",
-    }
-    for key, name in names.items():
-        if run.info.get(key) != asked[key]:
-            raise InputError(
-                f"{run.folder}: was begun with {name}. Resume with the first command, "
-                "or use another --work-dir."
+def check_run_folder(run: Run, overwrite: bool, inputs: tuple[Path, ...]) -> None:
+    """Raise unless a new run may begin in this folder."""
+    with run.locked() as output:
+        taken = is_run(run.folder) or any((run.folder / name).exists() for name in output.manifest.files)
+        if taken and not overwrite:
+            resume = f"{option_name('resume', True)} to go on with it, " if is_run(run.folder) else ""
+            cause = (
+                f"already holds a run. Pass {resume}{option_name('work_dir')} for another folder, "
+                f"or {option_name('overwrite', True)} to replace it."
             )
+            raise InputError(cause, code="exists", path=run.folder, option="overwrite")
+        output.check_outside(inputs)
+        run.check_replaceable()
 
 
-def refuse_unfit(labels: LabelSet, folder: Path) -> None:
+def check_resumable(run: Run, fields: Mapping[str, Any]) -> None:
+    """Raise unless run.json has the same settings and digests as `fields`."""
+    earlier = run.info
+    _fingerprint(fields).check_same_as(_fingerprint(earlier), run.folder)
+    # Compared last, since the fitted config also changes with the labels and the number of processes.
+    if fields["config_digest"] != earlier.get("config_digest"):
+        epochs, amp, cfg_options = map(option_name, ("epochs", "amp", "cfg_options"))
+        cause = (
+            f"was begun with another config, {epochs}, {amp} or {cfg_options}. "
+            f"Use the same, or pass {option_name('overwrite', True)} to start again."
+        )
+        raise InputError(cause, code="other_settings", path=run.folder, option="config")
+
+
+def _fingerprint(fields: Mapping[str, Any]) -> Fingerprint:
+    settings = {"seed": fields.get("seed"), "weights": fields.get("weights_asked")}
+    inputs = {
+        "labels": fields.get("data_digest"),
+        "training images": fields.get("images_digest"),
+        "number of processes": fields.get("processes"),
+    }
+    return Fingerprint(settings, inputs)
+
+
+def check_labels(labels: LabelSet, folder: Path) -> None:
+    """Raise unless the training and validation splits both have outlined birds."""
     for split, name in ("train", "training"), ("val", "validation"):
         birds = [image.instances[~image.instances.ignored] for image in labels.of_split(split).images]
         if not any(map(len, birds)):
-            raise InputError(f"{folder}: has no bird in its {name} split. Label more, and run mmhen prepare.")
+            cause = f"has no bird in its {name} split. Label more, and run mmhen prepare."
+            raise InputError(cause, code="empty", path=folder)
         if not any(found.has_mask.any() for found in birds):
-            raise InputError(
-                f"{folder}: has boxes but no outlines in its {name} split. Draw some, or make them with "
-                "mmhen prepare --masks-from-boxes."
+            cause = (
+                f"has boxes but no outlines in its {name} split. Draw some, or make them with "
+                f"{option_name('masks_from_boxes', True, command='prepare')}."
             )
+            raise InputError(cause, code="empty", path=folder)
 
 
-def refuse_unreadable_images(labels: LabelSet) -> None:
-    problems: list[str] = []
-    for image in with_progress(
-        [image for image in labels.images if image.split != "test"], "Checking images"
-    ):
+def check_images(labels: LabelSet) -> None:
+    """Read every training and validation image, and report all those that are unusable."""
+    problems: list[Problem] = []
+    images = [image for image in labels.images if image.split != "test"]
+    for image in with_progress(images, "Checking images"):
         try:
             if read_image(image.path or Path(image.name)).shape[:2] != image.instances.size:
-                problems.append(f"{image.path}: is not of the size that its labels state. Prepare it again.")
+                cause = "is not of the size that its labels state. Prepare it again."
+                problems.append(Problem(cause, code="mismatch", path=image.path))
         except InputError as error:
             problems += error.problems
     if problems:
         raise InputError(*problems)
 
 
-def check_cost(settings: Any, device: str | None, train_all: bool) -> None:
-    cost = estimate_cost(settings, device, train_all)
+def check_cost(config: Any, device: str | None, train_all: bool) -> None:
+    """Raise if the config cannot fit in memory. Warn of a very long run, and of very small birds."""
+    cost = estimate_cost(config, device, train_all)
     memory = available_memory(device)
     if cost.memory_bytes > 1.5 * memory:
+        smaller_batch = option_name("cfg_options", {"train_dataloader.batch_size": 1})
         raise InputError(
             f"This config needs about {cost.memory_bytes / 2**30:.0f} GB of memory, and there are "
-            f"{memory / 2**30:.0f}. Use a smaller one, or --cfg-options train_dataloader.batch_size=1."
+            f"{memory / 2**30:.0f}. Use a smaller one, or {smaller_batch}.",
+            code="too_large",
         )
-    if cost.seconds > LONG_S:
+    if cost.seconds > LONG_RUN_S:
         notice(
             f"Warning: this config would take about {format_duration(cost.seconds)} on this machine. "
-            "Use a GPU, fewer --epochs, or the default config."
+            f"Use a GPU, fewer {option_name('epochs')}, or the default config."
         )
-    size = resized_size(inner_dataset(settings.test_dataloader).pipeline, settings.image_size)
-    if (side := settings.bird_sizes[0] * max(size) / max(settings.image_size)) < SMALLEST_BIRD_PX:
+    size = resized_size(inner_dataset(config.test_dataloader).pipeline, config.image_size)
+    if (side := config.bird_sizes[0] * max(size) / max(config.image_size)) < SMALLEST_BIRD_PX:
         notice(
             f"Warning: at this config's input size a typical bird is {side:.0f} px long, too small to "
-            "outline well. Cut the frames up with mmhen prepare --tile."
+            f"outline well. Cut the frames up with {option_name('tile', command='prepare')}."
         )

@@ -14,7 +14,7 @@ from mmengine.registry import init_default_scope
 import mmhen
 from mmhen.engine.fit_birds import bird_sizes, box_sides, fit_anchors, fit_limits
 from mmhen.engine.schedule import count_in_steps
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.imaging.fit import resized_size
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.structures import SPLITS, LabelSet
@@ -24,7 +24,7 @@ CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 DEFAULT_CONFIG = CONFIGS / "lite" / "lite.py"
 
 # MMDetection's parts, and ours that extend them to users' files and labels.
-_EXTENDED = {
+_EXTENDED_TYPES = {
     "LoadImageFromFile": "LoadImage",
     "StandardRoIHead": "BirdRoIHead",
     "MaxIoUAssigner": "BirdAssigner",
@@ -40,7 +40,8 @@ def find_config(name: Path) -> Path:
     for path in sorted(CONFIGS.glob("[!_]*/*.py")):
         if ending and path.parts[-len(ending) :] == ending:
             return path
-    raise InputError(f"{name}: no such config. Give a file, or the name of one under {CONFIGS}.")
+    cause = f"no such config. Give a file, or the name of one under {CONFIGS}."
+    raise InputError(cause, code="not_found", path=name)
 
 
 def load_config(path: Path, cfg_options: Mapping[str, Any] | None = None) -> Config:
@@ -52,23 +53,28 @@ def load_config(path: Path, cfg_options: Mapping[str, Any] | None = None) -> Con
     except Exception as error:
         cause = " ".join(str(error).split())
         raise InputError(
-            f"{path}: cannot be read as a config ({cause}). Mend it, or --cfg-options."
+            f"cannot be read as a config ({cause}). Mend it, or {option_name('cfg_options')}.",
+            code="malformed",
+            path=path,
         ) from error
     for key in ("model", "train_dataloader", "val_dataloader", "train_cfg", "optim_wrapper"):
         if not config.get(key):
-            raise InputError(f"{path}: states no {key}. Start from a whole config, such as lite.")
+            cause = f"states no {key}. Start from a whole config, such as lite."
+            raise InputError(cause, code="malformed", path=path)
     init_default_scope("mmdet")
     return config
 
 
 @contextmanager
-def refusing_a_bad_model() -> Iterator[None]:
+def reporting_model_errors() -> Iterator[None]:
+    """Turn what MMDetection raises for a wrong model config into an InputError."""
     try:
         yield
     except (TypeError, LookupError, ValueError, AssertionError, RuntimeError) as error:
         cause = " ".join(str(error).split())
         raise InputError(
-            f"The config's model cannot be built ({cause}). Mend it, or --cfg-options."
+            f"The config's model cannot be built ({cause}). Mend it, or {option_name('cfg_options')}.",
+            code="malformed",
         ) from error
 
 
@@ -91,7 +97,8 @@ def data_folder(config: Config) -> Path:
     """The data set that a config names."""
     folder = inner_dataset(config.train_dataloader).get("data_root")
     if not folder:
-        raise InputError("No data set was given. Pass --data with a folder that mmhen prepare wrote.")
+        cause = "no data set was given. Give a folder that mmhen prepare wrote."
+        raise InputError(cause, code="missing_option", option="data")
     return Path(folder)
 
 
@@ -99,7 +106,9 @@ def typical_size(labels: LabelSet) -> tuple[int, int]:
     """The height and width of the training image of median area."""
     sizes = sorted((image.instances.size for image in labels.of_split("train").images), key=math.prod)
     if not sizes:
-        raise InputError("The data set has no training images. Make it again with mmhen prepare.")
+        raise InputError(
+            "The data set has no training images. Make it again with mmhen prepare.", code="empty"
+        )
     return sizes[len(sizes) // 2].height, sizes[len(sizes) // 2].width
 
 
@@ -107,7 +116,7 @@ def fit_to_classes(config: Config, classes: Sequence[str], image_size: tuple[int
     """A copy whose heads and input size suit these classes and images."""
     config = copy.deepcopy(config)
     config.image_size = tuple(image_size)
-    _use_our_engine(config)
+    _use_mmhen_parts(config)
     for node in walk_config(config.model):
         if "num_classes" in node:
             node["num_classes"] = len(classes)
@@ -133,7 +142,7 @@ def fit_to_data(
     if config.get("anchors_from_data"):
         size = resized_size(inner_dataset(config.test_dataloader).pipeline, config.image_size)
         fit_anchors(config.model.rpn_head.anchor_generator, sides * np.divide(size, config.image_size)[::-1])
-    _point_loaders(config, folder, labels)
+    _set_loader_datasets(config, folder, labels)
     fit_limits(config.model, labels)
     training = len(labels.of_split("train").images) * config.train_dataloader.dataset.get("times", 1)
     config.steps_per_epoch = max(1, math.ceil(training / (config.train_dataloader.batch_size * processes)))
@@ -141,8 +150,8 @@ def fit_to_data(
     return config
 
 
-def _use_our_engine(config: Config) -> None:
-    """Lets MMDetection's own configs train here too."""
+def _use_mmhen_parts(config: Config) -> None:
+    """Put mmhen's hooks, evaluators and heads in a config, so that MMDetection's own configs train too."""
     ours = Config.fromfile(str(CONFIGS / "_base_" / "runtime.py"))
     hook = config.get("default_hooks", {}).get("checkpoint") or {}
     for key in ("default_scope", "val_cfg", "test_cfg", "val_evaluator", "test_evaluator", "default_hooks"):
@@ -153,13 +162,13 @@ def _use_our_engine(config: Config) -> None:
         config.pop(key, None)
     config["test_dataloader"] = config.get("test_dataloader") or copy.deepcopy(config.val_dataloader)
     for node in walk_config([config.model, *(config[f"{split}_dataloader"] for split in SPLITS)]):
-        if extended := _EXTENDED.get(node.get("type", "")):
+        if extended := _EXTENDED_TYPES.get(node.get("type", "")):
             if extended == "LoadImage":
                 node.clear()
             node["type"] = extended
 
 
-def _point_loaders(config: Config, folder: Path, labels: LabelSet) -> None:
+def _set_loader_datasets(config: Config, folder: Path, labels: LabelSet) -> None:
     for split in SPLITS:
         loader = config[f"{split}_dataloader"]
         dataset = inner_dataset(loader)

@@ -1,4 +1,4 @@
-"""The time and memory that a config will take, counted on a model that holds no numbers."""
+"""The time and memory that a config will take, counted on torch's meta device."""
 
 import copy
 import math
@@ -13,7 +13,7 @@ from mmdet.registry import MODELS
 from mmengine import Config
 from torch.utils.flop_counter import FlopCounterMode
 
-from mmhen.engine.config import inner_dataset, refusing_a_bad_model
+from mmhen.engine.config import inner_dataset, reporting_model_errors
 from mmhen.engine.device import choose_device
 from mmhen.imaging.fit import padded_size, resized_size
 
@@ -25,7 +25,7 @@ PROGRAM_BYTES = 2**30
 
 @dataclass(frozen=True)
 class Cost:
-    """Rough: expect it to be within a factor of two."""
+    """An estimate, which is usually right within a factor of two."""
 
     steps: int
     seconds: float
@@ -40,7 +40,7 @@ def available_memory(device: str | None = None) -> int:
 
 def estimate_cost(config: Config, device: str | None = None, train_all: bool = False) -> Cost:
     """For a config fitted to its data. `train_all` counts frozen layers too, as for random weights."""
-    with refusing_a_bad_model(), torch.device("meta"):
+    with reporting_model_errors(), torch.device("meta"):
         model = MODELS.build(copy.deepcopy(config.model)).train()
     if train_all:
         model.requires_grad_(True)
@@ -51,7 +51,7 @@ def estimate_cost(config: Config, device: str | None = None, train_all: bool = F
         return tensor
 
     with (
-        refusing_a_bad_model(),
+        reporting_model_errors(),
         FlopCounterMode(display=False) as counter,
         torch.autograd.graph.saved_tensors_hooks(keep, lambda x: x),
     ):
@@ -63,7 +63,7 @@ def estimate_cost(config: Config, device: str | None = None, train_all: bool = F
     trained = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     # Each trained parameter has a gradient, and one or two numbers in the optimiser.
     states = 2 if config.optim_wrapper.optimizer.type == "SGD" else 3
-    flops_per_s, bytes_per_s = _rates(choose_device(device))
+    flops_per_s, bytes_per_s = _measure_throughput(choose_device(device))
     flops = counter.get_total_flops() * (3 if trained > parameters / 2 else 2.5)
     step = flops / (flops_per_s * EFFICIENCY) + PASSES_OVER_ACTIVATIONS * activations / bytes_per_s
     steps = config.train_cfg.max_iters
@@ -105,7 +105,7 @@ def _input_size(config: Config) -> tuple[int, int]:
 
 
 @cache
-def _rates(device: torch.device) -> tuple[float, float]:
+def _measure_throughput(device: torch.device) -> tuple[float, float]:
     """This machine's operations and bytes a second."""
     batch = 32 if device.type == "cuda" else 1
     maps = torch.ones(batch, 256, 48, 48, device=device)

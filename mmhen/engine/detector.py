@@ -1,4 +1,4 @@
-"""A checkpoint, ready to find birds."""
+"""Loading a checkpoint as a detector."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import init_default_scope
 from torch import Tensor
 
-from mmhen.engine.checkpoint import model_and_pipeline, read_checkpoint, refuse_unknown_parts
+from mmhen.engine.checkpoint import check_known_parts, model_and_pipeline, read_checkpoint
 from mmhen.engine.config import fit_to_classes, load_config
 from mmhen.engine.device import choose_device
 from mmhen.engine.outputs import detecting, final_stage, to_instances
@@ -33,7 +33,8 @@ class TorchDetector(Model):
 
     def __init__(self, card: ModelCard, model: Any, batch_size: int = 1, half: bool = False) -> None:
         self.model = model.eval()
-        self._stages = final_stage(model), model.rpn_head.test_cfg if hasattr(model, "rpn_head") else None
+        proposal_stage = model.rpn_head.test_cfg if hasattr(model, "rpn_head") else None
+        self._stages = (final_stage(model), proposal_stage)
         super().__init__(card, bird_capacity(*self._stages))
         self.config = Config({"model": card.model, "pipeline": card.pipeline})
         self._pipeline = Compose(copy.deepcopy(card.pipeline))
@@ -56,8 +57,8 @@ class TorchDetector(Model):
     def _pack(self, pixels: np.ndarray) -> dict[str, Any]:
         return self._pipeline({"pixels": pixels, "img_id": 0, "img_path": None, "scale_factor": (1.0, 1.0)})
 
-    def _run_batch(self, kind: tuple[Any, float, int], packed: list[dict[str, Any]]) -> list[Any]:
-        _, min_score, widen = kind
+    def _run_batch(self, batch_key: tuple[Any, float, int], packed: list[dict[str, Any]]) -> list[Any]:
+        _, min_score, widen = batch_key
         limits = candidate_limits(*self._stages)
         for settings, key, _ in limits:
             settings[key] *= widen
@@ -86,27 +87,28 @@ def load_detector(
     path = find_checkpoint(path)
     card, content = read_checkpoint(path)
     if config is None:
-        refuse_unknown_parts(card, path)
+        check_known_parts(card, path)
     else:
         settings = fit_to_classes(load_config(config), card.classes, card.image_size)
-        layout, pipeline = model_and_pipeline(settings)
+        model_config, pipeline = model_and_pipeline(settings)
         if settings.get("anchors_from_data"):
             learnt = card.model.get("rpn_head", {}).get("anchor_generator", {})
-            layout["rpn_head"]["anchor_generator"] |= {
+            model_config["rpn_head"]["anchor_generator"] |= {
                 key: learnt[key] for key in {"scales", "ratios"} & set(learnt)
             }
-        card = replace(card, model=layout, pipeline=pipeline)
+        card = replace(card, model=model_config, pipeline=pipeline)
     init_default_scope("mmdet")
     try:
-        # First without its numbers, since a card can state any size and the tensors cannot.
-        for place in "meta", "cpu":
-            with torch.device(place):
+        # The meta device comes first, since a damaged card could ask for any amount of memory.
+        for build_device in "meta", "cpu":
+            with torch.device(build_device):
                 model = MODELS.build(Config({"model": copy.deepcopy(card.model)}).model)
             torch.nn.Module.load_state_dict(
-                model, {name: tensor.to(place) for name, tensor in content["state_dict"].items()}
+                model, {name: tensor.to(build_device) for name, tensor in content["state_dict"].items()}
             )
     except (RuntimeError, TypeError, LookupError, ValueError, AssertionError, AttributeError) as error:
         remedy = f"Give the config that it was trained with, not {config}" if config else "Use another copy"
-        raise InputError(f"{path}: its tensors do not fit the model. {remedy}.") from error
+        cause = f"its tensors do not fit the model. {remedy}."
+        raise InputError(cause, code="mismatch" if config else "damaged", path=path) from error
     batched = parallel and target.type == "cuda"
     return TorchDetector(card, model.to(target), GPU_BATCH if batched else 1, half=batched)

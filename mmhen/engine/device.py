@@ -14,7 +14,8 @@ def choose_device(name: str | None) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     known = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if ("cuda:0" if name == "cuda" else name) not in known:
-        raise InputError(f"--device {name}: this machine has no such device. Choose from {', '.join(known)}.")
+        cause = f"this machine has no such device. Choose from {', '.join(known)}."
+        raise InputError(cause, code="unavailable", option="device", value=name)
     return torch.device(name)
 
 

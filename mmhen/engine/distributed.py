@@ -12,15 +12,15 @@ import torch
 from mmengine import dist
 
 from mmhen.engine.device import choose_device
-from mmhen.errors import InputError, describe_os_error
+from mmhen.errors import InputError, Problem, describe_os_error
 from mmhen.progress import console
 
 
 class _Launcher(NamedTuple):
     example: str
-    sharing: str
+    local_size_variable: str
     """The variable that says how many processes a machine has."""
-    needs: tuple[str, ...]
+    required_variables: tuple[str, ...]
 
 
 _LAUNCHERS = {
@@ -35,75 +35,77 @@ _LAUNCHERS = {
         ("OMPI_COMM_WORLD_RANK", "MASTER_ADDR"),
     ),
 }
-# The others wait while the first one checks the images, or scores a validation.
-_PATIENCE = timedelta(hours=2)
+# The others wait while the main process checks the images, or scores a validation.
+_TIMEOUT = timedelta(hours=2)
 
 is_main_process = dist.is_main_process
 world_size = dist.get_world_size
 
 
 class _SharedError(InputError):
-    """Every process raises it at the same point, and the first one tells it."""
+    """Every process raises it at the same point, and only the main process reports it."""
 
-    def __init__(self, *problems: str) -> None:
+    def __init__(self, *problems: Problem) -> None:
         super().__init__(*(problems if is_main_process() else ()))
 
 
 @contextmanager
 def process_group(launcher: str | None, device: str | None) -> Iterator[torch.device]:
-    """Join the launcher's other processes, and yield this one's device. Only the first process speaks."""
+    """Join the launcher's other processes, and yield this one's device. Only the main process prints."""
     under_torchrun = torch.distributed.is_available() and torch.distributed.is_torchelastic_launched()
     launcher = launcher or ("pytorch" if under_torchrun else "none")
-    if launcher not in ("none", *_LAUNCHERS):
-        raise InputError(f"--launcher {launcher}: is not known. Choose from none, {', '.join(_LAUNCHERS)}.")
     target = choose_device(device)
     if launcher == "none":
         yield target
         return
-    _connect(launcher, target)
+    _init_group(launcher, target)
     console.quiet = not is_main_process()
     try:
         yield torch.device("cuda", torch.cuda.current_device()) if target.type == "cuda" else target
     except _SharedError:
-        _leave()
+        _destroy_group()
         raise
     else:
         # Not after a failure of this process alone: with NCCL it would wait for those that wait for it.
-        _leave()
+        _destroy_group()
     finally:
         console.quiet = False
 
 
-def _leave() -> None:
+def _destroy_group() -> None:
     # A runner refers to itself and to the group, whose threads can abort Python if they live to see it exit.
     gc.collect()
     torch.distributed.destroy_process_group()
 
 
-def _connect(launcher: str, target: torch.device) -> None:
+def _init_group(launcher: str, target: torch.device) -> None:
     if target.index is not None:
-        raise InputError(f"--device {target}: each process takes a GPU of its own. Leave --device out.")
+        cause = "each process takes a GPU of its own. Leave this option out."
+        raise InputError(cause, code="conflict", option="device", value=str(target))
     if target.type == "cpu" and launcher != "pytorch":
-        raise InputError(f"--launcher {launcher}: needs GPUs. On CPUs, start mmhen with torchrun.")
-    example, sharing, needs = _LAUNCHERS[launcher]
-    if missing := [name for name in needs if name not in os.environ]:
-        raise InputError(
-            f"--launcher {launcher}: {missing[0]} is not set. Start mmhen through the launcher, as in: "
-            f"{example} train ..."
-        )
+        cause = "needs GPUs. On CPUs, start mmhen with torchrun."
+        raise InputError(cause, code="unavailable", option="launcher", value=launcher)
+    example, local_size_variable, required_variables = _LAUNCHERS[launcher]
+    if missing := [name for name in required_variables if name not in os.environ]:
+        cause = f"{missing[0]} is not set. Start mmhen through the launcher, as in: {example} train ..."
+        raise InputError(cause, code="unavailable", option="launcher", value=launcher)
     if target.type == "cpu":
         # MMEngine's launchers all choose a GPU.
-        torch.distributed.init_process_group("gloo", timeout=_PATIENCE)
+        torch.distributed.init_process_group("gloo", timeout=_TIMEOUT)
         return
     # Slurm writes two machines with four and one with three as 4(x2),3.
-    processes = max(map(int, re.findall(r"(?:^|,)(\d+)", os.environ.get(sharing, ""))), default=1)
+    local_sizes = re.findall(r"(?:^|,)(\d+)", os.environ.get(local_size_variable, ""))
+    processes = max(map(int, local_sizes), default=1)
     if processes > (gpus := torch.cuda.device_count()):
         raise InputError(
-            f"--launcher {launcher}: a machine has {processes} processes, and this one sees {gpus} GPUs. "
-            f"Start one for each GPU, and let it see them all: {example} train ..."
+            f"a machine has {processes} processes, and this one sees {gpus} GPUs. "
+            f"Start one for each GPU, and let it see them all: {example} train ...",
+            code="mismatch",
+            option="launcher",
+            value=launcher,
         )
     backend = "nccl" if torch.distributed.is_nccl_available() else "gloo"
-    dist.init_dist(launcher, backend, timeout=_PATIENCE.total_seconds())
+    dist.init_dist(launcher, backend, timeout=_TIMEOUT.total_seconds())
 
 
 @contextmanager
@@ -112,19 +114,19 @@ def sync_errors() -> Iterator[None]:
     if not dist.is_distributed():
         yield
         return
-    problems: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
     try:
         yield
     except InputError as error:
         problems = error.problems
     except OSError as error:
-        problems = (describe_os_error(error),)
+        problems = (Problem(describe_os_error(error), code="failed"),)
     if found := dict.fromkeys(line for part in dist.all_gather_object(problems) for line in part):
         raise _SharedError(*found)
 
 
-def check_same_on_all_ranks(value: object, problem: str) -> None:
-    """Processes that set out from different places would wait for each other at different steps."""
+def check_same_on_all_ranks(value: object, problem: Problem) -> None:
+    """Raise `problem` if the values differ. Such processes would wait for each other at different steps."""
     first, *others = dist.all_gather_object(value)
     if any(other != first for other in others):
         raise _SharedError(problem)

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,13 +18,14 @@ from mmhen.models import BirdRoIHead, DetailRoIHead
 OPSET = 17
 
 
-def export_graph(model: Any, name: object) -> bytes:
+def export_graph(model: Any, path: Path | str) -> bytes:
     """In: `image` (height, width, RGB), `min_score`, and `limits` (candidates a level, proposals, birds).
 
     Out: `boxes`, `scores`, `labels`, and `masks`, a grid of probabilities over each box.
     """
     if not isinstance(getattr(model, "roi_head", None), BirdRoIHead):
-        raise InputError(f"{name}: is not a Mask R-CNN, and only those can be exported. Use its checkpoint.")
+        cause = "is not a Mask R-CNN, and only those can be exported. Use its checkpoint."
+        raise InputError(cause, code="unsupported", path=path)
     example = (torch.zeros(128, 160, 3, dtype=torch.uint8), torch.zeros(1), torch.tensor([20, 10, 5]))
     outputs = ["boxes", "scores", "labels", "masks"]
     buffer = io.BytesIO()
@@ -54,22 +56,22 @@ class _Graph(nn.Module):
         divisor = preprocessor.pad_size_divisor
         pixels = (image if preprocessor._channel_conversion else image.flip(2))[None].float()
         pixels = (pixels - preprocessor.mean.flatten()) / preprocessor.std.flatten()
-        spare = [(divisor - side % divisor) % divisor for side in (width, height)]
+        padding = [(divisor - side % divisor) % divisor for side in (width, height)]
         # Channels move to the front last, which a runtime that keeps them last can then skip.
-        pixels = functional.pad(pixels, (0, 0, 0, spare[0], 0, spare[1]), value=preprocessor.pad_value)
+        pixels = functional.pad(pixels, (0, 0, 0, padding[0], 0, padding[1]), value=preprocessor.pad_value)
         pixels = pixels.permute(0, 3, 1, 2)
         levels = self.model.extract_feat(pixels)
         corner = torch._shape_as_tensor(image)[[1, 0, 1, 0]].float()
 
         proposals = self._propose(levels, corner, limits)
-        atlas = _Atlas(
+        pyramid = _StackedPyramid(
             levels[: max(heads.bbox_roi_extractor.num_inputs, heads.mask_roi_extractor.num_inputs)]
         )
-        boxes, scores, labels = self._classify(atlas, proposals, corner, min_score, limits[2])
+        boxes, scores, labels = self._classify(pyramid, proposals, corner, min_score, limits[2])
 
-        # Runtimes stumble over a batch of none, so one more box goes through the mask head.
+        # Runtimes fail on an empty batch, so one more box goes through the mask head.
         windows = heads.mask_windows(torch.cat([boxes, proposals[:1]]), corner)
-        pooled = [atlas.pool(heads.mask_roi_extractor, windows)]
+        pooled = [pyramid.pool(heads.mask_roi_extractor, windows)]
         if isinstance(heads, DetailRoIHead):
             extractor = heads.detail_roi_extractor
             pooled.append(_align(levels[-1], windows / extractor.featmap_strides[0], extractor))
@@ -87,7 +89,7 @@ class _Graph(nn.Module):
         for logits, deltas, shapes, stride in zip(
             *rpn(levels), generator.base_anchors, generator.strides, strict=True
         ):
-            scores, best = _top(logits[0].permute(1, 2, 0).flatten(), limits[0])
+            scores, best = _top_k(logits[0].permute(1, 2, 0).flatten(), limits[0])
             cell = best // len(shapes)
             shape = best % len(shapes)
             x = (cell % logits.shape[3]) * stride[0]
@@ -101,14 +103,14 @@ class _Graph(nn.Module):
             keep = torchvision.ops.nms(boxes, scores, rpn.test_cfg.nms.iou_threshold)
             kept_boxes.append(boxes[keep])
             kept_scores.append(scores[keep])
-        return torch.cat(kept_boxes)[_top(torch.cat(kept_scores), limits[1])[1]]
+        return torch.cat(kept_boxes)[_top_k(torch.cat(kept_scores), limits[1])[1]]
 
     def _classify(
-        self, atlas: "_Atlas", proposals: Tensor, corner: Tensor, min_score: Tensor, limit: Tensor
+        self, pyramid: "_StackedPyramid", proposals: Tensor, corner: Tensor, min_score: Tensor, limit: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         heads = self.model.roi_head
         count = heads.bbox_head.num_classes
-        logits, deltas = heads.bbox_head(atlas.pool(heads.bbox_roi_extractor, proposals))
+        logits, deltas = heads.bbox_head(pyramid.pool(heads.bbox_roi_extractor, proposals))
         deltas = deltas.repeat(1, count) if heads.bbox_head.reg_class_agnostic else deltas
         starts = proposals.repeat(1, count).reshape(-1, 4)
         boxes = _decode(heads.bbox_head.bbox_coder, starts, deltas.reshape(-1, 4), corner)
@@ -117,26 +119,30 @@ class _Graph(nn.Module):
         # The best candidate always goes through NMS, which must not be empty either.
         rows = (scores >= torch.minimum(min_score, scores.max())).nonzero()[:, 0]
         labels = rows % count
-        apart = (
+        class_offsets = (
             0 if heads.test_cfg.nms.get("class_agnostic") else labels[:, None].float() * (corner.max() + 1)
         )
-        rows = rows[torchvision.ops.nms(boxes[rows] + apart, scores[rows], heads.test_cfg.nms.iou_threshold)]
-        rows = rows[_top(scores[rows], limit)[1]]
+        rows = rows[
+            torchvision.ops.nms(boxes[rows] + class_offsets, scores[rows], heads.test_cfg.nms.iou_threshold)
+        ]
+        rows = rows[_top_k(scores[rows], limit)[1]]
         rows = rows[(scores[rows] >= min_score).nonzero()[:, 0]]
         return boxes[rows], scores[rows], rows % count
 
 
-class _Atlas:
+class _StackedPyramid:
     """The pyramid's levels one below the other, so that one RoIAlign serves boxes of every size.
 
     Each level has a border of its own edge, which is what RoIAlign reads past the end of a map.
     """
 
     def __init__(self, levels: Sequence[Tensor]) -> None:
-        framed = [functional.pad(level, (1, 1, 1, 1), mode="replicate") for level in levels]
-        width = framed[0].shape[3]
-        self.map = torch.cat([functional.pad(level, (0, width - level.shape[3])) for level in framed], dim=2)
-        heights = torch.cat([torch._shape_as_tensor(level)[2:3] for level in framed]).float()
+        bordered = [functional.pad(level, (1, 1, 1, 1), mode="replicate") for level in levels]
+        width = bordered[0].shape[3]
+        self.map = torch.cat(
+            [functional.pad(level, (0, width - level.shape[3])) for level in bordered], dim=2
+        )
+        heights = torch.cat([torch._shape_as_tensor(level)[2:3] for level in bordered]).float()
         self.tops = heights.cumsum(0) - heights
 
     def pool(self, extractor: Any, boxes: Tensor) -> Tensor:
@@ -157,7 +163,7 @@ def _align(features: Tensor, boxes: Tensor, extractor: Any) -> Tensor:
     )
 
 
-def _top(scores: Tensor, limit: Tensor) -> tuple[Tensor, Tensor]:
+def _top_k(scores: Tensor, limit: Tensor) -> tuple[Tensor, Tensor]:
     return scores.topk(torch.minimum(torch._shape_as_tensor(scores)[0], limit))  # type: ignore[arg-type]
 
 
@@ -166,6 +172,6 @@ def _decode(coder: Any, starts: Tensor, deltas: Tensor, corner: Tensor) -> Tenso
     deltas = deltas * torch.tensor(coder.stds) + torch.tensor(coder.means)
     sides = starts[:, 2:] - starts[:, :2]
     centres = (starts[:, :2] + starts[:, 2:]) / 2 + sides * deltas[:, :2]
-    most = math.log(1000 / 16)
-    halves = sides * deltas[:, 2:].clamp(-most, most).exp() / 2
+    max_log_ratio = math.log(1000 / 16)
+    halves = sides * deltas[:, 2:].clamp(-max_log_ratio, max_log_ratio).exp() / 2
     return torch.minimum(torch.cat([centres - halves, centres + halves], dim=1).clamp(min=0), corner)

@@ -1,10 +1,11 @@
-"""The hook that fills a run folder: history, checkpoints, and the stops on a rebound or a NaN."""
+"""The hook that writes checkpoints and history, and that stops a training early or on a NaN."""
 
 import math
 import time
 from collections import ChainMap, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -16,7 +17,8 @@ from mmengine.hooks import Hook
 
 from mmhen.engine.checkpoint import write_checkpoint
 from mmhen.engine.distributed import sync_errors
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
+from mmhen.jobs.run import BEST, LAST
 
 SAVE_EVERY_S = 600
 
@@ -35,10 +37,11 @@ class RunFolderHook(Hook):
         self.history: list[Row] = []
         self.losses: dict[str, list[float]] = defaultdict(list)
         self.earlier_seconds = 0.0
-        self._validated: dict[int, dict[str, float]] = {}
+        self._val_losses: dict[int, dict[str, float]] = {}
 
     def before_train(self, runner: Any) -> None:
-        self._started = self._saved = time.monotonic()
+        self._started_at = time.monotonic()
+        self._saved_at = self._started_at
         runner.train_loop.stop_training = self._out_of_patience()
         if runner.rank and not runner.iter:
             # Or every process would turn and zoom its images alike.
@@ -46,10 +49,10 @@ class RunFolderHook(Hook):
 
     @property
     def seconds(self) -> float:
-        return self.earlier_seconds + time.monotonic() - self._started
+        return self.earlier_seconds + time.monotonic() - self._started_at
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        # A seed a step, so that a resumed run draws what an unbroken one would.
+        # Each step has its own seed, so that a resumed run draws what an unbroken one would.
         seeds = np.random.SeedSequence([runner.seed, runner.iter, runner.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
 
@@ -57,12 +60,12 @@ class RunFolderHook(Hook):
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         # Every process must see the same loss and the same clock, to stop and save at the same step.
-        shared = dist.all_gather_object((_losses(outputs), time.monotonic() - self._saved))
+        shared = dist.all_gather_object((_losses(outputs), time.monotonic() - self._saved_at))
         self._record("train", {name: fmean(part[name] for part, _ in shared) for name in shared[0][0]})
         step = runner.iter + 1
         if not math.isfinite(self.losses["train_loss"][-1]):
             with sync_errors():
-                raise _diverged(runner, step)
+                raise _divergence_error(runner, step)
         validates_next = step % runner.val_interval == 0 or step == runner.max_iters
         if shared[0][1] > SAVE_EVERY_S and not validates_next:
             self._save(runner, step)
@@ -72,7 +75,7 @@ class RunFolderHook(Hook):
         for buffer in runner.network.buffers():
             dist.broadcast(buffer)
         with sync_errors():
-            _refuse_broken_weights(runner, runner.iter)
+            _check_finite_weights(runner, runner.iter)
 
     def after_val_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
@@ -83,10 +86,10 @@ class RunFolderHook(Hook):
         torch.manual_seed(image)
         with torch.no_grad():
             losses = network(**network.data_preprocessor(data_batch, True), mode="loss")
-        self._validated[image] = _losses(network.parse_losses(losses)[1])
+        self._val_losses[image] = _losses(network.parse_losses(losses)[1])
 
     def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
-        validated = ChainMap(*dist.all_gather_object(self._validated))
+        validated = ChainMap(*dist.all_gather_object(self._val_losses))
         # The sampler repeats a few images at the end, to give every process as many.
         for image in range(len(runner.val_dataloader.dataset)):
             self._record("val", validated[image])
@@ -137,32 +140,34 @@ class RunFolderHook(Hook):
         }
         with sync_errors():
             if dist.is_main_process():
-                _refuse_broken_weights(runner, step)
-                if is_best:
-                    write_checkpoint(runner.run.best, runner.card, runner.network.state_dict())
-                write_checkpoint(runner.run.last, runner.card, runner.network.state_dict(), training=state)
+                _check_finite_weights(runner, step)
+                write = partial(write_checkpoint, card=runner.card, tensors=runner.network.state_dict())
+                writers = {BEST: write} if is_best else {}
+                runner.run.write_checkpoints(writers | {LAST: partial(write, training=state)})
                 if self.history:
                     runner.run.write_history(self.history)
-        self._saved = time.monotonic()
+        self._saved_at = time.monotonic()
 
 
 def _losses(logged: Mapping[str, torch.Tensor]) -> dict[str, float]:
     return {name: value.item() for name, value in logged.items() if "loss" in name}
 
 
-def _refuse_broken_weights(runner: Any, step: int) -> None:
+def _check_finite_weights(runner: Any, step: int) -> None:
     if not all(tensor.isfinite().all() for tensor in runner.network.state_dict().values()):
-        raise _diverged(runner, step)
+        raise _divergence_error(runner, step)
 
 
-def _diverged(runner: Any, step: int) -> InputError:
+def _divergence_error(runner: Any, step: int) -> InputError:
     kept = (
         f"The last good checkpoint is {runner.run.last}"
         if runner.run.last.exists()
         else "Nothing was saved yet"
     )
     rate = runner.cfg.optim_wrapper.optimizer.lr
+    lower_rate = option_name("cfg_options", {"optim_wrapper.optimizer.lr": float(f"{rate / 4:g}")})
     return InputError(
         f"The loss became NaN at step {step}, so training stopped. {kept}. Train again in another folder "
-        f"with a lower rate: --cfg-options optim_wrapper.optimizer.lr={rate / 4:g}"
+        f"with a lower rate: {lower_rate}",
+        code="failed",
     )

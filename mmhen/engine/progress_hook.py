@@ -1,4 +1,4 @@
-"""What a user sees of a training."""
+"""Shows the progress of a training."""
 
 import time
 from typing import Any

@@ -86,10 +86,10 @@ class BirdRunner(Runner):
         """run.json holds the versions."""
 
     def dump_config(self) -> None:
-        """The workflow writes config.py."""
+        """config.py is written when the run begins."""
 
     def _init_model_weights(self) -> None:
-        """They are in place."""
+        """The weights are already loaded."""
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
         if self.cfg.get("channels_last"):

@@ -1,55 +1,207 @@
-"""Building a model for a run, new or resumed."""
+"""One training, from its checks to its finished run folder."""
 
-import copy
-from dataclasses import asdict
+import platform
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
-from mmdet.registry import MODELS
 from mmengine import Config
-from mmengine.logging import MMLogger
-from mmengine.runner import set_random_seed
 
-from mmhen.engine.checkpoint import model_and_pipeline, read_checkpoint
-from mmhen.engine.config import inner_dataset, refusing_a_bad_model
-from mmhen.engine.weights.start import WeightsUsed, start_from_weights, unfreeze
-from mmhen.jobs.run import Run
-from mmhen.structures import ModelCard
+import mmhen
+from mmhen.engine import checks, distributed
+from mmhen.engine.build import build_model, new_card, restore_training
+from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
+from mmhen.engine.runner import BirdRunner
+from mmhen.engine.weights.start import start_from_weights
+from mmhen.errors import Problem, option_name
+from mmhen.evaluation.report.curves import plot_history
+from mmhen.io.digest import digest_of, file_digest
+from mmhen.io.files import write_text
+from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.labels.grey_range import grey_range_of
+from mmhen.jobs.run import CONFIG, CURVES, Run, is_run
+from mmhen.progress import notice
+from mmhen.structures import LabelSet
 
 
-def new_card(name: str, config: Config) -> ModelCard:
-    dataset = inner_dataset(config.train_dataloader)
-    threshold = config.get("score_threshold") or 0.5
-    classes = tuple(dataset.metainfo.classes)
-    return ModelCard(
-        name,
-        classes,
-        threshold,
-        *model_and_pipeline(config),
-        tuple(config.image_size),
-        tuple(config.bird_sizes),
-        dataset.data_root,
+@dataclass(frozen=True, kw_only=True)
+class TrainingRequest:
+    """The values of `TrainOptions`, which cannot lie in this package because importing it loads torch."""
+
+    config: Path | None
+    data: Path | None
+    work_dir: Path | None
+    weights: str | None
+    substitute_weights: bool
+    epochs: float | None
+    seed: int
+    amp: bool
+    cfg_options: Mapping[str, Any] | None
+    device: str | None
+    launcher: str | None
+    resume: bool
+    overwrite: bool
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A training that has passed its checks."""
+
+    run: Run
+    config_path: Path
+    config: Config
+    data: Path
+    labels: LabelSet
+    image_digests: tuple[str, ...]
+    fingerprint_fields: dict[str, Any]
+    """The fields of run.json that a resume must match."""
+    finished: bool
+    from_checkpoint: bool
+
+
+def run_training(request: TrainingRequest) -> Run:
+    """Train in this process, together with the launcher's other processes if there are any."""
+    with distributed.process_group(request.launcher, request.device) as device, ExitStack() as stack:
+        plan = _plan(request, device, stack)
+        cause = (
+            "the processes do not all see the same run, data set and options. Give each the same command, "
+            "and folders that every machine has."
+        )
+        distributed.check_same_on_all_ranks(
+            (plan.fingerprint_fields, plan.finished, plan.from_checkpoint),
+            Problem(cause, code="mismatch", path=plan.run.folder),
+        )
+        if plan.finished:
+            notice(f"{plan.run.folder}: has already finished.")
+        else:
+            _train(plan, request, device)
+    return plan.run
+
+
+def _plan(request: TrainingRequest, device: torch.device, stack: ExitStack) -> _Plan:
+    """Check all that can be checked before a file is written. `stack` gets the run folder's lock."""
+    is_main = distributed.is_main_process()
+    # Taking the lock completes a save that a kill cut short, so the other processes look only afterwards.
+    with distributed.sync_errors():
+        config_path = find_config(request.config or DEFAULT_CONFIG)
+        config = load_config(config_path, request.cfg_options)
+        data = request.data or data_folder(config)
+        run = Run(request.work_dir or Path("work_dirs", config_path.stem))
+        labels = read_dataset(data)
+        if is_main:
+            stack.enter_context(run.locked())
+    with distributed.sync_errors():
+        resuming = request.resume and is_run(run.folder)
+        if is_main and not resuming:
+            checks.check_run_folder(run, request.overwrite, (data, config_path))
+        checks.check_labels(labels, data)
+        config = fit_to_data(config, data, request.epochs, labels, distributed.world_size())
+        if request.amp and device.type == "cuda":
+            config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+        elif request.amp:
+            notice(f"{option_name('amp', True)} speeds up a GPU only. Training in full precision.")
+        image_digests = tuple(file_digest(image.path) for image in labels.of_split("train").images)
+        fields = _fingerprint_fields(request, config, data, image_digests)
+        config.randomness = {"seed": request.seed}
+        if resuming:
+            checks.check_resumable(run, fields)
+        finished = resuming and run.info["status"] == "finished"
+        if is_main and not finished:
+            checks.check_cost(config, request.device, train_all=request.weights == "none")
+            checks.check_images(labels)
+    from_checkpoint = resuming and run.last.exists()
+    return _Plan(run, config_path, config, data, labels, image_digests, fields, finished, from_checkpoint)
+
+
+def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
+    """The runner lives only in here, since it must be gone before the process group ends."""
+    run = plan.run
+    state = None
+    with distributed.sync_errors():
+        model = build_model(plan.config)
+        if plan.from_checkpoint:
+            card, state = restore_training(model, run)
+        else:
+            card = new_card(plan.config_path.stem, plan.config)
+            card = replace(card, seen=plan.image_digests, grey_range=grey_range_of(plan.labels))
+            weights = start_from_weights(model, plan.config, request.weights, request.substitute_weights)
+            notice(f"Starting weights: {weights.source}" + (f" ({weights.note})." if weights.note else "."))
+    with distributed.sync_errors():
+        # An earlier run is removed only now, when every check has passed.
+        if distributed.is_main_process() and not plan.from_checkpoint:
+            _begin(plan, asdict(weights), device)
+    if (processes := distributed.world_size()) > 1:
+        batch = plan.config.train_dataloader.batch_size
+        notice(f"Each of {processes} processes takes {batch} of a step's {processes * batch} images.")
+    runner = BirdRunner(model, plan.config, run, card, plan.labels.of_split("val"), device, state)
+    runner.fit(after_validation=lambda: _write_curves(runner))
+    with distributed.sync_errors():
+        if distributed.is_main_process():
+            _finish(runner, plan.data)
+
+
+def _begin(plan: _Plan, weights: dict[str, Any], device: torch.device) -> None:
+    plan.run.begin(
+        name=plan.config_path.stem,
+        config=plan.config_path.resolve().as_posix(),
+        data=plan.data.resolve().as_posix(),
+        classes=list(plan.labels.classes),
+        weights=weights,
+        device=str(device),
+        versions=_versions(),
+        **plan.fingerprint_fields,
+    )
+    plan.run.write_report(CONFIG, partial(write_text, text=plan.config.pretty_text))
+
+
+def _finish(runner: BirdRunner, data: Path) -> None:
+    hook = runner.folder_hook
+    best = hook.best_row()
+    # A run that was killed just after its last checkpoint has neither of these yet.
+    runner.run.write_history(hook.history)
+    _write_curves(runner)
+    runner.run.update(
+        status="finished",
+        data=data.resolve().as_posix(),
+        threshold=runner.cfg.get("score_threshold") or best["threshold"],
+        best_iteration=best["iteration"],
+        best_segm_AP=best["segm_AP"],
+        stopped_early=runner.iter < runner.max_iters,
+        train_seconds=round(hook.seconds, 1),
     )
 
 
-def build_model(config: Config) -> torch.nn.Module:
-    # Otherwise MMEngine prints three lines about every tensor that it initialises.
-    MMLogger.get_current_instance().setLevel("CRITICAL")
-    set_random_seed(config.randomness.seed)
-    with refusing_a_bad_model():
-        return MODELS.build(copy.deepcopy(config.model))
+def _write_curves(runner: BirdRunner) -> None:
+    history = pd.DataFrame(runner.folder_hook.history, dtype=float)
+    runner.run.write_report(CURVES, partial(plot_history, history))
 
 
-def load_initial_weights(
-    model: torch.nn.Module, config: Config, weights: str | None, substitute: bool
+def _fingerprint_fields(
+    request: TrainingRequest, config: Config, data: Path, image_digests: tuple[str, ...]
 ) -> dict[str, Any]:
-    """Load the starting weights, and describe them for run.json."""
-    return asdict(start_from_weights(model, config, weights, substitute))
+    contents = {
+        "data_digest": " ".join(map(file_digest, sorted(data.glob("annotations/*.json")))),
+        "images_digest": " ".join(image_digests),
+        # A run may be resumed after its data set has moved.
+        "config_digest": repr(config.to_dict()).replace(repr(data.resolve().as_posix()), ""),
+    }
+    settings = {"seed": request.seed, "weights_asked": request.weights, "processes": distributed.world_size()}
+    return settings | {name: digest_of(text, 64) for name, text in contents.items()}
 
 
-def restore_training(model: torch.nn.Module, run: Run) -> tuple[ModelCard, dict[str, Any]]:
-    """Load last.pth, and return its card and its training state."""
-    card, content = read_checkpoint(run.last)
-    torch.nn.Module.load_state_dict(model, content["state_dict"])
-    unfreeze(model, WeightsUsed(**run.info["weights"]))
-    return card, content["training"]
+def _versions() -> dict[str, str]:
+    distributions = packages_distributions()
+    modules = ("torch", "torchvision", "timm", "mmdet", "mmcv", "mmengine", "numpy", "pycocotools")
+    found = {name: version(name) for module in modules for name in distributions.get(module, [])}
+    return {
+        "mmhen": mmhen.__version__,
+        "python": platform.python_version(),
+        "system": platform.platform(),
+        **found,
+    }

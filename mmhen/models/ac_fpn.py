@@ -109,15 +109,15 @@ class ACFPN(FPN):
             top_channels, out_channels, attention_channels or out_channels // 2
         )
         self.lateral_convs[-1].register_forward_hook(self._join_context)
-        self._start_neutral()
+        self._init_offsets_and_gates()
 
     def init_weights(self) -> None:
         fresh = not self.is_init and "Pretrained" not in str(self.init_cfg)
         super().init_weights()
         if fresh:
-            self._start_neutral()
+            self._init_offsets_and_gates()
 
-    def _start_neutral(self) -> None:
+    def _init_offsets_and_gates(self) -> None:
         """Taps on their regular grid, and gates near one half, where a sigmoid is steepest."""
         for module in self.modules():
             if isinstance(module, DeformConv3x3):

@@ -67,10 +67,12 @@ class BirdRoIHead(StandardRoIHead):
         bbox_feats: Tensor,
         batch_gt_instances: list[InstanceData],
     ) -> dict[str, Any]:
-        outlined = [self._outlined(*pair) for pair in zip(sampling_results, batch_gt_instances, strict=True)]
+        outlined = [
+            self._mask_samples(*pair) for pair in zip(sampling_results, batch_gt_instances, strict=True)
+        ]
         return super().mask_loss(x, outlined, bbox_feats, batch_gt_instances)
 
-    def _outlined(self, sampled: SamplingResult, truth: InstanceData) -> SamplingResult:
+    def _mask_samples(self, sampled: SamplingResult, truth: InstanceData) -> SamplingResult:
         has_mask = torch.from_numpy(truth.masks.to_ndarray().any(axis=(1, 2))).to(sampled.pos_inds.device)
         keep = has_mask[sampled.pos_assigned_gt_inds].nonzero()[:, 0]
         if limit := self.train_cfg.get("mask_rois"):

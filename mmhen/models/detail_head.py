@@ -54,9 +54,9 @@ class DetailMaskHead(FCNMaskHead):
 
     def forward(self, pooled: Tensor, detail: Tensor) -> Tensor:
         pooled = self.entry(pooled.contiguous(memory_format=torch.channels_last))
-        middle = self.middle(pooled + _doubled(self.coarse(pooled)))
-        return self.conv_logits(self.fine(_doubled(middle) + self.detail(detail)))
+        middle = self.middle(pooled + _upsample_2x(self.coarse(pooled)))
+        return self.conv_logits(self.fine(_upsample_2x(middle) + self.detail(detail)))
 
 
-def _doubled(maps: Tensor) -> Tensor:
+def _upsample_2x(maps: Tensor) -> Tensor:
     return functional.interpolate(maps, scale_factor=2.0, mode="nearest")

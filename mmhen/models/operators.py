@@ -38,15 +38,15 @@ def roi_align(
 ) -> Tensor:
     """RoIAlign with MMCV's arguments, in at least single precision."""
     if pool_mode != "avg":
-        _missing(f'roi_align with pool_mode="{pool_mode}"')()
+        _missing_operator(f'roi_align with pool_mode="{pool_mode}"')()
     precision = torch.promote_types(features.dtype, torch.float32)
     arguments = features.to(precision), rois.to(precision), _pair(output_size), spatial_scale
     if features.is_cpu and features.requires_grad and sampling_ratio == 1 and aligned:
-        return _one_sample_a_bin(*arguments).to(features.dtype)
+        return _roi_align_single_sample(*arguments).to(features.dtype)
     return torchvision.ops.roi_align(*arguments, sampling_ratio, aligned).to(features.dtype)
 
 
-def _one_sample_a_bin(features: Tensor, rois: Tensor, size: tuple[int, int], scale: float) -> Tensor:
+def _roi_align_single_sample(features: Tensor, rois: Tensor, size: tuple[int, int], scale: float) -> Tensor:
     """RoIAlign as weighted sums of rows, whose gradient is much quicker on a CPU than torchvision's."""
     _, channels, height, width = features.shape
     left, top, right, bottom = (rois[:, 1:] * scale - 0.5).T
@@ -72,7 +72,7 @@ def _one_sample_a_bin(features: Tensor, rois: Tensor, size: tuple[int, int], sca
     return pooled.reshape(-1, *size, channels).permute(0, 3, 1, 2)
 
 
-def _missing(name: str) -> Callable[..., NoReturn]:
+def _missing_operator(name: str) -> Callable[..., NoReturn]:
     def fail(*_args: Any, **_kwargs: Any) -> NoReturn:
         raise NotImplementedError(
             f"MMCV's operator {name} needs a compiled MMCV. Without one, mmhen serves only NMS and RoIAlign. "
@@ -90,27 +90,27 @@ class _Extension(types.ModuleType):
     def __getattr__(self, name: str) -> Callable[..., NoReturn]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return _missing(name)
+        return _missing_operator(name)
 
 
-def _reading_any_layout(compiled: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _with_contiguous_inputs(compiled: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The compiled RoIAlign ignores strides, and scrambles the channels-last maps of the default model."""
     return lambda features, rois, *settings: compiled(features.contiguous(), rois.contiguous(), *settings)
 
 
 def install() -> None:
     """Stand in for the compiled operators, unless they exist. MMDetection's models need this first."""
-    served: Callable[..., Tensor]
+    implementation: Callable[..., Tensor]
     if EXTENSION in sys.modules or importlib.util.find_spec(EXTENSION) is not None:
-        served = _reading_any_layout(importlib.import_module("mmcv.ops.roi_align").roi_align)
+        implementation = _with_contiguous_inputs(importlib.import_module("mmcv.ops.roi_align").roi_align)
     else:
         extension = _Extension(EXTENSION)
         extension.__spec__ = importlib.machinery.ModuleSpec(EXTENSION, loader=None)
         sys.modules[EXTENSION] = extension
         # The whole function is replaced, so that torchvision also brings the gradient and the ONNX form.
-        served = roi_align
+        implementation = roi_align
     for module in ("mmcv.ops.roi_align", "mmcv.ops"):
-        vars(importlib.import_module(module))["roi_align"] = served
+        vars(importlib.import_module(module))["roi_align"] = implementation
     # A script that imported MMDetection before us left its mask targets with a placeholder.
     if masks := sys.modules.get("mmdet.structures.mask.structures"):
-        vars(masks)["roi_align"] = served
+        vars(masks)["roi_align"] = implementation

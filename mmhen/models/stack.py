@@ -12,8 +12,10 @@ from mmhen.errors import InputError
 # pip checks this too, unless it was run with --no-deps.
 if torch.__version__ < "2.10":
     raise InputError(
-        f"torch {torch.__version__}: is too old. Before 2.10, a crafted checkpoint can run code even in its "
-        'restricted loader. Run: pip install --upgrade "torch>=2.10" torchvision'
+        "is too old. Before 2.10, a crafted checkpoint can run code even in its "
+        'restricted loader. Run: pip install --upgrade "torch>=2.10" torchvision',
+        code="not_installed",
+        where=f"torch {torch.__version__}",
     )
 
 # The imports print notes on extras that we never use.
@@ -22,7 +24,9 @@ with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.Str
     try:
         _mmdet = importlib.import_module("mmdet")
     except AssertionError as error:
-        raise InputError(f"MMDetection does not start: {error} See docs/install.md.") from error
+        raise InputError(
+            f"MMDetection does not start: {error} See docs/install.md.", code="not_installed"
+        ) from error
     for _package in ("models", "datasets", "engine", "evaluation", "visualization"):
         importlib.import_module(f"mmdet.{_package}")
 

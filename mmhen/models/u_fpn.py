@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-def _step_up(in_channels: int, out_channels: int) -> nn.Module:
+def _downsample_block(in_channels: int, out_channels: int) -> nn.Module:
     """It adds nothing at first. Unnormalised, the bottom-up maps pile up from level to level."""
     norm = nn.GroupNorm(math.gcd(32, out_channels, out_channels // 4), out_channels)
     nn.init.zeros_(norm.weight)
@@ -33,7 +33,7 @@ class UFPN(FPN):
         self.narrow = nn.Conv2d(out_channels, detail_channels, 1)
         self.detail = nn.Conv2d(stem_channels + detail_channels, detail_channels, 3, padding=1)
         self.bottom_up = nn.ModuleList(
-            _step_up(channels, out_channels)
+            _downsample_block(channels, out_channels)
             for channels in [detail_channels] + [out_channels] * (len(stage_channels) - 1)
         )
 

@@ -1,30 +1,46 @@
 """`mmhen explain`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-import cv2
 import numpy as np
+from msgspec import Meta
 
-from mmhen.engine.explain.figure import FIGURE_SUFFIXES, Maps, plot_explanations
-from mmhen.errors import InputError
-from mmhen.inference.scale import ScaleMonitor
-from mmhen.inference.spec import with_tiling
-from mmhen.inference.tiled import TiledModel
-from mmhen.io.files import visible_files
-from mmhen.io.image import is_image, read_image
-from mmhen.io.labels.dataset import read_split
+from mmhen.errors import InputError, Problem, option_name
+from mmhen.inference.options import DeviceOptions, TilingOptions
 from mmhen.io.model.exported import is_exported
-from mmhen.io.partials import refuse_existing
-from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.pictures import read_picture
-from mmhen.jobs.run import Run, find_checkpoint, is_run
+from mmhen.jobs.options import OverwriteOptions
+from mmhen.jobs.output_file import OutputFile
+from mmhen.jobs.run import find_checkpoint
+from mmhen.options import PathLike, Paths, as_paths, option, workflow
 from mmhen.progress import progress_bar
-from mmhen.structures import Instances
 
-MAX_IMAGES = 12
-LONGEST_SIDE = 1024
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
+
+
+class ExplainOptions(TilingOptions, DeviceOptions, OverwriteOptions):
+    models: Paths = option("Run folders or checkpoints.", kw_only=False)
+    images: Paths = option(
+        "Files or folders. The default is three of the first run's test images.", default=(), kw_only=False
+    )
+    out: PathLike = option(
+        "The figure: a .png, .pdf, .svg or .jpg file.", default="gradcam.png", kw_only=False
+    )
+    class_name: str | None = option("Explain only the birds of this class.", default=None)
+    threshold: Annotated[float, Meta(ge=0, le=1, description="a score")] | None = option(
+        "Explain the birds that reach this score. The default is each model's own.", default=None
+    )
+
+    def check(self) -> Iterator[Problem]:
+        yield from super().check()
+        if not self.models:
+            cause = "no model was given. Give one or more folders that mmhen train wrote."
+            yield Problem(cause, code="missing_option", option="models")
+        if Path(self.out).suffix.lower() not in FIGURE_SUFFIXES:
+            cause = f"is not a figure's name. Give a file ending in {', '.join(FIGURE_SUFFIXES)}."
+            yield Problem(cause, code="invalid_value", option="out", value=self.out)
 
 
 @dataclass(frozen=True)
@@ -36,126 +52,52 @@ class Explanations:
 
     figure: Path
     images: dict[str, np.ndarray]
-    maps: Maps
+    maps: Mapping[str, Mapping[str, np.ndarray | None]]
 
 
-def explain(
-    models: Sequence[Path | str],
-    images: Sequence[Path | str] = (),
-    out: Path | str = "gradcam.png",
-    *,
-    class_name: str | None = None,
-    threshold: float | None = None,
-    tile: bool = False,
-    scale: float | None = None,
-    overwrite: bool = False,
-    device: str | None = None,
-) -> Explanations:
-    """Draw Grad-CAM for run folders or checkpoints on the same images, which are files or folders.
+@workflow(ExplainOptions)
+def explain(options: ExplainOptions) -> Explanations:
+    """Draw Grad-CAM for one or more models on the same images.
 
-    Without images, it takes three from the first run's test split. It explains the birds that reach
-    `threshold` (by default each model's own), of all classes or of `class_name` alone. `tile` and `scale` are
-    as in `predict`.
+    Returns:
+        The path of the figure, and its images and maps as arrays.
+
+    Example:
+        >>> found = explain("work_dirs/hens", "pen.jpg", "gradcam.png")
+        >>> list(found.maps["hens"])
+        ['pen.jpg']
     """
-    out = Path(out)
-    runs = list(dict.fromkeys(map(Path, models)))
-    _check_options(runs, out, threshold)
+    runs = list(dict.fromkeys(as_paths(options.models)))
+    if exported := [run for run in runs if is_exported(run)]:
+        cause = "is exported, and so has no gradients. Give its run folder."
+        raise InputError(cause, code="unsupported", path=exported[0])
     checkpoints = [find_checkpoint(run) for run in runs]
-    files = _image_files(list(map(Path, images))) if images else _test_images(checkpoints[0])
-    if out.resolve() in [file.resolve() for file in files]:
-        raise InputError(f"{out}: is one of the input images. Choose another --out.")
-    refuse_existing(out, overwrite)
-    shown = dict(zip(_short_names(files), _read_small(files), strict=True))
 
     from mmhen.engine.detector import load_detector
-    from mmhen.engine.explain.gradcam import grad_cam
+    from mmhen.engine.explain import panels
+    from mmhen.engine.explain.figure import plot_explanations
 
+    images = as_paths(options.images)
+    files = panels.find_images(images) if images else panels.default_images(checkpoints[0])
+    output = OutputFile(Path(options.out), options.overwrite)
+    if output.path.resolve() in [file.resolve() for file in files]:
+        cause = f"is one of the input images. Choose another {option_name('out')}."
+        raise InputError(cause, code="holds_input", path=output.path, option="out")
+    output.check()
+    named = panels.by_short_name(files)
+    thumbnails = panels.read_thumbnails(named)
     maps: dict[str, dict[str, np.ndarray | None]] = {}
     with progress_bar() as bar:
         task = bar.add_task("Explaining", total=len(runs) * len(files))
-        for run, name in zip(runs, _short_names(runs), strict=True):
-            detector = load_detector(run, device)
-            if class_name is not None and class_name not in detector.classes:
-                raise InputError(
-                    f"--class {class_name}: {run} has no such class. "
-                    f"Choose from {', '.join(detector.classes)}."
-                )
+        for name, run in panels.by_short_name(runs).items():
+            detector = load_detector(run, options.device)
+            panels.check_class(options.class_name, detector, run)
             maps[name] = {}
-            runner = with_tiling(detector, tile, scale)
-            tiled = runner if isinstance(runner, TiledModel) else None
-            watch = ScaleMonitor(detector.card, None)
-            for image, file in zip(shown, files, strict=True):
-                pixels = read_picture(file, ThermalOptions(), detector.card.grey_range)
-                if not tiled:
-                    watch.see(image, Instances.of(pixels.shape[:2]))
-                heat = grad_cam(detector, pixels, threshold, class_name, tiled)
-                maps[name][image] = None if heat is None else _scaled_down(heat)
+            for image, heat in panels.heat_maps(
+                detector, named, options, options.threshold, options.class_name
+            ):
+                maps[name][image] = heat
                 bar.advance(task)
-    plot_explanations(shown, maps, out)
-    return Explanations(out, shown, maps)
-
-
-def _check_options(runs: Sequence[Path], out: Path, threshold: float | None) -> None:
-    if not runs:
-        raise InputError("No model was given. Give one or more folders that mmhen train wrote.")
-    if exported := [run for run in runs if is_exported(run)]:
-        raise InputError(f"{exported[0]}: is exported, and so has no gradients. Give its run folder.")
-    if out.is_dir() or out.suffix.lower() not in FIGURE_SUFFIXES:
-        raise InputError(
-            f"--out {out}: is not a figure's name. Give a file ending in {', '.join(FIGURE_SUFFIXES)}."
-        )
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"--threshold {threshold:g}: is not a score. Give a number from 0 to 1.")
-
-
-def _image_files(places: Sequence[Path]) -> list[Path]:
-    files: dict[Path, Path] = {}
-    for place in places:
-        found = list(filter(is_image, visible_files(place))) if place.is_dir() else [place]
-        if not found:
-            raise InputError(f"{place}: holds no images. For a video, take some with mmhen frames.")
-        files |= {file.resolve(): file for file in found}
-    if len(files) > MAX_IMAGES:
-        raise InputError(
-            f"--images: a figure holds {MAX_IMAGES} images at most, not {len(files)}. Name a few files."
-        )
-    return list(files.values())
-
-
-def _test_images(checkpoint: Path) -> list[Path]:
-    """Of those with birds, the ones with the fewest, the median number and the most."""
-    data = Path(Run(checkpoint.parent).info["data"]) if is_run(checkpoint.parent) else None
-    labelled = read_split(data, "test").images if data and data.is_dir() else ()
-    ranked = sorted(labelled, key=lambda image: len(image.instances))
-    paths = [image.path for image in ranked if image.path and len(image.instances)]
-    if not paths:
-        raise InputError(f"{checkpoint}: its test images cannot be found. Name some images with --images.")
-    return list(dict.fromkeys([paths[0], paths[len(paths) // 2], paths[-1]]))
-
-
-def _read_small(files: Sequence[Path]) -> list[np.ndarray]:
-    images = []
-    problems: list[str] = []
-    for file in files:
-        try:
-            images.append(_scaled_down(read_image(file)))
-        except InputError as error:
-            problems.extend(error.problems)
-    if problems:
-        raise InputError(*problems)
-    return images
-
-
-def _scaled_down(picture: np.ndarray) -> np.ndarray:
-    scale = min(1, LONGEST_SIDE / max(picture.shape[:2]))
-    size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-
-
-def _short_names(paths: Sequence[Path]) -> list[str]:
-    """The shortest endings that tell the paths apart."""
-    parts = [path.resolve().parts for path in paths]
-    length = 1
-    while len({path[-length:] for path in parts}) < len(set(parts)):
-        length += 1
-    return ["/".join(path[-length:]) for path in parts]
+    with output.writing() as path:
+        plot_explanations(thumbnails, maps, path)
+    return Explanations(output.path, thumbnails, maps)

@@ -1,96 +1,79 @@
 """`mmhen export`."""
 
-import time
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from pathlib import Path
 
-from mmhen.engine.detector import load_detector
-from mmhen.engine.export import export_graph
-from mmhen.errors import InputError
-from mmhen.evaluation.coco import SCORE_FLOOR, coco_metrics
-from mmhen.inference.exported import ExportedModel
-from mmhen.inference.quantize import quantize_graph
-from mmhen.io.labels.dataset import read_split
-from mmhen.io.labels.grey_range import load_model_input
-from mmhen.io.model.exported import ExportedFile, is_exported, write_exported
-from mmhen.io.partials import refuse_existing
+from mmhen.errors import InputError, Problem, option_name
+from mmhen.io.atomic import remove_partials_of
+from mmhen.io.model.exported import ExportedFile, has_valid_checksum, is_exported, write_exported
+from mmhen.jobs.output_file import OutputFile
+from mmhen.jobs.publishing import user_file_problem
 from mmhen.jobs.run import find_checkpoint
-from mmhen.progress import notice, with_progress
-from mmhen.structures import Frame, LabelSet
-from mmhen.workflows.score import read_labelled_split
-from mmhen.workflows.test import trained_on
-
-CALIBRATION_IMAGES = 32
-AP_TOLERANCE = 0.01
+from mmhen.options import Options, PathLike, option, workflow
 
 
-def export(
-    model: Path | str,
-    out: Path | str,
-    *,
-    int8: bool = False,
-    data: Path | str | None = None,
-    overwrite: bool = False,
-) -> Path:
-    """Write a run's best checkpoint as one ONNX file, which every command takes as its MODEL.
+class ExportOptions(Options):
+    model: PathLike = option("A run folder or a checkpoint.", kw_only=False)
+    out: PathLike = option("The file to write.", kw_only=False)
+    int8: bool = option("Try 8-bit arithmetic, and keep it if the validation accuracy holds.", default=False)
+    data: PathLike | None = option(
+        "The data set on which `int8` is tried. The default is the run's own.", default=None
+    )
+    overwrite: bool = option("Replace an exported model. No other file is ever replaced.", default=False)
 
-    `int8` tries 8-bit convolutions, calibrated on the training split of `data` (by default the run's own).
-    They are kept only if they are faster here and lose at most 0.01 of validation mask AP.
+    def check(self) -> Iterator[Problem]:
+        yield from super().check()
+        if self.data and not self.int8:
+            cause = (
+                f"serves only to calibrate {option_name('int8', True)}. "
+                f"Add that option, or leave {option_name('data')} out."
+            )
+            yield Problem(cause, code="conflict", option="data")
+
+
+@workflow(ExportOptions)
+def export(options: ExportOptions) -> Path:
+    """Write a run's best checkpoint as one ONNX file, which every command takes as its model.
+
+    The 8-bit convolutions of `int8` are calibrated on the training split. They are kept only if they are
+    faster on this machine and lose at most 0.01 of validation mask AP.
+
+    Returns:
+        The path of the file.
+
+    Example:
+        >>> export("work_dirs/hens", "pen_model.onnx").name
+        'pen_model.onnx'
     """
-    model = Path(model)
-    out = Path(out)
+    model = Path(options.model)
+    out = Path(options.out)
     if is_exported(model):
-        raise InputError(f"{model}: is already exported. Give a run folder or a checkpoint.")
-    if out.exists() and not is_exported(out):
-        raise InputError(f"{out}: exists, and is no exported model. Give --out a new file name.")
-    if data and not int8:
-        raise InputError("--data: serves only to calibrate --int8. Add that option, or leave --data out.")
-    refuse_existing(out, overwrite)
+        cause = "is already exported. Give a run folder or a checkpoint."
+        raise InputError(cause, code="unsupported", path=model)
+    _check_replaceable(out, options.overwrite)
+
+    from mmhen.engine.detector import load_detector
+    from mmhen.engine.export import export_graph
+
     detector = load_detector(model, "cpu")
     exported = ExportedFile(detector.card, export_graph(detector.model, model))
-    if int8:
-        exported = _try_int8(exported, Path(data) if data else trained_on(find_checkpoint(model)))
+    if options.int8:
+        from mmhen.engine.int8 import try_int8
+        from mmhen.workflows.test import trained_on
+
+        exported = try_int8(exported, Path(options.data or trained_on(find_checkpoint(model))))
+    # Again, since the work above can take minutes.
+    _check_replaceable(out, options.overwrite)
+    remove_partials_of(out)
     write_exported(out, exported)
     return out
 
 
-@dataclass(frozen=True)
-class _Trial:
-    ap: float
-    seconds: float
-
-
-def _try_int8(exported: ExportedFile, data: Path) -> ExportedFile:
-    validation = read_labelled_split(data, "val").with_classes(exported.card.classes)
-    images = read_split(data, "train").images
-    model = ExportedModel(exported, parallel=False)
-    spread = images[:: -(-len(images) // CALIBRATION_IMAGES) or 1]
-    if not spread:
-        raise InputError(f"{data}: has no training images to calibrate on. Give --data a prepared data set.")
-    examples = (
-        model.inputs(model.fit(load_model_input(image, model.card.grey_range)), model.threshold)
-        for image in with_progress(spread, "Calibrating")
-    )
-    small = replace(exported, graph=quantize_graph(exported.graph, examples))
-    before = _validate(model, validation)
-    after = _validate(ExportedModel(small, parallel=False), validation)
-    kept = after.ap >= before.ap - AP_TOLERANCE and after.seconds < before.seconds
-    notice(
-        f"INT8 gives a validation mask AP of {after.ap:.3f} against {before.ap:.3f}, at "
-        f"{before.seconds / after.seconds:.2f} times the speed. "
-        + ("It is kept." if kept else "The model stays in single precision.")
-    )
-    return small if kept else exported
-
-
-def _validate(model: ExportedModel, validation: LabelSet) -> _Trial:
-    found = {}
-    seconds = 0.0
-    for image in with_progress(validation.images, "Validating"):
-        frame = Frame(image.name, load_model_input(image, model.card.grey_range))
-        found[image.name] = model.detect(frame, SCORE_FLOOR)
-        # The call above has compiled the graph for this size.
-        start = time.perf_counter()
-        model.detect(frame)
-        seconds += time.perf_counter() - start
-    return _Trial((coco_metrics(validation, found)["segm"] or {}).get("AP") or 0, seconds)
+def _check_replaceable(out: Path, overwrite: bool) -> None:
+    """An exported model holds its own checksum, which shows whether it is still as mmhen wrote it."""
+    if out.exists() and not is_exported(out):
+        cause = f"exists, and is no exported model. Give {option_name('out')} a new file name."
+        raise InputError(cause, code="not_our_output", path=out)
+    if out.exists() and not has_valid_checksum(out):
+        raise InputError(user_file_problem(out))
+    OutputFile(out, overwrite).check()

@@ -17,11 +17,11 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.runner.checkpoint import get_torchvision_models
 from mmengine.structures import InstanceData
 
-from mmhen.engine.checkpoint import refuse_unknown_parts
+from mmhen.engine.build import new_card
+from mmhen.engine.checkpoint import check_known_parts
 from mmhen.engine.config import CONFIGS, fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.detector import TorchDetector
 from mmhen.engine.outputs import detecting, final_stage, to_instances
-from mmhen.engine.training import new_card
 from mmhen.engine.weights.fit import match_backbone, resnet_blocks
 from mmhen.engine.weights.start import start_from_weights
 from mmhen.evaluation.scores import METRICS
@@ -329,7 +329,7 @@ def test_a_row_takes_a_training_step_and_predicts(name, data):
         assert not torch.equal(old, new)
 
     card = new_card(name, config)
-    refuse_unknown_parts(card, PATHS[name])
+    check_known_parts(card, PATHS[name])
     final_stage(model)["max_per_img"] = 8
     batch = TorchDetector(card, model).batch(np.full((60, 90, 3), 90, np.uint8))
     with torch.no_grad(), detecting(model, 0):

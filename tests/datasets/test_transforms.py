@@ -82,10 +82,10 @@ def pasted(tmp_path, class_count, seed):
     source = np.full((*SIZE, 3), 20, np.uint8)
     for mask in birds.masks:
         source[mask.to_pixels(SIZE)] = 120
-    write_image(tmp_path / "donor.png", source)
-    donors = CopyPastePool.of(LabelSet(("a", "b"), (LabelledImage("donor", birds, tmp_path / "donor.png"),)))
+    write_image(tmp_path / "source.png", source)
+    pool = CopyPastePool.of(LabelSet(("a", "b"), (LabelledImage("source", birds, tmp_path / "source.png"),)))
     np.random.seed(seed)  # noqa: NPY002
-    return PasteBirds(3)(sample(class_count) | {"donors": donors, "scale_factor": (1, 1)})
+    return PasteBirds(3)(sample(class_count) | {"copy_paste_pool": pool, "scale_factor": (1, 1)})
 
 
 @pytest.mark.parametrize(("class_count", "may_touch"), [(1, True), (4, False)])
@@ -110,8 +110,8 @@ def test_pasted_birds_lie_under_their_masks_and_touch_others_only_with_one_class
 
 
 def test_nothing_is_pasted_where_birds_are_always_shown_alone(tmp_path):
-    def donors(birds):
+    def pool_images(birds):
         return CopyPastePool.of(LabelSet(("a", "b"), (LabelledImage("a", birds, tmp_path / "a.png"),))).images
 
-    assert donors(scene()[1])
-    assert not donors(scene()[1][:1])
+    assert pool_images(scene()[1])
+    assert not pool_images(scene()[1][:1])

@@ -6,13 +6,12 @@ import pytest
 import torch
 from mmengine import ConfigDict
 
-from mmhen.engine.checkpoint import refuse_unknown_parts
+from mmhen.engine.build import new_card
+from mmhen.engine.checkpoint import check_known_parts
 from mmhen.engine.config import CONFIGS, find_config, fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.cost import estimate_cost
 from mmhen.engine.fit_birds import fit_anchors
 from mmhen.engine.schedule import RunLengthLR
-from mmhen.engine.training import new_card
-from mmhen.errors import InputError
 from mmhen.structures import Instances, LabelledImage, LabelSet
 
 DATA = Path("hens")
@@ -27,11 +26,11 @@ def fitted(name, labels, **arguments):
     return fit_to_data(load_config(Path(name)), DATA, labels=labels, **arguments)
 
 
-def test_a_packaged_config_is_found_by_its_name_from_any_folder(tmp_path, monkeypatch):
+def test_a_packaged_config_is_found_by_its_name_from_any_folder(tmp_path, monkeypatch, refused):
     monkeypatch.chdir(tmp_path)
     for name in ("r101", "preening/r101.py", "configs/preening/r101.py"):
         assert find_config(Path(name)) == CONFIGS / "preening" / "r101.py"
-    with pytest.raises(InputError, match="no such config"):
+    with refused("not_found", path=Path("elsewhere/r101.py")):
         find_config(Path("elsewhere/r101.py"))
 
 
@@ -100,7 +99,7 @@ def test_a_checkpoint_of_every_packaged_config_can_be_opened():
     paths = sorted(CONFIGS.glob("[!_]*/*.py"))
     assert len(paths) > 26
     for path in paths:
-        refuse_unknown_parts(new_card(path.stem, fitted(path, labels())), path)
+        check_known_parts(new_card(path.stem, fitted(path, labels())), path)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from mmhen.engine import distributed
-from mmhen.errors import InputError
 
 SRUN = {"SLURM_PROCID": "0", "SLURM_STEP_ID": "0", "SLURM_STEP_TASKS_PER_NODE": "4(x12),3"}
 
@@ -32,16 +31,19 @@ def test_a_process_that_fails_alone_does_not_wait_for_the_others(calls, failure,
     assert calls == expected
 
 
-def test_a_batch_script_without_srun_is_refused(calls, monkeypatch):
+def test_a_batch_script_without_srun_is_refused(calls, monkeypatch, refused):
     monkeypatch.delenv("SLURM_STEP_ID")
-    with pytest.raises(InputError, match="as in: srun"), distributed.process_group("slurm", "cuda"):
+    with (
+        refused("unavailable", option="launcher", naming="SLURM_STEP_ID"),
+        distributed.process_group("slurm", "cuda"),
+    ):
         pass
 
 
-def test_more_tasks_than_gpus_on_any_machine_are_refused(calls, monkeypatch):
+def test_more_tasks_than_gpus_on_any_machine_are_refused(calls, monkeypatch, refused):
     monkeypatch.setenv("SLURM_STEP_TASKS_PER_NODE", "1,7")
     with (
-        pytest.raises(InputError, match="7 processes, and this one sees 4 GPUs"),
+        refused("mismatch", option="launcher", naming=7),
         distributed.process_group("slurm", "cuda"),
     ):
         pass

@@ -5,10 +5,10 @@ import pytest
 import torch
 from mmengine import ConfigDict
 
+from mmhen.engine.build import new_card
 from mmhen.engine.config import CONFIGS, fit_to_data, load_config
 from mmhen.engine.detector import TorchDetector, load_detector
 from mmhen.engine.explain.gradcam import grad_cam, weigh_channels
-from mmhen.engine.training import new_card
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.labels import load_pixels
 from mmhen.io.labels.dataset import read_split

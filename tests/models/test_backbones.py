@@ -6,7 +6,6 @@ from mmdet.models import backbones
 from mmdet.registry import MODELS
 
 from mmhen.engine.config import CONFIGS, load_config
-from mmhen.errors import InputError
 from mmhen.models import CBAM, ResNet, TimmBackbone
 
 PLUGINS = [{"cfg": {"type": "CBAM"}, "position": "after_conv3"}]
@@ -28,13 +27,13 @@ def test_the_stem_map_is_the_one_before_pooling():
     assert torch.equal(maps[0], backbone.norm1(backbone.conv1(x)).relu())
 
 
-def test_cbam_in_a_basic_block_is_refused_with_the_way_round():
-    with pytest.raises(InputError, match=r'ResNet-34 \(BasicBlock\).*model_name="resnet34"'):
+def test_cbam_in_a_basic_block_is_refused_with_the_way_round(refused):
+    with refused("conflict", where="model.backbone.plugins", naming="resnet34"):
         ResNet(34, plugins=PLUGINS)
 
 
-def test_an_unknown_depth_needs_its_blocks():
-    with pytest.raises(InputError, match=r"no ResNet-200.*stage_blocks"):
+def test_an_unknown_depth_needs_its_blocks(refused):
+    with refused("invalid_value", where="model.backbone.depth", naming=200):
         ResNet(200)
 
 
@@ -97,6 +96,6 @@ def test_the_manuals_recipe_for_another_backbone_builds_a_model_that_runs(tmp_pa
     assert masks.shape == (1, 1, 32, 32)
 
 
-def test_a_mistyped_network_is_named():
-    with pytest.raises(InputError, match="timm has no network 'resnett18'"):
+def test_a_mistyped_network_is_named(refused):
+    with refused("unknown_name", where="model.backbone.model_name", naming="resnett18"):
         TimmBackbone("resnett18", (1, 2, 3, 4))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from mmhen.engine.build import build_model
 from mmhen.engine.config import fit_to_classes, load_config
-from mmhen.engine.training import build_model
 from mmhen.models import BirdAssigner
 
 # isort: split

@@ -59,5 +59,5 @@ def test_mixed_precision_does_not_round_the_boxes():
 
 @without_compiled_mmcv
 def test_any_other_operator_fails_by_its_name():
-    with pytest.raises(NotImplementedError, match="softnms needs a compiled MMCV"):
+    with pytest.raises(NotImplementedError, match="softnms"):
         ops.soft_nms(torch.tensor([[0.0, 0, 1, 1]]), torch.tensor([0.5]))

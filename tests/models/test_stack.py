@@ -9,7 +9,6 @@ import pytest
 import torch
 from torch.torch_version import TorchVersion
 
-from mmhen.errors import InputError
 from mmhen.models import stack
 
 ROOT = Path(__file__).parents[2]
@@ -31,9 +30,9 @@ print(configs.Config._get_cfg_path("mmdet::_base_/default_runtime.py", "")[1])
 
 
 @pytest.mark.parametrize("version", ["2.5.1+cu121", "2.9.1"])
-def test_a_torch_whose_loader_can_run_code_is_refused(monkeypatch, version):
+def test_a_torch_whose_loader_can_run_code_is_refused(monkeypatch, version, refused):
     monkeypatch.setattr(torch, "__version__", TorchVersion(version))
-    with pytest.raises(InputError, match=r"is too old.*pip install"):
+    with refused("not_installed", naming=version):
         runpy.run_path(stack.__file__)
 
 

@@ -35,7 +35,7 @@ def test_images_follow_their_option_in_a_row_and_a_blank_panel_is_named(mmhen, t
         "explain", trained_run, "--images", images[0], images[1].parent, "--out", out, "--threshold", 1
     )
     assert outcome.status == 0
-    assert "finds no bird in a/frame.png, b/frame.png" in outcome.out
+    assert "a/frame.png, b/frame.png" in outcome.out
     assert Image.open(out).width > 2000
 
 
@@ -43,28 +43,41 @@ def test_every_unreadable_image_is_named_in_one_run(mmhen, trained_run, images, 
     images[0].write_bytes(b"not a picture")
     images[1].unlink()
     outcome = mmhen("explain", trained_run, "--images", *images, "--out", tmp_path / "figure.png")
-    assert (outcome.status, len(outcome.err.splitlines())) == (2, 2)
+    assert [problem.path for problem in outcome.problems] == images
     assert not (tmp_path / "figure.png").exists()
 
 
 def test_neither_an_input_nor_an_earlier_figure_is_replaced(mmhen, trained_run, images):
     before = [image.read_bytes() for image in images]
     command = ("explain", trained_run, "--images", images[0], "--out")
-    assert "is one of the input images" in mmhen(*command, images[0], "--overwrite").err
-    assert "already exists" in mmhen(*command, images[1]).err
+    assert mmhen(*command, images[0], "--overwrite").codes == ["holds_input"]
+    assert mmhen(*command, images[1]).codes == ["exists"]
     assert [image.read_bytes() for image in images] == before
 
 
+def test_overwrite_replaces_our_figure_but_not_one_that_was_changed(trained_run, images, tmp_path, refused):
+    out = tmp_path / "figure.svg"
+    first = explain(str(trained_run), str(images[0]), out).figure.read_bytes()
+    assert explain(trained_run, images[1], out, overwrite=True).figure.read_bytes() != first
+    out.write_text("<svg>with my arrows</svg>")
+    with refused("user_file", path=out):
+        explain(trained_run, images[0], out, overwrite=True)
+    assert out.read_text() == "<svg>with my arrows</svg>"
+
+
 @pytest.mark.parametrize(
-    ("options", "remedy"),
-    [(("--class", "Duck"), "Chicken-half"), (("--threshold", 50), "0 to 1")],
+    ("words", "code", "option", "named"),
+    [
+        (("--class", "Duck"), "unknown_name", "class_name", "Chicken-half"),
+        (("--threshold", 50), "invalid_value", "threshold", "50"),
+    ],
 )
-def test_a_wrong_option_is_refused_with_the_right_values(mmhen, trained_run, tmp_path, options, remedy):
-    outcome = mmhen("explain", trained_run, "--out", tmp_path / "figure.png", *options)
-    assert outcome.status == 2
-    assert remedy in outcome.err
+def test_a_wrong_option_is_named(mmhen, trained_run, tmp_path, words, code, option, named):
+    (problem,) = mmhen("explain", trained_run, "--out", tmp_path / "figure.png", *words).problems
+    assert (problem.code, problem.option) == (code, option)
+    assert words[0] in problem and named in problem
 
 
 def test_a_whole_data_set_is_too_much_for_one_figure(mmhen, trained_run, cages, tmp_path):
     outcome = mmhen("explain", trained_run, "--images", cages / "images", "--out", tmp_path / "figure.png")
-    assert "12 images at most" in outcome.err
+    assert [(problem.code, problem.option) for problem in outcome.problems] == [("too_large", "images")]

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -5,24 +6,26 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
+from mmhen.engine import int8
+from mmhen.engine.build import build_model, new_card
 from mmhen.engine.config import fit_to_data, load_config
 from mmhen.engine.detector import TorchDetector
 from mmhen.engine.export import export_graph
-from mmhen.engine.training import build_model, new_card
 from mmhen.imaging.overlap import box_iou, mask_iou
 from mmhen.inference.backends import RUNTIMES
 from mmhen.inference.exported import ExportedModel
-from mmhen.inference.model import map_in_order
+from mmhen.inference.loop import DetectionLoop
 from mmhen.io.image import read_image
 from mmhen.io.labels.dataset import read_split
 from mmhen.io.model.exported import ExportedFile, write_exported
 from mmhen.models.deform_conv import DeformConv3x3
 from mmhen.structures import Frame
-from mmhen.workflows import export as exporting
 from mmhen.workflows import test as testing
+from mmhen.workflows.export import export
 from mmhen.workflows.models import load_model
 
 
@@ -78,11 +81,30 @@ def test_it_predicts_and_is_benchmarked_without_torch_or_telemetry(exported, ima
 
 
 def test_export_replaces_nothing_but_an_earlier_export(trained_run, exported, mmhen):
-    assert "--overwrite" in mmhen("export", trained_run, "--out", exported).err
-    assert (
-        "no exported model"
-        in mmhen("export", trained_run, "--out", trained_run / "last.pth", "--overwrite").err
-    )
+    assert mmhen("export", trained_run, "--out", exported).codes == ["exists"]
+    outcome = mmhen("export", trained_run, "--out", trained_run / "last.pth", "--overwrite")
+    assert outcome.codes == ["not_our_output"]
+
+
+def test_overwrite_replaces_a_released_export_only_while_it_is_unchanged(tmp_path, refused):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/0.1.0.zip", tmp_path / "stored")
+    run = tmp_path / "stored/reproduction/runs/tiny/seed0"
+    (tmp_path / "out").mkdir()
+    out = Path(shutil.copy(tmp_path / "stored/model.onnx", tmp_path / "out"))
+    export(run, out, overwrite=True)
+    assert list(out.parent.iterdir()) == [out]
+
+    model = onnx.load(out)
+    model.doc_string = "Pruned for our camera."
+    onnx.save(model, out)
+    with refused("user_file", path=out):
+        export(run, out, overwrite=True)
+    assert onnx.load(out).doc_string == model.doc_string
+
+
+def test_a_data_set_without_int8_is_refused(trained_run, cages, tmp_path, refused):
+    with refused("conflict", option="data"):
+        export(trained_run, tmp_path / "hens.onnx", data=cages)
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
@@ -110,17 +132,17 @@ def test_the_papers_network_exports_with_deformable_offsets_that_are_not_zero(
 
 def test_int8_is_kept_only_if_validation_accuracy_holds(trained_run, exported, tmp_path, monkeypatch, mmhen):
     # Trials are made to take ever less time, so that accuracy alone decides.
-    validate = exporting._validate
+    validate = int8._validate
     clock = count(100, -1)
-    monkeypatch.setattr(exporting, "_validate", lambda *given: replace(validate(*given), seconds=next(clock)))
-    monkeypatch.setattr(exporting, "CALIBRATION_IMAGES", 6)
-    monkeypatch.setattr(exporting, "AP_TOLERANCE", 0.04)
-    assert "It is kept" in mmhen("export", trained_run, "--out", tmp_path / "small.onnx", "--int8").err
+    monkeypatch.setattr(int8, "_validate", lambda *given: replace(validate(*given), seconds=next(clock)))
+    monkeypatch.setattr(int8, "CALIBRATION_IMAGES", 6)
+    monkeypatch.setattr(int8, "AP_TOLERANCE", 0.04)
+    assert mmhen("export", trained_run, "--out", tmp_path / "small.onnx", "--int8").status == 0
     assert (tmp_path / "small.onnx").stat().st_size < 0.85 * exported.stat().st_size
 
     # Calibrated on black frames, it has no range for birds.
     monkeypatch.setattr(ExportedModel, "inputs", with_black_frames(ExportedModel.inputs, times=6))
-    assert "single precision" in mmhen("export", trained_run, "--out", tmp_path / "bad.onnx", "--int8").err
+    assert mmhen("export", trained_run, "--out", tmp_path / "bad.onnx", "--int8").status == 0
     assert (tmp_path / "bad.onnx").stat().st_size == exported.stat().st_size
 
 
@@ -135,8 +157,8 @@ def test_frames_in_batches_give_what_they_give_alone(trained_run, images):
     sizes = []
     together.model.backbone.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     frames = [Frame("", read_image(path)[: 160 - 40 * (row == 2)]) for row, path in enumerate(images[:8])]
-    for frame, birds in zip(frames, map_in_order(together.detect, frames, together.workers), strict=True):
-        assert_same_birds(birds, alone.detect(frame))
+    for frame, detected in zip(frames, DetectionLoop(together).run(frames), strict=True):
+        assert_same_birds(detected.birds, alone.detect(frame))
     assert 1 < max(sizes) <= 3
 
 

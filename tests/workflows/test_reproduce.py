@@ -100,7 +100,7 @@ def hosts_down(monkeypatch, tmp_path):
 @pytest.fixture(scope="module", autouse=True)
 def no_curves():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mmhen.workflows.train.plot_history", lambda *_: None)
+        patch.setattr("mmhen.engine.training.plot_history", lambda *_: None)
         yield
 
 

@@ -1,12 +1,12 @@
 import json
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from mmhen.engine import hooks
-from mmhen.errors import InputError
+from mmhen.engine import hooks, training
 from mmhen.evaluation.rows import name_rows
 from mmhen.jobs.run import Run
 from mmhen.workflows import train as workflow
@@ -37,7 +37,7 @@ def run(data):
 @pytest.fixture(autouse=True)
 def no_curves(run, monkeypatch):
     """Drawing takes longer than these trainings. `run` has drawn its own by now."""
-    monkeypatch.setattr(workflow, "plot_history", lambda *_: None)
+    monkeypatch.setattr(training, "plot_history", lambda *_: None)
 
 
 def at_step(monkeypatch, step, action):
@@ -60,7 +60,7 @@ def tensors(path):
 
 
 def test_the_run_folder_keeps_config_versions_seed_curves_and_checkpoints(run):
-    kept = sorted(path.name for path in run.folder.iterdir())
+    kept = sorted(path.name for path in run.folder.glob("[!.]*"))
     assert kept == ["best.pth", "config.py", "curves.png", "history.csv", "last.pth", "run.json"]
     assert (run.info["seed"], run.info["versions"]["torch"].split("+")[0]) == (
         0,
@@ -82,7 +82,7 @@ def test_an_existing_run_is_not_overwritten_unasked(data, run, mmhen):
     before = run.last.read_bytes()
     outcome = mmhen("train", "--data", data, "--work-dir", run.folder, "--weights", "none")
     assert (outcome.status, run.last.read_bytes()) == (2, before)
-    assert "--resume" in outcome.err
+    assert outcome.codes == ["exists"]
 
 
 @pytest.mark.parametrize("save_every_s", [600, 0], ids=["from a validation", "from between two"])
@@ -98,9 +98,9 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(
     assert resumed.history().train_loss.tolist() == run.history().train_loss.tolist()
 
 
-@pytest.mark.parametrize(("change", "named"), [({"seed": 1}, "--seed"), ({"epochs": 9}, "--epochs")])
-def test_a_resume_with_other_settings_is_refused(data, run, change, named):
-    with pytest.raises(InputError, match=named):
+@pytest.mark.parametrize(("change", "option"), [({"seed": 1}, "seed"), ({"epochs": 9}, "config")])
+def test_a_resume_with_other_settings_is_refused(data, run, change, option, refused):
+    with refused("other_settings", path=run.folder, option=option, naming=next(iter(change))):
         train(data, run.folder, resume=True, **change)
 
 
@@ -110,10 +110,11 @@ def test_runs_that_differ_in_seed_and_in_where_the_data_lies_are_one_row(data, r
     assert other.history().train_loss.tolist() != run.history().train_loss.tolist()
 
 
-def test_a_nan_loss_stops_at_once_and_keeps_the_last_good_checkpoint(data, tmp_path, monkeypatch):
+def test_a_nan_loss_stops_at_once_and_keeps_the_last_good_checkpoint(data, tmp_path, monkeypatch, refused):
     at_step(monkeypatch, 3, lambda runner: runner.model.roi_head.bbox_head.fc_cls.bias.data.fill_(torch.nan))
-    with pytest.raises(InputError, match=r"NaN at step 3.*last\.pth"):
+    with refused("failed", naming=tmp_path / "run/last.pth") as caught:
         train(data, tmp_path / "run")
+    assert " 3," in str(caught.value)
     assert all(tensor.isfinite().all() for tensor in tensors(Run(tmp_path / "run").last).values())
 
 
@@ -139,7 +140,7 @@ def test_every_corrupt_image_is_named_before_anything_is_written(data, tmp_path,
         path.write_bytes(path.read_bytes()[:300])
     outcome = mmhen("train", "--data", copy, "--work-dir", tmp_path / "run", "--weights", "none")
     assert outcome.status == 2
-    assert [line.split(": ")[0] for line in outcome.err.splitlines()] == list(map(str, broken))
+    assert [problem.path for problem in outcome.problems] == broken
     assert not (tmp_path / "run").exists()
 
 
@@ -153,12 +154,12 @@ def test_a_run_of_days_is_announced_before_its_first_step(data, tmp_path, monkey
     at_step(monkeypatch, 1, interrupt)
     with pytest.raises(KeyboardInterrupt):
         train(data, tmp_path / "run", SHORT | {"train_cfg.max_iters": 10**9})
-    assert "days on this machine" in capsys.readouterr().err
+    assert " days" in capsys.readouterr().err
 
 
-def test_a_config_that_cannot_fit_in_memory_is_refused(data, tmp_path, monkeypatch):
+def test_a_config_that_cannot_fit_in_memory_is_refused(data, tmp_path, monkeypatch, refused):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**29))
-    with pytest.raises(InputError, match="GB of memory"):
+    with refused("too_large"):
         train(data, tmp_path / "run", device="cpu")
 
 
@@ -193,18 +194,66 @@ def test_one_of_mmdetections_own_configs_trains_with_our_parts_and_is_tested(dat
 @pytest.mark.parametrize("option", ["model.neck.in_channels=[1,2,3]", "model.neck.widht=3"])
 def test_a_model_that_cannot_be_built_is_one_line(data, tmp_path, mmhen, option):
     outcome = mmhen("train", "--data", data, "--work-dir", tmp_path / "run", "--cfg-options", option)
-    assert (outcome.status, outcome.err.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
+    assert (outcome.codes, outcome.err.count("\n"), list(tmp_path.iterdir())) == (["malformed"], 1, [])
 
 
-def test_a_resume_after_an_image_was_replaced_is_refused(data, run, tmp_path):
+def test_a_resume_after_an_image_was_replaced_is_refused(data, run, tmp_path, refused):
     copy = shutil.copytree(data, tmp_path / "data")
     first, second, *_ = sorted(copy.glob("images/*/*.png"))
     shutil.copy(second, first)
-    with pytest.raises(InputError, match="other training images"):
+    with refused("other_inputs", path=run.folder, naming="images"):
         train(copy, run.folder, resume=True)
 
 
 def test_an_unfinished_run_does_not_pass_for_a_finished_one(run, tmp_path, mmhen):
     copy = Run(shutil.copytree(run.folder, tmp_path / "run"))
+    assert "--resume" not in mmhen("test", copy.folder).err
     copy.update(status="running")
-    assert "is unfinished" in mmhen("test", copy.folder).err
+    assert "--resume" in mmhen("test", copy.folder).err
+
+
+def test_overwrite_keeps_what_a_person_added_or_changed(data, run, tmp_path):
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    (folder / "notes").mkdir()
+    theirs = ["notes/why.txt", "hens.onnx", "history.csv", "config.py"]
+    for name in theirs:
+        (folder / name).write_text(name)
+    new = train(data, folder, SHORT | {"train_cfg.max_iters": 2}, overwrite=True)
+    assert [(folder / name).read_text() for name in theirs] == theirs
+    assert new.history().iteration.tolist() == [2]
+    assert (folder / "config.new.py").is_file()
+
+
+def test_a_training_goes_on_when_its_files_are_saved_by_a_person(data, run, tmp_path, monkeypatch):
+    def save(runner):
+        (runner.run.folder / "history.csv").write_bytes(b"\xc9poque;loss\r\n1,5;2\r\n")
+        runner.run.last.write_text("another model")
+
+    at_step(monkeypatch, 3, save)
+    new = train(data, tmp_path / "run")
+    torch.testing.assert_close(tensors(new.last), tensors(run.last))
+    assert new.history().train_loss.tolist() == run.history().train_loss.tolist()
+    assert (new.folder / "history.csv").read_bytes().startswith(b"\xc9poque")
+    assert (new.folder / "last.replaced-1.pth").read_text() == "another model"
+
+
+def test_a_folder_with_other_files_or_with_the_config_is_refused(data, run, tmp_path, refused):
+    (tmp_path / "notes.txt").touch()
+    with refused("not_our_output", path=tmp_path):
+        train(data, tmp_path, overwrite=True)
+    with refused("holds_input", path=run.folder):
+        train(data, run.folder, config=run.folder / "config.py", overwrite=True)
+
+
+def test_an_unfinished_run_of_the_first_release_is_resumed(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/0.1.0.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    run = Run(Path("reproduction/runs/tiny/seed0"))
+    finished = run.info
+    (run.folder / "run.json").write_text(json.dumps(finished | {"status": "running"}))
+    (run.folder / "notes.txt").write_text("Mine.")
+    workflow.train("tiny.py", "data", run.folder, resume=True)
+    same = [key for key in finished if key not in ("data", "train_seconds")]
+    assert [run.info[key] for key in same] == [finished[key] for key in same]
+    assert [path.name for path in run.folder.glob("history*")] == ["history.csv"]
+    assert (run.folder / "notes.txt").read_text() == "Mine."

@@ -1,5 +1,7 @@
 """Training in real processes: two at once, killed, and out of disk."""
 
+import errno
+import os
 import shutil
 import socket
 import subprocess
@@ -10,7 +12,6 @@ import psutil
 import pytest
 import torch
 
-from mmhen.errors import InputError
 from mmhen.jobs.run import Run
 from mmhen.workflows.simulate import simulate_cages
 from mmhen.workflows.train import train
@@ -39,7 +40,9 @@ def torchrun(*words, cwd, start=("-m", "mmhen")):
 
 
 def names(folder):
-    return sorted(path.name for path in folder.iterdir())
+    """Of all the files, but for the manifest and the lock."""
+    files = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return sorted(set(files) - {".mmhen/manifest.json", ".mmhen/lock"})
 
 
 def tensors(path):
@@ -66,7 +69,7 @@ def test_two_processes_write_one_run_and_speak_once(by_two):
     assert (run.info["processes"], run.history().iteration.tolist()) == (2, [2, 4])
     assert run.history().epoch.tolist() == [1, 2]
     assert [said.count(words) for words in ("Step 4 of 4", "Wrote ", "Warning")] == [1, 1, 0]
-    assert len(list(run.folder.iterdir())) == 6
+    assert len(names(run.folder)) == 6
 
 
 def test_two_processes_gather_the_metrics_that_one_finds(by_two, data, tmp_path, monkeypatch):
@@ -84,18 +87,19 @@ def test_two_processes_gather_the_metrics_that_one_finds(by_two, data, tmp_path,
     assert gathered.tolist() == pytest.approx(alone.history()[columns].iloc[-1].tolist(), rel=1e-3)
 
 
-def test_two_killed_processes_resume_to_the_weights_of_unbroken_ones(by_two, data, trained_run, tmp_path):
+def test_two_killed_processes_resume_to_the_weights_of_unbroken_ones(
+    by_two, data, trained_run, tmp_path, refused
+):
     run = Run(tmp_path / "run")
     process = torchrun(*arguments(data, run.folder, trained_run), cwd=tmp_path)
     while not run.last.exists():
         assert process.poll() is None
         time.sleep(0.01)
-    team = [*process.children(recursive=True), process]
-    for member in team:
+    for member in [*process.children(recursive=True), process]:
         member.kill()
     process.communicate()
     assert run.info["status"] == "running"
-    with pytest.raises(InputError, match="another number of processes"):
+    with refused("other_inputs", path=run.folder, naming="processes"):
         train("lite_acfpn_cbam", data, run.folder, weights=str(trained_run), cfg_options=SHORT, resume=True)
     torchrun(*arguments(data, run.folder, trained_run, "--resume"), cwd=tmp_path).communicate()
     torch.testing.assert_close(tensors(run.last), tensors(by_two[0].last))
@@ -115,29 +119,30 @@ def test_processes_that_do_not_see_the_same_run_are_refused(by_two, data, traine
     program = "import os; os.chdir(os.environ['RANK']); from mmhen.cli import main; main()"
     words = arguments(data, "by_two", trained_run, "--resume")
     said = torchrun(*words, cwd=tmp_path, start=(*PYTHON, program)).communicate()[0]
-    assert said.count("do not all see the same run") == 1
+    assert [line.partition(":")[0] for line in said.splitlines()].count("by_two") == 1
 
 
 def test_a_full_disk_is_one_line_and_leaves_no_half_checkpoint(data, trained_run, tmp_path, mmhen_process):
     outcome = mmhen_process(*arguments(data, tmp_path / "run", trained_run), file_bytes=10**6)
     assert (outcome.status, "Traceback" in outcome.err) == (2, False)
-    assert "Make room on the disk" in outcome.err.splitlines()[-1]
+    assert outcome.err.splitlines()[-1].startswith(str(tmp_path / "run"))
+    assert os.strerror(errno.EFBIG) in outcome.err.splitlines()[-1]
     assert names(tmp_path / "run") == ["config.py", "run.json"]
 
 
 def test_a_run_in_which_another_process_trains_is_refused(data, tmp_path, mmhen):
-    hold = "import sys, pathlib; from mmhen.io.run import Run\n"
+    hold = "import sys, pathlib; from mmhen.jobs.run import Run\n"
     hold += "with Run(pathlib.Path(sys.argv[1])).locked(): print(flush=True); input()"
     command = [sys.executable, "-c", hold, tmp_path / "run"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         outcome = mmhen(*arguments(data, tmp_path / "run", "none"))
         other.kill()
-    assert (outcome.status, "another process is training here" in outcome.err) == (2, True)
+    assert (outcome.status, outcome.codes) == (2, ["busy"])
     with Run(tmp_path / "run").locked():
         pass
 
 
 def test_a_launcher_that_did_not_start_us_is_one_line(data, tmp_path, mmhen):
     outcome = mmhen(*arguments(data, tmp_path / "run", "none", "--launcher", "pytorch"))
-    assert (outcome.status, "torchrun --nproc-per-node" in outcome.err) == (2, True)
+    assert [(problem.code, problem.option) for problem in outcome.problems] == [("unavailable", "launcher")]

@@ -38,7 +38,7 @@ def _boxes(count: int, first: float, last: float, side: float) -> Tensor:
     return torch.cat([corners, corners + _uniform(2, 0, side, count, 2)], dim=1)
 
 
-def _both_ways(case: str, operator: Callable[..., Tensor], **inputs: Tensor) -> Results:
+def _forward_and_backward(case: str, operator: Callable[..., Tensor], **inputs: Tensor) -> Results:
     leaves = [tensor.clone().requires_grad_() for tensor in inputs.values()]
     output = operator(*leaves)
     yield f"{case}: output", output.detach()
@@ -88,8 +88,10 @@ def roi_align() -> Results:
         layer = ops.RoIAlign((2, 3), 0.5, ratio, aligned=aligned)
         case = f"aligned {aligned}, ratio {ratio}"
         yield f"{case}: output without gradients", layer(maps, rois)
-        yield from _both_ways(case, lambda maps, layer=layer: layer(maps, rois), maps=maps)
-        yield from _both_ways(f"{case}, none", lambda maps, layer=layer: layer(maps, rois[:0]), maps=maps)
+        yield from _forward_and_backward(case, lambda maps, layer=layer: layer(maps, rois), maps=maps)
+        yield from _forward_and_backward(
+            f"{case}, none", lambda maps, layer=layer: layer(maps, rois[:0]), maps=maps
+        )
 
 
 def mask_targets() -> Results:
@@ -104,7 +106,7 @@ def mask_targets() -> Results:
 def deform_conv(convolve: Callable[[Tensor, Tensor, Tensor, int], Tensor]) -> Results:
     """`convolve` takes the maps, offsets and weights, and the dilation."""
     for size, dilation, reach in ((5, 7), 1, 1), ((5, 7), 3, 9), ((3, 3), 1, 2), ((3, 27), 24, 3):
-        yield from _both_ways(
+        yield from _forward_and_backward(
             f"{size}, dilation {dilation}, offsets up to {reach}",
             lambda *tensors, dilation=dilation: convolve(*tensors, dilation),
             maps=_uniform(8, -1, 1, 2, 3, *size),
@@ -112,7 +114,7 @@ def deform_conv(convolve: Callable[[Tensor, Tensor, Tensor, int], Tensor]) -> Re
             weights=_uniform(10, -1, 1, 4, 3, 3, 3),
         )
     for place, offset in ("just before", -0.001), ("on", 0.0), ("just after", 0.001):
-        yield from _both_ways(
+        yield from _forward_and_backward(
             f"{place} whole cells",
             lambda *tensors: convolve(*tensors, 3),
             maps=_uniform(8, -1, 1, 1, 3, 7, 11),

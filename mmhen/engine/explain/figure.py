@@ -11,7 +11,6 @@ from matplotlib.cm import ScalarMappable
 
 from mmhen.report.style import PAGE_WIDTH, saved_figure
 
-FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
 _COLOUR_MAP = "turbo"
 _NARROWEST_PANEL = 1.35
 """Inches. The figure grows past the page rather than its panels shrink below this."""
@@ -21,7 +20,7 @@ Maps = Mapping[str, Mapping[str, np.ndarray | None]]
 
 
 def plot_explanations(images: Mapping[str, np.ndarray], maps: Maps, path: Path) -> None:
-    """A row an image: the image itself, then a column a model."""
+    """Each image has a row, which holds the image itself and then one panel for each model."""
     columns = 1 + len(maps)
     panel = max(_NARROWEST_PANEL, (PAGE_WIDTH - 0.4) / columns)
     heights = [panel * min(pixels.shape[0] / pixels.shape[1], 2) for pixels in images.values()]

@@ -63,7 +63,7 @@ def _evidence(
 
     evidence = weigh_channels(levels, gradients, batch["inputs"].shape[2:])
     if proposals is not None:
-        evidence = evidence * _likeliest_proposal(proposals, evidence)
+        evidence = evidence * _best_proposal_scores(proposals, evidence)
     height, width = pixels.shape[:2]
     scale_x, scale_y = batch["data_samples"][0].scale_factor
     unpadded = evidence[: round(height * scale_y), : round(width * scale_x)]
@@ -94,13 +94,15 @@ def _find_birds(
     head: Any = getattr(model, "roi_head", None)
     if not (isinstance(head, BirdRoIHead) and head.with_mask):
         raise InputError(
-            f"{type(model).__name__}: Grad-CAM needs Mask R-CNN or YOLACT. Leave this model out."
+            "Grad-CAM needs Mask R-CNN or YOLACT. Leave this model out.",
+            code="unsupported",
+            where=type(model).__name__,
         )
     proposals = model.rpn_head.predict(pyramid, samples, rescale=False)
     return head.predict_bbox(pyramid, [samples[0].metainfo], proposals, head.test_cfg)[0], proposals[0]
 
 
-def _likeliest_proposal(proposals: InstanceData, like: Tensor) -> Tensor:
+def _best_proposal_scores(proposals: InstanceData, like: Tensor) -> Tensor:
     """Each pixel's best score. A mask head never sees the rest, so its weights mean nothing there."""
     scores = torch.zeros_like(like)
     for row in proposals.scores.argsort():

@@ -5,11 +5,11 @@ import numpy as np
 import torch
 
 from mmhen.engine.device import choose_device
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.structures import Mask
 
 SAM_MODEL = "facebook/sam2.1-hiera-tiny"
-_BOXES_AT_ONCE = 8
+_BOX_BATCH_SIZE = 8
 
 
 class Sam:
@@ -19,7 +19,10 @@ class Sam:
             from transformers import Sam2Model, Sam2Processor, logging
         except ImportError as error:
             raise InputError(
-                '--masks-from-boxes: needs transformers for SAM. Install it: pip install ".[sam]"'
+                'needs transformers for SAM. Install it: pip install ".[sam]"',
+                code="not_installed",
+                option="masks_from_boxes",
+                value=True,
             ) from error
         self._device = choose_device(device)
         # The checkpoint also holds the video model, and transformers warns about its unused parts.
@@ -32,8 +35,12 @@ class Sam:
             if getattr(error, "errno", None):  # The disk is at fault, not the model.
                 raise
             raise InputError(
-                f"{model}: cannot be loaded ({str(error).splitlines()[0]}). "
-                "Check the connection, or download it elsewhere and pass its folder as --sam-model."
+                f"cannot be loaded ({str(error).splitlines()[0]}). "
+                "Check the connection, or download it elsewhere and pass its folder as "
+                f"{option_name('sam_model')}.",
+                code="unavailable",
+                where=str(model),
+                option="sam_model",
             ) from error
         torch.nn.Module.to(self._model, self._device).eval()
 
@@ -48,7 +55,7 @@ class Sam:
         ).to(self._device)
         embeddings = self._model.get_image_embeddings(inputs["pixel_values"])
         masks: list[Mask] = []
-        for prompts in inputs["input_boxes"].split(_BOXES_AT_ONCE, dim=1):
+        for prompts in inputs["input_boxes"].split(_BOX_BATCH_SIZE, dim=1):
             answer = self._model(image_embeddings=embeddings, input_boxes=prompts, multimask_output=False)
             for logits in answer.pred_masks[0, :, 0].float().cpu().numpy():
                 masks.append(_within_box(logits, boxes[len(masks)], pixels.shape))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from torch import Tensor, nn
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 
 _BACKBONE = "backbone."
 _BLOCK = re.compile(r"layer\d+\.\d+(?=\.)")
@@ -20,24 +20,30 @@ def match_backbone(backbone: nn.Module, state: Mapping[str, Tensor], source: str
     own = backbone.state_dict()
     matched = {name: offered[_flattened(name)] for name in own if _flattened(name) in offered}
 
-    def refuse(reason: str) -> InputError:
+    def mismatch(reason: str) -> InputError:
         return InputError(
-            f"{source}: does not fit this config's backbone ({reason}). "
-            "Pass --weights made for the same backbone, or choose the config that these belong to."
+            f"does not fit this config's backbone ({reason}). "
+            f"Pass {option_name('weights')} made for the same backbone, or choose the config that these "
+            "belong to.",
+            code="mismatch",
+            where=source,
+            option="weights",
         )
 
     for name, tensor in matched.items():
         if tensor.shape != own[name].shape:
-            raise refuse(f"its {name} has the shape {tuple(tensor.shape)}, not {tuple(own[name].shape)}")
+            raise mismatch(f"its {name} has the shape {tuple(tensor.shape)}, not {tuple(own[name].shape)}")
     offered_blocks = resnet_blocks(state)
     own_blocks = resnet_blocks(own)
     for name in own:
         if name not in matched and _is_needed(name, offered_blocks):
-            raise refuse(f"it has no {name.removeprefix('body.')}")
+            raise mismatch(f"it has no {name.removeprefix('body.')}")
     if not matched:
-        raise refuse("they have no tensor in common")
+        raise mismatch("they have no tensor in common")
     if own_blocks and len(offered_blocks) > len(own_blocks):
-        raise refuse(f"it has {len(offered_blocks)} residual blocks, and the backbone only {len(own_blocks)}")
+        raise mismatch(
+            f"it has {len(offered_blocks)} residual blocks, and the backbone only {len(own_blocks)}"
+        )
     return {_BACKBONE + name: tensor for name, tensor in matched.items()}
 
 

@@ -75,11 +75,11 @@ def read_legacy(path: Path) -> Any:
         if magic != _MAGIC or not system["little_endian"]:
             raise ValueError("not PyTorch's format")
         storages = {key: _storage(file, dtypes[key], path.stat().st_size) for key in keys}
-    filled = partial(_filled, storages)
+    to_tensor = partial(_to_tensor, storages)
     return {
-        name: {key: filled(inner) for key, inner in value.items()}
+        name: {key: to_tensor(inner) for key, inner in value.items()}
         if name in ("state_dict", "model") and isinstance(value, dict)
-        else filled(value)
+        else to_tensor(value)
         for name, value in content.items()
     }
 
@@ -92,7 +92,7 @@ def _storage(file: IO[bytes], dtype: torch.dtype, end: int) -> torch.Tensor:
     return torch.frombuffer(content, dtype=dtype) if count else torch.empty(0, dtype=dtype)
 
 
-def _filled(storages: dict[str, torch.Tensor], value: Any) -> Any:
+def _to_tensor(storages: dict[str, torch.Tensor], value: Any) -> Any:
     if isinstance(value, _Parameter):
         value = value.arguments[0]
     if not isinstance(value, _Tensor):

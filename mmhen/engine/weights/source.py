@@ -1,6 +1,5 @@
 """Which weights a config starts from, and getting them onto this machine."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,8 +14,9 @@ import torch
 from mmengine.runner.checkpoint import get_external_models, get_torchvision_models
 
 from mmhen.engine.weights.file import read_tensors
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.atomic import atomic_file
+from mmhen.io.digest import digest_of
 from mmhen.progress import progress_bar
 
 RANDOM = "none"
@@ -38,15 +38,15 @@ class WeightsSource:
 
 
 class NoWeightsError(InputError):
-    """`cause` stands apart for a command whose remedy is another."""
+    """The weights cannot be downloaded. `cause` lacks the remedy, for a command that has another."""
 
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(f"{cause} {remedy}".strip())
+    def __init__(self, problem: Problem, cause: str = "") -> None:
+        super().__init__(problem)
         self.cause = cause
 
 
 class _UnavailableError(Exception):
-    """The name makes sense, but the file can't be had from here."""
+    """The name makes sense, but the file cannot be downloaded."""
 
 
 def resolve_weights(config: Mapping[str, Any], weights: str | None, substitute: bool) -> WeightsSource:
@@ -62,20 +62,23 @@ def resolve_weights(config: Mapping[str, Any], weights: str | None, substitute: 
     except _UnavailableError as error:
         reason = str(error)
 
-    relatives = [name for name in _relatives(model["backbone"]) if name != wanted]
+    candidates = [name for name in _substitutes_for(model["backbone"]) if name != wanted]
     if substitute:
-        for name in dict.fromkeys(other for other in [of_backbone, *relatives] if other and other != wanted):
+        for name in dict.fromkeys(other for other in [of_backbone, *candidates] if other and other != wanted):
             try:
                 path = _fetch(name)
             except _UnavailableError:
                 continue
             return WeightsSource(name, path, True, f"{name} stands in for {wanted}", backbone_only=True)
-    example = f" (such as {relatives[-1]})" if relatives and not substitute else ""
-    other = "No substitute could be had either." if substitute else "--substitute-weights takes the nearest."
-    raise NoWeightsError(
-        f"{wanted}: the weights cannot be downloaded ({reason}).",
-        f"Pass --weights with a file, a Hugging Face name{example}, or none for random weights. {other}",
+    example = f" (such as {candidates[-1]})" if candidates and not substitute else ""
+    other = f"{option_name('substitute_weights', True)} takes the nearest."
+    cause = f"the weights cannot be downloaded ({reason})."
+    remedy = (
+        f"Pass {option_name('weights')} with a file, a Hugging Face name{example}, "
+        f"or none for random weights. {'No substitute could be had either.' if substitute else other}"
     )
+    problem = Problem(f"{cause} {remedy}", code="unavailable", where=wanted, option="weights")
+    raise NoWeightsError(problem, f"{wanted}: {cause}")
 
 
 def pretrained_name(init_cfg: Any) -> str | None:
@@ -84,7 +87,7 @@ def pretrained_name(init_cfg: Any) -> str | None:
     return next((entry["checkpoint"] for entry in entries if entry and "checkpoint" in entry), None)
 
 
-def _relatives(backbone: Mapping[str, Any]) -> list[str]:
+def _substitutes_for(backbone: Mapping[str, Any]) -> list[str]:
     """ImageNet weights on Hugging Face that fit this backbone, the nearest first."""
     if "model_name" in backbone:
         from timm.models import get_pretrained_cfg
@@ -102,7 +105,11 @@ def _fetch(name: str) -> Path:
         address = _CATALOGUES[scheme]().get(entry)
         if not address:
             raise InputError(
-                f"{name}: {scheme} has no such weights. Check the spelling, or pass --weights FILE."
+                f"{scheme} has no such weights. Check the spelling, "
+                f"or pass {option_name('weights', 'FILE')}.",
+                code="unknown_name",
+                where=name,
+                option="weights",
             )
         return _download(address) if "://" in address else _fetch(address)
     if separator and scheme in ("http", "https"):
@@ -117,8 +124,11 @@ def _fetch(name: str) -> Path:
     if not looks_local and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         return _download_from_hub(name)
     raise InputError(
-        f"{path}: no such file. Pass --weights with a file, a run folder, "
-        "a Hugging Face name (such as timm/resnet50.a1_in1k) or none."
+        f"no such file. Pass {option_name('weights')} with a file, a run folder, "
+        "a Hugging Face name (such as timm/resnet50.a1_in1k) or none.",
+        code="not_found",
+        path=path,
+        option="weights",
     )
 
 
@@ -142,7 +152,7 @@ def _download(address: str) -> Path:
     if not (address.startswith(_MODEL_ZOOS) and re.search(r"-[0-9a-f]{8,}\.", name)):
         # Two addresses may share a name, such as best.pth. A zoo's names hold a checksum, and torch's own
         # downloads lie under them.
-        name = f"{hashlib.sha256(address.encode()).hexdigest()[:12]}-{name}"
+        name = f"{digest_of(address, 12)}-{name}"
     path = Path(torch.hub.get_dir()) / "checkpoints" / name
     if path.is_file():
         return path

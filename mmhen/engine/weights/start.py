@@ -11,7 +11,7 @@ from torch import nn
 from mmhen.engine.weights.file import read_state
 from mmhen.engine.weights.fit import match_backbone, match_heads, resnet_blocks
 from mmhen.engine.weights.source import WeightsSource, pretrained_name, resolve_weights
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class WeightsUsed:
     """Plain data: `WeightsUsed(**asdict(used))` survives JSON.
 
     `thawed` names the parts of the backbone that began random, and so train whatever the config freezes.
+    It is a key of run.json.
     """
 
     source: str
@@ -48,8 +49,10 @@ def start_from_weights(
     if loaded_blocks and fresh_blocks:
         notes.append(f"{len(fresh_blocks)} extra blocks begin as the identity")
 
-    thawed = list(_uncovered(model.backbone, "backbone", tensors))
-    used = WeightsUsed(found.source, found.substituted, "; ".join(filter(None, [found.note, *notes])), thawed)
+    unloaded = list(_unloaded_parts(model.backbone, "backbone", tensors))
+    used = WeightsUsed(
+        found.source, found.substituted, "; ".join(filter(None, [found.note, *notes])), unloaded
+    )
     unfreeze(model, used)
     return used
 
@@ -59,11 +62,11 @@ def unfreeze(model: Any, used: WeightsUsed) -> None:
     backbone = model.backbone
     # A backbone freezes itself anew each time that train() is called.
     names = [name.removeprefix("backbone").removeprefix(".") for name in used.thawed]
-    backbone.train = partial(_train_thawed, backbone, names)
+    backbone.train = partial(_train_unfrozen, backbone, names)
     backbone.train(backbone.training)
 
 
-def _train_thawed(backbone: nn.Module, names: list[str], mode: bool = True) -> nn.Module:
+def _train_unfrozen(backbone: nn.Module, names: list[str], mode: bool = True) -> nn.Module:
     type(backbone).train(backbone, mode)
     modules = dict(backbone.named_modules())
     for name in names:
@@ -101,8 +104,10 @@ def _initialise(model: Any) -> None:
             continue
         if name not in ("", "backbone"):
             raise InputError(
-                f"model.{name}.init_cfg: only the backbone can name weights of its own. "
-                "Remove it, and pass the whole detector with --weights."
+                "only the backbone can name weights of its own. "
+                f"Remove it, and pass the whole detector with {option_name('weights')}.",
+                code="unsupported",
+                where=f"model.{name}.init_cfg",
             )
         entries = init_cfg if isinstance(init_cfg, list | tuple) else [init_cfg]
         module.init_cfg = [entry for entry in entries if not pretrained_name(entry)] or None
@@ -119,7 +124,7 @@ def _start_as_identity(block: Any) -> None:
     nn.init.zeros_(last_norm.bias)
 
 
-def _uncovered(module: nn.Module, name: str, loaded: Mapping[str, torch.Tensor]) -> Iterator[str]:
+def _unloaded_parts(module: nn.Module, name: str, loaded: Mapping[str, torch.Tensor]) -> Iterator[str]:
     """The largest parts of `module` in which no parameter was loaded."""
     parameters = [parameter for parameter, _ in module.named_parameters(name)]
     if not any(parameter in loaded for parameter in parameters):
@@ -127,4 +132,4 @@ def _uncovered(module: nn.Module, name: str, loaded: Mapping[str, torch.Tensor])
         return
     yield from (own for own, _ in module.named_parameters(name, recurse=False) if own not in loaded)
     for child_name, child in module.named_children():
-        yield from _uncovered(child, f"{name}.{child_name}", loaded)
+        yield from _unloaded_parts(child, f"{name}.{child_name}", loaded)

@@ -1,49 +1,59 @@
-"""A model's card as it is stored. Nothing in a file is taken on trust."""
+"""Reading and validating a model's card."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from mmhen.errors import InputError
+import msgspec
+from msgspec import Meta
+
 from mmhen.imaging.fit import padded_size, resized_size
-from mmhen.io.files import check_version
+from mmhen.io.files import validate_record
 from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.structures import ModelCard
 
+_Side = Annotated[int, Meta(gt=0, le=MAX_SIDE)]
+_BirdSize = Annotated[float, Meta(ge=0, lt=2 * MAX_SIDE)]
+_Celsius = Annotated[float, Meta(gt=-1e6, lt=1e6)]
+
+
+class _StoredCard(msgspec.Struct, forbid_unknown_fields=True):
+    """The fields of `ModelCard`, with their limits."""
+
+    version: int
+    name: str
+    classes: Annotated[tuple[str, ...], Meta(min_length=1)]
+    threshold: Annotated[float, Meta(gt=0, le=1)]
+    model: dict[str, Any]
+    pipeline: list[dict[str, Any]]
+    image_size: tuple[_Side, _Side]
+    bird_sizes: tuple[_BirdSize, _BirdSize]
+    data: str
+    seen: tuple[str, ...] = ()
+    grey_range: tuple[_Celsius, _Celsius] | None = None
+
+    def __post_init__(self) -> None:
+        if self.bird_sizes[0] > self.bird_sizes[1]:
+            raise ValueError("`bird_sizes` must not decrease")
+        if self.grey_range and self.grey_range[0] >= self.grey_range[1]:
+            raise ValueError("`grey_range` must increase")
+        if not _has_valid_sizes(self.pipeline, self.image_size):
+            raise ValueError("`pipeline` and `image_size` give no valid input size")
+
 
 def read_card(fields: Any, version: int, path: Path) -> ModelCard:
-    """`fields` are the card's own and a `version`, which is refused if it is newer than that given."""
+    """`fields` are the card's own and a `version`, which may not be newer than the one given."""
+    stored = msgspec.structs.asdict(validate_record(fields, _StoredCard, version, path, "Use another copy."))
+    del stored["version"]
+    return ModelCard(**stored)
+
+
+def _has_valid_sizes(pipeline: list[dict[str, Any]], image_size: tuple[int, int]) -> bool:
     try:
-        fields = {**fields}
-        check_version(fields.pop("version"), version, path)
-        card = ModelCard(**fields)
-        rows = ("classes", "image_size", "bird_sizes", "seen", *(("grey_range",) if card.grey_range else ()))
-        card = replace(card, **{name: tuple(getattr(card, name)) for name in rows})  # type: ignore[arg-type]
-        if _is_sound(card):
-            return card
-    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
-        pass
-    raise InputError(f"{path}: its description of the model is damaged. Use another copy.")
-
-
-def _is_sound(card: ModelCard) -> bool:
-    median, large = card.bird_sizes
-    black, white = card.grey_range or (0, 1)
-    inner = resized_size(card.pipeline, card.image_size)
-    return (
-        all(isinstance(text, str) for text in (card.name, card.data, *card.classes, *card.seen))
-        and len(card.classes) > 0
-        and isinstance(card.model, dict)
-        and 0 < card.threshold <= 1
-        and 0 <= median <= large < 2 * MAX_SIDE
-        and -1e6 < black < white < 1e6
-        and all(map(_is_size, (card.image_size, inner, outer := padded_size(card.pipeline, inner))))
-        and all(after >= before for before, after in zip(inner, outer, strict=True))
-    )
-
-
-def _is_size(sides: tuple[int, int]) -> bool:
-    return (
-        all(type(side) is int and 0 < side <= MAX_SIDE for side in sides) and math.prod(sides) <= MAX_PIXELS
-    )
+        resized = resized_size(pipeline, image_size)
+        padded = padded_size(pipeline, resized)
+        sizes = msgspec.convert([image_size, tuple(resized), tuple(padded)], list[tuple[_Side, _Side]])
+    except (msgspec.ValidationError, TypeError, ValueError, LookupError, ArithmeticError):
+        return False
+    padding_shrinks = padded.height < resized.height or padded.width < resized.width
+    return not padding_shrinks and all(math.prod(size) <= MAX_PIXELS for size in sizes)

@@ -1,14 +1,17 @@
 """An exported model: one ONNX file, with its card among the metadata and a checksum at its end."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
 
 from mmhen.errors import InputError
 from mmhen.io.atomic import atomic_file
+from mmhen.io.digest import digest_of
 from mmhen.io.files import parse_json, read_bytes
 from mmhen.io.model.card import read_card
 from mmhen.structures import ModelCard
@@ -20,6 +23,39 @@ MAX_CANDIDATES = 1_000_000
 _KEY = "mmhen"
 _CHECKSUM_KEY = "mmhen_sha256"
 _CHECKSUM_LENGTH = 64
+
+
+_Limit = Annotated[int, Meta(gt=0, le=MAX_CANDIDATES)]
+
+
+class _ProposalSettings(msgspec.Struct):
+    nms_pre: _Limit
+    max_per_img: _Limit
+    top_k: int = 0
+
+
+class _DetectionSettings(msgspec.Struct):
+    max_per_img: _Limit
+    mask_thr_binary: Annotated[float, Meta(ge=0, le=1)]
+    certainty_power: Annotated[float, Meta(ge=0, le=100)] = 0
+    nms_pre: int = 0
+    top_k: int = 0
+
+
+class _TestSettings(msgspec.Struct):
+    rpn: _ProposalSettings
+    rcnn: _DetectionSettings
+
+
+class _RoIHeadSettings(msgspec.Struct):
+    mask_margin: Annotated[float, Meta(ge=0)] = 0
+
+
+class _ModelSettings(msgspec.Struct):
+    """The part of a card's model config that is needed to run the graph."""
+
+    test_cfg: _TestSettings
+    roi_head: _RoIHeadSettings
 
 
 @dataclass(frozen=True)
@@ -34,6 +70,11 @@ def is_exported(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(1) == b"\x08"
+
+
+def has_valid_checksum(path: Path) -> bool:
+    """Whether the file is exactly as `write_exported` wrote it."""
+    return path.stat().st_size <= MAX_BYTES and _ends_in_checksum(read_bytes(path, MAX_BYTES))
 
 
 def write_exported(path: Path, exported: ExportedFile) -> None:
@@ -54,44 +95,36 @@ def read_exported(path: Path) -> ExportedFile:
     from google.protobuf.message import DecodeError
 
     graph = read_bytes(path, MAX_BYTES)
-    damaged = f"{path}: is damaged, or not as mmhen export wrote it. Export the run again."
+    damaged = "is damaged, or not as mmhen export wrote it. Export the run again."
     try:
         model = onnx.load_from_string(graph)
         fields = {entry.key: entry.value for entry in model.metadata_props}[_KEY]
         card = read_card(parse_json(fields, path), VERSION, path)
-        content = memoryview(graph)[:-_CHECKSUM_LENGTH]
-        stated = graph[-_CHECKSUM_LENGTH:]
-        sound = _checksum(content) == stated and _can_run(card)
-    except (DecodeError, KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(damaged) from error
-    if not sound:
-        raise InputError(damaged)
-    for part in _parts(model):
-        if isinstance(part, onnx.TensorProto) and (part.data_location or part.external_data):
-            raise InputError(f"{path}: takes its tensors from other files. Export the run again.")
-        if isinstance(part, onnx.NodeProto) and (part.domain or part.op_type in ("Loop", "Scan")):
-            raise InputError(f"{path}: has a loop or an operator outside ONNX's own. Export the run again.")
+        msgspec.convert(card.model, _ModelSettings)
+    except (DecodeError, msgspec.ValidationError, KeyError, TypeError, ValueError) as error:
+        raise InputError(damaged, code="damaged", path=path) from error
+    if not _ends_in_checksum(graph):
+        raise InputError(damaged, code="damaged", path=path)
+    for message in _walk_messages(model):
+        if isinstance(message, onnx.TensorProto) and (message.data_location or message.external_data):
+            cause = "takes its tensors from other files. Export the run again."
+            raise InputError(cause, code="unsupported", path=path)
+        if isinstance(message, onnx.NodeProto) and (message.domain or message.op_type in ("Loop", "Scan")):
+            cause = "has a loop or an operator outside ONNX's own. Export the run again."
+            raise InputError(cause, code="unsupported", path=path)
     return ExportedFile(card, graph)
 
 
 def _checksum(content: bytes | memoryview) -> bytes:
     """A flipped bit among the weights would otherwise give wrong birds without a word."""
-    return hashlib.sha256(content).hexdigest().encode()
+    return digest_of(content, _CHECKSUM_LENGTH).encode()
 
 
-def _can_run(card: ModelCard) -> bool:
-    rpn, rcnn = (card.model["test_cfg"][stage] for stage in ("rpn", "rcnn"))
-    limits = rpn["nms_pre"], rpn["max_per_img"], rcnn["max_per_img"]
-    return (
-        all(type(limit) is int and 0 < limit <= MAX_CANDIDATES for limit in limits)
-        and all(isinstance(stage.get(key, 0), int) for stage in (rpn, rcnn) for key in ("top_k", "nms_pre"))
-        and 0 <= rcnn["mask_thr_binary"] <= 1
-        and 0 <= rcnn.get("certainty_power", 0) <= 100
-        and card.model["roi_head"].get("mask_margin", 0) >= 0
-    )
+def _ends_in_checksum(content: bytes) -> bool:
+    return _checksum(memoryview(content)[:-_CHECKSUM_LENGTH]) == content[-_CHECKSUM_LENGTH:]
 
 
-def _parts(message: Any) -> Iterator[Any]:
+def _walk_messages(message: Any) -> Iterator[Any]:
     """A protobuf message, and those within it at any depth."""
     yield message
     for field in message.DESCRIPTOR.fields:
@@ -100,4 +133,4 @@ def _parts(message: Any) -> Iterator[Any]:
             if hasattr(value, "DESCRIPTOR"):
                 value = [value] if message.HasField(field.name) else []
             for part in value:
-                yield from _parts(part)
+                yield from _walk_messages(part)

@@ -28,14 +28,18 @@ class ResNet(backbones.ResNet):
         blocks = stage_blocks or usual_blocks
         if blocks is None:
             raise InputError(
-                f"model.backbone.depth: there is no ResNet-{depth}. Choose 18, 34, 50, 101 or 152, "
-                "or give the blocks of each stage in model.backbone.stage_blocks."
+                f"there is no ResNet-{depth}. Choose 18, 34, 50, 101 or 152, "
+                "or give the blocks of each stage in model.backbone.stage_blocks.",
+                code="invalid_value",
+                where="model.backbone.depth",
             )
         if block is BasicBlock and options.get("plugins") is not None:
             raise InputError(
-                f"model.backbone.plugins: the blocks of ResNet-{depth} (BasicBlock) have no slot for a "
+                f"the blocks of ResNet-{depth} (BasicBlock) have no slot for a "
                 f'plugin. Use depth 50 or more, or TimmBackbone with model_name="resnet{depth}", '
-                "where plugins follow each stage."
+                "where plugins follow each stage.",
+                code="conflict",
+                where="model.backbone.plugins",
             )
         self.arch_settings = {depth: (block, tuple(blocks))}
         super().__init__(depth, **options)

@@ -37,7 +37,9 @@ class TimmBackbone(BaseModule):
         super().__init__(init_cfg)
         if not timm.is_model(model_name):
             raise InputError(
-                f"model.backbone.model_name: timm has no network {model_name!r}. See timm.list_models()."
+                f"timm has no network {model_name!r}. See timm.list_models().",
+                code="unknown_name",
+                where="model.backbone.model_name",
             )
         self.norm_eval = norm_eval
         self.frozen_stages = frozen_stages

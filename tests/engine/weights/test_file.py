@@ -30,7 +30,7 @@ def test_an_mmdetection_checkpoint_loads_with_its_training_log(tmp_path, zipped)
     assert read_state(tmp_path / "a.pth")["w"].tolist() == [1, 1]
 
 
-def test_the_format_of_mmdetections_published_weights_gives_every_kind_of_tensor(tmp_path):
+def test_the_format_of_mmdetections_published_weights_gives_every_kind_of_tensor(tmp_path, refused):
     grid = torch.arange(24.0).reshape(2, 3, 4)
     state = torch.nn.BatchNorm2d(3).state_dict() | {"grid": grid, "view": grid.permute(2, 0, 1)[1:]}
     state |= {"half": grid.half(), "flags": grid > 7, "none": grid[:0], "learnt": torch.nn.Parameter(-grid)}
@@ -38,7 +38,7 @@ def test_the_format_of_mmdetections_published_weights_gives_every_kind_of_tensor
         torch.save(content, tmp_path / "a.pth", _use_new_zipfile_serialization=False)
         torch.testing.assert_close(read_state(tmp_path / "a.pth"), state, rtol=0, atol=0)
     (tmp_path / "a.pth").write_bytes((tmp_path / "a.pth").read_bytes()[:-1])
-    with pytest.raises(InputError, match="cut short"):
+    with refused("damaged", path=tmp_path / "a.pth"):
         read_state(tmp_path / "a.pth")
 
 
@@ -66,44 +66,47 @@ def rezipped(content, change=lambda entry: entry, compression=zipfile.ZIP_STORED
 
 
 @pytest.mark.parametrize("zipped", [True, False])
-def test_a_checkpoint_that_would_run_code_is_refused_and_does_not_run(tmp_path, zipped):
+def test_a_checkpoint_that_would_run_code_is_refused_and_does_not_run(tmp_path, zipped, refused):
     for call in Calls(Path.touch, tmp_path / "ran"), Calls(bytearray, 10**6):
         (tmp_path / "a.pth").write_bytes(saved({"w": torch.ones(2), "meta": call}, zipped))
-        with pytest.raises(InputError, match="would run code"):
+        with refused("unsupported", path=tmp_path / "a.pth"):
             read_tensors(tmp_path / "a.pth")
     assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("suffix", [".pth", ".safetensors"])
 @pytest.mark.parametrize("length", [0, 10, 700])
-def test_a_cut_file_is_called_damaged(tmp_path, suffix, length):
+def test_a_cut_file_is_called_damaged(tmp_path, suffix, length, refused):
     torch.save({"w": torch.ones(200)}, tmp_path / "whole")
     path = tmp_path / f"cut{suffix}"
     path.write_bytes((tmp_path / "whole").read_bytes()[:length])
-    with pytest.raises(InputError, match="damaged"):
+    with refused("damaged"):
         read_tensors(path)
 
 
-def test_a_changed_byte_is_not_read_as_a_weight(tmp_path):
+def test_a_changed_byte_is_not_read_as_a_weight(tmp_path, refused):
     content = saved({"w": torch.full((9,), 7, dtype=torch.uint8)})
     (tmp_path / "a.pth").write_bytes(content.replace(b"\7" * 9, b"\7" * 8 + b"\6"))
-    with pytest.raises(InputError, match="damaged"):
+    with refused("damaged"):
         read_tensors(tmp_path / "a.pth")
 
 
-def test_a_small_file_cannot_ask_for_much(tmp_path):
+def test_a_small_file_cannot_ask_for_much(tmp_path, refused):
     loop = []
     loop.append(loop)
     files = {
-        "unpacks to more": rezipped(saved({"w": torch.zeros(10**6)}), compression=zipfile.ZIP_DEFLATED),
-        "holds a tensor of more": saved({"w": torch.zeros(1).expand(10**12)}),
-        "more than 2,000,000 values": saved({"a": reduce(lambda inner, _: [inner] * 200, range(9), 0)}),
-        "nested more than 64": saved({"a": loop}),
+        "compressed": rezipped(saved({"w": torch.zeros(10**6)}), compression=zipfile.ZIP_DEFLATED),
+        "expanded": saved({"w": torch.zeros(1).expand(10**12)}),
+        "repeated": saved({"a": reduce(lambda inner, _: [inner] * 200, range(9), 0)}),
+        "nested": saved({"a": loop}),
     }
-    for cause, content in files.items():
-        (tmp_path / "a.pth").write_bytes(content)
-        with pytest.raises(InputError, match=cause):
-            read_tensors(tmp_path / "a.pth")
+    for name, content in files.items():
+        path = tmp_path / f"{name}.pth"
+        path.write_bytes(content)
+        with refused("too_large", path=path) as caught:
+            read_tensors(path)
+        # Running out of memory has the same code, but it has a cause.
+        assert caught.value.__cause__ is None
 
 
 @pytest.mark.parametrize("form", ["zip", "its pickle", "before torch 1.6", "safetensors"])

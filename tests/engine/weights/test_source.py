@@ -16,7 +16,6 @@ import yaml
 from mmhen.engine.config import CONFIGS, load_config
 from mmhen.engine.weights import source as weights_source
 from mmhen.engine.weights.source import pretrained_name, resolve_weights
-from mmhen.errors import InputError
 
 
 @pytest.fixture(autouse=True)
@@ -40,11 +39,11 @@ def hub(monkeypatch, tmp_path):
 def hosts_down(monkeypatch):
     asked = []
 
-    def refuse(address, timeout):
+    def time_out(address, timeout):
         asked.append(address)
         raise URLError("timed out")
 
-    monkeypatch.setattr(weights_source, "urlopen", refuse)
+    monkeypatch.setattr(weights_source, "urlopen", time_out)
     return asked
 
 
@@ -53,9 +52,9 @@ def config_of(depth, checkpoint=None, load_from=None):
     return dict(model=dict(backbone=dict(depth=depth, init_cfg=init_cfg)), load_from=load_from)
 
 
-def test_a_host_that_is_down_stops_the_run_and_names_the_option(hosts_down, hub):
+def test_a_host_that_is_down_stops_the_run_and_names_the_option(hosts_down, hub, refused):
     hub.add("timm/resnet50.a1_in1k")
-    with pytest.raises(InputError, match=r"torchvision://resnet101: .*timed out.*--weights"):
+    with refused("unavailable", where="torchvision://resnet101", option="weights", naming="timed out"):
         resolve_weights(config_of(101, "torchvision://resnet101"), None, False)
     assert hosts_down == [torchvision.models.ResNet101_Weights.IMAGENET1K_V1.url]
 
@@ -72,8 +71,8 @@ def test_a_substitute_is_the_deepest_resnet_of_the_same_block_that_can_be_had(
     assert "coco.invalid" in found.note
 
 
-def test_a_substitute_is_never_random_weights(hosts_down):
-    with pytest.raises(InputError, match="No substitute"):
+def test_a_substitute_is_never_random_weights(hosts_down, refused):
+    with refused("unavailable", where="torchvision://resnet101"):
         resolve_weights(config_of(101, "torchvision://resnet101"), None, True)
 
 
@@ -84,11 +83,11 @@ def test_weights_that_can_be_had_are_not_substituted(hub):
 
 
 @pytest.mark.parametrize("name", ["runs/best.pth", "work_dirs/typo", "resnet50", "ftp://host/a"])
-def test_a_mistyped_path_is_not_substituted(hub, monkeypatch, tmp_path, name):
+def test_a_mistyped_path_is_not_substituted(hub, monkeypatch, tmp_path, name, refused):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "work_dirs").mkdir()
     hub.add("timm/resnet50.a1_in1k")
-    with pytest.raises(InputError, match="no such file"):
+    with refused("not_found", path=Path(name), option="weights"):
         resolve_weights(config_of(50), name, True)
 
 
@@ -106,12 +105,12 @@ def test_downloads_are_kept_and_two_files_of_one_name_stay_apart(tmp_path, monke
     assert resolve_weights(config_of(50), addresses[0], False).path == paths[0]
 
 
-def test_a_login_page_is_not_kept_as_weights(monkeypatch, tmp_path):
+def test_a_login_page_is_not_kept_as_weights(monkeypatch, tmp_path, refused):
     class Page(io.BytesIO):
         length = None
 
     monkeypatch.setattr(weights_source, "urlopen", lambda *_, timeout: Page(b"<html>Sign in</html>"))
-    with pytest.raises(InputError, match="cannot be downloaded"):
+    with refused("unavailable", option="weights"):
         resolve_weights(config_of(50, "torchvision://resnet50"), None, False)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
@@ -129,7 +128,7 @@ def test_a_full_disk_is_not_taken_for_a_host_that_is_down(monkeypatch, name):
     assert failure.value.filename
 
 
-def test_the_papers_default_addresses_are_in_mmdetections_and_torchvisions_indexes(hosts_down):
+def test_the_papers_default_addresses_are_in_mmdetections_and_torchvisions_indexes(hosts_down, refused):
     index = Path(mmdet.__file__).parent / ".mim/configs/mask_rcnn/metafile.yml"
     known = {model["Weights"]: model["Name"] for model in yaml.safe_load(index.read_bytes())["Models"]}
     detectors = 0
@@ -139,7 +138,7 @@ def test_the_papers_default_addresses_are_in_mmdetections_and_torchvisions_index
             assert known[config.load_from].startswith(f"mask-rcnn_r{config.model.backbone.depth}_fpn")
             detectors += 1
         elif name := pretrained_name(config.model.backbone.init_cfg):
-            with pytest.raises(InputError, match="cannot be downloaded"):
+            with refused("unavailable", option="weights"):
                 resolve_weights(config, None, False)
             assert (
                 hosts_down.pop()

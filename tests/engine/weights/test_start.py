@@ -13,7 +13,6 @@ from torch import nn
 
 import mmhen.models  # noqa: F401
 from mmhen.engine.weights.start import WeightsUsed, start_from_weights, unfreeze
-from mmhen.errors import InputError
 
 IMAGES = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 CBAM = [dict(cfg=dict(type="CBAM"), position="after_conv3")]
@@ -131,27 +130,27 @@ def test_load_from_wins_over_the_backbones_weights_and_the_option_over_both(tmp_
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours", "reason"),
-    [(18, 50, "has the shape"), (101, 50, "33 residual blocks"), (50, 18, "shape")],
+    ("theirs", "ours", "named"),
+    [(18, 50, "layer1.0.conv1.weight"), (101, 50, " 33 "), (50, 18, "layer1.0.conv1.weight")],
 )
-def test_weights_of_another_resnet_are_refused(tmp_path, theirs, ours, reason):
-    with pytest.raises(InputError, match=f"does not fit.*{reason}"):
+def test_weights_of_another_resnet_are_refused(tmp_path, theirs, ours, named, refused):
+    with refused("mismatch", option="weights", naming=named):
         resnet(ours).start(saved(resnet(theirs).backbone.state_dict(), tmp_path))
 
 
-def test_weights_that_lack_a_layer_are_refused(tmp_path):
+def test_weights_that_lack_a_layer_are_refused(tmp_path, refused):
     state = resnet(18).backbone.state_dict()
     del state["layer2.1.conv2.weight"]
-    with pytest.raises(InputError, match=r"has no layer2\.1\.conv2\.weight"):
+    with refused("mismatch", option="weights", naming="layer2.1.conv2.weight"):
         resnet(18).start(saved(state, tmp_path))
 
 
 @pytest.mark.parametrize("name", ["test_convnext", "test_resnet"])
-def test_a_timm_classifier_starts_the_same_network_as_a_backbone(tmp_path, name):
+def test_a_timm_classifier_starts_the_same_network_as_a_backbone(tmp_path, name, refused):
     classifier = trained(timm.create_model(name)).eval()
     save_file(classifier.state_dict(), tmp_path / "model.safetensors")
     model = Detector(dict(type="TimmBackbone", model_name=name, out_indices=(-1,)))
     model.start(tmp_path / "model.safetensors")
     assert torch.allclose(model.features(), classifier.forward_features(IMAGES))
-    with pytest.raises(InputError, match="does not fit"):
+    with refused("mismatch", where=tmp_path / "model.safetensors"):
         resnet(18).start(tmp_path / "model.safetensors")

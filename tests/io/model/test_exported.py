@@ -14,7 +14,7 @@ from mmhen.inference.exported import ExportedModel
 from mmhen.inference.scale import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.model import exported as exported_format
-from mmhen.io.model.exported import ExportedFile, read_exported, write_exported
+from mmhen.io.model.exported import ExportedFile, has_valid_checksum, read_exported, write_exported
 from mmhen.structures import Frame, ModelCard
 
 FIELDS = {
@@ -79,6 +79,7 @@ def through_file(path, card=CARD, model=None):
 def test_the_file_is_plain_onnx_and_any_cut_or_flipped_bit_is_refused(path):
     assert through_file(path).card.classes == ("hen",)
     onnx.checker.check_model(path)
+    assert has_valid_checksum(path)
     whole = path.read_bytes()
     for place in range(len(whole)):
         for data in (
@@ -86,29 +87,31 @@ def test_the_file_is_plain_onnx_and_any_cut_or_flipped_bit_is_refused(path):
             whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :],
         ):
             path.write_bytes(data)
-            with pytest.raises(InputError, match=r"a\.onnx: "):
+            with pytest.raises(InputError) as caught:
                 read_exported(path)
+            assert caught.value.problems[0].path == path
+            assert not has_valid_checksum(path)
 
 
-def test_a_newer_version_is_refused_as_such(path, monkeypatch):
+def test_a_newer_version_is_refused_as_such(path, monkeypatch, refused):
     with monkeypatch.context() as patch:
         patch.setattr(exported_format, "VERSION", 2)
         through_file(path)
-    with pytest.raises(InputError, match="newer mmhen"):
+    with refused("newer_version", path=path):
         read_exported(path)
 
 
-def test_tensors_in_other_files_and_loops_are_refused_at_any_depth(path):
+def test_tensors_in_other_files_and_loops_are_refused_at_any_depth(path, refused):
     inner = one_bird()
     outer = one_bird()
     tensor = inner.graph.node[0].attribute[0].t
     tensor.data_location = onnx.TensorProto.EXTERNAL
     tensor.external_data.add(key="location", value="other.bin")
     outer.graph.node.append(helper.make_node("If", ["x"], ["y"], then_branch=inner.graph))
-    with pytest.raises(InputError, match="from other files"):
+    with refused("unsupported", path=path):
         through_file(path, model=outer)
-    outer.graph.node[-1].op_type = "Loop"
-    with pytest.raises(InputError, match="has a loop"):
+    outer.graph.node[-1].CopyFrom(helper.make_node("Loop", ["x"], ["y"], body=one_bird().graph))
+    with refused("unsupported", path=path):
         through_file(path, model=outer)
 
 
