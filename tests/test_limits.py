@@ -37,23 +37,22 @@ def deep_nesting(folder):
     (folder / "a.json").write_text('{"shapes": ' + "[" * 10**6 + "]" * 10**6 + "}")
 
 
-@pytest.mark.parametrize(
-    ("make", "status", "cause"),
-    [
-        (sound, 0, ""),
-        (vast_image, 2, "80 megapixels"),
-        (vast_stated_size, 2, "80 megapixels"),
-        (long_label_file, 2, "200 MB"),
-        (deep_nesting, 2, "64"),
-    ],
-)
-def test_under_a_cap_on_memory(make, status, cause, tmp_path, mmhen_process, monkeypatch):
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("make", [sound, vast_image, vast_stated_size, long_label_file, deep_nesting])
+def test_under_a_cap_on_memory(make, tmp_path, mmhen, mmhen_process, monkeypatch):
     # Each thread of these libraries sets memory aside, so that the cap would depend on the cores.
     for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM":
         monkeypatch.setenv(name, "1")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "in").mkdir()
     make(tmp_path / "in")
-    outcome = mmhen_process("convert", "in", "--to", "labelme", "--out", "out", memory_bytes=CAP)
-    assert (outcome.status, (tmp_path / "out").exists()) == (status, status == 0), outcome.err
-    assert cause in outcome.err and "Traceback" not in outcome.err
+    arguments = ("convert", "in", "--to", "labelme", "--out", "out")
+    capped = mmhen_process(*arguments, memory_bytes=CAP)
+    assert capped.status == (0 if make is sound else 2), capped.err
+    assert (tmp_path / "out").exists() == (make is sound)
+    assert "Traceback" not in capped.err
+    if make is not sound:
+        # The cause is the limit, and not a lack of memory, if it is the same without the cap.
+        free = mmhen(*arguments)
+        assert free.codes == ["too_large"]
+        assert free.problems[0] in capped.err

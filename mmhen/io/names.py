@@ -1,6 +1,5 @@
 """Image names: safe to write under a folder, flat for YOLO, and matched to other tools' names for them."""
 
-import hashlib
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -8,12 +7,13 @@ from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
 from mmhen.errors import BadValueError
+from mmhen.io.digest import digest_of
 from mmhen.io.image import IMAGE_SUFFIXES
 
 MAX_NAME_BYTES = 1000
 MAX_DEPTH = 32
 _MAX_PART_BYTES = 200
-"""Disks take 255, and we add to a name."""
+"""File systems allow 255 bytes, and mmhen may add to a name."""
 _UNWRITABLE = re.compile(r'[\x00-\x1f<>:"|?*\ud800-\udfff]|^\.|[. ]$')
 WINDOWS_DEVICE = re.compile(
     r"^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³])(?= *(?:\.|$))", re.IGNORECASE
@@ -27,25 +27,27 @@ def safe_name(stated: str) -> str:
     parts = [part for part in stated.split("/") if part.strip(". ")][-1 if _ABSOLUTE.match(stated) else 0 :]
     if not parts:
         raise BadValueError("gives no usable file name for its image. Save it again beside the image.")
-    parts = list(map(_writable, parts))
+    parts = list(map(_writable_part, parts))
     name = "/".join(parts)
     too_long = len(parts) > MAX_DEPTH or len(name.encode()) > MAX_NAME_BYTES
-    return _short(_tagged(name, parts[-1])) if too_long else name
+    return _shorten(_with_digest(name, parts[-1])) if too_long else name
 
 
-def _writable(part: str) -> str:
-    return _short(WINDOWS_DEVICE.sub(r"\g<0>_", _UNWRITABLE.sub("_", part)))
+def _writable_part(part: str) -> str:
+    return _shorten(WINDOWS_DEVICE.sub(r"\g<0>_", _UNWRITABLE.sub("_", part)))
 
 
-def _short(part: str) -> str:
+def _shorten(part: str) -> str:
     if len(part.encode()) <= _MAX_PART_BYTES:
         return part
     stem = without_suffix(part)
-    return _tagged(part, stem.encode()[: _MAX_PART_BYTES - 20].decode(errors="ignore") + part[len(stem) :])
+    return _with_digest(
+        part, stem.encode()[: _MAX_PART_BYTES - 20].decode(errors="ignore") + part[len(stem) :]
+    )
 
 
 def fold_case(name: str) -> str:
-    """Equal for names that Windows or macOS takes for one file."""
+    """A key that is equal for names that Windows or macOS takes for one file."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -60,17 +62,17 @@ def without_suffix(name: str) -> str:
 
 
 def as_image(name: str) -> str:
-    """With a suffix that makes it an image to every tool, and never a label file or a program."""
+    """The name with a suffix that makes it an image to every tool, and never a label file or a program."""
     return name if without_suffix(name) != name else f"{name}.png"
 
 
-def _flat(name: str) -> str:
-    return _short(name.replace("/", "__"))
+def _flatten(name: str) -> str:
+    return _shorten(name.replace("/", "__"))
 
 
-def _tagged(name: str, written: str) -> str:
+def _with_digest(name: str, written: str) -> str:
     stem = without_suffix(written)
-    return f"{stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}{written[len(stem) :]}"
+    return f"{stem}-{digest_of(name, 8)}{written[len(stem) :]}"
 
 
 def _stem_key(name: str) -> str:
@@ -82,17 +84,17 @@ def _stem_key(name: str) -> str:
 def _distinct(names: Iterable[str], form: Callable[[str], str]) -> dict[str, str]:
     written = {name: form(as_image(safe_name(name))) for name in names}
     uses = Counter(map(_stem_key, written.values()))
-    return {name: to if uses[_stem_key(to)] == 1 else _tagged(name, to) for name, to in written.items()}
+    return {name: to if uses[_stem_key(to)] == 1 else _with_digest(name, to) for name, to in written.items()}
 
 
 def distinct_stems(names: Iterable[str]) -> dict[str, str]:
-    """For formats with a label file an image, where a.jpg and a.png would share one."""
+    """Names for formats with one label file for each image, where a.jpg and a.png would share one."""
     return _distinct(names, str)
 
 
 def flat_names(names: Iterable[str]) -> dict[str, str]:
     """`cage1/0001.png` becomes `cage1__0001.png`: Ultralytics' results name an image by its stem alone."""
-    return _distinct(names, _flat)
+    return _distinct(names, _flatten)
 
 
 class NameIndex:
@@ -103,34 +105,34 @@ class NameIndex:
         self._whole: dict[str, set[str]] = defaultdict(set)
         self._partial: dict[str, set[str]] = defaultdict(set)
         for name in self._names:
-            for written in (name, _flat(name)):
+            for written in (name, _flatten(name)):
                 self._whole[_stem_key(written)].add(name)
-                self._whole[_stem_key(_tagged(name, written))].add(name)
-            for tail in _tails(name):
+                self._whole[_stem_key(_with_digest(name, written))].add(name)
+            for ending in _path_endings(name):
                 # Ultralytics joins the folders below the split's own with an underscore.
-                for written in (tail, tail.replace("/", "_")):
+                for written in (ending, ending.replace("/", "_")):
                     self._partial[_stem_key(written)].add(name)
 
     def find(self, stated: str) -> list[str]:
         """Every image that fits as well as the best. Two paths fit if one ends in the other."""
         stated = stated.replace("\\", "/").removeprefix("./")
         # Our own name for 06:00.png is 06_00.png.
-        return self._find(stated) or self._find("/".join(map(_writable, stated.split("/"))))
+        return self._find(stated) or self._find("/".join(map(_writable_part, stated.split("/"))))
 
     def _find(self, stated: str) -> list[str]:
         if stated in self._names:
             return [stated]
-        tails = _tails(stated)
+        endings = _path_endings(stated)
         # With a suffix added, the stem of a.jpg.jpg is not cut twice.
         tries = [(index, stated + end) for end in ("", ".png") for index in (self._whole, self._partial)]
-        for index, key in tries + [(self._whole, tail) for tail in tails[1:]]:
+        for index, key in tries + [(self._whole, ending) for ending in endings[1:]]:
             if found := sorted(index.get(_stem_key(key), ())):
                 return [
-                    name for name in found if fold_case(_tails(name)[-1]) == fold_case(tails[-1])
+                    name for name in found if fold_case(_path_endings(name)[-1]) == fold_case(endings[-1])
                 ] or found
         return []
 
 
-def _tails(name: str) -> list[str]:
+def _path_endings(name: str) -> list[str]:
     parts = name.split("/")[-MAX_DEPTH:]
     return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,4 +1,4 @@
-"""Every CSV file that we write for people: one header, a row a case, and users' text that stays text."""
+"""Writing CSV files for people, in which no cell can run as a spreadsheet formula."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.ASCII)
 
 
 def escape_formula(text: str) -> str:
-    """An apostrophe goes before whatever a spreadsheet would run as a formula."""
+    """Put an apostrophe before whatever a spreadsheet would run as a formula."""
     # Before Python 3.13 a carriage return is not quoted, and so would begin a row.
     text = re.sub(r"\r\n?", "\n", text)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

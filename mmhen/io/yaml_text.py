@@ -11,7 +11,7 @@ from mmhen.io.text import read_text
 
 MAX_YAML_BYTES = 200_000
 NOTHING = (None, "", "~", "null", "Null", "NULL", "None")
-"""Ultralytics takes Python's word for it too."""
+"""The ways to write an empty value. Ultralytics also accepts Python's `None`."""
 
 
 def is_yaml(path: Path) -> bool:
@@ -30,8 +30,10 @@ def load_yaml(path: Path) -> dict[str, Any]:
 
 
 def _check_yaml(source: str) -> None:
-    """Refuse deep nesting, and aliases that would spell out more than a file may hold."""
-    length, lengths, opened = 0, {}, []
+    """Refuse deep nesting, and aliases that would expand to more than a file may hold."""
+    length = 0
+    lengths = {}
+    opened = []
     for event in yaml.parse(source, Loader=yaml.BaseLoader):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, length))
@@ -45,6 +47,10 @@ def _check_yaml(source: str) -> None:
         elif isinstance(event, yaml.AliasEvent):
             length += lengths.get(event.anchor, 0)
         if len(opened) > MAX_NESTING:
-            raise BadValueError(f"is nested over {MAX_NESTING} levels deep. Check that it is the right file.")
+            raise BadValueError(
+                f"is nested over {MAX_NESTING} levels deep. Check that it is the right file.", "too_large"
+            )
         if length > 2 * MAX_YAML_BYTES:
-            raise BadValueError("has aliases that multiply past any data.yaml's size. Write the values out.")
+            raise BadValueError(
+                "has aliases that multiply past any data.yaml's size. Write the values out.", "too_large"
+            )

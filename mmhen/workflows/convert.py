@@ -1,90 +1,79 @@
-"""One label format to another."""
+"""`mmhen convert`."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.io.digest import file_digest
-from mmhen.io.files import check_record_version, read_json, visible_files, write_json
-from mmhen.io.labels import FORMATS, Format, has_pixels, read_labels, write_label_file, write_labels
+from mmhen.io.labels import has_pixels, read_labels
+from mmhen.io.labels.formats import FORMATS, writer_of
 from mmhen.io.labels.unreadable import drop_unreadable, map_images
-from mmhen.io.partials import atomic_folder, refuse_existing, refuse_foreign_folder
+from mmhen.jobs.output_file import OutputFile
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.options import as_paths, workflow
+from mmhen.prepare.conversion.folder import converted_folder
+from mmhen.prepare.conversion.options import ConvertOptions
 from mmhen.structures import LabelSet
 
-_MARKER, _VERSION = ".mmhen-convert", 1
 
+@workflow(ConvertOptions)
+def convert(options: ConvertOptions) -> LabelSet:
+    """Read labels in any format, and write them in another.
 
-def convert(
-    labels: Path | Sequence[Path],
-    to: Format,
-    out: Path,
-    *,
-    classes: Sequence[str] | None = None,
-    rename: Mapping[str, str] | None = None,
-    class_attribute: str | None = None,
-    rectangles_are_boxes: bool = False,
-    overwrite: bool = False,
-) -> LabelSet:
-    """Read `labels` (files or folders, in any format) and write them to `out` in the format `to`.
+    Returns:
+        The labels. Their `remarks` say what was left out in reading and in writing, and their `unreadable`
+        lists the files that could not be read.
 
-    `out` is one file for "coco", "via" and "via-export", and a folder with the images for "labelme" and
-    "yolo". The options are those of `io.labels.read_labels`. Returns the labels, whose `remarks` say what was
-    left out in reading and in writing, and whose `unreadable` lists the files that could not be read.
+    Example:
+        >>> labels = convert("labels", "yolo", "labels_yolo")
+        >>> len(labels.images)
+        12
     """
-    inputs = tuple(map(Path, [labels] if isinstance(labels, str | Path) else labels))
-    out, is_folder = Path(out), to in ("labelme", "yolo")
-    if to not in FORMATS:
-        raise InputError(f'"{to}" is not a label format. Choose from {", ".join(FORMATS)}.')
-    if is_folder:
-        refuse_foreign_folder(out, overwrite, _MARKER, inputs)
-        _refuse_to_lose_work(out)
-    elif out.is_dir():
-        raise InputError(
-            f"{out}: is a folder, but {to} is one file. Pass a name such as {out / 'labels.json'}."
-        )
-    else:
-        refuse_existing(out, overwrite)
-    for source in inputs:
-        if out.resolve().is_relative_to(source.resolve()) and out.is_file():
-            raise InputError(f"{out}: is among the inputs, which are never changed. Choose another place.")
-    found = read_labels(
-        inputs,
-        classes=classes,
-        rename=rename,
-        class_attribute=class_attribute,
-        rectangles_are_boxes=rectangles_are_boxes,
+    return _to_folder(options) if FORMATS[options.to].is_folder else _to_file(options)
+
+
+def _to_folder(options: ConvertOptions) -> LabelSet:
+    kind = converted_folder(FORMATS[options.to])
+    inputs = as_paths(options.labels)
+    with OutputFolder(options.out, kind, overwrite=options.overwrite, inputs=inputs) as folder:
+        labels = _read(options)
+        folder.check_outside({image.path.parent for image in labels.images if image.path})
+        _, errors = map_images(list(filter(has_pixels, labels.images)), lambda *_: None)
+        labels = drop_unreadable(labels, errors)
+        stage = folder.stage.path
+        remarks = writer_of(options.to)(labels, stage, folder.path)
+        subfolders = [path.relative_to(stage) for path in stage.rglob("*") if path.is_dir()]
+        folder.publish()
+        # Only files are published, and a label file may name an empty folder, such as YOLO's images/val.
+        for subfolder in subfolders:
+            (folder.path / subfolder).mkdir(parents=True, exist_ok=True)
+    return replace(labels, remarks=(*labels.remarks, *remarks))
+
+
+def _to_file(options: ConvertOptions) -> LabelSet:
+    out = Path(options.out)
+    output = OutputFile(out, options.overwrite, hand_edited=True)
+    _check_not_an_input(out, as_paths(options.labels))
+    output.check()
+    labels = _read(options)
+    _check_not_an_input(out, [image.path for image in labels.images if image.path])
+    with output.writing() as temporary:
+        remarks = writer_of(options.to)(labels, temporary, out)
+    return replace(labels, remarks=(*labels.remarks, *remarks))
+
+
+def _read(options: ConvertOptions) -> LabelSet:
+    return read_labels(
+        as_paths(options.labels),
+        classes=options.classes,
+        rename=options.rename,
+        class_attribute=options.class_attribute,
+        rectangles_are_boxes=options.rectangles_are_boxes,
         skip_unreadable=True,
     )
-    images = tuple(image.path for image in found.images if image.path)
-    if out.resolve() in images:
-        raise InputError(f"{out}: is among the inputs, which are never changed. Choose another place.")
-    if is_folder:
-        inputs += tuple({image.parent for image in images})
-        with atomic_folder(out, overwrite, _MARKER, inputs) as folder:
-            _, faults = map_images(list(filter(has_pixels, found.images)), lambda *_: None)
-            found = drop_unreadable(found, faults)
-            remarks = write_labels(found, to, folder)
-            write_json(folder / _MARKER, {"version": _VERSION, "labels": _label_digests(folder)})
-    else:
-        remarks = write_label_file(found, to, out)
-    return replace(found, remarks=(*found.remarks, *remarks))
 
 
-def _label_digests(folder: Path) -> dict[str, str]:
-    files = (path for path in visible_files(folder) if path.suffix.lower() in (".json", ".txt"))
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
-
-
-def _refuse_to_lose_work(folder: Path) -> None:
-    """People correct the labels where they lie, and not even --overwrite may cost them that work."""
-    if not (folder / _MARKER).is_file():
-        return
-    record = read_json(folder / _MARKER)
-    check_record_version(record, _VERSION, folder)
-    written = record.get("labels", {}) if isinstance(record, dict) else {}
-    if changed := [name for name, digest in _label_digests(folder).items() if written.get(name) != digest]:
-        raise InputError(
-            f"{folder}: holds labels that were added or changed since, such as {changed[0]}, so it is not "
-            "replaced. Choose another --out."
-        )
+def _check_not_an_input(out: Path, inputs: list[Path]) -> None:
+    target = out.resolve()
+    if out.is_file() and any(target.is_relative_to(source.resolve()) for source in inputs):
+        cause = "is among the inputs, which are never changed. Choose another place."
+        raise InputError(cause, code="holds_input", path=out)

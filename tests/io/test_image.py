@@ -41,11 +41,11 @@ def test_a_photo_with_an_exif_rotation_is_read_upright(tmp_path, name):
     assert upright[:8, 8:].min() > 200
 
 
-def test_a_truncated_image_is_refused_by_name(tmp_path):
+def test_a_truncated_image_is_refused_by_name(tmp_path, refused):
     path = tmp_path / "cut.jpg"
     Image.fromarray(np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)).save(path)
     path.write_bytes(path.read_bytes()[:900])
-    with pytest.raises(InputError, match=r"cut\.jpg: cannot be read as an image"):
+    with refused("unreadable", path=path):
         read_image(path)
 
 
@@ -74,28 +74,35 @@ def webp_that_states(width, height):
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"),
+    ("data", "code"),
     [
-        (png_that_states(48, 64), "fewer rows"),
-        (tiff_that_states(64), "fewer rows"),
-        (webp_that_states(48, 64), "cannot be read"),
-        (png_that_states(1, 70_000_000), "a side over"),
-        (encoded("EPS"), "is no JPEG"),
+        (png_that_states(48, 64), "unreadable"),
+        (tiff_that_states(64), "unreadable"),
+        (webp_that_states(48, 64), "unreadable"),
+        (png_that_states(1, 70_000_000), "too_large"),
+        (encoded("EPS"), "unreadable"),
     ],
     ids=["short PNG", "short TIFF", "short WebP", "thin", "PostScript"],
 )
-def test_a_file_that_is_not_what_it_claims_is_refused(tmp_path, data, cause):
+def test_a_file_that_is_not_what_it_claims_is_refused(tmp_path, data, code, refused):
     (tmp_path / "a.jpg").write_bytes(data)
-    with pytest.raises(InputError, match=cause):
+    with refused(code, path=tmp_path / "a.jpg"):
         read_image(tmp_path / "a.jpg")
 
 
 def test_too_many_pixels_are_refused_from_the_header_without_pillows_warning(tmp_path):
     (tmp_path / "a.png").write_bytes(png_that_states(10_000, 10_000))
-    program = "import sys; from mmhen.io.image import image_size; image_size(sys.argv[1])"
-    said = subprocess.run([sys.executable, "-c", program, tmp_path / "a.png"], capture_output=True).stderr
-    assert b"more than 80 megapixels" in said
-    assert b"Warning" not in said
+    program = """
+import sys
+from mmhen.errors import InputError
+from mmhen.io.image import image_size
+try:
+    image_size(sys.argv[1])
+except InputError as error:
+    print(error.code)
+"""
+    done = subprocess.run([sys.executable, "-c", program, tmp_path / "a.png"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("too_large\n", "")
 
 
 def test_floats_at_both_ends_of_their_range_are_stretched_too(tmp_path):

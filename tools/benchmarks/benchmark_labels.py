@@ -11,10 +11,10 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from mmhen.cli.console import print_table
-from mmhen.io.labels import Format, read_labels, write_labels
+from mmhen.io.labels import read_labels, write_labels
 from mmhen.structures import Instances, LabelSet
 
-TARGETS: list[tuple[Format, str]] = [
+TARGETS: list[tuple[str, str]] = [
     ("coco", "coco.json"),
     ("labelme", "labelme"),
     ("via", "via.json"),
@@ -38,7 +38,8 @@ def ious(before: LabelSet, after: LabelSet) -> np.ndarray:
 def main(sources: list[Path]) -> None:
     rows = []
     for source in sources:
-        labels, cells = read_labels(source), []
+        labels = read_labels(source)
+        cells = []
         for to, name in TARGETS:
             with tempfile.TemporaryDirectory() as folder:
                 write_labels(labels, to, Path(folder, name))

@@ -1,4 +1,4 @@
-"""From labels as people typed them to a list of classes."""
+"""Makes a list of classes from the labels that people typed."""
 
 import difflib
 import unicodedata
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.io.labels.reading import Annotation, ParseContext
 from mmhen.structures import UNSURE
 from mmhen.structures.classes import (
@@ -23,38 +23,29 @@ MAX_LABEL_LENGTH = 200
 DROPPED = "shapes whose label was renamed to nothing, or is _background_: left out"
 NO_CLASS = "birds with no class, among several classes: taken as unsure"
 SINGLE_CLASS = "birds with no class: given the only class"
-LOOKALIKE = "classes with nearly the same name: kept apart; --rename joins them"
-UNUSED_RENAME = "--rename names that no label has"
 
 
-def settle_classes(
-    reading: ParseContext,
+def resolve_classes(
+    context: ParseContext,
     classes: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
     keep_order: bool = False,
 ) -> tuple[tuple[str, ...], dict[str | None, int]]:
-    """The classes, and the index of each label that is kept. Unknown labels become `reading`'s problems."""
-    birds = [bird for sheet in reading.sheets for bird in sheet.birds]
+    """The classes, and the index of each label that is kept. Unknown labels become `context`'s problems."""
+    birds = [bird for annotations in context.images for bird in annotations.birds]
     uses = Counter(bird.label for bird in birds)
-    labels = [*reading.declared, *(label for label, _ in uses.most_common() if label is not None)]
-    if len(set(labels)) > MAX_CLASSES:
-        raise InputError(
-            f"{reading.sheets[0].source if reading.sheets else 'the labels'}: there are over {MAX_CLASSES} "
-            "different labels. Label by class, not by bird; in VIA, pass --class-attribute."
-        )
-    if long := next((label for label in labels if len(label) > MAX_LABEL_LENGTH), None):
-        place = next((bird.place for bird in birds if bird.label == long), "the list of classes")
-        raise InputError(f'{place}: label "{long[:20]}..." has over {MAX_LABEL_LENGTH} letters. Shorten it.')
-    renamed = _renamed(reading, labels, rename or {})
+    labels = [*context.declared, *(label for label, _ in uses.most_common() if label is not None)]
+    _check_limits(context, birds, labels)
+    renamed = _apply_rename(context, labels, rename or {})
     if classes:
-        names = _spellings(classes)
+        names = _first_spellings(classes)
     else:
-        names = _ordered(
-            _spellings(renamed.values()), {renamed.get(n, "") for n in reading.declared}, keep_order
+        names = _order_classes(
+            _first_spellings(renamed.values()), {renamed.get(n, "") for n in context.declared}, keep_order
         )
         if not names and None in uses:
             names = [DEFAULT_CLASS]
-        _remark_lookalikes(reading, names)
+        _remark_lookalikes(context, names)
     index_of = {class_key(name): index for index, name in enumerate(names)}
     indexes: dict[str | None, int] = {None: 0 if len(names) == 1 else UNSURE}
     for label, name in renamed.items():
@@ -62,15 +53,31 @@ def settle_classes(
             indexes[label] = UNSURE
         elif class_key(name) in index_of:
             indexes[label] = index_of[class_key(name)]
-    _report(reading, birds, renamed, indexes, names)
+    _report_labels(context, birds, renamed, indexes, names)
     return tuple(names), indexes
 
 
-def _renamed(reading: ParseContext, labels: Sequence[str], rename: Mapping[str, str]) -> dict[str, str]:
+def _check_limits(context: ParseContext, birds: list[Annotation], labels: list[str]) -> None:
+    if len(set(labels)) > MAX_CLASSES:
+        raise InputError(
+            f"there are over {MAX_CLASSES} different labels. Label by class, not by bird. "
+            f"In VIA, pass {option_name('class_attribute')}.",
+            code="too_large",
+            path=context.images[0].source if context.images else None,
+        )
+    if long := next((label for label in labels if len(label) > MAX_LABEL_LENGTH), None):
+        cause = f'label "{long[:20]}..." has over {MAX_LABEL_LENGTH} letters. Shorten it.'
+        if place := next((bird.place for bird in birds if bird.label == long), None):
+            raise InputError(place.problem(cause, "too_large"))
+        raise InputError(cause, code="too_large", where="the list of classes")
+
+
+def _apply_rename(context: ParseContext, labels: Sequence[str], rename: Mapping[str, str]) -> dict[str, str]:
     """Each label's new name. One that is dropped has no entry."""
     exact = {class_key(old): old for old in rename}
     patterns = [old for old in rename if "*" in old]
-    renamed, used = {}, set()
+    renamed = {}
+    used = set()
     for label in dict.fromkeys(labels):
         key = class_key(label)
         old = exact.get(key) or next((old for old in patterns if fnmatchcase(key, class_key(old))), None)
@@ -80,11 +87,11 @@ def _renamed(reading: ParseContext, labels: Sequence[str], rename: Mapping[str, 
             renamed[label] = name
     for old in rename:
         if old not in used:
-            reading.remark(UNUSED_RENAME, old)
+            context.remark(f"{option_name('rename')} names that no label has", old)
     return renamed
 
 
-def _spellings(labels: Iterable[str]) -> list[str]:
+def _first_spellings(labels: Iterable[str]) -> list[str]:
     """The first spelling of each class."""
     first: dict[str, str] = {}
     for label in labels:
@@ -93,7 +100,7 @@ def _spellings(labels: Iterable[str]) -> list[str]:
     return list(first.values())
 
 
-def _ordered(names: list[str], declared: set[str], keep_order: bool) -> list[str]:
+def _order_classes(names: list[str], declared: set[str], keep_order: bool) -> list[str]:
     caged = [class_key(name) for name in CAGED_CLASSES]
     if not keep_order and all(class_key(name) in caged for name in names):
         return sorted(names, key=lambda name: caged.index(class_key(name)))
@@ -101,15 +108,16 @@ def _ordered(names: list[str], declared: set[str], keep_order: bool) -> list[str
     return sorted(names, key=lambda name: "" if class_key(name) in listed else class_key(name))
 
 
-def _remark_lookalikes(reading: ParseContext, names: list[str]) -> None:
-    typed = [name for name in names if name not in reading.declared][:100]
+def _remark_lookalikes(context: ParseContext, names: list[str]) -> None:
+    reason = f"classes with nearly the same name: kept apart; {option_name('rename')} joins them"
+    typed = [name for name in names if name not in context.declared][:100]
     for index, name in enumerate(typed):
         for other in difflib.get_close_matches(name, typed[:index], n=1, cutoff=0.87):
-            reading.remark(LOOKALIKE, f'"{name}" and "{other}"')
+            context.remark(reason, f'"{name}" and "{other}"')
 
 
-def _report(
-    reading: ParseContext,
+def _report_labels(
+    context: ParseContext,
     birds: list[Annotation],
     renamed: dict[str, str],
     indexes: dict[str | None, int],
@@ -118,26 +126,27 @@ def _report(
     unnamed = [bird for bird in birds if bird.label is None]
     if unnamed and len(unnamed) == len(birds):
         if len(names) > 1:
-            reading.problems.append(
-                f"{unnamed[0].place}: no shape has a class, but there are {len(names)} classes. "
-                "Give each shape its class, or pass one class to --classes."
+            cause = (
+                f"no shape has a class, but there are {len(names)} classes. "
+                f"Give each shape its class, or pass one class to {option_name('classes')}."
             )
+            context.problems.append(unnamed[0].place.problem(cause, "ambiguous", "classes"))
         return
     for bird in unnamed:
-        reading.remark(SINGLE_CLASS if len(names) == 1 else NO_CLASS, bird.place)
+        context.remark(SINGLE_CLASS if len(names) == 1 else NO_CLASS, bird.place)
     nearest = {label: nearest_class(name, names) for label, name in renamed.items() if label not in indexes}
-    for sheet in reading.sheets:
-        told = set()
-        for bird in sheet.birds:
+    for annotations in context.images:
+        reported = set()
+        for bird in annotations.birds:
             if bird.label in indexes or bird.label is None:
                 continue
             if bird.label not in renamed:
-                reading.remark(DROPPED, bird.place)
-            elif bird.label not in told:
-                told.add(bird.label)
-                pair = f"{bird.label}={nearest[bird.label]}"
-                argument = f'"{pair}"' if " " in pair else pair
-                reading.problems.append(
-                    f'{bird.place}: label "{renamed[bird.label]}" is not a class. '
-                    f'Did you mean "{nearest[bird.label]}"? Fix it, or pass --rename {argument}.'
+                context.remark(DROPPED, bird.place)
+            elif bird.label not in reported:
+                reported.add(bird.label)
+                remedy = option_name("rename", {bird.label: nearest[bird.label]})
+                cause = (
+                    f'label "{renamed[bird.label]}" is not a class. '
+                    f'Did you mean "{nearest[bird.label]}"? Fix it, or pass {remedy}.'
                 )
+                context.problems.append(bird.place.problem(cause, "unknown_name", "rename"))

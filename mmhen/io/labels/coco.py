@@ -9,10 +9,12 @@ from typing import Any, TextIO
 import numpy as np
 
 from mmhen.errors import BadValueError
-from mmhen.io.atomic import atomic_file
+from mmhen.io.checking import Place
 from mmhen.io.image import is_image
 from mmhen.io.labels import shapes
 from mmhen.io.labels.assemble import written_info
+from mmhen.io.labels.image_paths import embedded_remarks, locate_images
+from mmhen.io.labels.label_format import LabelFile, LabelFormat
 from mmhen.io.labels.reading import (
     FORMAT_VERSION,
     Annotation,
@@ -21,13 +23,14 @@ from mmhen.io.labels.reading import (
     check_label_version,
     origin_of,
     read_info,
+    read_label_json,
     read_origin,
 )
 from mmhen.io.labels.sizes import drawn_size, turn_upright
 from mmhen.io.names import safe_name
 from mmhen.io.text import clean_text
 from mmhen.progress import with_progress
-from mmhen.structures import UNSURE, Instances, LabelSet, Mask, Size
+from mmhen.structures import UNSURE, Instances, LabelSet, Mask, Remark, Size
 from mmhen.structures.classes import UNSURE_LABEL
 
 
@@ -50,43 +53,45 @@ def read_categories(content: dict[str, Any]) -> dict[str, str]:
     return {key: names[key] for key in (sorted(names, key=int) if all(map(str.isdecimal, names)) else names)}
 
 
-def read_coco(reading: ParseContext, path: Path, content: dict[str, Any], split: str | None = None) -> None:
+def read_coco(context: ParseContext, path: Path, content: dict[str, Any], split: str | None = None) -> None:
     """`split` says that the file is that split of a prepared data set."""
     ours = content.get("mmhen") or {}
     check_label_version(ours.get("version", FORMAT_VERSION))
     categories = read_categories(content)
-    reading.declared.extend(categories.values())
-    reading.coco_categories = categories
-    reading.augmented |= bool(ours.get("augmented"))
-    reading.info |= read_info(content.get("info"))
+    context.declared.extend(categories.values())
+    context.coco_categories = categories
+    context.augmented |= bool(ours.get("augmented"))
+    context.info |= read_info(content.get("info"))
     entries: dict[str, list[tuple[int, Any]]] = {clean_text(image["id"]): [] for image in content["images"]}
     if len(entries) < len(content["images"]):
         raise BadValueError("gives two images the same id. Export the file again.")
     for number, entry in enumerate(content["annotations"], 1):
-        with reading.checking(f"{path}, annotation {number}"):
+        with context.checking(path, f"annotation {number}"):
             if (image_id := clean_text(entry["image_id"])) not in entries:
                 raise BadValueError(f"is for image {image_id}, which the file does not list. Remove it.")
             entries[image_id].append((number, entry))
     folders = [path.parent.parent / "images"] if split else _image_folders(path, ours)
     for image in with_progress(content["images"], f"Reading {path.name}"):
-        place = f"{path}, image {image.get('file_name', image['id'])}"
-        with reading.checking(place):
+        place = Place(path, f"image {image.get('file_name', image['id'])}")
+        with context.checking(*place):
             stated = clean_text(image["file_name"]).replace("\\", "/")
             name = safe_name(clean_text(image.get("name", stated)) if ours else stated)
-            found = reading.find_file(folder / tried for tried in (stated, name) for folder in folders)
-            size, turn = shapes.checked_size(image.get("height"), image.get("width")), None
-            # `prepare` has already held its own images to their sizes.
+            found = context.find_file(folder / tried for tried in (stated, name) for folder in folders)
+            size = shapes.checked_size(image.get("height"), image.get("width"))
+            turn = None
+            # `prepare` has already checked the sizes of its own images.
             if not (ours and split and found and size and stated == name and is_image(found)):
-                size, turn = drawn_size(reading, name, found, size, place)
+                size, turn = drawn_size(context, name, found, size, place)
             origin = read_origin(image) | ({"split": split} if split else {})
-            sheet = ImageAnnotations(
+            annotations = ImageAnnotations(
                 path, path.parent, name, size, found, origin=origin, coco_id=clean_text(image["id"])
             )
             for number, entry in entries[clean_text(image["id"])]:
-                with reading.checking(where := f"{path}, annotation {number}"):
-                    reading.add(sheet, _bird(entry, categories, size, where))
-            turn_upright(sheet, turn)
-            reading.sheets.append(sheet)
+                where = Place(path, f"annotation {number}")
+                with context.checking(*where):
+                    context.add(annotations, _to_annotation(entry, categories, size, where))
+            turn_upright(annotations, turn)
+            context.images.append(annotations)
 
 
 def _image_folders(path: Path, ours: dict[str, Any]) -> list[Path]:
@@ -99,7 +104,7 @@ def _image_folders(path: Path, ours: dict[str, Any]) -> list[Path]:
     return folders
 
 
-def _bird(entry: dict[str, Any], categories: dict[str, str], size: Size, place: str) -> Annotation:
+def _to_annotation(entry: dict[str, Any], categories: dict[str, str], size: Size, place: Place) -> Annotation:
     # VIA's COCO export gives a region with no class no category.
     category = clean_text(entry["category_id"]) if categories and "category_id" in entry else None
     if category is not None and category not in categories:
@@ -143,11 +148,11 @@ def write_coco(
         "mmhen": ours,
         "categories": [{"id": n, "name": name} for n, name in enumerate(labels.classes or [UNSURE_LABEL], 1)],
     }
-    with atomic_file(path) as temporary, temporary.open("w", encoding="ascii", newline="\n") as file:
+    with path.open("w", encoding="ascii", newline="\n") as file:
         file.write(json.dumps(head)[:-1] + ',\n"images": ')
-        write_list(file, _images(labels, first_id, file_names or {}))
+        write_list(file, _image_entries(labels, first_id, file_names or {}))
         file.write(',\n"annotations": ')
-        write_list(file, _annotations(labels, first_id))
+        write_list(file, _annotation_entries(labels, first_id))
         file.write("}\n")
 
 
@@ -159,7 +164,9 @@ def write_list(file: TextIO, entries: Iterable[dict[str, Any]]) -> None:
     file.write("\n]")
 
 
-def _images(labels: LabelSet, first_id: int, file_names: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+def _image_entries(
+    labels: LabelSet, first_id: int, file_names: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
     for image_id, image in enumerate(labels.images, first_id):
         height, width = image.instances.size
         file_name = file_names.get(image.name, image.name)
@@ -167,16 +174,18 @@ def _images(labels: LabelSet, first_id: int, file_names: Mapping[str, str]) -> I
         yield entry | ({} if file_name == image.name else {"name": image.name}) | origin_of(image)
 
 
-def _annotations(labels: LabelSet, first_id: int) -> Iterator[dict[str, Any]]:
+def _annotation_entries(labels: LabelSet, first_id: int) -> Iterator[dict[str, Any]]:
     number = 0
     for image_id, image in enumerate(labels.images, first_id):
         for row in range(len(image.instances)):
             number += 1
-            yield {"id": number, "image_id": image_id} | _annotation(image.instances, row)
+            yield {"id": number, "image_id": image_id} | _annotation_entry(image.instances, row)
 
 
-def _annotation(instances: Instances, row: int) -> dict[str, Any]:
-    mask, label, bbox = instances.masks[row], int(instances.labels[row]), coco_bbox(instances.boxes[row])
+def _annotation_entry(instances: Instances, row: int) -> dict[str, Any]:
+    mask = instances.masks[row]
+    label = int(instances.labels[row])
+    bbox = coco_bbox(instances.boxes[row])
     segmentation: object = []
     if mask is not None:
         outlines = [outline.round(shapes.DECIMALS).ravel().tolist() for outline in mask.polygons]
@@ -191,3 +200,22 @@ def _annotation(instances: Instances, row: int) -> dict[str, Any]:
     }
     marks = {"unsure": label == UNSURE, "model_labelled": instances.model_labelled[row]}
     return entry | {key: True for key, value in marks.items() if value}
+
+
+def _write(labels: LabelSet, path: Path, final_path: Path) -> list[Remark]:
+    images = locate_images(labels, final_path)
+    write_coco(labels, path, image_folder=images.relative_root, file_names=images.file_names)
+    return embedded_remarks(labels)
+
+
+def _read(context: ParseContext, file: LabelFile) -> None:
+    read_coco(context, file.path, file.parse(read_label_json))
+
+
+COCO = LabelFormat(
+    title="COCO",
+    suffixes=(".json",),
+    recognise=lambda file: is_coco(file.parse(read_label_json)),
+    read=_read,
+    write=_write,
+)

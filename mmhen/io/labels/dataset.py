@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmhen.errors import BadValueError, InputError
+from mmhen.errors import BadValueError, InputError, option_name
+from mmhen.io.atomic import atomic_file
 from mmhen.io.labels.assemble import assemble
 from mmhen.io.labels.coco import is_coco, read_categories, read_coco, write_coco
 from mmhen.io.labels.reading import ParseContext, read_label_json
@@ -28,53 +29,64 @@ def is_dataset(folder: Path) -> bool:
 def read_split(folder: Path, split: str) -> LabelSet:
     """One split, with the classes of the whole data set, in the same order whichever split is read."""
     if split not in list_splits(folder):
-        raise InputError(f"{folder}: has no annotations/{split}.json. Make a data set with mmhen prepare.")
+        raise _missing_split(folder, split)
     return _read(folder, [split])
 
 
 def read_dataset(folder: Path) -> LabelSet:
     """Every split, with `split` set on each image and the classes joined by name."""
     if not is_dataset(folder):
-        raise InputError(f"{folder}: has no annotations/train.json. Make a data set with mmhen prepare.")
+        raise _missing_split(folder, "train")
     return _read(folder, SPLITS)
 
 
+def _missing_split(folder: Path, split: str) -> InputError:
+    cause = f"has no annotations/{split}.json. Make a data set with mmhen prepare."
+    return InputError(cause, code="not_found", path=folder)
+
+
 def _read(folder: Path, splits: Sequence[str]) -> LabelSet:
-    reading = ParseContext()
-    read_splits(reading, folder, splits)
-    return assemble(reading, folder, keep_order=True)
+    context = ParseContext()
+    read_splits(context, folder, splits)
+    return assemble(context, folder, keep_order=True)
 
 
-def read_splits(reading: ParseContext, folder: Path, splits: Sequence[str] = SPLITS) -> None:
-    present, start = list_splits(folder), len(reading.declared)
+def read_splits(context: ParseContext, folder: Path, splits: Sequence[str] = SPLITS) -> None:
+    present = list_splits(folder)
+    start = len(context.declared)
     declared: dict[str, list[str]] = {}
     ours = False
     for split in sorted(present, key=lambda split: split not in splits):
         # Our own files all list the same classes, so the other splits need not be opened.
         if ours and split not in splits:
             break
-        with reading.checking(path := annotation_file(folder, split)):
+        with context.checking(path := annotation_file(folder, split)):
             content = read_label_json(path, MAX_SPLIT_BYTES)
             if not is_coco(content):
                 raise BadValueError("is not a COCO file. Make a data set with mmhen prepare.")
-            declared[split], ours = list(read_categories(content).values()), "mmhen" in content
+            declared[split] = list(read_categories(content).values())
+            ours = "mmhen" in content
             if split in splits:
-                read_coco(reading, path, content, split)
+                read_coco(context, path, content, split)
             del content
-    reading.declared[start:] = [name for split in present for name in declared.get(split, [])]
+    context.declared[start:] = [name for split in present for name in declared.get(split, [])]
 
 
 def write_annotations(labels: LabelSet, folder: Path) -> None:
-    """The three files. Each image needs a `split`, and belongs at `images/<its name>`."""
+    """Write the three files. Each image needs a `split`, and belongs at `images/<its name>`."""
     if unsplit := [image.name for image in labels.images if image.split not in SPLITS]:
         raise ValueError(f"{unsplit[0]} is in no split")
     first_id = 1
     for split in SPLITS:
         part = labels.of_split(split)
-        write_coco(part, path := annotation_file(folder, split), first_id)
+        path = annotation_file(folder, split)
+        with atomic_file(path) as temporary:
+            write_coco(part, temporary, first_id)
         if (size := path.stat().st_size) > MAX_SPLIT_BYTES:
             raise InputError(
                 f"The labels of {split} would take {size / 10**6:.0f} MB, and the limit is "
-                f"{MAX_SPLIT_BYTES / 10**6:g} MB. Leave out --augment, or give fewer images."
+                f"{MAX_SPLIT_BYTES / 10**6:g} MB. Leave out {option_name('augment', True)}, "
+                "or give fewer images.",
+                code="too_large",
             )
         first_id += len(part.images)

@@ -19,38 +19,44 @@ def has_pixels(image: LabelledImage) -> bool:
     return bool(image.path or image.embedded_in)
 
 
+def _file_of(image: LabelledImage) -> Path | str:
+    return image.path or image.embedded_in or image.name
+
+
 def _source(image: LabelledImage) -> Path | io.BytesIO:
     if image.path is not None:
         return image.path
     if image.embedded_in is None:
-        raise InputError(f"{image.name}: the image is missing. Put it where its label file says.")
+        raise InputError(
+            "the image is missing. Put it where its label file says.", code="not_found", path=image.name
+        )
     return io.BytesIO(base64.b64decode(read_label_json(image.embedded_in)["imageData"]))
 
 
 def load_pixels(image: LabelledImage) -> np.ndarray:
     """Upright RGB bytes."""
-    return read_image(_source(image), image.path or image.embedded_in)
+    return read_image(_source(image), _file_of(image))
 
 
-def is_deep(image: LabelledImage) -> bool:
+def has_high_bit_depth(image: LabelledImage) -> bool:
     """Whether it has more than 8 bits a value, which `load_pixels` stretches and most tools cut."""
-    with opened_image(_source(image), image.path or image.embedded_in) as opened:
+    with opened_image(_source(image), _file_of(image)) as opened:
         return opened.mode.startswith(("I", "F"))
 
 
 def is_turned(image: LabelledImage) -> bool:
     """Whether it has an EXIF rotation, on which tools disagree."""
-    with opened_image(_source(image), image.path or image.embedded_in) as opened:
+    with opened_image(_source(image), _file_of(image)) as opened:
         return bool(opened.getexif().get(ExifTags.Base.Orientation, 1) != 1)
 
 
 def copy_image(image: LabelledImage, path: Path) -> None:
-    """Byte for byte, so that nothing is compressed twice. A file that is no image is never copied."""
+    """Copy it byte for byte, so that nothing is compressed twice. A file that is no image is never copied."""
     if not is_image(Path(image.name)):
         write_image(path, load_pixels(image))
         return
     source = _source(image)
-    image_size(source, image.path or image.embedded_in)
+    image_size(source, _file_of(image))
     with atomic_file(path) as temporary:
         if isinstance(source, Path):
             shutil.copyfile(source, temporary)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.io.labels.embedded import load_pixels
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.pictures import GreyRange, read_picture
@@ -21,7 +21,7 @@ def load_model_input(image: LabelledImage, grey_range: GreyRange | None) -> np.n
         return load_pixels(image)
     pixels = read_picture(image.path, ThermalOptions(), grey_range)
     if pixels.shape[:2] != image.instances.size:
-        raise InputError(f"{image.path}: {OTHER_VIEW}")
+        raise InputError(OTHER_VIEW, code="mismatch", path=image.path)
     return pixels
 
 
@@ -36,7 +36,9 @@ def grey_range_of(labels: LabelSet) -> GreyRange | None:
 def check_grey_range(labels: LabelSet, grey_range: GreyRange | None, data: Path) -> None:
     if (drawn := grey_range_of(labels)) and grey_range and drawn != tuple(grey_range):
         raise InputError(
-            f"{data}: its images were drawn from {drawn[0]:g} to {drawn[1]:g} °C, and the model's from "
+            f"its images were drawn from {drawn[0]:g} to {drawn[1]:g} °C, and the model's from "
             f"{grey_range[0]:g} to {grey_range[1]:g}. "
-            f"Prepare it with --grey-range {grey_range[0]:g},{grey_range[1]:g}."
+            f"Prepare it with {option_name('grey_range', tuple(grey_range), command='prepare')}.",
+            code="mismatch",
+            path=data,
         )

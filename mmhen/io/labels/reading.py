@@ -1,8 +1,8 @@
-"""What the readers of all label formats share: their findings, and the limits on a file."""
+"""What the readers of all label formats share: the context that they fill, and the limits on a file."""
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mmhen.errors import BadValueError, InputError
-from mmhen.io.checking import ProblemCollector, TooLargeError
+from mmhen.errors import BadValueError, InputError, Problem
+from mmhen.io.checking import Place, ProblemCollector, TooLargeError
 from mmhen.io.files import parse_json
 from mmhen.io.labels.shapes import Box
 from mmhen.io.names import MAX_NAME_BYTES, fold_case
@@ -20,12 +20,13 @@ from mmhen.io.text import MAX_TEXT_BYTES, clean_text, read_text
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Mask, Remark, Size
 
 MAX_PARTS = 2000
-"""Of one bird, holes included. Joining them into an outline takes time by the square."""
+"""The most parts and holes of one bird. The time to join them into an outline grows with their square."""
 SPARE_PIXELS = 10**9
-"""What all masks may span, beyond some pixels for each bird and several times each image that is there."""
-_PIXELS_A_BIRD, _COVERS_AN_IMAGE = 2 * 10**6, 16
+"""The pixels that all masks together may span. Each bird and each image file adds an allowance to this."""
+_PIXELS_PER_BIRD = 2 * 10**6
+_IMAGE_AREAS_ALLOWED = 16
 FORMAT_VERSION = 1
-"""Of what we add to other tools' formats."""
+"""The version of the keys that mmhen adds to other tools' formats."""
 FLAGS = ("ignored", "model_labelled", "box_only")
 """A bird's marks, as Labelme flags and VIA attributes."""
 
@@ -37,11 +38,11 @@ UNLABELLED = "images with no label file: left out"
 
 @dataclass(slots=True)
 class Annotation:
-    """As its file has it, before the classes are settled."""
+    """One bird as its label file describes it, before the classes are resolved."""
 
     label: str | None
     """None where the file names no class."""
-    place: str
+    place: Place
     mask: Mask | None
     box: Box | None = None
     ignored: bool = False
@@ -68,22 +69,29 @@ class ImageAnnotations:
 
 @dataclass
 class ParseContext(ProblemCollector):
-    """Gathers what the readers find, so that every bad file is named in one run."""
+    """Collects what the readers find, so that every bad file is named in one run."""
 
     size_of: Callable[[str], Size | None] = lambda name: None
     """The size of an image that is missing, where the caller knows it."""
-    sheets: list[ImageAnnotations] = field(default_factory=list)
+    classes: Sequence[str] | None = None
+    """The classes that the user gave, for files that only number theirs."""
+    class_attribute: str | None = None
+    """The attribute that holds the class, for files whose shapes have several."""
+    images: list[ImageAnnotations] = field(default_factory=list)
     declared: list[str] = field(default_factory=list)
     """The classes that the files list, in their order."""
     coco_categories: dict[str, str] = field(default_factory=dict)
     info: dict[str, object] = field(default_factory=dict)
     augmented: bool = False
-    has_labelme: bool = False
+    image_folders: dict[Path, Path] = field(default_factory=dict)
+    """By label file, the folder in which every image should have a label."""
+    per_image_suffixes: set[str] = field(default_factory=set)
+    """The suffixes of the files that were read in a format with one file for each image."""
     remarks: list[Remark] = field(default_factory=list)
-    unreadable: dict[str, Path] = field(default_factory=dict)
-    """Those of the problems that are a file which cannot be read at all, and not a wrong label in one."""
+    unreadable: dict[Problem, Path] = field(default_factory=dict)
+    """The problems that mean that a file cannot be read at all, each with that file."""
     _listings: dict[Path, dict[str, Path]] = field(default_factory=dict)
-    _pixels_over: int = 0
+    _excess_pixels: int = 0
     _images_seen: set[Path] = field(default_factory=set)
 
     @contextmanager
@@ -96,20 +104,20 @@ class ParseContext(ProblemCollector):
             raise
 
     def stop_on_problems(self, skip_unreadable: bool = False) -> None:
-        """Unreadable files can be skipped only if they are the only problems, and not the most."""
-        few = len(self.unreadable) <= len(self.sheets) and self.unreadable.keys() >= set(self.problems)
-        if self.problems and not (skip_unreadable and few):
-            raise InputError(*dict.fromkeys(self.problems))
+        """Unreadable files are skipped only if there is no other problem, and half or more are readable."""
+        few = len(self.unreadable) <= len(self.images) and self.unreadable.keys() >= set(self.problems)
+        if not (skip_unreadable and few):
+            self.raise_problems()
 
     def remark(self, reason: str, place: object) -> None:
         self.remarks.append(Remark(reason, str(place)))
 
-    def add(self, sheet: ImageAnnotations, bird: Annotation) -> None:
+    def add(self, annotations: ImageAnnotations, bird: Annotation) -> None:
         """Keep a bird that has some area in the image, with its box clipped to it."""
         if bird.mask is not None:
-            self._check_cost(sheet, bird.mask, bird.place)
+            self._check_mask_limits(annotations, bird.mask, bird.place)
         if bird.box is not None:
-            height, width = sheet.size
+            height, width = annotations.size
             left, top, right, bottom = np.clip(bird.box, 0, (width, height, width, height)).tolist()
             bird.box = (left, top, right, bottom) if right > left and bottom > top else None
         if not (bird.box if bird.mask is None else bird.mask.counts):
@@ -117,29 +125,33 @@ class ParseContext(ProblemCollector):
             return
         if bird.mask is None:
             self.remark(BOX_ONLY, bird.place)
-        sheet.birds.append(bird)
+        annotations.birds.append(bird)
 
-    def _check_cost(self, sheet: ImageAnnotations, mask: Mask, place: str) -> None:
-        """A few bytes can describe a vast mask, or one in countless pieces."""
-        height, width = sheet.size
-        if (image := sheet.source if sheet.embedded else sheet.path) and image not in self._images_seen:
+    def _check_mask_limits(self, annotations: ImageAnnotations, mask: Mask, place: Place) -> None:
+        """Limit the size and the parts of masks, since a few bytes can describe a huge one."""
+        height, width = annotations.size
+        if (
+            image := annotations.source if annotations.embedded else annotations.path
+        ) and image not in self._images_seen:
             self._images_seen.add(image)
-            self._pixels_over -= _COVERS_AN_IMAGE * height * width
+            self._excess_pixels -= _IMAGE_AREAS_ALLOWED * height * width
         columns = np.ptp(np.concatenate(mask.polygons)[:, 0]) if mask.polygons else mask.width
-        self._pixels_over += int(min(columns, width)) * height - _PIXELS_A_BIRD
-        if self._pixels_over > SPARE_PIXELS:
-            raise TooLargeError(
-                *dict.fromkeys(self.problems),
-                f"{place}: the masks up to here are far larger than their images bear out. "
-                "Check the sizes in the file, and put its images beside it.",
+        self._excess_pixels += int(min(columns, width)) * height - _PIXELS_PER_BIRD
+        if self._excess_pixels > SPARE_PIXELS:
+            cause = (
+                "the masks up to here are far too large for the images that were found. "
+                "Check the sizes in the file, and put its images beside it."
             )
+            raise TooLargeError(*dict.fromkeys(self.problems), place.problem(cause, "too_large"))
         parts = len(mask.polygons)
         if len(mask.counts) > 2 * MAX_PARTS and not parts:
             parts = len(
                 cv2.findContours(mask.crop().view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
             )
         if parts > MAX_PARTS:
-            raise BadValueError(f"has over {MAX_PARTS:,} parts and holes, so is no bird. Draw it again.")
+            raise BadValueError(
+                f"has over {MAX_PARTS:,} parts and holes, so it is not a bird. Draw it again.", "too_large"
+            )
 
     def find_file(self, candidates: Iterable[Path]) -> Path | None:
         """The first that exists, in any letter case: labels made on Windows get read on Linux."""
@@ -177,7 +189,9 @@ def _pack_polygons(entry: dict[str, Any]) -> dict[str, Any]:
 
 def check_label_version(version: Any) -> None:
     if version > FORMAT_VERSION:
-        raise BadValueError(f"is in format {version}, from a newer mmhen. Upgrade mmhen to read it.")
+        raise BadValueError(
+            f"is in format {version}, from a newer mmhen. Upgrade mmhen to read it.", "newer_version"
+        )
 
 
 def read_origin(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -204,7 +218,7 @@ def read_info(info: Any) -> dict[str, object]:
 
 
 def simulated_mark(labels: LabelSet) -> dict[str, Any]:
-    """For the formats that have no place for a set's `info`, and hold this with each image."""
+    """The mark of simulated data, for formats that have no place for `info` and store it with each image."""
     return {"simulated": True} if labels.info.get("simulated") else {}
 
 

@@ -1,4 +1,4 @@
-"""Geometry from label files, checked before it is filled. A bad value raises ValueError with the remedy."""
+"""Geometry from label files, checked before it is filled. A bad value raises BadValueError."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,9 +14,9 @@ Box = tuple[float, float, float, float]
 
 MAX_COORDINATE = 100_000
 MAX_OUTLINE_LENGTH = 1_000_000
-"""Filling an outline takes memory in step with its length in pixels."""
+"""Filling an outline takes memory in proportion to its length in pixels."""
 DECIMALS = 3
-"""Of a pixel, in the coordinates that we write."""
+"""The decimals of the pixel coordinates that are written."""
 
 
 def numbers(values: Any) -> np.ndarray:
@@ -45,19 +45,23 @@ def checked_size(height: Any, width: Any) -> Size | None:
     if min(size) < 1 or max(size) > MAX_SIDE or size.height * size.width > MAX_PIXELS:
         raise BadValueError(
             f"states an image of {size.width}×{size.height}, and the limit is "
-            f"{MAX_PIXELS // 10**6} megapixels, {MAX_SIDE:,} a side. Correct it, or scale the image down."
+            f"{MAX_PIXELS // 10**6} megapixels, {MAX_SIDE:,} a side. Correct it, or scale the image down.",
+            "too_large",
         )
     return size
 
 
 def fill(outlines: Sequence[np.ndarray], size: Size) -> Mask:
     if sum(np.abs(np.diff(outline, axis=0)).sum() for outline in outlines) > MAX_OUTLINE_LENGTH:
-        raise BadValueError(f"has an outline over {MAX_OUTLINE_LENGTH:,} pixels long. Draw it again.")
+        raise BadValueError(
+            f"has an outline over {MAX_OUTLINE_LENGTH:,} pixels long. Draw it again.", "too_large"
+        )
     return Mask.from_polygons(outlines, size)
 
 
 def bounds(corners: np.ndarray) -> Box:
-    (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    left, top = corners.min(axis=0).tolist()
+    right, bottom = corners.max(axis=0).tolist()
     return left, top, right, bottom
 
 
@@ -78,7 +82,8 @@ def ellipse(centre: ArrayLike, radii: ArrayLike, theta: float = 0.0) -> np.ndarr
     """`theta` turns it clockwise on the screen, in radians. 72 sides miss 0.13% of the area."""
     angles = np.linspace(0, 2 * np.pi, 72, endpoint=False)
     upright = np.column_stack([np.cos(angles), np.sin(angles)]) * numbers(radii)
-    cos, sin = np.cos(numbers(theta)), np.sin(numbers(theta))
+    cos = np.cos(numbers(theta))
+    sin = np.sin(numbers(theta))
     return upright @ np.array([[cos, sin], [-sin, cos]]) + numbers(centre)
 
 
@@ -95,7 +100,8 @@ def rle_mask(rle: dict[str, Any], size: Size) -> Mask:
     if (height, width) != size:
         raise BadValueError(
             f"has a mask of {width}×{height} for an image of {size.width}×{size.height}. "
-            "Export it at the image's own size."
+            "Export it at the image's own size.",
+            "mismatch",
         )
     try:
         return Mask.from_rle({"size": size, "counts": rle["counts"]})

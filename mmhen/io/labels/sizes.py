@@ -1,4 +1,4 @@
-"""Squaring the size that a label file states with its image, which EXIF may turn."""
+"""Comparing the size that a label file states with its image, which may have an EXIF rotation."""
 
 from pathlib import Path
 from typing import BinaryIO
@@ -7,6 +7,7 @@ import numpy as np
 from PIL import ExifTags
 
 from mmhen.errors import BadValueError, InputError
+from mmhen.io.checking import Place
 from mmhen.io.image import image_size, opened_image
 from mmhen.io.labels.reading import NO_IMAGE, ImageAnnotations, ParseContext
 from mmhen.io.labels.shapes import bounds
@@ -21,55 +22,57 @@ TURNED = "images labelled without their EXIF rotation: the labels were turned up
 _MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
-def labelled_size(source: Path | BinaryIO, place: object = None) -> Size:
-    """Of an image, or of a matrix or a FLIR sequence, which a label file may name in place of one."""
+def labelled_size(source: Path | BinaryIO, place: Place | None = None) -> Size:
+    """The size of an image, a matrix of temperatures or a FLIR sequence. `place` names a stream in errors."""
     if isinstance(source, Path) and is_matrix(source):
         return Size(*read_matrix(source)[0].shape)
     if isinstance(source, Path) and is_sequence(source):
         return sequence_info(source).size
-    return image_size(source, place)
+    return image_size(source, *place or ())
 
 
 def drawn_size(
-    reading: ParseContext, name: str, image: Path | BinaryIO | None, stated: Size | None, place: object
+    context: ParseContext, name: str, image: Path | BinaryIO | None, stated: Size | None, place: Place
 ) -> tuple[Size, int | None]:
     """The size that the labels were drawn at, and the EXIF orientation that they still need, if any."""
-    with reading.opening(Path(name)):
+    with context.opening(Path(name)):
         if image is not None:
             size = labelled_size(image, None if isinstance(image, Path) else place)
-        elif known := stated or reading.size_of(name):
-            reading.remark(NO_IMAGE, place)
+        elif known := stated or context.size_of(name):
+            context.remark(NO_IMAGE, place)
             return known, None
         else:
-            raise InputError(
-                f'{place}: the image "{name}" is missing, and the file does not state its size. '
+            cause = (
+                f'the image "{name}" is missing, and the file does not state its size. '
                 "Put the image beside the label file."
             )
+            raise InputError(place.problem(cause, "not_found"))
     if stated is None or stated == size:
         return size, None
     if stated == size[::-1] and not (isinstance(image, Path) and is_matrix(image)):
-        with opened_image(image, place) as opened:
+        with opened_image(image, *place) as opened:
             orientation = opened.getexif().get(ExifTags.Base.Orientation)
         if orientation in _MIRRORED:
-            reading.remark(TURNED, place)
+            context.remark(TURNED, place)
             return stated, orientation
     raise BadValueError(
         f'the labels are for an image of {stated.width}×{stated.height}, but "{name}" is '
-        f"{size.width}×{size.height}. Put back the image that was labelled."
+        f"{size.width}×{size.height}. Put back the image that was labelled.",
+        "mismatch",
     )
 
 
-def turn_upright(sheet: ImageAnnotations, orientation: int | None) -> None:
+def turn_upright(annotations: ImageAnnotations, orientation: int | None) -> None:
     if orientation is None:
         return
     mirrored = _MIRRORED[orientation]
-    sheet.size = Size(sheet.size.width, sheet.size.height)
+    annotations.size = Size(annotations.size.width, annotations.size.height)
 
     def turned(box: tuple[float, ...]) -> tuple[float, ...]:
         corners = np.reshape(box, (2, 2))[:, ::-1]
-        return bounds(np.where(mirrored, sheet.size[::-1] - corners, corners))
+        return bounds(np.where(mirrored, annotations.size[::-1] - corners, corners))
 
-    for bird in sheet.birds:
+    for bird in annotations.birds:
         if bird.box is not None:
             left, top, right, bottom = turned(bird.box)
             bird.box = left, top, right, bottom

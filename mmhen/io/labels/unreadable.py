@@ -1,4 +1,4 @@
-"""Going on without the few images that cannot be read."""
+"""Leaves out the few images that cannot be read."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,11 +16,11 @@ from mmhen.structures import LabelledImage, LabelSet
 Result = TypeVar("Result")
 
 
-def drop_unreadable(labels: LabelSet, faults: Mapping[str, InputError]) -> LabelSet:
-    """Without the images that `faults` names. If those are the most, the cause is not in single files."""
-    problems = [problem for fault in faults.values() for problem in fault.problems]
-    images = tuple(image for image in labels.images if image.name not in faults)
-    if faults and len(labels.unreadable) + len(faults) > len(images):
+def drop_unreadable(labels: LabelSet, errors: Mapping[str, InputError]) -> LabelSet:
+    """Leave out the images that `errors` names. Raises InputError if that would be most of the images."""
+    problems = [problem for error in errors.values() for problem in error.problems]
+    images = tuple(image for image in labels.images if image.name not in errors)
+    if errors and len(labels.unreadable) + len(errors) > len(images):
         raise InputError(*problems)
     for problem in problems:
         notice(problem)
@@ -30,10 +30,10 @@ def drop_unreadable(labels: LabelSet, faults: Mapping[str, InputError]) -> Label
 def map_images(
     images: Sequence[LabelledImage], work: Callable[[np.ndarray, LabelledImage], Result]
 ) -> tuple[list[Result], dict[str, InputError]]:
-    """What `work` makes of each image that can be read, and by name what is wrong with the others."""
+    """Apply `work` to each readable image. Returns the results, and the other images' errors by name."""
     outcomes = list(iterate_images(images, work))
-    faults = {image.name: o for image, o in zip(images, outcomes, strict=True) if isinstance(o, InputError)}
-    return [outcome for outcome in outcomes if not isinstance(outcome, InputError)], faults
+    errors = {image.name: o for image, o in zip(images, outcomes, strict=True) if isinstance(o, InputError)}
+    return [outcome for outcome in outcomes if not isinstance(outcome, InputError)], errors
 
 
 def iterate_images(
@@ -47,7 +47,11 @@ def iterate_images(
         except InputError as error:
             return InputError(*error.problems)  # without the traceback, which holds the pixels
         if pixels.shape[:2] != image.instances.size:
-            return InputError(f"{image.path}: has another size than its labels state. Put the original back.")
+            return InputError(
+                "has another size than its labels state. Put the original back.",
+                code="mismatch",
+                path=image.path,
+            )
         return work(pixels, image)
 
     pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))

@@ -7,34 +7,64 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from mmhen.io.atomic import atomic_file
-from mmhen.io.files import write_json
 from mmhen.io.labels.editable import Shape, shapes_of
+from mmhen.io.labels.image_paths import embedded_remarks, locate_images
 from mmhen.io.labels.reading import FLAGS, FORMAT_VERSION, origin_of, simulated_mark
 from mmhen.io.labels.shapes import DECIMALS
-from mmhen.io.labels.via import COLUMNS, GROUP_ID, MARKS, PREFIX
 from mmhen.progress import with_progress
-from mmhen.structures import LabelledImage, LabelSet
+from mmhen.structures import LabelledImage, LabelSet, Remark
 from mmhen.structures.classes import UNSURE_LABEL
 
+COLUMNS = (
+    "filename",
+    "file_size",
+    "file_attributes",
+    "region_count",
+    "region_id",
+    "region_shape_attributes",
+    "region_attributes",
+)
+PREFIX = "mmhen_"
+"""Starts the name of each attribute that mmhen adds."""
+MARKS = "mmhen_marks"
+"""The region attribute with a bird's flags."""
+GROUP_ID = "mmhen_bird"
+"""The region attribute that joins a bird's parts."""
+
 _CLASS = "class"
-_IN_ADDRESS = str.maketrans({"%": "%25", "#": "%23", "?": "%3F"})
+_URL_ESCAPES = str.maketrans({"%": "%25", "#": "%23", "?": "%3F"})
+
+
+def write_project(labels: LabelSet, path: Path, final_path: Path) -> list[Remark]:
+    write_via(labels, path, *locate_images(labels, final_path), project=True, name=final_path.stem)
+    return embedded_remarks(labels)
+
+
+def write_export(labels: LabelSet, path: Path, final_path: Path) -> list[Remark]:
+    write_via(labels, path, *locate_images(labels, final_path), project=False)
+    return embedded_remarks(labels)
 
 
 def write_via(
-    labels: LabelSet, path: Path, root: Path, image_folder: str, file_names: Mapping[str, str], project: bool
+    labels: LabelSet,
+    path: Path,
+    root: Path,
+    image_folder: str,
+    file_names: Mapping[str, str],
+    project: bool,
+    name: str = "",
 ) -> None:
-    """A project, or else an export; a CSV export if `path` ends so.
+    """Write a project called `name`, or else a JSON export. If `path` ends in .csv, write a CSV export.
 
     `file_names` are the images' paths in `root`, and `image_folder` leads there from `path`.
     """
     files = {image.name: PurePosixPath(file_names.get(image.name, image.name)) for image in labels.images}
-    uses = Counter((files[image.name].name, _length(image)) for image in labels.images)
+    uses = Counter((files[image.name].name, _file_size(image)) for image in labels.images)
 
     def entry(image: LabelledImage) -> dict[str, Any]:
         file = files[image.name]
         # VIA joins an export to the images that were added to it by their bare names and lengths.
-        if not project and uses[file.name, _length(image)] == 1:
+        if not project and uses[file.name, _file_size(image)] == 1:
             return _image(image, file.name, str(image_folder / file.parent), labels)
         return _image(image, str(file), image_folder, labels)
 
@@ -43,10 +73,13 @@ def write_via(
         _write_csv(images, path)
         return
     metadata = {f"{image['filename']}{image['size']}": image for image in images}
-    write_json(path, _project(metadata, labels.classes, root, path.stem) if project else metadata)
+    content = _project(metadata, labels.classes, root, name) if project else metadata
+    text = json.dumps(content, ensure_ascii=False, allow_nan=False) + "\n"
+    # A folder's name need not be valid Unicode.
+    path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
-def _length(image: LabelledImage) -> int:
+def _file_size(image: LabelledImage) -> int:
     return image.path.stat().st_size if image.path else -1
 
 
@@ -58,7 +91,7 @@ def _image(image: LabelledImage, file_name: str, folder: str, labels: LabelSet) 
         ours["name"] = image.name
     return {
         "filename": file_name,
-        "size": _length(image),
+        "size": _file_size(image),
         "regions": [_region(shape) for shape in shapes_of(image.instances, labels.classes)],
         "file_attributes": {PREFIX + key: str(value) for key, value in ours.items()},
     }
@@ -68,7 +101,8 @@ def _region(shape: Shape) -> dict[str, Any]:
     xs, ys = ([int(v) if v.is_integer() else v for v in values] for values in zip(*shape.points, strict=True))
     drawn: dict[str, Any] = {"name": "polygon", "all_points_x": xs, "all_points_y": ys}
     if len(xs) == 2:
-        width, height = round(xs[1] - xs[0], DECIMALS), round(ys[1] - ys[0], DECIMALS)
+        width = round(xs[1] - xs[0], DECIMALS)
+        height = round(ys[1] - ys[0], DECIMALS)
         drawn = {"name": "rect", "x": xs[0], "y": ys[0], "width": width, "height": height}
     attributes: dict[str, Any] = {_CLASS: shape.label}
     if shape.flags:
@@ -91,7 +125,7 @@ def _project(metadata: dict[str, Any], classes: tuple[str, ...], root: Path, nam
         "_via_settings": {
             "ui": {"image": {"region_label": _CLASS, "region_color": _CLASS}},
             # VIA is a web page: it cannot know where a project file lies, and reads this as an address.
-            "core": {"default_filepath": root.as_posix().translate(_IN_ADDRESS).rstrip("/") + "/"},
+            "core": {"default_filepath": root.as_posix().translate(_URL_ESCAPES).rstrip("/") + "/"},
             "project": {"name": name},
         },
         "_via_img_metadata": metadata,
@@ -118,12 +152,13 @@ def _write_csv(images: Iterable[dict[str, Any]], path: Path) -> None:
     def cell(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
-    with atomic_file(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(COLUMNS)
         for image in images:
-            name, regions = image["filename"], image["regions"]
-            # Still the same path, but no formula to a spreadsheet.
+            name = image["filename"]
+            regions = image["regions"]
+            # With "./" it is the same path, and a spreadsheet does not run it as a formula.
             start = [
                 f"./{name}" if name[0] in "=+-@" else name,
                 image["size"],

@@ -1,4 +1,4 @@
-"""Writing a data set that Ultralytics trains on as it stands."""
+"""Writing a data set that Ultralytics can train on without changes."""
 
 from pathlib import Path
 
@@ -9,13 +9,16 @@ from mmhen.imaging.outline import single_outline
 from mmhen.io.files import write_json, write_text
 from mmhen.io.image import write_image
 from mmhen.io.labels.assemble import written_info
-from mmhen.io.labels.embedded import copy_image, has_pixels, is_deep, load_pixels
+from mmhen.io.labels.embedded import copy_image, has_high_bit_depth, has_pixels, load_pixels
 from mmhen.io.labels.reading import FORMAT_VERSION, origin_of
-from mmhen.io.labels.yolo import NOTES
 from mmhen.io.names import flat_names, without_suffix
 from mmhen.progress import with_progress
 from mmhen.structures import SPLITS, Instances, LabelSet, Remark
 from mmhen.structures.classes import DEFAULT_CLASS
+
+DATA_YAML = "data.yaml"
+NOTES = "mmhen.json"
+"""Beside data.yaml: each image's name and origin, and which rows a model drew. YOLO has no place for them."""
 
 BOX_LEFT_OUT = "birds with only a box: left out, since Ultralytics refuses boxes among outlines"
 IGNORED_LEFT_OUT = "unsure birds and crowds: left out, since YOLO cannot ignore a region"
@@ -29,9 +32,12 @@ def write_yolo(labels: LabelSet, folder: Path) -> list[Remark]:
     splits = [s for s in SPLITS if s != "test" or any(image.split == s for image in labels.images)]
     for split in splits:
         (folder / "images" / split).mkdir(parents=True, exist_ok=True)
-    remarks, notes = [], {}
+    remarks = []
+    notes = {}
     for image in with_progress(labels.images, "Writing YOLO files"):
-        instances, split, stem = image.instances, image.split or "train", without_suffix(names[image.name])
+        instances = image.instances
+        split = image.split or "train"
+        stem = without_suffix(names[image.name])
         boxes = ~instances.has_mask & ~instances.ignored & outlined
         remarks += [Remark(BOX_LEFT_OUT, image.name)] * int(boxes.sum())
         remarks += [Remark(IGNORED_LEFT_OUT, image.name)] * int(instances.ignored.sum())
@@ -39,7 +45,7 @@ def write_yolo(labels: LabelSet, folder: Path) -> list[Remark]:
         empty = np.array([mask is not None and not mask.counts for mask in instances.masks], dtype=bool)
         kept = instances[~(boxes | instances.ignored | empty)]
         path = folder / "images" / split / names[image.name]
-        if has_pixels(image) and is_deep(image):
+        if has_pixels(image) and has_high_bit_depth(image):
             # So that both models see the same pixels.
             write_image(path, load_pixels(image))
         elif has_pixels(image):
@@ -55,12 +61,13 @@ def write_yolo(labels: LabelSet, folder: Path) -> list[Remark]:
     # With no `path`, Ultralytics looks beside this file, so the folder can be moved.
     classes = dict(enumerate(labels.classes or [DEFAULT_CLASS]))
     content = {split: f"images/{split}" for split in splits} | {"names": classes}
-    write_text(folder / "data.yaml", yaml.safe_dump(content, allow_unicode=True, sort_keys=False))
+    write_text(folder / DATA_YAML, yaml.safe_dump(content, allow_unicode=True, sort_keys=False))
     return remarks
 
 
 def _row(instances: Instances, row: int) -> str:
-    mask, corners = instances.masks[row], instances.boxes[row].reshape(2, 2)
+    mask = instances.masks[row]
+    corners = instances.boxes[row].reshape(2, 2)
     if mask is None:
         points = np.array([corners.mean(axis=0), corners[1] - corners[0]])
     else:

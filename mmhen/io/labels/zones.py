@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.reading import NO_AREA
 from mmhen.structures import UNSURE, Instances, Mask, Size
@@ -14,29 +14,31 @@ from mmhen.structures import UNSURE, Instances, Mask, Size
 EXCLUDED = "exclude"
 """The name of the zone in which nothing counts."""
 _EXCLUDING = {EXCLUDED, "excluded", "ignore", "ignored"}
-MOST_ZONES = 100
-"""Names. Each takes the memory of a frame."""
-_ANY_FRAME = Size(4320, 7680)
+MAX_ZONES = 100
+"""The most names of zones. Each takes the memory of a frame."""
+_UNKNOWN_SIZE = Size(4320, 7680)
 
 
 def _shapes(path: Path, size: Size | None) -> tuple[Instances, Sequence[str]]:
-    labels = read_labels(path, size_of=lambda _: size or _ANY_FRAME)
+    labels = read_labels(path, size_of=lambda _: size or _UNKNOWN_SIZE)
     if lines := [remark.place for remark in labels.remarks if remark.reason == NO_AREA]:
-        raise InputError(
-            *(f"{place}: has no area in the frame. Draw the zone as a polygon." for place in lines)
-        )
+        cause = "has no area in the frame. Draw the zone as a polygon."
+        places = [place.removeprefix(f"{path}, ") for place in lines]
+        raise InputError(*(Problem(cause, code="malformed", path=path, where=place) for place in places))
     drawn = [image.instances for image in labels.images if len(image.instances)]
     if len(drawn) != 1:
-        raise InputError(f"{path}: has shapes on {len(drawn)} images. Draw the zones on one frame.")
-    if len(set(drawn[0].labels.tolist())) > MOST_ZONES:
-        raise InputError(f"{path}: has over {MOST_ZONES} zones. Give those of one kind the same name.")
+        cause = f"has shapes on {len(drawn)} images. Draw the zones on one frame."
+        raise InputError(cause, code="ambiguous" if drawn else "empty", path=path)
+    if len(set(drawn[0].labels.tolist())) > MAX_ZONES:
+        cause = f"has over {MAX_ZONES} zones. Give those of one kind the same name."
+        raise InputError(cause, code="too_large", path=path)
     return drawn[0], labels.classes
 
 
 def drawn_size(path: Path) -> Size | None:
-    """That of the picture that the zones were drawn on. VIA tells it only through the picture itself."""
+    """The size of the picture that the zones were drawn on. None for a VIA file without its picture."""
     size = _shapes(path, None)[0].size
-    return None if size == _ANY_FRAME else size
+    return None if size == _UNKNOWN_SIZE else size
 
 
 def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
@@ -48,8 +50,10 @@ def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
     size = size or shapes.size
     if abs(shapes.size.width / shapes.size.height * size.height / size.width - 1) > 0.02:
         raise InputError(
-            f"{path}: was drawn on a picture of {shapes.size.width}×{shapes.size.height}, and the footage is "
-            f"{size.width}×{size.height}. Draw the zones on a whole frame of it."
+            f"was drawn on a picture of {shapes.size.width}×{shapes.size.height}, and the footage is "
+            f"{size.width}×{size.height}. Draw the zones on a whole frame of it.",
+            code="mismatch",
+            path=path,
         )
     labelled = [EXCLUDED if label == UNSURE else names[label] for label in shapes.labels]
     labelled = [EXCLUDED if name.lower() in _EXCLUDING else name for name in labelled]
@@ -63,5 +67,6 @@ def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
                 pixels[mask.window] |= mask.crop()
         zones[name] = Mask.from_pixels(cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
         if not zones[name].area:
-            raise InputError(f'{path}: the zone "{name}" is under a pixel in the footage. Draw it larger.')
+            cause = f'the zone "{name}" is smaller than a pixel in the footage. Draw it larger.'
+            raise InputError(cause, code="empty", path=path)
     return zones

@@ -1,4 +1,4 @@
-"""`results.json`, which we write, and every other form in which a model's results come."""
+"""Writing `results.json`, and reading it and other models' results."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,13 +7,15 @@ from typing import Any
 
 from mmhen.errors import BadValueError
 from mmhen.io.atomic import atomic_file
-from mmhen.io.files import read_json, visible_files
-from mmhen.io.labels import read_labels, yolo
+from mmhen.io.checking import ProblemCollector
+from mmhen.io.files import parse_json, visible_files
+from mmhen.io.labels import read_labels
 from mmhen.io.labels.coco import coco_bbox, write_list
-from mmhen.io.labels.reading import ParseContext
+from mmhen.io.labels.yolo import class_names
 from mmhen.io.results.coco import read_coco_results
 from mmhen.io.results.joining import ResultJoiner
 from mmhen.io.results.yolo import read_yolo_results
+from mmhen.io.text import read_text
 from mmhen.structures import Instances, LabelSet
 
 MAX_RESULTS_BYTES = 1_000_000_000
@@ -31,7 +33,7 @@ class ResultEntry:
 
 
 def write_results(path: Path, entries: Iterable[ResultEntry], classes: Sequence[str]) -> None:
-    """A COCO results list with RLE masks, written as the entries come. `path` appears only when complete."""
+    """Write a COCO results list with RLE masks, as the entries come. `path` appears only when complete."""
     write_result_rows(path, result_rows(entries, classes))
 
 
@@ -61,34 +63,38 @@ def read_results(path: Path, truth: LabelSet, names: Path | None = None) -> dict
     names) that the model's class numbers refer to; without it they follow `truth.classes`.
     Raises InputError where an image or a class cannot be told for certain.
     """
-    reading, join, numbered = ParseContext(), ResultJoiner(truth, path), None
+    context = ProblemCollector()
+    joiner = ResultJoiner(truth, path)
+    numbered = None
     if names is not None:
-        with reading.checking(names):
-            numbered = yolo.class_names(names)
-        reading.stop_on_problems()
-    with reading.checking(path):
-        _read(reading, join, path, numbered)
-    reading.stop_on_problems()
-    return join.instances()
+        with context.checking(names):
+            numbered = class_names(names)
+        context.raise_problems()
+    with context.checking(path):
+        _read(context, joiner, path, numbered)
+    context.raise_problems()
+    return joiner.instances()
 
 
-def _read(reading: ParseContext, join: ResultJoiner, path: Path, names: dict[int, str] | None) -> None:
+def _read(context: ProblemCollector, joiner: ResultJoiner, path: Path, names: dict[int, str] | None) -> None:
     if not path.exists():
         hint = " Ultralytics writes none without save_json=True, or if it finds nothing."
-        raise BadValueError("does not exist. Check the path." + hint * (path.name == "predictions.json"))
+        raise BadValueError(
+            "does not exist. Check the path." + hint * (path.name == "predictions.json"), "not_found"
+        )
     if path.is_dir():
         path = next(filter(Path.is_file, map(path.joinpath, _RESULT_FILES)), path)
     if path.suffix.lower() == ".json" and path.is_file():
-        with reading.checking(path):
-            if isinstance(content := read_json(path, MAX_RESULTS_BYTES), list):
-                read_coco_results(reading, join, path, content, names)
+        with context.checking(path):
+            if isinstance(content := parse_json(read_text(path, MAX_RESULTS_BYTES), path), list):
+                read_coco_results(context, joiner, path, content, names)
                 return
             del content
-        reading.stop_on_problems()
+        context.raise_problems()
     elif _is_text_results(files := visible_files(path) if path.is_dir() else [path], path):
-        read_yolo_results(reading, join, path, files, names)
+        read_yolo_results(context, joiner, path, files, names)
         return
-    join.add_labels(read_labels(path, size_of=join.size_of))
+    joiner.add_labels(read_labels(path, size_of=joiner.size_of))
 
 
 def _is_text_results(files: list[Path], path: Path) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from mmhen.errors import BadValueError, InputError
+from mmhen.errors import BadValueError, InputError, Problem, option_name
 from mmhen.io.checking import TooLargeError
 from mmhen.io.labels.shapes import Box
 from mmhen.io.names import NameIndex
@@ -14,9 +14,9 @@ from mmhen.structures import Instances, LabelSet, Mask, Size
 from mmhen.structures.classes import DEFAULT_CLASS, class_key, nearest_class
 
 MAX_DETECTIONS = 10_000
-"""In an image. Each is held against every labelled bird."""
-MAX_COVERS = 400
-"""How often the boxes of its masks may cover an image. YOLO makes 300 masks."""
+"""The most in one image. Each is compared with every labelled bird."""
+MAX_IMAGE_AREAS = 400
+"""How many times the boxes of an image's masks may cover it. YOLO makes 300 masks."""
 
 
 class Detection(NamedTuple):
@@ -32,14 +32,15 @@ def format_names(names: Iterable[object]) -> str:
 
 
 class ResultJoiner:
-    """Gathers detections under the truth's image names."""
+    """Collects detections under the truth's image names."""
 
     def __init__(self, truth: LabelSet, source: Path) -> None:
-        self.truth, self.source = truth, source
+        self.truth = truth
+        self.source = source
         self.sizes = {image.name: image.instances.size for image in truth.images}
         self.index = NameIndex(self.sizes)
         self.found: dict[str, list[Detection]] = defaultdict(list)
-        self._spanned: Counter[str] = Counter()
+        self._mask_box_pixels: Counter[str] = Counter()
         self._labels = {class_key(name): label for label, name in enumerate(truth.classes)}
         self._with_birds = {image.name for image in truth.images if not image.instances.ignored.all()}
 
@@ -50,35 +51,43 @@ class ResultJoiner:
     def label(self, name: str) -> int:
         if class_key(name) not in self._labels:
             raise InputError(
-                f'{self.source}: "{name[:100]}" is not a class of the data set. Did you mean '
-                f'"{nearest_class(name, self.truth.classes)}"? Give both the same class names.'
+                f'"{name[:100]}" is not a class of the data set. Did you mean '
+                f'"{nearest_class(name, self.truth.classes)}"? Give both the same class names.',
+                code="unknown_name",
+                path=self.source,
             )
         return self._labels[class_key(name)]
 
     def images(self, stated: Iterable[str]) -> dict[str, str]:
-        """The truth's name for each stated one. Others are passed over only if none of ours is lacking."""
-        fits = {name: self.index.find(name) for name in dict.fromkeys(stated)}
-        claims, problems = defaultdict(list), []
-        for name, found in fits.items():
+        """The truth's name for each stated one. Extra images are skipped only if none is missing."""
+        matches = {name: self.index.find(name) for name in dict.fromkeys(stated)}
+        candidates = defaultdict(list)
+        problems = []
+        for name, found in matches.items():
             if len(found) > 1:
                 problems.append(f'"{name}" could be any of {format_names(found)}')
-            elif found and (name == found[0] or found[0] not in fits):
-                claims[found[0]].append(name)
+            elif found and (name == found[0] or found[0] not in matches):
+                candidates[found[0]].append(name)
         problems += [
             f'{format_names(names)} could each be "{ours}"'
-            for ours, names in claims.items()
+            for ours, names in candidates.items()
             if len(names) > 1
         ]
         if problems:
-            remedy = "Run the model on the export of mmhen convert --to yolo, whose file names are unique."
-            raise InputError(*(f"{self.source}: {problem}. {remedy}" for problem in problems))
-        joined = {names[0]: ours for ours, names in claims.items()}
-        if others := fits.keys() - joined.keys():
-            if lacking := self._with_birds - claims.keys():
+            export = option_name("to", "yolo", command="convert")
+            remedy = f"Run the model on the export of {export}, whose file names are unique."
+            raise InputError(
+                *(Problem(f"{cause}. {remedy}", code="ambiguous", path=self.source) for cause in problems)
+            )
+        joined = {names[0]: ours for ours, names in candidates.items()}
+        if others := matches.keys() - joined.keys():
+            if missing := self._with_birds - candidates.keys():
                 raise InputError(
-                    f"{self.source}: has images that are not in this split ({format_names(others)}), "
-                    f"and lacks some that are ({format_names(lacking)}). "
-                    "Run the model on this very split (in Ultralytics, split=test)."
+                    f"has images that are not in this split ({format_names(others)}), "
+                    f"and lacks some that are ({format_names(missing)}). "
+                    "Run the model on this very split (in Ultralytics, split=test).",
+                    code="mismatch",
+                    path=self.source,
                 )
             notice(f"{self.source}: {len(others)} images are not in this split, and were passed over.")
         return joined
@@ -92,35 +101,44 @@ class ResultJoiner:
             raise BadValueError("has a box of negative size. Export boxes as x, y, width and height.")
         if left > width + 1 or top > height + 1 or min(right, bottom) < -1:
             raise BadValueError(
-                f'has a box outside "{image}", which is {width}×{height}. Export at the images\' own size.'
+                f'has a box outside "{image}", which is {width}×{height}. Export at the images\' own size.',
+                "mismatch",
             )
         # A few bytes can describe a mask as large as the image.
         if mask := detection.mask:
-            self._spanned[image] += mask.width * mask.height
-        if len(self.found[image]) >= MAX_DETECTIONS or self._spanned[image] > MAX_COVERS * height * width:
+            self._mask_box_pixels[image] += mask.width * mask.height
+        if (
+            len(self.found[image]) >= MAX_DETECTIONS
+            or self._mask_box_pixels[image] > MAX_IMAGE_AREAS * height * width
+        ):
             raise TooLargeError(
-                f'{self.source}: "{image}" has over {MAX_DETECTIONS:,} detections, or masks whose boxes '
-                f"cover it over {MAX_COVERS:,} times. Export fewer, after non-maximum suppression."
+                f'"{image}" has over {MAX_DETECTIONS:,} detections, or masks whose boxes '
+                f"cover it over {MAX_IMAGE_AREAS:,} times. Export fewer, after non-maximum suppression.",
+                code="too_large",
+                path=self.source,
             )
         self.found[image].append(detection)
 
     def add_labels(self, labels: LabelSet) -> None:
-        """A second person's. An image that they did not label is not one in which they saw no birds."""
+        """Add a second person's labels. An image that they did not label does not count as empty."""
         joined = self.images(image.name for image in labels.images)
-        if lacking := self._with_birds - set(joined.values()):
-            raise BadValueError(f"has no labels for {format_names(lacking)}. Label every image of the split.")
+        if missing := self._with_birds - set(joined.values()):
+            cause = f"has no labels for {format_names(missing)}. Label every image of the split."
+            raise BadValueError(cause, "mismatch")
         # Labels that name no class at all are of the only one.
         unnamed = labels.classes == (DEFAULT_CLASS,) and len(self.truth.classes) == 1
         problems = []
         for image in labels.images:
             if (ours := joined.get(image.name)) is None:
                 continue
-            birds, size = image.instances[~image.instances.ignored], self.sizes[ours]
+            birds = image.instances[~image.instances.ignored]
+            size = self.sizes[ours]
             if birds.size != size:
-                problems.append(
-                    f'{self.source}: "{image.name}" is labelled at {birds.size.width}×{birds.size.height}, '
+                cause = (
+                    f'"{image.name}" is labelled at {birds.size.width}×{birds.size.height}, '
                     f"but is {size.width}×{size.height} in the data set. Label the data set's own images."
                 )
+                problems.append(Problem(cause, code="mismatch", path=self.source))
                 continue
             for label, box, mask in zip(birds.labels, birds.boxes.tolist(), birds.masks, strict=True):
                 self.add(ours, Detection(0 if unnamed else self.label(labels.classes[label]), 1.0, box, mask))

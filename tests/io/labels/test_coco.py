@@ -8,7 +8,6 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
-from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.dataset import read_dataset, read_split, write_annotations
 from mmhen.io.labels.shapes import rle_mask
@@ -61,9 +60,9 @@ def test_a_crowd_is_ignored_and_a_box_gets_no_outline(tmp_path):
 
 
 @pytest.mark.parametrize("counts", [[10, 99999], [4810, -10], "abc"])
-def test_runs_that_do_not_fill_the_image_are_refused(tmp_path, counts):
+def test_runs_that_do_not_fill_the_image_are_refused(tmp_path, counts, refused):
     entry = {"category_id": 1, "segmentation": {"size": [60, 80], "counts": counts}}
-    with pytest.raises(InputError, match="annotation 1: has a damaged RLE"):
+    with refused("malformed", path=tmp_path / "c.json", where="annotation 1"):
         read_labels(save(tmp_path / "c.json", named((1, "hen")), [entry]))
 
 
@@ -129,14 +128,16 @@ def test_a_data_set_keeps_every_mark_and_is_plain_coco_to_others(tmp_path):
     assert read_split(tmp_path, "test").images == ()
 
 
-def test_a_data_set_may_outgrow_a_label_file_but_none_is_written_that_cannot_be_read(tmp_path, monkeypatch):
+def test_a_data_set_may_outgrow_a_label_file_but_none_is_written_that_cannot_be_read(
+    tmp_path, monkeypatch, refused
+):
     labels = LabelSet(("hen",), (LabelledImage("a.png", Instances.of((8, 8)), split="train"),))
     write_annotations(labels, tmp_path)
     with (tmp_path / "annotations" / "train.json").open("ab") as file:
         file.write(b" " * MAX_TEXT_BYTES)
     assert len(read_split(tmp_path, "train").images) == 1
     monkeypatch.setattr("mmhen.io.labels.dataset.MAX_SPLIT_BYTES", 100)
-    with pytest.raises(InputError, match="Leave out --augment"):
+    with refused("too_large", naming="augment"):
         write_annotations(labels, tmp_path)
 
 
@@ -149,9 +150,9 @@ def test_a_flock_that_fills_photos_of_48_megapixels_is_within_the_limit_on_masks
     assert len(read_labels(tmp_path).images[0].instances) == 64
 
 
-def test_a_data_set_from_a_newer_release_is_refused(tmp_path):
+def test_a_data_set_from_a_newer_release_is_refused(tmp_path, refused):
     write_annotations(LabelSet(("hen",), ()), tmp_path)
     path = tmp_path / "annotations" / "train.json"
     path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(InputError, match="Upgrade mmhen"):
+    with refused("newer_version", path=path):
         read_split(tmp_path, "train")

@@ -134,9 +134,10 @@ def save_photo(folder, shapes, size):
     return save(folder / "a.json", shapes, False, imagePath="a.jpg", imageHeight=size[0], imageWidth=size[1])
 
 
-def test_an_image_of_another_size_than_was_labelled_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"160×120.*80×60"):
+def test_an_image_of_another_size_than_was_labelled_is_refused(tmp_path, refused):
+    with refused("mismatch", path=tmp_path / "a.json", naming="160×120") as refusal:
         read_labels(save(tmp_path / "a.json", [shape()], imageHeight=120, imageWidth=160))
+    assert "80×60" in str(refusal.value)
 
 
 def test_labels_that_differ_by_case_spaces_or_dashes_are_one_class_in_the_papers_order(tmp_path):
@@ -153,19 +154,17 @@ def test_labels_that_differ_by_case_spaces_or_dashes_are_one_class_in_the_papers
     assert labels.images[0].instances.labels.tolist() == [3, 1, 1, 1, 1, 0, 2]
 
 
-def test_a_slip_is_refused_with_the_nearest_class_in_every_file_and_rename_mends_it(tmp_path):
+def test_a_typing_error_is_refused_with_the_nearest_class_in_every_file_and_rename_mends_it(tmp_path):
     for name in "ab":
         save(tmp_path / f"{name}.json", [shape("Chicken-half"), shape("Chicken-hole")])
     classes = ["Chicken-whole", "Chicken-half"]
     with pytest.raises(InputError) as refusal:
         read_labels(tmp_path, classes=classes)
-    assert len(refusal.value.problems) == 2
-    assert 'a.json, shape 2: label "Chicken-hole" is not a class' in refusal.value.problems[0]
-    assert "--rename Chicken-hole=Chicken-whole" in refusal.value.problems[1]
-    assert birds(tmp_path, classes=classes, rename={"Chicken-hole": "Chicken-whole"}).labels.tolist() == [
-        1,
-        0,
-    ]
+    found = [(one.code, one.path.name, one.where, one.option) for one in refusal.value.problems]
+    assert found == [("unknown_name", name, "shape 2", "rename") for name in ("a.json", "b.json")]
+    rename = {"Chicken-hole": "Chicken-whole"}
+    assert f"rename={rename}" in refusal.value.problems[1]
+    assert birds(tmp_path, classes=classes, rename=rename).labels.tolist() == [1, 0]
 
 
 def test_rename_takes_patterns_and_drops_labels(tmp_path):
@@ -174,10 +173,10 @@ def test_rename_takes_patterns_and_drops_labels(tmp_path):
     assert (labels.classes, len(labels.images[0].instances)) == (("hen",), 2)
 
 
-def test_a_missing_image_is_read_only_if_its_size_is_stated(tmp_path):
+def test_a_missing_image_is_read_only_if_its_size_is_stated(tmp_path, refused):
     labels = read_labels(save(tmp_path / "a.json", [shape()], image=False))
     assert (labels.images[0].path, labels.remarks[0].reason) == (None, NO_IMAGE)
-    with pytest.raises(InputError, match=r'a\.json: the image "a\.png" is missing'):
+    with refused("not_found", path=tmp_path / "a.json", naming="a.png"):
         read_labels(save(tmp_path / "a.json", [shape()], image=False, imageHeight=None))
 
 
@@ -215,9 +214,12 @@ def test_every_bad_file_is_named_in_one_run(tmp_path):
     save(tmp_path / "c.json", [{"label": "hen"}])
     with pytest.raises(InputError) as refusal:
         read_labels(tmp_path)
-    assert [f"{name}.json" in line for name, line in zip("abc", refusal.value.problems, strict=True)] == [
-        True
-    ] * 3
+    found = [(one.code, one.path.name, one.where) for one in refusal.value.problems]
+    assert found == [
+        ("malformed", "a.json", "shape 1"),
+        ("malformed", "b.json", None),
+        ("malformed", "c.json", "shape 1"),
+    ]
 
 
 def test_real_files_of_every_labelme_version_are_read(real_data):

@@ -1,20 +1,25 @@
+import csv
+import io
 import json
 import os
 import random
 import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
 import yaml
 from PIL import Image
 
-from mmhen.errors import InputError
+from mmhen.errors import Code, InputError
 from mmhen.io.labels import load_pixels, read_labels, reading, write_labels
 from mmhen.io.labels.labelme import KEPT
 from mmhen.io.labels.yolo_writer import BOX_LEFT_OUT, IGNORED_LEFT_OUT
 from mmhen.io.results import ResultEntry, read_results, write_results
+from mmhen.io.text import MAX_TEXT_BYTES
 from mmhen.structures import UNSURE, Instances, LabelledImage, LabelSet, Mask, Size
 
 SIZE = Size(60, 80)
@@ -51,7 +56,8 @@ def flock(tmp_path):
 
 
 def iou(first, second):
-    a, b = first.to_pixels(SIZE), second.to_pixels(SIZE)
+    a = first.to_pixels(SIZE)
+    b = second.to_pixels(SIZE)
     return (a & b).sum() / (a | b).sum()
 
 
@@ -62,7 +68,8 @@ def test_labels_come_back_from_every_format(flock, tmp_path, to, name):
     assert back.classes == flock.classes
     by_split = {image.split: image for image in back.images}
     for before in flock.images:
-        after, birds = by_split[before.split], before.instances[: 2 if to == "yolo" else 4]
+        after = by_split[before.split]
+        birds = before.instances[: 2 if to == "yolo" else 4]
         assert after.group == before.group
         assert (load_pixels(after) == load_pixels(before)).all()
         for field in ("labels", "model_labelled", "ignored", "has_mask"):
@@ -103,14 +110,14 @@ def test_a_set_of_boxes_is_exported_as_boxes(flock, tmp_path):
     assert (found.masks, found.boxes.tolist()) == ((None,), [[5, 6, 25, 30]])
 
 
-def test_predictions_go_beside_their_images_and_never_replace_a_label_file(flock, tmp_path):
+def test_predictions_go_beside_their_images_and_never_replace_a_label_file(flock, tmp_path, refused):
     mine = tmp_path / "source" / "笼1" / "1.json"
     mine.write_text("mine")
     remarks = write_labels(replace(flock, images=flock.images[:2]), "labelme", tmp_path / "source")
     assert ([remark.reason for remark in remarks], mine.read_text()) == ([KEPT], "mine")
     assert len(read_labels(tmp_path / "source" / "笼2").images[0].instances) == 4
     for to in ("via", "coco", "yolo", "labelme"):
-        with pytest.raises(InputError, match="never overwritten"):
+        with refused("exists", path=mine):
             write_labels(flock, to, mine)
 
 
@@ -178,38 +185,40 @@ def test_any_name_in_a_label_file_becomes_an_image_inside_the_output_that_window
 
 @pytest.mark.parametrize("to", ["labelme", "yolo"])
 @pytest.mark.parametrize("stated", ["../../private.txt", "private.png"])
-def test_a_file_that_is_no_image_is_never_copied(tmp_path, to, stated):
+def test_a_file_that_is_no_image_is_never_copied(tmp_path, to, stated, refused):
     (images := tmp_path / "set" / "images").mkdir(parents=True)
     (images / stated).write_text("private")
     coco(tmp_path / "set/annotations/train.json", [{"file_name": stated}], mmhen={"version": 1})
-    with pytest.raises(InputError, match="cannot be read as an image"):
+    with refused("unreadable", naming="private."):
         write_labels(read_labels(tmp_path / "set"), to, tmp_path / "out")
     assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
 
 
-def test_a_file_past_the_size_limit_is_refused(tmp_path):
+def test_a_file_past_the_size_limit_is_refused(tmp_path, refused):
     with (path := tmp_path / "a.json").open("wb") as file:
-        file.truncate(reading.MAX_LABEL_BYTES + 1)
-    with pytest.raises(InputError, match="the limit for such a file is 200 MB"):
+        file.truncate(MAX_TEXT_BYTES + 1)
+    with refused("too_large", path=path):
         read_labels(path)
 
 
 @pytest.mark.parametrize(
-    ("size", "segmentation", "cause"),
+    ("size", "segmentation", "code"),
     [
-        ((20_000, 20_000), [], "80 megapixels"),
-        ((8, 8), {"size": [20_000, 20_000], "counts": [0, 4 * 10**8]}, "for an image of 8×8"),
-        ((8, 8), {"size": [8, 8], "counts": [0, 2**32 + 64]}, "damaged RLE"),
-        ((8, 8), [[0, 0, 99_999, 0, 0, 99_999] * 9], "pixels long"),
-        ((2000, 2000), {"size": [2000, 2000], "counts": [0, 4 * 10**6]}, "far larger than their images"),
-        ((101, 100), {"size": [101, 100], "counts": [2, 1] * 3366 + [2]}, "parts and holes"),
+        ((20_000, 20_000), [], "too_large"),
+        ((8, 8), {"size": [20_000, 20_000], "counts": [0, 4 * 10**8]}, "mismatch"),
+        ((8, 8), {"size": [8, 8], "counts": [0, 2**32 + 64]}, "malformed"),
+        ((8, 8), [[0, 0, 99_999, 0, 0, 99_999] * 9], "too_large"),
+        ((2000, 2000), {"size": [2000, 2000], "counts": [0, 4 * 10**6]}, "too_large"),
+        ((101, 100), {"size": [101, 100], "counts": [2, 1] * 3366 + [2]}, "too_large"),
     ],
 )
-def test_a_small_file_cannot_claim_a_vast_image_or_mask(tmp_path, monkeypatch, size, segmentation, cause):
+def test_a_small_file_cannot_claim_a_vast_image_or_mask(
+    tmp_path, monkeypatch, size, segmentation, code, refused
+):
     monkeypatch.setattr(reading, "MAX_PARTS", 20)
     monkeypatch.setattr(reading, "SPARE_PIXELS", 10**7)
     path = coco(tmp_path / "c.json", [{"file_name": "a.png"}], [{"segmentation": segmentation}] * 9, size)
-    with pytest.raises(InputError, match=cause):
+    with refused(code, path=path):
         read_labels(path)
 
 
@@ -247,34 +256,132 @@ def damaged(content, rng):
     return content
 
 
-@pytest.mark.parametrize(("to", "name"), [*TARGETS, ("results", "r.json")])
-def test_a_damaged_file_is_read_or_refused_but_never_crashes(flock, tmp_path, to, name):
-    flock, out, rng = replace(flock, images=flock.images[:1]), tmp_path / "out" / name, random.Random(0)
+FUZZED = [*TARGETS, ("results", "r.json")]
+
+
+def write_sample(flock, to, out):
+    """Writes one image's birds. Returns the files with labels, and a function that reads the birds back."""
+    flock = replace(flock, images=flock.images[:1])
     if to == "results":
-        write_results(
-            out, [ResultEntry(image.name, image.instances[:2]) for image in flock.images], flock.classes
-        )
+        write_results(out, [ResultEntry(one.name, one.instances[:2]) for one in flock.images], flock.classes)
     else:
         write_labels(flock, to, out)
-    files = sorted(p for p in out.parent.rglob("*.*") if p.suffix != ".png")
-    refused = 0
-    for attempt in range(int(os.environ.get("MMHEN_FUZZ", "40"))):
-        original = (file := rng.choice(files)).read_bytes()
+
+    def read():
+        if to != "results":
+            return read_labels(out)
+        found = read_results(out, flock)
+        return replace(flock, images=tuple(replace(one, instances=found[one.name]) for one in flock.images))
+
+    return sorted(path for path in out.parent.rglob("*.*") if path.suffix != ".png"), read
+
+
+def assert_sound(labels):
+    for image in labels.images:
+        birds = image.instances
+        assert birds.size == SIZE or (image.path is None and min(birds.size) > 0)
+        assert all(label == UNSURE or 0 <= label < len(labels.classes) for label in birds.labels)
+        assert np.isfinite(birds.boxes).all()
+        assert (birds.boxes[:, 2:] >= birds.boxes[:, :2]).all()
+        assert ((birds.scores >= 0) & (birds.scores <= 1)).all()
+        assert all(mask.to_pixels(birds.size).sum() == mask.area for mask in birds.masks if mask)
+
+
+@pytest.mark.parametrize(("to", "name"), FUZZED)
+def test_a_damaged_file_gives_sound_labels_or_is_refused_by_name(flock, tmp_path, to, name):
+    rng = random.Random(0)
+    files, read = write_sample(flock, to, tmp_path / "out" / name)
+    outcomes = []
+    for attempt in range(int(os.environ.get("MMHEN_FUZZ", "60"))):
+        file = rng.choice(files)
+        original = file.read_bytes()
         if file.suffix == ".json":
             file.write_text(json.dumps(damaged(json.loads(original), rng)))
         else:
             at = rng.randrange(len(original))
             file.write_bytes(original[:at] + bytes([rng.choice(b'\0\xff\n "-,:[9e')]) + original[at + 2 :])
         try:
-            if to == "results":
-                read_results(out, flock)
-            else:
-                target, path = rng.choice(TARGETS)
-                write_labels(read_labels(out), target, tmp_path / str(attempt) / path)
-        except InputError:
-            refused += 1
+            labels = read()
+        except InputError as error:
+            outcomes.append("refused")
+            for problem in error.problems:
+                assert problem.code in get_args(Code)
+                assert Path(problem.path).is_relative_to(tmp_path / "out"), problem
+        else:
+            outcomes.append("read")
+            assert_sound(labels)
+            # What was read can be written, and no bird is lost on the way.
+            target, path = rng.choice(TARGETS)
+            remarks = write_labels(labels, target, copy := tmp_path / str(attempt) / path)
+            left_out = sum(remark.reason in (BOX_LEFT_OUT, IGNORED_LEFT_OUT) for remark in remarks)
+            assert count_birds(read_labels(copy)) == count_birds(labels) - left_out
         file.write_bytes(original)
-    assert refused
+    assert min(outcomes.count("read"), outcomes.count("refused")) >= len(outcomes) / 10
+
+
+def count_birds(labels):
+    return sum(len(image.instances) for image in labels.images)
+
+
+COORDINATE_KEYS = {
+    "points",
+    "all_points_x",
+    "all_points_y",
+    "x",
+    "y",
+    "width",
+    "height",
+    "bbox",
+    "segmentation",
+}
+BIRD_KEYS = {"annotations", "shapes", "shape_attributes", "bbox"}
+
+
+def coordinates_in(content, keys=frozenset()):
+    """The list or object that holds each coordinate of a bird, with its index or key."""
+    for key, value in content.items() if isinstance(content, dict) else enumerate(content):
+        here = keys | {key}
+        if isinstance(value, dict | list):
+            yield from coordinates_in(value, here)
+        elif here & BIRD_KEYS and here & COORDINATE_KEYS and not here & {"size", "counts"}:
+            yield content, key
+
+
+def with_bad_coordinate(file, value, rng):
+    text = file.read_text("utf-8")
+    if file.suffix == ".txt":
+        rows = [line.split() for line in text.splitlines()]
+        row = rng.choice(rows)
+        row[rng.randrange(1, len(row))] = str(value)
+        return "\n".join(map(" ".join, rows))
+
+    def spoil(content):
+        holder, key = rng.choice(list(coordinates_in(content)))
+        holder[key] = value
+        return content
+
+    if file.suffix == ".json":
+        return json.dumps(spoil(json.loads(text)))
+    header, *rows = csv.reader(io.StringIO(text))
+    column = header.index("region_shape_attributes")
+    row = rng.choice(rows)
+    row[column] = json.dumps(spoil({"shape_attributes": json.loads(row[column])})["shape_attributes"])
+    csv.writer(table := io.StringIO(), lineterminator="\n").writerows([header, *rows])
+    return table.getvalue()
+
+
+@pytest.mark.parametrize(("to", "name"), FUZZED)
+def test_every_impossible_coordinate_is_refused_with_its_place(flock, tmp_path, refused, to, name):
+    rng = random.Random(0)
+    files, read = write_sample(flock, to, tmp_path / "out" / name)
+    (file,) = [path for path in files if path.name not in ("data.yaml", "mmhen.json")]
+    original = file.read_bytes()
+    for value in [None, float("nan"), float("inf"), -1e9, 10**30, "x", [], {}] * 5:
+        file.write_text(with_bad_coordinate(file, value, rng), "utf-8")
+        with refused("malformed", path=file) as refusal:
+            read()
+        assert [bool(problem.where) for problem in refusal.value.problems] == [True]
+        file.write_bytes(original)
 
 
 LOAD_IN_LABELME = """

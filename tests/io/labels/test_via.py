@@ -5,7 +5,6 @@ import math
 import pytest
 from PIL import Image
 
-from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
 from mmhen.structures import UNSURE
 
@@ -80,11 +79,11 @@ def test_the_class_is_text_a_choice_or_a_tick(tmp_path, value):
     assert read_labels(path).classes == ("preening",)
 
 
-def test_with_no_attribute_there_is_a_single_class(tmp_path):
+def test_with_no_attribute_there_is_a_single_class(tmp_path, refused):
     path = save(tmp_path, [region()])
     assert read_labels(path).classes == ("chicken",)
     assert read_labels(path, classes=["preening"]).images[0].instances.labels.tolist() == [0]
-    with pytest.raises(InputError, match="no shape has a class"):
+    with refused("ambiguous", path=path, option="classes"):
         read_labels(path, classes=["preening", "other"])
 
 
@@ -93,29 +92,31 @@ def test_a_region_with_no_class_among_several_is_unsure(tmp_path):
     assert labels.images[0].instances.labels.tolist() == [0, 1, UNSURE]
 
 
-def test_with_several_attributes_the_user_says_which_is_the_class(tmp_path):
+def test_with_several_attributes_the_user_says_which_is_the_class(tmp_path, refused):
     path = save(tmp_path, [region(behaviour="preening", quality="blurred")])
-    with pytest.raises(InputError, match=r'"behaviour", "quality".*--class-attribute'):
+    with refused("ambiguous", path=path, option="class_attribute", naming='"behaviour", "quality"'):
         read_labels(path)
+    with refused("unknown_name", path=path, option="class_attribute", naming="posture"):
+        read_labels(path, class_attribute="posture")
     assert read_labels(path, class_attribute="Behaviour").classes == ("preening",)
 
 
-def test_a_csv_row_whose_shape_was_deleted_is_no_negative(tmp_path):
+def test_a_csv_row_whose_shape_was_deleted_is_no_negative(tmp_path, refused):
     path = save(tmp_path, [], "csv,")
     path.write_text(path.read_text(encoding="utf-8-sig").replace("{},{}", ",{}"))
-    with pytest.raises(InputError, match="line 2: has no region_shape_attributes"):
+    with refused("malformed", path=path, where="line 2", naming="region_shape_attributes"):
         read_labels(path)
 
 
-def test_two_ticked_classes_are_refused(tmp_path):
-    with pytest.raises(InputError, match="region 1: has several classes"):
+def test_two_ticked_classes_are_refused(tmp_path, refused):
+    with refused("ambiguous", where="image a.png, region 1"):
         read_labels(save(tmp_path, [region(kind={"a": True, "b": True})]))
 
 
-def test_a_missing_image_is_refused_by_name(tmp_path):
+def test_a_missing_image_is_refused_by_name(tmp_path, refused):
     path = save(tmp_path, [region()])
     (tmp_path / "a.png").unlink()
-    with pytest.raises(InputError, match=r'"a\.png" is missing'):
+    with refused("not_found", path=path, naming="a.png"):
         read_labels(path)
 
 
@@ -130,10 +131,10 @@ def test_images_of_one_name_are_told_apart_by_their_length_in_bytes(tmp_path):
     assert found == [("cage1/1.bmp", 80), ("cage2/1.bmp", 90)]
 
 
-def test_two_exports_of_one_project_are_not_counted_twice(tmp_path):
+def test_two_exports_of_one_project_are_not_counted_twice(tmp_path, refused):
     save(tmp_path, [region()])
     save(tmp_path, [region()], "csv,")
-    with pytest.raises(InputError, match=r"is labelled in .*via\.csv too"):
+    with refused("conflict", path=tmp_path / "via.json", naming="via.csv"):
         read_labels(tmp_path)
 
 

@@ -1,7 +1,6 @@
 import pytest
 from PIL import Image
 
-from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.reading import BOX_ONLY, UNLABELLED
 
@@ -52,18 +51,18 @@ def test_images_are_found_from_another_machines_data_yaml(tmp_path, paths):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"),
-    [("2 .5 .5 .1 .1", "has class 2"), ("0 40 30 10 10", "outside 0 to 1"), (f"{SQUARE} 0.9", "mmhen score")],
+    ("row", "code"),
+    [("2 .5 .5 .1 .1", "unknown_name"), ("0 40 30 10 10", "malformed"), (f"{SQUARE} 0.9", "malformed")],
 )
-def test_a_bad_row_is_refused_with_its_line(tmp_path, row, cause):
-    with pytest.raises(InputError, match=rf"a\.txt, line 2: .*{cause}"):
+def test_a_bad_row_is_refused_with_its_line(tmp_path, row, code, refused):
+    with refused(code, path=tmp_path / "labels/train/a.txt", where="line 2"):
         read_labels(save(tmp_path, {"a": f"{SQUARE}\n{row}"}))
 
 
-def test_a_label_file_without_its_image_is_refused_by_name(tmp_path):
+def test_a_label_file_without_its_image_is_refused_by_name(tmp_path, refused):
     save(tmp_path, {"a": SQUARE, "b": SQUARE})
     (tmp_path / "images" / "train" / "b.png").unlink()
-    with pytest.raises(InputError, match=r"b\.txt: the image"):
+    with refused("not_found", path=tmp_path / "labels/train/b.txt"):
         read_labels(tmp_path)
 
 
@@ -85,17 +84,17 @@ def test_a_data_yaml_is_read_as_ultralytics_reads_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("more", "cause"),
+    "more",
     [
-        ("a: " + "[" * 50_000, "nested over 64"),
-        ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "aliases"),
-        ("#" * 200_000, "limit"),
-        ("nc: 1e12", "over 2000"),
+        "a: " + "[" * 50_000,
+        "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+        "#" * 200_000,
+        "nc: 1e12",
     ],
     ids=range(4),
 )
-def test_a_small_data_yaml_cannot_ask_for_much(tmp_path, more, cause):
-    with pytest.raises(InputError, match=cause):
+def test_a_small_data_yaml_cannot_ask_for_much(tmp_path, more, refused):
+    with refused("too_large"):
         read_labels(save(tmp_path, {"a": SQUARE}, f"train: images/train\n{more}"))
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -88,24 +89,24 @@ def test_older_ultralytics_is_joined_by_stem_and_counts_from_0_or_1(
     assert labels_of(read_results(save(tmp_path, *old(image_id, *numbers)), truth(name))) == {name: labels}
 
 
-def test_classes_that_could_count_from_0_or_1_are_refused_and_the_remedy_works(tmp_path):
+def test_classes_that_could_count_from_0_or_1_are_refused_and_the_remedy_works(tmp_path, refused):
     path = save(tmp_path, *old("x", 1, 2))
-    with pytest.raises(InputError, match="from 0 or from 1") as refusal:
+    with refused("ambiguous", path=path) as refusal:
         read_results(path, truth("x.png"))
-    (tmp_path / "n.yaml").write_text(str(refusal.value).partition("such as: ")[2])
+    (tmp_path / "n.yaml").write_text(re.search(r"names: \{.*\}", str(refusal.value))[0])
     assert labels_of(read_results(path, truth("x.png"), tmp_path / "n.yaml")) == {"x.png": [0, 1]}
 
 
-def test_names_give_the_models_own_class_order(tmp_path):
+def test_names_give_the_models_own_class_order(tmp_path, refused):
     (names := tmp_path / "data.yaml").write_text("names: [C, b, a]")
     assert labels_of(read_results(save(tmp_path, *old("x", 0)), truth("x.png"), names)) == {"x.png": [2]}
     names.write_text("names: [cc]")
-    with pytest.raises(InputError, match='Did you mean "c"'):
+    with refused("unknown_name", naming='"c"'):
         read_results(save(tmp_path, *old("x", 0)), truth("x.png"), names)
 
 
-def test_a_stem_that_fits_two_images_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"could be any of cage1/0001\.png, cage2/0001\.png"):
+def test_a_stem_that_fits_two_images_is_refused(tmp_path, refused):
+    with refused("ambiguous", naming="cage1/0001.png, cage2/0001.png"):
         read_results(save(tmp_path, *old(1, 0)), truth("cage1/0001.png", "cage2/0001.png"))
 
 
@@ -114,46 +115,46 @@ def test_coco_results_use_the_data_sets_own_ids(tmp_path):
     assert labels_of(read_results(save(tmp_path, *old(0, 7)), data)) == {"x.png": [], "y.png": [1]}
 
 
-def test_numbers_that_are_both_coco_ids_and_other_files_stems_are_refused(tmp_path):
+def test_numbers_that_are_both_coco_ids_and_other_files_stems_are_refused(tmp_path, refused):
     data = dataset(tmp_path, {1: "0002.png", 2: "0001.png"}, {1: "a"})
-    with pytest.raises(InputError, match="COCO ids or the files' numbers"):
+    with refused("ambiguous", path=tmp_path / "predictions.json"):
         read_results(save(tmp_path, *old(1, 1)), data)
 
 
-def test_results_of_another_split_are_refused_but_extra_images_do_no_harm(tmp_path):
+def test_results_of_another_split_are_refused_but_extra_images_do_no_harm(tmp_path, refused):
     path = save(tmp_path, *old("x", 0), *old("y", 0))
-    with pytest.raises(InputError, match="not in this split"):
+    with refused("mismatch", path=tmp_path / "predictions.json"):
         read_results(path, truth("x.png", "z.png"))
     assert labels_of(read_results(path, truth("x.png"))) == {"x.png": [0]}
 
 
-def test_a_namesake_in_another_folder_is_another_image(tmp_path):
-    with pytest.raises(InputError, match="not in this split"):
+def test_a_namesake_in_another_folder_is_another_image(tmp_path, refused):
+    with refused("mismatch", path=tmp_path / "predictions.json"):
         read_results(save(tmp_path, {"file_name": "cage1/1.png", "category": "a"}), truth("cage2/1.png"))
 
 
-def test_masks_of_another_size_are_refused(tmp_path):
+def test_masks_of_another_size_are_refused(tmp_path, refused):
     entry = old("x", 0)[0] | {"segmentation": MASK.to_rle(Size(120, 160))}
-    with pytest.raises(InputError, match="mask of 160×120 for an image of 80×60"):
+    with refused("mismatch", where="entry 1", naming="160×120"):
         read_results(save(tmp_path, entry), truth("x.png"))
 
 
 @pytest.mark.parametrize(
-    ("fault", "copies", "message"),
+    ("fault", "copies", "code"),
     [
-        ({"score": float("nan")}, 1, "score of nan"),
-        ({"score": 93}, 1, "scores from 0 to 1"),
-        ({"bbox": [30, 30, -9, -9]}, 1, "negative size"),
-        ({"bbox": [0, 0, 1e300, 1]}, 1, "past 100,000"),
-        ({"segmentation": {"size": [60, 80], "counts": [0, 2**32 + 4800]}}, 1, "damaged RLE"),
-        ({"segmentation": {"size": [60, 80], "counts": "0oooooo0"}}, 1, "damaged RLE"),
-        ({"segmentation": {"size": [60, 80], "counts": [0, 4800]}}, 401, "over 400 times"),
-        ({"segmentation": None}, 10_001, "over 10,000 detections"),
+        ({"score": float("nan")}, 1, "malformed"),
+        ({"score": 93}, 1, "malformed"),
+        ({"bbox": [30, 30, -9, -9]}, 1, "malformed"),
+        ({"bbox": [0, 0, 1e300, 1]}, 1, "malformed"),
+        ({"segmentation": {"size": [60, 80], "counts": [0, 2**32 + 4800]}}, 1, "malformed"),
+        ({"segmentation": {"size": [60, 80], "counts": "0oooooo0"}}, 1, "malformed"),
+        ({"segmentation": {"size": [60, 80], "counts": [0, 4800]}}, 401, "too_large"),
+        ({"segmentation": None}, 10_001, "too_large"),
     ],
 )
-def test_what_no_model_can_have_found_is_refused_in_one_line(tmp_path, fault, copies, message):
+def test_what_no_model_can_have_found_is_refused_in_one_line(tmp_path, fault, copies, code, refused):
     (tmp_path / "r.json").write_text(json.dumps([GOOD | fault] * copies))
-    with pytest.raises(InputError, match=message) as refusal:
+    with refused(code, path=tmp_path / "r.json") as refusal:
         read_results(tmp_path / "r.json", truth("x.png"))
     assert len(refusal.value.problems) == 1
 
@@ -195,11 +196,11 @@ def test_a_detection_models_boxes_get_no_masks(tmp_path):
 @pytest.mark.parametrize(
     ("to", "name"), [("labelme", "l"), ("via", "v.csv"), ("coco", "c.json"), ("yolo", "y")]
 )
-def test_a_second_persons_labels_are_results_without_their_images(tmp_path, to, name):
+def test_a_second_persons_labels_are_results_without_their_images(tmp_path, to, name, refused):
     write_labels(truth("1.png", classes=("B", "a")), to, tmp_path / name)
     data = truth("cage/1.png")
     assert labels_of(read_results(tmp_path / name, data)) == {"cage/1.png": [1]}
-    with pytest.raises(InputError, match=r"has no labels for 2\.png"):
+    with refused("mismatch", path=tmp_path / name, naming="2.png"):
         read_results(tmp_path / name, replace(data, images=data.images + truth("2.png").images))
 
 
