@@ -193,3 +193,19 @@ def test_the_output_of_a_newer_release_is_not_replaced(drawn, released, refused,
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"version": 2}))
     with refused("newer_version", path=path):
         convert(drawn, "labelme", released, overwrite=True)
+
+
+def test_a_kill_leaves_the_earlier_output_whole_and_the_next_run_cleans_up(drawn, tmp_path, mmhen_process):
+    convert(drawn, "yolo", out := tmp_path / "out")
+    before = contents(out)
+    content = json.loads((drawn / "a.json").read_bytes())
+    for number in range(300):
+        shutil.copy(drawn / "a.png", drawn / f"{number}.png")
+        (drawn / f"{number}.json").write_text(json.dumps(content | {"imagePath": f"{number}.png"}))
+    arguments = ("convert", drawn, "--to", "yolo", "--out", out, "--overwrite")
+    assert mmhen_process(*arguments, kill_when=lambda: any(out.glob(".mmhen/*/new/labels"))).status != 0
+    assert before.items() <= contents(out).items()
+    assert len(read_labels(out).images) == 1
+    convert(drawn, "yolo", out, overwrite=True)
+    assert len(read_labels(out).images) == 301
+    assert [path.name for path in contents(out / ".mmhen")] == ["manifest.json"]
