@@ -1,57 +1,47 @@
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from functools import partial
 
-import typer
+import click
 
+from mmhen.cli.builder import command_for
+from mmhen.cli.cfg_options import CFG_OPTIONS
 from mmhen.cli.console import print_table, say
-from mmhen.cli.options import CfgOptions, Device, Scheduler, parse_cfg_options
-from mmhen.cli.scores import Birds, Names, show_table
-from mmhen.errors import InputError
+from mmhen.cli.flags import Flag
+from mmhen.cli.scores import show_table
+from mmhen.errors import BadValueError
 from mmhen.progress import format_duration, notice
+from mmhen.workflows.reproduce import Reproduction, reproduce
+from mmhen.workflows.reproduce.options import ReproduceOptions
 
-if TYPE_CHECKING:
-    from mmhen.workflows.reproduce import Reproduction
+
+def _parse_pairs(form: str, arguments: Sequence[str]) -> dict[str, str]:
+    pairs = {}
+    for argument in arguments:
+        name, _, value = argument.partition("=")
+        if not (name and value) or name in pairs:
+            raise BadValueError(f"expected {form}, and each name once.")
+        pairs[name] = value
+    return pairs
 
 
-def command(
-    paper: Annotated[str, typer.Argument(help="caged_ir, preening, or a paper.yml of your own.")],
-    data: Annotated[Path | None, typer.Option(help="A prepared data set. By default data/PAPER.")] = None,
-    out: Annotated[Path | None, typer.Option(help="The folder to fill. By default work_dirs/PAPER.")] = None,
-    table: Annotated[
-        list[str] | None, typer.Option(help="Only this table, such as 4. Can be repeated.")
-    ] = None,
-    seeds: Annotated[int, typer.Option(min=1, max=100, help="Train each row with this many seeds.")] = 1,
-    epochs: Annotated[float | None, typer.Option(help="Length of each run. By default the paper's.")] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only list the rows, with time and memory.")
-    ] = False,
-    substitute_weights: Annotated[
-        bool,
-        typer.Option("--substitute-weights", help="Where a row's weights can't be had, take the nearest."),
-    ] = False,
-    weights: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CONFIG=FILE", help="Other weights for a row. Can be repeated."),
-    ] = None,
-    results: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=PATH", help="A YOLO row's results. Can be repeated.")
-    ] = None,
-    names: Names = None,
-    birds: Birds = None,
-    cfg_options: CfgOptions = None,
-    amp: Annotated[bool, typer.Option("--amp", help="Mixed precision, on a GPU.")] = False,
-    device: Device = None,
-    max_memory: Annotated[
-        float | None, typer.Option(metavar="GB", min=0.1, help="Refuse larger rows. By default what is free.")
-    ] = None,
-    # The other long commands need it, so people and job scripts will pass it here too.
-    resume: Annotated[bool, typer.Option("--resume", help="Not needed: it always goes on.")] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Train again the rows that had other settings or data.")
-    ] = False,
-    scheduler: Scheduler = None,
-) -> None:
-    """Train and test a paper's tables on your data, and print ours beside the reported figures.
+_FLAGS = {
+    "tables": Flag("--table", "N", help="Make only this table, such as 4."),
+    "weights": Flag(
+        metavar="CONFIG=FILE", parse_all=partial(_parse_pairs, "CONFIG=FILE, such as r101=resnet101.pth")
+    ),
+    "results": Flag(
+        metavar="NAME=PATH", parse_all=partial(_parse_pairs, "NAME=PATH, such as YOLO11=predictions.json")
+    ),
+    "cfg_options": CFG_OPTIONS,
+    "max_memory_gb": Flag("--max-memory", "GB"),
+}
+# The other long commands need it, so people and job scripts will pass it here too.
+_RESUME = click.Option(["--resume"], is_flag=True, help="Not needed, since the command always resumes.")
+
+
+@command_for(ReproduceOptions, {"paper": "PAPER"}, _FLAGS, extra=[_RESUME])
+def command(options: ReproduceOptions, resume: bool) -> None:
+    """Train and test the rows of a paper's tables on your data, beside the reported figures.
 
     Run it again to go on where it stopped. It exits with 1 if a row failed or was refused.
 
@@ -60,30 +50,9 @@ def command(
       mmhen reproduce caged_ir --data data/cages --dry-run
       mmhen reproduce preening --data data/pen --birds 30 --table 6 --seeds 3
     """
-    from mmhen.workflows.reproduce import reproduce
-
-    found = reproduce(
-        paper,
-        data,
-        out,
-        tables=table or (),
-        seeds=seeds,
-        epochs=epochs,
-        dry_run=dry_run,
-        substitute_weights=substitute_weights,
-        weights=_pairs(weights, "--weights", "CONFIG=FILE, such as r101=resnet101.pth"),
-        results=_pairs(results, "--results", "NAME=PATH, such as YOLO11=predictions.json"),
-        names=names,
-        birds=birds,
-        cfg_options=parse_cfg_options(cfg_options),
-        amp=amp,
-        device=device,
-        max_memory_gb=max_memory,
-        overwrite=overwrite,
-        scheduler=scheduler,
-    )
-    if dry_run:
-        _print_plan(found, "for one worker" if scheduler else "here")
+    found = reproduce.run(options)
+    if options.dry_run:
+        _print_plan(found, "for one worker" if options.scheduler else "here")
         return
     for result in found.tables.values():
         for part in result.tables(intervals=False):
@@ -97,25 +66,16 @@ def command(
     for problem in found.problems:
         notice(f"Not done: {problem}")
     if found.problems:
-        raise typer.Exit(1)
+        raise click.exceptions.Exit(1)
 
 
-def _pairs(arguments: list[str] | None, option: str, form: str) -> dict[str, str]:
-    pairs = {}
-    for argument in arguments or []:
-        name, _, value = argument.partition("=")
-        if not (name and value) or name in pairs:
-            raise InputError(f"{option} {argument}: expected {form}, and each name once.")
-        pairs[name] = value
-    return pairs
-
-
-def _print_plan(plan: "Reproduction", where: str) -> None:
+def _print_plan(plan: Reproduction, where: str) -> None:
     rows = []
     for job in sorted(plan.jobs, key=lambda job: [other.config for other in plan.jobs].index(job.config)):
         figures = ["", "", "", ""]
         if (cost := job.cost) and job.state != "done":
-            size, memory = f"{cost.parameters / 1e6:,.1f} M", f"{cost.memory_bytes / 2**30:.1f} GB"
+            size = f"{cost.parameters / 1e6:,.1f} M"
+            memory = f"{cost.memory_bytes / 2**30:.1f} GB"
             figures = [size, f"{cost.steps:,}", format_duration(cost.seconds), memory]
         state = "refused" if job.refused else "failed" if job.problem else job.state
         rows.append([job.config.stem, job.seed, *figures, state])

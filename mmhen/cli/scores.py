@@ -1,25 +1,35 @@
-"""What `test`, `score` and `compare` share: their options, and scores in the terminal."""
+"""What `test`, `score`, `compare` and `reproduce` share: some flags, and scores in the terminal."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from mmhen.cli.console import print_table, say
-from mmhen.errors import InputError
-from mmhen.io.files import read_json, write_json
-from mmhen.io.partials import refuse_existing
 
 if TYPE_CHECKING:
     from mmhen.evaluation.scores import Scores
     from mmhen.report.tables import Table
 
-Birds = Annotated[int | None, typer.Option(help="The flock size, for specificity and accuracy.")]
-JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write every figure to this file.")]
-Names = Annotated[
-    Path | None, typer.Option(help="A data.yaml that says what the results' class numbers mean.")
-]
-Split = Annotated[str, typer.Option(help="train, val or test.")]
+JSON_FLAGS = (
+    click.Option(["--json"], metavar="FILE", help="Also write every figure to this file."),
+    click.Option(["--overwrite"], is_flag=True, help="Replace an earlier file of scores."),
+)
+
+
+def run_and_print(run: Callable[[], "Scores"], json: str | None, overwrite: bool) -> None:
+    """Print the scores that `run` returns, and write them to `json`. That file is checked first."""
+    from mmhen.evaluation.score_file import ScoreFile
+
+    file = ScoreFile(Path(json), overwrite) if json else None
+    if file:
+        file.check()
+    scores = run()
+    print_scores(scores)
+    if file:
+        file.write(scores.to_json())
+        say(f"\nWrote {file.path}")
 
 
 def print_scores(scores: "Scores") -> None:
@@ -35,22 +45,3 @@ def show_table(table: "Table") -> None:
     print_table(table.header, table.rows, table.title)
     for note in table.notes:
         say(note)
-
-
-def refuse_json_file(path: Path | None, overwrite: bool) -> None:
-    """Even --overwrite replaces only earlier scores, so a slip cannot cost the labels or the results."""
-    if path is None or not path.exists() or (path.is_file() and not path.stat().st_size):
-        return
-    if (
-        not path.is_file()
-        or not isinstance(old := read_json(path), dict)
-        or old.get("format") != "mmhen scores"
-    ):
-        raise InputError(f"{path}: exists, and is no earlier file of scores. Give --json another file name.")
-    refuse_existing(path, overwrite)
-
-
-def save_scores(scores: "Scores", path: Path | None) -> None:
-    if path:
-        write_json(path, scores.to_json(), indent=1)
-        say(f"\nWrote {path}")

@@ -1,25 +1,30 @@
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from mmhen.cli.options import Device, Overwrite
-from mmhen.cli.scores import Birds, JsonFile, Split, print_scores, refuse_json_file, save_scores
+from mmhen.cli.builder import command_for
+from mmhen.cli.scores import JSON_FLAGS, run_and_print
+from mmhen.evaluation.options import TestOptions
 
 
-def command(
-    model: Annotated[
-        Path, typer.Argument(help="A run folder, checkpoint or exported model; or a config, with CHECKPOINT.")
-    ],
-    checkpoint: Annotated[Path | None, typer.Argument(help="The checkpoint, after a config.")] = None,
-    data: Annotated[Path | None, typer.Option(help="By default the data set that it was trained on.")] = None,
-    json: JsonFile = None,
-    birds: Birds = None,
-    split: Split = "test",
-    overwrite: Overwrite = False,
-    device: Device = None,
-) -> None:
-    """Score a model on the test split, with both papers' metrics.
+def _accept_config_and_checkpoint(values: dict[str, Any]) -> None:
+    """With two arguments, the first is a config, as in MMDetection."""
+    if checkpoint := values.pop("checkpoint"):
+        values["config"] = values["model"]
+        values["model"] = checkpoint
+
+
+@command_for(
+    TestOptions,
+    {"model": "MODEL"},
+    {"config": None},
+    extra=[click.Argument(["checkpoint"], required=False), *JSON_FLAGS],
+    adjust=_accept_config_and_checkpoint,
+)
+def command(options: TestOptions, json: str | None, overwrite: bool) -> None:
+    """Score a model on the test split, with both papers' metrics and 95% intervals.
+
+    As in MMDetection, you may also give a config as MODEL, followed by its CHECKPOINT.
 
     \b
     Example:
@@ -27,8 +32,4 @@ def command(
     """
     from mmhen.workflows.test import test
 
-    refuse_json_file(json, overwrite)
-    config, model = (model, checkpoint) if checkpoint else (None, model)
-    scores = test(model, data, config=config, split=split, birds=birds, device=device)
-    print_scores(scores)
-    save_scores(scores, json)
+    run_and_print(lambda: test.run(options), json, overwrite)

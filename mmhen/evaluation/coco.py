@@ -1,4 +1,4 @@
-"""The caged-chicken paper's eight COCO metrics. Tests hold them to pycocotools."""
+"""The caged-chicken paper's eight COCO metrics. The tests compare them with pycocotools."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ from mmhen.evaluation.matching import (
     ANY_SIZE,
     AT_50,
     AT_75,
-    COCO_LIMITS,
+    COCO_THRESHOLDS,
     HIT,
     KINDS,
     LARGE,
@@ -19,7 +19,7 @@ from mmhen.evaluation.matching import (
     measure_overlaps,
     scorable_kinds,
 )
-from mmhen.evaluation.precision import interpolated_precision, mean_of_known, ratio
+from mmhen.evaluation.precision import interpolated_precision, nan_mean, ratio
 from mmhen.structures import Instances, LabelSet
 
 __all__ = ["COCO_METRICS", "SCORE_FLOOR", "coco_by_class", "coco_metrics", "max_detections"]
@@ -50,7 +50,7 @@ def coco_metrics(truth: LabelSet, predictions: Mapping[str, Instances]) -> dict[
         matches = match_images(measure_overlaps(truth, predictions, kind), len(truth.classes))
         by_class = coco_by_class(matches, np.ones((1, len(truth.images))), max_detections(truth))
         for name, values in by_class.items():
-            mean = float(mean_of_known(values)[0])
+            mean = float(nan_mean(values)[0])
             metrics[kind][name] = None if np.isnan(mean) else mean
     return metrics
 
@@ -65,7 +65,8 @@ def coco_by_class(matches: Matches, weights: np.ndarray, limit: int) -> dict[str
             if not birds.any():
                 continue
             kept = (matches.labels == label) & (matches.ranks < limit)
-            outcomes, images = matches.outcomes[size][COCO_LIMITS][:, kept], matches.images[kept]
+            outcomes = matches.outcomes[size][COCO_THRESHOLDS][:, kept]
+            images = matches.images[kept]
             ap = [
                 interpolated_precision(row, images, birds, weights, RECALL_LEVELS).mean(axis=1)
                 for row in outcomes
@@ -73,7 +74,8 @@ def coco_by_class(matches: Matches, weights: np.ndarray, limit: int) -> dict[str
             metrics[f"AP{suffix}"][label] = np.mean(ap, axis=0)
             hit_share = (outcomes == HIT).mean(axis=0)
             if size == ANY_SIZE:
-                metrics["AP50"][label], metrics["AP75"][label] = ap[AT_50], ap[AT_75]
+                metrics["AP50"][label] = ap[AT_50]
+                metrics["AP75"][label] = ap[AT_75]
                 hit_share *= matches.ranks[kept] < 10
             hits = np.bincount(images, hit_share, minlength=len(birds))
             metrics[f"AR{suffix or 10}"][label] = ratio(weights @ hits, weights @ birds)

@@ -48,14 +48,18 @@ class Resampling:
         groups = len({image.group for image in images} - {None})
         originals = [image.original or image.name for image in images]
         grouped = [
-            f"{i.group}/" if i.group is not None else o for i, o in zip(images, originals, strict=True)
+            f"{image.group}/" if image.group is not None else original
+            for image, original in zip(images, originals, strict=True)
         ]
         if groups and len(set(grouped)) >= MIN_GROUPS:
-            over, keys = "groups", grouped
+            over = "groups"
+            keys = grouped
         elif MIN_GROUPS <= len(set(originals)) < len(images):
-            over, keys = "original images", originals
+            over = "original images"
+            keys = originals
         else:
-            over, keys = "images", [image.name for image in images]
+            over = "images"
+            keys = [image.name for image in images]
         return cls(over, groups, np.unique(keys, return_inverse=True)[1])
 
     @property
@@ -88,13 +92,13 @@ class Samples:
     """How many birds or detections of each group or image it rests on."""
     is_share: bool = False
     """It is the share of those cases that went well, as recall is."""
-    jump: float = 0
+    step: float = 0
     """A step that the figure may take on other data, though perhaps in no resample. It widens intervals."""
 
 
 class _Variance(NamedTuple):
     value: float
-    freedom: float
+    degrees_of_freedom: float
 
 
 def estimate(samples: Samples) -> Estimate:
@@ -107,32 +111,34 @@ def estimate(samples: Samples) -> Estimate:
     sampling = _sampling_variance(samples.values.mean(axis=0), samples.cases)
     if sampling is None:
         return Estimate(value, seed_sd=seed_sd)
-    variance, t = _combine([sampling, *_seed_variance(per_seed)], samples.jump)
+    variance, t = _combine([sampling, *_seed_variance(per_seed)], samples.step)
     # Wilson's interval, for as many independent cases as would give this variance. Without a single miss
-    # the bootstrap sees no variance, and a share is never surer than its count of cases allows.
-    spread, cases = value * (1 - value), float(samples.cases.sum())
-    effective = spread / variance if min(spread, variance) > 1e-12 else cases
-    pull = t**2 / (min(effective, cases) if samples.is_share else effective)
-    centre, reach = value + pull / 2, np.sqrt(pull * max(spread, 0) + pull**2 / 4)
-    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + pull), 0, 1).tolist()
+    # the bootstrap sees no variance, and a share is never more certain than its count of cases allows.
+    case_variance = value * (1 - value)
+    cases = float(samples.cases.sum())
+    effective_cases = case_variance / variance if min(case_variance, variance) > 1e-12 else cases
+    t2_over_n = t**2 / (min(effective_cases, cases) if samples.is_share else effective_cases)
+    centre = value + t2_over_n / 2
+    half_width = np.sqrt(t2_over_n * max(case_variance, 0) + t2_over_n**2 / 4)
+    low, high = np.clip(np.array([centre - half_width, centre + half_width]) / (1 + t2_over_n), 0, 1).tolist()
     return Estimate(value, min(low, value), max(high, value), seed_sd)
 
 
 def difference(samples: Samples, baseline: Samples) -> Estimate:
-    """`samples` less `baseline`, resample by resample. Both must come from one test set."""
-    gaps = samples.values.mean(axis=0) - baseline.values.mean(axis=0)
-    value = float(gaps[0])
+    """`samples` minus `baseline`, resample by resample. Both must come from one test set."""
+    differences = samples.values.mean(axis=0) - baseline.values.mean(axis=0)
+    value = float(differences[0])
     if np.isnan(value):
         return Estimate()
-    sampling = _sampling_variance(gaps, samples.cases + baseline.cases)
+    sampling = _sampling_variance(differences, samples.cases + baseline.cases)
     if sampling is None:
         return Estimate(value)
     seeds = [*_seed_variance(samples.values[:, 0]), *_seed_variance(baseline.values[:, 0])]
     variance, t = _combine(
-        [sampling, *seeds], float(np.hypot(samples.jump, baseline.jump)) if gaps.any() else 0
+        [sampling, *seeds], float(np.hypot(samples.step, baseline.step)) if differences.any() else 0
     )
-    reach = t * variance**0.5
-    return Estimate(value, max(value - reach, -1.0), min(value + reach, 1.0))
+    half_width = t * variance**0.5
+    return Estimate(value, max(value - half_width, -1.0), min(value + half_width, 1.0))
 
 
 def _sampling_variance(values: np.ndarray, cases: np.ndarray) -> _Variance | None:
@@ -140,7 +146,7 @@ def _sampling_variance(values: np.ndarray, cases: np.ndarray) -> _Variance | Non
     resampled = values[1:][np.isfinite(values[1:])]
     if np.count_nonzero(cases) < 2 or len(resampled) < 2:
         return None
-    # Kish's count: groups of unequal size are worth fewer equal ones.
+    # Kish's count: groups of unequal size count as fewer equal ones.
     groups = max(float(cases.sum() ** 2 / (cases**2).sum()), 2)
     return _Variance(float(resampled.var(ddof=1)) * groups / (groups - 1), groups - 1)
 
@@ -150,11 +156,13 @@ def _seed_variance(per_seed: np.ndarray) -> list[_Variance]:
     return [_Variance(float(per_seed.var(ddof=1)) / seeds, seeds - 1)] if seeds > 1 else []
 
 
-def _combine(parts: list[_Variance], jump: float) -> tuple[float, float]:
+def _combine(parts: list[_Variance], step: float) -> tuple[float, float]:
     """The summed variance, and Student's t at Welch and Satterthwaite's degrees of freedom."""
     total = sum(part.value for part in parts)
-    freedom = (
-        1 / sum((part.value / total) ** 2 / part.freedom for part in parts) if total else parts[0].freedom
+    degrees_of_freedom = (
+        1 / sum((part.value / total) ** 2 / part.degrees_of_freedom for part in parts)
+        if total
+        else parts[0].degrees_of_freedom
     )
-    t = float(stdtrit(freedom, 0.975))
-    return total + (jump / t) ** 2, t
+    t = float(stdtrit(degrees_of_freedom, 0.975))
+    return total + (step / t) ** 2, t

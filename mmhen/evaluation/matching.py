@@ -1,4 +1,4 @@
-"""Every detection judged once against the labels. All metrics and their intervals are counted from this."""
+"""Matches each detection with the labels, once. All metrics and intervals are counted from the matches."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,14 +16,20 @@ KINDS: tuple[Kind, ...] = ("bbox", "segm")
 SCORE_FLOOR = 0.001
 """Every model's AP is computed from its detections of this score or more."""
 
-IOU_LIMITS = np.append(np.linspace(0.5, 0.95, 10), np.nextafter(0.5, 1))
-"""COCO's ten limits, which an IoU must reach, then the preening paper's 0.5, which it must exceed."""
-COCO_LIMITS, AT_50, AT_75, ABOVE_HALF = range(10), 0, 5, 10
+IOU_THRESHOLDS = np.append(np.linspace(0.5, 0.95, 10), np.nextafter(0.5, 1))
+"""COCO's ten thresholds, which an IoU must reach, then the preening paper's 0.5, which it must exceed."""
+# Indices into IOU_THRESHOLDS.
+COCO_THRESHOLDS = range(10)
+AT_50 = 0
+AT_75 = 5
+ABOVE_HALF = 10
 
 SIZE_BINS = np.array([[0, 1e10], [32**2, 96**2], [96**2, 1e10]])
 ANY_SIZE, MEDIUM, LARGE = range(3)
 
-HIT, FALSE_ALARM, IGNORED = 1, 0, -1
+HIT = 1
+FALSE_ALARM = 0
+IGNORED = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,7 @@ class Matches:
     ranks: np.ndarray
     """A detection's place among those of its image and class, from 0."""
     outcomes: np.ndarray
-    """(size bins, IoU limits, detections): `HIT`, `FALSE_ALARM` or `IGNORED`."""
+    """(size bins, IoU thresholds, detections): `HIT`, `FALSE_ALARM` or `IGNORED`."""
     ious: np.ndarray
     """With the bird that a detection hit at `ABOVE_HALF`; 0 for the others."""
     birds: np.ndarray
@@ -75,7 +81,7 @@ def scorable_kinds(truth: LabelSet, predictions: Mapping[str, Instances]) -> tup
 
 
 def measure_overlaps(truth: LabelSet, predictions: Mapping[str, Instances], kind: Kind) -> Iterator[Overlaps]:
-    """An image at a time, since a dense flock's are large. One not in `predictions` has no detections."""
+    """One image at a time, to save memory. An image that is not in `predictions` has no detections."""
     for image in truth.images:
         yield _overlaps(
             image.instances, predictions.get(image.name, Instances.of(image.instances.size)), kind
@@ -104,14 +110,14 @@ def _overlaps(truth: Instances, found: Instances, kind: Kind) -> Overlaps:
 def match_images(images: Iterable[Overlaps], classes: int) -> Matches:
     none = Instances.of((0, 0))
     # One more, empty, image gives every array its shape when there are no others.
-    judged = [
-        (image.found.labels, image.found.scores, image.ignored.sum(), *_judge(image, classes))
+    matched = [
+        (image.found.labels, image.found.scores, image.ignored.sum(), *_match_image(image, classes))
         for image in chain(images, [_overlaps(none, none, "bbox")])
     ]
-    labels, scores, ignored, outcomes, ious, birds = zip(*judged, strict=True)
+    labels, scores, ignored, outcomes, ious, birds = zip(*matched, strict=True)
     order = np.argsort(-np.concatenate(scores), kind="stable")
     return Matches(
-        np.repeat(np.arange(len(judged)), list(map(len, labels)))[order],
+        np.repeat(np.arange(len(matched)), list(map(len, labels)))[order],
         np.concatenate(labels)[order],
         np.concatenate(scores)[order],
         np.concatenate(list(map(_ranks, labels)))[order],
@@ -122,10 +128,11 @@ def match_images(images: Iterable[Overlaps], classes: int) -> Matches:
     )
 
 
-def _judge(image: Overlaps, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    labels, iou = image.truth.labels, image.iou_within_class
+def _match_image(image: Overlaps, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    labels = image.truth.labels
+    iou = image.iou_within_class
     uncounted = image.ignored | _outside_bins(image.truth_areas)
-    columns = match(iou, IOU_LIMITS, uncounted[:, None], image.ignored)
+    columns = match(iou, IOU_THRESHOLDS, uncounted[:, None], image.ignored)
     # Column -1, for no match, reads the padding.
     on_uncounted = np.take_along_axis(np.pad(uncounted, ((0, 0), (0, 1)))[:, None], columns, axis=2)
     ignored = np.where(columns >= 0, on_uncounted, _outside_bins(image.found_areas)[:, None])

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mmhen.evaluation.matching import FALSE_ALARM, HIT
 
-_CELLS_AT_ONCE = 500_000
+_BATCH_CELLS = 500_000
 
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -16,7 +16,7 @@ def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.divide(part, whole, out=np.full(np.broadcast(part, whole).shape, np.nan), where=whole > 0)
 
 
-def mean_of_known(values: np.ndarray) -> np.ndarray:
+def nan_mean(values: np.ndarray) -> np.ndarray:
     """Over the first axis, leaving out NaN: a class without labelled birds has no AP."""
     return ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0))
 
@@ -29,7 +29,8 @@ def interpolated_precision(
     `outcomes` and `images` describe one class's detections, best first. `birds` counts its birds by image.
     """
     totals = weights @ birds
-    hit, false = outcomes == HIT, outcomes == FALSE_ALARM
+    hit = outcomes == HIT
+    false = outcomes == FALSE_ALARM
     hits = np.count_nonzero(hit)
     curves = np.zeros((len(weights), len(levels)))
     if hits:
@@ -38,7 +39,7 @@ def interpolated_precision(
         between = sparse.csr_array(
             (np.ones(len(hits_before)), (hits_before, images[false])), shape=(hits + 1, len(birds))
         )[:-1]
-        step = max(1, _CELLS_AT_ONCE // hits)
+        step = max(1, _BATCH_CELLS // hits)
         for start in range(0, len(weights), step):
             rows = slice(start, start + step)
             true_so_far = weights[rows].take(images[hit], axis=1).cumsum(axis=1)
@@ -56,8 +57,8 @@ def _at_levels(true: np.ndarray, false: np.ndarray, totals: np.ndarray, levels: 
     totals = np.maximum(totals, 1)[:, None]
     needed = np.floor(levels * totals)
     needed += needed / totals < levels
-    # Lifting each row above the one before lets one search serve them all.
+    # With each row offset above the one before, one search covers all rows.
     rows = np.arange(resamples)[:, None]
-    lift = rows * (totals.max() + 1)
-    reached = np.searchsorted((true + lift).ravel(), needed + lift) - rows * hits
+    offsets = rows * (totals.max() + 1)
+    reached = np.searchsorted((true + offsets).ravel(), needed + offsets) - rows * hits
     return best_beyond[rows, reached]

@@ -13,8 +13,8 @@ ELEVEN_LEVELS = np.arange(11) / 10
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
-    """Arrays with an entry an image."""
+class ImageCounts:
+    """Arrays with one entry for each image."""
 
     hits: np.ndarray
     false_alarms: np.ndarray
@@ -36,10 +36,12 @@ class Counts:
         return ratios
 
 
-def count(matches: Matches, threshold: float, flock: int | None, label: int | None = None) -> Counts:
+def count_outcomes(
+    matches: Matches, threshold: float, flock: int | None, label: int | None = None
+) -> ImageCounts:
     """One class's counts, or those of all classes together.
 
-    True negatives are the other birds, less the false alarms. The other birds are the rest of the `flock`
+    True negatives are the other birds minus the false alarms. The other birds are the rest of the `flock`
     or, without a flock size, those labelled as another class.
     """
     by_class = matches.birds[ANY_SIZE]
@@ -47,33 +49,35 @@ def count(matches: Matches, threshold: float, flock: int | None, label: int | No
     kept = matches.scores >= threshold
     if label is not None:
         kept &= matches.labels == label
-    outcomes, places = matches.outcomes[ANY_SIZE, ABOVE_HALF, kept], matches.images[kept]
-    false_alarms = np.bincount(places[outcomes == FALSE_ALARM], minlength=images)
+    outcomes = matches.outcomes[ANY_SIZE, ABOVE_HALF, kept]
+    image_indices = matches.images[kept]
+    false_alarms = np.bincount(image_indices[outcomes == FALSE_ALARM], minlength=images)
     birds = by_class.sum(axis=0) if label is None else by_class[label]
-    everyone = None
+    all_birds = None
     if flock is not None:
-        everyone = flock - matches.ignored_birds
+        all_birds = flock - matches.ignored_birds
     elif label is not None and classes > 1:
-        everyone = by_class.sum(axis=0)
-    return Counts(
-        np.bincount(places[outcomes == HIT], minlength=images),
+        all_birds = by_class.sum(axis=0)
+    return ImageCounts(
+        np.bincount(image_indices[outcomes == HIT], minlength=images),
         false_alarms,
         birds,
-        np.bincount(places, matches.ious[kept], minlength=images),
-        None if everyone is None else (everyone - birds - false_alarms).clip(0),
+        np.bincount(image_indices, matches.ious[kept], minlength=images),
+        None if all_birds is None else (all_birds - birds - false_alarms).clip(0),
     )
 
 
 def precision_curve(matches: Matches, label: int, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """(resamples, levels), from all detections whatever the threshold."""
     kept = matches.labels == label
-    outcomes, birds = matches.outcomes[ANY_SIZE, ABOVE_HALF, kept], matches.birds[ANY_SIZE, label]
+    outcomes = matches.outcomes[ANY_SIZE, ABOVE_HALF, kept]
+    birds = matches.birds[ANY_SIZE, label]
     return interpolated_precision(outcomes, matches.images[kept], birds, weights, levels)
 
 
-def eleven_point_jump(matches: Matches, label: int, units: np.ndarray, weights: np.ndarray) -> float:
+def eleven_point_step(matches: Matches, label: int, units: np.ndarray, weights: np.ndarray) -> float:
     """What 11-point AP gains or loses at once if the highest recall passes a level; 0 if none is in reach."""
-    counts = count(matches, 0, None, label)
+    counts = count_outcomes(matches, 0, None, label)
     recall = ratio(weights @ counts.hits, weights @ counts.birds)
     highest, low, high, _ = estimate(Samples(recall[None], np.bincount(units, counts.birds), is_share=True))
     if not highest or low is None or not ((low < ELEVEN_LEVELS) & (high >= ELEVEN_LEVELS)).any():

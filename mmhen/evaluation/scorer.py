@@ -10,12 +10,12 @@ from mmhen.evaluation.coco import RECALL_LEVELS, SIZE_BIN_OF, coco_by_class, max
 from mmhen.evaluation.confusion import confusion_matrix
 from mmhen.evaluation.intervals import Resampling, Samples
 from mmhen.evaluation.matching import ANY_SIZE, Kind, Matches, match_images, measure_overlaps, scorable_kinds
-from mmhen.evaluation.precision import mean_of_known, ratio
-from mmhen.evaluation.preening import ELEVEN_LEVELS, count, eleven_point_jump, precision_curve
-from mmhen.evaluation.scores import Key, Scores, Tally
+from mmhen.evaluation.precision import nan_mean, ratio
+from mmhen.evaluation.preening import ELEVEN_LEVELS, count_outcomes, eleven_point_step, precision_curve
+from mmhen.evaluation.scores import DetectionCounts, MetricKey, Scores
 from mmhen.structures import Instances, LabelSet
 
-__all__ = ["Scores", "check_settings", "resample_metrics", "score"]
+__all__ = ["Scores", "check_flock_size", "resample_metrics", "score"]
 
 
 def score(
@@ -28,15 +28,21 @@ def score(
     """Both papers' metrics with their intervals, for all classes and for each.
 
     `predictions` are keyed by the names of `truth`'s images and hold everything down to the score floor.
-    `threshold` serves precision, recall and their kin; `birds` is the flock size, for true negatives.
+    `threshold` is for precision, recall and F1. `birds` is the flock size, for true negatives.
     """
-    check_settings(truth, threshold, birds)
-    classes, kinds = truth.classes, scorable_kinds(truth, predictions)
+    check_flock_size(truth, birds)
+    if not 0 <= threshold <= 1:
+        cause = "is not a score. Give a number from 0 to 1."
+        raise InputError(cause, code="invalid_value", option="threshold", value=threshold)
+    classes = truth.classes
+    kinds = scorable_kinds(truth, predictions)
     matches = {kind: match_images(measure_overlaps(truth, predictions, kind), len(classes)) for kind in kinds}
     confident = {name: found.above(threshold) for name, found in predictions.items()}
-    resampling, limit = Resampling.of(truth.images), max_detections(truth)
-    weights, main = resampling.weights(), matches[kinds[-1]]
-    counts = count(main, threshold, birds)
+    resampling = Resampling.of(truth.images)
+    limit = max_detections(truth)
+    weights = resampling.weights()
+    main = matches[kinds[-1]]
+    counts = count_outcomes(main, threshold, birds)
     return Scores(
         classes=classes,
         images=len(truth.images),
@@ -48,7 +54,7 @@ def score(
         thresholds=(threshold,),
         ms_per_image=ms_per_image,
         samples=resample_metrics(matches, classes, resampling.units, weights, threshold, birds, limit),
-        tally=Tally(
+        tally=DetectionCounts(
             int(counts.hits.sum()),
             int(counts.false_alarms.sum()),
             int((counts.birds - counts.hits).sum()),
@@ -68,15 +74,15 @@ def resample_metrics(
     threshold: float,
     flock: int | None,
     limit: int,
-) -> dict[Key, Samples]:
+) -> dict[MetricKey, Samples]:
     """Every metric under every row of `weights`. `units` says which images are drawn together."""
-    samples: dict[Key, Samples] = {}
+    samples: dict[MetricKey, Samples] = {}
 
-    def add(key: Key, values: np.ndarray, cases: np.ndarray, is_share: bool = False) -> None:
+    def add(key: MetricKey, values: np.ndarray, cases: np.ndarray, is_share: bool = False) -> None:
         samples[key] = Samples(values[None], np.bincount(units, cases), is_share)
 
     def add_averaged(metric: str, by_class: np.ndarray, birds: np.ndarray) -> None:
-        add((metric, None), mean_of_known(by_class), birds.sum(axis=0))
+        add((metric, None), nan_mean(by_class), birds.sum(axis=0))
         for name, values, cases in zip(classes, by_class, birds, strict=True):
             add((metric, name), values, cases)
 
@@ -86,29 +92,32 @@ def resample_metrics(
     main = matches.get("segm") or matches["bbox"]
     curves = [precision_curve(main, label, weights, ELEVEN_LEVELS) for label in range(len(classes))]
     add_averaged("AP11", np.mean(curves, axis=2), main.birds[ANY_SIZE])
-    jumps = [eleven_point_jump(main, label, units, weights) for label in range(len(classes))]
-    overall = max(jumps) / max(np.count_nonzero(main.birds[ANY_SIZE].any(axis=1)), 1)
-    for name, jump in [(None, overall), *zip(classes, jumps, strict=True)]:
-        samples["AP11", name] = replace(samples["AP11", name], jump=float(jump))
+    steps = [eleven_point_step(main, label, units, weights) for label in range(len(classes))]
+    overall = max(steps) / max(np.count_nonzero(main.birds[ANY_SIZE].any(axis=1)), 1)
+    for name, step in [(None, overall), *zip(classes, steps, strict=True)]:
+        samples["AP11", name] = replace(samples["AP11", name], step=float(step))
     for label, name in [(None, None), *enumerate(classes)]:
-        for metric, (part, whole) in count(main, threshold, flock, label).ratios().items():
+        for metric, (part, whole) in count_outcomes(main, threshold, flock, label).ratios().items():
             if metric != "MIoU" or "segm" in matches:
                 is_share = metric not in ("MIoU", "F1")
                 add((metric, name), ratio(weights @ part, weights @ whole), whole, is_share)
     return samples
 
 
-def check_settings(truth: LabelSet, threshold: float, flock: int | None) -> None:
+def check_flock_size(truth: LabelSet, flock: int | None) -> None:
+    """Refuse an empty split, and a flock that is smaller than the number of labels in one image."""
     if not truth.images or not truth.classes:
-        raise InputError("The split to score has no labelled images. Choose another split, or add some.")
-    if not 0 <= threshold <= 1:
-        raise InputError(f"--threshold {threshold:g}: is not a score. Give a number from 0 to 1.")
+        cause = "The split to score has no labelled images. Choose another split, or add some."
+        raise InputError(cause, code="empty")
     counts = {image.name: np.count_nonzero(~image.instances.ignored) for image in truth.images}
     fullest = max(counts, key=counts.__getitem__)
     if flock is not None and flock < max(counts[fullest], 1):
         raise InputError(
-            f"--birds {flock}: is too few, since {fullest} has {counts[fullest]} labelled birds. "
-            "Give the number of birds in the pen."
+            f"is too few, since {fullest} has {counts[fullest]} labelled birds. "
+            "Give the number of birds in the pen.",
+            code="invalid_value",
+            option="birds",
+            value=flock,
         )
 
 

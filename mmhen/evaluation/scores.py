@@ -1,4 +1,4 @@
-"""What scoring a model gives."""
+"""The scores of one model on one test set, and their JSON form."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,16 +11,17 @@ from mmhen.evaluation.coco import COCO_METRICS
 from mmhen.evaluation.intervals import Estimate, Resampling, Samples
 from mmhen.evaluation.matching import KINDS, SCORE_FLOOR, Kind
 from mmhen.evaluation.preening import PREENING_METRICS
+from mmhen.evaluation.score_file import FORMAT
 
 VERSION = 1
 METRICS = (*(f"{kind}_{name}" for kind in KINDS for name in COCO_METRICS), *PREENING_METRICS)
 """Every metric's name: `bbox_AP` to `segm_ARL`, `MIoU`, `precision`, ..., `F1`, `AP11`."""
 
-Key = tuple[str, str | None]
+MetricKey = tuple[str, str | None]
 """A metric, and a class or None for all classes."""
 
 
-class Tally(NamedTuple):
+class DetectionCounts(NamedTuple):
     hits: float
     false_alarms: float
     misses: float
@@ -41,10 +42,10 @@ class Scores:
     """What the preening metrics and the confusion matrix compare: masks wherever there are any."""
     resampling: Resampling
     thresholds: tuple[float, ...]
-    """One a seed."""
+    """One for each seed."""
     ms_per_image: float | None
-    samples: dict[Key, Samples]
-    tally: Tally
+    samples: dict[MetricKey, Samples]
+    tally: DetectionCounts
     confusion: np.ndarray
     """Rows are labelled classes, then "no bird"; columns are detected classes, then "missed"."""
     curves: np.ndarray
@@ -69,10 +70,10 @@ class Scores:
         return Estimate() if samples is None else intervals.estimate(samples)
 
     def difference(self, baseline: "Scores", metric: str, class_name: str | None = None) -> Estimate:
-        """This model less the baseline, paired. None between a figure of masks and one of boxes."""
+        """This model minus the baseline, paired. None between a figure of masks and one of boxes."""
         key = (metric, class_name)
-        alike = metric not in PREENING_METRICS or self.matched_on == baseline.matched_on
-        if not alike or key not in self.samples or key not in baseline.samples:
+        comparable = metric not in PREENING_METRICS or self.matched_on == baseline.matched_on
+        if not comparable or key not in self.samples or key not in baseline.samples:
             return Estimate()
         return intervals.difference(self.samples[key], baseline.samples[key])
 
@@ -82,15 +83,15 @@ class Scores:
     def to_json(self) -> dict[str, Any]:
         """Fractions, with None for what cannot be computed. docs/scoring.md describes the keys."""
         return {
-            "format": "mmhen scores",
+            "format": FORMAT,
             "version": VERSION,
-            **self._figures(None),
+            **self._metrics_to_json(None),
             "ms_per_image": self.ms_per_image,
             "timed_on": list(self.timed_on),
             "threshold": self.threshold,
             "counts": self.tally._asdict(),
             "classes": {
-                name: {"labelled": birds, **self._figures(name)}
+                name: {"labelled": birds, **self._metrics_to_json(name)}
                 for name, birds in zip(self.classes, self.labelled, strict=True)
             },
             "confusion": {
@@ -108,7 +109,7 @@ class Scores:
             "notes": [self.resampling.describe(), *self.notes],
         }
 
-    def _figures(self, class_name: str | None) -> dict[str, Any]:
+    def _metrics_to_json(self, class_name: str | None) -> dict[str, Any]:
         found = {metric: self.estimate(metric, class_name) for metric in METRICS}
         figures = _nested({metric: one.value for metric, one in found.items()})
         figures["intervals"] = _nested(
@@ -134,7 +135,7 @@ def merge_seeds(seeds: Sequence[Scores]) -> Scores:
             np.vstack([seed.samples[key].values for seed in seeds]),
             np.mean([seed.samples[key].cases for seed in seeds], axis=0),
             one.is_share,
-            max(seed.samples[key].jump for seed in seeds),
+            max(seed.samples[key].step for seed in seeds),
         )
         for key, one in first.samples.items()
         if all(key in seed.samples for seed in seeds)
@@ -145,7 +146,7 @@ def merge_seeds(seeds: Sequence[Scores]) -> Scores:
         thresholds=tuple(threshold for seed in seeds for threshold in seed.thresholds),
         ms_per_image=_mean([seed.ms_per_image for seed in seeds]),
         samples=samples,
-        tally=Tally._make(tallies),
+        tally=DetectionCounts._make(tallies),
         confusion=np.mean([seed.confusion for seed in seeds], axis=0),
         curves=np.mean([seed.curves for seed in seeds], axis=0),
         notes=tuple(dict.fromkeys(note for seed in seeds for note in seed.notes)),

@@ -22,16 +22,17 @@ def choose_threshold(truth: LabelSet, predictions: Mapping[str, Instances]) -> f
     """The threshold of best F1. Give it validation data, never test data.
 
     It lies midway between the last score kept and the first one dropped, so that it suits new images too.
-    If no bird was found there is nothing to go by, and it is `DEFAULT_THRESHOLD`.
+    If no bird was found, it is `DEFAULT_THRESHOLD`.
     """
     overlaps = measure_overlaps(truth, predictions, scorable_kinds(truth, predictions)[-1])
     matches = match_images(overlaps, len(truth.classes))
     outcomes = matches.outcomes[ANY_SIZE, ABOVE_HALF]
-    hit, scores = outcomes[outcomes != IGNORED] == HIT, matches.scores[outcomes != IGNORED]
+    hit = outcomes[outcomes != IGNORED] == HIT
+    scores = matches.scores[outcomes != IGNORED]
     if not hit.any():
         return DEFAULT_THRESHOLD
     f1 = 2 * np.cumsum(hit) / (np.arange(1, len(hit) + 1) + matches.birds[ANY_SIZE].sum())
     next_scores = np.append(scores[1:], 0)
-    # No threshold parts detections of equal score.
+    # No threshold separates detections of equal score.
     best = np.where(scores > next_scores, f1, -1).argmax()
     return float(scores[best] + next_scores[best]) / 2

@@ -12,22 +12,22 @@ from mmhen import __version__
 from mmhen.io.files import write_text
 from mmhen.report.tables import Section
 
-_WIDEST = 2100
+_MAX_WIDTH_PX = 2100
 
 
 def write_report(
     path: Path, title: str, sections: Sequence[Section], summary: str = "", gallery_rem: int = 11
 ) -> None:
     """Every value is escaped. `gallery_rem` is the least width of a gallery's pictures."""
-    pages = jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mmhen.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(embedded=_embedded, shown_width=_shown_width)
-    page = pages.get_template("report.html").render(
+    environment.filters.update(embedded=_data_url, shown_width=_shown_width)
+    page = environment.get_template("report.html").render(
         title=title, sections=sections, summary=summary, gallery_rem=gallery_rem, version=__version__
     )
     write_text(path, page)
@@ -36,13 +36,13 @@ def write_report(
 def _shown_width(path: Path) -> int:
     """In CSS pixels. All figures get one scale, so that their lettering has one size."""
     with Image.open(path) as picture:
-        return round(min(picture.width, _WIDEST) * 0.46)
+        return round(min(picture.width, _MAX_WIDTH_PX) * 0.46)
 
 
-def _embedded(path: Path) -> str:
+def _data_url(path: Path) -> str:
     """A picture as a data URL. WebP keeps a page of print-sized figures small enough to mail."""
-    packed = io.BytesIO()
+    encoded = io.BytesIO()
     with Image.open(path) as picture:
-        picture.thumbnail((_WIDEST, 16_000))
-        picture.convert("RGB").save(packed, "WEBP", quality=88, method=2)
-    return "data:image/webp;base64," + base64.b64encode(packed.getvalue()).decode("ascii")
+        picture.thumbnail((_MAX_WIDTH_PX, 16_000))
+        picture.convert("RGB").save(encoded, "WEBP", quality=88, method=2)
+    return "data:image/webp;base64," + base64.b64encode(encoded.getvalue()).decode("ascii")

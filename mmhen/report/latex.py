@@ -6,7 +6,7 @@ import unicodedata
 from mmhen.report.tables import Table
 
 _PACKAGES = r"% Needs \usepackage{booktabs,graphicx} and, with pdfLaTeX, \usepackage[T1]{fontenc}"
-_LETTER = (
+_LETTER_MACRO = (
     "% Where pdfLaTeX lacks a letter, it prints the letter's number. XeLaTeX and LuaLaTeX print it.\n"
     r"\providecommand{\mmhenletter}[2]{\ifdefined\Umathchar#1\else"
     r"\ifcsname u8:\detokenize{#1}\endcsname#1\else{[U+#2]}\fi\fi}"
@@ -32,27 +32,27 @@ _ESCAPES = str.maketrans(
 
 def to_latex(table: Table) -> str:
     """A float that shrinks to the width of the text."""
-    sides = ["l" if column < table.text_columns else "r" for column in range(len(table.header))]
+    alignments = ["l" if column < table.text_columns else "r" for column in range(len(table.header))]
     header, *rows = (
-        " & ".join(_cell(cell, side) for cell, side in zip(row, sides, strict=True)) + r" \\"
+        " & ".join(_cell(cell, alignment) for cell, alignment in zip(row, alignments, strict=True)) + r" \\"
         for row in (table.header, *table.rows)
     )
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",
-        rf"\caption{{{_text(table.title)}}}\smallskip",
+        rf"\caption{{{_escape(table.title)}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{''.join(sides)}}}",
+        rf"\begin{{tabular}}{{{''.join(alignments)}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}}\par\smallskip",
-        *(rf"{{\footnotesize\raggedright {_text(note)}\par}}" for note in table.notes),
+        *(rf"{{\footnotesize\raggedright {_escape(note)}\par}}" for note in table.notes),
         r"\end{table}",
     ]
-    letters = [_LETTER] if any(r"\mmhenletter" in line for line in lines) else []
+    letters = [_LETTER_MACRO] if any(r"\mmhenletter" in line for line in lines) else []
     return "\n".join([_PACKAGES, *letters, *lines]) + "\n"
 
 
-def _text(text: str) -> str:
+def _escape(text: str) -> str:
     # macOS spells an accented letter in a file's name as two characters.
     words = unicodedata.normalize("NFC", " ".join(text.split()))
     escaped = "".join(filter(str.isprintable, words)).translate(_ESCAPES)
@@ -62,9 +62,9 @@ def _text(text: str) -> str:
     return re.sub(r"[^ -ÿ]", lambda found: rf"\mmhenletter{{{found[0]}}}{{{ord(found[0]):04X}}}", escaped)
 
 
-def _cell(cell: str, side: str) -> str:
-    first, *rest = map(_text, cell.split("\n"))
+def _cell(cell: str, alignment: str) -> str:
+    first, *rest = map(_escape, cell.split("\n"))
     if not rest:
         return first
     lines = r"\\".join([first, *(rf"\footnotesize {line}" for line in rest)])
-    return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{lines}\end{{tabular}}"
+    return rf"\begin{{tabular}}[t]{{@{{}}{alignment}@{{}}}}{lines}\end{{tabular}}"

@@ -24,20 +24,21 @@ PAGE_WIDTH = 7.0
 PAGE_HEIGHT = 9.0
 DPI = 300
 # In characters. A longer line would crowd the panels off the page.
-_LONGEST_TICK, _LONGEST_LINE = 40, 90
+_MAX_TICK_LENGTH = 40
+_MAX_LINE_LENGTH = 90
 
 # Okabe and Ito's colours, dark ones first, then five of Paul Tol's. Line styles serve grey print.
 _COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
     *("#882255", "#999933", "#332288", "#44AA99", "#999999"),
 )
-_LINES = ("-", "--", "-.", ":")
+_LINE_STYLES = ("-", "--", "-.", ":")
 
 # For names in Chinese, Japanese or Korean, as far as the computer has them.
 _EAST_ASIAN_FONTS = ("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP")
 
 # Without its date, the same figure is the same file.
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_METADATA_WITHOUT_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -67,7 +68,7 @@ def colour(index: int) -> str:
 
 def line(index: int) -> dict[str, Any]:
     """Keywords for `plot`."""
-    return {"color": colour(index), "linestyle": _LINES[index % len(_LINES)]}
+    return {"color": colour(index), "linestyle": _LINE_STYLES[index % len(_LINE_STYLES)]}
 
 
 @contextmanager
@@ -80,35 +81,37 @@ def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iter
         layout = ConstrainedLayoutEngine()
         figure = Figure(figsize=(width, height), layout=layout)
         yield figure
-        _make_legible(figure)
+        _clean_labels(figure)
         # Once for all formats: a figure that kept the engine would be drawn twice for each.
         layout.execute(figure)
         figure.set_layout_engine(None)
         for path in paths:
             # In memory, since Matplotlib's PDF writer turns a full disk into an error of its own.
-            drawn, kind = io.BytesIO(), path.suffix[1:].lower()
-            figure.savefig(drawn, format=kind, metadata=_UNDATED.get(kind))
+            drawn = io.BytesIO()
+            kind = path.suffix[1:].lower()
+            figure.savefig(drawn, format=kind, metadata=_METADATA_WITHOUT_DATE.get(kind))
             with atomic_file(path) as temporary:
                 temporary.write_bytes(drawn.getvalue())
 
 
-def _make_legible(figure: Figure) -> None:
-    """Users' names come in any length, and a file's name may hold what no font can be asked for."""
+def _clean_labels(figure: Figure) -> None:
+    """Shorten long labels, and replace the control characters and surrogates that a file name may hold."""
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         labels = [label.get_text() for label in axis.get_ticklabels()]
-        if (legible := [_legible(label, _LONGEST_TICK) for label in labels]) != labels:
-            axis.set_ticklabels(legible)
+        if (cleaned := [_clean_label(label, _MAX_TICK_LENGTH) for label in labels]) != labels:
+            axis.set_ticklabels(cleaned)
     for text in figure.findobj(Text):
-        text.set_text(_legible(text.get_text(), _LONGEST_LINE))
+        text.set_text(_clean_label(text.get_text(), _MAX_LINE_LENGTH))
 
 
-def _legible(text: str, longest: int) -> str:
+def _clean_label(text: str, max_length: int) -> str:
     lines = re.sub(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]", "\ufffd", text).split("\n")
-    half = longest // 2
-    return "\n".join(one if len(one) <= longest else f"{one[: half - 1]}…{one[-half:]}" for one in lines)
+    half = max_length // 2
+    return "\n".join(one if len(one) <= max_length else f"{one[: half - 1]}…{one[-half:]}" for one in lines)
 
 
 def for_print(stem: Path) -> tuple[Path, Path]:
+    """The paths of a figure as PNG and as PDF."""
     return stem.with_suffix(".png"), stem.with_suffix(".pdf")
 
 

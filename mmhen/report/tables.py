@@ -1,4 +1,4 @@
-"""What a report is made of. `html`, `latex` and `markdown` write these, and `io.tidy` writes CSV."""
+"""What a report is made of. `html`, `latex` and `markdown` write these."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Table:
     """A line break in a cell sets the rest, such as an interval, under the first line."""
     notes: Sequence[str] = ()
     text_columns: int = 1
-    """So many columns are set left, and the others right."""
+    """This many columns are aligned left, and the others right."""
 
 
 class Picture(NamedTuple):

@@ -9,7 +9,7 @@ from pycocotools.cocoeval import COCOeval
 
 from mmhen.evaluation.coco import SCORE_FLOOR, coco_by_class, coco_metrics, max_detections
 from mmhen.evaluation.matching import match_images, measure_overlaps
-from mmhen.evaluation.precision import mean_of_known
+from mmhen.evaluation.precision import nan_mean
 from mmhen.structures import UNSURE, Instances, LabelledImage, LabelSet, Mask, Size
 
 SIZE = Size(200, 240)
@@ -29,8 +29,10 @@ def block(box):
 def random_scene(seed):
     """Birds of every size bin, crowds, empty images, wrong classes, twins, equal scores and equal IoUs."""
     rng = np.random.default_rng(seed)
-    classes, shape = rng.integers(1, 4), (oval, block)[seed % 2]
-    images, predictions = [], {}
+    classes = rng.integers(1, 4)
+    shape = (oval, block)[seed % 2]
+    images = []
+    predictions = {}
     for index in range(rng.integers(1, 5)):
         count = rng.choice([0, 2, 6, 14])
         corners = rng.integers(1, 9, (count, 2)) * 8
@@ -103,7 +105,7 @@ def test_weighting_an_image_equals_repeating_it(seed):
         images = tuple(truth.images[index] for index in np.repeat(np.arange(len(counts)), counts))
         for name, value in coco_metrics(replace(truth, images=images), predictions)["bbox"].items():
             expected = np.nan if value is None else value
-            assert mean_of_known(weighted[name])[resample] == pytest.approx(expected, nan_ok=True)
+            assert nan_mean(weighted[name])[resample] == pytest.approx(expected, nan_ok=True)
 
 
 A, B, C = [0, 0, 40, 40], [60, 0, 100, 40], [120, 0, 160, 40]

@@ -26,7 +26,8 @@ def mean_over_groups(values):
 def test_the_images_of_a_cage_are_drawn_together():
     resampling = Resampling.of(images("aabbbcde"))
     weights = resampling.weights()
-    assert resampling.describe() == "95% intervals by bootstrap over 5 groups."
+    assert (resampling.over, resampling.count) == ("groups", 5)
+    assert "5 groups" in resampling.describe()
     assert (weights[0] == 1).all()
     assert (weights[:, 2] == weights[:, 4]).all()
     assert (weights[:, 0] != weights[:, 2]).any()
@@ -35,7 +36,8 @@ def test_the_images_of_a_cage_are_drawn_together():
 def test_with_too_few_groups_images_are_drawn_and_it_says_so():
     resampling = Resampling.of(images("aabbccdd"))
     assert (resampling.over, resampling.count) == ("images", 8)
-    assert "over 8 images, since this split has only 4 groups" in resampling.describe()
+    assert "8 images" in resampling.describe()
+    assert "4 groups" in resampling.describe()
 
 
 def test_the_tiles_of_a_frame_are_drawn_together_when_groups_are_too_few():
@@ -58,7 +60,8 @@ def test_a_model_does_not_differ_from_itself():
 
 
 def test_a_gain_within_the_spread_of_seeds_is_not_starred():
-    first, second = np.array([0.50, 0.56, 0.62]), np.array([0.53, 0.60, 0.64])
+    first = np.array([0.50, 0.56, 0.62])
+    second = np.array([0.53, 0.60, 0.64])
     gap = difference(*(mean_over_groups(np.tile(seeds[:, None], 6)) for seeds in (second, first)))
     assert (gap.low, gap.high) == pytest.approx(
         stats.ttest_ind(second, first, equal_var=False).confidence_interval()

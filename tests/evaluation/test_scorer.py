@@ -1,10 +1,10 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from mmhen.errors import InputError
 from mmhen.evaluation.scorer import score
 from mmhen.evaluation.scores import merge_seeds
 from mmhen.evaluation.threshold import DEFAULT_THRESHOLD, choose_threshold
@@ -74,8 +74,8 @@ def test_more_false_alarms_than_other_birds_leave_no_true_negatives():
     assert score(labelled(birds(A)), {"0": birds(B, C, D)}, 0.5, birds=2).estimate("specificity").value == 0
 
 
-def test_a_flock_smaller_than_the_labels_of_one_image_is_refused():
-    with pytest.raises(InputError, match="--birds 2: is too few, since 0 has 3"):
+def test_a_flock_smaller_than_the_labels_of_one_image_is_refused(refused):
+    with refused("invalid_value", option="birds", naming=3):
         score(TRUTH, FOUND, 0.7, birds=2)
 
 
@@ -99,13 +99,16 @@ def test_results_without_masks_are_matched_by_their_boxes_and_say_so():
     boxes = {name: replace(found, masks=(None,) * len(found)) for name, found in FOUND.items()}
     scores = score(TRUTH, boxes, 0.7)
     assert (scores.estimate("recall").value, scores.estimate("MIoU").value) == (0.6, None)
-    assert "The results have no masks" in scores.notes[0]
+    assert scores.matched_on == "bbox"
+    assert len(scores.notes) == len(score(TRUTH, FOUND, 0.7).notes) + 1
     assert scores.difference(score(TRUTH, FOUND, 0.7), "recall").value is None
 
 
 def test_scores_against_model_labelled_masks_say_so():
     scores = score(labelled(birds(A, B, model_labelled=[True, False])), {}, 0.5)
-    assert "1 of the 2 labelled birds are model-labelled" in scores.notes[0]
+    (note,) = scores.notes
+    assert re.findall(r"\d+", note) == ["1", "2"]
+    assert "model-labelled" in note
 
 
 def test_seeds_merge_into_their_mean_and_standard_deviation():
@@ -119,7 +122,7 @@ def test_the_threshold_is_that_of_best_f1_midway_between_two_scores():
     assert choose_threshold(labelled(birds(A, B, C)), found) == pytest.approx(0.6)
 
 
-def test_no_threshold_parts_detections_of_equal_score():
+def test_no_threshold_separates_detections_of_equal_score():
     found = {"0": birds(A, B, D, D, D, scores=[0.9, 0.5, 0.5, 0.5, 0.5])}
     assert choose_threshold(labelled(birds(A, B)), found) == pytest.approx(0.7)
 

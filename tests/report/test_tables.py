@@ -26,7 +26,8 @@ NAMES = ["<script>alert(1)</script>", "=1+1", "a|b *c* _d_ [e](f) `g` &amp; \\",
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.tags, self.texts = set(), []
+        self.tags = set()
+        self.texts = []
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):

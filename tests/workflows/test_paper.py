@@ -16,9 +16,10 @@ def paper_of(folder, *tables, version=1):
 
 
 def test_tables_go_by_their_numbers_and_the_default_config_is_the_one_they_share(tmp_path):
-    a, b = "{label: a, config: a.py}", "{label: b, config: b.py}"
+    a = "{label: a, config: a.py}"
+    b = "{label: b, config: b.py}"
     paper = paper_of(tmp_path, TABLE % (2, f"{a}, {b}"), TABLE % ("figure9", b))
-    assert [table.title for table in paper.chosen(["9", "Table 2"])] == ["Table 2: A", "Figure 9: A"]
+    assert [table.title for table in paper.select_tables(["9", "Table 2"])] == ["Table 2: A", "Figure 9: A"]
     assert paper.default_config == tmp_path / "b.py"
 
 
@@ -34,29 +35,36 @@ def test_tables_go_by_their_numbers_and_the_default_config_is_the_one_they_share
         TABLE % (1, "{label: a, confg: a.py}"),
         TABLE % (1, "{label: [a]}"),
         TABLE % (1, ""),
-        TABLE % (1, ", ".join(f"{{label: {row}}}" for row in range(501))),
+        TABLE % (1, "{label: a, reported: 0.5}"),
         "[" * 5000,
         "{id: 1}",
         "{",
     ],
     ids=lambda table: table[-40:],
 )
-def test_a_bad_table_is_refused_by_the_files_name(tmp_path, table):
-    with pytest.raises(InputError, match=r"paper\.yml: "):
+def test_a_bad_table_is_refused_by_the_files_name(tmp_path, table, refused):
+    with refused("malformed", path=tmp_path / "paper.yml"):
         paper_of(tmp_path, table)
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    with pytest.raises(InputError, match="Upgrade"):
+def test_a_paper_with_too_many_rows_is_refused(tmp_path, refused):
+    with refused("too_large", path=tmp_path / "paper.yml", naming=501):
+        paper_of(tmp_path, TABLE % (1, ", ".join(f"{{label: {row}}}" for row in range(501))))
+
+
+def test_a_newer_format_is_refused(tmp_path, refused):
+    with refused("newer_version"):
         paper_of(tmp_path, version=2)
 
 
 @settings(max_examples=200)
 @given(st.integers(0, 120), st.integers(0, 12), st.text("[]{},:&*!~'a1./\n ", max_size=4))
-def test_any_slip_gives_a_paper_whose_folders_lie_inside_or_a_refusal(tmp_path_factory, at, cut, slip):
+def test_any_typing_error_gives_a_paper_whose_folders_lie_inside_or_a_refusal(
+    tmp_path_factory, at, cut, typo
+):
     table = TABLE % (4, "{label: no, config: a.py, reported: {segm.AP: 0.5}}, {label: 1.10}")
     with suppress(InputError):
-        paper = paper_of(tmp_path_factory.getbasetemp(), table[:at] + slip + table[at + cut :])
+        paper = paper_of(tmp_path_factory.getbasetemp(), table[:at] + typo + table[at + cut :])
         for one in paper.tables:
             names = [one.slug, *(row.config.stem for row in one.rows if row.config)]
             assert all(name.strip(".") and "/" not in name for name in names)

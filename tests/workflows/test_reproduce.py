@@ -4,6 +4,10 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
 from urllib.error import URLError
 
 import psutil
@@ -13,16 +17,14 @@ import torch
 from mmhen.engine.config import CONFIGS
 from mmhen.engine.hooks import RunFolderHook
 from mmhen.engine.weights import source as weights_source
-from mmhen.errors import InputError
 from mmhen.io.image import read_image, write_image
 from mmhen.io.labels.dataset import read_split
-from mmhen.io.partials import partial_for
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.jobs.run import Run
-from mmhen.workflows import reproduce as workflow
 from mmhen.workflows.reproduce import jobs as reproduce_jobs
 from mmhen.workflows.reproduce import plan as reproduce_plan
 from mmhen.workflows.reproduce import reproduce
+from mmhen.workflows.reproduce import steps as workflow
 from mmhen.workflows.reproduce.report import TableResult
 from mmhen.workflows.simulate import simulate_cages
 
@@ -107,9 +109,12 @@ def no_curves():
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes longer than these models train."""
-    monkeypatch.setattr(
-        "mmhen.workflows.compare.write_comparison", lambda *a: (a[-1] / "comparison.json").touch()
-    )
+
+    def write(report, folder):
+        (folder / "comparison.json").touch()
+        (folder / "table.md").write_text(f"{report.comparison.reference.seeds} seeds")
+
+    monkeypatch.setattr("mmhen.workflows.reproduce.tables.write_comparison", write)
 
 
 @pytest.fixture(scope="module")
@@ -122,15 +127,16 @@ def trained(paper, data, tmp_path_factory):
 
 
 def test_a_table_goes_on_past_failures_and_sets_ours_beside_the_reported(mmhen, paper, data, tmp_path):
-    truth, out = read_split(data, "test"), tmp_path / "out"
+    truth = read_split(data, "test")
+    out = tmp_path / "out"
     entries = [ResultEntry(image.name, image.instances) for image in truth.images]
     write_results(tmp_path / "perfect.json", entries, truth.classes)
     options = ["--table", 4, "--results", f"yolov11={tmp_path / 'perfect.json'}", "--max-memory", 8]
-    status, printed, said = mmhen("reproduce", paper, "--data", data, "--out", out, *options)
+    status, printed, said, _ = mmhen("reproduce", paper, "--data", data, "--out", out, *options)
 
     assert status == 1
-    assert "Not done: broken: The loss became NaN" in said
-    assert "Not done: huge: It needs about" in said
+    assert re.search("broken: .*NaN", said)
+    assert re.search("huge: .*--max-memory", said)
     assert not (out / "runs/huge").exists()
     assert "0.4232" in printed
     assert "simulated data" in printed
@@ -162,33 +168,38 @@ def test_a_row_that_is_done_is_kept_and_only_the_new_seed_trains(trained, paper,
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"),
+    ("change", "option"),
     [
-        ({"epochs": 3}, "other --epochs"),
-        ({"cfg_options": {"optim_wrapper.optimizer.lr": 0.1}}, "other --cfg-options"),
-        ({"weights": {"plain": "none"}}, "other --weights"),
+        ({"epochs": 3}, "epochs"),
+        ({"cfg_options": {"optim_wrapper.optimizer.lr": 0.1}}, "cfg_options"),
+        ({"weights": {"plain": "none"}}, "weights"),
     ],
 )
 def test_a_run_with_other_settings_is_neither_reused_nor_replaced_unasked(
-    trained, paper, data, change, reason
+    trained, paper, data, change, option, refused
 ):
-    with pytest.raises(InputError, match=f"seed0: .*{reason}.*--overwrite"):
+    with refused("other_settings", path=trained / "runs/plain/seed0", option=option):
         reproduce(paper, data, trained, tables=[9], **change)
     assert Run(trained / "runs/plain/seed0").best.exists()
 
 
-def test_other_pixels_under_the_same_labels_are_other_data(trained, paper, data, tmp_path, no_figures):
-    out, other = shutil.copytree(trained, tmp_path / "out"), shutil.copytree(data, tmp_path / "data")
+def test_other_pixels_under_the_same_labels_are_other_data(
+    trained, paper, data, tmp_path, no_figures, refused
+):
+    out = shutil.copytree(trained, tmp_path / "out")
+    other = shutil.copytree(data, tmp_path / "data")
     image = read_split(other, "train").images[0].path
     write_image(image, 255 - read_image(image))
-    with pytest.raises(InputError, match="other data"):
+    with refused("other_inputs", option="data"):
         reproduce(paper, other, out, tables=[9])
     assert not reproduce(paper, other, out, tables=[9], overwrite=True).problems
     assert Run(out / "runs/plain/seed0").info["data"] == other.resolve().as_posix()
 
 
 def test_an_interrupted_row_goes_on_from_its_last_checkpoint(paper, data, tmp_path, monkeypatch, no_figures):
-    steps, stops, original = [], [1], RunFolderHook.after_train_iter
+    steps = []
+    stops = [1]
+    original = RunFolderHook.after_train_iter
 
     def counted(self, runner, *arguments, **options):
         steps.append(runner.iter)
@@ -219,8 +230,10 @@ def test_a_cluster_gives_the_serial_tables_though_a_worker_dies_in_training(
 ):
     serial, spread = (shutil.copytree(trained, tmp_path / name) for name in ("serial", "spread"))
     reproduce(paper, data, serial, tables=[9], seeds=2)
-    finished, begun = spread / "runs/plain/seed0/best.pth", spread / "runs/plain/seed1/config.py"
-    written, death = finished.stat().st_mtime_ns, tmp_path / "death"
+    finished = spread / "runs/plain/seed0/best.pth"
+    begun = spread / "runs/plain/seed1/config.py"
+    written = finished.stat().st_mtime_ns
+    death = tmp_path / "death"
 
     def die_once_after_a_checkpoint():
         original = RunFolderHook.after_train_iter
@@ -248,7 +261,20 @@ def test_a_cluster_gives_the_serial_tables_though_a_worker_dies_in_training(
     torch.testing.assert_close(*tensors, rtol=0, atol=0)
 
 
-def test_a_job_looks_afresh_and_wipes_neither_finished_work_nor_anothers(
+@contextmanager
+def training_in_another_process(run):
+    """Hold the run's lock there."""
+    program = (
+        "import sys; from pathlib import Path; from mmhen.jobs.run import Run\n"
+        "with Run(Path(sys.argv[1])).locked(): print(flush=True); sys.stdin.read()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program, run], **pipes) as process:
+        process.stdout.readline()
+        yield
+
+
+def test_a_job_checks_its_run_again_and_deletes_neither_finished_work_nor_anothers(
     trained, paper, data, tmp_path, monkeypatch, no_figures
 ):
     out = tmp_path / "out"
@@ -257,10 +283,13 @@ def test_a_job_looks_afresh_and_wipes_neither_finished_work_nor_anothers(
     )
     best = (out / "runs/plain/seed0/best.pth", trained / "runs/plain/seed0/best.pth")
     assert not reproduce(paper, data, out, tables=[9]).problems
-    with partial_for(out / "runs/plain/seed0"):
+    with training_in_another_process(out / "runs/plain/seed0"):
+        being_saved = out / "runs/plain/seed0/.partial-checkpoint.pth"
+        being_saved.touch()
         monkeypatch.setattr(workflow, "fetch_weights", lambda *_: None)
         found = reproduce(paper, data, out, tables=[9], epochs=3, overwrite=True)
-    assert "another process is training here" in found.problems[0]
+    assert [problem.code for problem in found.problems] == ["busy"]
+    assert being_saved.exists()
     assert best[0].stat().st_mtime_ns == best[1].stat().st_mtime_ns
 
 
@@ -269,25 +298,71 @@ def test_a_full_disk_stops_the_command_and_is_no_rows_fault(mmhen, paper, data, 
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "last.pth")
 
     monkeypatch.setattr(reproduce_jobs, "train", full)
-    status, _, said = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", "--table", 9)
+    status, _, said, _ = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", "--table", 9)
     assert (status, said.splitlines()[-1].startswith("last.pth: No space")) == (2, True)
     assert not (tmp_path / "out/figure9.csv").exists()
 
 
 @pytest.mark.parametrize(
-    ("marker", "message"), [({"version": 2}, "newer mmhen"), ({"version": 1, "paper": "x"}, "another paper")]
+    ("marker", "code"), [({"version": 2}, "newer_version"), ({"version": 1, "paper": "x"}, "mismatch")]
 )
-def test_the_folder_of_a_newer_release_or_another_paper_is_refused(paper, data, tmp_path, marker, message):
+def test_the_folder_of_a_newer_release_or_another_paper_is_refused(
+    paper, data, tmp_path, marker, code, refused
+):
     (tmp_path / "reproduction.json").write_text(json.dumps(marker))
-    with pytest.raises(InputError, match=message):
+    with refused(code):
         reproduce(paper, data, tmp_path)
 
 
+def test_even_a_dry_run_refuses_a_folder_with_other_files(paper, data, tmp_path, refused):
+    (tmp_path / "notes.txt").touch()
+    with refused("not_our_output", path=tmp_path):
+        reproduce(paper, data, tmp_path, dry_run=True)
+
+
+def test_edited_tables_stay_and_the_new_ones_are_put_beside_them(trained, paper, data, tmp_path, no_figures):
+    out = shutil.copytree(trained, tmp_path / "out")
+    reproduce(paper, data, out, tables=[9])
+    edited = [out / "figure9.md", out / "figure9/table.md", out / "figure9/notes.txt"]
+    for path in edited:
+        path.write_text("mine")
+    before = (out / "figure9.csv").read_bytes()
+    assert not reproduce(paper, data, out, tables=[9], seeds=2, overwrite=True).problems
+    assert [path.read_text() for path in edited] == ["mine"] * 3
+    assert (out / "figure9/table.new.md").read_text() == "2 seeds"
+    assert "±" in (out / "figure9.new.md").read_text("utf-8")
+    assert (out / "figure9.csv").read_bytes() != before
+
+
+def test_an_edited_report_is_refused_before_anything_trains(trained, paper, data, tmp_path, refused):
+    out = shutil.copytree(trained, tmp_path / "out")
+    (out / "report.html").write_text("mine")
+    with refused("user_file", path=out / "report.html"):
+        reproduce(paper, data, out, tables=[9], seeds=2)
+    assert not (out / "runs/plain/seed1").exists()
+
+
+def test_edited_tables_of_a_released_folder_stay_even_if_their_times_do_not_show_it(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/0.1.0.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    edited = [Path("reproduction/table1.tex"), Path("reproduction/table1/table.csv")]
+    for path in edited:
+        path.write_text("mine")
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    for _ in range(2):
+        assert not reproduce("paper.yml", "data", "reproduction").problems
+        assert [path.read_text() for path in edited] == ["mine"] * 2
+    assert sorted(Path("reproduction").rglob("*.new.*")) == sorted(
+        path.with_suffix(f".new{path.suffix}") for path in edited
+    )
+
+
 def test_missing_weights_stop_it_and_substitutes_are_marked(
-    paper, data, tmp_path, monkeypatch, trained, no_figures
+    paper, data, tmp_path, monkeypatch, trained, no_figures, refused
 ):
     out = tmp_path / "out"
-    with pytest.raises(InputError, match=r"coco: .*cannot be downloaded.*--substitute-weights"):
+    with refused("unavailable", where="coco", naming="substitute_weights"):
         reproduce(paper, data, out, tables=[5])
     assert not out.exists()
 
@@ -298,11 +373,13 @@ def test_missing_weights_stop_it_and_substitutes_are_marked(
     assert found.tables["5"].rows["COCO"].scores.flock == 200
     text = (out / "table5.md").read_text(encoding="utf-8")
     assert text.count("ours, substituted") == 2
-    assert "COCO, ImageNet: Began from timm/resnet18.a1_in1k" in text
-    assert "one experiment" in text
-    assert "Timed on " in text
+    assert re.search("COCO, ImageNet: .*timm/resnet18.a1_in1k", text)
+    (same_experiment,) = found.tables["5"].notes
+    assert same_experiment.startswith("COCO, ImageNet")
+    assert same_experiment in text
+    assert found.tables["5"].rows["COCO"].scores.timed_on[0] in text
     assert re.search(r",machine \w{4} \(", (out / "table5.csv").read_text(encoding="utf-8"))
-    with pytest.raises(InputError, match="was trained with --substitute-weights"):
+    with refused("other_settings", option="substitute_weights"):
         reproduce(paper, data, out, tables=[5])
 
 
@@ -315,7 +392,7 @@ def test_an_option_passes_over_a_row_that_lacks_its_part(paper, data, tmp_path):
 
 def test_a_dry_run_lists_the_rows_and_writes_nothing(mmhen, paper, data, tmp_path):
     options = ["--table", 4, "--dry-run", "--max-memory", 8]
-    status, printed, _ = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", *options)
+    status, printed, *_ = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", *options)
     rows = {line.split()[0]: line.strip() for line in printed.splitlines() if line.strip()}
     assert status == 0
     assert rows["plain"].endswith("to do")
@@ -324,21 +401,24 @@ def test_a_dry_run_lists_the_rows_and_writes_nothing(mmhen, paper, data, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "code", "option", "naming"),
     [
-        (["--table", 7], "has no such table. It has 4 (Mixed)"),
-        (["--results", "YOLO5=a.json"], "Choose from YOLO11, YOLOv12"),
-        (["--results", "YOLO11=absent.json"], "absent.json"),
-        (["--results", "a.json"], "expected NAME=PATH"),
-        (["--weights", "plane=a.pth"], "is no config of this paper"),
-        (["--birds", 1], "too few"),
-        (["--epochs", 0], "more than 0"),
+        (["--table", 7], "unknown_name", "tables", "4 (Mixed)"),
+        (["--results", "YOLO5=a.json"], "unknown_name", "results", "YOLO11, YOLOv12"),
+        (["--results", "YOLO11=absent.json"], "not_found", None, "absent.json"),
+        (["--results", "a.json"], "invalid_value", "results", "a.json"),
+        (["--weights", "plane=a.pth"], "unknown_name", "weights", "plane"),
+        (["--birds", 1], "invalid_value", "birds", "--birds 1"),
+        (["--epochs", 0], "invalid_value", "epochs", "--epochs 0"),
     ],
 )
-def test_a_mistake_is_named_before_anything_trains(mmhen, paper, data, tmp_path, options, message):
-    status, _, said = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", *options)
-    assert status == 2
-    assert message in said
+def test_a_mistake_is_named_before_anything_trains(
+    mmhen, paper, data, tmp_path, options, code, option, naming
+):
+    outcome = mmhen("reproduce", paper, "--data", data, "--out", tmp_path / "out", *options)
+    assert outcome.status == 2
+    assert [(problem.code, problem.option) for problem in outcome.problems] == [(code, option)]
+    assert naming in outcome.err
     assert not (tmp_path / "out").exists()
 
 
@@ -346,4 +426,5 @@ def test_a_refusal_that_goes_into_the_tables_does_not_name_the_machine(paper, da
     monkeypatch.setattr("platform.node", lambda: "my-own-laptop")
     plan = reproduce(paper, data, tmp_path / "out", tables=[9], dry_run=True, max_memory_gb=0.1)
     (problem,) = plan.problems
-    assert "GB of memory" in problem and "my-own-laptop" not in problem
+    assert problem.code == "too_large"
+    assert "my-own-laptop" not in problem

@@ -3,7 +3,10 @@
 import json
 import pathlib
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ import torch
 from pycocotools import mask as coco_mask
 
 from mmhen.engine.detector import load_detector
-from mmhen.errors import InputError
+from mmhen.evaluation import predictions
 from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
@@ -38,20 +41,37 @@ def test_it_finds_the_birds_in_cages_that_it_has_not_seen(trained_run, mmhen, tm
 
 
 def test_it_finds_them_in_a_frame_that_needs_more_padding_than_any_in_training(trained_run, image):
-    model, pixels = load_detector(trained_run), read_image(image.path)
+    model = load_detector(trained_run)
+    pixels = read_image(image.path)
     whole, cut = (model.detect(Frame("", view)) for view in (pixels, pixels[:140]))
     assert len(cut) >= len(whole) / 2 > 0
 
 
-def test_a_checkpoint_alone_and_with_its_config_scores_as_its_run_does(trained_run, cages, tmp_path):
+def test_a_checkpoint_alone_and_with_its_config_scores_as_its_run_does(trained_run, cages, tmp_path, mmhen):
     checkpoint = shutil.copy(trained_run / "best.pth", tmp_path / "moved.pth")
     expected = testing.test(trained_run).to_json()["segm"]
     assert testing.test(checkpoint).to_json()["segm"] == pytest.approx(expected, abs=1e-3)
     assert testing.test(checkpoint, config="lite_acfpn_cbam").to_json()["segm"] == pytest.approx(
         expected, abs=1e-3
     )
-    with pytest.raises(InputError, match="do not fit"):
-        testing.test(checkpoint, config="lite")
+    assert mmhen("test", "lite", checkpoint).codes == ["mismatch"]
+
+
+def test_a_killed_test_goes_on_from_its_saved_predictions(trained_run, tmp_path, monkeypatch):
+    run = shutil.copytree(trained_run, tmp_path / "run", ignore=shutil.ignore_patterns("predictions"))
+    program = (
+        "import os; from mmhen.cli import main; from mmhen.jobs import chunks\n"
+        "chunks.SAVE_EVERY_S = 0\n"
+        "fill = chunks.ChunkStore.fill\n"
+        "chunks.ChunkStore.fill = lambda *given: fill(*given, after_save=lambda: os._exit(9))\n"
+        "main()"
+    )
+    assert subprocess.run([sys.executable, "-c", program, "test", run]).returncode == 9
+    read = Mock(wraps=predictions.load_model_input)
+    monkeypatch.setattr(predictions, "load_model_input", read)
+    scores = testing.test(run)
+    assert read.call_count == scores.images - 1
+    assert scores.estimate("segm_AP") == testing.test(run / "best.pth").estimate("segm_AP")
 
 
 def relabelled(cages, folder, change):
@@ -73,17 +93,18 @@ def test_classes_that_the_checkpoint_lacks_are_refused_by_name(trained_run, cage
     )
     outcome = mmhen("test", trained_run, "--data", renamed)
     assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert outcome.codes == ["mismatch"]
     assert "duck" in outcome.err
 
 
-def test_a_model_is_not_scored_on_images_that_it_was_trained_on(trained_run, cages, tmp_path):
+def test_a_model_is_not_scored_on_images_that_it_was_trained_on(trained_run, cages, tmp_path, refused):
     def swapped(labels):
         other = {"train": "test", "test": "train", "val": "val"}
         return replace(
             labels, images=tuple(replace(image, split=other[image.split]) for image in labels.images)
         )
 
-    with pytest.raises(InputError, match="was trained on 96 of the images"):
+    with refused("leak", path=trained_run / "best.pth", naming=" 96 "):
         testing.test(trained_run / "best.pth", relabelled(cages, tmp_path, swapped))
 
 
@@ -114,18 +135,26 @@ def test_a_corrupt_image_is_named_and_the_rest_are_done(trained_run, image, tmp_
     shutil.copy(image.path, tmp_path / "b.png")
     outcome = mmhen("predict", trained_run, tmp_path, "--out", tmp_path / "out")
     assert (outcome.status, outcome.err.count("\n")) == (2, 1)
-    assert "a.jpg" in outcome.err
+    assert [(problem.code, problem.path) for problem in outcome.problems] == [
+        ("unreadable", tmp_path / "a.jpg")
+    ]
     assert json.loads((tmp_path / "out" / "results.json").read_bytes())[0]["file_name"] == "b.png"
 
 
 @pytest.mark.parametrize("tool", ["labelme", "via"])
-def test_predictions_for_correction_are_model_labelled_and_never_replaced(trained_run, image, tmp_path, tool):
+def test_predictions_for_correction_are_model_labelled_and_never_replaced(
+    trained_run, image, tmp_path, tool, refused
+):
     done = predict(trained_run, [image.path], tmp_path / "out", to=tool)
     (labelled,) = read_labels([done.labels]).images
     assert len(labelled.instances) == done.birds > 0
     assert labelled.instances.model_labelled.all()
-    with pytest.raises(InputError, match="never replaced"):
+    (label_file,) = (tmp_path / "out/labels").rglob("*.json")
+    corrected = label_file.read_bytes() + b"\n"
+    label_file.write_bytes(corrected)
+    with refused("user_file", path=label_file):
         predict(trained_run, [image.path], tmp_path / "out", overwrite=True)
+    assert label_file.read_bytes() == corrected
 
 
 def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, image, tmp_path):
@@ -133,7 +162,8 @@ def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, imag
     height, width = image.instances.size
     content["mmhen"]["pipeline"][1]["scale"] = (6 * width, 5 * height)
     torch.save(content, tmp_path / "wide.pth")
-    detector, crowd = load_detector(tmp_path / "wide.pth"), np.tile(read_image(image.path), (5, 6, 1))
+    detector = load_detector(tmp_path / "wide.pth")
+    crowd = np.tile(read_image(image.path), (5, 6, 1))
     unlimited = downweight_duplicates(detector.run(crowd, detector.threshold, widen=32), detector.threshold)
     without_limits = len(unlimited.above(detector.threshold))
     assert len(detector.run(crowd, detector.threshold, widen=1)) <= 100 < without_limits
@@ -165,6 +195,7 @@ def test_a_checkpoint_that_would_run_code_is_refused(trained_run, image, tmp_pat
     torch.save(content, tmp_path / "bad.pth")
     outcome = mmhen("predict", tmp_path / "bad.pth", image.path, "--out", tmp_path / "out")
     assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert [problem.path for problem in outcome.problems] == [tmp_path / "bad.pth"]
     assert "code" in outcome.err
     assert [path.name for path in tmp_path.iterdir()] == ["bad.pth"]
 
@@ -175,4 +206,4 @@ def test_a_model_of_pictures_is_not_given_bare_temperatures_without_a_word(
 ):
     np.save(tmp_path / "cage.npy", np.linspace(20, 40, 64 * 96).reshape(64, 96))
     outcome = mmhen(command, exported, tmp_path / "cage.npy", "--out", tmp_path / "out")
-    assert (outcome.status, outcome.err.count("holds only temperatures")) == (0, 1)
+    assert (outcome.status, outcome.err.count("cage.npy")) == (0, 1)

@@ -22,7 +22,7 @@ from mmhen.io.labels.dataset import annotation_file, read_split
 from mmhen.io.results import read_results
 
 # Where COCOeval.stats holds AP, AP50, AP75, APM, APL, AR10, ARM and ARL.
-PLACES = [0, 1, 2, 4, 5, 7, 10, 11]
+STATS_INDICES = [0, 1, 2, 4, 5, 7, 10, 11]
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -40,7 +40,7 @@ def evaluate(labels: COCO, found: COCO, kind: str) -> np.ndarray:
     evaluation.evaluate()
     evaluation.accumulate()
     evaluation.summarize()
-    return evaluation.stats[PLACES]
+    return evaluation.stats[STATS_INDICES]
 
 
 def main() -> None:
@@ -70,16 +70,18 @@ def main() -> None:
                 if mask is not None:
                     entries["segm"].append(entry | {"segmentation": mask.to_rle(birds.size)})
         found = {kind: labels.loadRes(listed) for kind, listed in entries.items()}
-        theirs, reference = timed(lambda: [evaluate(labels, one, kind) for kind, one in found.items()])
+        theirs, reference_seconds = timed(
+            lambda: [evaluate(labels, one, kind) for kind, one in found.items()]
+        )
 
-    ours, plain = timed(lambda: coco_metrics(truth, predictions))
-    _, whole = timed(lambda: score(truth, predictions, 0.5).to_json())
+    ours, coco_seconds = timed(lambda: coco_metrics(truth, predictions))
+    _, all_seconds = timed(lambda: score(truth, predictions, 0.5).to_json())
     values = [[-1 if value is None else value for value in metrics.values()] for metrics in ours.values()]
     print(f"{len(truth.images)} images, {len(entries['bbox'])} detections")
     print(f"Largest difference from pycocotools: {np.abs(np.subtract(values, theirs)).max():.1e}")
-    print(f"pycocotools: {reference:.2f} s")
-    print(f"The same 16 metrics: {plain / reference:.2f} times that")
-    print(f"Every metric, class and interval: {whole / reference:.2f} times that")
+    print(f"pycocotools: {reference_seconds:.2f} s")
+    print(f"The same 16 metrics: {coco_seconds / reference_seconds:.2f} times that")
+    print(f"Every metric, class and interval: {all_seconds / reference_seconds:.2f} times that")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ from mmhen.evaluation.matching import Matches, match_images, measure_overlaps
 from mmhen.evaluation.scorer import resample_metrics
 from mmhen.structures import Instances, LabelledImage, LabelSet
 
-FLOCK, THRESHOLD, SIZE = 30, 0.4, (100, 6000)
+FLOCK = 30
+THRESHOLD = 0.4
+SIZE = (100, 6000)
 METRICS = ("segm_AP", "segm_AP50", "MIoU", "precision", "recall", "specificity", "accuracy", "F1", "AP11")
 SCENARIOS = {
     "5 groups of 6 images": (5, 6, 6),
@@ -41,13 +43,15 @@ class Population:
 
     @classmethod
     def simulate(cls, groups: int, images: int, rng: np.random.Generator) -> "Population":
-        labelled, found = [], [{}, {}]
+        labelled = []
+        found = [{}, {}]
         for group in range(groups):
             # A pen's difficulty is mostly, but not wholly, the same for both models.
             skills = np.array([1.6, 2.1]) + rng.normal(0, 0.6) + rng.normal(0, 0.25, 2)
             for image in range(images):
                 lefts = 100.0 * np.arange(min(rng.poisson(7), FLOCK))
-                ease, name = rng.normal(0, 0.8, len(lefts)), f"{group}/{image}"
+                ease = rng.normal(0, 0.8, len(lefts))
+                name = f"{group}/{image}"
                 labelled.append(LabelledImage(name, _birds(lefts)))
                 for skill, results in zip(skills, found, strict=True):
                     results[name] = _detect(lefts, skill, ease, rng)
@@ -57,7 +61,7 @@ class Population:
     def score(self, images: np.ndarray, units: np.ndarray, weights: np.ndarray) -> list[dict[str, Samples]]:
         scored = [
             resample_metrics(
-                {"segm": _of_images(model, images)}, ["hen"], units, weights, THRESHOLD, FLOCK, 100
+                {"segm": _select_images(model, images)}, ["hen"], units, weights, THRESHOLD, FLOCK, 100
             )
             for model in self.models
         ]
@@ -78,7 +82,7 @@ def _detect(lefts: np.ndarray, skill: float, ease: np.ndarray, rng: np.random.Ge
     return _birds(np.append((lefts + errors)[seen], false), expit(logits))
 
 
-def _of_images(matches: Matches, images: np.ndarray) -> Matches:
+def _select_images(matches: Matches, images: np.ndarray) -> Matches:
     places = np.full(len(matches.ignored_birds), -1)
     places[images] = np.arange(len(images))
     rows = np.flatnonzero(places[matches.images] >= 0)
@@ -104,7 +108,7 @@ def coverage(
         for model in population.score(everything, everything, np.ones((1, len(everything))))
     ]
     groups, fewest, most = SCENARIOS[scenario]
-    held = defaultdict(list)
+    covered = defaultdict(list)
     for _ in range(trials):
         sizes = rng.integers(fewest, most + 1, groups)
         pens = rng.choice(population.groups, groups, replace=False)
@@ -121,15 +125,16 @@ def coverage(
             np.concatenate(images), resampling.units, resampling.weights(resamples)
         )
         for metric in METRICS:
-            truth, gap = truths[0][metric], truths[1][metric] - truths[0][metric]
+            truth = truths[0][metric]
+            true_difference = truths[1][metric] - truths[0][metric]
             cases = {
                 "single": (truth, estimate(first[metric])[1:3]),
-                "paired": (gap, difference(second[metric], first[metric])[1:3]),
+                "paired": (true_difference, difference(second[metric], first[metric])[1:3]),
                 "percentile": (truth, np.nanpercentile(first[metric].values[0, 1:], [2.5, 97.5])),
             }
             for kind, (value, (low, high)) in cases.items():
-                held[kind].append(low <= value <= high)
-    return {kind: np.reshape(hits, (trials, -1)).mean(axis=0) for kind, hits in held.items()}
+                covered[kind].append(low <= value <= high)
+    return {kind: np.reshape(hits, (trials, -1)).mean(axis=0) for kind, hits in covered.items()}
 
 
 def main() -> None:

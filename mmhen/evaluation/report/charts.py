@@ -38,9 +38,9 @@ def plot_differences(
         for axes, metric in zip(panels, metrics, strict=True):
             axes.axvline(0, color="black", linewidth=0.8)
             for place, (name, index) in enumerate(others.items()):
-                value, reach = _with_reach([rows[name].difference(rows[baseline], metric)])
+                value, errors = _error_bars([rows[name].difference(rows[baseline], metric)])
                 axes.errorbar(
-                    value, [place], xerr=reach, fmt="o", markersize=4, capsize=2, color=colour(index)
+                    value, [place], xerr=errors, fmt="o", markersize=4, capsize=2, color=colour(index)
                 )
             axes.set(title=metric_title(metric), ylim=(len(others) - 0.5, -0.5))
             axes.set_yticks(range(len(others)), list(others))
@@ -51,21 +51,22 @@ def plot_differences(
 
 
 def plot_classes(rows: Mapping[str, Scores], metrics: Sequence[str], stem: Path) -> Picture:
-    classes, names = next(iter(rows.values())).classes, list(rows)
-    across = len(metrics) if len(classes) * len(rows) <= 8 and len(classes) <= 2 else 1
+    classes = next(iter(rows.values())).classes
+    names = list(rows)
+    columns = len(metrics) if len(classes) * len(rows) <= 8 and len(classes) <= 2 else 1
     width = 0.8 / len(rows)
-    height = 2 * grid_rows(len(metrics), across) + legend_height(names)
+    height = 2 * grid_rows(len(metrics), columns) + legend_height(names)
     with saved_figure(*for_print(stem), height=height) as figure:
-        for axes, metric in zip(grid(figure, len(metrics), across), metrics, strict=True):
+        for axes, metric in zip(grid(figure, len(metrics), columns), metrics, strict=True):
             for index, scores in enumerate(rows.values()):
-                values, reach = _with_reach([scores.estimate(metric, name) for name in classes])
+                values, errors = _error_bars([scores.estimate(metric, name) for name in classes])
                 places = np.arange(len(classes)) - 0.4 + width * (index + 0.5)
                 whiskers = {"elinewidth": 0.8, "capthick": 0.8, "ecolor": "#444444"}
                 axes.bar(
                     places,
                     values,
                     width * 0.92,
-                    yerr=reach,
+                    yerr=errors,
                     capsize=2,
                     color=colour(index),
                     error_kw=whiskers,
@@ -80,12 +81,13 @@ def plot_classes(rows: Mapping[str, Scores], metrics: Sequence[str], stem: Path)
 
 
 def plot_precision_recall(rows: Mapping[str, Scores], stem: Path) -> Picture:
-    classes, names = next(iter(rows.values())).classes, list(rows)
-    across = 2 if len(classes) == 4 else 3
+    classes = next(iter(rows.values())).classes
+    names = list(rows)
+    columns = 2 if len(classes) == 4 else 3
     width = PAGE_WIDTH if len(classes) > 1 else PAGE_WIDTH / 2
-    height = 2.6 * grid_rows(len(classes), across) + legend_height(names, width)
+    height = 2.6 * grid_rows(len(classes), columns) + legend_height(names, width)
     with saved_figure(*for_print(stem), height=height, width=width) as figure:
-        for label, (axes, name) in enumerate(zip(grid(figure, len(classes), across), classes, strict=True)):
+        for label, (axes, name) in enumerate(zip(grid(figure, len(classes), columns), classes, strict=True)):
             for index, scores in enumerate(rows.values()):
                 axes.plot(RECALL_LEVELS, scores.curves[label], drawstyle="steps-pre", **line(index))
                 point = [scores.estimate(metric, name).value for metric in ("recall", "precision")]
@@ -98,24 +100,31 @@ def plot_precision_recall(rows: Mapping[str, Scores], stem: Path) -> Picture:
 
 def plot_confusion(rows: Mapping[str, Scores], stem: Path) -> Picture:
     classes = next(iter(rows.values())).classes
-    across = 4 if len(classes) == 1 else 2
+    columns = 4 if len(classes) == 1 else 2
     side = 1.2 + 0.3 * len(classes) + 0.04 * np.clip(max(map(len, classes)), 10, 40)
-    width = PAGE_WIDTH * min(len(rows) / across, 1) if len(rows) > 1 else 3.5
-    with saved_figure(*for_print(stem), height=side * grid_rows(len(rows), across), width=width) as figure:
-        for axes, (name, scores) in zip(grid(figure, len(rows), across), rows.items(), strict=True):
+    width = PAGE_WIDTH * min(len(rows) / columns, 1) if len(rows) > 1 else 3.5
+    with saved_figure(*for_print(stem), height=side * grid_rows(len(rows), columns), width=width) as figure:
+        for axes, (name, scores) in zip(grid(figure, len(rows), columns), rows.items(), strict=True):
             counts = scores.confusion
             shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
             # False alarms are no share of any labelled birds.
             shares[-1] = 0
             axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
             for row, column in list(np.ndindex(counts.shape))[:-1]:
-                ink = "white" if shares[row, column] > 0.6 else "black"
-                axes.text(column, row, format_count(counts[row, column]), ha="center", va="center", color=ink)
+                text_colour = "white" if shares[row, column] > 0.6 else "black"
+                axes.text(
+                    column,
+                    row,
+                    format_count(counts[row, column]),
+                    ha="center",
+                    va="center",
+                    color=text_colour,
+                )
             axes.set_xticks(
                 range(len(counts)), [*classes, "missed"], rotation=35, ha="right", rotation_mode="anchor"
             )
             axes.set_yticks(range(len(counts)), [*classes, "no bird"])
-            axes.set(title=textwrap.fill(name, 72 // across), xlabel="Detected as", ylabel="Labelled as")
+            axes.set(title=textwrap.fill(name, 72 // columns), xlabel="Detected as", ylabel="Labelled as")
             axes.grid(False)
     caption = (
         "What each labelled bird was detected as, at each model's own threshold. Shade is the share of a row."
@@ -123,7 +132,7 @@ def plot_confusion(rows: Mapping[str, Scores], stem: Path) -> Picture:
     return Picture(stem.with_suffix(".png"), caption)
 
 
-def _with_reach(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
-    """The values, and how far their intervals reach down and up. NaN is not drawn."""
+def _error_bars(estimates: Sequence[Estimate]) -> tuple[np.ndarray, np.ndarray]:
+    """The values, and the lengths of their lower and upper error bars. NaN is not drawn."""
     value, low, high, _ = np.array(estimates, dtype=float).T
     return value, np.array([value - low, high - value])

@@ -6,24 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.evaluation.coco import COCO_METRICS
+from mmhen.evaluation.comparison_folder import FORMAT, MARKER, VERSION
 from mmhen.evaluation.matching import SCORE_FLOOR
 from mmhen.evaluation.preening import PREENING_METRICS
 from mmhen.evaluation.report import charts
 from mmhen.evaluation.report.curves import Histories, plot_ap_by_epoch, plot_losses
 from mmhen.evaluation.report.estimates import difference_cell, estimate_cell, metric_title
 from mmhen.evaluation.report.scores import describe_test_set, notes_on_timing
-from mmhen.evaluation.report.side_by_side import Scene, plot_side_by_side
+from mmhen.evaluation.report.side_by_side import ExampleImage, plot_side_by_side
 from mmhen.evaluation.scores import METRICS, Scores
 from mmhen.io.files import write_json, write_text
 from mmhen.io.tables import write_rows
+from mmhen.progress import notice
 from mmhen.report.cells import format_csv_number, format_number
 from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
 from mmhen.report.tables import Section, Table
-
-MARKER = "comparison.json"
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Comparison:
 
     def overview(self, narrow: bool = False) -> Table:
         """For a terminal, `narrow` keeps only the first metric's interval and spread."""
-        table = self._figures("Scores, with 95% intervals", self.headline)
+        table = self._metrics_table("Scores, with 95% intervals", self.headline)
         if narrow:
             table = replace(
                 table, rows=[[*row[:2], *(cell.split()[0] for cell in row[2:])] for row in table.rows]
@@ -57,13 +56,13 @@ class Comparison:
         if len(self.rows) > 1:
             first = self.headline[0]
             header = [*table.header, f"{metric_title(first)}\ndifference"]
-            gaps = [
+            differences = [
                 "baseline"
                 if name == self.baseline
                 else difference_cell(scores.difference(self.reference, first))
                 for name, scores in self.rows.items()
             ]
-            rows = [[*row, gap] for row, gap in zip(table.rows, gaps, strict=True)]
+            rows = [[*row, difference] for row, difference in zip(table.rows, differences, strict=True)]
             table = replace(table, header=header, rows=rows)
         return replace(table, notes=list(self.notes()))
 
@@ -85,8 +84,8 @@ class Comparison:
         known = [m for m in metrics if any(s.estimate(m).value is not None for s in self.rows.values())]
         if not known:
             return []
-        figures = self._figures(f"{heading}, with 95% intervals", metrics)
-        gaps = [
+        figures = self._metrics_table(f"{heading}, with 95% intervals", metrics)
+        differences = [
             [
                 self._name(name),
                 *(difference_cell(scores.difference(self.reference, metric)) for metric in known),
@@ -95,7 +94,11 @@ class Comparison:
             if name != self.baseline
         ]
         title = f"{heading}: paired differences from {self.baseline}, with 95% intervals"
-        return [figures, Table(title, ["Model", *map(metric_title, known)], gaps)] if gaps else [figures]
+        return (
+            [figures, Table(title, ["Model", *map(metric_title, known)], differences)]
+            if differences
+            else [figures]
+        )
 
     def by_class(self) -> list[Table]:
         classes = self.reference.classes
@@ -133,8 +136,8 @@ class Comparison:
         ]
         return Table("Thresholds and speed", ["Model", "Seeds", "Threshold", "ms per image"], rows, notes)
 
-    def write_sheet(self, path: Path, by_class: bool = False) -> None:
-        """For a statistics program: a row a model, or a model and class, and one number a cell."""
+    def write_csv(self, path: Path, by_class: bool = False) -> None:
+        """For a statistics program: one row for each model, or for each model and class."""
         records: list[dict[str, Any]] = [
             {"model": name} | ({"class": c} if by_class else {}) | self._record(scores, c)
             for name, scores in self.rows.items()
@@ -148,16 +151,16 @@ class Comparison:
             | {"differences": {m: scores.difference(self.reference, m)[:3] for m in METRICS}}
             for name, scores in self.rows.items()
         }
-        return {"format": "mmhen comparison", "version": VERSION, "baseline": self.baseline, "rows": rows}
+        return {"format": FORMAT, "version": VERSION, "baseline": self.baseline, "rows": rows}
 
     def _record(self, scores: Scores, class_name: str | None) -> dict[str, Any]:
         numbers = {"seeds": scores.seeds, "threshold": scores.threshold, "ms_per_image": scores.ms_per_image}
         suffixes = ("", "_low", "_high", "_seed_sd", "_diff", "_diff_low", "_diff_high")
         for metric in METRICS:
-            gap = scores.difference(self.reference, metric, class_name)[:3]
+            difference = scores.difference(self.reference, metric, class_name)[:3]
             values = (
                 *scores.estimate(metric, class_name),
-                *((None,) * 3 if scores is self.reference else gap),
+                *((None,) * 3 if scores is self.reference else difference),
             )
             numbers |= {metric + suffix: value for suffix, value in zip(suffixes, values, strict=True)}
         cells = {name: format_csv_number(value) for name, value in numbers.items()}
@@ -167,7 +170,7 @@ class Comparison:
         seeds = self.rows[name].seeds
         return name if seeds == 1 else f"{name}\n({seeds} seeds)"
 
-    def _figures(self, title: str, metrics: Sequence[str]) -> Table:
+    def _metrics_table(self, title: str, metrics: Sequence[str]) -> Table:
         rows = [
             [self._name(name), *(estimate_cell(scores.estimate(metric)) for metric in metrics)]
             for name, scores in self.rows.items()
@@ -175,17 +178,30 @@ class Comparison:
         return Table(title, ["Model", *map(metric_title, metrics)], rows)
 
 
-def write_comparison(
-    comparison: Comparison, origin: str, histories: Histories, scenes: Sequence[Scene], folder: Path
-) -> None:
-    """`origin` is a sentence that names the images that were scored."""
-    rows, figures = comparison.rows, folder / "figures"
+@dataclass(frozen=True)
+class ComparisonReport:
+    """A comparison, with the further data that its figures show."""
+
+    comparison: Comparison
+    origin: str
+    """A sentence that names the images that were scored."""
+    histories: Histories
+    examples: Sequence[ExampleImage]
+
+
+def write_comparison(report: ComparisonReport, folder: Path) -> None:
+    notice("Drawing the figures.")
+    comparison = report.comparison
+    rows = comparison.rows
+    figures = folder / "figures"
     overview = []
     if len(rows) > 1:
         stem = figures / "differences"
         overview.append(charts.plot_differences(rows, comparison.baseline, comparison.headline, stem))
-    if scenes:
-        overview.append(plot_side_by_side(scenes, comparison.reference.classes, figures / "side_by_side"))
+    if report.examples:
+        overview.append(
+            plot_side_by_side(report.examples, comparison.reference.classes, figures / "side_by_side")
+        )
     coco = [
         *comparison.details("Masks", [f"segm_{name}" for name in COCO_METRICS]),
         *comparison.details("Boxes", [f"bbox_{name}" for name in COCO_METRICS]),
@@ -207,21 +223,21 @@ def write_comparison(
             ],
         ),
     ]
-    if any(histories.values()):
+    if any(report.histories.values()):
         curves = [
-            plot_ap_by_epoch(histories, figures / "ap_by_epoch"),
-            plot_losses(histories, figures / "losses"),
+            plot_ap_by_epoch(report.histories, figures / "ap_by_epoch"),
+            plot_losses(report.histories, figures / "losses"),
         ]
         sections.append(Section("Training", pictures=curves))
     tables = [table for section in sections for table in section.tables]
     write_text(folder / "table.md", "\n".join(map(to_markdown, tables)))
     write_text(folder / "table.tex", "\n".join(map(to_latex, tables)))
-    comparison.write_sheet(folder / "table.csv")
-    comparison.write_sheet(folder / "classes.csv", by_class=True)
+    comparison.write_csv(folder / "table.csv")
+    comparison.write_csv(folder / "classes.csv", by_class=True)
     write_report(
         folder / "report.html",
         "Models compared",
         sections,
-        f"{origin} {describe_test_set(comparison.reference)}",
+        f"{report.origin} {describe_test_set(comparison.reference)}",
     )
     write_json(folder / MARKER, comparison.to_json(), indent=1)

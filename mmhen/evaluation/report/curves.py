@@ -1,4 +1,4 @@
-"""How training went: losses and validation AP against the epoch."""
+"""Training curves: losses and validation AP against the epoch."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,7 +33,7 @@ AP_COLUMNS = {"segm_AP": "Mask AP", "segm_AP50": "Mask AP50", "bbox_AP": "Box AP
 _SPLIT_NAMES = {"train": "Training", "val": "Validation"}
 
 Histories = Mapping[str, Sequence[pd.DataFrame]]
-"""For each row of a comparison, a history a seed. A row of results has none, but keeps its colour."""
+"""Each row has one history for each seed. A row of results has none, but keeps its colour."""
 
 
 def plot_history(history: pd.DataFrame, path: Path) -> None:
@@ -41,45 +41,49 @@ def plot_history(history: pd.DataFrame, path: Path) -> None:
     panels = {"Validation AP": AP_COLUMNS} | {
         title: {f"train_{loss}": "Training", f"val_{loss}": "Validation"} for loss, title in LOSSES.items()
     }
-    drawn = {title: columns for title, columns in panels.items() if any(_has(history, c) for c in columns)}
+    drawn = {
+        title: columns for title, columns in panels.items() if any(_has_values(history, c) for c in columns)
+    }
     with saved_figure(path, height=2.2 * grid_rows(len(drawn), 4), width=9) as figure:
         for axes, (title, columns) in zip(grid(figure, len(drawn), 4), drawn.items(), strict=True):
             for index, (column, label) in enumerate(columns.items()):
-                _plot(axes, history, column, label=label, **line(index))
+                _plot_column(axes, history, column, label=label, **line(index))
             axes.set(title=title, xlabel="Epoch")
             axes.legend()
 
 
 def plot_ap_by_epoch(histories: Histories, stem: Path) -> Picture:
-    keys = {
+    legend = {
         name: Line2D([], [], **line(index)) for index, (name, seeds) in enumerate(histories.items()) if seeds
     }
-    with saved_figure(*for_print(stem), height=2.3 + legend_height(list(keys))) as figure:
+    with saved_figure(*for_print(stem), height=2.3 + legend_height(list(legend))) as figure:
         for axes, (column, title) in zip(grid(figure, 3, 3), AP_COLUMNS.items(), strict=True):
             for index, seeds in enumerate(histories.values()):
                 for history in seeds:
-                    _plot(axes, history, column, **line(index))
+                    _plot_column(axes, history, column, **line(index))
             axes.set(ylabel=title, xlabel="Epoch")
-        legend_below(figure, list(keys.values()), list(keys))
+        legend_below(figure, list(legend.values()), list(legend))
     return Picture(stem.with_suffix(".png"), "AP on the validation split during training, a line a seed.")
 
 
 def plot_losses(histories: Histories, stem: Path) -> Picture:
-    every = [history for seeds in histories.values() for history in seeds]
-    losses = [loss for loss in LOSSES if any(_has(history, f"train_{loss}") for history in every)]
+    all_histories = [history for seeds in histories.values() for history in seeds]
+    losses = [
+        loss for loss in LOSSES if any(_has_values(history, f"train_{loss}") for history in all_histories)
+    ]
     splits: dict[str, dict[str, Any]] = {"train": {}, "val": {"linestyle": ":", "markerfacecolor": "white"}}
-    keys = [
+    legend = [
         (Line2D([], [], color=colour(index)), name)
         for index, (name, seeds) in enumerate(histories.items())
         if seeds
     ]
     caption = "Losses on the training split"
-    if any(_has(history, "val_loss") for history in every):
-        keys += [
+    if any(_has_values(history, "val_loss") for history in all_histories):
+        legend += [
             (Line2D([], [], color="grey", **splits[split]), name) for split, name in _SPLIT_NAMES.items()
         ]
         caption += " (solid) and the validation split (dotted)"
-    handles, names = zip(*keys, strict=True)
+    handles, names = zip(*legend, strict=True)
     with saved_figure(
         *for_print(stem), height=2 * grid_rows(len(losses), 3) + legend_height(names)
     ) as figure:
@@ -87,18 +91,18 @@ def plot_losses(histories: Histories, stem: Path) -> Picture:
             for index, seeds in enumerate(histories.values()):
                 for history in seeds:
                     for split, style in splits.items():
-                        _plot(axes, history, f"{split}_{loss}", color=colour(index), **style)
+                        _plot_column(axes, history, f"{split}_{loss}", color=colour(index), **style)
             axes.set(ylabel=LOSSES[loss], xlabel="Epoch")
         legend_below(figure, handles, names)
     return Picture(stem.with_suffix(".png"), f"{caption}, a line a seed.")
 
 
-def _has(history: pd.DataFrame, column: str) -> bool:
+def _has_values(history: pd.DataFrame, column: str) -> bool:
     return column in history and bool(history[column].notna().any())
 
 
-def _plot(axes: Axes, history: pd.DataFrame, column: str, **style: Any) -> None:
-    if _has(history, column):
+def _plot_column(axes: Axes, history: pd.DataFrame, column: str, **style: Any) -> None:
+    if _has_values(history, column):
         known = history.dropna(subset=column)
         # Without a marker, a single validation would not show.
         axes.plot(known["epoch"], known[column], marker="." if len(known) < 15 else None, **style)

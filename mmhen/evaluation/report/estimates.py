@@ -16,16 +16,18 @@ def interval_text(estimate: Estimate, form: str = ".3f") -> str:
 
 
 def estimate_cell(estimate: Estimate) -> str:
-    """The figure and its spread over seeds, with its interval on a second line."""
-    spread = "" if estimate.seed_sd is None else f" ± {estimate.seed_sd:.3f}"
-    return _over_interval(format_number(estimate.value) + spread, interval_text(estimate))
+    """The figure and its standard deviation over seeds, with its interval on a second line."""
+    seed_sd = "" if estimate.seed_sd is None else f" ± {estimate.seed_sd:.3f}"
+    return _with_interval_below(format_number(estimate.value) + seed_sd, interval_text(estimate))
 
 
 def difference_cell(difference: Estimate) -> str:
     """A star marks a difference whose interval leaves out 0."""
     star = "*" if difference.excludes_zero else ""
-    return _over_interval(format_number(difference.value, "+z.3f") + star, interval_text(difference, "+z.3f"))
+    return _with_interval_below(
+        format_number(difference.value, "+z.3f") + star, interval_text(difference, "+z.3f")
+    )
 
 
-def _over_interval(figure: str, interval: str) -> str:
+def _with_interval_below(figure: str, interval: str) -> str:
     return f"{figure}\n({interval})" if interval else figure

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from mmhen.errors import option_name
 from mmhen.evaluation.coco import COCO_METRICS
 from mmhen.evaluation.matching import KINDS
 from mmhen.evaluation.preening import PREENING_METRICS
@@ -15,6 +16,10 @@ from mmhen.report.tables import Table
 def describe_test_set(scores: Scores) -> str:
     flock = "" if scores.flock is None else f", in a flock of {scores.flock}"
     return f"Scored on {scores.images} images with {sum(scores.labelled)} labelled birds{flock}."
+
+
+def flock_size_note() -> str:
+    return f"For specificity and accuracy, give the flock size with {option_name('birds')}."
 
 
 def notes_on_timing(rows: Mapping[str, Scores]) -> Iterator[str]:
@@ -40,7 +45,7 @@ def score_tables(scores: Scores) -> list[Table]:
         ]
     notes = [scores.resampling.describe(), *scores.notes]
     if scores.flock is None:
-        notes.append("For specificity and accuracy, give the flock size with --birds.")
+        notes.append(flock_size_note())
     return [*tables[:-1], replace(tables[-1], notes=[*tables[-1].notes, *notes])]
 
 
@@ -76,7 +81,7 @@ def _by_class(scores: Scores, title: str, metrics: Sequence[str]) -> Table:
 
 
 def _confusion(scores: Scores) -> Table:
-    """Columns go by the classes' numbers, since their names would not fit."""
+    """The columns have the numbers of the classes, since their names would not fit."""
     names = [*(f"{place} {name}" for place, name in enumerate(scores.classes, 1)), "no bird"]
     rows = [[name, *map(format_count, counts)] for name, counts in zip(names, scores.confusion, strict=True)]
     rows[-1][-1] = ""

@@ -18,7 +18,7 @@ _SMALLEST_PANEL = 1.1
 """Inches. Rather than go below it, the figure grows longer than a page."""
 
 
-class Scene(NamedTuple):
+class ExampleImage(NamedTuple):
     name: str
     pixels: np.ndarray
     labels: Instances
@@ -31,18 +31,24 @@ def otsu(pixels: np.ndarray) -> np.ndarray:
     return cv2.threshold(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), 0, 255, cv2.THRESH_OTSU)[1]
 
 
-def plot_side_by_side(scenes: Sequence[Scene], classes: Sequence[str], stem: Path) -> Picture:
-    panels = 3 + len(scenes[0].found)
+def plot_side_by_side(examples: Sequence[ExampleImage], classes: Sequence[str], stem: Path) -> Picture:
+    panels = 3 + len(examples[0].found)
     lines = grid_rows(panels, 6)
-    across = grid_rows(panels, lines)
-    shapes = [scene.pixels.shape[0] / scene.pixels.shape[1] for scene in scenes for _ in range(lines)]
-    words = 0.25 * (len(shapes) + (len(classes) > 1))
-    side = min(PAGE_WIDTH / across, max((PAGE_HEIGHT - words) / sum(shapes), _SMALLEST_PANEL))
-    with saved_figure(*for_print(stem), height=side * sum(shapes) + words, width=side * across) as figure:
-        places = figure.add_gridspec(len(shapes), across, height_ratios=shapes, wspace=0, hspace=0)
-        for row, scene in enumerate(scenes):
-            for place, (title, pixels) in enumerate(_panels(scene, classes)):
-                axes = figure.add_subplot(places[row * lines + place // across, place % across])
+    columns = grid_rows(panels, lines)
+    aspect_ratios = [
+        example.pixels.shape[0] / example.pixels.shape[1] for example in examples for _ in range(lines)
+    ]
+    text_height = 0.25 * (len(aspect_ratios) + (len(classes) > 1))
+    side = min(PAGE_WIDTH / columns, max((PAGE_HEIGHT - text_height) / sum(aspect_ratios), _SMALLEST_PANEL))
+    with saved_figure(
+        *for_print(stem), height=side * sum(aspect_ratios) + text_height, width=side * columns
+    ) as figure:
+        cells = figure.add_gridspec(
+            len(aspect_ratios), columns, height_ratios=aspect_ratios, wspace=0, hspace=0
+        )
+        for row, example in enumerate(examples):
+            for panel, (title, pixels) in enumerate(_panels(example, classes)):
+                axes = figure.add_subplot(cells[row * lines + panel // columns, panel % columns])
                 # OpenCV shrinks a picture many times faster than Matplotlib.
                 scale = min(1, side * DPI / pixels.shape[1])
                 small = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -50,21 +56,22 @@ def plot_side_by_side(scenes: Sequence[Scene], classes: Sequence[str], stem: Pat
                 axes.set_title(textwrap.fill(title, int(side * 18)), fontsize=6.5, pad=2)
                 axes.axis("off")
         if len(classes) > 1:
-            tints = [np.divide(COLOURS[label % len(COLOURS)], 255) for label in range(len(classes))]
-            legend_below(figure, [Patch(color=tuple(tint)) for tint in tints], classes)
+            colours = [np.divide(COLOURS[label % len(COLOURS)], 255) for label in range(len(classes))]
+            legend_below(figure, [Patch(color=tuple(colour)) for colour in colours], classes)
+    names = ", ".join(example.name for example in examples)
     caption = (
-        f"Each model at its own threshold, with its count in brackets: {', '.join(s.name for s in scenes)}. "
+        f"Each model at its own threshold, with its count in brackets: {names}. "
         "Otsu's threshold parts bright from dark, and cannot tell one bird from the next."
     )
     return Picture(stem.with_suffix(".png"), caption)
 
 
-def _panels(scene: Scene, classes: Sequence[str]) -> list[tuple[str, np.ndarray]]:
+def _panels(example: ExampleImage, classes: Sequence[str]) -> list[tuple[str, np.ndarray]]:
     labels, *models = (
         (
             f"{name} ({np.count_nonzero(~birds.ignored)})",
-            draw_instances(scene.pixels, birds, classes, captions=False),
+            draw_instances(example.pixels, birds, classes, captions=False),
         )
-        for name, birds in [("Labels", scene.labels), *scene.found.items()]
+        for name, birds in [("Labels", example.labels), *example.found.items()]
     )
-    return [("Image", scene.pixels), labels, ("Otsu", otsu(scene.pixels)), *models]
+    return [("Image", example.pixels), labels, ("Otsu", otsu(example.pixels)), *models]

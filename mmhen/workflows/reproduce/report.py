@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
+from mmhen.errors import option_name
 from mmhen.evaluation.intervals import Estimate
 from mmhen.evaluation.report.estimates import estimate_cell, metric_title
 from mmhen.evaluation.report.scores import notes_on_timing
@@ -16,10 +17,11 @@ from mmhen.report.html import write_report
 from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
 from mmhen.report.tables import Picture, Section, Table
+from mmhen.workflows.reproduce.folder import REPORT
 from mmhen.workflows.reproduce.paper import PaperRow, PaperTable
 
 TIME = "ms_per_image"
-_WIDEST = 8
+_MAX_COLUMNS = 8
 _FIGURES = {
     "differences": "Paired differences from the baseline. A 95% interval that crosses 0 may be noise.",
     "ap_by_epoch": "Validation AP against the epoch.",
@@ -35,7 +37,7 @@ class RowResult:
     """`scores` is None for a row that failed or was refused, or whose results were not given."""
 
     sources: Sequence[Path] = ()
-    """Its run folders, one a seed, or its exported results."""
+    """Its run folders, one for each seed, or its exported results."""
     scores: Scores | None = None
     weights: str = ""
     substituted: bool = False
@@ -54,7 +56,7 @@ class TableResult:
         """One table, or one for boxes and one for masks where they would not fit side by side."""
         columns = self.paper.columns
         parts = [list(columns)]
-        if len(columns) > _WIDEST:
+        if len(columns) > _MAX_COLUMNS:
             parts = [list(part) for _, part in groupby(columns, key=lambda metric: metric[:5] == "bbox_")]
         tables = []
         for part in parts:
@@ -62,20 +64,23 @@ class TableResult:
             title = self.paper.title
             for prefix, word, kind in ("segm_", "Mask ", "masks"), ("bbox_", "Box ", "boxes"):
                 if all(metric.startswith(prefix) for metric in part):
-                    title, header = f"{title} ({kind})", [name.removeprefix(word) for name in header]
+                    title = f"{title} ({kind})"
+                    header = [name.removeprefix(word) for name in header]
             rows = [line for row in self.paper.rows for line in self._lines(row, part, intervals)]
             notes = list(self._notes(intervals)) if part is parts[-1] else []
             tables.append(Table(title, header, rows, notes, text_columns=2))
         return tables
 
-    def write_sheet(self, path: Path) -> None:
-        """For a statistics program: a line a row and metric, and one value a cell."""
+    def write_csv(self, path: Path) -> None:
+        """For a statistics program: one line for each row and metric."""
         header = ["row", "config", "metric", "ours", "low", "high", "seed_sd", "reported"]
         header += ["seeds", "weights", "substituted", "problem", "timed_on"]
         lines = []
         for row in self.paper.rows:
-            ours, config = self.rows[row.label], row.config.stem if row.config else ""
-            seeds, machines = (ours.scores.seeds, ours.scores.timed_on) if ours.scores else (0, ())
+            ours = self.rows[row.label]
+            config = row.config.stem if row.config else ""
+            seeds = ours.scores.seeds if ours.scores else 0
+            machines = ours.scores.timed_on if ours.scores else ()
             about = [str(seeds), ours.weights, str(ours.substituted).upper(), ours.problem]
             for metric in self.paper.columns:
                 cells = map(format_csv_number, (*_estimate(ours.scores, metric), row.reported.get(metric)))
@@ -89,10 +94,10 @@ class TableResult:
         source = "refused" if ours.refused else "failed" if ours.problem else "not given"
         if ours.scores:
             source = "ours, substituted" if ours.substituted else "ours"
-            for place, metric in enumerate(metrics):
+            for index, metric in enumerate(metrics):
                 found = _estimate(ours.scores, metric)
                 cell = format_number(found.value, ".0f") if metric == TIME else estimate_cell(found)
-                cells[place] = cell if intervals else cell.partition("\n")[0]
+                cells[index] = cell if intervals else cell.partition("\n")[0]
         yield [row.label, source, *cells]
         if row.reported:
             # As many digits as the paper prints.
@@ -106,15 +111,18 @@ class TableResult:
 
     def _notes(self, in_full: bool) -> Iterator[str]:
         """In a file, a table carries all that a reader needs. The terminal says what is shared only once."""
-        said: dict[str, list[str]] = {}
+        labels_by_note: dict[str, list[str]] = {}
         for label, row in self.rows.items():
             if row.substituted:
-                said.setdefault(f"Began from {row.weights}, not the paper's weights.", []).append(label)
+                labels_by_note.setdefault(f"Began from {row.weights}, not the paper's weights.", []).append(
+                    label
+                )
             if row.problem and in_full:
-                said.setdefault(row.problem, []).append(label)
+                labels_by_note.setdefault(row.problem, []).append(label)
             if not row.scores and not row.problem:
-                said.setdefault("Pass their exported results with --results NAME=PATH.", []).append(label)
-        yield from (f"{', '.join(labels)}: {note}" for note, labels in said.items())
+                note = f"Pass their exported results with {option_name('results', 'NAME=PATH')}."
+                labels_by_note.setdefault(note, []).append(label)
+        yield from (f"{', '.join(labels)}: {note}" for note, labels in labels_by_note.items())
         if TIME in self.paper.columns:
             yield from notes_on_timing({label: row.scores for label, row in self.rows.items() if row.scores})
         yield from self.notes
@@ -126,8 +134,10 @@ def _estimate(scores: Scores | None, metric: str) -> Estimate:
     return Estimate(scores.ms_per_image) if metric == TIME else scores.estimate(metric)
 
 
-def write_reproduction(title: str, results: Sequence[TableResult], caveats: Sequence[str], out: Path) -> None:
-    """`caveats` hold for every table. The figures are those in each table's folder."""
+def write_reproduction(
+    title: str, results: Sequence[TableResult], caveats: Sequence[str], out: Path, new: Path
+) -> None:
+    """Write the tables and the report to `new`, with the figures from each table's folder in `out`."""
     sections = []
     for result in results:
         *tables, last = result.tables()
@@ -135,16 +145,16 @@ def write_reproduction(title: str, results: Sequence[TableResult], caveats: Sequ
         notes = [*last.notes, *caveats, *(scores.resampling.describe() for scores in scored[:1])]
         tables.append(replace(last, notes=notes))
         slug = result.paper.slug
-        write_text(out / f"{slug}.md", "\n".join(map(to_markdown, tables)))
+        write_text(new / f"{slug}.md", "\n".join(map(to_markdown, tables)))
         # LaTeX puts a number of its own before a caption.
-        place = result.paper.number
-        captions = (f"{one.title.removeprefix(f'{place}: ')}, after the paper's {place}" for one in tables)
-        floats = (to_latex(replace(one, title=text)) for one, text in zip(tables, captions, strict=True))
-        write_text(out / f"{slug}.tex", "\n".join(floats))
-        result.write_sheet(out / f"{slug}.csv")
+        number = result.paper.number
+        captions = (f"{one.title.removeprefix(f'{number}: ')}, after the paper's {number}" for one in tables)
+        latex_tables = (
+            to_latex(replace(one, title=text)) for one, text in zip(tables, captions, strict=True)
+        )
+        write_text(new / f"{slug}.tex", "\n".join(latex_tables))
+        result.write_csv(new / f"{slug}.csv")
         pictures = [Picture(out / slug / "figures" / f"{name}.png", text) for name, text in _FIGURES.items()]
         shown = [picture for picture in pictures if scored and picture.path.is_file()]
         sections.append(Section(result.paper.title, tables, shown))
-    write_report(
-        out / "report.html", "Ours beside the reported figures", sections, f"The tables of “{title}”."
-    )
+    write_report(new / REPORT, "Ours beside the reported figures", sections, f"The tables of “{title}”.")

@@ -7,13 +7,19 @@ from functools import partial
 from pathlib import Path
 
 from mmhen.engine.explain.figure import plot_explanations
+from mmhen.errors import Problem
+from mmhen.evaluation.options import CompareOptions
+from mmhen.evaluation.report.comparison import write_comparison
+from mmhen.evaluation.rows import name_rows
 from mmhen.jobs.cluster import run_on_worker
 from mmhen.jobs.run import is_run
 from mmhen.progress import notice
-from mmhen.workflows.compare import compare
+from mmhen.workflows.compare import build_report
 from mmhen.workflows.explain import explain
+from mmhen.workflows.reproduce.folder import GRAD_CAM, TABLE_COMPARISON, open_folder
+from mmhen.workflows.reproduce.options import ReproduceOptions
 from mmhen.workflows.reproduce.paper import Paper, PaperTable
-from mmhen.workflows.reproduce.plan import Settings, TrainingJob, describe
+from mmhen.workflows.reproduce.plan import TrainingJob, TrainingSettings, to_problem, with_prefix
 from mmhen.workflows.reproduce.report import RowResult, TableResult
 
 # Figure 10 of the caged-chicken paper shows the rows of its ablation.
@@ -23,12 +29,12 @@ _WITH_GRAD_CAM = {("caged_ir", "4")}
 def gather_rows(
     table: PaperTable, jobs: Sequence[TrainingJob], exported: Mapping[str, Path]
 ) -> dict[str, RowResult]:
-    """What each row has to be scored from, or why it has nothing."""
+    """Each row's runs or results, or the reason why it has none."""
     rows = {}
     for row in table.rows:
         done = [job for job in jobs if job.config == row.config and not job.problem]
         failed = [job for job in jobs if job.config == row.config and job.problem]
-        problem = failed[0].problem if failed else ""
+        problem = str(failed[0].problem) if failed else ""
         if done:
             used = done[0].run.info["weights"]
             rows[row.label] = RowResult(
@@ -48,62 +54,74 @@ def score_table(
     paper: Paper,
     table: PaperTable,
     rows: Mapping[str, RowResult],
-    settings: Settings,
-    birds: int | None,
-    names: Path | str | None,
-) -> tuple[TableResult, list[str]]:
-    """Compare the rows in the table's own folder. Also returns a line for what failed."""
-    sources = {label: row.sources for label, row in rows.items() if row.sources}
+    settings: TrainingSettings,
+    options: ReproduceOptions,
+) -> tuple[TableResult, list[Problem]]:
+    """Score the rows, and write their comparison to the table's own folder. Also returns what failed."""
+    sources = {label: list(row.sources) for label, row in rows.items() if row.sources}
     if not sources:
         return TableResult(table, rows), []
     notice(f"Scoring {table.title}")
     default = (row.label for row in table.rows if row.config == paper.default_config and row.label in sources)
-    scored, problems = dict(rows), []
+    out = settings.out / table.slug
+    compare_options = CompareOptions(
+        sources,
+        out,
+        baseline=next(default, None),
+        birds=options.birds,
+        names=options.names,
+        device=options.device,
+    )
+    scored = dict(rows)
     try:
-        scores = compare(
-            sources,
-            settings.out / table.slug,
-            data=settings.data,
-            baseline=next(default, None),
-            birds=birds,
-            names=names,
-            device=settings.device,
-            overwrite=True,
-        )
-        scored |= {label: replace(rows[label], scores=found) for label, found in scores.items()}
-        if (paper.name, table.id) in _WITH_GRAD_CAM:
-            figure = settings.out / table.slug / "figures" / "gradcam.png"
-            draw = partial(_draw_grad_cam, sources, figure, settings.device)
-            run_on_worker(draw, settings.scheduler, settings.out, "Grad-CAM")
+        report = build_report(name_rows(sources), settings.data, compare_options)
+        scored |= {label: replace(rows[label], scores=one) for label, one in report.comparison.rows.items()}
+        with open_folder(out, TABLE_COMPARISON) as folder:
+            folder.check_outside([settings.data, *(path for paths in sources.values() for path in paths)])
+            write_comparison(report, folder.stage.path)
+            folder.publish()
+            if (paper.name, table.id) in _WITH_GRAD_CAM:
+                with folder.updating() as new:
+                    draw = partial(
+                        _draw_grad_cam, sources, new / GRAD_CAM, folder.stage.scratch, settings.device
+                    )
+                    run_on_worker(draw, settings.scheduler, settings.out, "Grad-CAM")
     except OSError:
         raise
     except Exception as error:  # The other tables are still worth writing.
-        problems.append(f"{table.title}: {describe(error)}")
+        problem = to_problem(error)
         unscored = [label for label in sources if scored[label].scores is None]
-        scored |= {label: replace(rows[label], problem=describe(error)) for label in unscored}
-    return TableResult(table, scored), problems
+        scored |= {label: replace(rows[label], problem=problem) for label in unscored}
+        return TableResult(table, scored), [with_prefix(table.title, problem)]
+    return TableResult(table, scored), []
 
 
-def _draw_grad_cam(sources: Mapping[str, Sequence[Path]], path: Path, device: str | None) -> None:
-    """Of each row's first seed, under the row's label rather than its folder's name."""
+def _draw_grad_cam(
+    sources: Mapping[str, Sequence[Path]], path: Path, scratch: Path, device: str | None
+) -> None:
+    """Draw each row's first seed. The titles are the labels of the rows, and not the names of the folders."""
     if runs := {label: seeds[0] for label, seeds in sources.items() if is_run(seeds[0])}:
-        found = explain(list(runs.values()), out=path, overwrite=True, device=device)
+        found = explain(list(runs.values()), out=scratch / path.name, overwrite=True, device=device)
         plot_explanations(found.images, dict(zip(runs, found.maps.values(), strict=True)), path)
 
 
-def notes_on(table: PaperTable, jobs: Sequence[TrainingJob], settings: Settings) -> Iterator[str]:
-    """Where an option or a substitute has made the rows other than they seem."""
+def notes_on_rows(
+    table: PaperTable, jobs: Sequence[TrainingJob], settings: TrainingSettings
+) -> Iterator[str]:
+    """Notes on options that did not apply to a row, and on rows that have become the same experiment."""
     trained = {job.config: job for job in reversed(jobs) if not job.problem}
-    alike: dict[str, list[str]] = {}
+    labels_by_experiment: dict[str, list[str]] = {}
     for row in table.rows:
         if row.config is None or (job := trained.get(row.config)) is None:
             continue
-        if passed_over := [key for key in settings.cfg_options if key not in job.cfg_options]:
-            yield f"{row.label}: Has no part for these options to change: {' '.join(passed_over)}"
+        if skipped := [key for key in settings.cfg_options if key not in job.cfg_options]:
+            yield f"{row.label}: Has no part for these options to change: {' '.join(skipped)}"
         model = job.content["model"]
         unweighted = model | {"backbone": model["backbone"] | {"init_cfg": None}}
         experiment = job.content | {"model": unweighted, "load_from": job.run.info["weights"]["source"]}
-        alike.setdefault(json.dumps(experiment, sort_keys=True, default=repr), []).append(row.label)
-    for labels in alike.values():
+        labels_by_experiment.setdefault(json.dumps(experiment, sort_keys=True, default=repr), []).append(
+            row.label
+        )
+    for labels in labels_by_experiment.values():
         if len(labels) > 1:
             yield f"{', '.join(labels)}: With these weights and options, they are one experiment."

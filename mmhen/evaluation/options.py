@@ -1,0 +1,71 @@
+"""The options of `test`, `score` and `compare`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Literal, SupportsFloat
+
+from msgspec import Meta
+
+from mmhen.errors import Problem
+from mmhen.inference.options import MODEL_DOC, DeviceOptions
+from mmhen.jobs.options import OverwriteOptions
+from mmhen.options import Count, Options, PathLike, Paths, option
+
+Rows = Mapping[str, Paths] | Sequence[PathLike] | PathLike
+Threshold = Annotated[float, Meta(ge=0, le=1, description="a score")]
+
+
+class FlockOptions(Options):
+    birds: Count | None = option("The flock size, for specificity and accuracy.", default=None)
+
+
+class ClassNamesOptions(Options):
+    names: PathLike | None = option(
+        "A data.yaml that says what the class numbers in the results mean.", default=None
+    )
+
+
+class SplitOptions(FlockOptions):
+    split: Literal["train", "val", "test"] = option("The images to score on.", default="test")
+
+
+class TestOptions(SplitOptions, DeviceOptions):
+    model: PathLike = option(MODEL_DOC, kw_only=False)
+    data: PathLike | None = option(
+        "The data set. The default is the one that the model was trained on.", default=None, kw_only=False
+    )
+    config: PathLike | None = option("Build the model from this config.", default=None)
+
+
+class ScoreOptions(SplitOptions, ClassNamesOptions):
+    results: PathLike = option(
+        "Ultralytics' predictions.json or folder of label files, COCO results, or labels.", kw_only=False
+    )
+    data: PathLike = option("The prepared data set.", kw_only=False)
+    threshold: Threshold | None = option(
+        "The model's score threshold, for precision, recall and F1. The default is 0.25. On the validation "
+        "split, the default is the threshold with the best F1.",
+        default=None,
+    )
+
+
+class CompareOptions(SplitOptions, ClassNamesOptions, DeviceOptions, OverwriteOptions):
+    rows: Rows = option(
+        "Run folders, models and results. Write NAME=PATH to name a row. Runs that differ only in their "
+        "seed make one row, and so do paths with the same name.",
+        kw_only=False,
+    )
+    out: PathLike = option("The folder for the tables and figures.", kw_only=False)
+    data: PathLike | None = option("The data set. The default is the one that the runs share.", default=None)
+    baseline: str | None = option("The row to compare with. The default is the first.", default=None)
+    thresholds: Mapping[str, SupportsFloat] | None = option(
+        "Score thresholds, by the name of the row. By default a run has its own, and results get 0.25.",
+        default=None,
+    )
+    images: Paths = option("Test images to show side by side, by name or by path.", default=())
+
+    def check(self) -> Iterator[Problem]:
+        yield from super().check()
+        for name, threshold in (self.thresholds or {}).items():
+            if not (isinstance(threshold, SupportsFloat) and 0 <= float(threshold) <= 1):
+                cause = f'{threshold} for "{name}" is not a score. Give a number from 0 to 1.'
+                yield Problem(cause, code="invalid_value", option="thresholds")
