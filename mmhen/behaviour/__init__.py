@@ -1,1 +1,1 @@
-"""Bouts, time budgets, density, zones and treatments, with their report."""
+"""Tracks, bouts, time budgets, density, zones and treatments, with their report."""

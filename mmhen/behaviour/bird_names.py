@@ -6,5 +6,5 @@ _BIRDS = {"bird", "broiler", "chick", "chicken", "hen", "layer", "other", "pulle
 _BIRDS |= {f"{word}s" for word in _BIRDS} | set(map(class_key, CAGED_CLASSES))
 
 
-def names_birds(name: str) -> bool:
+def is_bird_name(name: str) -> bool:
     return class_key(name) in _BIRDS

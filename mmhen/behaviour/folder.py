@@ -1,161 +1,150 @@
-"""The folder that `mmhen analyze` writes. It replaces only its own files, so a user may keep others there."""
+"""The folder that `mmhen analyze` writes."""
 
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
+import glob
+from collections.abc import Sequence
+from pathlib import Path, PurePath
 from typing import Any
 
-from mmhen import __version__
-from mmhen.behaviour.summary import SUMMARY_SHAPE, fits
-from mmhen.errors import InputError
-from mmhen.io.atomic import delete, move, remove_partials
-from mmhen.io.files import check_version, read_json, to_jsonable, visible_files, write_json
-from mmhen.io.partials import is_taken
+import msgspec
+
+from mmhen.behaviour.options import AnalysisOptions
+from mmhen.behaviour.summary import VERSION, Summary, Text, read_summary_file
+from mmhen.errors import InputError, option_name
+from mmhen.io.atomic import delete
+from mmhen.io.digest import file_digest
+from mmhen.io.files import read_record
+from mmhen.io.names import WINDOWS_DEVICE
+from mmhen.jobs.fingerprint import Fingerprint
+from mmhen.jobs.manifest import UNVERIFIED, FolderKind, Manifest, glob_names, released_files
+from mmhen.structures import Recording
 
 SUMMARY = "analysis.json"
+REPORT = "report.html"
 DETECTIONS = "detections"
-VERSION = 1
-_JOB = ".job.json"
-"""The settings and inputs of the latest run, and the files that runs have written. It is written first."""
-_EARLIER = ".earlier.json"
-"""The summary, while new results take the place of those that it describes."""
-_STAGE = ".unfinished-"
-_CLAIM = ".claim"
+MODEL_INFO = "model.json"
+
+_RELEASED_RECORD = ".job.json"
+_RELEASED_EARLIER_SUMMARY = ".earlier.json"
+"""Where mmhen 0.1.0 kept the summary while it replaced the results."""
+_RELEASED_STAGES = ".unfinished-*"
+_RELEASED_TABLES = (
+    *("recordings", "observed", "bouts", "budget", "bout_lengths", "at_once", "hourly", "daily", "timeline"),
+    *("activity", "sensitivity", "zones", "density", "pens", "treatments", "differences"),
+)
+_RELEASED_FIGURES = (
+    "observed",
+    "activity",
+    "*_bouts",
+    "*_share",
+    "*_treatments",
+    "*_density",
+    "*_density[2-4]",
+)
+_RELEASED_RECORDING_FILES = (
+    ("tracks", ".txt"),
+    ("frame", ".png"),
+    ("annotated", ".mp4"),
+    ("events", ".boris"),
+    ("events", "~[0-9]*.boris"),
+)
 
 
-def option_of(setting: str) -> str:
-    """As the user types it."""
-    name = {"since": "from", "until": "to", "behaviours": "behaviour"}.get(setting, setting)
-    return "--" + name.removesuffix("_s").removesuffix("_px").replace("_", "-")
+class _ReleasedRecord(msgspec.Struct):
+    version: int
+    job: dict[str, Any]
+    files: list[Text]
+
+
+def recording_file(kind: str, suffix: str, recording: str | None) -> str:
+    """The name of a file that each recording has. `recording` is None if the analysis has only one."""
+    if recording is None:
+        return kind + suffix
+    # Windows writes no file named CON, which is a common name for a control pen.
+    prefix = "~" if WINDOWS_DEVICE.match(recording) else ""
+    return f"{kind}/{prefix}{recording}{suffix}"
+
+
+def fingerprint_of(
+    options: AnalysisOptions, recordings: Sequence[Recording], model: str | None, annotate: bool, report: bool
+) -> Fingerprint:
+    """`model` is its digest. The sheet and the zones count by their content, and not by their paths."""
+    # A resume without `annotate` or `report` would delete what they have made.
+    outputs = {"annotate": annotate, "report": report}
+    settings = options.to_settings() | {"recordings": None, "zones": None, "model": model} | outputs
+    inputs = {
+        "recordings": list(map(_identify, recordings)),
+        "zones": [file_digest(recording.zones) for recording in recordings],
+    }
+    return Fingerprint(settings, inputs)
+
+
+def _identify(recording: Recording) -> list[Any]:
+    clips = [(clip.digest, clip.offset_s) for clip in recording.clips]
+    return [recording.name, recording.pen, recording.birds, recording.start, recording.columns, clips]
+
+
+def _read_released(folder: Path) -> Manifest | None:
+    if not (folder / _RELEASED_RECORD).is_file():
+        return _read_released_copy(folder)
+    remedy = "Choose another folder for the output."
+    record = read_record(folder / _RELEASED_RECORD, _ReleasedRecord, VERSION, remedy)
+    names = [name for name in record.files if not PurePath(name).anchor and ".." not in PurePath(name).parts]
+    files = released_files(folder, SUMMARY, [SUMMARY, *names])
+    result: dict[str, Any] | None = {} if SUMMARY in files else None
+    if files:
+        files |= dict.fromkeys(glob_names(folder, [_RELEASED_RECORD, _RELEASED_EARLIER_SUMMARY]), UNVERIFIED)
+    settings = record.job
+    inputs = {name: settings.pop(name, None) for name in ("recordings", "zones")}
+    settings["annotate"] = bool(settings.get("annotate"))
+    settings["report"] = not settings.pop("no-report", None)
+    return Manifest(files=files, fingerprint=Fingerprint(settings, inputs), result=result)
+
+
+def _read_released_copy(folder: Path) -> Manifest | None:
+    """A copy may lack the hidden list of files. Then only their names tell which are results."""
+    try:
+        summary = read_summary_file(folder / SUMMARY)
+    except InputError as error:
+        if error.code == "newer_version":
+            raise
+        return None
+    recordings = [None, *(glob.escape(recording.name) for recording in summary.recordings)]
+    patterns = [SUMMARY, REPORT, *(f"{name}.csv" for name in _RELEASED_TABLES)]
+    patterns += [f"figures/{name}{suffix}" for name in _RELEASED_FIGURES for suffix in (".png", ".pdf")]
+    patterns += [
+        recording_file(kind, suffix, name)
+        for name in recordings
+        for kind, suffix in _RELEASED_RECORDING_FILES
+        if not {"/", "\\"} & set(name or "")
+    ]
+    return Manifest(files=released_files(folder, SUMMARY, glob_names(folder, patterns)), result={})
+
+
+ANALYSIS = FolderKind(
+    "analyze",
+    SUMMARY,
+    _read_released,
+    editable=("*.boris",),
+    saved_work=(f"{DETECTIONS}/*/{MODEL_INFO}", f"{DETECTIONS}/*/*/[0-9]*_*.npz"),
+)
+
+
+def remove_released_stages(folder: Path) -> None:
+    """Delete the half-written results that a killed run of mmhen 0.1.0 left."""
+    delete(*(stage for stage in folder.glob(_RELEASED_STAGES) if (stage / ".claim").exists()))
 
 
 def is_analysis(path: Path) -> bool:
-    return (path / _JOB).is_file() or (path / SUMMARY).is_file()
+    """It may be unfinished."""
+    if (path / SUMMARY).is_file() or (path / _RELEASED_RECORD).is_file():
+        return True
+    return ANALYSIS.read_manifest(path) is not None
 
 
-@dataclass(frozen=True)
-class Stage:
-    """Where one run puts its results together. A worker of a killed run cannot write into the next one's."""
-
-    path: Path
-
-    def check(self) -> None:
-        """Stop, and leave nothing, if the run has ended or another has taken its folder."""
-        if not (self.path / _CLAIM).exists():
-            delete(self.path)
-            raise InputError(
-                f"{self.path.parent}: another mmhen analyze has taken it over. Wait for that one."
-            )
-
-
-@dataclass(frozen=True)
-class AnalysisFolder:
-    path: Path
-
-    def summary(self, replacing: bool = False) -> dict[str, Any]:
-        """`replacing` is for a run that redoes the analysis in place, and may have been killed at that."""
-        for name in (SUMMARY, _EARLIER) if replacing else (SUMMARY,):
-            if (self.path / name).is_file():
-                return self._read(name, SUMMARY_SHAPE)
-        raise InputError(f"{self.path}: is unfinished. Run its mmhen analyze again, with --resume.")
-
-    def check_free(self, resume: bool, overwrite: bool) -> None:
-        if resume and overwrite:
-            raise InputError(
-                "--resume goes on with an analysis and --overwrite redoes it. Pass one of the two."
-            )
-        if not is_analysis(self.path):
-            if is_taken(self.path):
-                raise InputError(
-                    f"{self.path}: already exists, and holds no analysis. Choose another folder."
-                )
-        elif (self.path / SUMMARY).exists() and not (resume or overwrite):
-            raise InputError(
-                f"{self.path}: already exists. Choose another place, or pass --overwrite to replace its "
-                "results. Its saved detections are used again where they fit."
-            )
-        elif not (resume or overwrite) and any((self.path / DETECTIONS).rglob("*.npz")):
-            raise InputError(
-                f"{self.path}: holds an unfinished analysis. Pass --resume to go on with it, or --overwrite "
-                "to use other settings."
-            )
-
-    def begin(self, job: dict[str, Any], resume: bool, inputs: Sequence[Path]) -> None:
-        """`job` has everything that decides the results."""
-        earlier = self._record() if (self.path / _JOB).is_file() else {"job": to_jsonable(job), "files": []}
-        changed = [name for name, value in to_jsonable(job).items() if earlier["job"].get(name) != value]
-        if resume and changed:
-            changed = [name if name in ("model", "recordings") else option_of(name) for name in changed]
-            raise InputError(
-                f"{self.path}: was begun with other settings or inputs ({', '.join(changed)}). Use the same, "
-                "or pass --overwrite in place of --resume: saved detections are used again where they fit."
-            )
-        self._spare(inputs, earlier["files"])
-        # First, since they may be what fills the disk.
-        delete(*self.path.glob(f"{_STAGE}*"))
-        write_json(self.path / _JOB, {"version": VERSION, "job": to_jsonable(job), "files": earlier["files"]})
-
-    @contextmanager
-    def staging(self) -> Iterator[Stage]:
-        """Yield an empty folder for the new results. Earlier ones stay whole until `publish`."""
-        stage = Stage(self.path / f"{_STAGE}{uuid.uuid4().hex[:8]}")
-        try:
-            stage.path.mkdir()
-            (stage.path / _CLAIM).touch()
-            yield stage
-        finally:
-            delete(stage.path)
-
-    def publish(self, stage: Stage, summary: dict[str, Any], inputs: Sequence[Path]) -> None:
-        """All is written before anything is replaced, and the summary comes last."""
-        record = self._record()
-        names = sorted(path.relative_to(stage.path).as_posix() for path in visible_files(stage.path))
-        self._spare(inputs, names)
-        # Without a list of our files, as in a copy that lacks the hidden ones, nothing tells whose they are.
-        for name in sorted(set(names) - set(record["files"])) if record["files"] else ():
-            if (self.path / name).exists():
-                raise InputError(f"{self.path / name}: is not from mmhen analyze. Move it, and resume.")
-        write_json(
-            stage.path / SUMMARY, {"version": VERSION, "mmhen": __version__} | to_jsonable(summary), indent=1
-        )
-        write_json(stage.path / _JOB, record | {"files": names})
-        stage.check()
-        write_json(self.path / _JOB, record | {"files": sorted({*record["files"], *names})})
-        for name in names:
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        if (self.path / SUMMARY).exists():
-            move(self.path / SUMMARY, self.path / _EARLIER)
-        for name in names:
-            move(stage.path / name, self.path / name)
-        for path in (self.path / name for name in set(record["files"]) - set(names)):
-            if path.parent.resolve().is_relative_to(self.path.resolve()) and path.is_file():
-                path.unlink()
-                with suppress(OSError):
-                    path.parent.rmdir()
-        for name in _JOB, SUMMARY:
-            move(stage.path / name, self.path / name)
-        delete(self.path / _EARLIER, *self.path.glob(f"{_STAGE}*"))
-        remove_partials(self.path)
-
-    def _spare(self, inputs: Sequence[Path], names: Sequence[str]) -> None:
-        ours = {(self.path / name).resolve() for name in names}
-        if used := [path for path in inputs if path.resolve() in ours]:
-            raise InputError(
-                f"{used[0]}: is an input, and would be replaced. Move it, or choose another --out."
-            )
-
-    def _record(self) -> dict[str, Any]:
-        return self._read(_JOB, {"job": dict, "files": tuple[str, ...]})
-
-    def _read(self, name: str, shape: dict[str, Any]) -> dict[str, Any]:
-        content = read_json(path := self.path / name)
-        if not fits(content, {"version": int}):
-            raise InputError(f"{path}: is not from mmhen analyze. Choose another folder.")
-        check_version(content["version"], VERSION, path)
-        if wrong := [key for key in shape if not fits(content, {key: shape[key]})]:
-            raise InputError(
-                f'{path}: is damaged under "{wrong[0]}". Delete it, and analyse the footage again.'
-            )
-        return content
+def read_summary(folder: Path, in_place: bool = False) -> Summary:
+    """`in_place` is for redoing the analysis in its own folder, where an earlier try may have died."""
+    for name in (SUMMARY, _RELEASED_EARLIER_SUMMARY) if in_place else (SUMMARY,):
+        if (folder / name).is_file():
+            return read_summary_file(folder / name)
+    cause = f"is unfinished. Continue it with {option_name('resume', True, command='analyze')}."
+    raise InputError(cause, code="unfinished", path=folder)

@@ -22,7 +22,8 @@ def bird_ranges(counts: np.ndarray, classes: Sequence[str], flock: int) -> np.nd
     """
     by_key = dict(zip(map(class_key, classes), counts.T, strict=True))
     half, whole, few, many = (by_key.get(key, np.zeros(len(counts))) for key in _KEYS)
-    single, fewest = half + whole, 2 * few + 4 * many
+    single = half + whole
+    fewest = 2 * few + 4 * many
     room = np.maximum(flock - single, fewest)
     most = np.where(many > 0, room, np.minimum(3 * few, room))
     return np.column_stack([single + fewest, single + most, fewest, most])

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmhen.behaviour.measures import Measures
+from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.errors import InputError
 from mmhen.imaging.tracks import draw_tracks, thumbnail
 from mmhen.io.image import write_image
@@ -23,9 +23,11 @@ SAMPLED_BOUTS = 12
 _VIDEO_SIDE = 1280
 
 
-def save_pictures(measures: Measures, frame: Path, thumbnails: Path) -> None:
-    """The bouts are drawn at random, not the best ones, so that their share of mistakes is the analysis's."""
-    recording, bouts = measures.recording, measures.tables["bouts"]
+def save_pictures(measures: RecordingMeasures, frame: Path, thumbnails: Path) -> None:
+    """The bouts are sampled at random, so that they show the analysis's real share of mistakes."""
+    recording = measures.recording
+    bouts = measures.tables["bouts"]
+    examples = measures.picture_data["bout_examples"]
     rng = np.random.default_rng(0)
     rows = [
         row
@@ -37,13 +39,13 @@ def save_pictures(measures: Measures, frame: Path, thumbnails: Path) -> None:
     wanted: dict[int, dict[float, list[int | None]]] = defaultdict(lambda: defaultdict(list))
     moments = [
         (None, (longest["start_s"] + longest["end_s"]) // 2),
-        *((row, measures.shown[row, 0]) for row in rows),
+        *((row, examples[row, 0]) for row in rows),
     ]
     for row, time_s in moments:
         clip = recording.clip_at(time_s)
         wanted[recording.clips.index(clip)][time_s - clip.offset_s].append(row)
-    for place, times in wanted.items():
-        if not (video := recording.clips[place].video):
+    for clip_index, times in wanted.items():
+        if not (video := recording.clips[clip_index].video):
             continue
         # Saved detections outlive their video.
         with suppress(InputError):
@@ -53,9 +55,7 @@ def save_pictures(measures: Measures, frame: Path, thumbnails: Path) -> None:
                         write_image(frame, pixels)
                         measures.background = frame
                     else:
-                        write_image(
-                            path := thumbnails / f"{row}.png", thumbnail(pixels, measures.shown[row, 1:])
-                        )
+                        write_image(path := thumbnails / f"{row}.png", thumbnail(pixels, examples[row, 1:]))
                         measures.thumbnails[row] = path
 
 
@@ -73,12 +73,13 @@ def annotated_video(
             zone.to_pixels(recording.size).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
         )[0]
     ]
-    player, played_s = _Player(recording), 0.0
+    reader = _FrameReader(recording)
+    played_s = 0.0
 
     def add(block: Detections) -> None:
         nonlocal played_s
         for index, time_s in enumerate(block.times.tolist()):
-            if frame := player.frame_at(time_s):
+            if frame := reader.frame_at(time_s):
                 pixels = cv2.resize(frame.pixels(), size[::-1], interpolation=cv2.INTER_AREA)
                 cv2.drawContours(pixels, outlines, -1, (255, 255, 255), 1, cv2.LINE_AA)
                 birds = block.of_frames(index, index + 1)
@@ -94,8 +95,8 @@ def annotated_video(
         yield add
 
 
-class _Player:
-    """Goes forwards through a recording's videos."""
+class _FrameReader:
+    """Reads the frames of a recording's videos at rising times."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
@@ -105,10 +106,11 @@ class _Player:
 
     def frame_at(self, time_s: float) -> DecodedFrame | None:
         clip = self._recording.clip_at(time_s)
-        own_s = time_s - clip.offset_s - 0.002
+        clip_time_s = time_s - clip.offset_s - 0.002
         if clip is not self._clip and clip.video:
-            self._clip, self._frames = clip, decode_video(clip.video, own_s)
+            self._clip = clip
+            self._frames = decode_video(clip.video, clip_time_s)
             self._frame = next(self._frames)
-        while self._frame and self._frame.time_s < own_s:
+        while self._frame and self._frame.time_s < clip_time_s:
             self._frame = next(self._frames, None)
         return self._frame

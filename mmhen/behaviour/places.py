@@ -17,13 +17,13 @@ def pixels_under(centres: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarra
     return rows, columns
 
 
-class Places:
+class PlaceTotals:
     """Bird-seconds by class, for each cell of the grid and for each distance from each zone."""
 
-    def __init__(self, counted: np.ndarray, class_count: int, zones: Mapping[str, Mask]) -> None:
-        """`counted` is true for each pixel of the frame that is not excluded."""
-        self._counted = counted
-        self.size = size = Size(*counted.shape)
+    def __init__(self, included: np.ndarray, class_count: int, zones: Mapping[str, Mask]) -> None:
+        """`included` is true for each pixel of the frame that is not excluded."""
+        self._included = included
+        self.size = size = Size(*included.shape)
         self._cells = np.zeros((class_count, -(-size.height // GRID_PX), -(-size.width // GRID_PX)))
         furthest = int(np.hypot(*size)) + 2
         self._distances = {name: _distances_from(mask, size, furthest) for name, mask in zones.items()}
@@ -33,9 +33,9 @@ class Places:
     def add(self, block: Detections) -> None:
         seconds = np.repeat(block.durations, block.counts)
         rows, columns = pixels_under(block.centres, self.size)
-        _tally(self._cells, (block.labels, rows // GRID_PX, columns // GRID_PX), seconds)
+        _accumulate(self._cells, (block.labels, rows // GRID_PX, columns // GRID_PX), seconds)
         for name, distances in self._distances.items():
-            _tally(self._by_distance[name], (block.labels, distances[rows, columns]), seconds)
+            _accumulate(self._by_distance[name], (block.labels, distances[rows, columns]), seconds)
         sides = (block.boxes[:, 2:] - block.boxes[:, :2]).round().clip(0, max(self.size)).astype(np.intp)
         for counts, side in zip(self._sides, (np.minimum(*sides.T), np.maximum(*sides.T)), strict=True):
             counts += np.bincount(side, minlength=len(counts))
@@ -46,20 +46,20 @@ class Places:
         return width, length
 
     def density(self, labels: Sequence[int], sigma_px: float) -> np.ndarray:
-        """Bird-seconds a cell, spread by a Gaussian. It is mirrored at the walls, so no time is lost."""
+        """Bird-seconds per cell, spread by a Gaussian. It is mirrored at the walls, so no time is lost."""
         return ndimage.gaussian_filter(
             self._cells[list(labels)].sum(axis=0), sigma_px / GRID_PX, mode="reflect"
         )
 
-    def around(self, zone: str, labels: Sequence[int], reach_px: float) -> tuple[float, float]:
-        """The bird-seconds within `reach_px` of a zone or in it, and that area's share of the frame."""
-        seconds = self._by_distance[zone][list(labels), : int(reach_px) + 1].sum()
-        return float(seconds), float(np.mean(self._distances[zone][self._counted] <= int(reach_px)))
+    def around(self, zone: str, labels: Sequence[int], distance_px: float) -> tuple[float, float]:
+        """The bird-seconds within `distance_px` of a zone or in it, and that area's share of the frame."""
+        seconds = self._by_distance[zone][list(labels), : int(distance_px) + 1].sum()
+        return float(seconds), float(np.mean(self._distances[zone][self._included] <= int(distance_px)))
 
-    def nearest_zones(self, centres: np.ndarray, reach_px: float) -> np.ndarray:
-        """The name of the zone nearest to each place, or "" where none is within reach."""
+    def nearest_zones(self, centres: np.ndarray, distance_px: float) -> np.ndarray:
+        """The name of the zone nearest to each place, or "" where none is within `distance_px`."""
         at = pixels_under(centres, self.size)
-        beyond = np.full(len(centres), int(reach_px) + 0.5)
+        beyond = np.full(len(centres), int(distance_px) + 0.5)
         nearest = np.argmin([*(distances[at] for distances in self._distances.values()), beyond], axis=0)
         return np.array([*self._distances, ""], dtype=object)[nearest]
 
@@ -70,5 +70,5 @@ def _distances_from(zone: Mask, size: Size, furthest: int) -> np.ndarray:
     return np.ceil(distances).clip(0, furthest).astype(np.min_scalar_type(furthest))
 
 
-def _tally(sums: np.ndarray, places: tuple[np.ndarray, ...], seconds: np.ndarray) -> None:
+def _accumulate(sums: np.ndarray, places: tuple[np.ndarray, ...], seconds: np.ndarray) -> None:
     sums += np.bincount(np.ravel_multi_index(places, sums.shape), seconds, sums.size).reshape(sums.shape)

@@ -10,11 +10,14 @@ from mmhen.behaviour.share import share_interval
 from mmhen.structures import Detections
 
 
-class Series:
+class FlockSeries:
     """Sums over steps of `step_s`. They fall on the clock: the recording starts `phase_s` after midnight."""
 
     def __init__(self, classes: Sequence[str], birds: int, step_s: float, phase_s: float = 0) -> None:
-        self.classes, self.birds, self.step_s, self.phase_s = classes, birds, step_s, phase_s
+        self.classes = classes
+        self.birds = birds
+        self.step_s = step_s
+        self.phase_s = phase_s
         self.has_huddles = huddles.has_huddles(classes)
         self.frames = 0
         self.at_once: np.ndarray = np.zeros((len(classes), 1))
@@ -26,7 +29,9 @@ class Series:
 
     def add(self, block: Detections) -> None:
         self.frames += len(block)
-        frames, seconds, width = block.frames, block.durations, len(self.classes)
+        frames = block.frames
+        seconds = block.durations
+        width = len(self.classes)
         counts = np.bincount(frames * width + block.labels, minlength=len(block) * width).reshape(-1, width)
         self.at_once = np.pad(self.at_once, ((0, 0), (0, max(0, counts.max() + 1 - self.at_once.shape[1]))))
         np.add.at(self.at_once, (np.arange(width), counts), seconds[:, None])
@@ -39,11 +44,11 @@ class Series:
         self._sums.append(np.add.reduceat(np.column_stack(values), firsts))
 
     def sums(self, period_s: float | None = None) -> pd.DataFrame:
-        """A row an observed period, by its start in the recording. A class's column has its label as name."""
+        """A row for each observed period, by its start in the recording. A class's column is its label."""
         return _by_period(self._table(), period_s or self.step_s, self.phase_s).sum()
 
     def shares(self, labels: Sequence[int], period_s: float | None) -> pd.DataFrame:
-        """A row a period and label. Without `period_s`, the recording is one period."""
+        """A row for each period and label. Without `period_s`, the recording is one period."""
         steps = self.sums()
         periods = _by_period(steps, period_s, self.phase_s) if period_s else [(0.0, steps)]
         rows = []
@@ -70,7 +75,8 @@ class Series:
         return table
 
     def _table(self) -> pd.DataFrame:
-        self._steps, self._sums = [np.concatenate(self._steps)], [np.concatenate(self._sums)]
+        self._steps = [np.concatenate(self._steps)]
+        self._sums = [np.concatenate(self._sums)]
         return pd.DataFrame(self._sums[0], self._steps[0] * self.step_s - self.phase_s, self._columns)
 
 

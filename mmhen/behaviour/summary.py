@@ -1,60 +1,86 @@
-"""What analysis.json must hold for `agree` to read an analysis, and for `analyze` to redo it."""
+"""analysis.json: the settings and inputs of an analysis, and its cautions."""
 
-import re
-from collections.abc import Callable
-from inspect import isfunction
-from types import UnionType
-from typing import Any, get_args, get_origin
+from pathlib import Path
+from typing import Annotated, Any
 
+import msgspec
+from msgspec import Meta
+
+from mmhen import __version__
+from mmhen.behaviour.options import AnalysisOptions, FlockSize, options_from
+from mmhen.errors import InputError
+from mmhen.io.files import read_record, to_jsonable, write_json
 from mmhen.io.mot.rows import FURTHEST_PX
 from mmhen.structures.recording import LONGEST_S
 
+VERSION = 1
+_MAX_FRAME_PIXELS = 10**8
+_REMEDY = "Analyse the footage again, in another folder."
 
-def fits(value: Any, shape: Any) -> bool:
-    """`shape` is a type, a test, a dict of the shapes under those keys, or a list with its items' shape."""
-    origin, parts = get_origin(shape), get_args(shape)
-    if isinstance(shape, dict):
-        return isinstance(value, dict) and all(key in value and fits(value[key], shape[key]) for key in shape)
-    if isinstance(shape, list):
-        return isinstance(value, list) and bool(value) and all(fits(item, shape[0]) for item in value)
-    if origin is tuple and isinstance(value, list | tuple):
-        parts = parts[:1] * len(value) if parts[-1] is ... else parts
-        return len(parts) == len(value) and all(map(fits, value, parts))
-    if isinstance(shape, UnionType):
-        return any(fits(value, part) for part in parts)
-    if isfunction(shape):
-        return shape(value)
-    if shape is str:
-        return isinstance(value, str) and "\0" not in value
-    return type(value) is shape or (shape is float and type(value) is int)
+Text = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
+"""It may be used as a path."""
+_Seconds = Annotated[float, Meta(ge=0, le=LONGEST_S)]
+_Side = Annotated[int, Meta(gt=0, le=int(FURTHEST_PX))]
 
 
-def _within(low: float, high: float, kind: type = float) -> Callable[[Any], bool]:
-    return lambda value: fits(value, kind) and low <= value <= high
+class ClipRecord(msgspec.Struct):
+    path: Text
+    video: Text | None
+    offset_s: _Seconds
+    length_s: _Seconds
+    fps: Annotated[float, Meta(ge=1e-6, le=1e6)]
+    size: tuple[_Side, _Side]
+    digest: Annotated[str, Meta(pattern=r"\A[0-9a-f]+\Z")]
+    """It is used as the name of a folder."""
+
+    def __post_init__(self) -> None:
+        if self.size[0] * self.size[1] > _MAX_FRAME_PIXELS:
+            raise ValueError("the frame is too large")
 
 
-_CLIP = {
-    "path": str,
-    "video": str | None,
-    "offset_s": _within(0, LONGEST_S),
-    "length_s": _within(0, LONGEST_S),
-    "fps": _within(1e-6, 1e6),
-    "size": lambda size: (
-        fits(size, tuple[int, int])
-        and min(size) > 0
-        and max(size) <= FURTHEST_PX
-        and size[0] * size[1] <= 10**8
-    ),
-    # It names a folder.
-    "digest": lambda digest: fits(digest, str) and bool(re.fullmatch("[0-9a-f]+", digest)),
-}
-SUMMARY_SHAPE = {
-    "settings": {"max_gap_s": _within(0, 3600), "min_bout_s": _within(0, 3600)},
-    "model": lambda model: model is None or fits(model, {"path": str | None, "digest": str}),
-    "behaviours": [str],
-    "inputs": {
-        "files": lambda files: isinstance(files, dict) and fits([*files, *files.values()], [str]),
-        "video": str | None,
-    },
-    "recordings": [{"name": str, "birds": _within(1, 10**7, int), "clips": [_CLIP]}],
-}
+class RecordingRecord(msgspec.Struct):
+    name: Text
+    birds: FlockSize
+    clips: Annotated[list[ClipRecord], Meta(min_length=1)]
+    columns: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+class ModelRecord(msgspec.Struct):
+    path: Text | None
+    digest: Text
+
+
+class InputsRecord(msgspec.Struct):
+    files: Annotated[dict[Text, Text], Meta(min_length=1)]
+    video: Text | None
+
+
+class Summary(msgspec.Struct):
+    """The part of analysis.json that is needed to read an analysis or to redo it."""
+
+    version: int
+    settings: dict[str, Any]
+    model: ModelRecord | None
+    behaviours: Annotated[list[Text], Meta(min_length=1)]
+    inputs: InputsRecord
+    recordings: Annotated[list[RecordingRecord], Meta(min_length=1)]
+    cautions: list[str] = msgspec.field(default_factory=list)
+    unreadable: list[str] = msgspec.field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        try:
+            options_from(self.settings)
+        except InputError as error:
+            raise ValueError(f"the setting {error.problems[0].option} is not valid") from error
+
+    @property
+    def options(self) -> AnalysisOptions:
+        return options_from(self.settings)
+
+
+def read_summary_file(path: Path) -> Summary:
+    return read_record(path, Summary, VERSION, _REMEDY)
+
+
+def write_summary_file(path: Path, content: dict[str, Any]) -> None:
+    write_json(path, {"version": VERSION, "mmhen": __version__} | to_jsonable(content), indent=1)

@@ -1,19 +1,20 @@
 """Comparing treatments. The unit is the pen: its hens, bouts and frames are not independent."""
 
 import math
+import warnings
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-MEASURES = ("minutes_per_hen_per_hour", "onsets_per_hen_per_hour", "minutes_per_bout", "share")
+COMPARED_COLUMNS = ("minutes_per_hen_per_hour", "onsets_per_hen_per_hour", "minutes_per_bout", "share")
 _SUMMARY = ["treatment", "behaviour", "measure", "pens", "mean", "sd", "low", "high"]
 _DIFFERENCES = ["treatment", "reference", "behaviour", "measure", "design", "difference", "low", "high", "p"]
+_NO_TEST = (math.nan, math.nan, math.nan)
 
 
 def pen_values(budget: pd.DataFrame) -> pd.DataFrame:
-    """A row a treatment, behaviour and pen, from budget rows that have a `pen` and a `treatment`."""
+    """A row for each treatment, behaviour and pen, from budget rows that have a `pen` and a `treatment`."""
     hen_hours = budget["birds"] * budget["observed_s"] / 3600
     rates = ["minutes_per_hen_per_hour", "onsets_per_hen_per_hour", "share"]
     parts = budget.assign(hen_hours=hen_hours, **{rate: budget[rate] * hen_hours for rate in rates})
@@ -21,18 +22,19 @@ def pen_values(budget: pd.DataFrame) -> pd.DataFrame:
     sums = groups[["hen_hours", "total_s", "bouts", *rates]].sum()
     values = sums[rates].div(sums["hen_hours"], axis=0)
     values["minutes_per_bout"] = sums["total_s"] / 60 / sums["bouts"].where(sums["bouts"] > 0)
-    return values[list(MEASURES)].reset_index()
+    return values[list(COMPARED_COLUMNS)].reset_index()
 
 
 def compare_treatments(pens: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each treatment's mean over its pens, and each pair's difference, with 95% intervals by Student's t."""
-    means, differences = [], []
+    means = []
+    differences = []
     for behaviour, rows in pens.groupby("behaviour", sort=False):
-        for measure in MEASURES:
+        for measure in COMPARED_COLUMNS:
             by_treatment = rows.set_index("pen").groupby("treatment", sort=False)[measure]
             groups = {name: values.dropna() for name, values in by_treatment}
             for name, values in groups.items():
-                low, high, _ = _interval(values.mean(), values.sem(), len(values) - 1)
+                low, high, _ = _t_test("ttest_1samp", values, 0) if values.sem() > 0 else _NO_TEST
                 low, high = np.clip([low, high], 0, 1 if measure == "share" else math.inf)
                 means.append((name, behaviour, measure, len(values), values.mean(), values.std(), low, high))
             for reference, name in combinations(groups, 2):
@@ -44,19 +46,31 @@ def compare_treatments(pens: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _difference(values: pd.Series, reference: pd.Series) -> tuple[str, float, float, float, float]:
     """Pens that had both treatments are compared with themselves, and separate pens by Welch's method."""
-    if len(paired := (values - reference).dropna()):
-        return "paired", paired.mean(), *_interval(paired.mean(), paired.sem(), len(paired) - 1)
+    if len(changes := (values - reference).dropna()):
+        if not changes.sem() > 0:
+            return "paired", changes.mean(), *_NO_TEST
+        return (
+            "paired",
+            changes.mean(),
+            *_t_test("ttest_rel", values[changes.index], reference[changes.index]),
+        )
     difference = values.mean() - reference.mean()
-    variances, counts = np.array([(side.sem() ** 2, len(side)) for side in (values, reference)]).T
-    if not variances.sum() > 0:
-        return "separate", difference, math.nan, math.nan, math.nan
-    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
-    return "separate", difference, *_interval(difference, math.sqrt(variances.sum()), freedom)
+    # The standard error of a single pen is NaN.
+    if not values.sem() + reference.sem() > 0:
+        return "separate", difference, *_NO_TEST
+    return "separate", difference, *_t_test("ttest_ind", values, reference, equal_var=False)
 
 
-def _interval(value: float, error: float, freedom: float) -> tuple[float, float, float]:
-    """Its two ends, and the two-sided p of a true value of 0."""
-    if not (freedom > 0 and error > 0):
-        return math.nan, math.nan, math.nan
-    reach = float(special.stdtrit(freedom, 0.975)) * error
-    return value - reach, value + reach, 2 * float(special.stdtr(freedom, -abs(value) / error))
+def _t_test(
+    name: str, values: pd.Series, other: pd.Series | float, **options: bool
+) -> tuple[float, float, float]:
+    """The ends of the 95% interval and the two-sided p, by the test of this name in scipy.stats."""
+    # It is imported here, since that takes half a second.
+    from scipy import stats
+
+    with warnings.catch_warnings():
+        # SciPy warns if all pens of one treatment have the same value.
+        warnings.filterwarnings("ignore", "Precision loss", RuntimeWarning)
+        result = getattr(stats, name)(values, other, **options)
+        low, high = result.confidence_interval()
+    return float(low), float(high), float(result.pvalue)

@@ -92,7 +92,7 @@ def test_a_hen_is_never_in_two_bouts_at_once_however_the_stream_is_cut(flock):
         edges = [edge for bout in whole if bout[0] == hen for edge in bout[2:]]
         assert edges == sorted(edges)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bout_finder, "_BATCH", 1)
+        patch.setattr(bout_finder, "_BATCH_RUNS", 1)
         assert find(frames, block=7) == whole
 
 
@@ -102,5 +102,6 @@ def test_a_budget_has_the_sample_deviation():
 
 
 def test_bouts_cut_short_do_not_shorten_the_median():
-    lengths, cut_end = np.array([1.0, 1, 1, 4, 6, 8]), np.array([True] * 3 + [False] * 3)
+    lengths = np.array([1.0, 1, 1, 4, 6, 8])
+    cut_end = np.array([True] * 3 + [False] * 3)
     assert median_length(lengths, np.zeros(6, bool), cut_end) == 6

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from mmhen.behaviour.activity import MaskChange
 from mmhen.behaviour.huddles import bird_ranges
-from mmhen.behaviour.places import Places
+from mmhen.behaviour.places import PlaceTotals
 from mmhen.behaviour.share import share_interval
 from mmhen.behaviour.treatments import compare_treatments, pen_values
 from mmhen.structures import Detections, Instances, Mask
@@ -49,7 +49,7 @@ def standing_at(places, seconds):
 
 
 def test_the_density_map_is_a_gaussian_that_loses_no_time_at_the_walls():
-    places = Places(np.ones((300, 400), bool), 1, {})
+    places = PlaceTotals(np.ones((300, 400), bool), 1, {})
     places.add(standing_at([(205, 155), (3, 3)], 60))
     cells = places.density([0], 20)
     assert cells.sum() == pytest.approx(120)
@@ -59,7 +59,9 @@ def test_the_density_map_is_a_gaussian_that_loses_no_time_at_the_walls():
 
 
 def test_near_a_zone_is_measured_from_its_edge():
-    places = Places(np.ones((100, 200), bool), 1, {"feeder": Mask.from_pixels(np.ones((20, 20)), 40, 40)})
+    places = PlaceTotals(
+        np.ones((100, 200), bool), 1, {"feeder": Mask.from_pixels(np.ones((20, 20)), 40, 40)}
+    )
     birds = np.array([(50, 50), (69, 50), (71, 50)])
     places.add(standing_at(birds, 3))
     assert places.around("feeder", [0], 0) == (3, 0.02)

@@ -93,21 +93,21 @@ def many_zones():
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "words"),
+    ("name", "content", "limit"),
     [
-        ("a.txt", lambda: "1,1,0,0,5,5\n49000000,1,0,0,5,5\n", "only 2 rows"),
-        ("a.txt", lambda: "1,-1,0,0,5,5\n" * 3001, "3,000 boxes in one frame"),
-        ("a.txt", lambda: "".join(f"{n},1,0,0,5,5,1,{n}\n" for n in range(101)), "100 classes"),
-        ("a.txt", lambda: "1," * 30_000, "50,000 characters"),
-        ("a.boris.gz", lambda: '{"a":[' + "[]," * 500_000 + "0]}", "500,000 events"),
-        ("a.boris.gz", lambda: " " * 50_000_001, "50 MB"),
-        ("a.boris", lambda: '{"a":' * 100_000, "levels deep"),
-        ("a.tsv", lambda: "Behavior\tStart (s)\tStop (s)\n" + "a\t1\t2\n" * 500_000, "500,000 lines"),
-        ("a.csv", lambda: ",".join(["file", *map(str, range(999))]) + "\na" * 5001, "5,000,000 cells"),
-        ("a.json", many_zones, "100 zones"),
+        ("a.txt", lambda: "1,1,0,0,5,5\n49000000,1,0,0,5,5\n", None),
+        ("a.txt", lambda: "1,-1,0,0,5,5\n" * 3001, "3,000"),
+        ("a.txt", lambda: "".join(f"{n},1,0,0,5,5,1,{n}\n" for n in range(101)), 100),
+        ("a.txt", lambda: "1," * 30_000, "50,000"),
+        ("a.boris.gz", lambda: '{"a":[' + "[]," * 500_000 + "0]}", "500,000"),
+        ("a.boris.gz", lambda: " " * 50_000_001, 50),
+        ("a.boris", lambda: '{"a":' * 100_000, None),
+        ("a.tsv", lambda: "Behavior\tStart (s)\tStop (s)\n" + "a\t1\t2\n" * 500_000, "500,000"),
+        ("a.csv", lambda: ",".join(["file", *map(str, range(999))]) + "\na" * 5001, "5,000,000"),
+        ("a.json", many_zones, 100),
     ],
 )
-def test_a_small_file_cannot_ask_for_much(tmp_path, name, content, words):
+def test_a_small_file_cannot_ask_for_much(tmp_path, name, content, limit, refused):
     readers = {
         ".txt": lambda path: MotFile(path, 25),
         ".csv": read_sheet,
@@ -115,5 +115,5 @@ def test_a_small_file_cannot_ask_for_much(tmp_path, name, content, words):
     }
     text = content().encode()
     (path := tmp_path / name).write_bytes(gzip.compress(text, 1) if name.endswith(".gz") else text)
-    with pytest.raises(InputError, match=words):
+    with refused("too_large", path=path, naming=limit):
         readers.get(path.suffix, read_boris)(path)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 
@@ -13,16 +14,22 @@ import pandas as pd
 import pytest
 from scipy import ndimage
 
-from mmhen.behaviour import folder as analysis_folder
-from mmhen.behaviour import model_source as analyze_model
+from mmhen.behaviour import detection_store
 from mmhen.behaviour.jobs import RecordingJob
-from mmhen.errors import InputError
+from mmhen.behaviour.measures import MEASURES
+from mmhen.behaviour.measures.base import Measure
+from mmhen.behaviour.saved import load_analysis
+from mmhen.behaviour.tracks import find_bouts
 from mmhen.io.boris.project import read_boris
 from mmhen.io.video.reader import read_video
 from mmhen.io.video.writer import VideoWriter
-from mmhen.structures import Instances, Mask
+from mmhen.jobs import chunks, publishing
+from mmhen.report.tables import Section
+from mmhen.structures import Detections, Instances, Mask
 from mmhen.workflows.analyze import analyze
+from mmhen.workflows.analyze_settings import Settings
 from mmhen.workflows.simulate import simulate_cage_video
+from mmhen.workflows.track import track
 
 SIZE = (64, 96)
 BOUTS = {8: [(0, 3), (4, 6), (9, 9.4)], 40: [(7, 12)]}
@@ -43,10 +50,12 @@ def film(path, from_s=0, to_s=12, fps=10, dark=(0, 0)):
 
 
 class SquareFinder:
-    classes, threshold = ("preening",), 0.5
+    classes = ("preening",)
+    threshold = 0.5
 
     def __init__(self):
-        self.calls, self.crash_at = 0, None
+        self.calls = 0
+        self.crash_at = None
 
     def detect(self, frame, min_score=None):
         self.calls += 1
@@ -106,7 +115,9 @@ def test_a_recorders_files_are_one_recording_and_the_gap_between_them_is_in_no_d
     film(tmp_path / "ch1_20250315000103.mp4", 8, 12)
     (tmp_path / "ch1_20250315000030.mp4").write_bytes(b"not a video")
     done = run(sorted(tmp_path.glob("*.mp4")))
-    assert "000030.mp4: cannot be read" in done.unreadable[0]
+    assert [(one.code, one.path.name) for one in done.unreadable] == [
+        ("unreadable", "ch1_20250315000030.mp4")
+    ]
     assert table("recordings", "recording", "observed_s", "unobserved_s") == [["ch1", 9, 63]]
     assert table("bouts", "start_time", "duration_s", "cut_start", "cut_end") == [
         ["2025-03-14 23:59:55.000", 5, True, True],
@@ -155,15 +166,15 @@ def test_files_without_times_follow_one_another_from_the_start_given(tmp_path, f
     assert table("recordings", "start_time", folder="pens") == [["2025-03-14 06:00:00.000"]] * 2
 
 
-def test_two_cameras_are_not_taken_for_one(tmp_path, finder):
+def test_two_cameras_are_not_taken_for_one(tmp_path, finder, refused):
     videos = [film(tmp_path / f"ch{n}_20250314060000.mp4", 0, n) for n in (1, 2)]
     assert len(run(videos).budget) == 2
     (tmp_path / "sheet.csv").write_text(f"file,pen\n{videos[0].name},A\n{videos[1].name},A\n")
-    with pytest.raises(InputError, match="two cameras"):
+    with refused("conflict", path=videos[1]):
         run(videos, "again", recordings="sheet.csv")
 
 
-def test_other_rules_and_zones_need_neither_the_model_nor_the_video(tmp_path, finder):
+def test_other_rules_and_zones_need_neither_the_model_nor_the_video(tmp_path, finder, refused):
     run(film(tmp_path / "pen.mp4"))
     sensitivity = {
         (gap, least): count for gap, least, count in table("sensitivity", "max_gap_s", "min_bout_s", "bouts")
@@ -184,39 +195,49 @@ def test_other_rules_and_zones_need_neither_the_model_nor_the_video(tmp_path, fi
     assert table("zones", "zone", "bird_seconds", folder="zoned") == [["'=feeder", 5.4]] * 2
     assert analyze("out", (), "less", exclude=[(0, 0, 30, 30)], report=False).budget["total_s"][0] == 5
     assert finder.calls == calls
-    with pytest.raises(InputError, match="model is gone"):
+    with refused("not_found", option="model"):
         analyze("out", (), "finer", sample_fps=1)
 
 
-def test_the_time_with_the_lights_off_is_unobserved(tmp_path, finder):
+def test_the_time_with_the_lights_off_is_unobserved(tmp_path, finder, refused):
     done = run(film(tmp_path / "pen.mp4", dark=(2, 8)))
     assert table("recordings", "observed_s", "unobserved_s", "blank_s") == [[6, 6, 6]]
     assert table("budget", "share") == [[pytest.approx((2 + 0.4 + 4) / 12, abs=1e-6)]]
-    assert (finder.calls, "6 s of the footage is too dark" in done.cautions[0]) == (60, True)
+    assert (finder.calls, "6 s" in done.cautions[0]) == (60, True)
     run(film(tmp_path / "glitch.mp4", dark=(2, 2.3)), "glitch")
     assert table("recordings", "observed_s", "blank_s", folder="glitch") == [[12, 0]]
-    with pytest.raises(InputError, match="night: is dark or blank throughout"):
+    with refused("empty", where="night"):
         run(film(tmp_path / "night.mp4", 0, 1, dark=(0, 1)), "night")
 
 
 def files_of(folder):
-    paths = sorted(Path(folder).rglob("*"))
-    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in paths}
+    """Where the chunks of detections end may differ, so their content is joined."""
+    paths = [path for path in sorted(Path(folder).rglob("*")) if path.name != "manifest.json"]
+    files = {
+        path.relative_to(folder): path.is_file() and path.read_bytes()
+        for path in paths
+        if path.suffix != ".npz"
+    }
+    for video in Path(folder).glob("detections/*/*/"):
+        saved = list(detection_store.DetectionStore(video, 1).read(0, np.inf)) if video.is_dir() else []
+        files[video.name] = saved and [rows.tolist() for rows in vars(Detections.joined(saved)).values()]
+    return files
 
 
-def test_a_resumed_analysis_gives_the_files_of_an_unbroken_one(tmp_path, finder, monkeypatch):
-    monkeypatch.setattr(analyze_model, "FRAMES_A_PART", 23)
+def test_a_resumed_analysis_gives_the_files_of_an_unbroken_one(tmp_path, finder, monkeypatch, refused):
+    monkeypatch.setattr(detection_store, "CHUNK_FRAMES", 23)
     run(film(tmp_path / "pen.mp4", dark=(3, 4.5)), "whole")
-    finder.calls, finder.crash_at = 0, 96
+    finder.calls = 0
+    finder.crash_at = 96
     with pytest.raises(KeyboardInterrupt):
         run("pen.mp4")
     assert not (tmp_path / "out" / "budget.csv").exists()
-    with pytest.raises(InputError, match="--resume"):
+    with refused("unfinished", option="resume"):
         run("pen.mp4")
-    with pytest.raises(InputError, match="--sample-fps"):
+    with refused("other_settings", option="sample_fps"):
         run("pen.mp4", resume=True, sample_fps=2)
     run("pen.mp4", resume=True)
-    assert finder.calls < 105 + 23 + 10
+    assert finder.calls < 105 + 10
     assert files_of("out") == files_of("whole")
 
 
@@ -224,7 +245,8 @@ def test_an_analysis_redone_in_place_resumes_from_any_step_of_its_replacing(tmp_
     run(film(tmp_path / "pen.mp4", 0, 2), "first")
     analyze("first", (), "whole", max_gap_s=0, report=False)
     for crash_at in count(1, 3):
-        moves, out = count(1), shutil.copytree("first", f"out{crash_at}")
+        moves = count(1)
+        out = shutil.copytree("first", f"out{crash_at}")
 
         def move(source, target, moves=moves, crash_at=crash_at):
             if next(moves) == crash_at:
@@ -232,35 +254,37 @@ def test_an_analysis_redone_in_place_resumes_from_any_step_of_its_replacing(tmp_
             source.replace(target)
 
         with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
-            patch.setattr(analysis_folder, "move", move)
+            patch.setattr(publishing, "move", move)
             analyze(out, (), out, max_gap_s=0, report=False, overwrite=True)
             break
-        assert Path(out, "analysis.json").exists() == (crash_at == 1)
+        assert not Path(out, "analysis.json").exists()
         analyze(out, (), out, max_gap_s=0, report=False, resume=True)
         assert files_of(out) == files_of("whole")
     assert crash_at > 13
 
 
 def test_a_job_that_outlives_its_run_stops_and_leaves_the_next_runs_files_alone(
-    tmp_path, finder, monkeypatch
+    tmp_path, finder, monkeypatch, refused
 ):
     run(film(tmp_path / "pen.mp4", 0, 2), "whole", min_bout_s=5)
-    jobs, work = [], RecordingJob.run
+    jobs = []
+    work = RecordingJob.run
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(RecordingJob, "run", lambda job: jobs.append(job) or 1 / 0)
         run("pen.mp4")
     run("pen.mp4", min_bout_s=5, overwrite=True)
-    with pytest.raises(InputError, match="taken it over"):
+    with refused("busy", path="out"):
         work(jobs[0])
     assert files_of("out") == files_of("whole")
 
 
-def test_a_damaged_part_of_the_detections_is_named_and_an_empty_one_made_again(tmp_path, finder):
+def test_a_damaged_part_of_the_detections_is_named_and_an_empty_one_made_again(tmp_path, finder, refused):
     run(film(tmp_path / "pen.mp4", 0, 2))
-    whole, (part,) = files_of("out"), tmp_path.rglob("*.npz")
+    whole = files_of("out")
+    (part,) = tmp_path.rglob("*.npz")
     content = part.read_bytes()
     part.write_bytes(content[:70] + b"damage" + content[76:])
-    with pytest.raises(InputError, match=r"npz: is damaged"):
+    with refused("damaged", path=part.relative_to(tmp_path)):
         run("pen.mp4", resume=True)
     part.write_bytes(b"")
     run("pen.mp4", resume=True)
@@ -286,7 +310,7 @@ def test_per_hen_figures_divide_by_the_flock_and_not_by_the_ids(tmp_path, finder
     assert mmhen("analyze", *options, "--out", "out").status == 0
     assert table("budget", "behaviour", "observed_s", "bouts_per_hen", "total_s") == [["preening", 60, 5, 40]]
     assert table("at_once", "birds_at_once", "seconds") == [[0, 20], [1, 40]]
-    assert "--overwrite" in mmhen("analyze", *options, "--out", "out").err
+    assert mmhen("analyze", *options, "--out", "out").codes == ["exists"]
 
 
 def of_detections(videos=(), out="out", **options):
@@ -300,7 +324,7 @@ def test_a_detectors_faint_boxes_are_no_birds_but_a_trackers_are(tmp_path, finde
     (tmp_path / "a.txt").write_text(re.sub("ID.", "-1", rows))
     done = of_detections()
     assert (done.budget["total_s"][0], done.budget["share"][0]) == (2, 0.5)
-    assert "10 boxes scored under 0.25" in done.cautions[0]
+    assert re.findall(r"\b10\b|0\.25", done.cautions[0]) == ["10", "0.25"]
     assert of_detections(out="all", threshold=0).budget["total_s"][0] == 4
     (tmp_path / "a.txt").write_text(rows.replace("ID", ""))
     assert of_detections(out="tracked").budget["total_s"][0] == 4
@@ -331,15 +355,15 @@ def test_a_hen_is_not_taken_for_one_that_comes_back(tmp_path, finder):
 )
 def test_ids_that_follow_no_bird_are_passed_over(tmp_path, finder, stretches):
     mot(tmp_path / "a.txt", *stretches)
-    assert "tracked afresh" in of_detections().cautions[0]
+    assert of_detections().cautions[0].startswith("a.txt")
     assert table("bouts", "duration_s", "x") in ([[4, 20], [4, 510]], [[4, 10], [4, 510]])
 
 
 def test_classes_without_names_and_skipped_frames_are_pointed_out(tmp_path, finder):
     mot(tmp_path / "a.txt", *((1, 10, 0, n, n) for n in range(1, 202, 5)))
     skipped, unnamed = of_detections().cautions
-    assert "only 20% of the time" in skipped
-    assert "--classes" in unnamed
+    assert "20%" in skipped
+    assert "class 0" in unnamed
 
 
 def test_a_pen_without_detections_adds_no_class_and_takes_any_exclusion(tmp_path, finder):
@@ -355,7 +379,7 @@ def test_a_late_start_keeps_the_samples_of_the_whole_file(tmp_path, finder):
     assert table("observed", "start_s", "end_s") == [[104, 120]]
 
 
-def test_without_a_video_the_frame_is_the_picture_that_zones_were_drawn_on(tmp_path, finder):
+def test_without_a_video_the_frame_is_the_picture_that_zones_were_drawn_on(tmp_path, finder, refused):
     mot(tmp_path / "a.txt", (1, 90, -1, 1, 10))
     feeder = {"label": "feeder", "shape_type": "rectangle", "points": [[0, 0], [40, 30]]}
     picture = {"shapes": [feeder], "imageHeight": 300, "imageWidth": 400}
@@ -363,25 +387,25 @@ def test_without_a_video_the_frame_is_the_picture_that_zones_were_drawn_on(tmp_p
     of_detections(zones="zones.json")
     assert table("zones", "share_of_area")[0] == [0.01]
     (tmp_path / "zones.json").write_text(json.dumps(picture | {"imageHeight": 30, "imageWidth": 40}))
-    with pytest.raises(InputError, match="full-size frame"):
+    with refused("mismatch", path=tmp_path / "zones.json"):
         of_detections(out="scaled", zones="zones.json")
 
 
-def test_detections_are_checked_against_their_video_whose_length_boris_gets(tmp_path, finder):
+def test_detections_are_checked_against_their_video_whose_length_boris_gets(tmp_path, finder, refused):
     mot(tmp_path / "a.txt", (1, 10, -1, 1, 10))
-    assert "--duration 6.0" in of_detections(film(tmp_path / "pen.mp4", 0, 6)).cautions[0]
+    assert "`duration_s` 6.0" in of_detections(film(tmp_path / "pen.mp4", 0, 6)).cautions[0]
     assert read_boris(tmp_path / "out" / "events.boris")[0].media[0].length_s == pytest.approx(6)
-    with pytest.raises(InputError, match="Check --fps"):
+    with refused("mismatch", option="fps"):
         of_detections("pen.mp4", "slow", fps=1)
     mot(tmp_path / "a.txt", (1, 170, -1, 1, 10))
-    with pytest.raises(InputError, match="is 96×64"):
+    with refused("mismatch", naming="96×64"):
         of_detections("pen.mp4", "scaled")
 
 
-def test_a_duration_in_the_wrong_unit_does_not_pass_unseen(tmp_path, finder):
+def test_a_duration_in_the_wrong_unit_does_not_pass_unseen(tmp_path, finder, refused):
     mot(tmp_path / "a.txt", (1, 10, -1, 1, 300))
-    assert "go on to 60.0 s" in of_detections(duration_s=1).cautions[0]
-    with pytest.raises(InputError, match="in seconds"):
+    assert "60.0 s" in of_detections(duration_s=1).cautions[0]
+    with refused("invalid_value", option="duration_s"):
         of_detections(out="day", duration_s=86_400_000)
 
 
@@ -390,7 +414,11 @@ def test_a_difference_that_rests_on_some_of_the_pens_says_so(tmp_path, finder):
         f"{mot(tmp_path / f'{n}.txt', (1, 10, -1, 1, 10 + n)).name},{n % 2},{n // 2}\n" for n in range(3)
     ]
     (tmp_path / "sheet.csv").write_text("file,pen,treatment\n" + "".join(lines))
-    assert "those pens alone" in of_detections(detections=(), recordings="sheet.csv").cautions[-1]
+    partly_paired = of_detections(detections=(), recordings="sheet.csv").cautions
+    (tmp_path / "sheet.csv").write_text("file,pen,treatment\n0.txt,0,0\n1.txt,1,0\n2.txt,2,1\n")
+    separate = of_detections(out="separate", detections=(), recordings="sheet.csv").cautions
+    assert partly_paired[:-1] == separate
+    assert "treatment" in partly_paired[-1]
 
 
 def test_with_every_hen_found_bouts_are_stretches_of_a_track(tmp_path, finder):
@@ -426,31 +454,35 @@ def test_the_caged_classes_give_a_range_of_birds(tmp_path, finder):
 
 
 @pytest.mark.parametrize(
-    ("options", "words"),
+    ("options", "code", "option", "naming"),
     [
-        ((), "--birds"),
-        (("--birds", 0), "from 1 to"),
-        (("--birds", 2, "--threshold", "nan"), "not a score"),
-        (("--birds", 2, "--from", 50), "between --from and --to"),
-        (("--birds", 2, "--fps", 5), "--sample-fps"),
-        (("--birds", 2, "--behaviour", "prening"), 'Did you mean "preening"'),
-        (("--birds", 2, "--start", "tomorrow"), "2025-03-14 06:00"),
-        (("--birds", 2, "--exclude", "900,0,5,5"), "lies outside"),
-        (("--birds", 2, "--zones", "none.json"), "does not exist"),
+        ((), "missing_option", "birds", "--birds"),
+        (("--birds", 0), "invalid_value", "birds", "--birds 0"),
+        (("--birds", 2, "--threshold", "nan"), "invalid_value", "threshold", "nan"),
+        (("--birds", 2, "--threshold", 2), "invalid_value", "threshold", "2"),
+        (("--birds", 2, "--max-gap", -1), "invalid_value", "max_gap_s", "--max-gap -1"),
+        (("--birds", 2, "--from", 50), "empty", "since", "--from"),
+        (("--birds", 2, "--fps", 5), "conflict", "fps", "--sample-fps"),
+        (("--birds", 2, "--behaviour", "prening"), "unknown_name", "behaviours", '"preening"'),
+        (("--birds", 2, "--start", "tomorrow"), "invalid_value", "start", "--start"),
+        (("--birds", 2, "--exclude", "900,0,5,5"), "mismatch", "exclude", "900,0,5,5"),
+        (("--birds", 2, "--zones", "none.json"), "not_found", None, "none.json"),
     ],
 )
 def test_bad_options_are_refused_before_the_model_runs_and_block_nothing(
-    tmp_path, finder, mmhen, options, words
+    tmp_path, finder, mmhen, options, code, option, naming
 ):
     outcome = mmhen("analyze", "model", film(tmp_path / "pen.mp4", 0, 0.3), "--out", "out", *options)
     assert (outcome.status, finder.calls) == (2, 0)
-    assert words in outcome.err
+    assert [(problem.code, problem.option) for problem in outcome.problems] == [(code, option)]
+    assert naming in outcome.err
     mmhen("analyze", "model", "pen.mp4", "--out", "out", "--birds", 2, "--no-report")
     assert finder.calls == 3
 
 
 def test_an_analysis_does_not_import_torch():
-    code = "import sys, mmhen.workflows.analyze, mmhen.report.behaviour; sys.exit('torch' in sys.modules)"
+    code = "import sys, mmhen.workflows.analyze, mmhen.workflows.track, mmhen.behaviour.report.page"
+    code += "; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -512,7 +544,7 @@ def test_the_report_opens_alone_in_a_browser(study, tmp_path):
         "&lt;script&gt; − plain",
         "gaps of up to 2 s",
         "Unobserved",
-        "--max-gap",
+        "max_gap_s",
         "The pen was the experimental unit",
     ):
         assert words in page["text"]
@@ -523,13 +555,171 @@ def test_a_model_of_every_hen_that_finds_few_of_the_flock_is_pointed_out(tmp_pat
     boxes = mot(tmp_path / "boxes.txt", (1, 10, 0, 1, 20))
     options = {"fps": 5, "birds": 30, "classes": [name], "report": False}
     done = analyze(None, [], tmp_path / "out", detections=boxes, **options)
-    assert any("misses most birds" in line for line in done.cautions) == cautioned
+    assert any("30" in line for line in done.cautions) == cautioned
 
 
-def test_a_resume_never_deletes_an_annotated_video(tmp_path):
-    video, options = simulate_cage_video(tmp_path / "pen.mp4", 1, (96, 128), fps=2), {"birds": 2, "fps": 2}
+def test_a_resume_never_deletes_an_annotated_video(tmp_path, refused):
+    video = simulate_cage_video(tmp_path / "pen.mp4", 1, (96, 128), fps=2)
+    options = {"birds": 2, "fps": 2}
     options |= {"detections": mot(tmp_path / "boxes.txt", (1, 10, 0, 1, 2)), "report": False}
     analyze(None, [video], tmp_path / "out", annotate=True, **options)
-    with pytest.raises(InputError, match="annotate"):
+    with refused("other_settings", option="annotate"):
         analyze(None, [video], tmp_path / "out", resume=True, **options)
     assert (tmp_path / "out" / "annotated.mp4").exists()
+
+
+def test_the_help_needs_no_pandas():
+    code = "import sys, mmhen.cli.analyze; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_released_settings_class_constructs_and_an_output_folder_is_required(refused):
+    assert (Settings(birds=30).birds, Settings(birds=30).max_gap_s) == (30, 2)
+    with refused("missing_option", option="out"):
+        analyze(None, "pen.mp4", birds=30)
+
+
+def test_a_redo_keeps_the_earlier_options_but_for_those_given_even_at_their_default(tmp_path, finder, mmhen):
+    run(film(tmp_path / "pen.mp4", 0, 2), max_gap_s=0, min_bout_s=3, start=datetime(2025, 3, 14, 6))
+    assert mmhen("analyze", "out", "--max-gap", 2, "--no-report", "--out", "again").status == 0
+    settings = load_analysis("again").settings
+    assert (settings.max_gap_s, settings.min_bout_s, settings.start) == (2, 3, "2025-03-14 06:00:00")
+
+
+@pytest.mark.parametrize("sample_fps", [None, 3, 0.4])
+def test_no_result_depends_on_where_the_chunks_end_or_a_run_stops(tmp_path, finder, monkeypatch, sample_fps):
+    run(film(tmp_path / "pen.mp4", dark=(3, 4.5)), "whole", sample_fps=sample_fps)
+    monkeypatch.setattr(chunks, "SAVE_EVERY_S", 0)
+    run("pen.mp4", sample_fps=sample_fps)
+    saved = sorted(Path("out").rglob("*.npz"))
+    assert len(saved) > table("recordings", "frames")[0][0]
+    assert files_of("out") == files_of("whole")
+    for path in saved[::3]:
+        path.unlink()
+    run("pen.mp4", sample_fps=sample_fps, resume=True)
+    assert files_of("out") == files_of("whole")
+
+
+def test_a_model_in_memory_is_never_served_another_ones_detections(tmp_path, finder):
+    for _ in range(2):
+        analyze(finder, film(tmp_path / "pen.mp4", 0, 1), "out", birds=2, report=False, overwrite=True)
+    assert finder.calls == 20
+
+
+def test_a_persons_scoring_and_an_edited_table_survive_every_option(tmp_path, finder, refused):
+    run(film(tmp_path / "pen.mp4"), sample_fps=2)
+    edited = {path: path.read_text() + "\n" for path in (Path("out/events.boris"), Path("out/bouts.csv"))}
+    for path, text in edited.items():
+        path.write_text(text)
+    run("pen.mp4", sample_fps=2, resume=True)
+    with refused("user_file", path="out/bouts.csv"):
+        run("pen.mp4", sample_fps=2, min_bout_s=6, overwrite=True)
+    assert {path: path.read_text() for path in edited} == edited
+    Path("out/bouts.csv").rename("out/my_bouts.csv")
+    assert len(run("pen.mp4", sample_fps=2, min_bout_s=6, overwrite=True).bouts) == 1
+    assert len(read_boris(Path("out/events.new.boris"))[0].events) == 1
+    assert [Path("out", name).read_text() for name in ("events.boris", "my_bouts.csv")] == [*edited.values()]
+
+
+class DistanceFromLeft(Measure):
+    """A toy measure."""
+
+    def __init__(self, context):
+        super().__init__(context)
+        self.lefts = {}
+
+    def add(self, block):
+        self.lefts |= dict(zip(block.ids.tolist(), block.boxes[:, 0].tolist(), strict=True))
+
+    def tables(self):
+        return {"lefts": pd.DataFrame(self.lefts.items(), columns=["track_id", "left_px"])}
+
+    @staticmethod
+    def sections(page):
+        return [
+            Section("From the left", text=[f"At most {page.study.table('lefts')['left_px'].max():g} px."])
+        ]
+
+
+def test_a_new_measure_is_one_class_and_one_line(tmp_path, finder):
+    mot(tmp_path / "a.txt", (1, 10, -1, 1, 10), (2, 77, -1, 1, 10))
+    MEASURES.append(DistanceFromLeft)
+    try:
+        of_detections(report=True)
+    finally:
+        MEASURES.pop()
+    lefts = load_analysis("out").lefts
+    assert lefts[["recording", "track_id", "left_px"]].to_numpy().tolist() == [["a", 1, 10], ["a", 2, 77]]
+    assert "At most 77 px." in Path("out/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("rule", "bouts"), [({}, 3), ({"max_gap_s": 0, "min_bout_s": 0}, 5), ({"max_gap_s": 8}, 2)]
+)
+def test_find_bouts_gives_the_rows_of_bouts_csv(tmp_path, finder, monkeypatch, rule, bouts):
+    monkeypatch.setitem(BOUTS, 8, [(0, 1), (2, 3), (9.6, 10), (10.4, 12)])
+    videos = [film(tmp_path / "ch1_20250314060000.mp4", 0, 6), film(tmp_path / "ch1_20250314060006.mp4", 6)]
+    before = set(tmp_path.rglob("*"))
+    found = find_bouts(track("model", videos, sample_fps=5), **rule)
+    assert set(tmp_path.rglob("*")) == before
+    assert len(found) == bouts
+    pd.testing.assert_frame_equal(found, run(videos, sample_fps=5, **rule).bouts, atol=1e-6)
+
+
+def test_tracks_know_their_classes_and_the_observed_time(tmp_path, finder):
+    tracks = track(finder, film(tmp_path / "pen.mp4", dark=(2, 8)), since=1, until="11s")
+    assert (tracks.classes, tracks.name, len(tracks), tracks.frames) == (("preening",), "pen", 3, 40)
+    assert tracks.observed[["start_s", "end_s"]].to_numpy().tolist() == [[1, 2], [8, 11]]
+    assert tracks.observed_s == 4
+    rows = tracks.to_dataframe()
+    assert rows.groupby("left")["duration_s"].sum().to_dict() == pytest.approx({8: 1.4, 40: 3})
+    assert set(rows["class_name"]) == {"preening"}
+
+
+def test_a_video_without_birds_has_no_tracks_and_no_bouts(tmp_path, finder):
+    tracks = track(finder, film(tmp_path / "pen.mp4", 6, 7))
+    assert (len(tracks), len(tracks.to_dataframe()), len(find_bouts(tracks)), tracks.observed_s) == (
+        0,
+        0,
+        0,
+        1,
+    )
+
+
+def test_tracking_in_memory_names_the_argument_that_is_wrong(tmp_path, finder, refused):
+    video = film(tmp_path / "pen.mp4", 0, 1)
+    with refused("invalid_value", option="sample_fps"):
+        track(finder, video, sample_fps=0)
+    with refused("not_found", path="none.mp4"):
+        track(finder, "none.mp4")
+    with refused("ambiguous", option="video"):
+        track(finder, [video, film(tmp_path / "other.mp4", 0, 1)])
+    with refused("invalid_value", option="max_gap_s"):
+        find_bouts(track(finder, video), max_gap_s=-1)
+    with refused("unknown_name", option="behaviours", naming="flying"):
+        find_bouts(track(finder, video), behaviours="flying")
+    with refused("invalid_value", option="tracks"):
+        find_bouts(track(finder, video).to_dataframe())
+
+
+def test_loaded_tables_keep_names_as_text_and_parse_times(tmp_path, finder, refused):
+    for name in "ab":
+        mot(tmp_path / f"{name}.txt", (1, 10, 0, 6, 20))
+    (tmp_path / "sheet.csv").write_text(
+        "file,pen,start,x,=diet\na.txt,007,2025-03-14 06:00,01,NA\nb.txt,=1+1,,2,@oats\n"
+    )
+    done = of_detections(detections=(), recordings="sheet.csv", classes=["-1e"])
+    loaded = load_analysis("out")
+    assert type(loaded) is type(done)
+    assert loaded.bouts[["pen", "sheet_x", "=diet", "behaviour", "x", "cut_end"]].to_numpy().tolist() == [
+        ["007", "01", "NA", "-1e", 20, True],
+        ["=1+1", "2", "@oats", "-1e", 20, True],
+    ]
+    assert loaded.bouts["start_time"].tolist() == [pd.Timestamp("2025-03-14 06:00:01"), pd.NaT]
+    pd.testing.assert_frame_equal(loaded.budget, done.budget, atol=1e-6)
+    assert all(len(getattr(loaded, name)) for name in loaded.table_names)
+    assert not hasattr(loaded, "zones")
+    with refused("unknown_name", naming="zones"):
+        loaded.table("zones")
+    with refused("not_found", path="nowhere"):
+        load_analysis("nowhere")

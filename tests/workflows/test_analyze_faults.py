@@ -1,5 +1,6 @@
 """`analyze` on a cluster, killed, out of room, and given damaged files."""
 
+import errno
 import json
 import os
 import shutil
@@ -23,7 +24,9 @@ PENS = ("<script>", "../../=1+1", "CON")
 
 
 def files_of(folder):
+    """Without what depends on where the chunks of detections end."""
     paths = sorted(Path(folder).rglob("*"))
+    paths = [path for path in paths if path.suffix != ".npz" and path.name != "manifest.json"]
     return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in paths}
 
 
@@ -61,7 +64,7 @@ def with_a_worker_killed(cluster, once, *arguments, **options):
 
 def test_a_cluster_that_loses_a_worker_gives_the_files_of_one_process(cluster, pens):
     done = analyze(None, (), "serial", **pens)
-    spread = with_a_worker_killed(cluster, ".unfinished*/tracks/.partial*", None, (), **pens)
+    spread = with_a_worker_killed(cluster, ".mmhen/stage*/new/tracks/.partial*", None, (), **pens)
     assert (len(done.budget), len(done.unreadable)) == (3, 1)
     assert (spread.unreadable, files_of("spread")) == (done.unreadable, files_of("serial"))
     analyze(None, (), "spread", resume=True, **pens)
@@ -84,13 +87,13 @@ def test_so_it_does_with_an_exported_model_whose_analysis_agree_reads(
 
 def test_a_full_disk_and_a_kill_cost_no_result_and_leave_nothing_behind(pens, mmhen, mmhen_process):
     command = ("analyze", "--recordings", "sheet.csv", "--fps", 5, "--birds", 2, "--no-report", "--out")
-    status, _, err = mmhen(*command, "whole")
-    assert (status, err.count("\n"), "3.txt: is not UTF-8" in err) == (2, 1, True)
+    outcome = mmhen(*command, "whole")
+    assert (outcome.status, [problem.path.name for problem in outcome.problems]) == (2, ["3.txt"])
     out = shutil.copytree("whole", "out")
-    status, _, err = mmhen_process(*command, out, "--resume", file_bytes=88_000)
-    assert (status, err.count("\n"), "Make room on the disk" in err) == (2, 1, True)
+    status, _, err, _ = mmhen_process(*command, out, "--resume", file_bytes=88_000)
+    assert (status, err.count("\n"), os.strerror(errno.EFBIG) in err) == (2, 1, True)
     assert files_of(out) == files_of("whole")
-    mmhen_process(*command, "new", kill_when=lambda: holds("new", ".unfinished*/tracks/*"))
+    mmhen_process(*command, "new", kill_when=lambda: holds("new", ".mmhen/stage*/new/tracks/*"))
     mmhen(*command, "new", "--resume")
     assert files_of("new") == files_of("whole")
 
@@ -107,15 +110,21 @@ def test_a_pens_name_stays_text_and_leads_nowhere(pens):
     assert set(pd.read_csv("out/budget.csv")["pen"]) == set(PENS)
 
 
-def test_only_its_own_files_are_replaced_or_deleted(pens):
+def test_only_its_own_files_are_replaced_or_deleted(pens, refused):
     analyze(None, (), "out", **pens)
-    record = json.loads(Path("out/.job.json").read_text())
-    record["files"] = [*set(record["files"]) - {"daily.csv"}, "../sheet.csv", str(Path("0.txt").absolute())]
-    Path("out/.job.json").write_text(json.dumps(record))
-    with pytest.raises(InputError, match="would be replaced"):
-        analyze(None, (), "out", overwrite=True, **pens)
+    manifest = Path("out/.mmhen/manifest.json")
+    record = json.loads(manifest.read_text())
+    del record["files"]["daily.csv"]
+    record["files"] |= {"../sheet.csv": "unverified", str(Path("0.txt").absolute()): "unverified"}
+    manifest.write_text(json.dumps(record))
+    with refused("holds_input", path=Path("0.txt").absolute()):
+        analyze(None, (), "out", resume=True, **pens)
     options = pens | {"recordings": None, "detections": "1.txt", "overwrite": True}
-    with pytest.raises(InputError, match=r"daily\.csv: is not from mmhen analyze"):
+    with refused("user_file", path=Path("0.txt").absolute()):
+        analyze(None, (), "out", **options)
+    record["files"] = {name: digest for name, digest in record["files"].items() if digest != "unverified"}
+    manifest.write_text(json.dumps(record))
+    with refused("user_file", path="out/daily.csv"):
         analyze(None, (), "out", **options)
     Path("out/daily.csv").unlink()
     analyze(None, (), "out", **options)
@@ -148,8 +157,8 @@ def test_any_summary_gives_a_result_or_a_refusal(finished, tmp_path_factory, pla
         assert len(analyze(folder, (), folder, overwrite=True, report=False).budget)
 
 
-def test_an_analysis_of_a_newer_release_is_refused(finished, tmp_path):
+def test_an_analysis_of_a_newer_release_is_refused(finished, tmp_path, refused):
     summary = shutil.copytree(finished, tmp_path / "out") / "analysis.json"
     summary.write_text(summary.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(InputError, match="Upgrade mmhen"):
+    with refused("newer_version", path=summary):
         read_analysis(summary.parent)

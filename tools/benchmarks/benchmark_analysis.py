@@ -3,7 +3,7 @@
 python tools/benchmarks/benchmark_analysis.py [--hours 16]
 
 The detections are MOT text without ids: 30 simulated hens at 5 fps, each as "other" or "preening", with
-shaking boxes, misses and wrong classes. The analysis tracks them and writes every table and the report.
+jittering boxes, misses and wrong classes. The analysis tracks them and writes every table and the report.
 """
 
 import argparse
@@ -20,14 +20,20 @@ import pandas as pd
 from mmhen.io.mot.text import write_mot
 from mmhen.simulate.pen_flock import HEN_LENGTH, Routine, plan_routines
 
-HENS, FPS, FLOOR, UNIT_PX = 30, 5, (4 / 3, 3 / 4), 960
-MISSED, MISTAKEN, SHAKE_PX = 0.03, 0.02, 1.5
-TIMES = 10
+HENS = 30
+FPS = 5
+FLOOR = (4 / 3, 3 / 4)
+UNIT_PX = 960
+MISSED = 0.03
+MISTAKEN = 0.02
+JITTER_PX = 1.5
+REPEATS = 10
 
 
 def write_detections(path: Path, routines: list[Routine], length_s: float, repeats: int) -> None:
     """The same routines over and over, with fresh mistakes."""
-    rng, times = np.random.default_rng(0), np.arange(round(length_s * FPS)) / FPS
+    rng = np.random.default_rng(0)
+    times = np.arange(round(length_s * FPS)) / FPS
     x, y, heading = (
         np.column_stack([np.interp(times, *hen.waypoints[:, [0, column]].T) for hen in routines])
         for column in (1, 2, 3)
@@ -41,10 +47,13 @@ def write_detections(path: Path, routines: list[Routine], length_s: float, repea
     )
     with write_mot(path) as rows:
         for frame in range(len(times) * repeats):
-            step, seen = frame % len(times), rng.random(HENS) > MISSED
-            shaken = (boxes[step] + rng.normal(0, SHAKE_PX, (HENS, 4)))[seen]
+            step = frame % len(times)
+            seen = rng.random(HENS) > MISSED
+            jittered = (boxes[step] + rng.normal(0, JITTER_PX, (HENS, 4)))[seen]
             classes = (preening[step] ^ (rng.random(HENS) < MISTAKEN))[seen]
-            rows.add(frame + 1, np.full(len(shaken), -1), shaken, rng.uniform(0.6, 1, len(shaken)), classes)
+            rows.add(
+                frame + 1, np.full(len(jittered), -1), jittered, rng.uniform(0.6, 1, len(jittered)), classes
+            )
 
 
 def analyse(detections: Path, out: Path) -> tuple[float, float, float]:
@@ -63,17 +72,19 @@ def analyse(detections: Path, out: Path) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=16)
-    length_s = parser.parse_args().hours * 3600 / TIMES
+    length_s = parser.parse_args().hours * 3600 / REPEATS
     routines = plan_routines(0, HENS, FLOOR, length_s)
     truth = np.diff(np.concatenate([hen.bouts for hen in routines]).clip(0, length_s)).ravel()
     print("| Hours | Wall s | CPU s | Peak MB | Minutes per hen, of the truth | Bouts, of the truth |")
     with tempfile.TemporaryDirectory() as scratch:
-        for repeats in 1, TIMES:
-            detections, out = Path(scratch, "detections.txt"), Path(scratch, f"analysis{repeats}")
+        for repeats in 1, REPEATS:
+            detections = Path(scratch, "detections.txt")
+            out = Path(scratch, f"analysis{repeats}")
             write_detections(detections, routines, length_s, repeats)
             wall_s, cpu_s, megabytes = analyse(detections, out)
             found = pd.read_csv(out / "budget.csv", index_col="behaviour").loc["preening"]
-            minutes, bouts = found["total_s"] / truth.sum(), found["bouts"] / (truth >= 1).sum()
+            minutes = found["total_s"] / truth.sum()
+            bouts = found["bouts"] / (truth >= 1).sum()
             print(
                 f"| {length_s * repeats / 3600:g} | {wall_s:.0f} | {cpu_s:.0f} | {megabytes:.0f} "
                 f"| {minutes / repeats:.1%} | {bouts / repeats:.1%} |",

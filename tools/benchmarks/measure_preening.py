@@ -15,18 +15,20 @@ from scipy.optimize import linear_sum_assignment
 
 from mmhen.io.image import write_image
 from mmhen.io.labels.dataset import write_annotations
-from mmhen.io.partials import atomic_folder
 from mmhen.io.video.reader import read_video
 from mmhen.io.video.writer import VideoWriter
+from mmhen.jobs.manifest import FolderKind
+from mmhen.jobs.output_folder import OutputFolder
 from mmhen.simulate.pen_files import film_pen
 from mmhen.simulate.pens import CLASSES, Pen
 from mmhen.structures import LabelledImage, LabelSet, Size
 from mmhen.workflows.analyze import analyze
 
-SIZE, HENS = Size(320, 352), 30
+SIZE = Size(320, 352)
+HENS = 30
 LABELLED = {"train": range(1, 9), "val": range(9, 11)}
 """The seeds of the pens that are labelled, in frames a minute apart."""
-FRAMES_A_PEN = 30
+FRAMES_PER_PEN = 30
 TUNING = [(20, 120, 5)]
 REPORTED = [(101, 240, 25), (102, 420, 5), (103, 420, 5), (104, 420, 5)]
 """Each pen's seed, seconds and frame rate."""
@@ -34,13 +36,16 @@ REPORTED = [(101, 240, 25), (102, 420, 5), (103, 420, 5), (104, 420, 5)]
 
 def labelled_frames(folder: Path) -> Path:
     """They pass through H.264, as a user's do."""
-    if folder.exists():
+    if (folder / "annotations").exists():
         return folder
     images = []
-    with atomic_folder(folder, False, "annotations") as out:
+    with OutputFolder(
+        folder, FolderKind("measure_preening", "annotations/train.json"), overwrite=True
+    ) as output:
+        out = output.stage.path
         for split, seed in ((split, seed) for split, seeds in LABELLED.items() for seed in seeds):
-            pen = Pen(SIZE, seed, 60 * FRAMES_A_PEN, HENS)
-            frames = [pen.frame(60 * minute) for minute in range(FRAMES_A_PEN)]
+            pen = Pen(SIZE, seed, 60 * FRAMES_PER_PEN, HENS)
+            frames = [pen.frame(60 * minute) for minute in range(FRAMES_PER_PEN)]
             with VideoWriter(video := out / "lapse.mp4", SIZE) as writer:
                 for index, frame in enumerate(frames):
                     writer.write(frame.pixels, index / 5)
@@ -49,6 +54,7 @@ def labelled_frames(folder: Path) -> Path:
                 images.append(LabelledImage(name, frame.instances, split=split, group=f"pen{seed}"))
             video.unlink()
         write_annotations(LabelSet(CLASSES, tuple(images), info={"simulated": True}), out)
+        output.publish()
     return folder
 
 
@@ -65,7 +71,7 @@ def trained_model(work: Path, steps: int) -> Path:
 
 
 def true_bouts(pen: Pen) -> np.ndarray:
-    """A row a bout, as far as it lies in the recording: start, end, and the hen's place in pixels."""
+    """A row for each bout, as far as it lies in the recording: start, end, and the hen's place in pixels."""
     unit = (SIZE.height * SIZE.width) ** 0.5
     return np.array(
         [
@@ -77,7 +83,7 @@ def true_bouts(pen: Pen) -> np.ndarray:
     )
 
 
-def matched(truth: np.ndarray, found: np.ndarray) -> int:
+def count_matches(truth: np.ndarray, found: np.ndarray) -> int:
     """Pairs in one place that share half their time, since errors can cancel in a count."""
     starts, ends = (np.broadcast_arrays(truth[:, None, edge], found[None, :, edge]) for edge in (0, 1))
     shared = (np.minimum(*ends) - np.maximum(*starts)) / (np.maximum(*ends) - np.minimum(*starts))
@@ -85,10 +91,10 @@ def matched(truth: np.ndarray, found: np.ndarray) -> int:
     return int(same[linear_sum_assignment(same, maximize=True)].sum())
 
 
-def compared(model: Path, video: Path, pen: Pen, fps: int) -> dict[str, float]:
+def compare_with_truth(model: Path, video: Path, pen: Pen, fps: int) -> dict[str, float]:
     out = video.with_name(f"{video.stem}_at_{fps}")
-    analyze(model, video, out, birds=HENS, sample_fps=fps, overwrite=True, report=False)
-    found = pd.read_csv(out / "bouts.csv")[["start_s", "end_s", "x", "y"]].to_numpy()
+    analysis = analyze(model, video, out, birds=HENS, sample_fps=fps, overwrite=True, report=False)
+    found = analysis.bouts[["start_s", "end_s", "x", "y"]].to_numpy()
     truth = true_bouts(pen)
     lengths = truth[:, 1] - truth[:, 0]
     return {
@@ -98,7 +104,7 @@ def compared(model: Path, video: Path, pen: Pen, fps: int) -> dict[str, float]:
         "min/hen": (found[:, 1] - found[:, 0]).sum() / 60 / HENS,
         "true bouts": (lengths > 1).sum(),
         "bouts": len(found),
-        "matched": matched(truth[lengths > 1], found),
+        "matched": count_matches(truth[lengths > 1], found),
         "true under 1 s": (lengths <= 1).sum(),
         "true over 30 s": (lengths > 30).sum(),
     }
@@ -124,7 +130,7 @@ def main() -> None:
         return
     model = trained_model(options.work, options.steps)
     table = pd.DataFrame(
-        compared(model, options.work / f"pen{pen.seed}.mp4", pen, rate)
+        compare_with_truth(model, options.work / f"pen{pen.seed}.mp4", pen, rate)
         for pen, fps in pens
         for rate in sorted({5, fps})
     ).set_index(["pen", "fps"])

@@ -11,11 +11,14 @@ from scipy.signal import lfilter
 
 from mmhen.behaviour.share import share_interval
 
-HENS, MEDIAN_S, SPREAD, WARM_UP_S = 30, 7, 1.15, 1200
-MOOD = 0.6
-"""The deviation of the logarithm of a flock's shared urge to start a bout."""
+HENS = 30
+MEDIAN_S = 7
+LOG_SD = 1.15
+WARM_UP_S = 1200
+DRIVE_SD = 0.6
+"""The deviation of the logarithm of a flock's shared drive to start a bout."""
 FLOCKS = {
-    # The true share, how long the shared urge lasts, and the share of footage that is missing.
+    # The true share, how long the shared drive lasts, and the share of footage that is missing.
     "independent hens": (0.12, 0, 0),
     "a rare behaviour (1%)": (0.01, 0, 0),
     "in step for 2 min": (0.12, 120, 0),
@@ -25,16 +28,16 @@ FLOCKS = {
 LENGTHS_S = {"10 min": 600, "1 h": 3600, "16 h": 57_600}
 
 
-def birds_at_once(rng: np.random.Generator, length_s: int, share: float, memory_s: float) -> np.ndarray:
-    """A count a second. Bouts start at random, at a rate that the flock's urge raises and lowers."""
+def birds_at_once(rng: np.random.Generator, length_s: int, share: float, correlation_s: float) -> np.ndarray:
+    """A count a second. Bouts start at random, at a rate that the flock's drive raises and lowers."""
     steps = length_s + WARM_UP_S
-    rate = np.full(steps, share * HENS / (MEDIAN_S * math.exp(SPREAD**2 / 2)))
-    if memory_s:
-        kept = math.exp(-1 / memory_s)
-        urge = lfilter([math.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=steps), zi=[rng.normal()])[0]
-        rate *= np.exp(MOOD * urge - MOOD**2 / 2)
+    rate = np.full(steps, share * HENS / (MEDIAN_S * math.exp(LOG_SD**2 / 2)))
+    if correlation_s:
+        decay = math.exp(-1 / correlation_s)
+        drive = lfilter([math.sqrt(1 - decay**2)], [1, -decay], rng.normal(size=steps), zi=[rng.normal()])[0]
+        rate *= np.exp(DRIVE_SD * drive - DRIVE_SD**2 / 2)
     starts = np.repeat(np.arange(steps), rng.poisson(rate))
-    ends = starts + (rng.random(len(starts)) + rng.lognormal(math.log(MEDIAN_S), SPREAD, len(starts)))
+    ends = starts + (rng.random(len(starts)) + rng.lognormal(math.log(MEDIAN_S), LOG_SD, len(starts)))
     ends = ends.clip(max=steps).astype(int)
     return np.cumsum(np.bincount(starts, minlength=steps) - np.bincount(ends, minlength=steps + 1)[:-1])[
         WARM_UP_S:
@@ -42,10 +45,10 @@ def birds_at_once(rng: np.random.Generator, length_s: int, share: float, memory_
 
 
 def coverage(rng: np.random.Generator, length_s: int, flock: tuple[float, float, float], trials: int) -> str:
-    share, memory_s, missing = flock
+    share, correlation_s, missing = flock
     ours = naive = 0
     for _ in range(trials):
-        counts = birds_at_once(rng, length_s, share, memory_s).astype(float)
+        counts = birds_at_once(rng, length_s, share, correlation_s).astype(float)
         counts = counts[np.arange(length_s) * 3 / length_s % 1 >= missing]
         found, low, high = share_interval(counts, np.full(len(counts), float(HENS)))
         ours += low <= share <= high

@@ -12,13 +12,13 @@ from matplotlib.colors import Normalize
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator, PercentFormatter
 from PIL import Image
 
-from mmhen.behaviour.measures import Measures
+from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.places import GRID_PX
 from mmhen.recordings.clock import seconds_of_day
 from mmhen.report.style import colour, for_print, grid, grid_rows, legend_below, legend_height, saved_figure
 from mmhen.report.tables import Picture
 
-Groups = Mapping[str, Sequence[Measures]]
+Groups = Mapping[str, Sequence[RecordingMeasures]]
 """Recordings that share a colour: those of one treatment, or each alone, or all."""
 
 MEASURE_TITLES = {
@@ -27,11 +27,11 @@ MEASURE_TITLES = {
     "minutes_per_bout": "Minutes per bout",
     "share": "Share of time",
 }
-_MOST_POINTS = 240
+_MAX_POINTS = 240
 _HOURLY_FROM_S = 3 * 3600
 
 
-def _of(measures: Measures, table: str, behaviour: str) -> pd.DataFrame:
+def _rows_of(measures: RecordingMeasures, table: str, behaviour: str) -> pd.DataFrame:
     return measures.tables[table][measures.tables[table]["behaviour"] == behaviour]
 
 
@@ -42,11 +42,12 @@ class _TimeAxis:
         recordings = [one.recording for group in groups.values() for one in group]
         self.longest_s = max(recording.length_s for recording in recordings)
         self._clock = self.longest_s > 600 and all(recording.start for recording in recordings)
-        self._unit, self._unit_s = "Hours", 3600
+        self._unit = "Hours"
+        self._unit_s = 3600
         if not self._clock and self.longest_s < _HOURLY_FROM_S:
             self._unit, self._unit_s = ("Minutes", 60) if self.longest_s > 300 else ("Seconds", 1)
 
-    def place(self, measures: Measures, times_s: pd.Series) -> np.ndarray:
+    def position(self, measures: RecordingMeasures, times_s: pd.Series) -> np.ndarray:
         start = measures.recording.start
         return (times_s.to_numpy() + (seconds_of_day(start) if self._clock and start else 0)) / self._unit_s
 
@@ -72,21 +73,22 @@ def _legend(axes: Axes, groups: Groups) -> None:
         legend_below(axes.figure, handles, list(groups))  # type: ignore[arg-type]
 
 
-def _legend_room(groups: Groups) -> float:
+def _legend_height(groups: Groups) -> float:
     return legend_height(list(groups)) if len(groups) > 1 else 0
 
 
 def plot_observed(groups: Groups, stem: Path) -> Picture:
-    everyone, time = [one for group in groups.values() for one in group], _TimeAxis(groups)
-    with saved_figure(*for_print(stem), height=min(9, 0.7 + 0.22 * len(everyone))) as figure:
+    recordings = [one for group in groups.values() for one in group]
+    time = _TimeAxis(groups)
+    with saved_figure(*for_print(stem), height=min(9, 0.7 + 0.22 * len(recordings))) as figure:
         axes = figure.subplots()
-        for row, one in enumerate(everyone):
-            whole = time.place(one, pd.Series([0, one.recording.length_s]))
-            starts, ends = (time.place(one, one.tables["observed"][edge]) for edge in ("start_s", "end_s"))
+        for row, one in enumerate(recordings):
+            whole = time.position(one, pd.Series([0, one.recording.length_s]))
+            starts, ends = (time.position(one, one.tables["observed"][edge]) for edge in ("start_s", "end_s"))
             axes.barh(row, whole[1] - whole[0], 0.6, whole[0], color="#d0d4d9")
             axes.broken_barh(list(zip(starts, ends - starts, strict=True)), (row - 0.3, 0.6), color=colour(0))
-        axes.set_yticks(range(len(everyone)), [one.recording.name for one in everyone])
-        axes.set_ylim(len(everyone) - 0.5, -0.5)
+        axes.set_yticks(range(len(recordings)), [one.recording.name for one in recordings])
+        axes.set_ylim(len(recordings) - 0.5, -0.5)
         axes.yaxis.grid(False)
         time.label(axes)
     return Picture(
@@ -95,19 +97,19 @@ def plot_observed(groups: Groups, stem: Path) -> Picture:
 
 
 def plot_distributions(groups: Groups, behaviour: str, stem: Path) -> Picture:
-    with saved_figure(*for_print(stem), height=2.4 + _legend_room(groups)) as figure:
+    with saved_figure(*for_print(stem), height=2.4 + _legend_height(groups)) as figure:
         left, right = figure.subplots(1, 2, width_ratios=(4, 3))
         width = 0.85 / len(groups)
         for index, group in enumerate(groups.values()):
             shift = (index - (len(groups) - 1) / 2) * width
-            lengths = pd.concat(_of(one, "bout_lengths", behaviour) for one in group).groupby("from_s")
+            lengths = pd.concat(_rows_of(one, "bout_lengths", behaviour) for one in group).groupby("from_s")
             bouts, cut = (
                 lengths[name].sum() / max(1, lengths["bouts"].sum().sum()) for name in ("bouts", "cut_bouts")
             )
-            places = np.arange(len(bouts)) + 0.5 + shift
-            left.bar(places, bouts - cut, width, color=colour(index))
-            left.bar(places, cut, width, bouts - cut, color=colour(index), alpha=0.35)
-            at_once = pd.concat(_of(one, "at_once", behaviour) for one in group).groupby("birds_at_once")
+            positions = np.arange(len(bouts)) + 0.5 + shift
+            left.bar(positions, bouts - cut, width, color=colour(index))
+            left.bar(positions, cut, width, bouts - cut, color=colour(index), alpha=0.35)
+            at_once = pd.concat(_rows_of(one, "at_once", behaviour) for one in group).groupby("birds_at_once")
             seconds = at_once["seconds"].sum().loc[lambda seconds: seconds > 0]
             right.bar(seconds.index + shift, seconds / seconds.sum(), width, color=colour(index))
         left.set_xticks(range(len(bouts)), [f"{edge:g}" for edge in bouts.index])
@@ -125,10 +127,10 @@ def plot_distributions(groups: Groups, behaviour: str, stem: Path) -> Picture:
     return Picture(stem.with_suffix(".png"), caption)
 
 
-def _thinned(table: pd.DataFrame, step_s: float) -> pd.DataFrame:
+def _downsample(table: pd.DataFrame, step_s: float) -> pd.DataFrame:
     """Means over few enough periods to draw, with NaN for the unobserved ones so that lines break there."""
     since = table["start_s"] - table["start_s"].iloc[0]
-    period_s = step_s * math.ceil((since.iloc[-1] / step_s + 1) / _MOST_POINTS)
+    period_s = step_s * math.ceil((since.iloc[-1] / step_s + 1) / _MAX_POINTS)
     periods = ((since + step_s / 2) // period_s).astype(int)
     values = table.select_dtypes("number")
     weights = values.notna().mul(table["observed_s"], axis=0)
@@ -140,14 +142,14 @@ def _thinned(table: pd.DataFrame, step_s: float) -> pd.DataFrame:
 def plot_share(groups: Groups, behaviour: str, stem: Path) -> Picture:
     time = _TimeAxis(groups)
     hourly = time.longest_s >= _HOURLY_FROM_S
-    with saved_figure(*for_print(stem), height=2.3 + _legend_room(groups)) as figure:
+    with saved_figure(*for_print(stem), height=2.3 + _legend_height(groups)) as figure:
         axes = figure.subplots()
         for index, group in enumerate(groups.values()):
             for one in group:
-                own = _of(one, "hourly" if hourly else "timeline", behaviour)
-                line = _thinned(own, 3600 if hourly else one.step_s)
+                own = _rows_of(one, "hourly" if hourly else "timeline", behaviour)
+                line = _downsample(own, 3600 if hourly else one.step_s)
                 axes.plot(
-                    time.place(one, line["start_s"]),
+                    time.position(one, line["start_s"]),
                     line["share"],
                     ".-",
                     color=colour(index),
@@ -155,9 +157,14 @@ def plot_share(groups: Groups, behaviour: str, stem: Path) -> Picture:
                     linewidth=0.9,
                 )
                 if hourly:
-                    places = time.place(one, own["start_s"] + 1800)
+                    positions = time.position(one, own["start_s"] + 1800)
                     axes.vlines(
-                        places, own["share_low"], own["share_high"], colour(index), linewidth=0.9, alpha=0.5
+                        positions,
+                        own["share_low"],
+                        own["share_high"],
+                        colour(index),
+                        linewidth=0.9,
+                        alpha=0.5,
                     )
         axes.set(ylabel="Share of time", ylim=(0, None))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -173,19 +180,24 @@ def plot_share(groups: Groups, behaviour: str, stem: Path) -> Picture:
 def plot_activity(groups: Groups, panels: Mapping[str, Sequence[str]], stem: Path) -> Picture:
     """`panels` maps an axis title to one column of the activity table, or to the two ends of a range."""
     time = _TimeAxis(groups)
-    with saved_figure(*for_print(stem), height=0.5 + 1.4 * len(panels) + _legend_room(groups)) as figure:
+    with saved_figure(*for_print(stem), height=0.5 + 1.4 * len(panels) + _legend_height(groups)) as figure:
         stacked = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
         for index, group in enumerate(groups.values()):
             for one in group:
-                table = _thinned(one.tables["activity"], one.step_s)
-                places = time.place(one, table["start_s"])
+                table = _downsample(one.tables["activity"], one.step_s)
+                positions = time.position(one, table["start_s"])
                 for axes, columns in zip(stacked, panels.values(), strict=True):
                     axes.plot(
-                        places, table[list(columns)], ".-", color=colour(index), markersize=2, linewidth=0.9
+                        positions,
+                        table[list(columns)],
+                        ".-",
+                        color=colour(index),
+                        markersize=2,
+                        linewidth=0.9,
                     )
                     if len(columns) == 2:
                         axes.fill_between(
-                            places,
+                            positions,
                             table[columns[0]],
                             table[columns[1]],
                             color=colour(index),
@@ -199,13 +211,16 @@ def plot_activity(groups: Groups, panels: Mapping[str, Sequence[str]], stem: Pat
     return Picture(stem.with_suffix(".png"), "The flock over time. A line or band is a recording.")
 
 
-def plot_density(recordings: Sequence[Measures], name: str, stem: Path) -> Picture:
+def plot_density(recordings: Sequence[RecordingMeasures], name: str, stem: Path) -> Picture:
     across = min(len(recordings), 2)
     tallest = max(one.recording.size.height / one.recording.size.width for one in recordings)
     height = grid_rows(len(recordings), across) * (min(6 / across * tallest, 4.5) + 0.3)
     # As birds present on average, so that recordings of any length share one scale.
     maps = [
-        one.density[name] / one.tables["recordings"]["observed_s"].iloc[0] * 100**2 / GRID_PX**2
+        one.picture_data["density_maps"][name]
+        / one.tables["recordings"]["observed_s"].iloc[0]
+        * 100**2
+        / GRID_PX**2
         for one in recordings
     ]
     scale = Normalize(0, max(1e-9, *(cells.max() for cells in maps)))
@@ -233,8 +248,8 @@ def plot_density(recordings: Sequence[Measures], name: str, stem: Path) -> Pictu
     )
 
 
-def _outline_zones(axes: Axes, measures: Measures) -> None:
-    plate = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
+def _outline_zones(axes: Axes, measures: RecordingMeasures) -> None:
+    label_box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
     for name, zone in measures.zones.items():
         across, down = (
             np.arange(zone.width + 2) + zone.left - 0.5,
@@ -243,7 +258,7 @@ def _outline_zones(axes: Axes, measures: Measures) -> None:
         axes.contour(across, down, np.pad(zone.crop(), 1), [0.5], colors="white", linewidths=0.9)
         # On the zone's topmost part, as a zone may have several.
         place = zone.left + zone.crop()[0].argmax(), zone.top
-        axes.text(*place, name, va="top", size="small", bbox=plate, clip_on=True)
+        axes.text(*place, name, va="top", size="small", bbox=label_box, clip_on=True)
 
 
 def plot_treatments(pens: pd.DataFrame, means: pd.DataFrame, stem: Path) -> Picture:

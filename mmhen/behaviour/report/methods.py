@@ -7,10 +7,10 @@ import pandas as pd
 
 from mmhen import __version__
 from mmhen.behaviour.activity import CHANGE_LEVELS, LAG_S
-from mmhen.behaviour.folder import option_of
 from mmhen.behaviour.places import GRID_PX
-from mmhen.behaviour.report.tables import length_text
+from mmhen.behaviour.report.tables import format_length
 from mmhen.behaviour.study import Study
+from mmhen.errors import option_name
 from mmhen.io.mot.text import DEFAULT_THRESHOLD
 from mmhen.io.video.sampling import HOLE_S
 from mmhen.recordings.blank import BLANK_LEVELS
@@ -28,23 +28,23 @@ _DEFAULTS = {
 } | dict.fromkeys(("threshold", "near_px", "sigma_px"), "the default, as stated above")
 
 
-def _spread(values: pd.Series) -> str:
+def _format_range(values: pd.Series) -> str:
     low, high = (f"{value:.3g}" for value in (values.min(), values.max()))
     return low if low == high else f"{low} to {high}"
 
 
 def methods_section(study: Study, summary: dict[str, Any]) -> Section:
     """`summary` is the content of analysis.json."""
-    sentences = [*_detection(study, summary), *_measures(study, summary)]
+    sentences = [*_describe_detection(study, summary), *_describe_measures(study, summary)]
     model = summary["model"]
     unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale")
     rows = [
-        [option_of(name), _shown(name, value)]
+        [option_name(name).strip("`"), _format_setting(name, value)]
         for name, value in summary["settings"].items()
         if name not in unused
     ]
     if model:
-        rows += [["model", _shown("path", model["path"])], ["its digest", model["digest"]]]
+        rows += [["model", _format_setting("path", model["path"])], ["its digest", model["digest"]]]
     return Section(
         "Methods",
         [Table("Every setting", ["Setting", "Value"], rows, text_columns=2)],
@@ -52,7 +52,7 @@ def methods_section(study: Study, summary: dict[str, Any]) -> Section:
     )
 
 
-def _shown(name: str, value: Any) -> str:
+def _format_setting(name: str, value: Any) -> str:
     if value is None or value == ():
         return _DEFAULTS.get(name, "none")
     if isinstance(value, bool):
@@ -63,23 +63,25 @@ def _shown(name: str, value: Any) -> str:
     return "; ".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
-def _detection(study: Study, summary: dict[str, Any]) -> list[str]:
-    settings, model, recordings = summary["settings"], summary["model"], study.table("recordings")
-    cut = " ".join(
+def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
+    settings = summary["settings"]
+    model = summary["model"]
+    recordings = study.table("recordings")
+    limits = " ".join(
         f"{word} {settings[name]}" for word, name in (("from", "since"), ("to", "until")) if settings[name]
     )
     sentences = [
-        f"Behaviour was measured with mmhen {__version__} in {length_text(recordings['observed_s'].sum())} "
+        f"Behaviour was measured with mmhen {__version__} in {format_length(recordings['observed_s'].sum())} "
         "of footage"
-        + (f" ({cut})" if cut else "")
-        + f", at {_spread(recordings['frames'] / recordings['observed_s'])} frames a second. "
+        + (f" ({limits})" if limits else "")
+        + f", at {_format_range(recordings['frames'] / recordings['observed_s'])} frames a second. "
         "Each frame stood for the "
         f"time until the next. Footage missing for over {HOLE_S:g} s "
-        f"({length_text(recordings['unobserved_s'].sum())} in all) was left out of every denominator."
+        f"({format_length(recordings['unobserved_s'].sum())} in all) was left out of every denominator."
     ]
     if (blank_s := recordings["blank_s"].sum()) > 0:
         sentences.append(
-            f"Of that, {length_text(blank_s)} were dark or blank frames, whose contrast was under "
+            f"Of that, {format_length(blank_s)} were dark or blank frames, whose contrast was under "
             f"{BLANK_LEVELS} of 255 levels."
         )
     classes = ", ".join(summary["classes"])
@@ -101,20 +103,21 @@ def _detection(study: Study, summary: dict[str, Any]) -> list[str]:
             f"Detections (classes: {classes}) were read from MOT text at {settings['fps']:g} frames a "
             f"second{scores}."
         )
-    if any(one.excludes for one in study.measures):
+    if any(one.has_exclusions for one in study.measures):
         sentences.append("Birds whose centre lay in an excluded area were left out.")
-    own = [one.own_ids for one in study.measures]
+    given_ids = [one.uses_given_ids for one in study.measures]
     tracked = "linked into tracks by mmhen's tracker, from their boxes and motion"
-    if any(own):
+    if any(given_ids):
         tracked = (
             "followed by the identities in that text, joined where one began in another's last place"
-            + ("" if all(own) else f", or else {tracked}")
+            + ("" if all(given_ids) else f", or else {tracked}")
         )
     return [*sentences, f"They were {tracked}."]
 
 
-def _measures(study: Study, summary: dict[str, Any]) -> list[str]:
-    settings, recordings = summary["settings"], study.table("recordings")
+def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
+    settings = summary["settings"]
+    recordings = study.table("recordings")
     sentences = [
         f"A bout was a stretch of one track in one class, with gaps of up to {settings['max_gap_s']:g} s "
         f"bridged; bouts under {settings['min_bout_s']:g} s were dropped."
@@ -126,21 +129,23 @@ def _measures(study: Study, summary: dict[str, Any]) -> list[str]:
     sentences += [
         "Bouts cut by the start or end of observation were counted with the length seen, and the median "
         "length is Kaplan and Meier's. Per-hen figures were divided by the flock size "
-        f"({_spread(recordings['birds'])}).",
+        f"({_format_range(recordings['birds'])}).",
         "The share of time is the time-weighted mean count of birds in a class over the flock size. Its 95% "
         "interval allows for autocorrelation, by a cosine-series estimate of the long-run variance with "
         "Student's t on the logit scale.",
         f"The birds' centres were mapped on a {GRID_PX} px grid with a Gaussian kernel (σ = "
-        f"{_spread(recordings['sigma_px'])} px).",
+        f"{_format_range(recordings['sigma_px'])} px).",
     ]
     if any(one.zones for one in study.measures):
         sentences.append(
-            f"A bird was near a zone if her centre lay within {_spread(recordings['near_px'])} px of it."
+            f"A bird was near a zone if her centre lay within {_format_range(recordings['near_px'])} px "
+            "of it."
         )
     if recordings["activity"].notna().any():
         lag_s = (recordings["observed_s"] / recordings["frames"]).clip(lower=LAG_S)
         sentences.append(
-            f"The activity index is the share of mask pixels that no mask had covered {_spread(lag_s)} s "
+            f"The activity index is the share of mask pixels that no mask had covered "
+            f"{_format_range(lag_s)} s "
             f"earlier, and whose colour had changed by over {CHANGE_LEVELS} of 255 levels."
         )
     if study.pens is not None:

@@ -11,21 +11,21 @@ from mmhen.behaviour.study import Study
 from mmhen.report.cells import NOT_AVAILABLE
 from mmhen.report.tables import Table
 
-_MOST_ROWS = 60
+_MAX_ROWS = 60
 
 
-def length_text(seconds: float) -> str:
+def format_length(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _number(value: float, form: str = ".2f") -> str:
+def _format_number(value: float, form: str = ".2f") -> str:
     return NOT_AVAILABLE if math.isnan(value) else format(value, form)
 
 
 def _with_interval(value: float, low: float, high: float, form: str) -> str:
-    return _number(value, form) + ("" if math.isnan(low) else f"\n({low:{form}} to {high:{form}})")
+    return _format_number(value, form) + ("" if math.isnan(low) else f"\n({low:{form}} to {high:{form}})")
 
 
 def _table(
@@ -36,23 +36,25 @@ def _table(
     notes: Sequence[str] = (),
     text_columns: int = 1,
 ) -> Table:
-    more = [f"{file} has {len(rows) - _MOST_ROWS} more rows."] if len(rows) > _MOST_ROWS else []
-    return Table(title, header, rows[:_MOST_ROWS], [*notes, *more], text_columns)
+    more = [f"{file} has {len(rows) - _MAX_ROWS} more rows."] if len(rows) > _MAX_ROWS else []
+    return Table(title, header, rows[:_MAX_ROWS], [*notes, *more], text_columns)
 
 
 def recordings_table(study: Study) -> Table:
-    headings, rows = list(study.measures[0].recording.columns), []
+    headings = list(study.measures[0].recording.columns)
+    rows = []
     for one in study.measures:
-        recording, facts = one.recording, one.tables["recordings"].iloc[0]
+        recording = one.recording
+        totals = one.tables["recordings"].iloc[0]
         rows.append(
             [
                 recording.name,
                 *recording.columns.values(),
                 f"{recording.start:%Y-%m-%d %H:%M:%S}" if recording.start else "not known",
-                *map(str, (recording.birds, len(recording.clips), int(facts["frames"]))),
-                length_text(facts["observed_s"]),
-                length_text(facts["unobserved_s"])
-                + (f"\n{length_text(facts['blank_s'])} dark or blank" if facts["blank_s"] > 0 else ""),
+                *map(str, (recording.birds, len(recording.clips), int(totals["frames"]))),
+                format_length(totals["observed_s"]),
+                format_length(totals["unobserved_s"])
+                + (f"\n{format_length(totals['blank_s'])} dark or blank" if totals["blank_s"] > 0 else ""),
             ]
         )
     header = ["Recording", *headings, "Start", "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
@@ -64,11 +66,11 @@ def budget_table(budget: pd.DataFrame) -> Table:
     rows = [
         [
             row.recording,
-            length_text(row.observed_s),
+            format_length(row.observed_s),
             f"{row.bouts}" + (f"\n{row.cut_bouts} cut" if row.cut_bouts else ""),
-            *map(_number, (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)),
-            _number(row.median_bout_s, ".1f"),
-            _number(row.minutes_per_hen_per_hour),
+            *map(_format_number, (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)),
+            _format_number(row.median_bout_s, ".1f"),
+            _format_number(row.minutes_per_hen_per_hour),
             _with_interval(row.share, row.share_low, row.share_high, ".1%"),
         ]
         for row in budget.itertuples()
@@ -95,8 +97,8 @@ def period_table(shares: pd.DataFrame, period: str) -> Table:
             f"{period} {row.start_s // length_s + 1:.0f}"
             if pd.isna(row.start_time)
             else f"{row.start_time:{form}}",
-            length_text(row.observed_s),
-            _number(row.share, ".1%"),
+            format_length(row.observed_s),
+            _format_number(row.share, ".1%"),
             NOT_AVAILABLE if math.isnan(row.share_low) else f"{row.share_low:.1%} to {row.share_high:.1%}",
         ]
         for row in shares.itertuples()
@@ -117,7 +119,7 @@ def sensitivity_table(study: Study, behaviour: str, rule: BoutRule) -> Table:
     def cell(gap: float, length: float) -> str:
         bouts, minutes = means.loc[gap, length]
         mark = "▸ " if BoutRule(gap, length) == rule else ""
-        each = _number(minutes / bouts if bouts else math.nan)
+        each = _format_number(minutes / bouts if bouts else math.nan)
         return f"{mark}{bouts:.2f} bouts\n{minutes:.2f} min; {each} each"
 
     rows = [[f"{gap:g} s", *(cell(gap, length) for length in lengths)] for gap in gaps]
@@ -131,12 +133,12 @@ def treatment_tables(means: pd.DataFrame, differences: pd.DataFrame, heading: st
     """Both tables hold one behaviour."""
     forms = {measure: ".1%" if measure == "share" else ".2f" for measure in MEASURE_TITLES}
     titles = [title.replace(" per", "\nper", 1) for title in MEASURE_TITLES.values()]
-    of_means = [
+    mean_rows = [
         [str(name), str(own["pens"].max())]
         + [_with_interval(row.mean, row.low, row.high, forms[row.measure]) for row in own.itertuples()]
         for name, own in means.groupby("treatment", sort=False)
     ]
-    of_differences = [
+    difference_rows = [
         [f"{name} − {reference}", own["design"].iloc[0]]
         + [
             _with_interval(row.difference, row.low, row.high, "+" + forms[row.measure])
@@ -153,13 +155,13 @@ def treatment_tables(means: pd.DataFrame, differences: pd.DataFrame, heading: st
         _table(
             f"Means of pens by {heading}, with 95% intervals",
             [heading, "Pens", *titles],
-            of_means,
+            mean_rows,
             "treatments.csv",
         ),
         _table(
             "Differences, with 95% intervals",
             ["Difference", "Pens", *titles],
-            of_differences,
+            difference_rows,
             "differences.csv",
             [note],
             2,
@@ -173,8 +175,8 @@ def zones_table(zones: pd.DataFrame) -> Table:
         rows.append(list(map(str, names)))
         for row in own.itertuples():
             rows[-1] += [
-                _number(row.minutes_per_hen, ".3f"),
-                _number(row.share_of_behaviour, ".1%"),
+                _format_number(row.minutes_per_hen, ".3f"),
+                _format_number(row.share_of_behaviour, ".1%"),
                 f"{row.share_of_area:.1%}",
             ]
     columns = ("minutes per hen", "share of its time", "share of the frame")
@@ -194,13 +196,13 @@ def flock_table(recordings: pd.DataFrame) -> Table:
         [
             row.recording,
             str(row.birds),
-            _number(row.detections_per_frame, ".1f"),
-            _number(row.activity, ".3f"),
+            _format_number(row.detections_per_frame, ".1f"),
+            _format_number(row.activity, ".3f"),
         ]
         + (
             [
                 f"{row.birds_low:.1f} to {row.birds_high:.1f}",
-                f"{_number(row.huddling_low, '.0%')} to {_number(row.huddling_high, '.0%')}",
+                f"{_format_number(row.huddling_low, '.0%')} to {_format_number(row.huddling_high, '.0%')}",
             ]
             if huddles
             else []

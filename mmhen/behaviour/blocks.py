@@ -1,0 +1,114 @@
+"""From the detections in a recording's files to blocks of tracked birds on the recording's clock."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mmhen.behaviour.bout_finder import widest_gap
+from mmhen.behaviour.bouts import SLACK_S, BoutRule
+from mmhen.errors import InputError, option_name
+from mmhen.io.video.sampling import HOLE_S
+from mmhen.recordings.time_range import TimeRange
+from mmhen.structures import Clip, Detections, Recording
+from mmhen.structures.spans import intersect_spans
+from mmhen.tracking.tracker import BirdTracker
+
+BLOCK_FRAMES = 1024
+_ROUNDING_S = 1e-6
+
+ReadDetections = Callable[[Clip, float, float], Iterable[Detections]]
+"""Yields a file's detections between two times on its own clock, in chunks of any size."""
+
+
+class ClipRange(NamedTuple):
+    from_s: float
+    to_s: float
+    """These two are on the file's clock."""
+    end_s: float
+    """The end on the recording's clock."""
+
+
+def clip_ranges(recording: Recording, time_range: TimeRange) -> Iterator[tuple[Clip, list[ClipRange]]]:
+    """Each file that shows some of the time range, with the parts of it that do."""
+    spans = time_range.spans(recording.start, recording.length_s)
+    for clip in recording.clips:
+        shift_s = clip.offset_s + _ROUNDING_S
+        ranges = [
+            ClipRange(max(0, start - shift_s), end - shift_s, end)
+            for start, end in spans
+            if start < clip.offset_s + clip.length_s and end > clip.offset_s
+        ]
+        if ranges:
+            yield clip, ranges
+
+
+class BlockReader:
+    """Yields a recording's detections in blocks of one size, wherever the chunks that it reads end.
+
+    Blank frames are left out, and time that two files show counts once.
+    """
+
+    def __init__(self, recording: Recording, time_range: TimeRange, read: ReadDetections) -> None:
+        self._recording = recording
+        self._time_range = time_range
+        self._read = read
+        self._blank = [np.zeros((0, 2))]
+
+    @property
+    def blank_spans(self) -> np.ndarray:
+        """The start and end of each run of blank frames that was read."""
+        return np.concatenate(self._blank)
+
+    def __iter__(self) -> Iterator[Detections]:
+        held: Detections | None = None
+        for chunk in self._chunks():
+            if held:
+                chunk = Detections.joined([held, chunk.between(held.times[-1] + _ROUNDING_S, math.inf)])
+            if not chunk:
+                continue
+            # A file's name gives its start only to the second.
+            unbroken = chunk.times[1:] - chunk.ends[:-1] <= HOLE_S
+            ends = np.r_[np.where(unbroken, chunk.times[1:], chunk.ends[:-1]), chunk.ends[-1]]
+            held = replace(chunk, ends=ends)
+            while len(held) > BLOCK_FRAMES:
+                yield held.of_frames(0, BLOCK_FRAMES)
+                held = held.of_frames(BLOCK_FRAMES, len(held))
+        if not held:
+            raise self._no_frames_error()
+        yield held
+
+    def _chunks(self) -> Iterator[Detections]:
+        for clip, ranges in clip_ranges(self._recording, self._time_range):
+            for from_s, to_s, end_s in ranges:
+                for chunk in self._read(clip, from_s, to_s):
+                    times = chunk.times + clip.offset_s
+                    ends = np.minimum(chunk.ends + clip.offset_s, end_s)
+                    if chunk.blank.any():
+                        self._blank.append(intersect_spans(np.column_stack([times, ends])[chunk.blank]))
+                    yield replace(chunk, times=times, ends=ends).where(~chunk.blank)
+
+    def _no_frames_error(self) -> InputError:
+        name = self._recording.name
+        if len(self.blank_spans):
+            return InputError("is dark or blank throughout. Leave it out.", code="empty", where=name)
+        limits = f"{option_name('since')} and {option_name('until')}"
+        cause = f"has no frame that can be read between {limits}. Check its files."
+        return InputError(cause, code="unreadable", where=name)
+
+
+def tracker_for(rule: BoutRule) -> BirdTracker:
+    """It keeps a lost bird for as long as the longest gap that a bout may bridge."""
+    return BirdTracker(widest_gap(rule) + SLACK_S)
+
+
+def with_track_ids(block: Detections, tracker: BirdTracker) -> Detections:
+    ids = np.empty(len(block.ids), np.int64)
+    frames = zip(block.times.tolist(), pairwise([0, *np.cumsum(block.counts).tolist()]), strict=True)
+    # Of a long run of empty frames, the tracker needs only the last two times.
+    for time_s, (first, stop) in frames if len(ids) else list(frames)[-2:]:
+        ids[first:stop] = tracker.update(time_s, block.boxes[first:stop], block.scores[first:stop])
+    return replace(block, ids=ids)

@@ -1,0 +1,14 @@
+"""The measures of a flock. Each is a `Measure` in a file of its own, and a line of `MEASURES`."""
+
+from mmhen.behaviour.measures import activity, bouts, density, observed, shares, zones
+from mmhen.behaviour.measures.base import Measure
+
+MEASURES: list[type[Measure]] = [
+    observed.ObservedTime,
+    bouts.Bouts,
+    shares.TimeShares,
+    density.Density,
+    zones.ZoneUse,
+    activity.Activity,
+]
+"""In the order of their sections in the report."""

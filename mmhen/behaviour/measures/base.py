@@ -1,0 +1,111 @@
+"""What a measure of the flock is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mmhen.behaviour.observed import ObservedSpans
+from mmhen.behaviour.options import AnalysisOptions
+from mmhen.behaviour.places import PlaceTotals
+from mmhen.behaviour.series import FlockSeries
+from mmhen.recordings.clock import seconds_of_day
+from mmhen.report.tables import Section
+from mmhen.structures import Detections, Mask, Recording
+
+if TYPE_CHECKING:
+    from mmhen.behaviour.report.page import ReportPage
+
+ANY_CLASS = "any class"
+_SHORT_RECORDING_S = 1800
+"""The time series of a recording up to this long has a row each second, and of a longer one each minute."""
+
+Tables = Mapping[str, pd.DataFrame | Callable[[], pd.DataFrame]]
+"""By the name of the CSV file. A large table may be a function, which is called when it is written."""
+
+
+class MeasureContext:
+    """One recording, with the running totals that several measures use.
+
+    Attributes:
+        classes: Every class. A detection's label is an index into them.
+        labels: The labels of the classes that are to be measured.
+        included: True for each pixel of the frame that is not excluded.
+        wanted_s: The time that would have been observed if no footage were missing.
+        step_s: The period of the time series.
+        blank_spans: The runs of blank frames, if they are known. It is set after the last block.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        classes: Sequence[str],
+        behaviours: Sequence[str],
+        options: AnalysisOptions,
+        zones: Mapping[str, Mask],
+        included: np.ndarray,
+    ) -> None:
+        self.recording = recording
+        self.classes = classes
+        self.labels = [classes.index(name) for name in behaviours]
+        self.options = options
+        self.zones = zones
+        self.included = included
+        spans = options.time_range.spans(recording.start, recording.length_s)
+        self.wanted_s = sum(min(end, recording.length_s) - start for start, end in spans)
+        is_short = sum(clip.length_s for clip in recording.clips) <= _SHORT_RECORDING_S
+        self.step_s = 1 if is_short else 60
+        self.blank_spans: np.ndarray | None = None
+        phase_s = seconds_of_day(recording.start) if recording.start else 0
+        self.observed = ObservedSpans()
+        self.series = FlockSeries(classes, recording.birds, 1 if is_short else 10, phase_s)
+        self.places = PlaceTotals(included, len(classes), zones)
+
+    def add(self, block: Detections) -> None:
+        self.observed.add(block)
+        self.series.add(block)
+        self.places.add(block)
+
+    @property
+    def sigma_px(self) -> float:
+        return self.options.sigma_px or self.places.bird_size()[0] / 2
+
+    @property
+    def near_px(self) -> float:
+        return self.options.near_px or self.places.bird_size()[1]
+
+    @property
+    def label_groups(self) -> dict[str, list[int]]:
+        """Each measured class by its name, and all classes together if there are several."""
+        groups = {self.classes[label]: [label] for label in self.labels}
+        if len(self.classes) > 1:
+            groups[ANY_CLASS] = list(range(len(self.classes)))
+        return groups
+
+
+class Measure(ABC):
+    """One is made for each recording, perhaps on another machine."""
+
+    def __init__(self, context: MeasureContext) -> None:
+        self.context = context
+
+    def add(self, block: Detections) -> None:  # noqa: B027
+        """Take the next frames, in order of time. Each bird has its track's id. No frame is blank."""
+
+    @abstractmethod
+    def tables(self) -> Tables:
+        """Called after the last block. Leave out a table that does not apply to this recording.
+
+        The columns that name the recording are added later, and so is `start_time` beside a `start_s`.
+        """
+
+    def picture_data(self) -> dict[str, Any]:
+        """What pictures need beside the tables. Called after `tables`."""
+        return {}
+
+    @staticmethod
+    def sections(page: "ReportPage") -> list[Section]:
+        """Its part of the report. `page.study.table(name)` has the rows of every recording."""
+        return []

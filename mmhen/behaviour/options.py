@@ -1,0 +1,154 @@
+"""The options that decide the results of an analysis."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, time
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from mmhen.behaviour.bouts import BoutRule
+from mmhen.errors import Problem
+from mmhen.imaging.zones import Zone
+from mmhen.inference.options import MODEL_DOC, THRESHOLD_DOC, ModelOptions, TilingOptions
+from mmhen.options import Options, PathLike, Paths, Score, fields_of, option
+from mmhen.recordings.time_range import TimeRange
+from mmhen.structures import Detector
+from mmhen.structures.recording import LONGEST_S
+
+FlockSize = Annotated[int, Meta(ge=1, le=10**7, description="a number of birds")]
+FrameRate = Annotated[float, Meta(ge=0.0001, le=1000, description="frames a second")]
+Duration = Annotated[float, Meta(ge=0.001, le=LONGEST_S, description="a length in seconds")]
+BoutSeconds = Annotated[float, Meta(ge=0, le=3600, description="seconds")]
+Distance = Annotated[float, Meta(ge=0.1, le=10_000, description="pixels")]
+Moment = str | float | datetime | time
+
+_PATH_OPTIONS = ("recordings", "zones")
+_TIME_OPTIONS = ("start", "since", "until")
+_MAX_SCORE = 1e15
+
+
+class SheetOptions(Options):
+    birds: FlockSize | None = option("The number of birds in view, where the sheet gives none.", default=None)
+    recordings: PathLike | None = option(
+        "The sheet: a CSV file with the columns file, pen, start, birds and others.", default=None
+    )
+
+
+class SamplingOptions(Options):
+    """Which frames are analysed."""
+
+    start: str | datetime | None = option(
+        'When the first file starts, such as "2025-03-14 06:00". The default is the time in its name.',
+        default=None,
+    )
+    since: Moment | None = option(
+        "Begin at a time from the start (90, 10min), a time of day (06:00), or a date and time.", default=None
+    )
+    until: Moment | None = option("End at a time that is written as for `since`.", default=None)
+    sample_fps: FrameRate | None = option(
+        "Analyse this many frames a second; 5 is enough. The default is every frame.", default=None
+    )
+
+
+class ThresholdOptions(Options):
+    # Not a `Score`, since other tools' scores may lie outside 0 to 1.
+    threshold: float | None = option(
+        "The lowest score that counts. The default is the model's own, or 0.25 in MOT text without ids.",
+        default=None,
+    )
+
+
+class MotOptions(Options):
+    """How to read another tool's detections."""
+
+    fps: FrameRate | None = option("The MOT file's frame rate.", default=None)
+    duration_s: Duration | None = option(
+        "The MOT file's length. By default it ends at its last row.", default=None
+    )
+    classes: tuple[str, ...] = option("Names for the MOT file's class numbers, from 0.", default=())
+    retrack: bool = option("Track the birds again, although the MOT file has ids.", default=False)
+
+
+class BoutOptions(Options):
+    behaviours: tuple[str, ...] = option("A class to measure. The default is every class.", default=())
+    max_gap_s: BoutSeconds = option("The longest gap within a bout.", default=2.0)
+    min_bout_s: BoutSeconds = option("The shortest bout.", default=1.0)
+
+    @property
+    def rule(self) -> BoutRule:
+        return BoutRule(self.max_gap_s, self.min_bout_s)
+
+
+class ZoneOptions(Options):
+    zones: PathLike | None = option(
+        "Feeders and other zones, drawn on a frame in Labelme or VIA.", default=None
+    )
+    exclude: tuple[Zone, ...] = option(
+        "A rectangle in which no bird counts, as its left, top, width and height.", default=()
+    )
+    near_px: Distance | None = option(
+        "The distance up to which a bird is near a zone. The default is a bird's length.", default=None
+    )
+    sigma_px: Distance | None = option(
+        "The width of the density map's kernel. The default is half a bird's width.", default=None
+    )
+
+
+class TreatmentOptions(Options):
+    compare: str | None = option(
+        "Compare pens by this column of the sheet. The default is treatment.", default=None
+    )
+
+
+class AnalysisOptions(
+    SheetOptions,
+    SamplingOptions,
+    ThresholdOptions,
+    TilingOptions,
+    MotOptions,
+    BoutOptions,
+    ZoneOptions,
+    TreatmentOptions,
+):
+    """Every option that decides the results. analysis.json stores them as `settings`."""
+
+    def check(self) -> Iterator[Problem]:
+        yield from super().check()
+        if abs(self.threshold or 0) >= _MAX_SCORE:
+            cause = "is not a score. Give a number, like 0.5."
+            yield Problem(cause, code="invalid_value", option="threshold", value=self.threshold)
+        for name in _PATH_OPTIONS:
+            if "\0" in str(getattr(self, name)):
+                yield Problem("expected a path.", code="invalid_value", option=name)
+
+    @property
+    def time_range(self) -> TimeRange:
+        since, until = (None if limit is None else str(limit) for limit in (self.since, self.until))
+        return TimeRange(since, until)
+
+    def to_settings(self) -> dict[str, Any]:
+        """As plain data, with absolute paths."""
+        settings = {field.name: getattr(self, field.name) for field in fields_of(AnalysisOptions)}
+        settings |= {name: str(Path(settings[name]).absolute()) for name in _PATH_OPTIONS if settings[name]}
+        settings |= {name: str(settings[name]) for name in _TIME_OPTIONS if settings[name] is not None}
+        return settings | {"exclude": tuple(map(tuple, self.exclude))}
+
+    def applied_to(self, earlier: "AnalysisOptions | None") -> "AnalysisOptions":
+        """The options that were given here, and for the rest those of an earlier analysis or the defaults."""
+        given = {name: value for name, value in self.to_settings().items() if name in self.given}
+        return options_from(earlier.to_settings() | given if earlier else given)
+
+
+class TrackOptions(SamplingOptions, ModelOptions):
+    model: PathLike | Detector = option(
+        f"{MODEL_DOC} Or a model from load_model, or any other detector.", kw_only=False
+    )
+    video: Paths = option("A video, or the files or the folder of one recording.", kw_only=False)
+    threshold: Score | None = option(THRESHOLD_DOC, default=None)
+
+
+def options_from(settings: Mapping[str, Any]) -> AnalysisOptions:
+    """Names that are not analysis options are ignored."""
+    names = {field.name for field in fields_of(AnalysisOptions)}
+    return AnalysisOptions(**{name: value for name, value in settings.items() if name in names})

@@ -1,0 +1,117 @@
+"""One run of `mmhen analyze`, from its inputs to the published results."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from mmhen.behaviour.cautions import study_cautions
+from mmhen.behaviour.folder import DETECTIONS, REPORT, SUMMARY, fingerprint_of, read_summary
+from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
+from mmhen.behaviour.jobs import RecordingJob, run_jobs
+from mmhen.behaviour.model_source import ModelSource
+from mmhen.behaviour.mot_source import MotSource
+from mmhen.behaviour.options import AnalysisOptions
+from mmhen.behaviour.saved import Analysis
+from mmhen.behaviour.study import Study, compared_column
+from mmhen.behaviour.summary import write_summary_file
+from mmhen.errors import InputError, option_name
+from mmhen.io.simulated import is_simulated
+from mmhen.io.tables import write_csv
+from mmhen.jobs.cluster import run_on_worker
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.recordings.sheet import SheetRow
+from mmhen.structures import Mask, Recording
+
+
+@dataclass(frozen=True)
+class AnalysisRun:
+    inputs: Inputs
+    sheet: Sequence[SheetRow]
+    options: AnalysisOptions
+    model: ModelSource | None
+    """None if the inputs are another tool's detections."""
+    redone: Path | None
+    """An earlier analysis whose detections are used again."""
+    scheduler: str | None
+    annotate: bool
+    report: bool
+
+    def run(self, folder: OutputFolder) -> Analysis:
+        options = self.options
+        inputs = self.inputs
+        zoned = [with_zones(one, options) for one in inputs.recordings(options, self.sheet, self.scheduler)]
+        recordings = [recording for recording, _ in zoned]
+        compared = compared_column(recordings, options.compare)
+        clips = [clip for recording in recordings for clip in recording.clips]
+        if self.annotate and not all(clip.video and clip.video.exists() for clip in clips):
+            cause = f"needs the video. Put it back, or name it beside {option_name('detections')}."
+            raise InputError(cause, code="conflict", option="annotate", value=True)
+        source = self.model or MotSource.of(clips, options)
+        used = [*inputs.files.values(), inputs.video, options.recordings, *(one.zones for one in recordings)]
+        folder.spare(Path(path) for path in used if path)
+        digest = self.model.digest if self.model else None
+        folder.begin(fingerprint_of(options, recordings, digest, self.annotate, self.report))
+        try:
+            jobs = self._make_jobs(source, zoned, folder)
+        except InputError:
+            # A wrong option must not leave an unfinished run in the way of the corrected command.
+            folder.cancel()
+            raise
+        study = Study(run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable), compared)
+        self._write(study, self._summarise(study, jobs[0].source, jobs[0].behaviours), folder)
+        return Analysis(
+            folder.path, read_summary(folder.path), inputs.unreadable, {"budget": study.table("budget")}
+        )
+
+    def _make_jobs(
+        self,
+        source: ModelSource | MotSource,
+        zoned: Sequence[tuple[Recording, dict[str, Mask]]],
+        folder: OutputFolder,
+    ) -> list[RecordingJob]:
+        if isinstance(source, ModelSource):
+            if self.redone:
+                source.copy_from(self.redone / DETECTIONS)
+            elif not (folder.resume or source.path):
+                # Nothing tells whether an object in memory is the model that made the saved detections.
+                folder.remove_saved_work([source.folder])
+            source = run_on_worker(source.with_info, self.scheduler, folder.path, str(source.path))
+        behaviours = chosen_behaviours(source.classes, self.options.behaviours)
+        jobs = [
+            RecordingJob(
+                one, source, self.options, behaviours, zones, folder.stage, len(zoned) == 1, self.annotate
+            )
+            for one, zones in zoned
+        ]
+        for job in jobs:
+            job.included_pixels()  # refuses a wrong exclusion before the model runs
+        return jobs
+
+    def _summarise(
+        self, study: Study, source: ModelSource | MotSource, behaviours: Sequence[str]
+    ) -> dict[str, Any]:
+        inputs = self.inputs
+        cautions = study_cautions(study, self.options.rule, source.classes)
+        return {
+            "settings": self.options.to_settings(),
+            "model": source.info | {"path": source.path} if isinstance(source, ModelSource) else None,
+            "classes": source.classes,
+            "behaviours": behaviours,
+            "simulated": any(map(is_simulated, {path.parent for path in inputs.files.values()})),
+            "inputs": {"files": inputs.files, "video": inputs.video},
+            "recordings": [asdict(measures.recording) for measures in study.measures],
+            "cautions": cautions + source.cautions if isinstance(source, MotSource) else cautions,
+            "unreadable": inputs.unreadable,
+        }
+
+    def _write(self, study: Study, summary: dict[str, Any], folder: OutputFolder) -> None:
+        stage = folder.stage.path
+        for name, parts in study.files().items():
+            write_csv(stage / f"{name}.csv", parts)
+        if self.report:
+            from mmhen.behaviour.report.page import write_behaviour_report
+
+            write_behaviour_report(stage / REPORT, study, summary)
+        write_summary_file(stage / SUMMARY, summary)
+        folder.publish()

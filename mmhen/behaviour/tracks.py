@@ -1,0 +1,157 @@
+"""Tracked birds in memory, and their bouts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from mmhen.behaviour.blocks import BlockReader, tracker_for, with_track_ids
+from mmhen.behaviour.bout_finder import BoutFinder, widest_gap
+from mmhen.behaviour.bouts import BoutRule
+from mmhen.behaviour.detect import CHUNK_FRAMES, detect_frames, is_about, join_frames
+from mmhen.behaviour.inputs import chosen_behaviours
+from mmhen.behaviour.measures.bouts import bouts_table
+from mmhen.behaviour.observed import ObservedSpans
+from mmhen.behaviour.options import AnalysisOptions, BoutOptions
+from mmhen.behaviour.study import with_recording_columns
+from mmhen.errors import InputError, Problem
+from mmhen.structures import Clip, Detections, Detector, Recording
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tracks:
+    """The birds of one recording, each with the id of its track. `mmhen.track` makes it.
+
+    Attributes:
+        classes: The model's classes.
+        unreadable: What is wrong with each file that could not be read to its end.
+    """
+
+    classes: tuple[str, ...]
+    _recording: Recording
+    _blocks: list[Detections]
+    unreadable: list[Problem] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        """The number of tracks. One bird may have several, one after another."""
+        return len(np.unique(np.concatenate([block.ids for block in self._blocks])))
+
+    def __repr__(self) -> str:
+        return f"<Tracks of {self.name}: {len(self)} tracks in {self.frames} frames, {self.observed_s:.1f} s>"
+
+    @property
+    def name(self) -> str:
+        """The recording's name, as in the tables of an analysis."""
+        return self._recording.name
+
+    @property
+    def frames(self) -> int:
+        """The number of frames that were analysed, without the blank ones."""
+        return sum(map(len, self._blocks))
+
+    @property
+    def observed(self) -> pd.DataFrame:
+        """A row for each unbroken span of observation, with `start_s`, `end_s` and `duration_s`."""
+        spans = ObservedSpans()
+        for block in self._blocks:
+            spans.add(block)
+        return spans.to_dataframe()
+
+    @property
+    def observed_s(self) -> float:
+        """The observed time. Missing, dark and blank footage is not part of it."""
+        return float(self.observed["duration_s"].sum())
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """Make a table with a row for each bird in each frame.
+
+        Returns:
+            The columns `time_s`, `duration_s` (the time that the frame stands for), `track_id`, `class_name`,
+            `score`, the centre `x`, `y`, and the box `left`, `top`, `right`, `bottom`, in pixels. A frame
+            without birds has no row, so divide by `observed_s` to get a rate.
+
+        Example:
+            >>> from mmhen.workflows.track import track
+            >>> rows = track("hens.onnx", "pen1.mp4").to_dataframe()
+            >>> float(rows.groupby("track_id")["duration_s"].sum().max())
+            3.0
+        """
+        birds = Detections.joined(self._blocks)
+        frames = birds.frames
+        return pd.DataFrame(
+            {
+                "time_s": birds.times[frames],
+                "duration_s": birds.durations[frames],
+                "track_id": birds.ids,
+                "class_name": np.array(self.classes, dtype=object)[birds.labels],
+                "score": birds.scores,
+                **dict(zip(("x", "y"), birds.centres.T, strict=True)),
+                **dict(zip(("left", "top", "right", "bottom"), birds.boxes.T, strict=True)),
+            }
+        )
+
+
+def track_recording(
+    detector: Detector, recording: Recording, options: AnalysisOptions, unreadable: list[Problem]
+) -> Tracks:
+    """Detect and track in memory. A file that breaks off is used up to there, and added to `unreadable`."""
+    threshold = options.threshold or float(detector.threshold)
+
+    def read(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
+        frames = []
+        try:
+            for frame in detect_frames(detector, threshold, clip, options.sample_fps, from_s, to_s):
+                frames.append(frame)
+                if len(frames) == CHUNK_FRAMES:
+                    yield join_frames(frames)
+                    frames = []
+        except InputError as error:
+            if not is_about(error, clip):
+                raise
+            unreadable.extend(problem for problem in error.problems if problem not in unreadable)
+        yield join_frames(frames)
+
+    tracker = tracker_for(BoutRule())
+    try:
+        blocks = [
+            with_track_ids(block, tracker) for block in BlockReader(recording, options.time_range, read)
+        ]
+    except InputError as error:
+        raise InputError(*error.problems, *unreadable) from error
+    return Tracks(tuple(detector.classes), recording, blocks, unreadable)
+
+
+def find_bouts(
+    tracks: Tracks, max_gap_s: float = 2, min_bout_s: float = 1, *, behaviours: str | Sequence[str] = ()
+) -> pd.DataFrame:
+    """Find the bouts in tracks, as `analyze` does. Nothing is written.
+
+    Args:
+        tracks: From `mmhen.track`.
+        max_gap_s: The longest gap within a bout. A track ends when its bird is not seen for 5 s. So with a
+            longer gap the birds are tracked again, and the ids may differ from those in `tracks`.
+        min_bout_s: The shortest bout.
+        behaviours: The classes to measure. The default is every class.
+
+    Returns:
+        A row for each bout, with the columns of bouts.csv.
+
+    Example:
+        >>> from mmhen.workflows.track import track
+        >>> bouts = find_bouts(track("hens.onnx", "pen1.mp4"), max_gap_s=2, min_bout_s=1)
+        >>> float(bouts["duration_s"].max())
+        3.0
+    """
+    if not isinstance(tracks, Tracks):
+        raise InputError("expected the result of mmhen.track.", code="invalid_value", option="tracks")
+    wanted = (behaviours,) if isinstance(behaviours, str) else tuple(behaviours or ())
+    options = BoutOptions(behaviours=wanted, max_gap_s=max_gap_s, min_bout_s=min_bout_s)
+    labels = [tracks.classes.index(name) for name in chosen_behaviours(tracks.classes, options.behaviours)]
+    finder = BoutFinder(options.rule, labels)
+    track_again = widest_gap(options.rule) > widest_gap(BoutRule())
+    tracker = tracker_for(options.rule)
+    for block in tracks._blocks:
+        finder.add(with_track_ids(block, tracker) if track_again else block)
+    bouts = bouts_table(finder.finish(), finder.observed.edges, tracks.classes).assign(zone="")
+    return with_recording_columns(bouts, tracks._recording)

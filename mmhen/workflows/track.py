@@ -1,0 +1,44 @@
+"""`mmhen.track`: from video to tracked birds, in memory."""
+
+from mmhen.behaviour.inputs import Inputs
+from mmhen.behaviour.options import TrackOptions, options_from
+from mmhen.behaviour.tracks import Tracks, track_recording
+from mmhen.errors import InputError
+from mmhen.inference.spec import close_models
+from mmhen.options import as_paths, workflow
+from mmhen.progress import notice
+from mmhen.workflows.models import model_spec
+
+
+@workflow(TrackOptions)
+def track(options: TrackOptions) -> Tracks:
+    """Find the birds in a video and link them into tracks, as `analyze` does. Nothing is written.
+
+    Dark and blank frames count as unobserved. A file that breaks off is used up to there, with a warning.
+
+    Returns:
+        The tracks, which know their classes and the observed time. `find_bouts` takes them.
+
+    Example:
+        >>> tracks = track("hens.onnx", "pen1.mp4", sample_fps=5)
+        >>> tracks.observed_s
+        3.0
+        >>> tracks.to_dataframe().columns.tolist()[:5]
+        ['time_s', 'duration_s', 'track_id', 'class_name', 'score']
+    """
+    # A recording must have a flock size, but tracks do not depend on it.
+    analysis = options_from(vars(options) | {"birds": 1})
+    inputs = Inputs.find(as_paths(options.video), [], True, [])
+    recordings = inputs.recordings(analysis, [], None)
+    if len(recordings) > 1:
+        names = ", ".join(recording.name for recording in recordings[:3])
+        cause = f"holds {len(recordings)} recordings ({names}). Track one at a time."
+        raise InputError(cause, code="ambiguous", option="video")
+    try:
+        detector = model_spec(options.model, options).open()
+        tracks = track_recording(detector, recordings[0], analysis, inputs.unreadable)
+    finally:
+        close_models()
+    for problem in tracks.unreadable:
+        notice(f"Warning: {problem}")
+    return tracks
