@@ -83,7 +83,7 @@ def test_the_padding_of_a_square_input_is_not_part_of_the_map(cages, monkeypatch
     monkeypatch.setattr(
         "mmhen.engine.explain.gradcam.weigh_channels", lambda *_: (rows >= 16) + (rows >= 32) * 9.0
     )
-    monkeypatch.setattr("mmhen.engine.explain.gradcam._likeliest_proposal", lambda *_: 1)
+    monkeypatch.setattr("mmhen.engine.explain.gradcam._best_proposal_scores", lambda *_: 1)
     heat = grad_cam(narrow("preening/r101.py", cages), np.zeros((100, 200, 3), np.uint8), min_score=0)
     assert (heat[:48].max(), heat[52:].min()) == (0, 1)
 
