@@ -10,21 +10,21 @@ from mmhen.progress import format_duration
 from mmhen.structures.recording import DAY_S
 from mmhen.temperature.episodes import (
     STEP_S,
-    AlertRules,
     Episode,
+    downsample,
     robust_sd,
     running_median,
     spans_over,
-    thinned,
 )
+from mmhen.temperature.options import AlertRules
 
 SLOT_S = 900
-REACH_S = 3600
+HALF_WINDOW_S = 3600
 """A slot takes the median from this far on both sides, so that a short upset is not learnt."""
-CLEAR_OF_NOISE_SD = 4
-HEADS_MUST_MOVE_C = 0.3
-_FEWEST_BIRDS = 3
-_FEWEST_STEPS = 3
+NOISE_MARGIN_SD = 4
+MIN_HEAD_CHANGE_C = 0.3
+_MIN_BIRDS = 3
+_MIN_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class CageCurve:
         return _expected(self.normal, times)
 
 
-def watch_cage(readings: pd.DataFrame, rules: AlertRules, referenced: bool = False) -> CageCurve | None:
+def fit_cage_curve(readings: pd.DataFrame, rules: AlertRules, referenced: bool = False) -> CageCurve | None:
     """`referenced` frames were each set against a patch of known temperature, and so have no drift.
 
     With clock times, `t` counts from midnight on 1 January 1970. None if the baseline has too few readings.
@@ -60,31 +60,33 @@ def watch_cage(readings: pd.DataFrame, rules: AlertRules, referenced: bool = Fal
     frames["at_least"] = ~np.isfinite(frames.head_c)
     frames["head_c"] = lone.groupby("frame").head_c.median()
     frames["level"] = frames.head_c if referenced else frames.head_c - frames.back
-    frames = frames[(frames.n >= _FEWEST_BIRDS) & frames.level.notna()].sort_values("t")
+    frames = frames[(frames.n >= _MIN_BIRDS) & frames.level.notna()].sort_values("t")
     if frames.empty:
         return None
     baseline_s = _baseline(rules.baseline, frames.t.iloc[0], frames.t.iloc[-1])
     in_baseline = frames.t.between(*baseline_s, inclusive="left")
     learnt = frames[in_baseline & ~frames.at_least]
-    normal, normal_head = (_normal(thinned(learnt.t, learnt[column])) for column in ("level", "head_c"))
+    normal, normal_head = (_normal(downsample(learnt.t, learnt[column])) for column in ("level", "head_c"))
     if normal.isna().all():
         return None
 
     hold_s = 2 * rules.hold_s
     frames["off"] = frames.level - _expected(normal, frames.t)
-    frames["heads_off"] = frames.head_c - _expected(normal_head, frames.t)
-    noise = robust_sd(running_median(thinned(learnt.t, frames.off[learnt.index]), hold_s).to_numpy())
-    limit_c = max(rules.cage_c, CLEAR_OF_NOISE_SD * noise)
+    frames["head_deviation"] = frames.head_c - _expected(normal_head, frames.t)
+    noise = robust_sd(running_median(downsample(learnt.t, frames.off[learnt.index]), hold_s).to_numpy())
+    limit_c = max(rules.cage_c, NOISE_MARGIN_SD * noise)
     usual = frames.loc[learnt.index]
-    drift_c = np.abs(running_median(thinned(usual.t, usual.heads_off), hold_s)).max()
-    later, episodes, judged = frames[~in_baseline], [], False
+    drift_c = np.abs(running_median(downsample(usual.t, usual.head_deviation), hold_s)).max()
+    later = frames[~in_baseline]
+    episodes = []
+    judged = False
     for sign, part in ((1, later), (-1, later[~later.at_least])):
-        smooth = running_median(thinned(part.t, sign * part.off), hold_s)
+        smooth = running_median(downsample(part.t, sign * part.off), hold_s)
         judged |= bool(smooth.notna().any())
         for start_s, end_s in spans_over(smooth, limit_c, hold_s):
             during = part[part.t.between(start_s, end_s + STEP_S, inclusive="left") & part.off.notna()]
             episodes.append(_episode(during, lone, sign * limit_c, referenced, drift_c))
-    level = running_median(thinned(frames.t, frames.level), hold_s)
+    level = running_median(downsample(frames.t, frames.level), hold_s)
     return CageCurve(not referenced, baseline_s, normal, level, limit_c, judged, episodes)
 
 
@@ -99,12 +101,13 @@ def _baseline(
 
 
 def _normal(series: pd.Series) -> pd.Series:
-    of_day, values = series.index.to_numpy(dtype=float) % DAY_S, series.to_numpy()
+    of_day = series.index.to_numpy(dtype=float) % DAY_S
+    values = series.to_numpy()
     middles = np.arange(SLOT_S / 2, DAY_S, SLOT_S)
     normal = np.full(len(middles), np.nan)
     for slot, middle in enumerate(middles):
         away = np.abs((of_day - middle + DAY_S / 2) % DAY_S - DAY_S / 2)
-        if (away <= REACH_S / 2).any() and (near := away <= REACH_S).sum() >= _FEWEST_STEPS:
+        if (away <= HALF_WINDOW_S / 2).any() and (near := away <= HALF_WINDOW_S).sum() >= _MIN_STEPS:
             normal[slot] = np.median(values[near])
     return pd.Series(normal, index=middles)
 
@@ -117,8 +120,11 @@ def _episode(
     during: pd.DataFrame, lone: pd.DataFrame, limit_c: float, referenced: bool, drift_c: float
 ) -> Episode:
     """`drift_c` is how far the heads, as read, strayed in the baseline."""
-    off, heads_off = float(during.off.median()), float(during.heads_off.median())
-    start_s, end_s, at_least = during.t.iloc[0], during.t.iloc[-1], bool(during.at_least.mean() >= 0.5)
+    off = float(during.off.median())
+    head_deviation = float(during.head_deviation.median())
+    start_s = during.t.iloc[0]
+    end_s = during.t.iloc[-1]
+    at_least = bool(during.at_least.mean() >= 0.5)
     row = (lone.frame == (during.off - off).abs().idxmin()).idxmax()
     kind, side = ("cage_warm", "above") if limit_c > 0 else ("cage_cold", "below")
     what = (
@@ -126,15 +132,16 @@ def _episode(
         f"{format_duration(end_s - start_s)} (limit {abs(limit_c):.1f} °C)"
     )
     # The heads' own readings drift with the camera: they may withhold an alert, but never raise one.
-    house_changed = abs(heads_off - off) > drift_c
-    least_c = max(HEADS_MUST_MOVE_C, drift_c * house_changed)
-    is_alert = referenced or heads_off * np.sign(limit_c) >= least_c
+    house_changed = abs(head_deviation - off) > drift_c
+    least_c = max(MIN_HEAD_CHANGE_C, drift_c * house_changed)
+    is_alert = referenced or head_deviation * np.sign(limit_c) >= least_c
     if referenced:
         reason = f"The cage's heads stayed {what}."
     else:
         reason = (
             f"Against the background, the cage's heads stayed {what}. As read, with any drift of the camera, "
-            f"the heads moved by {heads_off:+.1f} °C and the background by {heads_off - off:+.1f} °C"
+            f"the heads moved by {head_deviation:+.1f} °C "
+            f"and the background by {head_deviation - off:+.1f} °C"
             + ("." if is_alert else ", so the house may have changed and not the birds.")
         )
     return Episode(

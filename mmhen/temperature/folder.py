@@ -1,137 +1,103 @@
-"""Where the readings of `mmhen temperature` lie, and whether they fit the present settings and files."""
+"""The folder that `mmhen temperature` writes, and the saved readings in it."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from mmhen.errors import InputError
-from mmhen.io.atomic import delete, remove_partials
+from mmhen.inference.spec import ModelSpec
 from mmhen.io.digest import digest_if_readable, file_digest
-from mmhen.io.files import check_record_version, read_json, to_jsonable, visible_files, write_json
 from mmhen.io.thermal.colourised import picture_beside
 from mmhen.io.thermal.stills import thermal_kind
+from mmhen.jobs.chunks import ChunkStore
+from mmhen.jobs.fingerprint import Fingerprint, digest_of_json
+from mmhen.jobs.manifest import FolderKind
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.jobs.publishing import remove_empty_folders
 from mmhen.structures import Instances
-from mmhen.temperature.inputs import MARKER, Source, batches
-from mmhen.temperature.measure import MeasureOptions
-from mmhen.temperature.readings import Shelf
-from mmhen.workflows.models import ModelChoice
+from mmhen.temperature import released
+from mmhen.temperature.batch import READINGS, READINGS_PATTERN, SUFFIX, Batch
+from mmhen.temperature.inputs import Source, batches
+from mmhen.temperature.options import TemperatureOptions
+from mmhen.temperature.plan import Plan
+from mmhen.temperature.results import REPORT
 
-VERSION = 1
-READINGS = "readings"
-_REMEDY = "Use the same, or pass --overwrite in place of --resume to measure everything again."
+TEMPERATURE_FOLDER = FolderKind(
+    "temperature",
+    REPORT,
+    released.read_manifest,
+    saved_work=(f"{READINGS_PATTERN}/[0-9]*.0_*{SUFFIX}", *released.SAVED_WORK),
+)
 
 
-def settings_of(
-    measuring: MeasureOptions,
-    model: ModelChoice | None,
-    drawn: Mapping[str, Instances],
-    classes: Sequence[str],
-    sources: Mapping[str, Source],
-) -> dict[str, Any]:
-    """What the readings depend on, as plain data under the names that a refusal quotes."""
-    options = asdict(measuring.thermal)
-    if path := measuring.thermal.calibrate and Path(measuring.thermal.calibrate):
-        beside = None if thermal_kind(path) == "flir" else picture_beside(path)
-        options["calibrate"] = file_digest(path) + file_digest(beside)
-    options |= {
-        "sample-fps": measuring.sample_fps,
-        "margin": measuring.margin,
-        "threshold": measuring.threshold,
-    }
-    options |= {"group": measuring.groups or None, "skip": measuring.skip or None}
-    options |= {"tile": model and model.tile, "scale": model and model.scale}
-    outlines = [
-        _digest(
-            [name, birds.size, [mask and mask.counts.decode("ascii") for mask in birds.masks]]
-            + [column.tolist() for column in (birds.labels, birds.scores, birds.ignored, birds.boxes)]
-        )
-        for name, birds in sorted(drawn.items())
-    ]
-    digests = {path: file_digest(path) for path in {source.zones for source in sources.values()}}
-    settings = {f"--{name}": value for name, value in options.items()} | {
+def fingerprint_of(options: TemperatureOptions, model: ModelSpec | None, plan: Plan) -> Fingerprint:
+    """The settings and files that decide the readings. The alert rules and the sheet are not among them."""
+    names = sorted(plan.sources)
+    zones = {path: file_digest(path) for path in {source.zones for source in plan.sources.values()}}
+    labels = [_digest_of_birds(name, birds) for name, birds in sorted(plan.labels.items())]
+    settings = asdict(options.thermal) | {
+        "calibrate": options.thermal.calibrate and _digest_of_calibration(Path(options.thermal.calibrate)),
+        "sample_fps": options.sample_fps,
+        "margin": options.margin,
+        "threshold": options.threshold,
+        "groups": options.groups or None,
+        "skip": options.skip or None,
+        "tile": model and options.tile,
+        "scale": model and options.scale,
         "model": model and model.digest,
-        "set of labels": _digest([classes, outlines]),
-        "set of zones": _digest([digests[sources[name].zones] for name in sorted(sources)]),
+        "labels": digest_of_json([plan.classes, labels]),
+        "zones": digest_of_json([zones[plan.sources[name].zones] for name in names]),
     }
-    return to_jsonable(settings)
+    return Fingerprint(settings, {name: digest_if_readable(plan.sources[name].path) for name in names})
 
 
-class Store:
-    """A shelf for each batch of files, named by all that its readings depend on.
+def _digest_of_calibration(path: Path) -> str:
+    picture = None if thermal_kind(path) == "flir" else picture_beside(path)
+    return file_digest(path) + file_digest(picture)
 
-    So a worker that is still busy for a killed command cannot spoil the readings of another.
+
+def _digest_of_birds(name: str, birds: Instances) -> str:
+    masks = [mask and mask.counts.decode("ascii") for mask in birds.masks]
+    columns = [column.tolist() for column in (birds.labels, birds.scores, birds.ignored, birds.boxes)]
+    return digest_of_json([name, birds.size, masks, *columns])
+
+
+def open_readings(
+    folder: OutputFolder, fingerprint: Fingerprint, sources: Mapping[str, Source]
+) -> list[Batch]:
+    """Begin the run, and return its batches.
+
+    Readings with other settings stay until the new results are published.
     """
-
-    def __init__(self, out: Path, settings: dict[str, Any], sources: Mapping[str, Source]) -> None:
-        self.out, self.settings, self._batches = out, settings, batches(sources)
-        self._prints = {name: digest_if_readable(sources[name].path) for name in sorted(sources)}
-        self.shelves = self._shelves(self._prints)
-        self._earlier: Any = None
-
-    def _shelves(self, prints: Mapping[str, str]) -> dict[Shelf, list[str]]:
-        digests = (_digest([self.settings, {n: prints[n] for n in names}]) for names in self._batches)
-        shelves = (Shelf(self.out / READINGS / digest) for digest in digests)
-        return dict(zip(shelves, self._batches, strict=True))
-
-    def check_resume(self) -> None:
-        """Refuse other settings or files. A file that was passed over and has been replaced is taken up."""
-        plan = read_json(self.out / MARKER)
-        check_record_version(plan, VERSION, self.out)
-        match plan:
-            case {"settings": dict(), "files": dict()}:
-                earlier, prints = plan["settings"], plan["files"]
-            case _:
-                raise InputError(f"{self.out / MARKER}: is damaged. Pass --overwrite.")
-        made = f"{self.out}: its readings were made"
-        if names := self._prints.keys() ^ prints.keys():
-            name = min(names)
-            raise InputError(f"{made} {'with' if name in prints else 'without'} {name}. {_REMEDY}")
-        problems = [
-            f"{made} with another {key}"
-            + (f" ({earlier[key]}). " if key.startswith("--") and earlier.get(key) is not None else ". ")
-            + _REMEDY
-            for key, value in self.settings.items()
-            if value != earlier.get(key)
-        ] or [
-            f"{name}: has changed since {self.out} was written. {_REMEDY}"
-            for shelf, names in self._shelves(prints).items()
-            for name in names
-            if self._prints[name] != prints[name]
-            and not ((outcome := shelf.outcome) and name in outcome.problems)
-        ]
-        if problems:
-            raise InputError(*problems)
-
-    def begin(self, afresh: bool) -> None:
-        """Readings made with other settings stay, until the new ones are known to hold temperatures."""
-        with suppress(InputError):
-            self._earlier = read_json(self.out / MARKER)
-        remove_partials(self.out)
-        if afresh:
-            delete(*(shelf.folder for shelf in self.shelves))
-        plan = {"format": "mmhen temperatures", "version": VERSION, "settings": self.settings}
-        write_json(self.out / MARKER, plan | {"files": self._prints}, indent=1)
-        for shelf in self.shelves:
-            shelf.folder.mkdir(parents=True, exist_ok=True)
-
-    def drop_others(self) -> None:
-        delete(*(path for path in (self.out / READINGS).iterdir() if Shelf(path) not in self.shelves))
-        remove_partials(self.out)
-
-    def undo(self) -> None:
-        """Leave the folder as `begin` found it."""
-        delete(*(shelf.folder for shelf in self.shelves))
-        with suppress(OSError):
-            (self.out / READINGS).rmdir()
-        if visible_files(self.out) == [self.out / MARKER]:
-            (self.out / MARKER).unlink()
-        elif self._earlier:
-            write_json(self.out / MARKER, self._earlier, indent=1)
+    earlier = folder.manifest.fingerprint if folder.resume else None
+    if earlier and earlier.settings == fingerprint.settings and earlier.inputs.keys() == sources.keys():
+        earlier_batches = _batches(folder.path, Fingerprint(fingerprint.settings, earlier.inputs), sources)
+        released.migrate_readings(folder.path, earlier, earlier_batches)
+        _accept_replaced_files(earlier, fingerprint, earlier_batches)
+    folder.begin(fingerprint)
+    return _batches(folder.path, fingerprint, sources)
 
 
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+def remove_other_readings(folder: OutputFolder, current: Sequence[Batch]) -> None:
+    kept = {batch.store.folder for batch in current}
+    if others := [path for path in folder.path.glob(READINGS_PATTERN) if path not in kept]:
+        folder.remove_saved_work(others)
+        remove_empty_folders(others)
+
+
+def _batches(out: Path, fingerprint: Fingerprint, sources: Mapping[str, Source]) -> list[Batch]:
+    """A batch's folder is named after its settings and files, so readings of two kinds are never mixed."""
+    found = []
+    for names in batches(sources):
+        digest = digest_of_json([fingerprint.settings, {name: fingerprint.inputs[name] for name in names}])
+        store = ChunkStore(out / READINGS / digest, SUFFIX)
+        found.append(Batch(store, {name: sources[name].path for name in names}))
+    return found
+
+
+def _accept_replaced_files(earlier: Fingerprint, now: Fingerprint, earlier_batches: Sequence[Batch]) -> None:
+    """A file that could not be used may be replaced by a good copy. Its batch is then measured again."""
+    for batch in earlier_batches:
+        changed = [name for name in batch.files if earlier.inputs[name] != now.inputs[name]]
+        if changed and batch.is_complete:
+            failed = batch.summary().failed_files
+            earlier.inputs.update({name: now.inputs[name] for name in changed if name in failed})

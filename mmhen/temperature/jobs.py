@@ -1,197 +1,232 @@
-"""The slow half of `mmhen temperature`: from videos and batches of stills to saved readings."""
+"""The slow half of `mmhen temperature`: it measures each batch of files, and saves the readings."""
 
-import math
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from uuid import UUID, uuid4
 
-import numpy as np
-
-from mmhen.errors import InputError
-from mmhen.imaging.warp import warp_instances
-from mmhen.inference.model import map_in_order
-from mmhen.inference.scale import ScaleMonitor
-from mmhen.io.footage import is_footage
+from mmhen.errors import InputError, Problem, option_name
+from mmhen.inference.loop import DetectionLoop
+from mmhen.inference.spec import ModelSpec
 from mmhen.io.thermal import ThermalReader
-from mmhen.io.video.reader import is_video, video_info
-from mmhen.jobs.cluster import map_jobs
+from mmhen.io.thermal.pictures import warn_of_bare_temperatures
+from mmhen.jobs.cluster import check_scheduler, map_jobs
+from mmhen.jobs.output_folder import OutputFolder, Stage
 from mmhen.progress import notice, with_progress
-from mmhen.structures import Detector, Instances, Size, ThermalFrame
+from mmhen.structures import Detector, Instances, ThermalFrame
+from mmhen.temperature.batch import Batch
+from mmhen.temperature.frames import BatchReader, Step, count_frames
+from mmhen.temperature.labels import fit_to_frame
 from mmhen.temperature.measure import FrameMeasurer, MeasureOptions
-from mmhen.temperature.readings import Outcome, Part, Shelf, read_part
-from mmhen.workflows.models import ModelChoice
+from mmhen.temperature.options import TemperatureOptions
+from mmhen.temperature.plan import Plan
+from mmhen.temperature.readings import MAX_CHUNK_BYTES, FrameReadings, write_readings
 
+CHUNK_FRAMES = 200
 _MANY_FRAMES = 5000
 
 
 @dataclass(frozen=True)
 class TemperatureJob:
     title: str
-    shelf: Shelf
-    files: dict[str, Path]
+    batch: Batch
     measuring: MeasureOptions
     classes: tuple[str, ...]
-    zones: Path | None = None
-    model: ModelChoice | None = None
-    labels: dict[str, Instances] = field(default_factory=dict)
+    zones: Path | None
+    model: ModelSpec | None
+    labels: dict[str, Instances]
     """In place of a model: each file's birds."""
+    stage: Stage
+    """Tells a worker whether the command that gave it the job is still running."""
+    state_file: Path
+    """Holds the reader's state at the end of the last saved chunk."""
 
 
-def measure_jobs(
+def measure_batches(
+    batches: Sequence[Batch],
+    plan: Plan,
+    model: ModelSpec | None,
+    options: TemperatureOptions,
+    folder: OutputFolder,
+) -> list[Problem]:
+    """Measure every batch or, on `resume`, what is not saved. Returns why some batches stay incomplete."""
+    pending = [batch for batch in batches if not (options.resume and batch.is_complete)]
+    if not pending:
+        return []
+    try:
+        check_scheduler(options.scheduler)
+        detector = _open_here(model, plan, options.scheduler) if model else None
+        classes = tuple(detector.classes) if detector else plan.classes
+        _check_classes(options, classes)
+    except InputError:
+        if not options.resume:
+            folder.cancel()
+        raise
+    if not options.resume:
+        folder.remove_saved_work(batch.store.folder for batch in batches)
+    measuring = MeasureOptions.of(options)
+    jobs = []
+    for number, batch in enumerate(pending, 1):
+        first = next(iter(batch.files))
+        job = TemperatureJob(
+            title=f"{number} of {len(pending)}: {first}",
+            batch=batch,
+            measuring=measuring,
+            classes=classes,
+            zones=plan.sources[first].zones,
+            model=model,
+            labels={name: plan.labels[name] for name in batch.files if name in plan.labels},
+            stage=folder.stage,
+            state_file=folder.work / f"{batch.store.folder.name}.state",
+        )
+        jobs.append(job)
+    return run_jobs(jobs, detector, options.scheduler, folder.path)
+
+
+def _open_here(model: ModelSpec, plan: Plan, scheduler: str | None) -> Detector:
+    if scheduler:
+        # The workers may have a GPU that this machine lacks.
+        model = replace(model, options=replace(model.options, device="cpu"))
+    detector = model.open()
+    if card := getattr(detector, "card", None):
+        warn_of_bare_temperatures((source.path for source in plan.sources.values()), card.grey_range)
+    return detector
+
+
+def _check_classes(options: TemperatureOptions, classes: Sequence[str]) -> None:
+    cause = f"is not a class. Choose from {', '.join(classes)}."
+    problems = [
+        Problem(cause, code="unknown_name", option=option, value=name)
+        for option in ("groups", "skip")
+        for name in getattr(options, option)
+        if name not in classes
+    ]
+    if problems:
+        raise InputError(*problems)
+
+
+def run_jobs(
     jobs: Sequence[TemperatureJob], detector: Detector | None, scheduler: str | None, out: Path
-) -> list[str]:
-    """Fill the jobs' shelves. The lines say why some stay unfinished. A cluster needs no `detector`."""
-    if not jobs[0].measuring.sample_fps and (_frame_count(jobs[0]) or 0) > _MANY_FRAMES:
-        notice("Every frame is measured. Alerts need only one in 10 s: --sample-fps 0.1 is much quicker.")
-    watch = None if scheduler else ScaleMonitor.of(detector)
-    here = partial(measure_job, detector=detector, watch=watch)
-    work = partial(_on_worker, command=uuid4()) if scheduler else here
-    problems: list[str] = []
-    for job, error in map_jobs(work, jobs, scheduler, out, _place_of):
+) -> list[Problem]:
+    """Run the jobs here with `detector`, or on a cluster, whose workers open the model themselves."""
+    measuring = jobs[0].measuring
+    if not measuring.sample_fps and (count_frames(jobs[0].batch, None) or 0) > _MANY_FRAMES:
+        quicker = option_name("sample_fps", 0.1)
+        notice(f"Every frame is measured. Alerts need only one in 10 s: {quicker} is much quicker.")
+    loop = detection_loop(detector, measuring.threshold)
+    work = _run_on_worker if scheduler else partial(run_job, loop=loop)
+    problems: list[Problem] = []
+    for job, error in map_jobs(work, jobs, scheduler, out, _describe_files):
         if error:
             problems += error.problems
-        elif job.shelf.outcome is None:
-            problems.append(f"{job.shelf.folder}: was removed while it was written. Pass --resume.")
-    if watch:
-        watch.finish()
+        elif not job.batch.is_complete:
+            cause = f"was removed while it was written. Pass {option_name('resume', True)}."
+            problems.append(Problem(cause, code="unfinished", path=job.batch.store.folder, option="resume"))
+    loop.finish()
     return list(dict.fromkeys(problems))
 
 
-def _place_of(job: TemperatureJob) -> str:
-    first, *rest = job.files.values()
+def detection_loop(detector: Detector | None, threshold: float | None) -> DetectionLoop:
+    """The model is not run on a frame without temperatures."""
+    return DetectionLoop(detector, threshold, skip=lambda frame: frame.celsius is None)
+
+
+def _describe_files(job: TemperatureJob) -> str:
+    first, *rest = job.batch.files.values()
     return f"{first} and the {len(rest)} files after it" if rest else str(first)
 
 
-def _on_worker(job: TemperatureJob, command: UUID) -> None:
-    detector = job.model.open() if job.model else None
-    watch = _watch_on_worker(job.model, command) if job.model else None
-    measure_job(job, detector, watch)
-    if watch:
-        watch.finish()
+def _run_on_worker(job: TemperatureJob) -> None:
+    loop = _worker_loop(job.model, job.measuring.threshold, job.stage)
+    run_job(job, loop)
+    loop.finish()
 
 
 @lru_cache(maxsize=1)
-def _watch_on_worker(model: ModelChoice, _command: UUID) -> ScaleMonitor | None:
-    """A worker warns once in each command that it serves."""
-    return ScaleMonitor.of(model.open())
+def _worker_loop(model: ModelSpec | None, threshold: float | None, _stage: Stage) -> DetectionLoop:
+    """One loop for each command that a worker serves, so that it warns of the birds' size only once."""
+    return detection_loop(model.open() if model else None, threshold)
 
 
-def measure_job(
-    job: TemperatureJob, detector: Detector | None = None, watch: ScaleMonitor | None = None
-) -> None:
-    """Fill the job's shelf, going on after its last saved frame. It ends early once nobody needs it."""
-    shelf, problems = job.shelf, dict[str, list[str]]()
-    meter = FrameMeasurer(job.measuring, job.classes, job.zones, len(job.files) == 1)
-
-    def is_needed() -> bool:
-        # A worker goes on with its job when the command that gave it has been killed.
-        return shelf.folder.is_dir() and shelf.outcome is None
-
-    def find(item: tuple[ThermalFrame, Instances]) -> tuple[ThermalFrame, Instances]:
-        frame, labelled = item
-        if detector and frame.celsius is not None:
-            return frame, detector.detect(frame, job.measuring.threshold)
-        return frame, labelled
-
-    if not is_needed():
-        return
-    saved = shelf.parts
-    part, number = Part(), len(saved)
-    frames = _frames(job, detector, meter, saved, problems)
-    for frame, birds in map_in_order(find, frames, getattr(detector, "workers", 1)):
-        meter.measure(frame, birds, part)
-        if watch and frame.celsius is not None:
-            watch.see(frame.name, birds)
-        if part.is_full:
-            if not is_needed():
-                return
-            shelf.put(number, part)
-            part, number = Part(), number + 1
-    if not is_needed():
-        return
-    if part.frames:
-        shelf.put(number, part)
-    shelf.finish(_outcome(job, problems))
+def run_job(job: TemperatureJob, loop: DetectionLoop) -> None:
+    """Measure the frames of the batch that no chunk holds."""
+    job.stage.check()
+    measurer = FrameMeasurer(job.measuring, job.classes, job.zones, len(job.batch.files) == 1)
+    grey_range = getattr(getattr(loop.detector, "card", None), "grey_range", None)
+    for start, stop in job.batch.store.missing():
+        thermal = ThermalReader(job.measuring.thermal, grey_range, job.measuring.sample_fps)
+        reader = BatchReader(job.batch, thermal, job.state_file, partial(_labelled_birds, job, measurer))
+        total = count_frames(job.batch, job.measuring.sample_fps, start)
+        steps = _with_detections(with_progress(reader.read(start, stop), job.title, total), loop)
+        _measure_and_save(job, measurer, reader, steps, start, stop)
 
 
-def _frames(
+def _measure_and_save(
     job: TemperatureJob,
-    detector: Detector | None,
-    meter: FrameMeasurer,
-    saved: list[Path],
-    problems: dict[str, list[str]],
-) -> Iterator[tuple[ThermalFrame, Instances]]:
-    """Those after the `saved` parts, each with its labelled birds. What cannot be read goes to `problems`.
+    measurer: FrameMeasurer,
+    reader: BatchReader,
+    steps: Iterator[Step],
+    start: float,
+    stop: float,
+) -> None:
+    last_frame: Step | None = None
 
-    The saved frames are read again, since a frame's scale is checked against those before it.
-    """
-    places, last = {name: place for place, name in enumerate(job.files)}, (-1, 0.0)
-    if saved:
-        view = read_part(saved[-1])[0].iloc[-1]
-        last = places.get(view.file_name, -1), np.nan_to_num(view["frame"])
-    grey_range = getattr(getattr(detector, "card", None), "grey_range", None)
-    reader = ThermalReader(job.measuring.thermal, grey_range, job.measuring.sample_fps)
+    def measured() -> Iterator[tuple[FrameReadings, float]]:
+        nonlocal last_frame
+        for step in steps:
+            if step.frame is None or step.birds is None:
+                yield FrameReadings(problems=step.problems), step.next_position
+            else:
+                readings = measurer.measure(step.frame, step.birds)
+                last_frame = step
+                yield readings, step.next_position
 
-    def read() -> Iterator[tuple[ThermalFrame, Instances]]:
-        for name, path in job.files.items():
-            try:
-                for frame in reader.read(path, name):
-                    yield frame, _labelled_birds(job, meter, frame)
-            except InputError as error:
-                problems[name] = list(error.problems)
+    def write(path: Path, items: Iterator[FrameReadings], _start: float) -> None:
+        frames = list(items)
+        # A worker goes on with its job when the command has been killed. It stops once another run begins.
+        job.stage.check()
+        write_readings(path, frames)
 
-    for frame, birds in with_progress(read(), job.title, _frame_count(job)):
-        if (places[frame.name], frame.index or 0) > last:
-            yield frame, birds
+    def save_state() -> None:
+        if last_frame:
+            reader.save_state(last_frame)
+
+    job.batch.store.fill(
+        measured(), write, start, stop, capacity=CHUNK_FRAMES, weigh=_chunk_weight, after_save=save_state
+    )
 
 
-def _labelled_birds(job: TemperatureJob, meter: FrameMeasurer, frame: ThermalFrame) -> Instances:
-    """Refuses a frame that its labels or zones do not fit."""
+def _chunk_weight(readings: FrameReadings) -> float:
+    """A crowded frame counts as several, so that a chunk stays under an eighth of its limit in bytes."""
+    return max(1, CHUNK_FRAMES * readings.approximate_bytes / (MAX_CHUNK_BYTES / 8))
+
+
+def _with_detections(steps: Iterator[Step], loop: DetectionLoop) -> Iterator[Step]:
+    """The same steps in the same order, with the model's birds wherever it ran."""
+    waiting: deque[Step] = deque()
+
+    def frames() -> Iterator[ThermalFrame]:
+        for step in steps:
+            waiting.append(step)
+            if step.frame:
+                yield step.frame
+
+    for detected in loop.run(frames()):
+        while (step := waiting.popleft()).frame is None:
+            yield step
+        yield step if detected.birds is None else replace(step, birds=detected.birds)
+    yield from waiting
+
+
+def _labelled_birds(job: TemperatureJob, measurer: FrameMeasurer, frame: ThermalFrame) -> Instances:
+    """The frame's labelled birds, if it has any. Refuses a frame that its labels or zones do not fit."""
+    path = job.batch.files[frame.name]
     try:
-        meter.zones(frame.size)
-        if frame.celsius is None or frame.name not in job.labels:
-            return Instances.of(frame.size)
-        return _fitted(job.labels[frame.name], frame.size)
+        measurer.zones(frame.size)
     except InputError as error:
-        raise InputError(*(f"{job.files[frame.name]}: {problem}" for problem in error.problems)) from error
-
-
-def _fitted(birds: Instances, size: Size) -> Instances:
-    """Labels may have been drawn on a scaled copy of the picture."""
-    if birds.size == size:
-        return birds
-    across, down = size.width / birds.size.width, size.height / birds.size.height
-    if abs(across / down - 1) > 0.02:
-        raise InputError(
-            f"is {size.width}×{size.height}, and its labels were drawn on a picture of "
-            f"{birds.size.width}×{birds.size.height}. Draw them on the whole picture."
-        )
-    return warp_instances(birds, np.array([[across, 0, 0], [0, down, 0]]), size)[0]
-
-
-def _frame_count(job: TemperatureJob) -> int | None:
-    path, fps = next(iter(job.files.values())), job.measuring.sample_fps
-    if not is_video(path):
-        return None if is_footage(path) else len(job.files)
-    try:
-        info = video_info(path)
-    except InputError:
-        return None
-    return math.ceil(info.duration_s * min(fps or math.inf, info.fps)) or None
-
-
-def _outcome(job: TemperatureJob, problems: dict[str, list[str]]) -> Outcome:
-    parts, reasons, measured = job.shelf.parts, dict[str, str](), set[str]()
-    for views, _ in map(read_part, parts):
-        measured |= set(views.file_name[views.method != ""])
-        reasons = dict(zip(views.file_name, views.note, strict=True)) | reasons
-        if len(measured) == len(job.files):
-            break
-    lines = {
-        name: [f"{path}: has no temperatures: {reasons.get(name, 'it holds no frame.')}"]
-        for name, path in job.files.items()
-        if name not in measured
-    }
-    return Outcome(len(parts), bool(measured), lines | problems)
+        problems = (Problem(problem, code=problem.code, path=path) for problem in error.problems)
+        raise InputError(*problems) from error
+    if frame.celsius is None or frame.name not in job.labels:
+        return Instances.of(frame.size)
+    return fit_to_frame(job.labels[frame.name], frame.size, path)

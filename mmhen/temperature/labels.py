@@ -1,69 +1,103 @@
-"""Which thermal file each labelled image stands for, in `mmhen temperature --labels`."""
+"""Which thermal file each labelled image stands for, when the masks come from labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-from mmhen.errors import InputError
+import numpy as np
+
+from mmhen.errors import InputError, Problem
+from mmhen.imaging.warp import warp_instances
 from mmhen.io.footage import is_footage
 from mmhen.io.labels import read_labels
 from mmhen.io.names import fold_case, safe_name
 from mmhen.io.thermal.matrix import MATRIX_SUFFIXES
-from mmhen.structures import Instances, LabelledImage, LabelSet
+from mmhen.structures import Instances, LabelledImage, LabelSet, Size
 from mmhen.temperature.inputs import find_files, is_picture
-from mmhen.temperature.results import Temperatures
 
 
-def labelled_birds(
+@dataclass(frozen=True)
+class LabelledFiles:
+    files: dict[str, Path]
+    birds: dict[str, Instances] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def find_labelled_files(
     label_paths: list[Path],
     inputs: Sequence[Path],
     class_attribute: str | None,
     others: Sequence[Path | None],
-    done: Temperatures,
-) -> tuple[dict[str, Path], dict[str, Instances], tuple[str, ...]]:
-    """The files that have labels, their birds, and the classes."""
+) -> LabelledFiles:
+    """Those of `inputs` that have labels or, without inputs, the labelled images themselves."""
     labels = read_labels(label_paths, class_attribute=class_attribute)
+    result = LabelledFiles({}, classes=labels.classes)
     if inputs:
-        found = find_files(inputs, [*others, *label_paths])
-        images = _match_labels(labels, found)
-        files = {name: found[name] for name in images}
-        if not files:
-            raise InputError(
-                f"{label_paths[0]}: labels none of the inputs. Give each the name of its labelled image."
-            )
-        frames = {path.with_suffix("") for path in files.values()}
-        if unlabelled := [name for name, path in found.items() if path.with_suffix("") not in frames]:
-            done.notes.append(
-                f"Files without labels were left out: {len(unlabelled)}, such as {unlabelled[0]}."
-            )
+        _add_labelled_inputs(result, labels, find_files(inputs, [*others, *label_paths]))
+        if not result.files:
+            cause = "labels none of the inputs. Give each the name of its labelled image."
+            raise InputError(cause, code="mismatch", path=label_paths[0])
     else:
-        images, files, names = {}, {}, {image.name for image in labels.images}
-        for image in labels.images:
-            if (path := _labelled_file(image, label_paths)) is None:
-                done.problems.append(
-                    f"{image.name}: the image is missing. Put it beside its labels, or give it as an input."
-                )
-                continue
-            name = PurePosixPath(image.name).with_suffix(path.suffix).as_posix()
-            name = image.name if name in names else name
-            names.add(name)
-            images[name], files[name] = image, path
-        if not files:
-            raise InputError(*done.problems)
-    if films := [name for name in files if is_footage(files[name])]:
-        done.notes.append(
-            f"The labels of {films[0]} stand still in all its frames. Birds that move need a model."
+        _add_labelled_images(result, labels, label_paths)
+        if not result.files:
+            raise InputError(*result.problems)
+    if videos := [name for name, path in result.files.items() if is_footage(path)]:
+        result.notes.append(
+            f"The labels of {videos[0]} stand still in all its frames. Birds that move need a model."
         )
-    return files, {name: image.instances for name, image in images.items()}, labels.classes
+    return result
+
+
+def _add_labelled_inputs(result: LabelledFiles, labels: LabelSet, found: Mapping[str, Path]) -> None:
+    for name, image in _match_labels(labels, found).items():
+        result.files[name] = found[name]
+        result.birds[name] = image.instances
+    frames = {path.with_suffix("") for path in result.files.values()}
+    if unlabelled := [name for name, path in found.items() if path.with_suffix("") not in frames]:
+        result.notes.append(
+            f"Files without labels were left out: {len(unlabelled)}, such as {unlabelled[0]}."
+        )
+
+
+def _add_labelled_images(result: LabelledFiles, labels: LabelSet, label_paths: Sequence[Path]) -> None:
+    names = {image.name for image in labels.images}
+    for image in labels.images:
+        if (path := _labelled_file(image, label_paths)) is None:
+            cause = "the image is missing. Put it beside its labels, or give it as an input."
+            result.problems.append(Problem(cause, code="not_found", path=image.name))
+            continue
+        name = PurePosixPath(image.name).with_suffix(path.suffix).as_posix()
+        name = image.name if name in names else name
+        names.add(name)
+        result.files[name] = path
+        result.birds[name] = image.instances
+
+
+def fit_to_frame(birds: Instances, size: Size, path: Path) -> Instances:
+    """Scale labels that were drawn on a scaled copy of the picture."""
+    if birds.size == size:
+        return birds
+    scale_x = size.width / birds.size.width
+    scale_y = size.height / birds.size.height
+    if abs(scale_x / scale_y - 1) > 0.02:
+        cause = (
+            f"is {size.width}×{size.height}, and its labels were drawn on a picture of "
+            f"{birds.size.width}×{birds.size.height}. Draw them on the whole picture."
+        )
+        raise InputError(cause, code="mismatch", path=path)
+    return warp_instances(birds, np.array([[scale_x, 0, 0], [0, scale_y, 0]]), size)[0]
 
 
 def _labelled_file(image: LabelledImage, label_paths: Sequence[Path]) -> Path | None:
     """The image itself or, if that is missing or only a picture, the matrix of its name beside it."""
     if image.path and not is_picture(image.path):
         return image.path
-    homes = [path if path.is_dir() else path.parent for path in label_paths]
-    places = [image.path] if image.path else [home / image.name for home in homes]
+    folders = [path if path.is_dir() else path.parent for path in label_paths]
+    places = [image.path] if image.path else [folder / image.name for folder in folders]
     beside = (place.with_suffix(suffix) for place in places for suffix in sorted(MATRIX_SUFFIXES))
     return next(filter(Path.is_file, beside), image.path)
 
@@ -78,27 +112,29 @@ def _match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Labe
     inputs = {path.resolve() for path in files.values()}
     for image in labels.images:
         by_stem[fold_case(PurePosixPath(image.name).stem)].append(image)
-    matched, problems = {}, []
+    matched = {}
+    problems = []
     for name, path in files.items():
-        alike = by_stem[fold_case(PurePosixPath(safe_name(path.name)).stem)]
+        candidates = by_stem[fold_case(PurePosixPath(safe_name(path.name)).stem)]
         if path.resolve() in by_path:
             matched[name] = by_path[path.resolve()]
             continue
         # An image that is an input in its own right lends its labels only to a file beside it.
-        alike = [
+        candidates = [
             one
-            for one in alike
+            for one in candidates
             if not one.path
             or one.path.resolve() not in inputs
             or one.path.resolve().parent == path.resolve().parent
         ]
-        if alike:
-            depths = [_shared_folders(path, image) for image in alike]
+        if candidates:
+            depths = [_shared_folders(path, image) for image in candidates]
             if depths.count(max(depths)) > 1:
-                problems.append(
-                    f"{path}: fits the labels of both {alike[0].name} and {alike[1].name}. Give one set."
+                cause = (
+                    f"fits the labels of both {candidates[0].name} and {candidates[1].name}. Give one set."
                 )
-            matched[name] = alike[depths.index(max(depths))]
+                problems.append(Problem(cause, code="ambiguous", path=path))
+            matched[name] = candidates[depths.index(max(depths))]
     # The same name in two folders is two frames: only the nearer one gets the labels.
     nearest: dict[int, int] = defaultdict(int)
     for name, image in matched.items():
@@ -109,17 +145,17 @@ def _match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Labe
     places: dict[int, dict[Path, Path]] = defaultdict(dict)
     for name, image in matched.items():
         places[id(image)][files[name].parent] = files[name]
-    problems += [
-        "{} and {}: fit the same labels. Give one folder at a time.".format(*paths.values())
-        for paths in places.values()
-        if len(paths) > 1
-    ]
+    for paths in places.values():
+        if len(paths) > 1:
+            first, second, *_ = paths.values()
+            cause = f"fits the same labels as {second}. Give one folder at a time."
+            problems.append(Problem(cause, code="ambiguous", path=first))
     if problems:
         raise InputError(*problems)
     uses = Counter(map(id, matched.values()))
-    doubles = {name for name, image in matched.items() if uses[id(image)] > 1 and is_picture(files[name])}
-    kept = {id(image) for name, image in matched.items() if name not in doubles}
-    return {name: image for name, image in matched.items() if name not in doubles or id(image) not in kept}
+    duplicates = {name for name, image in matched.items() if uses[id(image)] > 1 and is_picture(files[name])}
+    kept = {id(image) for name, image in matched.items() if name not in duplicates}
+    return {name: image for name, image in matched.items() if name not in duplicates or id(image) not in kept}
 
 
 def _shared_folders(path: Path, image: LabelledImage) -> int:

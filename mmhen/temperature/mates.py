@@ -1,12 +1,13 @@
-"""Each bird against her cage mates in the same frame, which takes out the camera's drift and the hour."""
+"""Compares each bird with its cage mates in the same frame, which cancels drift and the time of day."""
 
 import numpy as np
 import pandas as pd
 
-HIDDEN_HEAD_C, SPELL_S = 2.0, 1800
-"""A head is out of view if it stands out from the plumage by so much less than most in that half hour."""
-_TWO_KINDS_C = 1.5
-FEWEST_MATES = 3
+HIDDEN_HEAD_C = 2.0
+"""A head is out of view if it stands out from the plumage by this much less than most heads do."""
+CONTRAST_WINDOW_S = 1800
+_BIMODAL_GAP_C = 1.5
+MIN_MATES = 3
 """For an alert. Of two mates, one with a fever would make the healthy bird look cold."""
 
 
@@ -15,11 +16,11 @@ def with_mates(readings: pd.DataFrame) -> pd.DataFrame:
     lone = ~readings.group.to_numpy()
     # A hen with her head out of sight shows only plumage, and would make every mate look feverish.
     contrast = (readings.head_c - readings.median_c).where(lone)
-    spells = (readings.t // SPELL_S).fillna(-1.5 - readings.frame)
-    middle, upper = (contrast.groupby(spells).quantile(share) for share in (0.5, 0.75))
+    windows = (readings.t // CONTRAST_WINDOW_S).fillna(-1.5 - readings.frame)
+    middle, upper = (contrast.groupby(windows).quantile(share) for share in (0.5, 0.75))
     # Where a few heads stand out far more than the rest, either those are hot or the rest are hidden.
-    few_are_hot = (upper - middle > _TWO_KINDS_C) & (middle > upper / 2)
-    usual = spells.map(upper.mask(few_are_hot, middle))
+    few_are_hot = (upper - middle > _BIMODAL_GAP_C) & (middle > upper / 2)
+    usual = windows.map(upper.mask(few_are_hot, middle))
     hidden = (contrast < usual - HIDDEN_HEAD_C).to_numpy()
     readings = readings.assign(head_hidden=hidden & ~readings.at_least.to_numpy())
     head, mates = from_mates(readings, "head_c", lone & ~readings.head_hidden.to_numpy())

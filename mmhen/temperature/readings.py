@@ -1,6 +1,6 @@
-"""Temperature readings, saved in small parts as they are made, so that no frame is measured twice.
+"""The file that holds a chunk of temperature readings.
 
-A part's name and bytes depend on its frames alone. So two writers of one shelf do no harm.
+It has two lines of JSON, compressed with gzip: the tables, and the outlines, which are seldom read.
 """
 
 import gzip
@@ -10,25 +10,32 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pandas as pd
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.atomic import atomic_file
-from mmhen.io.files import read_json, write_json
 from mmhen.io.thermal.matrix import LARGEST_SIDE
 from mmhen.structures import Mask, Size
 
-PART_FRAMES = 200
-MAX_PART_BYTES = 32 * 10**6
-"""Unpacked. A part is closed at about an eighth of that."""
+MAX_CHUNK_BYTES = 32 * 10**6
+"""The limit for an unpacked file."""
 _ROW_BYTES = 200
-_DONE = "done.json"
-_DAMAGE = (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError, OverflowError, RecursionError)
+_PARSE_ERRORS = (
+    msgspec.ValidationError,
+    OSError,
+    EOFError,
+    zlib.error,
+    ValueError,
+    TypeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+)
 
 VIEW_COLUMNS = {
     **dict.fromkeys(("file_name", "zone", "method", "note"), str),
@@ -55,85 +62,91 @@ class Outline(NamedTuple):
 
 
 @dataclass
-class Part:
-    """A bird's `view` is a place in `views`, and each bird has an outline."""
+class FrameReadings:
+    """One frame's views and birds. A bird's `view` is a place in `views`, and each bird has an outline."""
 
-    frames: int = 0
     views: list[dict[str, Any]] = field(default_factory=list)
     birds: list[dict[str, Any]] = field(default_factory=list)
     outlines: list[Outline] = field(default_factory=list)
+    problems: dict[str, list[Problem]] = field(default_factory=dict)
+    """In place of a frame: why a file could not be read, by its name."""
 
     @property
-    def is_full(self) -> bool:
-        rows, runs = len(self.views) + len(self.birds), sum(len(one.cells.counts) for one in self.outlines)
-        return self.frames >= PART_FRAMES or _ROW_BYTES * rows + runs > MAX_PART_BYTES / 8
+    def approximate_bytes(self) -> int:
+        rows = len(self.views) + len(self.birds)
+        return _ROW_BYTES * rows + sum(len(outline.cells.counts) for outline in self.outlines)
 
 
-class Outcome(NamedTuple):
-    parts: int
-    measured: bool
-    """Some frame has temperatures."""
-    problems: dict[str, list[str]]
-    """By the name of each file that gave none, or not to its end."""
+class Status(NamedTuple):
+    """What became of the files in a chunk, by their names."""
+
+    measured: set[str]
+    reasons: dict[str, str]
+    """Why the first frame of a file has no temperatures."""
+    problems: dict[str, list[Problem]]
 
 
-@dataclass(frozen=True)
-class Shelf:
-    """The readings of one video, or of a batch of stills."""
-
-    folder: Path
-
-    def _names(self) -> set[str]:
-        # A network drive remembers for a while that a file was missing, but lists a folder afresh.
-        return {path.name for path in self.folder.glob("*")}
-
-    def _part(self, number: int) -> Path:
-        return self.folder / f"{number:06}.json.gz"
-
-    @property
-    def parts(self) -> list[Path]:
-        """Up to the first that is missing."""
-        names = self._names()
-        return list(takewhile(lambda path: path.name in names, map(self._part, count())))
-
-    @property
-    def outcome(self) -> Outcome | None:
-        """None until the shelf is finished."""
-        if _DONE not in self._names():
-            return None
-        with _damage_refused(path := self.folder / _DONE):
-            try:
-                parts, measured, problems = Outcome(**read_json(path))
-            except InputError as error:
-                raise ValueError from error
-            problems = {name: list(map(str, lines)) for name, lines in dict(problems).items()}
-            return Outcome(parts, measured, problems) if parts <= len(self.parts) else None
-
-    def finish(self, outcome: Outcome) -> None:
-        write_json(self.folder / _DONE, outcome._asdict())
-
-    def put(self, number: int, part: Part) -> None:
-        """As two lines of JSON: the tables, and the outlines, which are seldom read."""
-        tables = {"views": _columns(part.views, VIEW_COLUMNS), "birds": _columns(part.birds, BIRD_COLUMNS)}
-        outlines = [[*one.cells.box, one.cells.counts.decode("ascii"), one.head] for one in part.outlines]
-        text = "\n".join(json.dumps(line, allow_nan=False) for line in (tables, outlines))
-        with atomic_file(self._part(number)) as temporary:
-            temporary.write_bytes(gzip.compress(text.encode(), 3, mtime=0))
+def write_readings(path: Path, frames: Iterable[FrameReadings]) -> None:
+    views: list[dict[str, Any]] = []
+    birds: list[dict[str, Any]] = []
+    outlines = []
+    problems = {}
+    for frame in frames:
+        birds += [bird | {"view": bird["view"] + len(views)} for bird in frame.birds]
+        views += frame.views
+        outlines += [[*one.cells.box, one.cells.counts.decode("ascii"), one.head] for one in frame.outlines]
+        for name, found in frame.problems.items():
+            problems[name] = [problem.to_fields() for problem in found]
+    tables = {
+        "views": _to_columns(views, VIEW_COLUMNS),
+        "birds": _to_columns(birds, BIRD_COLUMNS),
+        "problems": problems,
+    }
+    text = "\n".join(json.dumps(line, allow_nan=False) for line in (tables, outlines))
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(gzip.compress(text.encode(), 3, mtime=0))
 
 
-def read_part(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Views and birds."""
-    with _damage_refused(path):
-        tables = json.loads(_lines(path)[0])
+class _ViewStatus(msgspec.Struct):
+    file_name: list[str]
+    method: list[str]
+    note: list[str]
+
+
+class _SavedStatus(msgspec.Struct):
+    views: _ViewStatus
+    problems: dict[str, list[dict[str, str | None]]] = {}
+
+
+def read_status(path: Path) -> Status:
+    with _reporting_damage(path):
+        saved = msgspec.convert(json.loads(_read_lines(path)[0]), _SavedStatus)
+        status = Status(set(), {}, {})
+        for name, method, note in zip(
+            saved.views.file_name, saved.views.method, saved.views.note, strict=True
+        ):
+            status.reasons.setdefault(name, note)
+            if method:
+                status.measured.add(name)
+        for name, problems in saved.problems.items():
+            status.problems[name] = list(map(Problem.from_fields, problems))
+    return status
+
+
+def read_readings(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The views and the birds. A bird's index is its place among the outlines."""
+    with _reporting_damage(path):
+        tables = json.loads(_read_lines(path)[0])
         views, birds = (
-            pd.DataFrame({name: _column(tables[table][name], kind) for name, kind in columns.items()}).astype(
-                columns
-            )
+            pd.DataFrame(
+                {name: _to_array(tables[table][name], kind) for name, kind in columns.items()}
+            ).astype(columns)
             for table, columns in (("views", VIEW_COLUMNS), ("birds", BIRD_COLUMNS))
         )
-        grids, boxes = views[["grid_height", "grid_width"]], birds[["left", "top", "right", "bottom"]]
+        grids = views[["grid_height", "grid_width"]]
+        boxes = birds[["left", "top", "right", "bottom"]]
         if not (
-            0 < grids.min(axis=None) <= grids.max(axis=None) <= LARGEST_SIDE
+            ((grids > 0) & (grids <= LARGEST_SIDE)).all(axis=None)
             and (boxes.abs() < 10**6).all(axis=None)
             and birds["view"].isin(views.index).all()
             and not (views["frame"] % 1).any()
@@ -142,20 +155,10 @@ def read_part(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return views, birds
 
 
-def read_parts(paths: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Views and birds. A bird's `view` is a label of the views; `part` and `place` lead to her outline."""
-    views, birds, earlier = [], [], 0
-    for number, (seen, found) in enumerate(map(read_part, paths)):
-        views.append(seen)
-        birds.append(found.assign(view=found["view"] + earlier, part=number, place=found.index))
-        earlier += len(seen)
-    return pd.concat(views, ignore_index=True), pd.concat(birds, ignore_index=True)
-
-
 def read_outlines(path: Path, places: Iterable[int], grid: Size) -> list[Outline]:
     outlines = []
-    with _damage_refused(path):
-        packed = json.loads(_lines(path)[1])
+    with _reporting_damage(path):
+        packed = json.loads(_read_lines(path)[1])
         for *box, counts, head in (packed[place] for place in places):
             left, top, right, bottom = map(int, box)
             inside = 0 <= left <= right <= grid.width and 0 <= top <= bottom <= grid.height
@@ -168,11 +171,11 @@ def read_outlines(path: Path, places: Iterable[int], grid: Size) -> list[Outline
     return outlines
 
 
-def _columns(rows: list[dict[str, Any]], columns: dict[str, Any]) -> dict[str, list[Any]]:
-    return {name: [_plain(row[name], name) for row in rows] for name in columns}
+def _to_columns(rows: list[dict[str, Any]], columns: dict[str, Any]) -> dict[str, list[Any]]:
+    return {name: [_to_jsonable(row[name], name) for row in rows] for name in columns}
 
 
-def _plain(value: Any, name: str) -> Any:
+def _to_jsonable(value: Any, name: str) -> Any:
     if name == "clock":
         return value and value.isoformat()
     if isinstance(value, float | np.floating):
@@ -180,24 +183,25 @@ def _plain(value: Any, name: str) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _column(values: list[Any], kind: Any) -> np.ndarray:
+def _to_array(values: list[Any], kind: Any) -> np.ndarray:
     column = np.fromiter(map(str, values), object) if kind is str else np.fromiter(values, kind)
     if kind is float and (abs(column) > 2**32).any():
         raise ValueError
     return column
 
 
-def _lines(path: Path) -> list[bytes]:
+def _read_lines(path: Path) -> list[bytes]:
     with gzip.open(path) as file:
-        content = file.read(MAX_PART_BYTES)
+        content = file.read(MAX_CHUNK_BYTES)
         if file.read(1):
             raise ValueError
     return content.split(b"\n", 1)
 
 
 @contextmanager
-def _damage_refused(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
-        raise InputError(f"{path}: is damaged. Delete it, and pass --resume to measure it again.") from error
+    except _PARSE_ERRORS as error:
+        cause = f"is damaged. Delete it, and pass {option_name('resume', True)} to measure it again."
+        raise InputError(cause, code="damaged", path=path) from error

@@ -1,7 +1,7 @@
 """The quick half of `mmhen temperature`: from saved readings to each cage's times, tracks and alerts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,18 +10,18 @@ import pandas as pd
 
 from mmhen.imaging.overlap import box_areas
 from mmhen.progress import with_progress
+from mmhen.temperature.batch import Batch
 from mmhen.temperature.cage import Timeline, timelines
-from mmhen.temperature.episodes import AlertRules
 from mmhen.temperature.inputs import Source
 from mmhen.temperature.mates import with_mates
-from mmhen.temperature.readings import Shelf, read_parts
+from mmhen.temperature.options import AlertRules
 from mmhen.tracking.tracker import BirdTracker
 
 MISSED_S = 2.0
 SAME_PLACE_IOU = 0.5
 """After a longer time out of sight, only a bird that has kept her place keeps her track."""
-LONGEST_STEP_S = 300
-_SIDES = ["left", "top", "right", "bottom"]
+MAX_STEP_S = 300
+_BOX_COLUMNS = ["left", "top", "right", "bottom"]
 _FROM_VIEW = ["file_name", "index", "time_s", "clock", "cage", "method", "calibrated", "background_c"]
 
 
@@ -31,45 +31,63 @@ class CageReadings:
     views: pd.DataFrame
     """A row a frame. `index` is its number in its video."""
     birds: pd.DataFrame
-    """A row a bird and frame. `frame` is a label of `views`, and `part` a place in `parts`."""
+    """A row a bird and frame. `frame` is a label of `views`, and `chunk` a place in `chunks`."""
     timelines: list[Timeline]
-    parts: list[Path]
+    chunks: list[Path]
 
 
 def read_cages(
-    sources: Mapping[str, Source], shelves: Mapping[str, Shelf], rules: AlertRules, referenced: bool
+    sources: Mapping[str, Source], batches: Iterable[Batch], rules: AlertRules, referenced: bool
 ) -> Iterator[CageReadings]:
     """One camera's readings are in memory at a time. No two tracks share an id."""
-    homes: dict[str, list[str]] = defaultdict(list)
+    batch_of = {name: batch for batch in batches for name in batch.files}
+    files_by_cage: dict[str, list[str]] = defaultdict(list)
     for name, source in sources.items():
-        homes[source.cage or source.camera] += [name] if name in shelves else []
+        files_by_cage[source.cage or source.camera] += [name] if name in batch_of else []
     tracks = 0
-    for home, names in with_progress(sorted(homes.items()), "Following the cages"):
-        parts = [part for shelf in dict.fromkeys(shelves[name] for name in names) for part in shelf.parts]
-        if not parts:
+    for cage_or_camera, names in with_progress(sorted(files_by_cage.items()), "Following the cages"):
+        saved = [chunk for batch in dict.fromkeys(batch_of[name] for name in names) for chunk in batch.read()]
+        if not saved:
             continue
-        views, birds = read_parts(parts)
-        views = _timed(views[views.file_name.isin(names)].rename(columns={"frame": "index"}), sources)
-        prefix = f"{home}/" if len(homes) > 1 or sources[names[0]].cage else ""
-        views["cage"] = (prefix + views.zone).where(views.zone != "", home)
+        chunks = [path for path, _, _ in saved]
+        views, birds = _concatenate(saved)
+        del saved
+        views = _add_times(views[views.file_name.isin(names)].rename(columns={"frame": "index"}), sources)
+        prefix = f"{cage_or_camera}/" if len(files_by_cage) > 1 or sources[names[0]].cage else ""
+        views["cage"] = (prefix + views.zone).where(views.zone != "", cage_or_camera)
         for cage, seen in views.groupby("cage"):
             seen = seen.sort_values(["timeline", "t", "file_name"], kind="stable")
             table = seen[[*_FROM_VIEW, "timeline", "t", "camera"]].rename_axis("frame").reset_index()
             table = table.merge(birds.rename(columns={"view": "frame"}), on="frame")
-            ids = _tracks(seen, table)
-            table["track_id"], tracks = ids + tracks, tracks + (int(ids.max()) if ids.notna().any() else 0)
+            ids = _track_ids(seen, table)
+            table["track_id"] = ids + tracks
+            tracks += int(ids.max()) if ids.notna().any() else 0
             table = with_mates(table)
-            yield CageReadings(str(cage), seen, table, timelines(table, rules, referenced), parts)
+            yield CageReadings(str(cage), seen, table, timelines(table, rules, referenced), chunks)
 
 
-def _timed(views: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFrame:
+def _concatenate(chunks: list[tuple[Path, pd.DataFrame, pd.DataFrame]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The views and birds of all chunks. A bird's `chunk` and `place` say where its outline is saved."""
+    all_views = []
+    all_birds = []
+    earlier_views = 0
+    for number, (_, views, birds) in enumerate(chunks):
+        view = earlier_views + views.index.get_indexer(pd.Index(birds["view"]))
+        all_views.append(views)
+        all_birds.append(birds.assign(view=view, chunk=number, place=birds.index))
+        earlier_views += len(views)
+    return pd.concat(all_views, ignore_index=True), pd.concat(all_birds, ignore_index=True)
+
+
+def _add_times(views: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFrame:
     """With `clock`, `time_s` for stills too, and the seconds `t` on a `timeline`."""
     if views.empty:
         return views.assign(timeline="", t=np.nan, camera="")
     names = views.file_name.unique()
     files = pd.DataFrame([vars(sources[name]) for name in names], index=names)
     of_file = files.reindex(views.file_name).set_axis(views.index)
-    is_still, elapsed = views.time_s.isna(), pd.to_timedelta(views.time_s.fillna(0), unit="s")
+    is_still = views.time_s.isna()
+    elapsed = pd.to_timedelta(views.time_s.fillna(0), unit="s")
     stated, named = (pd.to_datetime(of_file[column]) + elapsed for column in ("start", "named_start"))
     # A recorder's name for a video is local time. A still's own clock has the last word over its name.
     own = views.clock.where(of_file.time_s.isna())
@@ -83,24 +101,29 @@ def _timed(views: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFrame:
     )
 
 
-def _tracks(views: pd.DataFrame, birds: pd.DataFrame) -> pd.Series:
+def _track_ids(views: pd.DataFrame, birds: pd.DataFrame) -> pd.Series:
     """Ids from 1 for the lone birds that have a time. `birds` is in the order of `views`."""
     lone = birds[~birds.group & birds.t.notna()]
-    boxes, scores, rows_of = lone[_SIDES].to_numpy(), lone.score.to_numpy(), lone.groupby("frame").indices
-    ids, tracker, none = np.zeros(len(lone), np.int64), BirdTracker(MISSED_S), np.zeros(0, int)
+    boxes = lone[_BOX_COLUMNS].to_numpy()
+    scores = lone.score.to_numpy()
+    rows_of = lone.groupby("frame").indices
+    ids = np.zeros(len(lone), np.int64)
+    tracker = BirdTracker(MISSED_S)
+    no_rows = np.zeros(0, int)
     for _, series in views[views.t.notna() & (views.method != "")].groupby(["timeline", "camera"]):
         tracker.reset()
         for frame, time_s in series.t.items():
-            rows = rows_of.get(frame, none)
+            rows = rows_of.get(frame, no_rows)
             ids[rows] = tracker.update(time_s, boxes[rows], scores[rows])
 
     order = np.argsort(ids, kind="stable")
-    now, steps_s = boxes[order], np.diff(lone.t.to_numpy()[order], prepend=np.nan)
+    now = boxes[order]
+    steps_s = np.diff(lone.t.to_numpy()[order], prepend=np.nan)
     before = np.roll(now, 1, axis=0)
     shared = (np.minimum(now, before)[:, 2:] - np.maximum(now, before)[:, :2]).clip(0).prod(axis=1)
     stayed = shared >= SAME_PLACE_IOU * (box_areas(now) + box_areas(before) - shared)
     holds = (np.diff(ids[order], prepend=0) == 0) & (
-        (steps_s <= MISSED_S) | (stayed & (steps_s <= LONGEST_STEP_S))
+        (steps_s <= MISSED_S) | (stayed & (steps_s <= MAX_STEP_S))
     )
     ids[order] = (~holds).cumsum()
     return pd.Series(pd.factorize(ids)[0] + 1, index=lone.index, dtype="Int64").reindex(birds.index)

@@ -1,170 +1,78 @@
 """`mmhen temperature`."""
 
-import math
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import replace
-from datetime import datetime
-from itertools import chain
 from pathlib import Path
 
-from mmhen.errors import InputError
-from mmhen.inference.spec import model_digest
-from mmhen.io.labels.zones import read_zones
-from mmhen.io.partials import claimed_folder, refuse_foreign_folder
-from mmhen.io.thermal import ThermalOptions
-from mmhen.io.thermal.colourised import calibration_curve
-from mmhen.io.thermal.pictures import warn_of_bare_temperatures
-from mmhen.jobs.cluster import check_scheduler
-from mmhen.structures import Detector
-from mmhen.temperature.episodes import AlertRules
-from mmhen.temperature.folder import Store, settings_of
-from mmhen.temperature.inputs import MARKER, describe, find_files, without_pictures_of_matrices
-from mmhen.temperature.jobs import TemperatureJob, measure_jobs
-from mmhen.temperature.labels import labelled_birds
-from mmhen.temperature.measure import MeasureOptions
+from mmhen.errors import InputError, option_name
+from mmhen.inference.spec import close_models
+from mmhen.jobs.fingerprint import Fingerprint
+from mmhen.jobs.output_folder import OutputFolder
+from mmhen.options import as_paths, workflow
+from mmhen.temperature.folder import TEMPERATURE_FOLDER, fingerprint_of, open_readings, remove_other_readings
+from mmhen.temperature.inputs import MARKER
+from mmhen.temperature.jobs import measure_batches
+from mmhen.temperature.options import TemperatureOptions
+from mmhen.temperature.plan import make_plan
+from mmhen.temperature.released import write_record
 from mmhen.temperature.results import ResultWriter, Temperatures
 from mmhen.temperature.tracks import read_cages
-from mmhen.workflows.models import ModelChoice, check_threshold, loaded_model, refuse_to_send
+from mmhen.workflows.models import model_spec
 
 
-def temperature(
-    model: Path | str | Detector | None,
-    inputs: Sequence[Path | str],
-    out: Path | str,
-    *,
-    labels: Sequence[Path | str] | Path | str = (),
-    recordings: Path | str | None = None,
-    zones: Path | str | None = None,
-    start: datetime | None = None,
-    interval_s: float | None = None,
-    sample_fps: float | None = None,
-    margin: float | None = None,
-    groups: Sequence[str] = (),
-    skip: Sequence[str] = (),
-    thermal: ThermalOptions | None = None,
-    rules: AlertRules | None = None,
-    threshold: float | None = None,
-    tile: bool = False,
-    scale: float | None = None,
-    class_attribute: str | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-    device: str | None = None,
-    runtime: str | None = None,
-    scheduler: str | None = None,
-) -> Temperatures:
+@workflow(TemperatureOptions)
+def temperature(options: TemperatureOptions) -> Temperatures:
     """Measure each bird in thermal files, and write `temperatures.csv`, `alerts.csv` and `report.html`.
 
-    The masks come from `model` or, where that is None, from `labels`; then `inputs` may be empty, for the
-    labelled images themselves. `zones` are the cages, `start` is the clock time of a lone file, and
-    `interval_s` the time between stills that have no clock. `groups` and `skip` name the classes that are
-    huddles, and that are no birds. `resume` goes on from the readings in `out`, so other `rules` or another
-    sheet cost no second pass. A file that gives no temperatures does not stop the others: see `problems`.
-    `scheduler` is the address of a Dask cluster, whose workers take a video or a batch of stills each.
+    The masks come from `model` or, if that is None, from `labels`. With `resume`, other `rules` or another
+    sheet need no second pass over the files. A file that gives no temperatures does not stop the others.
+
+    Returns:
+        The counts of frames and readings, the alerts, and the problems of the files that were left out.
+
+    Example:
+        >>> from mmhen.io.thermal import ThermalOptions
+        >>> bar = ThermalOptions(range=(17.5, 42))
+        >>> done = temperature("hens.onnx", "pen1.mp4", "temperatures", thermal=bar)
+        >>> done.readings > 0, len(done.alerts)
+        (True, 0)
     """
-    out, paths, rules = Path(out), tuple(map(Path, inputs)), rules or AlertRules()
-    label_paths = [Path(labels)] if isinstance(labels, str | Path) else list(map(Path, labels))
-    sheet, zones = (Path(path) if path else None for path in (recordings, zones))
-    measuring = MeasureOptions(
-        thermal or ThermalOptions(), sample_fps, margin, threshold, tuple(groups), tuple(skip)
-    )
-    model = Path(model) if isinstance(model, str) else model
-    refuse_to_send(model, scheduler)
-    choice = None if model is None else ModelChoice(model, model_digest(model), tile, scale, device, runtime)
-    weights = model if isinstance(model, Path) else None
-    check_threshold(threshold)
-    _check_options(
-        measuring, interval_s, model is not None, bool(label_paths), bool(tile or scale or runtime)
-    )
-    if resume and overwrite:
-        raise InputError(
-            "--resume goes on with the readings and --overwrite redoes them. Pass one of the two."
-        )
-    if (out / MARKER).is_file() and not (resume or overwrite):
-        raise InputError(
-            f"{out}: already exists. Pass --resume to use its readings, or --overwrite to replace it."
-        )
-    given = (*paths, *label_paths, *filter(None, (sheet, zones, weights, measuring.thermal.calibrate)))
-    refuse_foreign_folder(out, resume or overwrite, MARKER, given)
+    model = None if options.model is None else model_spec(options.model, options, options.scheduler)
+    weights = model.model if model and isinstance(model.model, Path) else None
+    given = (options.inputs, options.labels, options.recordings, options.zones, options.thermal.calibrate)
+    inputs = [path for paths in (*given, weights) for path in as_paths(paths)]
+    with OutputFolder(
+        options.out, TEMPERATURE_FOLDER, resume=options.resume, overwrite=options.overwrite, inputs=inputs
+    ) as folder:
+        plan = make_plan(options)
+        fingerprint = fingerprint_of(options, model, plan)
+        batches = open_readings(folder, fingerprint, plan.sources)
+        try:
+            job_problems = measure_batches(batches, plan, model, options, folder)
+        finally:
+            close_models()
 
-    done = Temperatures(out)
-    if label_paths:
-        files, drawn, classes = labelled_birds(label_paths, paths, class_attribute, (sheet, zones), done)
-    elif paths:
-        files, drawn, classes = without_pictures_of_matrices(find_files(paths, (sheet, zones))), {}, ()
-    else:
-        raise InputError("No footage was given. Name thermal images, videos or folders after the model.")
-    sources = describe(files, sheet, zones, start, interval_s)
-    for path in {source.zones for source in sources.values() if source.zones}:
-        read_zones(path, None)
-    calibration_curve(measuring.thermal)
-
-    settings = settings_of(measuring, choice, drawn, classes, sources)
-    store = Store(out, settings, sources)
-    with claimed_folder(out), ExitStack() as stack:
-        stack.callback(loaded_model.cache_clear)
-        if resume and (out / MARKER).is_file():
-            store.check_resume()
-        pending, detector = [shelf for shelf in store.shelves if not resume or shelf.outcome is None], None
-        if pending:
-            check_scheduler(scheduler)
-            if choice:
-                # The workers may have a GPU that this machine lacks.
-                detector = replace(choice, device="cpu" if scheduler else device).open()
-                if card := getattr(detector, "card", None):
-                    warn_of_bare_temperatures(files.values(), card.grey_range)
-            classes = tuple(detector.classes) if detector else classes
-            _check_classes(measuring, classes)
-        store.begin(afresh=not resume)
-        jobs = []
-        for number, shelf in enumerate(pending, 1):
-            names = store.shelves[shelf]
-            title, its_zones = f"{number} of {len(pending)}: {names[0]}", sources[names[0]].zones
-            its_files = {name: files[name] for name in names}
-            birds = {name: drawn[name] for name in names if name in drawn}
-            jobs.append(TemperatureJob(title, shelf, its_files, measuring, classes, its_zones, choice, birds))
-        unfinished = measure_jobs(jobs, detector, scheduler, out) if jobs else []
-
-        outcomes = {shelf: outcome for shelf in store.shelves if (outcome := shelf.outcome)}
-        for outcome in outcomes.values():
-            done.problems += chain.from_iterable(outcome.problems.values())
-        done.problems += unfinished
-        if not any(outcome.measured for outcome in outcomes.values()):
-            if not unfinished:
-                store.undo()
+        done = Temperatures(folder.path, notes=plan.notes, problems=plan.problems)
+        summaries = {batch: batch.summary() for batch in batches if batch.is_complete}
+        done.problems += [problem for summary in summaries.values() for problem in summary.problems]
+        done.problems += job_problems
+        if not any(summary.has_temperatures for summary in summaries.values()):
+            if not job_problems:
+                folder.remove_saved_work(batch.store.folder for batch in batches)
+                folder.cancel()
             raise InputError(*done.problems)
-        store.drop_others()
 
-        shelves = {name: shelf for shelf in outcomes for name in store.shelves[shelf]}
-        method = [("Masks", str(weights) if weights else ", ".join(map(str, label_paths)) or "a detector")]
-        method += [(key, str(value)) for key, value in settings.items() if key.startswith("--") and value]
-        cages = read_cages(sources, shelves, rules, measuring.thermal.reference is not None)
-        ResultWriter(done, sources, measuring.thermal, rules).write(cages, method)
+        cages = read_cages(plan.sources, summaries, options.rules, options.thermal.reference is not None)
+        writer = ResultWriter(done, folder.stage, plan.sources, options.thermal, options.rules)
+        writer.write(cages, _method_rows(as_paths(weights or options.labels), fingerprint))
+        write_record(folder.stage.path / MARKER, fingerprint)
+        folder.publish()
+        remove_other_readings(folder, batches)
     return done
 
 
-def _check_options(
-    measuring: MeasureOptions, interval_s: float | None, model: bool, labels: bool, tiled: bool
-) -> None:
-    problems = [
-        f"{option} {value:g}: give a number above 0."
-        for option, value in (("--sample-fps", measuring.sample_fps), ("--interval", interval_s))
-        if value is not None and not 0 < value < math.inf
-    ]
-    if measuring.margin is not None and not 0 <= measuring.margin < 1000:
-        problems.append(f"--margin {measuring.margin:g}: give a number of pixels, from 0.")
-    if model == labels:
-        problems.append("The masks come from a MODEL or from --labels. Give one of the two.")
-    elif labels and (tiled or measuring.threshold):
-        problems.append(
-            "--tile, --scale, --runtime and --threshold: are for a model. Leave them out with --labels."
-        )
-    if problems:
-        raise InputError(*problems)
-
-
-def _check_classes(measuring: MeasureOptions, classes: Sequence[str]) -> None:
-    stated = [("--group", name) for name in measuring.groups] + [("--skip", name) for name in measuring.skip]
-    if unknown := [f"{option} {name}" for option, name in stated if name not in classes]:
-        raise InputError(*(f"{place}: is no class. Choose from {', '.join(classes)}." for place in unknown))
+def _method_rows(masks: list[Path], fingerprint: Fingerprint) -> list[tuple[str, str]]:
+    """The report's table of settings."""
+    rows = [("Masks", ", ".join(map(str, masks)) or "a detector")]
+    for name, value in fingerprint.settings.items():
+        if value and name not in ("model", "labels", "zones"):
+            rows.append((option_name(name), str(value)))
+    return rows

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmhen.simulate.cage_readings import DAY_S, Conditions, Fever, simulate_readings
-from mmhen.temperature.bird_alerts import watch_birds
-from mmhen.temperature.cage_curve import watch_cage
-from mmhen.temperature.episodes import AlertRules
+from mmhen.temperature.bird_alerts import apply_bird_rules
+from mmhen.temperature.cage_curve import fit_cage_curve
 from mmhen.temperature.mates import from_mates, with_mates
+from mmhen.temperature.options import AlertRules
 
 RULES = AlertRules()
 ALIKE = Conditions(spread_c=0.1)
@@ -21,7 +21,9 @@ READ = ["head_c", "median_c", "mean_c"]
 
 
 def episodes(readings, rules=RULES):
-    return [episode for watch in watch_birds(with_mates(readings), rules) for episode in watch.episodes]
+    return [
+        episode for result in apply_bird_rules(with_mates(readings), rules) for episode in result.episodes
+    ]
 
 
 def hour(*fevers, conditions=ALIKE):
@@ -124,7 +126,8 @@ def test_a_huddle_is_never_named_as_a_bird_and_one_that_is_warm_all_over_is_no_a
 
 
 def test_a_limit_on_the_head_itself_needs_calibrated_frames():
-    readings, rules = hour(conditions=replace(STILL, drift_c=0)), AlertRules(above_c=35)
+    readings = hour(conditions=replace(STILL, drift_c=0))
+    rules = AlertRules(above_c=35)
     assert not episodes(readings, rules)
     assert {one.kind for one in episodes(readings.assign(calibrated=True), rules)} == {"head_above"}
 
@@ -138,7 +141,7 @@ def upset(days, columns, rise_c, rules=RULES, **options):
     """What comes of a change on the third day, from ten to noon."""
     changed = days.copy()
     changed.loc[days.t.between(58 * 3600, 60 * 3600), columns] += rise_c
-    return watch_cage(with_mates(changed), rules, **options).episodes
+    return fit_cage_curve(with_mates(changed), rules, **options).episodes
 
 
 @pytest.mark.parametrize(("rise_c", "kind"), [(2, "cage_warm"), (-2, "cage_cold")])
@@ -172,7 +175,7 @@ def test_a_house_that_cools_while_the_camera_drifts_as_usual_is_no_alert_either(
 def test_what_happens_at_the_same_hour_every_day_is_normal(days):
     daily = days.copy()
     daily.loc[(days.t % DAY_S).between(6 * 3600, 10 * 3600), READ] += 2
-    curve = watch_cage(with_mates(daily), RULES)
+    curve = fit_cage_curve(with_mates(daily), RULES)
     assert curve.judged
     assert not curve.episodes
 

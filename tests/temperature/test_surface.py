@@ -97,7 +97,8 @@ def test_a_neighbour_s_head_inside_a_loose_outline_is_not_hers():
 def test_the_background_is_not_warmed_by_the_feeder_nor_read_off_the_end_of_the_scale():
     celsius = scene()
     celsius[65:] = 33
-    view, free = frame(celsius), clear_of_birds([HEN], SIZE)
+    view = frame(celsius)
+    free = clear_of_birds([HEN], SIZE)
     assert background_c(view, free) == 20
     assert math.isnan(background_c(replace(view, at_most=celsius == 20), free))
 

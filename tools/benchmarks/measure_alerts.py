@@ -10,16 +10,18 @@ import argparse
 import numpy as np
 
 from mmhen.simulate.cage_readings import DAY_S, Conditions, Fever, simulate_readings
-from mmhen.temperature.bird_alerts import watch_birds
-from mmhen.temperature.cage_curve import watch_cage
-from mmhen.temperature.episodes import AlertRules
+from mmhen.temperature.bird_alerts import apply_bird_rules
+from mmhen.temperature.cage_curve import fit_cage_curve
 from mmhen.temperature.mates import with_mates
+from mmhen.temperature.options import AlertRules
 
 CONDITIONS = {
     "every bird in view": Conditions(shares=(1, 0, 0, 0)),
     "huddles, hidden heads, misses": Conditions(),
 }
-FEVERS_PER_WEEK, FEVER_S, RISE_C = 40, 600, 1.5
+FEVERS_PER_WEEK = 40
+FEVER_S = 600
+RISE_C = 1.5
 
 
 def fevers_of(seed: int) -> tuple[Fever, ...]:
@@ -30,13 +32,13 @@ def fevers_of(seed: int) -> tuple[Fever, ...]:
     return tuple(Fever(index % 10, start, start + FEVER_S, RISE_C) for index, start in enumerate(starts))
 
 
-def record(
+def count_alerts(
     seed: int, seconds: float, fevers: tuple[Fever, ...], conditions: Conditions
 ) -> tuple[int, int, int]:
     """Fevers found, alerts that are false, and further alerts for a fever that was already found."""
     readings = with_mates(simulate_readings(seed, seconds, fevers, conditions))
-    watches = [*watch_birds(readings, AlertRules()), watch_cage(readings, AlertRules())]
-    alerts = [episode for watch in watches if watch for episode in watch.episodes if episode.is_alert]
+    rule_results = [*apply_bird_rules(readings, AlertRules()), fit_cage_curve(readings, AlertRules())]
+    alerts = [episode for result in rule_results if result for episode in result.episodes if episode.is_alert]
     # An alert finds a fever only if it starts and ends within a quarter of an hour of it.
     matches = np.array(
         [
@@ -59,24 +61,26 @@ def main() -> None:
     parser.add_argument("--weeks", type=int, default=3, help="cage-weeks, each with other birds")
     parser.add_argument("--hours", type=int, default=200, help="records too short to learn what is usual")
     parser.add_argument("--first-seed", type=int, default=1000)
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     for name, conditions in CONDITIONS.items():
-        seeds = range(given.first_seed, given.first_seed + given.weeks)
-        weeks = np.array([record(seed, 7 * DAY_S, fevers_of(seed), conditions) for seed in seeds])
-        for count in sorted({min(3, given.weeks), given.weeks}):
-            (found, false, repeats), fevers = weeks[:count].sum(axis=0), FEVERS_PER_WEEK * count
+        seeds = range(arguments.first_seed, arguments.first_seed + arguments.weeks)
+        weeks = np.array([count_alerts(seed, 7 * DAY_S, fevers_of(seed), conditions) for seed in seeds])
+        for count in sorted({min(3, arguments.weeks), arguments.weeks}):
+            (found, false, repeats) = weeks[:count].sum(axis=0)
+            fevers = FEVERS_PER_WEEK * count
             print(
                 f"{name}, {count} cage-weeks: found {found} of {fevers} ({found / fevers:.1%}, "
                 f"worst cage {weeks[:count, 0].min() / FEVERS_PER_WEEK:.0%}); "
                 f"{false} false alerts ({false / count:.2f} a cage and week); {repeats} repeated"
             )
-        seeds, fever = (
-            range(given.first_seed, given.first_seed + given.hours),
-            Fever(0, 1500, 1500 + FEVER_S, RISE_C),
+        seeds = range(arguments.first_seed, arguments.first_seed + arguments.hours)
+        fever = Fever(0, 1500, 1500 + FEVER_S, RISE_C)
+        found, false, repeats = np.sum(
+            [count_alerts(seed, 3600, (fever,), conditions) for seed in seeds], axis=0
         )
-        found, false, repeats = np.sum([record(seed, 3600, (fever,), conditions) for seed in seeds], axis=0)
         print(
-            f"{name}, {given.hours} lone cage-hours: found {found}; {false} false alerts; {repeats} repeated"
+            f"{name}, {arguments.hours} lone cage-hours: found {found}; "
+            f"{false} false alerts; {repeats} repeated"
         )
 
 

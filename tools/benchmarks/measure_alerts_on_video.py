@@ -39,10 +39,12 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=450)
     parser.add_argument("--seed", type=int, default=1000, help="those under 1000 served for tuning")
-    given = parser.parse_args()
-    model, video = trained_model(given.out, given.steps), given.out / f"cage{given.seed}.mp4"
+    arguments = parser.parse_args()
+    model = trained_model(arguments.out, arguments.steps)
+    video = arguments.out / f"cage{arguments.seed}.mp4"
 
-    camera, truth = CageCamera(given.seed, 3600, (FEVER,), HOT_FEEDER_S), {}
+    camera = CageCamera(arguments.seed, 3600, (FEVER,), HOT_FEEDER_S)
+    truth = {}
     with VideoWriter(video, camera.size) as writer:
         for shot in camera.shots():
             writer.write(shot.pixels, shot.time_s)
@@ -51,7 +53,7 @@ def main() -> None:
                 shot.truth.head_c,
                 shot.range_c,
             )
-    done = temperature(model, [video], given.out / f"temperature{given.seed}", overwrite=True)
+    done = temperature(model, [video], arguments.out / f"temperature{arguments.seed}", overwrite=True)
 
     frames, rows = (pd.read_csv(done.folder / name) for name in ("frames.csv", "temperatures.csv"))
     read = frames.dropna(subset="method")

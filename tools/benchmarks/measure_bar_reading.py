@@ -40,7 +40,9 @@ class Camera:
         colours = matplotlib.colormaps[self.palette]
         height, width = celsius.shape
         shares = (celsius - low) / (high - low)
-        left, top, bottom = width - 22, height // 6, height * 3 // 4
+        left = width - 22
+        top = height // 6
+        bottom = height * 3 // 4
         shares[top:bottom, left : width - 8] = np.linspace(1, 0, bottom - top)[:, None]
         image = Image.fromarray(colours(shares.clip(0, 1), bytes=True)[..., :3].copy())
         draw = ImageDraw.Draw(image, "RGBA")
@@ -73,7 +75,8 @@ def verdict(frame: ThermalFrame, truth: tuple[float, float]) -> str:
 
 
 def stills(count: int, rng: np.random.Generator, folder: Path) -> None:
-    outcomes, errors = Counter[str](), []
+    outcomes = Counter[str]()
+    errors = []
     for number in range(count):
         choices = (PALETTES, STYLES, FONTS, range(11, 19), ("", "°C"))
         camera = Camera(*(options[rng.integers(len(options))] for options in choices))
@@ -101,14 +104,18 @@ def video(count: int, camera: Camera, step_s: float, rng: np.random.Generator, p
     with VideoWriter(path, cage.size) as writer:
         for number, celsius in enumerate(truths):
             writer.write(camera.picture(celsius.astype(np.float32), *ranges[number]), number / 25)
-    outcomes, errors, heads, start = Counter[str](), [], [], time.process_time()
+    outcomes = Counter[str]()
+    errors = []
+    heads = []
+    start = time.process_time()
     for frame, celsius, truth in zip(read_thermal(path), truths, ranges, strict=True):
         outcomes[verdict(frame, truth)] += 1
         if frame.celsius is not None:
             errors.append(np.nanmedian(np.abs(frame.celsius - celsius)[::4, ::4]))
             hot = cv2.erode((celsius > 36).view(np.uint8), np.ones((3, 3))).view(bool)
             heads.append((frame.celsius - celsius)[hot])
-    spent, head = time.process_time() - start, np.concatenate(heads)
+    spent = time.process_time() - start
+    head = np.concatenate(heads)
     print(f"H.264, {camera.palette}, {camera.style}, every {step_s} s: {dict(outcomes)}")
     print(f"  {1000 * spent / count:.0f} ms of CPU a frame, with the search for the bar")
     print(
@@ -122,14 +129,14 @@ if __name__ == "__main__":
     parser.add_argument("--stills", type=int, default=100)
     parser.add_argument("--frames", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    given = parser.parse_args()
-    random = np.random.default_rng(given.seed)
+    arguments = parser.parse_args()
+    random = np.random.default_rng(arguments.seed)
     with tempfile.TemporaryDirectory() as scratch:
-        if given.stills:
-            stills(given.stills, random, Path(scratch))
-        for palette, style, step in VIDEOS if given.frames else ():
+        if arguments.stills:
+            stills(arguments.stills, random, Path(scratch))
+        for palette, style, step in VIDEOS if arguments.frames else ():
             video(
-                given.frames,
+                arguments.frames,
                 Camera(palette, style, FONTS[1], 15, "°C"),
                 step,
                 random,

@@ -43,12 +43,13 @@ def read(path: Path, **options: object) -> ThermalFrame:
 
 def export_rows(folder: Path) -> Iterator[str]:
     for picture, export, emissivity in EXPORTS:
-        ours, theirs = read(folder / picture, emissivity=emissivity).celsius, read(folder / export).celsius
+        ours = read(folder / picture, emissivity=emissivity).celsius
+        theirs = read(folder / export).celsius
         # The roof's export stops at -40 °C.
         yield f"| `{picture}` | `{export}` | {np.abs(ours - theirs)[theirs > -40].mean():.3f} |"
 
 
-def spelt(frame: ThermalFrame, truth: np.ndarray, where: np.ndarray) -> str:
+def format_errors(frame: ThermalFrame, truth: np.ndarray, where: np.ndarray) -> str:
     """The median and the 95th percentile of the absolute error, where a plain value is given."""
     if frame.celsius is None:
         return "refused"
@@ -84,34 +85,38 @@ def colour_row(path: Path, scratch: Path) -> str:
     unsaturated = ~plain.at_least & ~plain.at_most
     by_patch = read(colours, reference=patch_in(plain.celsius, truth, black & unsaturated))
     try:
-        by_frame = spelt(read(colours, calibrate=matrix), truth, ~black)
+        by_frame = format_errors(read(colours, calibrate=matrix), truth, ~black)
     except InputError:
         by_frame = "refused"
-    errors = " | ".join([spelt(plain, truth, ~black), spelt(by_patch, truth, ~black), by_frame])
+    errors = " | ".join(
+        [format_errors(plain, truth, ~black), format_errors(by_patch, truth, ~black), by_frame]
+    )
     return "| `{}` | {:.1f} to {:.1f} | {} |".format(path.name, *plain.range_c, errors)
 
 
 def transfer(source: Path, target: Path, scratch: Path) -> str:
     original = read(target)
     write_image(colours := scratch / f"from {source.stem}" / "frame.png", original.pixels)
-    error = spelt(read(colours, calibrate=source), original.celsius, np.ones(original.size, dtype=bool))
+    error = format_errors(
+        read(colours, calibrate=source), original.celsius, np.ones(original.size, dtype=bool)
+    )
     return f"{target.name}, calibrated on {source.name}: {error}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    given = parser.parse_args().folder
+    folder = parser.parse_args().folder
     print(
         "| Picture | Export | Mean absolute difference, °C |\n| --- | --- | --- |",
-        *export_rows(given),
+        *export_rows(folder),
         sep="\n",
     )
     print("\n| Picture | Bar, °C | Uncalibrated | `--reference` | `--calibrate` |\n" + "| --- " * 5 + "|")
     with tempfile.TemporaryDirectory() as temporary:
-        for file in sorted(given.glob("*.jpg")):
+        for file in sorted(folder.glob("*.jpg")):
             if read(file).method == "radiometric":
                 print(colour_row(file, Path(temporary)))
         print()
         for source, target in TRANSFERS:
-            print(transfer(given / source, given / target, Path(temporary)))
+            print(transfer(folder / source, folder / target, Path(temporary)))

@@ -18,8 +18,8 @@ _LABEL = re.compile(
     r"(?:[•·](?=\d\d))?(-?(?:0|[1-9]\d{0,2}))(?:[.,](\d\d?))?[°'`o]{0,2}([CFK]?)", re.IGNORECASE
 )
 _UNIT = re.compile(r"(?:^|\d)[°o]{1,2}([CF])$")
-_SURE = 0.9
-_REMEMBERED = 64
+_MIN_CONFIDENCE = 0.9
+_CACHE_SIZE = 64
 
 
 class Number(NamedTuple):
@@ -28,12 +28,12 @@ class Number(NamedTuple):
     unit: str | None
 
 
-def _plain(words: str) -> str:
+def _normalise(words: str) -> str:
     return "".join(unicodedata.normalize("NFKC", words).split()).replace("−", "-").replace("–", "-")
 
 
 def parse_label(words: str) -> Number | None:
-    if not (parts := _LABEL.fullmatch(_plain(words))):
+    if not (parts := _LABEL.fullmatch(_normalise(words))):
         return None
     whole, fraction, unit = parts.groups("")
     return Number(float(f"{whole}.{fraction}"), len(fraction), unit.upper() or None)
@@ -41,7 +41,7 @@ def parse_label(words: str) -> Number | None:
 
 def units_shown(texts: Sequence[Text]) -> set[str]:
     """Many cameras show the unit once, in a corner or after a spot's temperature."""
-    return {found[1] for text in texts if (found := _UNIT.search(_plain(text.words)))}
+    return {found[1] for text in texts if (found := _UNIT.search(_normalise(text.words)))}
 
 
 def labels_of(bar: ColourBar, texts: Sequence[Text]) -> tuple[Text, Text] | None:
@@ -67,28 +67,50 @@ def _gap(one: Zone, other: Zone) -> float:
     return float(np.hypot(across, down))
 
 
+class CachedReading(NamedTuple):
+    grey: np.ndarray
+    tolerance: float
+    """A crop that differs from `grey` by no more than this, in any pixel, shows the same number."""
+    number: Number
+
+
+class LabelState(NamedTuple):
+    zone: Zone
+    cache: tuple[CachedReading, ...]
+
+
 class Label:
     """One label's place. It is read again only when its pixels are unlike any that were read lately."""
 
-    def __init__(self, found: Zone, bar: Zone) -> None:
+    def __init__(self, zone: Zone, cache: Sequence[CachedReading] = ()) -> None:
+        self.zone = zone
+        self._cache = deque(cache, maxlen=_CACHE_SIZE)
+
+    def state(self) -> LabelState:
+        return LabelState(self.zone, tuple(self._cache))
+
+    @classmethod
+    def beside(cls, found: Zone, bar: Zone) -> "Label":
+        """The label whose text was found at `found`."""
         # Room for a further digit or a sign, but none of the bar, which would pass for a 1.
-        left, right = max(found.left - found.height * 2 // 3, 0), found.left + found.width + found.height // 2
-        top, bottom = max(found.top, 0), found.top + found.height
+        left = max(found.left - found.height * 2 // 3, 0)
+        right = found.left + found.width + found.height // 2
+        top = max(found.top, 0)
+        bottom = found.top + found.height
         if min(bottom, bar.top + bar.height) - max(top, bar.top) > min(found.height, bar.height) / 3:
             if found.left + found.width / 2 < bar.left:
                 right = min(right, bar.left - 1)
             else:
                 left = max(left, bar.left + bar.width + 1)
-        self.zone = Zone(left, top, right - left, bottom - top)
-        self._seen: deque[tuple[np.ndarray, float, Number]] = deque(maxlen=_REMEMBERED)
+        return cls(Zone(left, top, right - left, bottom - top))
 
     def read(self, pixels: np.ndarray) -> Number | None:
         """None unless two readings, in colour and stretched in grey, are sure and agree."""
         left, top, width, height = self.zone
         crop = np.ascontiguousarray(pixels[top : top + height, left : left + width])
         grey: np.ndarray = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
-        for earlier, noise, number in self._seen:
-            if cv2.norm(grey, earlier, cv2.NORM_INF) <= noise:
+        for earlier, tolerance, number in self._cache:
+            if cv2.norm(grey, earlier, cv2.NORM_INF) <= tolerance:
                 return number
         wider = cv2.resize(
             grey, (round(48 * 1.25 * grey.shape[1] / len(grey)), 48), interpolation=cv2.INTER_CUBIC
@@ -96,7 +118,7 @@ class Label:
         numbers = []
         for view in (crop, cv2.cvtColor(wider, cv2.COLOR_GRAY2RGB)):
             words, score = read_line(view)
-            if score < _SURE or not (parsed := parse_label(words)):
+            if score < _MIN_CONFIDENCE or not (parsed := parse_label(words)):
                 return None
             numbers.append(parsed)
         if numbers[0][:2] != numbers[1][:2]:
@@ -108,8 +130,8 @@ class Label:
                 return None
         # A changed digit turns some pixel from the text's brightness to the ground's.
         contrast = float(np.abs(grey - np.median(grey)).max())
-        self._seen.appendleft((grey, contrast / 5, numbers[0]))
+        self._cache.appendleft(CachedReading(grey, contrast / 5, numbers[0]))
         return numbers[0]
 
-    def forget(self) -> None:
-        self._seen.clear()
+    def clear_cache(self) -> None:
+        self._cache.clear()

@@ -1,6 +1,6 @@
 """Estimating temperatures from colours, frame after frame."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -9,36 +9,65 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.imaging.palette import SATURATED
 from mmhen.io.image import is_image, read_image
+from mmhen.io.thermal import reasons
 from mmhen.io.thermal.calibration import Curve
 from mmhen.io.thermal.matrix import check_size
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.io.thermal.overlay import NO_OCR, NoScaleError, Overlay, find_overlay
+from mmhen.io.thermal.overlay import Overlay, OverlayState, find_overlay
+from mmhen.io.thermal.reasons import NoScaleError
 from mmhen.io.thermal.stills import read_still, thermal_kind, view_of
 from mmhen.structures import ThermalFrame
 
-OFF_THE_BAR = (
-    "most of its colours are not on its scale, so it is no plain thermal picture. Check --bar or --palette."
-)
-JUMPED = "its labels changed in a way that the scene does not bear out, so one may be misread."
-_LEAST_KNOWN = 0.5
-_JUMP_C, _CONFIRMATIONS = 0.8, 3
-_FIRST_WAIT, _LONGEST_WAIT = 4, 64
+_MIN_KNOWN_SHARE = 0.5
+_JUMP_C = 0.8
+_CONFIRMATIONS = 3
+_FIRST_WAIT = 4
+_MAX_WAIT = 64
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorState:
+    """What an `Estimator` carries from one frame to the next."""
+
+    overlay: OverlayState | None = None
+    failure: str = ""
+    """The reason of the last frame whose scale could not be read."""
+    failures: int = 0
+    """How many searches have failed in a row."""
+    wait: int = 0
+    """How many frames to refuse before the next search."""
+    last: tuple[np.ndarray, np.ndarray] | None = None
+    """The range of the last frame that was accepted, and the quantiles of its temperatures."""
+    unconfirmed: tuple[np.ndarray, ...] = ()
+    """The quantiles of the frames since then whose labels jumped."""
 
 
 class Estimator:
     """For the frames of one camera, in order. It searches for the overlay once, and again when that moves."""
 
-    def __init__(self, options: ThermalOptions, curve: Curve | None = None) -> None:
-        self._options, self._curve = options, curve
-        self._overlay: Overlay | None = None
-        self._failure, self._failures, self._wait = "", 0, 0
-        self._last: tuple[np.ndarray, np.ndarray] | None = None
-        self._doubted: list[np.ndarray] = []
+    def __init__(
+        self, options: ThermalOptions, curve: Curve | None = None, state: EstimatorState | None = None
+    ) -> None:
+        state = state or EstimatorState()
+        self._options = options
+        self._curve = curve
+        self._overlay = Overlay.from_state(state.overlay) if state.overlay else None
+        self._failure = state.failure
+        self._failures = state.failures
+        self._wait = state.wait
+        self._last = state.last
+        self._unconfirmed = list(state.unconfirmed)
 
-    def estimate(self, frame: ThermalFrame, place: object) -> ThermalFrame:
+    def state(self) -> EstimatorState:
+        overlay = self._overlay.state() if self._overlay else None
+        return EstimatorState(
+            overlay, self._failure, self._failures, self._wait, self._last, tuple(self._unconfirmed)
+        )
+
+    def estimate(self, frame: ThermalFrame, path: Path) -> ThermalFrame:
         """Raises `NoScaleError` for a frame that gets no temperatures."""
         in_video = frame.time_s is not None
-        overlay, (low, high) = self.scale_of(frame.pixels, place, patient=in_video)
+        overlay, (low, high) = self.scale_of(frame.pixels, path, in_video)
         levels = levels_of(frame.pixels, overlay)
         if in_video and overlay.labels:
             self._check_against_scene(levels, np.array([low, high]), overlay)
@@ -54,33 +83,37 @@ class Estimator:
         )
 
     def scale_of(
-        self, pixels: np.ndarray, place: object, patient: bool = False
+        self, pixels: np.ndarray, path: Path, in_video: bool = False
     ) -> tuple[Overlay, tuple[float, float]]:
-        """A search is slow. When `patient`, the frames between two that fail grow in number."""
-        check_size(pixels.shape, place)
+        """A search is slow. In a video, the wait after each search that fails is longer than before."""
+        check_size(pixels.shape, path)
         known = self._overlay
         try:
-            if known and known.covered.shape == pixels.shape[:2] and known.follow(pixels):
+            if known and known.covered.shape == pixels.shape[:2] and known.update_palette(pixels):
                 range_c = known.range_c(pixels, self._options)
                 # Between stills the camera's unit may have been changed, which only a search shows.
-                if patient or not known.labels or (range_c[0] < 40 and 10 < range_c[1] <= 70):
+                if in_video or not known.labels or (range_c[0] < 40 and 10 < range_c[1] <= 70):
                     # A bird behind a label hides it for some frames, which is no cause to search again.
-                    self._failures, self._wait = 0, _FIRST_WAIT
+                    self._failures = 0
+                    self._wait = _FIRST_WAIT
                     return known, range_c
             self._wait *= bool(self._failures)
         except NoScaleError as error:
             self._failure = str(error)
-        if patient and self._wait:
+        if in_video and self._wait:
             self._wait -= 1
             raise NoScaleError(self._failure)
         try:
-            found = find_overlay(pixels, self._options, place)
+            found = find_overlay(pixels, self._options, path)
             range_c = found.range_c(pixels, self._options)
         except NoScaleError as error:
-            self._failure, self._failures = str(error), self._failures + 1
-            self._wait = min(2 ** min(self._failures, 10) - 2, _LONGEST_WAIT)
+            self._failure = str(error)
+            self._failures = self._failures + 1
+            self._wait = min(2 ** min(self._failures, 10) - 2, _MAX_WAIT)
             raise
-        self._overlay, self._failures, self._wait = found, 0, _FIRST_WAIT
+        self._overlay = found
+        self._failures = 0
+        self._wait = _FIRST_WAIT
         return found, range_c
 
     def _check_against_scene(self, levels: np.ndarray, range_c: np.ndarray, overlay: Overlay) -> None:
@@ -95,22 +128,23 @@ class Estimator:
                 np.minimum(abs(moved[0] + quantiles * (moved[1] - moved[0])), abs(scene - last_scene)).mean()
                 > _JUMP_C
             ):
-                self._doubted = [
-                    earlier for earlier in self._doubted if abs(earlier - scene).mean() <= _JUMP_C
+                self._unconfirmed = [
+                    earlier for earlier in self._unconfirmed if abs(earlier - scene).mean() <= _JUMP_C
                 ]
-                self._doubted.append(scene)
+                self._unconfirmed.append(scene)
                 for label in overlay.labels or ():
-                    label.forget()
-                if len(self._doubted) <= _CONFIRMATIONS:
-                    raise NoScaleError(JUMPED)
-        self._last, self._doubted = (range_c, scene), []
+                    label.clear_cache()
+                if len(self._unconfirmed) <= _CONFIRMATIONS:
+                    raise NoScaleError(reasons.labels_jumped())
+        self._last = (range_c, scene)
+        self._unconfirmed = []
 
 
 def levels_of(pixels: np.ndarray, overlay: Overlay) -> np.ndarray:
     levels = overlay.palette.levels(pixels)
     levels[overlay.covered] = np.nan
-    if np.isfinite(levels[::4, ::4]).sum() <= _LEAST_KNOWN * overlay.scene_pixels / 16:
-        raise NoScaleError(OFF_THE_BAR)
+    if np.isfinite(levels[::4, ::4]).sum() <= _MIN_KNOWN_SHARE * overlay.scene_pixels / 16:
+        raise NoScaleError(reasons.colours_off_the_bar())
     return levels
 
 
@@ -127,25 +161,30 @@ def calibration_curve(options: ThermalOptions) -> Curve | None:
     path = Path(options.calibrate)
     still = read_still(path, ThermalOptions(counts=options.counts, unit=options.unit))
     if still is None:
-        raise InputError(f"{path}: holds no temperatures to calibrate on. Give a radiometric file.")
-    picture, celsius, aligned = still.picture, still.grid.celsius, still.aligned
+        cause = "holds no temperatures to calibrate on. Give a radiometric file."
+        raise InputError(cause, code="no_temperatures", path=path, option="calibrate")
+    picture = still.picture
+    celsius = still.grid.celsius
+    aligned = still.aligned
     celsius = np.where(still.grid.at_least | still.grid.at_most, np.float32(np.nan), celsius)
     if picture is None or thermal_kind(path) != "flir":
         if not (beside := picture_beside(path)):
-            raise InputError(
-                f"{path}: has no colours. Put the same frame beside it, as {path.stem}.png or .jpg."
-            )
+            cause = f"has no colours. Put the same frame beside it, as {path.stem}.png or .jpg."
+            raise InputError(cause, code="not_found", path=path, option="calibrate")
         picture = read_image(beside)
         window = view_of(picture, celsius)
-        celsius, aligned = celsius[window or ...], window is not None
+        celsius = celsius[window or ...]
+        aligned = window is not None
     if not aligned:
-        raise InputError(f"{path}: its picture and its temperatures show different views. Use another frame.")
+        cause = "its picture and its temperatures show different views. Use another frame."
+        raise InputError(cause, code="mismatch", path=path, option="calibrate")
     try:
         overlay, (low, high) = Estimator(options).scale_of(picture, path)
         levels = levels_of(picture, overlay)
     except NoScaleError as error:
-        raise InputError(
-            f"{path}: {'' if str(error) == NO_OCR else 'cannot be calibrated on: '}{error}"
-        ) from error
+        if str(error) == reasons.no_ocr():
+            raise InputError(str(error), code="not_installed", path=path, option="calibrate") from error
+        cause = f"cannot be calibrated on: {error}"
+        raise InputError(cause, code="no_temperatures", path=path, option="calibrate") from error
     truth = cv2.resize(celsius, picture.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     return Curve.fit(levels, (truth - low) / (high - low), overlay.palette, path)

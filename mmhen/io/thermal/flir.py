@@ -17,65 +17,70 @@ from PIL import Image
 
 from mmhen.errors import InputError
 from mmhen.io.image import opened_image
-from mmhen.io.thermal.grid import Grid, believed
+from mmhen.io.thermal.grid import Grid, plausible_clock
 from mmhen.io.thermal.matrix import LARGEST_SIDE, check_size
 from mmhen.io.thermal.options import KELVIN, ThermalOptions
-from mmhen.io.video.sampling import sample_slot
 from mmhen.progress import notice
 from mmhen.structures import Size
 
 SEQUENCE_SUFFIXES = frozenset({".csq", ".fff", ".seq"})
 _MAGIC = b"FFF\0"
-_SIGNAL, _CAMERA = 1, 32
-_CLIP_AT, _TIME_AT = 0x98, 0x384
-_MOST_RECORDS, _LONGEST_RECORD = 1000, 3 * LARGEST_SIDE**2
-_DAMAGE = (ValueError, LookupError, ArithmeticError, OSError, struct.error)
+_SIGNAL = 1
+_CAMERA = 32
+_CLIP_OFFSET = 0x98
+_TIME_OFFSET = 0x384
+_MAX_RECORDS = 1000
+_MAX_RECORD_BYTES = 3 * LARGEST_SIDE**2
+_PARSE_ERRORS = (ValueError, LookupError, ArithmeticError, OSError, struct.error)
 
 
 @dataclass(frozen=True)
 class FlirFrame:
     """One frame's records. Working out its temperatures is left until they are wanted."""
 
-    place: Path
+    path: Path
     signal: bytes
     camera: bytes
 
     @property
     def utc_s(self) -> float:
-        seconds, milliseconds = struct.unpack_from("<IH", self.camera, _TIME_AT)
+        seconds, milliseconds = struct.unpack_from("<IH", self.camera, _TIME_OFFSET)
         return seconds + milliseconds / 1000
 
     @property
     def clock(self) -> datetime | None:
-        (minutes_west,) = struct.unpack_from("<h", self.camera, _TIME_AT + 8)
-        return believed(datetime(1970, 1, 1) + timedelta(seconds=self.utc_s, minutes=-minutes_west))
+        (minutes_west,) = struct.unpack_from("<h", self.camera, _TIME_OFFSET + 8)
+        return plausible_clock(datetime(1970, 1, 1) + timedelta(seconds=self.utc_s, minutes=-minutes_west))
 
     @property
     def size(self) -> Size:
         return Size(*struct.unpack_from("<2H", self.signal, 2)[::-1])
 
     def grid(self, options: ThermalOptions) -> Grid:
-        with _damage_refused(self.place), np.errstate(all="ignore"):
-            signal, stated = self._counts(), parse_camera_info(io.BytesIO(self.camera), (0, 0, 0, 0))
+        with _reporting_damage(self.path), np.errstate(all="ignore"):
+            signal = self._counts()
+            stated = parse_camera_info(io.BytesIO(self.camera), (0, 0, 0, 0))
             if stated["relative_humidity"] > 2:  # some cameras store per cent
                 stated["relative_humidity"] /= 100
             highest, lowest = (
-                _signal_at(k, stated) for k in struct.unpack_from("<2f", self.camera, _CLIP_AT)
+                _signal_at(k, stated) for k in struct.unpack_from("<2f", self.camera, _CLIP_OFFSET)
             )
-            celsius = FlyrThermogram(signal.clip(lowest, highest), stated | _changes(options)).celsius
+            celsius = FlyrThermogram(
+                signal.clip(lowest, highest), stated | _overridden_settings(options)
+            ).celsius
             if np.isnan(known := Grid.of(celsius).celsius).all():
                 raise ValueError("its calibration gives no temperature")
         return Grid(known, signal >= min(highest, 2**16 - 1), signal <= lowest, self.clock)
 
     def _counts(self) -> np.ndarray:
-        (height, width), values = self.size, self.signal[32:]
+        (height, width) = self.size
+        values = self.signal[32:]
         if values.startswith(b"\xff\xd8"):
-            raise InputError(
-                f"{self.place}: is compressed, as CSQ is. Export it as SEQ from FLIR's software."
-            )
+            cause = "is compressed, as CSQ is. Export it as SEQ from FLIR's software."
+            raise InputError(cause, code="unsupported", path=self.path)
         if not values.startswith(b"\x89PNG"):
             return np.frombuffer(values, "<u2", width * height).reshape(height, width)
-        with opened_image(io.BytesIO(values), self.place) as image:
+        with opened_image(io.BytesIO(values), self.path) as image:
             if image.size != (width, height) or not image.mode.startswith("I"):
                 raise ValueError("its FLIR signal is not of the stated size and depth")
             # FLIR fills its PNGs with the bytes in the wrong order.
@@ -87,7 +92,7 @@ def _signal_at(kelvin: float, stated: dict[str, float]) -> float:
     return radiance / stated["planck_r2"] - stated["planck_o"]
 
 
-def _changes(options: ThermalOptions) -> dict[str, float]:
+def _overridden_settings(options: ThermalOptions) -> dict[str, float]:
     given = {
         "emissivity": (options.emissivity, 1, 0),
         "object_distance": (options.distance, 1, 0),
@@ -99,25 +104,26 @@ def _changes(options: ThermalOptions) -> dict[str, float]:
 
 
 @contextmanager
-def _damage_refused(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
-        raise InputError(
-            f"{path}: its FLIR data cannot be read ({error}). Copy it from the camera again."
-        ) from error
+    except _PARSE_ERRORS as error:
+        cause = f"its FLIR data cannot be read ({error}). Copy it from the camera again."
+        raise InputError(cause, code="unreadable", path=path) from error
 
 
-def _frame(stream: BinaryIO, path: Path, size: int) -> FlirFrame:
+def _read_frame(stream: BinaryIO, path: Path, size: int) -> FlirFrame:
     """The frame that starts here. Leaves the stream at its end."""
-    start, header = stream.tell(), stream.read(64)
+    start = stream.tell()
+    header = stream.read(64)
     if not header.startswith(_MAGIC) or len(header) < 64:
         raise ValueError("no FFF record where one should start")
     # The version, about 100, shows the directory's byte order.
     order = "<" if header[20] else ">"
     directory_at, entries = struct.unpack_from(f"{order}2I", header, 24)
-    end, records = start + directory_at + 32 * entries, {}
-    if end > size or entries > _MOST_RECORDS:
+    end = start + directory_at + 32 * entries
+    records = {}
+    if end > size or entries > _MAX_RECORDS:
         raise ValueError("it is cut short")
     stream.seek(start + directory_at)
     for kind, offset, length in struct.iter_unpack(f"{order}H10x2I12x", stream.read(32 * entries)):
@@ -125,8 +131,8 @@ def _frame(stream: BinaryIO, path: Path, size: int) -> FlirFrame:
             raise ValueError("it is cut short")
         if kind in (_SIGNAL, _CAMERA) and kind not in records:
             stream.seek(start + offset)
-            records[kind] = stream.read(min(length, _LONGEST_RECORD))
-    if len(records.get(_SIGNAL, b"")) < 32 or len(records.get(_CAMERA, b"")) < _TIME_AT + 10:
+            records[kind] = stream.read(min(length, _MAX_RECORD_BYTES))
+    if len(records.get(_SIGNAL, b"")) < 32 or len(records.get(_CAMERA, b"")) < _TIME_OFFSET + 10:
         raise ValueError("it holds no calibrated signal")
     if any(record[:2] != b"\x02\x00" for record in records.values()):
         raise ValueError("its records are of an unknown kind")
@@ -146,38 +152,37 @@ def flir_segments(image: Image.Image) -> list[bytes]:
 
 def read_flir_jpeg(image: Image.Image, path: Path) -> FlirFrame:
     segments = flir_segments(image)
-    with _damage_refused(path):
+    with _reporting_damage(path):
         if [tuple(part[:2]) for part in segments] != [(n, len(segments) - 1) for n in range(len(segments))]:
             raise ValueError("a part is missing")
         records = b"".join(part[2:] for part in segments)
-        frame = _frame(io.BytesIO(records), path, len(records))
+        frame = _read_frame(io.BytesIO(records), path, len(records))
     check_size(frame.size, path)
     return frame
 
 
-def read_sequence(path: Path, fps: float | None = None) -> Iterator[tuple[int, float, FlirFrame]]:
-    """Each frame's number, its seconds from the first by the camera's clock, and its records.
-
-    With `fps`, only the first frame in each 1 / `fps` seconds.
-    """
-    with _damage_refused(path), path.open("rb") as file:
-        length, index, last_s = path.stat().st_size, 0, 0.0
-        first = _frame(file, path, length)
+def read_sequence(path: Path) -> Iterator[tuple[int, float, FlirFrame]]:
+    """Each frame's number, its seconds from the first by the camera's clock, and its records."""
+    with _reporting_damage(path), path.open("rb") as file:
+        length = path.stat().st_size
+        index = 0
+        last_s = 0.0
+        first = _read_frame(file, path, length)
         check_size(first.size, path)
         yield index, last_s, first
         while file.tell() < length:
             index += 1
             try:
-                frame = _frame(file, path, length)
+                frame = _read_frame(file, path, length)
             except ValueError:
                 notice(f"{path}: is damaged after frame {index}. What lies before is used.")
                 return
             time_s = round(frame.utc_s - first.utc_s, 3)
             if frame.clock is None or time_s < last_s or frame.size != first.size:
-                raise InputError(
-                    f"{path}, frame {index}: has no time or another size, or the camera's clock ran "
-                    "backwards. Export the frames as single files, or cut the sequence there."
+                cause = (
+                    "has no time or another size, or the camera's clock ran backwards. "
+                    "Export the frames as single files, or cut the sequence there."
                 )
-            if not fps or sample_slot(time_s, fps) > sample_slot(last_s, fps):
-                yield index, time_s, frame
+                raise InputError(cause, code="malformed", path=path, where=f"frame {index}")
+            yield index, time_s, frame
             last_s = time_s

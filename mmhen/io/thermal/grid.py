@@ -10,7 +10,7 @@ _POSSIBLE_C = (-273, 3000)
 """Beyond these lie only the marks for no data, such as -9999."""
 
 
-def believed(clock: datetime | None) -> datetime | None:
+def plausible_clock(clock: datetime | None) -> datetime | None:
     """A clock that was never set stands in 1970."""
     return clock if clock and 1970 < clock.year < 2200 else None
 
@@ -31,7 +31,7 @@ class Grid:
         known = np.where(possible, celsius, np.nan).astype(np.float32)
         return cls(known, never if at_least is None else at_least, never, clock)
 
-    def changed(self, change: Any) -> "Grid":
+    def transformed(self, change: Any) -> "Grid":
         """With `change`, such as a crop or a turn, applied to each array."""
         return replace(
             self, celsius=change(self.celsius), at_least=change(self.at_least), at_most=change(self.at_most)

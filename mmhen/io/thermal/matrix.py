@@ -14,10 +14,13 @@ import numpy as np
 from mmhen.errors import InputError
 
 MATRIX_SUFFIXES = frozenset({".csv", ".npy", ".tsv"})
-SMALLEST_SIDE, LARGEST_SIDE = 8, 4096
+SMALLEST_SIDE = 8
+LARGEST_SIDE = 4096
 """Of any thermal frame, in pixels."""
-MAX_CSV_MB, MAX_CSV_VALUES = 50, 6_000_000
-_MOST_LINES, _LONGEST_LINE = 4 * LARGEST_SIDE, 32 * LARGEST_SIDE
+MAX_CSV_MB = 50
+MAX_CSV_VALUES = 6_000_000
+_MAX_LINES = 4 * LARGEST_SIDE
+_MAX_LINE_LENGTH = 32 * LARGEST_SIDE
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null"}
 _UNITS = {
@@ -32,11 +35,13 @@ def is_matrix(path: Path) -> bool:
     return path.suffix.lower() in MATRIX_SUFFIXES
 
 
-def check_size(shape: tuple[int, ...], place: object) -> None:
+def check_size(shape: tuple[int, ...], path: Path) -> None:
     if not SMALLEST_SIDE <= min(shape[:2]) <= max(shape[:2]) <= LARGEST_SIDE:
         raise InputError(
-            f"{place}: is {shape[1]}×{shape[0]}, and a thermal frame has from {SMALLEST_SIDE} to "
-            f"{LARGEST_SIDE} pixels a side. Give the camera's own file."
+            f"is {shape[1]}×{shape[0]}, and a thermal frame has from {SMALLEST_SIDE} to "
+            f"{LARGEST_SIDE} pixels a side. Give the camera's own file.",
+            code="too_large" if max(shape[:2]) > LARGEST_SIDE else "unsupported",
+            path=path,
         )
 
 
@@ -70,27 +75,31 @@ def _read_npy(path: Path) -> np.ndarray:
             raise ValueError(f"it has the shape {values.shape}")
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{path}: is not one matrix of temperatures ({str(error).splitlines()[0][:200]}). "
-            "Save each frame with numpy.save, as a file of rows by columns."
+            f"is not one matrix of temperatures ({str(error).splitlines()[0][:200]}). "
+            "Save each frame with numpy.save, as a file of rows by columns.",
+            code="unreadable",
+            path=path,
         ) from error
     return values
 
 
-def _text(path: Path, most: int) -> str:
+def _read_text(path: Path, max_bytes: int) -> str:
     try:
         with path.open("rb") as file:
-            # Only digits matter, and UTF-16 differs from UTF-8 in those by its zeros.
-            return file.read(most).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
+            # Only digits matter, and UTF-16 differs from UTF-8 in those by its zeros. To guess the encoding
+            # from one degree sign among the digits would be slow, and could swallow the unit after it.
+            return file.read(max_bytes).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        cause = f"cannot be read ({error.strerror}). Check the path."
+        raise InputError(cause, code="unreadable", path=path) from error
 
 
-def _lines(text: str) -> list[Line]:
-    """The cells of each line that has any. The delimiter is the first of these that most lines abound in."""
+def _split_lines(text: str) -> list[Line]:
+    """The cells of each line that has any. The delimiter is taken from a line in the body of the file."""
     stream = io.StringIO(text.lstrip("\ufffd").replace("−", "-"), newline=None)
-    lines = list(islice(stream, _MOST_LINES + 1))
-    if len(lines) > _MOST_LINES or max(map(len, lines), default=0) > _LONGEST_LINE:
-        raise csv.Error(f"it has over {_MOST_LINES:,} lines, or over {_LONGEST_LINE:,} characters in one")
+    lines = list(islice(stream, _MAX_LINES + 1))
+    if len(lines) > _MAX_LINES or max(map(len, lines), default=0) > _MAX_LINE_LENGTH:
+        raise csv.Error(f"it has over {_MAX_LINES:,} lines, or over {_MAX_LINE_LENGTH:,} characters in one")
     sample = [line for line in lines if line.strip()]
     middle = sample[len(sample) * 2 // 3] if sample else ""
     delimiter = next((mark for mark in "\t;|" if middle.count(mark) > 1), None)
@@ -111,7 +120,7 @@ def _is_data(cells: list[str]) -> bool:
 def looks_like_matrix(path: Path) -> bool:
     """Tells a matrix from the sheet of recordings or the table of results that lies in the same folder."""
     try:
-        lines = _lines(_text(path, 2**18))
+        lines = _split_lines(_read_text(path, 2**18))
     except (InputError, csv.Error):
         return False
     data = [cells for _, cells in lines if _is_data(cells)]
@@ -124,30 +133,38 @@ def looks_like_matrix(path: Path) -> bool:
 def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
     """Titles and row and column numbers are left out."""
     if path.is_file() and path.stat().st_size > MAX_CSV_MB * 10**6:
-        raise InputError(f"{path}: is larger than {MAX_CSV_MB} MB. Export one frame a file.")
+        cause = f"is larger than {MAX_CSV_MB} MB. Export one frame a file."
+        raise InputError(cause, code="too_large", path=path)
     try:
-        lines = _lines(_text(path, -1))
+        lines = _split_lines(_read_text(path, -1))
     except csv.Error as error:
-        raise InputError(f"{path}: cannot be read as CSV ({error}). Export one frame a file.") from error
+        cause = f"cannot be read as CSV ({error}). Export one frame a file."
+        raise InputError(cause, code="unreadable", path=path) from error
     runs = [(data, list(run)) for data, run in groupby(lines, key=lambda line: _is_data(line[1]))]
     blocks = [run for data, run in runs if data]
     if not blocks or max(map(len, blocks)) < SMALLEST_SIDE:
         raise InputError(
-            f"{path}: holds no matrix of temperatures. Export one with a line for each row of pixels."
+            "holds no matrix of temperatures. Export one with a line for each row of pixels.",
+            code="unsupported",
+            path=path,
         )
     if len(blocks) > 1:
         raise InputError(
-            f"{path}, line {blocks[0][-1][0] + 1}: the matrix breaks off here, and goes on later. "
-            "Mend that line, or export one frame a file."
+            "the matrix breaks off here, and goes on later. Mend that line, or export one frame a file.",
+            code="malformed",
+            path=path,
+            where=f"line {blocks[0][-1][0] + 1}",
         )
     title = " ".join(cell for data, run in runs if not data for _, cells in run for cell in cells if cell)
     # A title may also give the air's temperature, in the same unit.
     units = [unit for unit, pattern in _UNITS.items() if re.search(pattern, title)]
-    values = _values(blocks[0], path)
+    values = _parse_values(blocks[0], path)
     if _is_split_at_decimals(values):
         raise InputError(
-            f"{path}: seems to have commas both between its values and in them. "
-            "Export it with semicolons, or with decimal points."
+            "seems to have commas both between its values and in them. "
+            "Export it with semicolons, or with decimal points.",
+            code="ambiguous",
+            path=path,
         )
     return values, units[0] if len(units) == 1 else None
 
@@ -156,26 +173,27 @@ def _is_split_at_decimals(values: np.ndarray) -> bool:
     """Whole degrees alternate with their decimals, so only every second column is alike."""
     if values.shape[1] % 2 or not np.all((abs(values) < 1e9) & (values == values.round())):
         return False
-    degrees, decimals = values[:, ::2], values[:, 1::2]
+    degrees = values[:, ::2]
+    decimals = values[:, 1::2]
     return bool(np.median(abs(degrees - decimals)) > 4 * (1 + np.median(abs(np.diff(degrees)))))
 
 
-def _counts_up(cells: list[str]) -> bool:
+def _is_consecutive(cells: list[str]) -> bool:
     """As the numbers of rows or columns do. Those of a cut-out may start anywhere."""
     start = int(cells[0]) if cells and re.fullmatch(r"\d{1,9}", cells[0]) else 0
     return bool(cells) and cells == [str(start + n) for n in range(len(cells))]
 
 
-def _number(cell: str) -> float:
+def _parse_number(cell: str) -> float:
     return math.nan if cell.lower() in _MISSING else float(cell.replace(",", "."))
 
 
-def _values(lines: list[Line], path: Path) -> np.ndarray:
-    numbered = _counts_up([cell for cell in lines[0][1][1:] if _NUMBER.fullmatch(cell)])
+def _parse_values(lines: list[Line], path: Path) -> np.ndarray:
+    numbered = _is_consecutive([cell for cell in lines[0][1][1:] if _NUMBER.fullmatch(cell)])
     lines = lines[numbered:]
     # FLIR's exports name the frame in the first cell, and leave the rest of that column empty.
     column = [cells[0] for _, cells in lines]
-    numbered = _counts_up(column) and (numbered or int(column[0]) <= 1)
+    numbered = _is_consecutive(column) and (numbered or int(column[0]) <= 1)
     start = int(numbered or not any(_NUMBER.fullmatch(cell) or cell.lower() == "nan" for cell in column))
     start = min(next(n for n, cell in enumerate(cells) if cell and n >= start) for _, cells in lines)
     width = max(len(cells) - next(n for n, cell in enumerate(cells[::-1]) if cell) for _, cells in lines)
@@ -183,13 +201,19 @@ def _values(lines: list[Line], path: Path) -> np.ndarray:
     for number, cells in lines:
         if len(cells) < width:
             raise InputError(
-                f"{path}, line {number}: has {len(cells)} values, where another has {width}. Export it again."
+                f"has {len(cells)} values, where another has {width}. Export it again.",
+                code="malformed",
+                path=path,
+                where=f"line {number}",
             )
         try:
-            rows.append(np.array([_number(cell) for cell in cells[start:width]]))
+            rows.append(np.array([_parse_number(cell) for cell in cells[start:width]]))
         except ValueError as error:
             cell = str(error).partition(": ")[2][:40]
             raise InputError(
-                f"{path}, line {number}: {cell} is not a number. Mend that value, or leave it empty."
+                f"{cell} is not a number. Mend that value, or leave it empty.",
+                code="malformed",
+                path=path,
+                where=f"line {number}",
             ) from error
     return np.array(rows)

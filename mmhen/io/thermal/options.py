@@ -8,7 +8,6 @@ import numpy as np
 from msgspec import Meta
 
 from mmhen.errors import InputError, Problem, option_name
-from mmhen.imaging.palette import PALETTES
 from mmhen.imaging.zones import Zone
 from mmhen.options import Options, PathLike, option
 
@@ -100,9 +99,13 @@ class ThermalOptions(Options):
         if self.reference and not -50 <= self.reference.celsius <= 150:
             cause = f"{self.reference.celsius:g} is not a patch's temperature in °C."
             yield Problem(cause, code="invalid_value", option="reference")
-        if self.palette and self.palette not in PALETTES:
-            cause = f"choose from {', '.join(PALETTES)}."
-            yield Problem(cause, code="invalid_value", option="palette", value=self.palette)
+        if self.palette:
+            # Here, since it needs OpenCV, and a command's help must not.
+            from mmhen.imaging.palette import PALETTES
+
+            if self.palette not in PALETTES:
+                cause = f"choose from {', '.join(PALETTES)}."
+                yield Problem(cause, code="invalid_value", option="palette", value=self.palette)
         if self.counts:
             count_scale(self.counts)
 

@@ -1,45 +1,36 @@
 """What a camera draws over its pictures: where the bar, its labels and other text lie."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
 from mmhen.imaging.colour_bar import ColourBar, find_bars, is_scale
 from mmhen.imaging.palette import Palette, named_palette
 from mmhen.imaging.zones import Zone, outside_zones
-from mmhen.io.thermal.bar_labels import Label, labels_of, units_shown
+from mmhen.io.thermal import reasons
+from mmhen.io.thermal.bar_labels import Label, LabelState, labels_of, units_shown
 from mmhen.io.thermal.ocr import Text, find_texts, has_ocr
 from mmhen.io.thermal.options import ThermalOptions, to_celsius
+from mmhen.io.thermal.reasons import NoScaleError
 from mmhen.structures import Size
 
-NO_BAR = (
-    "it holds colours, not temperatures, and no colour bar was found in it. Give the bar's place with --bar, "
-    "or for footage without one, --palette and --range."
-)
-NOT_A_BAR = "no colour bar lies at --bar. Give the box around its colours."
-NO_LABELS = (
-    "no number could be read at each end of its colour bar. If the range is fixed, give it with --range."
-)
-UNREADABLE = (
-    "a label of its colour bar cannot be read with certainty. If the range is fixed, give it with --range."
-)
-UNLIKELY = (
-    "its colour bar seems to reach below -10 or above 100 °C, so a label may be misread. "
-    "Narrow the camera's range, or give a fixed one with --range."
-)
-NO_UNIT = "its colour bar states no unit, and does not look like °C. Give it with --unit C, F or K."
-NO_OCR = (
-    "it holds colours, and reading the labels of its bar needs OCR: pip install rapidocr onnxruntime. "
-    "If the range is fixed, give it with --range."
-)
-_BELIEVABLE_C = (-10, 100)
+_PLAUSIBLE_C = (-10, 100)
 """A speck of the scene can pass for a minus sign or a 1 before a label. That takes most labels past these."""
 
 
-class NoScaleError(Exception):
-    """This frame gets no temperatures. The message is the reason."""
+@dataclass(frozen=True, eq=False)
+class OverlayState:
+    """An `Overlay` as plain data."""
+
+    colours: np.ndarray
+    bar: Zone | None
+    covered: np.ndarray
+    scene_pixels: int
+    labels: tuple[LabelState, LabelState] | None
+    unit: str | None
 
 
 @dataclass(eq=False)
@@ -54,7 +45,18 @@ class Overlay:
     """At the cold and the hot end. None where the range is given."""
     unit: str | None
 
-    def follow(self, pixels: np.ndarray) -> bool:
+    def state(self) -> OverlayState:
+        labels = (self.labels[0].state(), self.labels[1].state()) if self.labels else None
+        bar = self.bar.zone if self.bar else None
+        return OverlayState(self.palette.colours, bar, self.covered, self.scene_pixels, labels, self.unit)
+
+    @classmethod
+    def from_state(cls, state: OverlayState) -> "Overlay":
+        labels = (Label(*state.labels[0]), Label(*state.labels[1])) if state.labels else None
+        bar = ColourBar(state.bar) if state.bar else None
+        return cls(Palette(state.colours), bar, state.covered, state.scene_pixels, labels, state.unit)
+
+    def update_palette(self, pixels: np.ndarray) -> bool:
         """Take up the bar's colours in this frame. False if the bar is not there any more."""
         if self.bar is None:
             return True
@@ -67,32 +69,38 @@ class Overlay:
     def range_c(self, pixels: np.ndarray, options: ThermalOptions) -> tuple[float, float]:
         if self.labels is None:
             assert options.range
-            (low, high), unit = options.range, options.unit
+            low, high = options.range
+            unit: str | None = options.unit
         else:
             cold, hot = (label.read(pixels) for label in self.labels)
             # A lost decimal point or digit shows as two labels that are written unalike.
             if not cold or not hot or cold.decimals != hot.decimals or cold.value >= hot.value:
-                raise NoScaleError(UNREADABLE)
-            low, high, unit = cold.value, hot.value, self.unit or options.unit
+                raise NoScaleError(reasons.unreadable_label())
+            low = cold.value
+            high = hot.value
+            unit = self.unit or options.unit
             if unit is None and (low >= 40 or high > 70):
-                raise NoScaleError(NO_UNIT)
-            if not _BELIEVABLE_C[0] <= to_celsius(low, unit) < to_celsius(high, unit) <= _BELIEVABLE_C[1]:
-                raise NoScaleError(UNLIKELY)
+                raise NoScaleError(reasons.no_unit())
+            if not _PLAUSIBLE_C[0] <= to_celsius(low, unit) < to_celsius(high, unit) <= _PLAUSIBLE_C[1]:
+                raise NoScaleError(reasons.implausible_range())
         return to_celsius(low, unit), to_celsius(high, unit)
 
 
-def find_overlay(pixels: np.ndarray, options: ThermalOptions, place: object) -> Overlay:
-    bars = [] if options.palette else _bars(pixels, options.bar, place)
+def find_overlay(pixels: np.ndarray, options: ThermalOptions, path: Path) -> Overlay:
+    bars = [] if options.palette else _candidate_bars(pixels, options.bar, path)
     if not options.range and not has_ocr():
-        raise NoScaleError(NO_OCR)
-    texts = [text for text in find_texts(pixels) if _is_writing(text, pixels)] if has_ocr() else []
+        raise NoScaleError(reasons.no_ocr())
+    texts = [text for text in find_texts(pixels) if _is_text(text, pixels)] if has_ocr() else []
     labelled = [(bar, found) for bar in bars if (found := labels_of(bar, texts))]
     if not labelled and not options.range:
-        raise NoScaleError(NO_LABELS)
+        raise NoScaleError(reasons.no_labels())
     bar, found = labelled[0] if labelled else (bars[0] if bars else None, None)
-    labels = (Label(found[0].zone, bar.zone), Label(found[1].zone, bar.zone)) if bar and found else None
+    labels = None
+    if bar and found:
+        labels = (Label.beside(found[0].zone, bar.zone), Label.beside(found[1].zone, bar.zone))
 
-    luma, covered = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), _side_bars(pixels)
+    luma = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    covered = _letterbox(pixels)
     for text in texts:
         covered[_with_plate(luma, text.zone)] = True
     for zone in ([bar.zone] if bar else []) + [label.zone for label in labels or ()]:
@@ -102,34 +110,35 @@ def find_overlay(pixels: np.ndarray, options: ThermalOptions, place: object) -> 
         Palette(bar.colours(pixels)) if bar else named_palette(str(options.palette)),
         bar,
         covered,
-        int((outside_zones(options.exclude, Size(*luma.shape), place) & ~covered).sum()),
+        int((outside_zones(options.exclude, Size(*luma.shape), path) & ~covered).sum()),
         None if options.range else labels,
         units.pop() if len(units) == 1 else None,
     )
 
 
-def _is_writing(text: Text, pixels: np.ndarray) -> bool:
+def _is_text(text: Text, pixels: np.ndarray) -> bool:
     """A bird can be read as a letter, and a row of birds as a huge word."""
     small = min(text.zone.width, text.zone.height) <= min(pixels.shape[:2]) / 5
     return small and (len(text.words) > 1 or not text.words.isalnum())
 
 
-def _bars(pixels: np.ndarray, given: Zone | None, place: object) -> list[ColourBar]:
+def _candidate_bars(pixels: np.ndarray, given: Zone | None, path: Path) -> list[ColourBar]:
     if given is None:
         if bars := find_bars(pixels):
             return bars
-        raise NoScaleError(NO_BAR)
+        raise NoScaleError(reasons.no_bar())
     height, width = pixels.shape[:2]
     if given.left + given.width > width + 2 or given.top + given.height > height + 2 or max(given[2:]) < 32:
-        raise InputError(
-            f"{place}: --bar {','.join(map(str, given))} is no bar in its {width}×{height} frames. "
+        cause = (
+            f"{option_name('bar', tuple(given))} is no bar in its {width}×{height} frames. "
             "Give LEFT,TOP,WIDTH,HEIGHT in pixels."
         )
+        raise InputError(cause, code="mismatch", path=path, option="bar")
     # A box drawn by hand is a few pixels off, and an outline taken for a colour would turn white into cold.
     if bars := [bar for bar in find_bars(pixels, given) if max(bar.zone[2:]) > 0.8 * max(given[2:])]:
         return bars
     if not is_scale(ColourBar(given).colours(pixels)):
-        raise NoScaleError(NOT_A_BAR)
+        raise NoScaleError(reasons.not_a_bar())
     return [ColourBar(given)]
 
 
@@ -138,7 +147,7 @@ def _window(zone: Zone, margin: int) -> tuple[slice, slice]:
     return np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
 
 
-def _side_bars(pixels: np.ndarray) -> np.ndarray:
+def _letterbox(pixels: np.ndarray) -> np.ndarray:
     """The black strips with which a recorder fills a wider or taller frame."""
     covered = np.zeros(pixels.shape[:2], dtype=bool)
     for view, lit in ((covered, pixels.max(axis=(1, 2)) > 12), (covered.T, pixels.max(axis=(0, 2)) > 12)):
@@ -150,13 +159,15 @@ def _with_plate(luma: np.ndarray, text: Zone) -> tuple[slice, slice]:
     """Text often lies on a see-through plate, which darkens the scene as far as a straight edge."""
     rows, columns = _window(text, 0)
 
-    def reach(outward: np.ndarray) -> int:
+    def plate_margin(outward: np.ndarray) -> int:
         beyond = outward[: 3 * text.height].astype(np.int16)
         edges = np.flatnonzero((beyond[2:] - beyond[:-2] > 10).mean(axis=1) > 0.8)
         return max(int(edges[0]) + 4 if len(edges) else 0, text.height // 4)
 
-    left, right = reach(luma[rows, : columns.start].T[::-1]), reach(luma[rows, columns.stop :].T)
-    up, down = reach(luma[: rows.start, columns][::-1]), reach(luma[rows.stop :, columns])
+    left = plate_margin(luma[rows, : columns.start].T[::-1])
+    right = plate_margin(luma[rows, columns.stop :].T)
+    up = plate_margin(luma[: rows.start, columns][::-1])
+    down = plate_margin(luma[rows.stop :, columns])
     return np.s_[
         max(rows.start - up, 0) : rows.stop + down, max(columns.start - left, 0) : columns.stop + right
     ]

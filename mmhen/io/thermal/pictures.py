@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mmhen.errors import option_name
 from mmhen.io.image import read_image
 from mmhen.io.thermal.flir import is_sequence, read_sequence
 from mmhen.io.thermal.matrix import is_matrix
@@ -54,20 +55,20 @@ def pictures_at(
 
 def warn_if_coloured(pixels: np.ndarray, grey_range: GreyRange | None) -> np.ndarray:
     if grey_range and np.ptp(pixels[::16, ::16], axis=2).mean() > 8:
-        _warn_of_colours()
+        _warn_of_colours(option_name("keep_colours", True, command="prepare"))
     return pixels
 
 
 @cache
-def _warn_of_colours() -> None:
+def _warn_of_colours(keep_colours: str) -> None:
     notice(
         "Warning: the model learnt from temperatures drawn in grey, but this footage has colours. "
-        "It may miss birds there. Train on such footage, or with mmhen prepare --keep-colours."
+        f"It may miss birds there. Train on such footage, or with {keep_colours}."
     )
 
 
 def warn_of_bare_temperatures(files: Iterable[Path], grey_range: GreyRange | None) -> None:
-    """The other way round: files without a picture of their own, for a model that learnt from pictures."""
+    """Warn if a model that learnt from pictures is given files without a picture of their own."""
     if grey_range is None and (bare := next((f for f in files if is_matrix(f) or is_sequence(f)), None)):
         notice(
             f"Warning: {bare} holds only temperatures, which are drawn in grey, but the model learnt from "

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from mmhen.io.thermal.flir import read_sequence
+from mmhen.io.thermal.flir import FlirFrame, read_sequence
 from mmhen.io.thermal.grid import Grid
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.video.reader import VideoInfo
@@ -20,7 +21,13 @@ class SequenceFrame:
 
     index: int
     time_s: float
-    grid: Grid
+    records: FlirFrame
+    options: ThermalOptions
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The temperatures are computed only for the frames that are used."""
+        return self.records.grid(self.options)
 
     def small_grey(self, step: int) -> np.ndarray:
         return cv2.pyrDown(grey_picture(self.grid.celsius[::step, ::step], DEFAULT_GREY_RANGE)[..., 0].copy())
@@ -28,7 +35,7 @@ class SequenceFrame:
 
 def decode_sequence(path: Path, options: ThermalOptions) -> Iterator[SequenceFrame]:
     for index, time_s, records in read_sequence(path):
-        yield SequenceFrame(index, time_s, records.grid(options))
+        yield SequenceFrame(index, time_s, records, options)
 
 
 def sequence_info(path: Path) -> VideoInfo:

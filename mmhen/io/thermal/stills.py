@@ -14,21 +14,23 @@ from mmhen.errors import InputError, option_name
 from mmhen.io.atomic import atomic_file
 from mmhen.io.image import opened_image, read_image
 from mmhen.io.thermal.flir import flir_segments, read_flir_jpeg
-from mmhen.io.thermal.grid import Grid, believed
+from mmhen.io.thermal.grid import Grid, plausible_clock
 from mmhen.io.thermal.matrix import check_size, is_matrix, read_array, read_matrix
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.io.thermal.scales import scaled
+from mmhen.io.thermal.scales import to_grid
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 
 OTHER_VIEW = (
     "its picture does not show the view of its temperatures, as a photo or a picture-in-picture does not, "
     "so masks would miss them. Draw the temperatures with mmhen frames, and use those images."
 )
-_CHUNK, _CHUNK_VERSION = b"mmHn", b"\x01"
+_CHUNK = b"mmHn"
+_CHUNK_VERSION = b"\x01"
 _ZOOMS = 1.02 ** np.arange(73)
-_SAME_VIEW, _SAME_ZOOMED = 0.5, 0.4
+_SAME_VIEW = 0.5
+_SAME_ZOOMED = 0.4
 """The share of the colours' spread that temperature may leave unexplained. Many zooms are tried."""
-_TURNS = {
+_EXIF_ORIENTATIONS = {
     2: np.fliplr,
     3: lambda values: values[::-1, ::-1],
     4: np.flipud,
@@ -62,50 +64,56 @@ def read_still(path: Path, options: ThermalOptions) -> Still | None:
     """None for an image that holds only colours."""
     kind = thermal_kind(path)
     if kind == "flir":
-        return _flir(path, options)
+        return _read_flir(path, options)
     check_no_optics(path, options)
     if kind == "matrix":
         values, unit = read_matrix(path)
-        return Still(scaled(values, options, path, unit))
+        return Still(to_grid(values, options, path, unit))
     if kind is None:
         return None
     with opened_image(path, path) as image:
         check_size(image.size[::-1], path)
         if kind == "drawn":
-            return Still(_unpacked(image, path))
+            return Still(_unpack_grid(image, path))
         if getattr(image, "is_animated", False):
             raise InputError(
-                f"{path}: holds several frames, but not their times. Save each as a file of its own."
+                "holds several frames, but not their times. Save each as a file of its own.",
+                code="unsupported",
+                path=path,
             )
-        clock, values = exif_clock(image), np.asarray(ImageOps.exif_transpose(image))
-    return Still(replace(scaled(values, options, path), clock=clock), read_image(path))
+        clock = exif_clock(image)
+        values = np.asarray(ImageOps.exif_transpose(image))
+    return Still(replace(to_grid(values, options, path), clock=clock), read_image(path))
 
 
 def check_no_optics(path: Path, options: ThermalOptions) -> None:
     if options.optics:
-        raise InputError(
-            f"{path}: does not hold the camera's signal, so {' and '.join(map(option_name, options.optics))} cannot change it. "
+        names = " and ".join(map(option_name, options.optics))
+        cause = (
+            f"does not hold the camera's signal, so {names} cannot change it. "
             "Leave that out and set it in the camera, or give the FLIR JPEG or SEQ file."
         )
+        raise InputError(cause, code="conflict", path=path, option=options.optics[0])
 
 
 def exif_clock(image: Image.Image) -> datetime | None:
     """When the picture was taken. EXIF's plain DateTime is when it was last edited, so it does not count."""
     stated = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
     try:
-        return believed(datetime.strptime(str(stated).strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S"))
+        return plausible_clock(datetime.strptime(str(stated).strip("\0 ")[:19], "%Y:%m:%d %H:%M:%S"))
     except ValueError:
         return None
 
 
-def _flir(path: Path, options: ThermalOptions) -> Still:
+def _read_flir(path: Path, options: ThermalOptions) -> Still:
     with opened_image(path, path) as image:
         check_size(image.size[::-1], path)
-        grid, picture = read_flir_jpeg(image, path).grid(options), read_image(path)
-        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), np.asarray)
-        grid = replace(grid, clock=exif_clock(image) or grid.clock).changed(turn)
+        grid = read_flir_jpeg(image, path).grid(options)
+        picture = read_image(path)
+        orient = _EXIF_ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), np.asarray)
+        grid = replace(grid, clock=exif_clock(image) or grid.clock).transformed(orient)
     window = view_of(picture, grid.celsius)
-    return Still(grid.changed(lambda values: values[window or ...].copy()), picture, window is not None)
+    return Still(grid.transformed(lambda values: values[window or ...].copy()), picture, window is not None)
 
 
 def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | None:
@@ -116,7 +124,7 @@ def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | N
     small = (min(width, 80), min(max(min(width, 80) * height // width, 1), 320))
     colours = cv2.resize(picture, small, interpolation=cv2.INTER_AREA).reshape(-1, 3).astype(np.float32)
 
-    def misfit(window: tuple[slice, slice]) -> float:
+    def colour_error(window: tuple[slice, slice]) -> float:
         """Whatever the palette, neighbours in temperature are alike in colour if the views agree."""
         degrees = cv2.resize(celsius[window], small, interpolation=cv2.INTER_AREA)
         if (known := np.isfinite(degrees).sum()) < max(degrees.size / 5, 64):
@@ -127,11 +135,13 @@ def view_of(picture: np.ndarray, celsius: np.ndarray) -> tuple[slice, slice] | N
     margins = {(round(height * (1 - 1 / zoom) / 2), round(width * (1 - 1 / zoom) / 2)) for zoom in _ZOOMS}
     windows = [np.s_[y : height - y, x : width - x] for y, x in sorted(margins)]
     chance = float(np.abs(colours - np.median(colours, axis=0)).mean())
-    whole = misfit(windows[0])
-    if whole <= _SAME_VIEW * chance and whole <= min(map(misfit, windows[1:4]), default=whole) * 1.05:
+    whole = colour_error(windows[0])
+    if whole <= _SAME_VIEW * chance and whole <= min(map(colour_error, windows[1:4]), default=whole) * 1.05:
         return windows[0]
-    best = min(windows, key=misfit)
-    return best if misfit(best) <= (_SAME_VIEW if best is windows[0] else _SAME_ZOOMED) * chance else None
+    best = min(windows, key=colour_error)
+    return (
+        best if colour_error(best) <= (_SAME_VIEW if best is windows[0] else _SAME_ZOOMED) * chance else None
+    )
 
 
 def write_thermal_png(path: Path, grid: Grid) -> None:
@@ -151,11 +161,11 @@ def _chunk_of(image: Image.Image) -> bytes:
     return next((chunk[1] for chunk in getattr(image, "private_chunks", ()) if chunk[0] == _CHUNK), b"")
 
 
-def _unpacked(image: Image.Image, path: Path) -> Grid:
-    """A `ValueError` is for `opened_image` to word."""
+def _unpack_grid(image: Image.Image, path: Path) -> Grid:
+    """Raises `ValueError` for damage, which `opened_image` turns into an `InputError`."""
     chunk = _chunk_of(image)
     if chunk[:1] != _CHUNK_VERSION:
-        raise InputError(f"{path}: was written by a newer mmhen. Upgrade mmhen.")
+        raise InputError("was written by a newer mmhen. Upgrade mmhen.", code="newer_version", path=path)
     unpacking = zlib.decompressobj()
     try:
         packed = io.BytesIO(unpacking.decompress(chunk[1:], 6 * image.width * image.height + 1024))
@@ -166,5 +176,5 @@ def _unpacked(image: Image.Image, path: Path) -> Grid:
         raise ValueError("its temperatures are damaged") from error
     if not celsius.shape == at_least.shape == at_most.shape == image.size[::-1]:
         raise ValueError("its temperatures are those of another image")
-    clock = believed(stamp.item()) if isinstance(stamp.item(), datetime) else None
+    clock = plausible_clock(stamp.item()) if isinstance(stamp.item(), datetime) else None
     return Grid(Grid.of(celsius).celsius, at_least, at_most, clock)

@@ -19,9 +19,14 @@ from mmhen.temperature.episodes import STEP_S
 from mmhen.temperature.readings import Outline
 
 PICTURE_PX = 960
-LONE, GROUP, SINGLED = (255, 255, 255), (86, 180, 233), (0, 255, 120)
-_POINTS = 600
-_WARM, _COLD, _PLAIN, _FAINT = colour(1), colour(0), colour(6), colour(11)
+LONE = (255, 255, 255)
+GROUP = (86, 180, 233)
+HIGHLIGHT = (0, 255, 120)
+_MAX_POINTS = 600
+_WARM = colour(1)
+_COLD = colour(0)
+_PLAIN = colour(6)
+_FAINT = colour(11)
 
 
 def draw_readings(
@@ -29,9 +34,9 @@ def draw_readings(
     grid: Size,
     birds: pd.DataFrame,
     outlines: Sequence[Outline],
-    singled: int | None = None,
+    highlighted: int | None = None,
 ) -> np.ndarray:
-    """The measured pixels outlined, and each head boxed and labelled. `singled` is a label of `birds`."""
+    """The measured pixels outlined, and each head boxed and labelled. `highlighted` is a label of `birds`."""
     if not np.ptp(pixels[::8, ::8], axis=2).any():
         # A model's grey spans the same temperatures in every frame, which leaves a person little to see.
         pixels = cv2.normalize(pixels, np.empty_like(pixels), 0, 255, cv2.NORM_MINMAX)
@@ -41,13 +46,13 @@ def draw_readings(
     per_cell = np.tile(np.divide(size, grid[::-1]), 2)
     captions = []
     for (row, bird), (cells, head) in zip(birds.iterrows(), outlines, strict=True):
-        ink = SINGLED if row == singled else GROUP if bird.group else LONE
+        rgb = HIGHLIGHT if row == highlighted else GROUP if bird.group else LONE
         inside = cv2.resize(
             cells.to_pixels(grid).astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT
         )
         contours = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(canvas, contours, -1, (0, 0, 0), 3)
-        cv2.drawContours(canvas, contours, -1, ink, 2 if row == singled else 1)
+        cv2.drawContours(canvas, contours, -1, rgb, 2 if row == highlighted else 1)
         if head:
             left, top, right, bottom = np.multiply(head, per_cell).round().astype(int).tolist()
             cv2.rectangle(canvas, (left, top), (right, bottom), (0, 0, 0), 2)
@@ -58,21 +63,23 @@ def draw_readings(
             else "est. " * (bird.method == "estimated") + f"{bird.head_c:.1f}"
         )
         text = " ".join([*words, degrees, *["(no head)"] * bird.head_hidden])
-        captions.append((row == singled, text, (bird.left + bird.right) / 2 * zoom, bird.top * zoom, ink))
+        captions.append((row == highlighted, text, (bird.left + bird.right) / 2 * zoom, bird.top * zoom, rgb))
     picture = Image.fromarray(canvas)
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(20 if len(birds) <= 30 else 11)
-    for _, text, middle, top, ink in sorted(captions):
-        width = pen.textlength(text, font)
+    draw = ImageDraw.Draw(picture)
+    font = ImageFont.load_default(20 if len(birds) <= 30 else 11)
+    for _, text, middle, top, rgb in sorted(captions):
+        width = draw.textlength(text, font)
         place = float(np.clip(middle - width / 2, 3, size[0] - width - 3)), max(top - 26, 0)
-        pen.rectangle(np.add(pen.textbbox(place, text, font), (-3, -3, 3, 3)).tolist(), fill=ink)
-        pen.text(place, text, "black", font)
+        draw.rectangle(np.add(draw.textbbox(place, text, font), (-3, -3, 3, 3)).tolist(), fill=rgb)
+        draw.text(place, text, "black", font)
     return np.array(picture)
 
 
 def plot_timeline(line: Timeline, stem: Path) -> Path:
     """The heads as read; the extreme birds against their mates; and the cage against its curve."""
     curve = line.curve if line.curve and line.curve.judged else None
-    readings, panels = line.readings, 1 + line.birds_judged + bool(curve)
+    readings = line.readings
+    panels = 1 + line.birds_judged + bool(curve)
     axis = _TimeAxis(line)
     with saved_figure(*for_print(stem), height=0.3 + 1.45 * panels) as figure:
         first, *rest = figure.subplots(panels, sharex=True, squeeze=False)[:, 0]
@@ -81,24 +88,26 @@ def plot_timeline(line: Timeline, stem: Path) -> Path:
         axis.plot(first, heads.set_index("t").head_c, "median", color=_PLAIN, label="Lone heads")
         axis.plot(first, frames.set_index("t").background_c, "median", color=_FAINT, label="Background")
         first.set_ylabel("°C, estimated" if (frames.method == "estimated").any() else "°C, as read")
-        for watch in line.watches[2:]:
-            first.axhline(watch.limit_c, color=_WARM if watch.kind == "head_above" else _COLD, linestyle=":")
+        for result in line.rule_results[2:]:
+            first.axhline(
+                result.limit_c, color=_WARM if result.kind == "head_above" else _COLD, linestyle=":"
+            )
         kinds: dict[Axes, tuple[str, ...]] = {first: ("head",)}
         if line.birds_judged:
             kinds[mates := rest.pop(0)] = ("bird", "group")
-            warm, cold = line.watches[:2]
-            for watch, extreme, ink, name in (
+            warm, cold = line.rule_results[:2]
+            for result, extreme, line_colour, name in (
                 (warm, "max", _WARM, "Warmest"),
                 (cold, "min", _COLD, "Coldest"),
             ):
-                if watch.smooth.notna().any():
-                    axis.plot(mates, watch.smooth, extreme, color=ink, label=f"{name} bird")
-                    mates.axhline(watch.limit_c, color=ink, linestyle=":", linewidth=1)
+                if result.smooth.notna().any():
+                    axis.plot(mates, result.smooth, extreme, color=line_colour, label=f"{name} bird")
+                    mates.axhline(result.limit_c, color=line_colour, linestyle=":", linewidth=1)
             mates.plot([], [], color=_FAINT, linestyle=":", label="Limit")
             mates.set_ylabel("°C from cage mates")
         if curve:
             kinds[cage := rest.pop(0)] = ("cage",)
-            times = np.linspace(readings.t.iloc[0], readings.t.iloc[-1], 2 * _POINTS)
+            times = np.linspace(readings.t.iloc[0], readings.t.iloc[-1], 2 * _MAX_POINTS)
             low, high = (curve.expected(times) + side * curve.limit_c for side in (-1, 1))
             cage.fill_between(
                 axis.of(times), low, high, color=colour(2), alpha=0.2, linewidth=0, label="Normal"
@@ -122,7 +131,8 @@ def plot_timeline(line: Timeline, stem: Path) -> Path:
 class _TimeAxis:
     def __init__(self, line: Timeline) -> None:
         self.name = line.name
-        self.first_s, self.length_s = line.readings.t.iloc[0], np.ptp(line.readings.t.to_numpy())
+        self.first_s = line.readings.t.iloc[0]
+        self.length_s = np.ptp(line.readings.t.to_numpy())
         units = (("Days", DAY_S), ("Hours", 3600), ("Minutes", 60), ("Seconds", 1))
         self.unit, self.unit_s = next((unit for unit in units if self.length_s >= 3 * unit[1]), units[-1])
 
@@ -135,7 +145,9 @@ class _TimeAxis:
         if series.empty:
             return
         step_s = (
-            min(STEP_S, self.length_s / 20) if self.length_s < _POINTS * STEP_S else self.length_s / _POINTS
+            min(STEP_S, self.length_s / 20)
+            if self.length_s < _MAX_POINTS * STEP_S
+            else self.length_s / _MAX_POINTS
         )
         steps = (
             series.rename("value")
@@ -143,9 +155,11 @@ class _TimeAxis:
             .reset_index()
             .groupby((series.index - self.first_s) // step_s)
         )
-        times, values = steps.t.mean().to_numpy(), steps.value.agg(summary).to_numpy()
+        times = steps.t.mean().to_numpy()
+        values = steps.value.agg(summary).to_numpy()
         gaps = np.flatnonzero(np.diff(times) > 5 * np.median(np.diff(times)) if len(times) > 1 else []) + 1
-        times, values = np.insert(times, gaps, times[gaps]), np.insert(values, gaps, np.nan)
+        times = np.insert(times, gaps, times[gaps])
+        values = np.insert(values, gaps, np.nan)
         marker = "." if len(times) < 60 or len(gaps) > len(times) / 10 else ""
         axes.plot(self.of(times), values, linewidth=1, marker=marker, markersize=3, **style)  # type: ignore[arg-type]
 

@@ -7,16 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mmhen.errors import option_name
 from mmhen.progress import format_duration
 from mmhen.report.cells import NOT_AVAILABLE
 from mmhen.report.html import write_report
 from mmhen.report.tables import Picture, Section, Table
 from mmhen.temperature.cage import Timeline
-from mmhen.temperature.episodes import FEWEST_STEPS, AlertRules, Episode
+from mmhen.temperature.episodes import MIN_STEPS, Episode
+from mmhen.temperature.options import AlertRules
 from mmhen.temperature.report.figures import plot_timeline
 
 NO_DIAGNOSIS = "These are surface temperatures, not a diagnosis."
-MOST_PICTURES, MOST_ROWS = 60, 200
+MAX_PICTURES = 60
+MAX_ROWS = 200
 KINDS = {
     "bird_warm": "Warm bird",
     "group_warm": "Warm head in a huddle",
@@ -30,12 +33,12 @@ _ESTIMATED = (
     "Figures marked ≈ are estimated: they were worked back from a picture's colours. Unless they are "
     "calibrated they may be off by degrees, so trust differences within a frame before absolute values."
 )
-_KEY = (
+_PICTURE_LEGEND = (
     "An outline holds the pixels that were measured, without the mask's edge, cage bars and overlays. The "
     "black square is the hottest small region, taken for the head. The label is its temperature in °C."
 )
-_LACKS = {
-    "time": "In {}, files that state no time raise no alerts. Give times in --recordings, or --interval.",
+_LIMITATIONS = {
+    "time": "In {}, files that state no time raise no alerts. Give times in {recordings}, or {interval}.",
     "birds": "No alerts on single birds for {}: that needs four birds in view for {hold}, and ten frames.",
     "curve": "No alerts on the whole cage for {}: that needs readings after a baseline of a day or more, "
     "at the same times of day, with three heads and the background in view.",
@@ -49,45 +52,47 @@ class TemperaturePage:
     """Gathers the report a cage at a time. Figures go to `figures`."""
 
     def __init__(self, figures: Path, rules: AlertRules) -> None:
-        self.figures, self.rules = figures, rules
+        self.figures = figures
+        self.rules = rules
         self._cages: list[list[str]] = []
         self._alerts: list[tuple[list[str], Path]] = []
-        self._withheld: list[list[str]] = []
+        self._without_alert: list[list[str]] = []
         self._plots: list[Picture] = []
         self._samples: list[Picture] = []
         self._birds: list[list[str]] = []
-        self._lacking: dict[str, dict[str, None]] = defaultdict(dict)
+        self._limited_cages: dict[str, dict[str, None]] = defaultdict(dict)
         self._unmeasured = Counter[str]()
         self._estimated = False
 
     def add_cage(self, name: str, views: pd.DataFrame, birds: pd.DataFrame) -> None:
-        seen, lone = views[views.method != ""], birds[~birds.group]
+        seen = views[views.method != ""]
+        lone = birds[~birds.group]
         estimated = bool((seen.method == "estimated").any())
         self._estimated |= estimated
         sources = seen.method + np.where(seen.calibrated & (seen.method == "estimated"), ", calibrated", "")
         heads = lone[~lone.head_hidden]
         medians = [(heads.head_c, heads.at_least), (lone.mean_c, lone.at_least), (seen.background_c, False)]
         self._cages.append(
-            [name, "; ".join(sources.unique()) or "none", _span(seen), f"{len(seen):,}"]
+            [name, "; ".join(sources.unique()) or "none", _format_period(seen), f"{len(seen):,}"]
             + [
                 f"{count / len(seen):.1f}" if len(seen) else NOT_AVAILABLE
                 for count in (len(lone), birds.group.sum())
             ]
-            + [_median(values, bounds, estimated) for values, bounds in medians]
+            + [_format_median(values, bounds, estimated) for values, bounds in medians]
             + [f"{birds.at_least.mean():.0%}" if len(birds) else NOT_AVAILABLE]
         )
         self._unmeasured.update(birds.note[birds.note != ""].value_counts().to_dict())
-        lacks = {"empty": birds.head_c.isna().all(), "scale": _often_beyond_scale(birds)}
-        lacks["time"] = not lacks["empty"] and birds.t.isna().any()
-        for lack in filter(lacks.get, lacks):
-            self._lacking[lack][name] = None
+        applies = {"empty": birds.head_c.isna().all(), "scale": _often_beyond_scale(birds)}
+        applies["time"] = not applies["empty"] and birds.t.isna().any()
+        for limitation in filter(applies.get, applies):
+            self._limited_cages[limitation][name] = None
 
     def add_timeline(self, cage: str, line: Timeline, one_of_several: bool) -> None:
         name = f"{cage} ({line.name})" if one_of_several and line.name else cage
         if not line.birds_judged:
-            self._lacking["birds"][name] = None
+            self._limited_cages["birds"][name] = None
         if not (line.curve and line.curve.judged):
-            self._lacking["curve"][name] = None
+            self._limited_cages["curve"][name] = None
         if line.readings.t.nunique() >= 5:
             path = plot_timeline(line, self.figures / f"cage_{len(self._plots) + 1:03}")
             caption = f"{name}. Medians of the readings, which hold any drift of the camera."
@@ -103,15 +108,16 @@ class TemperaturePage:
         first = line.readings.iloc[line.readings.t.searchsorted(episode.start_s)]
         reason = episode.reason + " Estimated from colours." * (first.method == "estimated")
         if picture:
-            cells = [str(len(self._alerts) + 1), cage, KINDS[episode.kind], _when(first), reason]
+            cells = [str(len(self._alerts) + 1), cage, KINDS[episode.kind], _format_time(first), reason]
             self._alerts.append((cells, picture))
         else:
-            self._withheld.append([cage, _when(first), reason])
+            self._without_alert.append([cage, _format_time(first), reason])
 
     def add_sample(self, cage: str, birds: pd.DataFrame, picture: Path) -> None:
         """The birds of one frame."""
-        first, number = birds.iloc[0], str(len(self._samples) + 1)
-        place = ", ".join(dict.fromkeys(filter(None, (first.file_name, _when(first)))))
+        first = birds.iloc[0]
+        number = str(len(self._samples) + 1)
+        place = ", ".join(dict.fromkeys(filter(None, (first.file_name, _format_time(first)))))
         self._samples.append(
             Picture(picture, f"{number}. {place}. Cage: {cage}. {first.method.capitalize()}.")
         )
@@ -122,24 +128,29 @@ class TemperaturePage:
             self._birds.append(
                 [number, kind, note]
                 + [
-                    _degrees(value, bird.at_least, estimated)
+                    _format_degrees(value, bird.at_least, estimated)
                     for value in (bird.mean_c, bird.max_c, bird.head_c)
                 ]
                 + [
-                    _degrees(value, bird.at_least, estimated, "+z.1f")
+                    _format_degrees(value, bird.at_least, estimated, "+z.1f")
                     for value in (bird.head_vs_mates_c, bird.head_vs_background_c)
                 ]
             )
 
     def notes(self) -> list[str]:
         """What limits the result."""
-        hold = format_duration(self.rules.hold_s)
+        words = {
+            "hold": format_duration(self.rules.hold_s),
+            "recordings": option_name("recordings"),
+            "interval": option_name("interval_s"),
+        }
         notes = [
-            _LACKS[lack].format(_listed(list(names)), hold=hold) for lack, names in self._lacking.items()
+            _LIMITATIONS[limitation].format(_format_names(list(names)), **words)
+            for limitation, names in self._limited_cages.items()
         ]
-        if self._withheld:
+        if self._without_alert:
             notes.append(
-                f"Episodes that raised no alert, and are listed in the report: {len(self._withheld)}."
+                f"Episodes that raised no alert, and are listed in the report: {len(self._without_alert)}."
             )
         return notes + [
             f"Readings that lack figures, {why}: {count:,}." for why, count in self._unmeasured.items()
@@ -150,12 +161,16 @@ class TemperaturePage:
     ) -> None:
         alerts = [
             Picture(picture, f"Alert {number}: {kind.lower()} in {cage}, from {when}")
-            for (number, cage, kind, when, _), picture in self._alerts[:MOST_PICTURES]
+            for (number, cage, kind, when, _), picture in self._alerts[:MAX_PICTURES]
         ]
         rows = [cells for cells, _ in self._alerts]
         tables = [
-            _cut("One alert an episode", ["Alert", "Cage", "Kind", "From", "Reason"], rows, 5, "alerts.csv"),
-            _cut("Episodes that raised no alert", ["Cage", "From", "Reason"], self._withheld, 3),
+            _truncated_table(
+                "One alert an episode", ["Alert", "Cage", "Kind", "From", "Reason"], rows, 5, "alerts.csv"
+            ),
+            _truncated_table(
+                "Episodes that raised no alert", ["Cage", "From", "Reason"], self._without_alert, 3
+            ),
         ]
         header = [
             "Cage",
@@ -170,14 +185,14 @@ class TemperaturePage:
         remarks = ["Temperatures are medians, of lone birds. A huddle is a group, and is in none of them."]
         remarks += ["≥ is a lower bound: the colour scale ends there.", *[_ESTIMATED] * self._estimated]
         columns = ["Picture", "Class", "Note", "Mean\n°C", "Maximum\n°C", "Head\n°C", "Head less\nmates"]
-        birds = _cut(
+        birds = _truncated_table(
             "The birds in the pictures above",
             [*columns, "Head less\nbackground"],
             self._birds,
             3,
             "temperatures.csv",
         )
-        limits = [f"Passed over: {problem}" for problem in problems[:MOST_ROWS]] + list(notes)
+        limits = [f"Passed over: {problem}" for problem in problems[:MAX_ROWS]] + list(notes)
         sections = [
             Section(
                 "Alerts",
@@ -194,8 +209,8 @@ class TemperaturePage:
             Section("Cages", [Table("Each cage", header, self._cages, remarks, 3)], self._plots),
             Section(
                 "What was measured",
-                text=[_KEY],
-                gallery=[picture for picture in self._samples[:MOST_PICTURES] if picture.path.exists()],
+                text=[_PICTURE_LEGEND],
+                gallery=[picture for picture in self._samples[:MAX_PICTURES] if picture.path.exists()],
             ),
             *([Section("Readings", [birds])] if self._birds else []),
             Section("Method", [Table("Settings", ["Setting", "Value"], [*method, *self._rules()], (), 2)]),
@@ -207,7 +222,8 @@ class TemperaturePage:
         write_report(path, "Surface temperatures", sections, summary, gallery_rem=26)
 
     def _rules(self) -> list[tuple[str, str]]:
-        rules, hold = self.rules, self.rules.hold_s
+        rules = self.rules
+        hold = self.rules.hold_s
         baseline = "the first half of the days, from one to three"
         if rules.baseline:
             days = rules.baseline
@@ -216,7 +232,7 @@ class TemperaturePage:
         return [
             ("A bird against her mates", f"{rules.mates_c:g} °C or more for {format_duration(hold)}"),
             ("A cage against its curve", f"{rules.cage_c:g} °C or more for {format_duration(2 * hold)}"),
-            ("Shortest episode", f"{FEWEST_STEPS} frames"),
+            ("Shortest episode", f"{MIN_STEPS} frames"),
             ("Baseline", baseline),
             *(
                 (f"A head {side}", f"{limit:g} °C, in calibrated frames")
@@ -232,25 +248,27 @@ def _often_beyond_scale(birds: pd.DataFrame) -> bool:
     return bool((frames.beyond.groupby(frames.t // 600, dropna=False).mean() > 0.5).any())
 
 
-def _cut(title: str, header: list[str], rows: list[list[str]], text_columns: int, whole: str = "") -> Table:
-    note = f"The first {MOST_ROWS} of {len(rows):,}." + f" All are in {whole}." * bool(whole)
-    return Table(title, header, rows[:MOST_ROWS], [note] * (len(rows) > MOST_ROWS), text_columns)
+def _truncated_table(
+    title: str, header: list[str], rows: list[list[str]], text_columns: int, whole: str = ""
+) -> Table:
+    note = f"The first {MAX_ROWS} of {len(rows):,}." + f" All are in {whole}." * bool(whole)
+    return Table(title, header, rows[:MAX_ROWS], [note] * (len(rows) > MAX_ROWS), text_columns)
 
 
-def _degrees(value: float, at_least: bool, estimated: bool, form: str = "z.1f") -> str:
+def _format_degrees(value: float, at_least: bool, estimated: bool, form: str = "z.1f") -> str:
     return NOT_AVAILABLE if np.isnan(value) else "≥ " * at_least + "≈" * estimated + format(value, form)
 
 
-def _median(values: pd.Series, at_least: pd.Series | bool, estimated: bool) -> str:
+def _format_median(values: pd.Series, at_least: pd.Series | bool, estimated: bool) -> str:
     """It is a lower bound if it would move with the readings that are."""
     if values.isna().all():
         return NOT_AVAILABLE
-    return _degrees(
+    return _format_degrees(
         values.median(), bool((values + 100 * at_least).median() > values.median() + 0.05), estimated
     )
 
 
-def _when(reading: pd.Series) -> str:
+def _format_time(reading: pd.Series) -> str:
     if pd.notna(reading.clock):
         return f"{reading.clock:%Y-%m-%d %H:%M:%S}"
     if np.isnan(reading.time_s):
@@ -259,12 +277,12 @@ def _when(reading: pd.Series) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
-def _span(views: pd.DataFrame) -> str:
+def _format_period(views: pd.DataFrame) -> str:
     if views.clock.notna().any():
         return f"{views.clock.min():%Y-%m-%d %H:%M}\nto {views.clock.max():%Y-%m-%d %H:%M}"
     lengths = views.groupby("timeline").t.agg(lambda times: times.max() - times.min())
     return format_duration(lengths.sum()) if views.t.notna().any() else "no times"
 
 
-def _listed(names: list[str]) -> str:
+def _format_names(names: list[str]) -> str:
     return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-R1, R2, B, OFFSET = 21106.77, 0.012545258, 1501.0, -7340
+R1 = 21106.77
+R2 = 0.012545258
+B = 1501.0
+OFFSET = -7340
 
 
 @pytest.fixture
@@ -67,7 +70,8 @@ def fff():
 @pytest.fixture
 def flir_jpeg(fff):
     def write(path, celsius, picture, **saving):
-        stream, records = io.BytesIO(), fff(celsius, order=">")
+        stream = io.BytesIO()
+        records = fff(celsius, order=">")
         Image.fromarray(picture).save(stream, "JPEG", quality=95, **saving)
         parts = [records[start : start + 60_000] for start in range(0, len(records), 60_000)]
         segments = b"".join(

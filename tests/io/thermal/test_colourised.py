@@ -6,9 +6,18 @@ from PIL import Image
 from mmhen.imaging.colour_bar import find_bars
 from mmhen.imaging.zones import Zone
 from mmhen.io.image import read_image
-from mmhen.io.thermal import ThermalOptions, bar_labels, overlay, read_thermal
+from mmhen.io.thermal import (
+    Reference,
+    ThermalOptions,
+    ThermalReader,
+    bar_labels,
+    overlay,
+    read_thermal,
+    reasons,
+)
 from mmhen.io.thermal.bar_labels import parse_label
 from mmhen.io.thermal.ocr import Text
+from mmhen.io.thermal.state import ReaderState
 from mmhen.io.video.writer import VideoWriter
 
 needs_ocr = pytest.mark.skipif(not overlay.has_ocr(), reason="the ocr extra is not installed")
@@ -37,20 +46,87 @@ def write_video(path, pictures):
 
 
 @needs_ocr
-def test_the_ranges_of_real_hens_are_read_rightly_or_refused(real_data):
-    first, second, third = (
-        next(read_thermal(path)) for path in sorted((real_data / "thermal_hens").iterdir())
-    )
+def test_the_ranges_of_real_hens_are_read_where_both_labels_are_clear(real_data):
+    first, second, _ = (next(read_thermal(path)) for path in sorted((real_data / "thermal_hens").iterdir()))
     assert (first.range_c, second.range_c) == ((32.0, 42.7), (31.9, 42.7))
     assert (first.method, first.calibrated) == ("estimated", False)
     assert np.isnan(first.celsius[8:20, 20:190]).all(), "the clock"
-    assert third.range_c == (29.2, 41.2) or (third.celsius is None and "--range" in third.reason)
+
+
+@needs_ocr
+def test_a_real_label_that_is_half_black_on_a_dark_ground_is_refused_until_the_range_is_given(real_data):
+    path = sorted((real_data / "thermal_hens").iterdir())[2]
+    (frame,) = read_thermal(path)
+    assert frame.celsius is None
+    assert frame.reason in (reasons.no_labels(), reasons.unreadable_label())
+    (frame,) = read_thermal(path, ThermalOptions(range=(29.2, 41.2)))
+    assert frame.range_c == (29.2, 41.2)
+    assert 36 < np.nanpercentile(frame.celsius, 99) <= 41.2
+
+
+@needs_ocr
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+@pytest.mark.parametrize("ends", [(18.0, 41.0), (17.5, 42.3), (19.9, 39.8)])
+def test_clear_labels_must_be_read(read, scene, camera, ends, suffix):
+    frame = read(camera(scene, *ends), suffix)
+    assert frame.range_c == ends
+    assert frame.celsius[56:64, 86:94].mean() == pytest.approx(38, abs=0.4)
+
+
+@needs_ocr
+@pytest.mark.parametrize(
+    ("labels", "reason"),
+    [
+        (("", "41.0"), reasons.no_labels),
+        (("18.0", "410"), reasons.unreadable_label),
+        (("41.0", "18.0"), reasons.unreadable_label),
+        (("64.4", "99.8"), reasons.no_unit),
+    ],
+)
+def test_doubtful_labels_must_be_refused(read, scene, camera, labels, reason):
+    frame = read(camera(scene, labels=labels))
+    assert frame.celsius is None
+    assert frame.reason == reason()
+
+
+@needs_ocr
+def test_reading_from_a_saved_state_gives_the_frames_of_an_unbroken_reading(tmp_path, scene, camera):
+    """The labels are misread, hidden, and then jump for long enough to be confirmed."""
+    labels = [None] * 2 + [("15.0", "49.0"), None] + [("", "44.0")] * 7 + [None] * 2 + [("15.0", "49.0")] * 5
+    with VideoWriter(path := tmp_path / "a.mp4", scene.shape) as writer:
+        for number, pair in enumerate(labels):
+            writer.write(camera(scene, 15, 44, pair), number)
+    options = ThermalOptions(reference=Reference(Zone(60, 90, 8, 8), 30))
+    unbroken = list(ThermalReader(options).read_with_state(path))
+    assert {None, reasons.labels_jumped(), reasons.unreadable_label()} <= {one.reason for one, _ in unbroken}
+    for last in (1, 5, 9, 14):
+        state = ReaderState.from_bytes(unbroken[last][1].to_bytes())
+        resumed = ThermalReader(options).read_with_state(path, after=state)
+        for (frame, after), (expected, expected_after) in zip(resumed, unbroken[last + 1 :], strict=True):
+            assert (frame.index, frame.time_s, frame.reason) == (
+                expected.index,
+                expected.time_s,
+                expected.reason,
+            )
+            np.testing.assert_array_equal(frame.celsius, expected.celsius)
+            assert after.to_bytes() == expected_after.to_bytes()
+
+
+def test_after_a_seek_the_frames_keep_their_numbers(tmp_path, scene, camera, without_ocr):
+    path = write_video(tmp_path / "a.mp4", [camera(scene + number / 600) for number in range(600)])
+    reader = ThermalReader(ThermalOptions(range=(18, 41)), sample_fps=2)
+    unbroken = list(reader.read_with_state(path))
+    resumed = [frame for frame, _ in reader.read_with_state(path, after=unbroken[-5][1])]
+    assert [(one.index, one.time_s) for one in resumed] == [
+        (one.index, one.time_s) for one, _ in unbroken[-4:]
+    ]
 
 
 @needs_ocr
 def test_a_spots_temperature_beside_a_bar_is_not_its_label(real_data):
     (frame,) = read_thermal(real_data / "radiometric" / "hti_p1.jpg")
-    assert frame.celsius is None and "--range" in frame.reason
+    assert frame.celsius is None
+    assert frame.reason == reasons.no_labels()
 
 
 @needs_ocr
@@ -82,9 +158,11 @@ def test_each_frame_has_its_own_range_and_a_bad_label_has_none(tmp_path, scene, 
     ranges = [(18, 41), (18, 41), (18.3, 40.6), (15, 44)]
     bad = [("15.0", "49.0"), ("15.0", "440"), ("", "44.0")]
     pictures = [camera(scene, *ends) for ends in ranges] + [camera(scene, 15, 44, labels) for labels in bad]
-    reads, read_line = [], bar_labels.read_line
+    reads = []
+    read_line = bar_labels.read_line
     monkeypatch.setattr(bar_labels, "read_line", lambda crop: reads.append(1) or read_line(crop))
-    frames, counts = [], []
+    frames = []
+    counts = []
     for frame in read_thermal(write_video(tmp_path / "a.mp4", [*pictures, camera(scene, 15, 44)])):
         frames.append(frame)
         counts.append(len(reads))
@@ -99,7 +177,7 @@ def test_each_frame_has_its_own_range_and_a_bad_label_has_none(tmp_path, scene, 
 def test_a_speck_that_passes_for_a_minus_sign_gives_no_temperatures(read, scene, camera, monkeypatch):
     read_line = bar_labels.read_line
     monkeypatch.setattr(bar_labels, "read_line", lambda crop: (read_line(crop)[0].replace("18", "-18"), 1))
-    assert "misread" in read(camera(scene)).reason
+    assert read(camera(scene)).reason == reasons.implausible_range()
 
 
 @needs_ocr
@@ -108,7 +186,7 @@ def test_a_true_minus_sign_is_read(real_data, read):
 
 
 def test_without_the_extra_the_message_names_it_and_a_fixed_range_works(read, scene, camera, without_ocr):
-    assert "pip install rapidocr" in read(camera(scene)).reason
+    assert read(camera(scene)).reason == reasons.no_ocr()
     frame = read(camera(scene), ".jpg", range=(18, 41))
     assert np.nanmedian(np.abs(frame.celsius - scene)) < 0.2
     assert not frame.at_least[:, :165].any()
@@ -135,16 +213,18 @@ def test_a_small_sharp_head_is_not_taken_for_writing(read, camera, without_ocr):
 
 
 def test_a_black_panel_is_not_the_cold_end_of_the_bar(scene, camera):
-    pixels, panel = camera(scene), np.zeros((180, 240, 3), np.uint8)
-    panel[:, :205], panel[30:150, 218:230] = pixels[:, :205], pixels[30:150, 218:230]
+    pixels = camera(scene)
+    panel = np.zeros((180, 240, 3), np.uint8)
+    panel[:, :205] = pixels[:, :205]
+    panel[30:150, 218:230] = pixels[30:150, 218:230]
     assert find_bars(panel)[0].zone == pytest.approx((218, 30, 12, 120), abs=2)
 
 
 def test_a_scene_without_a_bar_and_a_photo_with_one_are_refused(read, scene, camera, without_ocr):
-    assert "--bar" in read(camera(scene)[:, :160], range=(18, 41)).reason
+    assert read(camera(scene)[:, :160], range=(18, 41)).reason == reasons.no_bar()
     photo = camera(scene)
     photo[:, :200] = (40, 160, 60)
-    assert "not on its scale" in read(photo, range=(18, 41)).reason
+    assert read(photo, range=(18, 41)).reason == reasons.colours_off_the_bar()
 
 
 @pytest.mark.parametrize("near", [None, Zone(215, 26, 18, 128), Zone(220, 33, 8, 114)])
@@ -161,8 +241,10 @@ def test_a_calibration_of_uneven_colours_holds_for_its_own_view_alone(
     options = {"range": (18, 41), "calibrate": tmp_path / "known.npy"}
     frame = read(camera(scene + 0.5, gamma=0.6), **options)
     assert frame.calibrated and np.nanmedian(np.abs(frame.celsius - scene - 0.5)) < 0.1
-    assert "scene" in read(camera(scene[::-1], gamma=0.6), **options).reason
-    assert "palette" in read(camera(scene, gamma=0.6, colours=cv2.COLORMAP_JET), **options).reason
+    assert read(camera(scene[::-1], gamma=0.6), **options).reason == reasons.other_scene()
+    assert (
+        read(camera(scene, gamma=0.6, colours=cv2.COLORMAP_JET), **options).reason == reasons.other_palette()
+    )
 
 
 @pytest.mark.parametrize(("words", "value"), [("•17.5", 17.5), ("•7.5", None), ("-7.5", -7.5)])

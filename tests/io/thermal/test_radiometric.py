@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mmhen.errors import InputError
 from mmhen.imaging.zones import Zone
-from mmhen.io.thermal import Reference, ThermalOptions, read_thermal
+from mmhen.io.thermal import Reference, ThermalOptions, read_thermal, reasons
+from mmhen.io.thermal.stills import OTHER_VIEW
 from mmhen.recordings.media import find_media
 from mmhen.structures import Mask
 
@@ -38,10 +38,10 @@ def test_flir_pictures_agree_with_flirs_exports(real_data, picture, export, deli
     assert read(real_data / "radiometric" / f"{export}.csv").celsius == pytest.approx(theirs, abs=1e-4)
 
 
-def test_a_real_sequence_and_an_unscaled_tiff(real_data):
+def test_a_real_sequence_and_an_unscaled_tiff(refused, real_data):
     frames = list(read_thermal(real_data / "radiometric" / "SampleSEQ.seq"))
     assert [(frame.time_s, frame.celsius.shape) for frame in frames] == [(0, (480, 640)), (3.967, (480, 640))]
-    with pytest.raises(InputError, match=r"counts from 6743 to 7077.*--counts"):
+    with refused("missing_option", option="counts", naming="6743 to 7077"):
         read(real_data / "radiometric" / "example_radiometric.tiff")
 
 
@@ -52,7 +52,7 @@ def test_a_sequence_is_timed_by_the_cameras_clock_and_a_cut_one_keeps_its_start(
     assert [(frame.index, frame.time_s) for frame in found] == [(0, 0), (2, 9.25)]
     assert found[1].clock == datetime(2024, 6, 1, 14, 0, 9, 250_000)
     assert np.abs(found[1].celsius - scene - 2).max() < 0.01
-    assert "damaged after frame 3" in capsys.readouterr().err
+    assert "frame 3" in capsys.readouterr().err
 
 
 def test_emissivity_distance_and_air_move_a_warm_bird_as_physics_says(tmp_path, fff, scene):
@@ -97,7 +97,7 @@ def test_a_turned_flir_picture_turns_its_temperatures(tmp_path, flir_jpeg, scene
 
 def test_a_picture_of_another_view_gets_no_temperatures(tmp_path, flir_jpeg, scene, camera):
     frame = read(flir_jpeg(tmp_path / "a.jpg", scene, camera(scene[:, ::-1])))
-    assert frame.celsius is None and "does not show the view" in frame.reason
+    assert frame.celsius is None and frame.reason == OTHER_VIEW
 
 
 @pytest.mark.parametrize(
@@ -105,22 +105,23 @@ def test_a_picture_of_another_view_gets_no_temperatures(tmp_path, flir_jpeg, sce
     [("lepton", 30315, 30), ("tau-high", 7579, 30.01), ("optris", 1300, 30), ("0.5,-10", 80, 30)],
 )
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".npy"])
-def test_counts_need_a_scale(tmp_path, suffix, scale, count, celsius):
-    counts, path = np.full((9, 9), count, np.uint16), tmp_path / f"a{suffix}"
+def test_counts_need_a_scale(refused, tmp_path, suffix, scale, count, celsius):
+    counts = np.full((9, 9), count, np.uint16)
+    path = tmp_path / f"a{suffix}"
     np.save(path, counts) if suffix == ".npy" else Image.fromarray(counts).save(path)
     assert read(path, counts=scale).celsius == pytest.approx(celsius, abs=1e-3)
-    with pytest.raises(InputError, match="--counts"):
+    with refused("missing_option", path=path, option="counts"):
         read(path)
-    with pytest.raises(InputError, match="Check the camera's scale"):
+    with refused("mismatch", path=path, option="counts"):
         read(path, counts="tau-low")
-    with pytest.raises(InputError, match="--emissivity cannot change it"):
+    with refused("conflict", path=path, option="emissivity"):
         read(path, counts=scale, emissivity=0.9)
 
 
 @pytest.mark.parametrize(("unit", "values"), [("K", MATRIX + 273.15), ("F", MATRIX * 1.8 + 32)])
-def test_kelvin_and_fahrenheit_never_pass_for_celsius(tmp_path, unit, values):
+def test_kelvin_and_fahrenheit_never_pass_for_celsius(refused, tmp_path, unit, values):
     Image.fromarray(values.astype(np.float32)).save(path := tmp_path / "a.tiff")
-    with pytest.raises(InputError, match="--unit"):
+    with refused("ambiguous", path=path, option="unit"):
         read(path)
     assert read(path, unit=unit).celsius == pytest.approx(MATRIX, abs=1e-3)
 
@@ -152,18 +153,23 @@ def test_a_matrix_is_the_same_however_it_was_saved(tmp_path, rows, encoding):
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"),
+    ("rows", "code", "where", "naming"),
     [
-        ([*lines(",")[:-1], lines(",")[-1][:139]], "line 12: has 20 values"),
-        ([*lines(","), "Frame 2", *lines(",")], "one frame a file"),
-        ([row.replace("20.025", "20.0x5") for row in lines(",")], r"line 1: .*20\.0x5"),
-        (lines(",", ","), "commas both between its values and in them"),
-        (["Temperature [°C]", *(",".join(["24,5", "25,0"] * 20) for _ in range(12))], "commas both"),
+        ([*lines(",")[:-1], lines(",")[-1][:139]], "malformed", "line 12", "20"),
+        ([*lines(","), "Frame 2", *lines(",")], "malformed", "line 13", None),
+        ([row.replace("20.025", "20.0x5") for row in lines(",")], "malformed", "line 1", "20.0x5"),
+        (lines(",", ","), "ambiguous", None, None),
+        (
+            ["Temperature [°C]", *(",".join(["24,5", "25,0"] * 20) for _ in range(12))],
+            "ambiguous",
+            None,
+            None,
+        ),
     ],
 )
-def test_a_broken_matrix_is_refused_at_its_line(tmp_path, rows, message):
+def test_a_broken_matrix_is_refused_at_its_line(refused, tmp_path, rows, code, where, naming):
     (path := tmp_path / "a.csv").write_text("\n".join(rows), encoding="utf-8")
-    with pytest.raises(InputError, match=message):
+    with refused(code, path=path, where=where, naming=naming):
         read(path)
 
 
@@ -183,9 +189,9 @@ def test_floats_of_whole_degrees_are_no_counts_and_averaged_counts_are_no_degree
 @pytest.mark.parametrize(
     ("title", "unit", "values"), [("Hens (F)", "C", MATRIX), ("Air 22 °C", "F", MATRIX * 1.8 + 32)]
 )
-def test_a_titles_unit_that_the_scene_does_not_fit_is_not_believed(tmp_path, title, unit, values):
+def test_a_titles_unit_that_the_scene_does_not_fit_is_not_believed(refused, tmp_path, title, unit, values):
     (path := tmp_path / "a.csv").write_text("\n".join([title, *lines(",", values=values)]), encoding="utf-8")
-    with pytest.raises(InputError, match="--unit"):
+    with refused("ambiguous", path=path, option="unit"):
         read(path)
     assert read(path, unit=unit).celsius == pytest.approx(MATRIX, abs=1e-3)
 
@@ -208,6 +214,6 @@ def test_a_reference_takes_out_drift_but_not_a_bird_before_it(tmp_path, fff, sce
     (path := tmp_path / "a.seq").write_bytes(b"".join(frames))
     patch = Zone(12, 12, 6, 6)
     found = list(read_thermal(path, ThermalOptions(reference=Reference(patch, 33), exclude=(patch,))))
-    assert "--reference" in found.pop(2).reason
+    assert found.pop(2).reason == reasons.patch_hidden()
     assert [frame.celsius[60, 90] for frame in found] == pytest.approx([38] * 3, abs=0.02)
     assert np.isnan(found[0].celsius).sum() == 36

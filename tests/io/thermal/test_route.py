@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mmhen.errors import InputError
 from mmhen.inference.model import Model
 from mmhen.io.image import read_image
 from mmhen.io.labels.dataset import read_dataset
@@ -34,7 +33,9 @@ def label(image):
     image.with_suffix(".json").write_text(json.dumps({"imagePath": image.name, "shapes": [shape]}))
 
 
-def test_training_prediction_and_temperature_see_one_picture(tmp_path, mmhen, flir_jpeg, scene, camera):
+def test_training_prediction_and_temperature_see_one_picture(
+    refused, tmp_path, mmhen, flir_jpeg, scene, camera
+):
     rng = np.random.default_rng(0)
     for cage in range(3):
         varied = np.roll(scene, 50 * cage, axis=1) + rng.normal(0, 1, (9, 12)).repeat(20, 0).repeat(20, 1)
@@ -48,12 +49,13 @@ def test_training_prediction_and_temperature_see_one_picture(tmp_path, mmhen, fl
     labels = read_dataset(tmp_path / "data")
     assert grey_range_of(labels) == (20, 40)
 
-    trained_on, eye = read_image(tmp_path / "data/images/cage0/a.png"), Eye((20, 40))
+    trained_on = read_image(tmp_path / "data/images/cage0/a.png")
+    eye = Eye((20, 40))
     predict(eye, [original := tmp_path / "in/cage0/a.jpg"], tmp_path / "out", overlays=False)
     (frame,) = read_thermal(original, grey_range=(20, 40))
     assert np.array_equal(trained_on, eye.seen[0]) and np.array_equal(trained_on, frame.pixels)
     assert trained_on[90, 70, 0] == pytest.approx((frame.celsius[45, 35] - 20) / 20 * 255, abs=2)
-    with pytest.raises(InputError, match="--grey-range 10,45"):
+    with refused("mismatch", naming="45"):
         check_grey_range(labels, (10, 45), tmp_path)
 
 
@@ -79,7 +81,7 @@ def test_frames_to_label_keep_their_temperatures_and_time(tmp_path, mmhen, fff, 
         assert np.array_equal(frame.celsius, original.celsius) and frame.clock == original.clock
         assert np.array_equal(read_image(pick), original.pixels)
     assert np.array_equal(next(read_thermal(tmp_path / "out/still.png")).celsius, scene)
-    assert "already exists" in mmhen("frames", tmp_path / "still.npy", "--out", tmp_path / "out").err
+    assert mmhen("frames", tmp_path / "still.npy", "--out", tmp_path / "out").codes == ["exists"]
 
 
 def test_predict_takes_sequences_and_matrices(tmp_path, fff, scene):
