@@ -116,17 +116,18 @@ def test_tensors_in_other_files_and_loops_are_refused_at_any_depth(path, refused
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
-def test_a_graph_that_cannot_run_is_refused_in_one_line(path, runtime):
+def test_a_graph_that_cannot_run_is_refused_in_one_line(path, runtime, refused):
     model = one_bird()
     model.graph.node[0].op_type = "Preen"
-    with pytest.raises(InputError, match=f"^one bird: {runtime} cannot run it .*$"):
+    with refused("failed", where="one bird", naming=runtime) as caught:
         ExportedModel(through_file(path, model=model), runtime).detect(FRAME)
+    assert "\n" not in str(caught.value)
 
 
-def test_a_card_with_fewer_classes_than_the_graph_is_refused(path):
+def test_a_card_with_fewer_classes_than_the_graph_is_refused(path, refused):
     model = one_bird()
     model.graph.node[2].attribute[0].t.CopyFrom(numpy_helper.from_array(np.int64([1])))
-    with pytest.raises(InputError, match="does not fit"):
+    with refused("damaged", where="one bird"):
         ExportedModel(through_file(path, model=model), "onnxruntime").detect(FRAME)
 
 
