@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import re
 import shutil
 from pathlib import Path
 
@@ -49,3 +50,10 @@ def test_the_examples_give_what_they_show(module, example_folder):
     failed, attempted = doctest.testmod(importlib.import_module(module), optionflags=flags)
     assert failed == 0
     assert attempted or "+SKIP" in Path(importlib.import_module(module).__file__).read_text("utf-8")
+
+
+def test_the_python_page_of_the_manual_runs(example_folder, capsys):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
+    exec("\n".join(blocks), names := {})
+    assert len(names["table"]) == len(names["birds"]) > 0
+    assert capsys.readouterr().out == "invalid_value threshold\n"
