@@ -12,8 +12,8 @@ from mmhen.behaviour.mot_source import exceeds_frame, mot_clip
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.summary import Summary
 from mmhen.errors import BadValueError, InputError, Problem, option_name
-from mmhen.io.labels.zones import drawn_size, read_zones
-from mmhen.io.mot.rows import FURTHEST_PX
+from mmhen.io.labels.zones import read_zones, zone_picture_size
+from mmhen.io.mot.rows import MAX_COORDINATE_PX
 from mmhen.io.video.reader import MAX_FRAME_PIXELS, is_video
 from mmhen.jobs.cluster import map_jobs
 from mmhen.progress import notice, with_progress
@@ -188,7 +188,7 @@ def with_zones(recording: Recording, options: AnalysisOptions) -> tuple[Recordin
     if recording.clips[0].video:
         return recording, read_zones(path, size) if path else {}
     zones = read_zones(path, None) if path else {}
-    if drawn := path and drawn_size(path):
+    if drawn := path and zone_picture_size(path):
         if exceeds_frame(size, drawn):
             raise InputError(
                 f"was drawn on a picture of {drawn.width}×{drawn.height}, and the boxes of "
@@ -201,7 +201,7 @@ def with_zones(recording: Recording, options: AnalysisOptions) -> tuple[Recordin
         corners = [size[::-1], *(zone.box[2:] for zone in zones.values())]
         corners += [(left + 1, top + 1) for left, top, _, _ in options.exclude]
         size = Size(max(bottom for _, bottom in corners), max(right for right, _ in corners))
-        if math.prod(size) > 2 * MAX_FRAME_PIXELS or max(size) > FURTHEST_PX:
+        if math.prod(size) > 2 * MAX_FRAME_PIXELS or max(size) > MAX_COORDINATE_PX:
             cause = "lies outside any frame. Give its left, top, width and height in pixels."
             raise InputError(cause, code="invalid_value", option="exclude")
     return replace(recording, clips=tuple(replace(clip, size=size) for clip in recording.clips)), zones

@@ -13,17 +13,17 @@ from mmhen.behaviour.bouts import SLACK_S
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.errors import InputError, option_name
 from mmhen.io.digest import quick_digest
-from mmhen.io.mot.text import DEFAULT_THRESHOLD, MOST_CLASSES, NO_CLASS, MotFile
+from mmhen.io.mot.text import DEFAULT_THRESHOLD, MAX_CLASSES, NO_CLASS, MotFile
 from mmhen.io.video.reader import MAX_FRAME_PIXELS
 from mmhen.io.video.sampling import sample_slots
 from mmhen.recordings.arrange import read_clip
 from mmhen.structures import Clip, Detections, Size
-from mmhen.tracking.given_ids import Birds, birds_behind
+from mmhen.tracking.given_ids import BirdIds, join_given_ids
 
 DEFAULT_BEHAVIOUR = "preening"
 
 
-def _open(path: Path, options: AnalysisOptions) -> tuple[MotFile, Birds | None]:
+def _open(path: Path, options: AnalysisOptions) -> tuple[MotFile, BirdIds | None]:
     try:
         file_state = quick_digest(path), path.stat().st_mtime_ns
     except OSError as error:
@@ -36,10 +36,10 @@ def _open(path: Path, options: AnalysisOptions) -> tuple[MotFile, Birds | None]:
 @lru_cache(maxsize=1)
 def _read(
     path: Path, fps: float, duration_s: float | None, gap_s: float, _file_state: tuple[str, int]
-) -> tuple[MotFile, Birds | None]:
+) -> tuple[MotFile, BirdIds | None]:
     """Reading a day of rows takes many seconds, and both the check and the analysis need them."""
     rows = MotFile(path, fps, duration_s)
-    return rows, birds_behind(rows.blocks(), fps, gap_s)
+    return rows, join_given_ids(rows.blocks(), fps, gap_s)
 
 
 def exceeds_frame(boxes: Size, frame: Size) -> bool:
@@ -131,8 +131,8 @@ class MotSource:
                 code="mismatch",
                 option="classes",
             )
-        if len(found | set(range(len(names)))) > MOST_CLASSES:
-            cause = f"have over {MOST_CLASSES} classes in all. Analyse the files separately."
+        if len(found | set(range(len(names)))) > MAX_CLASSES:
+            cause = f"have over {MAX_CLASSES} classes in all. Analyse the files separately."
             raise InputError(cause, code="too_large", option="detections")
         if found == {NO_CLASS} and len(names) <= 1:
             return cls(options, (NO_CLASS,), (names or options.behaviours or (DEFAULT_BEHAVIOUR,))[:1])

@@ -10,7 +10,7 @@ from mmhen import __version__
 from mmhen.behaviour.options import AnalysisOptions, FlockSize, options_from
 from mmhen.errors import InputError
 from mmhen.io.files import read_record, to_jsonable, write_json
-from mmhen.io.mot.rows import FURTHEST_PX
+from mmhen.io.mot.rows import MAX_COORDINATE_PX
 from mmhen.structures.recording import LONGEST_S
 
 VERSION = 1
@@ -20,7 +20,7 @@ _REMEDY = "Analyse the footage again, in another folder."
 Text = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
 """It may be used as a path."""
 _Seconds = Annotated[float, Meta(ge=0, le=LONGEST_S)]
-_Side = Annotated[int, Meta(gt=0, le=int(FURTHEST_PX))]
+_Side = Annotated[int, Meta(gt=0, le=int(MAX_COORDINATE_PX))]
 
 
 class ClipRecord(msgspec.Struct):

@@ -43,8 +43,6 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command = import_module(f"mmhen.cli.{cmd_name}").command
-        if not isinstance(command, click.Command):
-            return _typer_command(cmd_name, command)
         command.name = cmd_name
         return command
 
@@ -57,23 +55,6 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(130)
-
-
-def _typer_command(name: str, function: object) -> click.Command:
-    import typer
-
-    from mmhen.cli.flags import FlagSpeller
-    from mmhen.errors import spelling
-
-    def run(words: tuple[str, ...]) -> None:
-        app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-        app.command()(function)  # type: ignore[type-var]
-        with spelling(FlagSpeller({})):
-            app(list(words), prog_name=f"mmhen {name}")
-
-    words = click.Argument(["words"], nargs=-1, type=click.UNPROCESSED)
-    settings = {"ignore_unknown_options": True}
-    return click.Command(name, settings, run, [words], add_help_option=False)
 
 
 @click.group(cls=_Commands, context_settings={"max_content_width": 110})

@@ -10,12 +10,12 @@ _FLAGS = {
     "detections": Flag(metavar="FILE"),
     "recordings": Flag(metavar="SHEET"),
     "start": Flag(metavar="TIME"),
-    "since": Flag("--from", "TIME"),
-    "until": Flag("--to", "TIME"),
+    "since": Flag(metavar="TIME"),
+    "until": Flag(metavar="TIME"),
     "classes": Flag(
         metavar="A,B,...", parse=lambda text: [name.strip() for name in text.split(",")] if text else None
     ),
-    "behaviours": Flag("--behaviour", "CLASS"),
+    "behaviours": Flag(metavar="CLASS"),
     "zones": Flag(metavar="FILE"),
     "exclude": EXCLUDE,
     "compare": Flag(metavar="COLUMN"),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+_RENAMED = {"since": "from", "until": "to", "behaviours": "behaviour"}
 _UNITS = {"_s": "SECONDS", "_px": "PX", "_c": "°C"}
 
 
@@ -27,6 +28,7 @@ class Flag:
 
 def flag_name(option: str) -> str:
     """`max_gap_s` becomes `--max-gap`."""
+    option = _RENAMED.get(option, option)
     return "--" + re.sub(f"({'|'.join(_UNITS)})$", "", option).replace("_", "-")
 
 

@@ -1,6 +1,5 @@
 """Parts of a frame to leave out, such as a burnt-in clock or colour bar."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -17,13 +16,6 @@ class Zone(NamedTuple):
     top: int
     width: int
     height: int
-
-    @classmethod
-    def parse(cls, text: str, option: str = "--exclude") -> "Zone":
-        numbers = re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*,\s*(0*[1-9]\d*)\s*,\s*(0*[1-9]\d*)\s*", text)
-        if not numbers:
-            raise InputError(f"{option} {text}: expected LEFT,TOP,WIDTH,HEIGHT in pixels, like 0,0,420,60.")
-        return cls(*map(int, numbers.groups()))
 
 
 def outside_zones(zones: Iterable[Zone], size: Size, place: object) -> np.ndarray:

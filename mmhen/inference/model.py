@@ -2,15 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from mmhen.errors import InputError
 from mmhen.imaging.overlap import box_areas
 from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.inference.frames import FrameSource
@@ -21,9 +17,6 @@ from mmhen.structures import Frame, Instances, ModelCard
 
 PROPOSALS_PER_BIRD = 5
 _MAX_WIDENING = 32
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def candidate_limits(final: Any, proposals: Any = None) -> list[tuple[Any, str, float]]:
@@ -129,30 +122,3 @@ class Model(Predictor):
     @abstractmethod
     def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
         """One pass, with each limit on candidates `widen` times the model's own."""
-
-
-def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    """`map` on threads. Unlike an executor's own, it reads only a few items ahead.
-
-    If `items` ends in an InputError, the results up to there come first.
-    """
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[Result]] = deque()
-        for future in _submitted(pool, work, items):
-            pending.append(future)
-            if len(pending) > workers + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-
-def _submitted(
-    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item]
-) -> Iterator[Future[Result]]:
-    try:
-        for item in items:
-            yield pool.submit(work, item)
-    except InputError as error:
-        failed: Future[Result] = Future()
-        failed.set_exception(error)
-        yield failed

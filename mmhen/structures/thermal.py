@@ -38,7 +38,7 @@ class ThermalFrame(Frame):
     def size(self) -> Size:
         return Size(*self.pixels.shape[:2])
 
-    def refused(self, reason: str) -> "ThermalFrame":
+    def without_temperatures(self, reason: str) -> "ThermalFrame":
         """The same frame without temperatures."""
         return ThermalFrame(self.name, self.pixels, self.index, self.time_s, self.clock, reason=reason)
 

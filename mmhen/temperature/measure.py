@@ -78,7 +78,7 @@ class FrameMeasurer:
         found = found[found_rows]
         names = [names[row] for row in found_rows]
         if self._covers_patch(found, frame):
-            frame = frame.refused(bird_before_patch())
+            frame = frame.without_temperatures(bird_before_patch())
         if frame.celsius is None:
             return FrameReadings([_view(frame, zone, math.nan) for zone in zones or [""]])
         grid = Size(*frame.celsius.shape)

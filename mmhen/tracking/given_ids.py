@@ -16,7 +16,7 @@ _MAX_ROWS_WITHOUT_REPEAT = 1000
 """If no id recurs in more rows than this, the ids are row numbers."""
 
 
-class Birds(NamedTuple):
+class BirdIds(NamedTuple):
     """Maps each of a tool's ids to one id for the bird."""
 
     ids: np.ndarray
@@ -28,7 +28,7 @@ class Birds(NamedTuple):
         return self.first_ids[np.searchsorted(self.ids, ids)]
 
 
-def birds_behind(blocks: Iterable[np.ndarray], fps: float, max_gap_s: float) -> Birds | None:
+def join_given_ids(blocks: Iterable[np.ndarray], fps: float, max_gap_s: float) -> BirdIds | None:
     """Find which of a tool's ids are one bird, or return None if the ids do not follow birds.
 
     The rows have a `frame`, an `id` and a `box`, and come in blocks of whole frames.
@@ -63,7 +63,7 @@ def birds_behind(blocks: Iterable[np.ndarray], fps: float, max_gap_s: float) -> 
     # A column of zeros holds the place of ids.
     if not ids.any():
         return None
-    return Birds(ids, _join_tracks(rows[firsts], rows[firsts + counts - 1], max_gap_s * fps))
+    return BirdIds(ids, _join_tracks(rows[firsts], rows[firsts + counts - 1], max_gap_s * fps))
 
 
 def _join_tracks(firsts: np.ndarray, lasts: np.ndarray, max_gap_frames: float) -> np.ndarray:

@@ -1,14 +1,12 @@
 """Opening the MODEL of a command."""
 
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from mmhen.errors import InputError, option_name
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.model import Model
 from mmhen.inference.options import ModelOptions
-from mmhen.inference.spec import ModelSpec, model_digest, with_tiling
+from mmhen.inference.spec import ModelSpec, model_digest
 from mmhen.io.model.exported import is_exported, read_exported
 from mmhen.jobs.run import find_checkpoint
 from mmhen.structures import Detector
@@ -66,44 +64,3 @@ def model_spec(
         raise InputError(cause, code="conflict", option="scheduler")
     own = ModelOptions(tile=options.tile, scale=options.scale, device=options.device, runtime=options.runtime)
     return ModelSpec(model, digest or model_digest(model), own, load_model)
-
-
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 < threshold <= 1:
-        raise InputError(f"--threshold {threshold:g}: is not a score. Give a number above 0, up to 1.")
-
-
-@dataclass(frozen=True)
-class ModelChoice:
-    """The MODEL of a command whose jobs may run on other machines, with the options that apply to it."""
-
-    model: Path | Detector
-    digest: str
-    tile: bool = False
-    scale: float | None = None
-    device: str | None = None
-    runtime: str | None = None
-
-    def open(self) -> Detector:
-        model = self.model
-        if isinstance(model, Path):
-            model = loaded_model(model, self.digest, self.device, self.runtime)
-        if isinstance(model, Model):
-            return with_tiling(model, self.tile, self.scale)
-        if self.tile or self.scale:
-            raise InputError("Tiles need one of mmhen's own models. Leave out `tile` and `scale`.")
-        return model
-
-
-def refuse_to_send(model: Path | Detector | None, scheduler: str | None) -> None:
-    if scheduler and not isinstance(model, Path | None):
-        raise InputError("--scheduler: each worker opens the model itself. Give the model's path.")
-
-
-@lru_cache(maxsize=1)
-def loaded_model(path: Path, digest: str, device: str | None, runtime: str | None) -> Model:
-    """Once a process, however many jobs a worker is given. A command clears this when it ends."""
-    model = load_model(path, device=device, runtime=runtime, parallel=True)
-    if model_digest(path) != digest:
-        raise InputError(f"{path}: has changed since the command began. Give a copy that stays as it is.")
-    return model

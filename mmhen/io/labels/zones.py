@@ -35,7 +35,7 @@ def _shapes(path: Path, size: Size | None) -> tuple[Instances, Sequence[str]]:
     return drawn[0], labels.classes
 
 
-def drawn_size(path: Path) -> Size | None:
+def zone_picture_size(path: Path) -> Size | None:
     """The size of the picture that the zones were drawn on. None for a VIA file without its picture."""
     size = _shapes(path, None)[0].size
     return None if size == _UNKNOWN_SIZE else size

@@ -14,7 +14,7 @@ from mmhen.errors import Code, InputError
 ROW = np.dtype([("frame", "i4"), ("id", "i8"), ("box", "f4", 4), ("score", "f4"), ("label", "i4")])
 MAX_FRAME = 50_000_000
 """23 days at 25 fps. A larger number is a time stamp, and the empty frames before it would take hours."""
-FURTHEST_PX = 20_000
+MAX_COORDINATE_PX = 20_000
 MAX_LINE_LENGTH = 50_000
 """Characters. Some trackers add a few thousand columns of features."""
 _BATCH_LINES = 50_000
@@ -156,8 +156,8 @@ def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
     boxes = np.column_stack([values[side] for side in ("left", "top", "right", "bottom")])
     if (boxes[:, 2:] < boxes[:, :2]).any():
         raise ValueError("has a box of negative width or height")
-    if np.abs(boxes).max() > FURTHEST_PX:
-        raise ValueError(f"has a box over {FURTHEST_PX:,} pixels from the frame's corner")
+    if np.abs(boxes).max() > MAX_COORDINATE_PX:
+        raise ValueError(f"has a box over {MAX_COORDINATE_PX:,} pixels from the frame's corner")
     labels = values.get("class", np.array([-1.0]))
     # MOT15 keeps a place in the world in columns 8 to 10, where later files keep the class.
     has_classes = bool(((labels == labels.round()) & (labels >= -1) & (labels < 2**31)).all())

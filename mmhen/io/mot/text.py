@@ -20,7 +20,7 @@ from mmhen.structures.recording import LONGEST_S
 NO_CLASS = -1
 DEFAULT_THRESHOLD = 0.25
 """For boxes without ids. Detectors often save all down to 0.001, while a tracker has chosen among them."""
-MOST_CLASSES = 100
+MAX_CLASSES = 100
 MAX_BOXES = 3000
 """In a frame. The tracker weighs every pair."""
 _BASE_FRAME_LIMIT = 3_000_000
@@ -107,8 +107,8 @@ class MotFile:
         if 0 < max(self.extent) < 2:
             cause = "its boxes look like shares of the frame. Write them in pixels."
             raise InputError(cause, code="malformed", path=self.path)
-        if len(self.classes) > MOST_CLASSES:
-            cause = f"has over {MOST_CLASSES} classes. Check that its eighth column is the class."
+        if len(self.classes) > MAX_CLASSES:
+            cause = f"has over {MAX_CLASSES} classes. Check that its eighth column is the class."
             raise InputError(cause, code="too_large", path=self.path)
         if len(self) > MAX_FRAME or self.duration_s > LONGEST_S:
             cause = (

@@ -85,7 +85,7 @@ class ThermalReader:
                 frame = estimator.estimate(frame, path) if estimator else frame
                 frame = patch.apply(frame) if patch and frame.celsius is not None else frame
             except NoScaleError as error:
-                frame = frame.refused(str(error))
+                frame = frame.without_temperatures(str(error))
             if options.exclude and frame.celsius is not None:
                 if included is None:
                     inside = (~outside_zones(options.exclude, frame.size, path)).astype(np.float32)
@@ -161,7 +161,7 @@ def _radiometric(name: str, still: Still, grey_range: GreyRange | None) -> Therm
     grid = still.grid
     frame = ThermalFrame(name, render_still(still, grey_range), clock=grid.clock)
     if not still.aligned and grey_range is None:
-        return frame.refused(OTHER_VIEW)
+        return frame.without_temperatures(OTHER_VIEW)
     return replace(
         frame,
         celsius=grid.celsius,
