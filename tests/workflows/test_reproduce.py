@@ -353,9 +353,8 @@ def test_edited_tables_of_a_released_folder_stay_even_if_their_times_do_not_show
     for _ in range(2):
         assert not reproduce("paper.yml", "data", "reproduction").problems
         assert [path.read_text() for path in edited] == ["mine"] * 2
-    assert sorted(Path("reproduction").rglob("*.new.*")) == sorted(
-        path.with_suffix(f".new{path.suffix}") for path in edited
-    )
+    assert all(path.with_suffix(f".new{path.suffix}").is_file() for path in edited)
+    assert not list(Path("reproduction").rglob("*.new2.*"))
 
 
 def test_missing_weights_stop_it_and_substitutes_are_marked(
