@@ -146,6 +146,10 @@ def _convert_paths(value: Any, many: bool) -> Any:
 @cache
 def _is_plain_data(kind: Any) -> bool:
     """Whether msgspec can check it. It cannot check a model, or a union such as `str | datetime`."""
+    members = alternatives(kind)
+    # msgspec 0.23 crashes on a union of a tuple and a number with limits.
+    if len(members) > 1 and tuple in map(get_origin, members):
+        return False
     try:
         return "CustomType" not in repr(msgspec.inspect.type_info(kind))
     except TypeError:

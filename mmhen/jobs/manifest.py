@@ -1,5 +1,7 @@
 """The record of what a command wrote to its output folder."""
 
+import json
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +9,9 @@ from typing import Any
 
 import msgspec
 
+from mmhen.io.atomic import atomic_file
 from mmhen.io.digest import file_digest
-from mmhen.io.files import read_record, write_json
+from mmhen.io.files import read_record
 from mmhen.jobs.fingerprint import Fingerprint
 
 HIDDEN = ".mmhen"
@@ -45,7 +48,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     pending: Pending | None = None
 
     def write(self, folder: Path) -> None:
-        write_json(folder / _MANIFEST, msgspec.to_builtins(self), indent=1)
+        with atomic_file(folder / _MANIFEST) as temporary, temporary.open("w", encoding="ascii") as file:
+            file.write(json.dumps(msgspec.to_builtins(self), indent=1))
+            # Without the manifest, the work that a power cut has spared could not be resumed.
+            file.flush()
+            os.fsync(file.fileno())
 
 
 @dataclass(frozen=True)

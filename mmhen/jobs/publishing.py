@@ -153,7 +153,10 @@ def carry_out(folder: Path, kind: FolderKind, manifest: Manifest, pending: Pendi
 def remove_results(folder: Path, kind: FolderKind, digests: dict[str, str], names: Iterable[str]) -> None:
     """Remove those of the named files that are as mmhen wrote them, and the folders that this empties."""
     shelters = (folder / HIDDEN / f"replaced-{number}" for number in count(1))
-    shelter = next(path for path in shelters if not path.exists())
+    names = list(names)
+    kept = [name for name in names if digests.get(name) == UNVERIFIED]
+    shelter = next(path for path in shelters if not any((path / name).exists() for name in kept))
+    is_new = not shelter.exists()
     removed = []
     for name in names:
         unverified = digests.get(name) == UNVERIFIED
@@ -167,7 +170,7 @@ def remove_results(folder: Path, kind: FolderKind, digests: dict[str, str], name
         removed.append(name)
     parents = {parent for name in removed for parent in PurePosixPath(name).parents[:-1]}
     remove_empty_folders(folder / parent for parent in parents)
-    if shelter.exists():
+    if is_new and shelter.exists():
         notice(f"The files that an earlier mmhen wrote were moved to {shelter}. You may delete them.")
 
 
