@@ -26,6 +26,8 @@ class LabelledImage:
     time_s: float | None = None
     original: str | None = None
     """The name of the image that this one is a tile or an augmented copy of."""
+    points: tuple[tuple[str, float, float], ...] = ()
+    """The label, x and y of each named point in the image, such as an eye. They are not birds."""
 
 
 @dataclass(frozen=True, slots=True)

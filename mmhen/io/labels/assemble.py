@@ -74,6 +74,7 @@ def assemble(
             model_labelled=[bird.model_labelled for bird in birds],
         )
         origin: dict[str, Any] = {"original": originals.get(name)} | annotations.origin
+        origin["points"] = tuple(annotations.points)
         embedded_in = annotations.source if annotations.embedded else None
         images.append(LabelledImage(name, instances, annotations.path, embedded_in, **origin))
     info = dict(context.info)

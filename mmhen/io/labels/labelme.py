@@ -93,7 +93,8 @@ def _part(shape: dict[str, Any], size: Size, place: Place) -> Part:
     label = "" if shape["label"] is None else clean_text(shape["label"])
     group_id = None if shape.get("group_id") in (None, "") else clean_text(shape["group_id"])
     flags = [flag for flag, ticked in (shape.get("flags") or {}).items() if ticked]
-    return Part(label if label.strip() else None, place, area, group_id, flags)
+    points = shapes.points(shape["points"]) if shape.get("shape_type") in ("point", "points") else None
+    return Part(label if label.strip() else None, place, area, group_id, flags, points)
 
 
 def _area(shape: dict[str, Any], size: Size, place: Place) -> np.ndarray | Mask | None:

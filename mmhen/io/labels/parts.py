@@ -20,6 +20,8 @@ class Part:
     """An outline, or painted pixels. None for a point or a line."""
     group_id: str | None = None
     flags: Collection[str] = ()
+    points: np.ndarray | None = None
+    """(n, 2), if it was drawn with a tool for points."""
 
 
 def add_parts(context: ParseContext, annotations: ImageAnnotations, parts: Sequence[Part]) -> None:
@@ -28,12 +30,22 @@ def add_parts(context: ParseContext, annotations: ImageAnnotations, parts: Seque
     for index, part in enumerate(parts):
         if part.area is None or (isinstance(part.area, np.ndarray) and len(part.area) < 3):
             context.remark(NO_AREA, part.place)
+            _keep_points(annotations, part)
         else:
             key = index if part.group_id is None else (class_key(part.label or ""), part.group_id)
             birds.setdefault(key, []).append(part)
     for group in birds.values():
         with context.checking(*group[0].place):
             context.add(annotations, _to_annotation(group, annotations.size))
+
+
+def _keep_points(annotations: ImageAnnotations, part: Part) -> None:
+    if part.points is None or part.label is None:
+        return
+    height, width = annotations.size
+    for x, y in part.points.tolist():
+        if 0 <= x <= width and 0 <= y <= height:
+            annotations.points.append((part.label.strip(), x, y))
 
 
 def _to_annotation(parts: list[Part], size: Size) -> Annotation:

@@ -65,6 +65,7 @@ class ImageAnnotations:
     origin: dict[str, Any] = field(default_factory=dict)
     """Those of LabelledImage's split, group, video, time_s and original that the file gives."""
     coco_id: str | None = None
+    points: list[tuple[str, float, float]] = field(default_factory=list)
 
 
 @dataclass

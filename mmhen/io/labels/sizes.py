@@ -72,6 +72,9 @@ def turn_upright(annotations: ImageAnnotations, orientation: int | None) -> None
         corners = np.reshape(box, (2, 2))[:, ::-1]
         return bounds(np.where(mirrored, annotations.size[::-1] - corners, corners))
 
+    for index, (label, x, y) in enumerate(annotations.points):
+        x, y, *_ = turned((x, y, x, y))
+        annotations.points[index] = (label, x, y)
     for bird in annotations.birds:
         if bird.box is not None:
             left, top, right, bottom = turned(bird.box)

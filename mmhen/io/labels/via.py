@@ -181,7 +181,8 @@ def _class_attribute(images: list[dict[str, Any]], wanted: str | None, path: Pat
 
 def _part(region: dict[str, Any], attribute: str | None, options: dict[str, Any], place: Place) -> Part:
     attributes = region.get("region_attributes") or {}
-    area = _area(region["shape_attributes"])
+    shape = region["shape_attributes"]
+    area = _area(shape)
     chosen = _values(attributes.get(attribute))
     if len(chosen) > 1 and area is not None:
         raise BadValueError(f"has several classes ticked ({', '.join(chosen)}). Leave one.", "ambiguous")
@@ -190,7 +191,8 @@ def _part(region: dict[str, Any], attribute: str | None, options: dict[str, Any]
     if label is not None and label.isdecimal() and options.get(label):
         label = clean_text(options[label])
     group_id = next(iter(_values(attributes.get(GROUP_ID))), None)
-    return Part(label, place, area, group_id, _values(attributes.get(MARKS)))
+    points = shapes.points([shape["cx"], shape["cy"]]) if shape["name"] == "point" else None
+    return Part(label, place, area, group_id, _values(attributes.get(MARKS)), points)
 
 
 def _area(shape: dict[str, Any]) -> np.ndarray | None:
