@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from mmhen.errors import InputError
+from mmhen.io.video.creation import creation_time
 from mmhen.progress import notice
 from mmhen.structures import Frame, Size
 
@@ -54,6 +56,9 @@ class VideoInfo:
     """0 where the header does not say."""
     fps: float
     """The average, or 0. Never work out a time from it."""
+    creation_time: datetime | None = None
+    """With its offset, where the container has one. MP4 and MKV always claim UTC, though many cameras
+    write their local time there, some write the end, and an editor writes the time of its export."""
 
 
 class _Display:
@@ -197,7 +202,8 @@ def video_info(path: Path) -> VideoInfo:
         stream = container.streams.video[0]
         size = _Display(next(_decode_pictures(container, path))).size
         fps = float(_plausible_rate(stream.average_rate, stream.guessed_rate) or 0)
-        return VideoInfo(size, stream.frames or None, _stated_duration(container), fps)
+        created = creation_time(container.metadata, stream.metadata)
+        return VideoInfo(size, stream.frames or None, _stated_duration(container), fps, created)
 
 
 def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None, None]:
