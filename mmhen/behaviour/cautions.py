@@ -1,6 +1,7 @@
 """What the reader of an analysis's figures should know."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -22,6 +23,13 @@ def study_cautions(study: Study, rule: BoutRule, classes: Sequence[str]) -> list
         *_about_bouts(recordings, study.table("budget"), rule),
         *_about_treatments(study),
     ]
+
+
+def without_folders(notices: Sequence[str], files: Mapping[str, Path]) -> list[str]:
+    """A report is passed on, and the folders of its author's computer need not be."""
+    names = {str(path): name for name, path in files.items()}
+    parts = (line.partition(": ") for line in notices)
+    return list(dict.fromkeys(names.get(place, place) + colon + rest for place, colon, rest in parts))
 
 
 def _about_files(study: Study) -> Iterator[str]:

@@ -16,6 +16,7 @@ from mmhen.io.files import read_record
 from mmhen.io.names import WINDOWS_DEVICE
 from mmhen.jobs.fingerprint import Fingerprint
 from mmhen.jobs.manifest import UNVERIFIED, FolderKind, Manifest, glob_names, released_files
+from mmhen.jobs.notices import NOTICES
 from mmhen.structures import Recording
 
 SUMMARY = "analysis.json"
@@ -125,7 +126,11 @@ ANALYSIS = FolderKind(
     SUMMARY,
     _read_released,
     editable=("*.boris",),
-    saved_work=(f"{DETECTIONS}/*/{MODEL_INFO}", f"{DETECTIONS}/*/*/[0-9]*_*.npz"),
+    saved_work=(
+        f"{DETECTIONS}/*/{MODEL_INFO}",
+        f"{DETECTIONS}/*/*/{NOTICES}",
+        f"{DETECTIONS}/*/*/[0-9]*_*.npz",
+    ),
 )
 
 

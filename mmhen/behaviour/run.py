@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from mmhen.behaviour.cautions import study_cautions
+from mmhen.behaviour.cautions import study_cautions, without_folders
 from mmhen.behaviour.folder import DETECTIONS, REPORT, SUMMARY, fingerprint_of, read_summary
 from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
 from mmhen.behaviour.jobs import RecordingJob, run_jobs
@@ -37,7 +37,8 @@ class AnalysisRun:
     annotate: bool
     report: bool
 
-    def run(self, folder: OutputFolder) -> Analysis:
+    def run(self, folder: OutputFolder, notices: Sequence[str]) -> Analysis:
+        """`notices` is the growing list of `collect_notices`."""
         options = self.options
         inputs = self.inputs
         zoned = [with_zones(one, options) for one in inputs.recordings(options, self.sheet, self.scheduler)]
@@ -59,7 +60,9 @@ class AnalysisRun:
             folder.cancel()
             raise
         study = Study(run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable), compared)
-        self._write(study, self._summarise(study, jobs[0].source, jobs[0].behaviours), folder)
+        summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
+        summary["cautions"] += without_folders(notices, inputs.files)
+        self._write(study, summary, folder)
         return Analysis(
             folder.path, read_summary(folder.path), inputs.unreadable, {"budget": study.table("budget")}
         )

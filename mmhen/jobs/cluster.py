@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from mmhen import __version__
 from mmhen.errors import InputError, current_speller, spelling
-from mmhen.progress import console, notice, with_progress
+from mmhen.progress import collect_notices, console, notice, record_notice, status, with_progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -55,13 +55,17 @@ def map_jobs(
                     _wait_for(client, other)
                 future = _wait_for(client, submit(job, 0))
             try:
-                result, said = future.result()
+                result, said, notices = future.result()
             except KilledWorker:
                 cause = "each worker that began it died. Give the workers more memory, and resume."
                 result = InputError(cause, code="failed", path=name(job))
                 said = ""
+                notices = []
             if said:
-                notice(said.rstrip("\n"))
+                status(said.rstrip("\n"))
+            for message in notices:
+                # `said` lacks what the job's other threads printed.
+                (record_notice if message in said else notice)(message)
             yield job, result
 
 
@@ -79,7 +83,7 @@ def check_scheduler(scheduler: str | None) -> None:
         return
     with _connected(scheduler) as client:
         if (threads := max(client.nthreads().values(), default=1)) > 1:
-            notice(
+            status(
                 f"Warning: a worker has {threads} threads, and does one job at a time while it keeps others "
                 "waiting. Start more workers, with --nthreads 1."
             )
@@ -125,7 +129,7 @@ def _wait_for(client: Any, future: Any) -> Any:
         had_workers = has_workers
         has_workers = bool(client.nthreads())
         if had_workers and not has_workers:
-            notice("The cluster has no worker now. Waiting for one.")
+            status("The cluster has no worker now. Waiting for one.")
         with suppress(TimeoutError):
             future.exception(timeout=_POLL_EVERY_S)
     return future
@@ -149,14 +153,14 @@ class _RemoteJob:
         self.out = out.absolute()
         self.speller = current_speller()
 
-    def __call__(self) -> tuple[Any, str]:
+    def __call__(self) -> tuple[Any, str, list[str]]:
         with _ONE_JOB_AT_A_TIME, spelling(self.speller):
             self._check_worker()
             # Dask's workers are daemons, which may start no processes. A loader with num_workers does.
             multiprocessing.current_process().daemon = False
-            with chdir(self.cwd), console.capture() as said:
+            with chdir(self.cwd), console.capture() as said, collect_notices() as notices:
                 result = _attempt(self.work, self.job)
-        return result, said.get()
+        return result, said.get(), notices
 
     def _check_worker(self) -> None:
         if self.version != __version__:

@@ -5,6 +5,7 @@ from pathlib import Path
 from mmhen.behaviour.folder import ANALYSIS, DETECTIONS, is_analysis, read_summary, remove_released_stages
 from mmhen.behaviour.inputs import Inputs
 from mmhen.behaviour.model_source import ModelSource
+from mmhen.behaviour.noticed_source import NoticeKeepingSource
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.run import AnalysisRun
 from mmhen.behaviour.saved import Analysis
@@ -16,6 +17,7 @@ from mmhen.io.video.reader import is_video
 from mmhen.jobs.cluster import check_scheduler
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths, workflow
+from mmhen.progress import collect_notices
 from mmhen.recordings.sheet import read_sheet
 from mmhen.structures import Detector
 from mmhen.workflows.analyze_settings import Settings
@@ -45,7 +47,8 @@ def analyze(settings: Settings) -> Analysis:
     with OutputFolder(settings.out, ANALYSIS, resume=settings.resume, overwrite=settings.overwrite) as folder:
         remove_released_stages(folder.path)
         try:
-            return _plan(settings, folder).run(folder)
+            with collect_notices() as notices:
+                return _plan(settings, folder).run(folder, notices)
         finally:
             close_models()
 
@@ -91,4 +94,4 @@ def _model_source(
         tile=options.tile, scale=options.scale, device=settings.device, runtime=settings.runtime
     )
     spec = None if model is None else model_spec(model, how, settings.scheduler, digest)
-    return ModelSource(spec, digest, options, out / DETECTIONS)
+    return NoticeKeepingSource(spec, digest, options, out / DETECTIONS)
