@@ -19,6 +19,7 @@ from mmhen.errors import Code, InputError, option_name
 from mmhen.io.footage import is_footage
 from mmhen.io.names import fold_case, natural_order
 from mmhen.recordings.clock import clock_in_name
+from mmhen.recordings.names import lone_camera
 from mmhen.recordings.sheet import SheetRow, match_rows
 
 _YEAR = r"(?P<y>(?:19|20)\d\d)"
@@ -217,6 +218,18 @@ def _assign_starts(origins: Sequence[FileOrigin], start: datetime, lengths_s: Ma
 def _sheet_needed(origin: FileOrigin, cause: str, columns: str, code: Code) -> InputError:
     remedy = f"Give each its {columns} in a sheet, with {option_name('recordings')}."
     return InputError(f"{cause}. {remedy}", code=code, path=origin.name, option="recordings")
+
+
+def camera_in_name(name: str) -> str:
+    """The camera of a video's name or relative path, without its dates, times and running numbers.
+
+    It is empty if the name holds nothing else.
+
+    Example:
+        >>> camera_in_name("2025-03-14/20250314_060000_cage_1.mp4"), camera_in_name("cage2_0007.mp4")
+        ('cage_1', 'cage2')
+    """
+    return lone_camera(name)
 
 
 def day_in_name(name: str, video: str | None = None) -> str | None:

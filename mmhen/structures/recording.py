@@ -1,14 +1,27 @@
 """One camera's footage of one flock, in however many files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from mmhen.structures.mask import Size
 
 DAY_S = 86_400
 LONGEST_S = 366 * DAY_S
 """Of a recording. More is a wrong date or frame rate."""
+
+
+class ClockChange(NamedTuple):
+    """The start or the end of summer time."""
+
+    time_s: float
+    """From the recording's start."""
+    shift_s: float
+    """How far the clock is ahead from then on, of one that was not changed since the start."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,12 @@ class Clip:
     """Its detections have ids that follow birds."""
     cautions: tuple[str, ...] = ()
     """What the reader of its figures should know."""
+    created: datetime | None = None
+    """The time in the file's header."""
+
+    def scale_to(self, size: Size) -> tuple[float, float]:
+        """The factors for x and y that take its pixels to those of its recording, which has `size`."""
+        return (size.width / self.size.width, size.height / self.size.height) if self.video else (1, 1)
 
 
 @dataclass(frozen=True)
@@ -41,10 +60,13 @@ class Recording:
     """In order of time."""
     birds: int
     pen: str | None = None
+    """In full: with its room or house, where that tells two pens apart."""
     start: datetime | None = None
+    """As the local clock showed it."""
     zones: Path | None = None
     columns: dict[str, str] = field(default_factory=dict)
     """The sheet's other columns."""
+    clock_changes: tuple[ClockChange, ...] = ()
 
     @property
     def length_s(self) -> float:
@@ -52,9 +74,21 @@ class Recording:
 
     @property
     def size(self) -> Size:
+        """That of its largest video. Places and zones are in these pixels: see `Clip.scale_to`."""
+        if self.clips[0].video:
+            return max((clip.size for clip in self.clips), key=lambda size: size.width * size.height)
         return Size(*(max(sides) for sides in zip(*(clip.size for clip in self.clips), strict=True)))
+
+    def on_clock_s(self, times_s: np.ndarray) -> np.ndarray:
+        """What to add to `start` to get the local clock's time at each of `times_s`."""
+        return on_clock_s(times_s, self.clock_changes)
 
     def clip_at(self, time_s: float) -> Clip:
         """Where two overlap, the earlier one counts."""
         begun = [clip for clip in self.clips if clip.offset_s <= time_s] or [self.clips[0]]
         return next((clip for clip in begun if time_s < clip.offset_s + clip.length_s), begun[-1])
+
+
+def on_clock_s(times_s: np.ndarray, changes: Sequence[ClockChange]) -> np.ndarray:
+    shifts_s = np.array([0, *(change.shift_s for change in changes)])
+    return times_s + shifts_s[np.searchsorted([change.time_s for change in changes], times_s + 1e-6)]
