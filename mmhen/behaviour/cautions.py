@@ -7,6 +7,7 @@ import pandas as pd
 
 from mmhen.behaviour.bird_names import is_bird_name
 from mmhen.behaviour.bouts import BoutRule
+from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.study import Study
 from mmhen.errors import option_name
 from mmhen.progress import format_duration
@@ -19,6 +20,7 @@ def study_cautions(study: Study, rule: BoutRule, classes: Sequence[str]) -> list
     recordings = study.table("recordings")
     return [
         *_about_files(study),
+        *(line for measure in MEASURES for line in measure.cautions(study)),
         *_about_detections(recordings, classes),
         *_about_bouts(recordings, study.table("budget"), rule),
         *_about_treatments(study),

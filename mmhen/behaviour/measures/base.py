@@ -17,6 +17,7 @@ from mmhen.structures import Detections, Mask, Recording
 
 if TYPE_CHECKING:
     from mmhen.behaviour.report.page import ReportPage
+    from mmhen.behaviour.study import Study
 
 ANY_CLASS = "any class"
 _SHORT_RECORDING_S = 1800
@@ -104,6 +105,11 @@ class Measure(ABC):
     def picture_data(self) -> dict[str, Any]:
         """What pictures need beside the tables. Called after `tables`."""
         return {}
+
+    @staticmethod
+    def cautions(study: "Study") -> list[str]:
+        """What the reader of its figures should know. It is printed, saved and shown in the report."""
+        return []
 
     @staticmethod
     def sections(page: "ReportPage") -> list[Section]:
