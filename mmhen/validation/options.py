@@ -14,7 +14,7 @@ Span = Literal["video", "events"]
 class AgreeOptions(OverwriteOptions):
     analysis: PathLike = option("The folder that mmhen analyze wrote.", kw_only=False)
     boris_file: PathLike = option(
-        "A .boris project, or its aggregated or tabular events as CSV or TSV.", kw_only=False
+        "A .boris project, or its aggregated or tabular events as CSV, TSV or Excel.", kw_only=False
     )
     out: PathLike | None = option(
         "The folder to write. By default it is the folder agreement in `analysis`.",

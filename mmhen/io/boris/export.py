@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,21 +22,40 @@ _MAX_ELAPSED_S = 1e8
 class _Row(dict[str, str]):
     """The cells of one line, by their `_heading_key`."""
 
-    def __init__(self, cells: dict[str, str], path: Path, line: int) -> None:
+    def __init__(self, cells: dict[str, str], path: Path, where: str) -> None:
         super().__init__(cells)
         self.path = path
-        self.line = line
+        self.where = where
 
     def error(self, cause: str) -> InputError:
-        return InputError(cause, code="malformed", path=self.path, where=f"line {self.line}")
+        return InputError(cause, code="malformed", path=self.path, where=self.where)
 
 
 def parse_export(path: Path, text: str) -> list[Observation]:
     try:
-        rows = _parse_rows(path, text)
+        rows = _parse_rows(path, _split_lines(path, text))
     except csv.Error as error:
         cause = f"is not a table ({error}). Export it from BORIS again."
         raise InputError(cause, code="malformed", path=path) from error
+    return _parse_observations(path, rows)
+
+
+def parse_sheets(path: Path, sheets: Mapping[str, list[list[str]]]) -> list[Observation]:
+    """BORIS may give each observation a sheet. Other sheets, such as notes, are left out."""
+    tables = {name: cells for name, cells in sheets.items() if any(map(_is_header, cells))}
+    if not tables:
+        raise _no_events_table(path)
+    rows = []
+    for name, table in tables.items():
+        lines = ((f"sheet {name}, row {number}", cells) for number, cells in enumerate(table, 1))
+        rows += _parse_rows(path, lines, name if len(tables) > 1 else "")
+    return _parse_observations(path, rows)
+
+
+def _parse_observations(path: Path, rows: list[_Row]) -> list[Observation]:
+    if not rows:
+        cause = "holds no events. Give the .boris project, which also keeps empty observations."
+        raise InputError(cause, code="empty", path=path)
     grouped = defaultdict(list)
     for row in rows:
         grouped[row.get("observationid") or path.stem].append(row)
@@ -56,7 +76,17 @@ def _is_header(cells: list[str]) -> bool:
     return timed and "behavior" in headings
 
 
-def _parse_rows(path: Path, text: str) -> list[_Row]:
+def _no_events_table(path: Path) -> InputError:
+    return InputError(
+        "is no BORIS project and no table of events. Give the .boris file, or an export of "
+        "aggregated events (Behavior, Start (s), Stop (s)) or tabular events (Behavior, Time, Status).",
+        code="unsupported",
+        path=path,
+    )
+
+
+def _split_lines(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:
+    """Each line's place and cells."""
     if max(map(text.count, "\r\n")) > MAX_EVENTS or max(map(text.count, _DELIMITERS)) > MAX_CELLS:
         cause = (
             f"has over {MAX_EVENTS:,} lines or {MAX_CELLS:,} cells. Export the observations that you need."
@@ -65,26 +95,26 @@ def _parse_rows(path: Path, text: str) -> list[_Row]:
     first_lines = text[:100_000].splitlines()
     delimiters = [one for one in _DELIMITERS if any(_is_header(line.split(one)) for line in first_lines)]
     if not delimiters:
-        raise InputError(
-            "is no BORIS project and no table of events. Give the .boris file, or an export of "
-            "aggregated events (Behavior, Start (s), Stop (s)) or tabular events (Behavior, Time, Status).",
-            code="unsupported",
-            path=path,
-        )
+        raise _no_events_table(path)
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiters[0], skipinitialspace=True, strict=True
     )
-    shared: dict[str, str] = {}
+    return ((f"line {reader.line_num}", cells) for cells in reader)
+
+
+def _parse_rows(path: Path, lines: Iterable[tuple[str, list[str]]], observation: str = "") -> list[_Row]:
+    shared = {"observationid": observation}
     headings: list[str] = []
     rows = []
-    for cells in ([cell.strip() for cell in line] for line in reader):
+    for where, line in lines:
+        cells = [cell.strip() for cell in line]
         if _is_header(cells):
             headings = list(map(_heading_key, cells))
         elif not any(cells):
             continue
         elif headings:
             # Where one of the user's own variables has the heading of a later column, the later one counts.
-            row = _Row(shared | dict(zip(headings, cells, strict=False)), path, reader.line_num)
+            row = _Row(shared | dict(zip(headings, cells, strict=False)), path, where)
             if not row.get("behavior") or any(cells[len(headings) :]):
                 raise row.error("does not fit the header. Fix or delete the line.")
             rows.append(row)
@@ -95,9 +125,6 @@ def _parse_rows(path: Path, text: str) -> list[_Row]:
                 shared[key] = f"{shared[key]};{cells[1]}" if key in shared else cells[1]
             elif key in ("observationid", "timeoffsets"):
                 shared[key] = cells[1]
-    if not rows:
-        cause = "holds no events. Give the .boris project, which also keeps empty observations."
-        raise InputError(cause, code="empty", path=path)
     return rows
 
 

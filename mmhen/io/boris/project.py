@@ -13,9 +13,10 @@ from typing import Any
 from mmhen import __version__
 from mmhen.errors import BadValueError, Code, InputError
 from mmhen.io.boris.events import MAX_EVENTS, Event, Mark, Media, Observation, pair_marks, play_in_sequence
-from mmhen.io.boris.export import parse_export
+from mmhen.io.boris.export import parse_export, parse_sheets
 from mmhen.io.files import parse_json, write_text
 from mmhen.io.text import clean_text, decode_text
+from mmhen.io.workbook import is_workbook, read_sheets
 
 __all__ = ["Event", "Media", "Observation", "read_boris", "write_events"]
 
@@ -27,9 +28,11 @@ _PLAYER_COUNT = 8
 
 
 def read_boris(path: Path) -> list[Observation]:
-    """The observations of a project, or of an export of aggregated or tabular events as CSV or TSV."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".html", ".pkl", ".rds"):
-        cause = "is not read. Give the .boris project, or export the events as CSV or TSV."
+    """The observations of a project, or of an export of aggregated or tabular events in text or Excel."""
+    if is_workbook(path):
+        return parse_sheets(path, read_sheets(path))
+    if path.suffix.lower() in (".html", ".pkl", ".rds"):
+        cause = "is not read. Give the .boris project, or export the events as CSV, TSV or XLSX."
         raise InputError(cause, code="unsupported", path=path)
     source = decode_text(_read_unpacked(path), path)
     if not source.lstrip().startswith("{"):
