@@ -14,7 +14,7 @@ from mmhen.behaviour.summary import Summary
 from mmhen.errors import BadValueError, InputError, Problem, option_name
 from mmhen.io.labels.zones import read_zones, zone_picture_size
 from mmhen.io.mot.rows import MAX_COORDINATE_PX
-from mmhen.io.video.reader import MAX_FRAME_PIXELS, is_video
+from mmhen.io.video.reader import MAX_FRAME_PIXELS, check_rate_is_needed, is_video
 from mmhen.jobs.cluster import map_jobs
 from mmhen.progress import notice, with_progress
 from mmhen.recordings.arrange import group_recordings, read_clip
@@ -25,7 +25,7 @@ from mmhen.recordings.time_range import TimeRange
 from mmhen.structures import Clip, Mask, Recording, Size
 from mmhen.structures.classes import class_key, nearest_class
 
-_MOT_OPTIONS = ("fps", "duration_s", "classes")
+_MOT_OPTIONS = ("duration_s", "classes")
 _MODEL_OPTIONS = ("tile", "scale")
 
 
@@ -133,11 +133,14 @@ class Inputs:
         problems = []
         for name in inapplicable:
             if getattr(options, name):
-                hint = f" To sample a video, pass {option_name('sample_fps')}." if name == "fps" else ""
-                cause = f"applies only to {applies_to}. Leave it out.{hint}"
+                cause = f"applies only to {applies_to}. Leave it out."
                 problems.append(Problem(cause, code="conflict", option=name))
         if problems:
             raise InputError(*problems)
+        # The videos of an earlier analysis may be gone.
+        if not self.are_detections and (not self.known_clips or all(map(Path.exists, self.known_clips))):
+            hint = f" To sample a video, pass {option_name('sample_fps')}."
+            check_rate_is_needed(options.fps, self.files.values(), hint)
         if self.are_detections and not options.fps:
             cause = "is missing. MOT text counts frames and not seconds, so give its frame rate."
             raise InputError(cause, code="missing_option", option="fps")

@@ -11,13 +11,13 @@ from mmhen.behaviour.bouts import BoutRule
 from mmhen.errors import Problem
 from mmhen.imaging.zones import Zone
 from mmhen.inference.options import MODEL_DOC, THRESHOLD_DOC, ModelOptions, TilingOptions
+from mmhen.io.video.rate import FrameRate, RateOptions
 from mmhen.options import Options, PathLike, Paths, Score, fields_of, option
 from mmhen.recordings.time_range import TimeRange
 from mmhen.structures import Detector
 from mmhen.structures.recording import LONGEST_S
 
 FlockSize = Annotated[int, Meta(ge=1, le=10**7, description="a number of birds")]
-FrameRate = Annotated[float, Meta(ge=0.0001, le=1000, description="frames a second")]
 Duration = Annotated[float, Meta(ge=0.001, le=LONGEST_S, description="a length in seconds")]
 BoutSeconds = Annotated[float, Meta(ge=0, le=3600, description="seconds")]
 Distance = Annotated[float, Meta(ge=0.1, le=10_000, description="pixels")]
@@ -62,9 +62,12 @@ class ThresholdOptions(Options):
 class MotOptions(Options):
     """How to read another tool's detections."""
 
-    fps: FrameRate | None = option("The MOT file's frame rate.", default=None)
+    fps: FrameRate | None = option(
+        "The frame rate of the detections, or of videos that have no timestamps, such as .h264 files.",
+        default=None,
+    )
     duration_s: Duration | None = option(
-        "The MOT file's length. By default it ends at its last row.", default=None
+        "The length of the footage that the detections were made in.", default=None
     )
     classes: tuple[str, ...] = option("Names for the MOT file's class numbers, from 0.", default=())
     retrack: bool = option("Track the birds again, although the MOT file has ids.", default=False)
@@ -140,7 +143,7 @@ class AnalysisOptions(
         return options_from(earlier.to_settings() | given if earlier else given)
 
 
-class TrackOptions(SamplingOptions, ModelOptions):
+class TrackOptions(SamplingOptions, RateOptions, ModelOptions):
     model: PathLike | Detector = option(
         f"{MODEL_DOC} Or a model from load_model, or any other detector.", kw_only=False
     )

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from mmhen import __version__
 from mmhen.errors import InputError, current_speller, spelling
+from mmhen.io.video.rate import at_rate, given_rate
 from mmhen.progress import collect_notices, console, notice, record_notice, status, with_progress
 
 Job = TypeVar("Job")
@@ -152,9 +153,10 @@ class _RemoteJob:
         self.cwd = Path.cwd()
         self.out = out.absolute()
         self.speller = current_speller()
+        self.fps = given_rate()
 
     def __call__(self) -> tuple[Any, str, list[str]]:
-        with _ONE_JOB_AT_A_TIME, spelling(self.speller):
+        with _ONE_JOB_AT_A_TIME, spelling(self.speller), at_rate(self.fps):
             self._check_worker()
             # Dask's workers are daemons, which may start no processes. A loader with num_workers does.
             multiprocessing.current_process().daemon = False

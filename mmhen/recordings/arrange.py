@@ -9,9 +9,8 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError, Problem, option_name
-from mmhen.io.digest import quick_digest
 from mmhen.io.names import fold_case
-from mmhen.io.video.reader import decode_video, video_info
+from mmhen.io.video.reader import decode_video, video_digest, video_info
 from mmhen.recordings.cameras import FileOrigin, join_videos
 from mmhen.recordings.sheet import SheetRow
 from mmhen.structures import Clip, Recording
@@ -28,7 +27,7 @@ def read_clip(path: Path) -> Clip:
     info = video_info(path)
     fps = info.fps or 25
     length_s = info.duration_s or max(frame.time_s for frame in decode_video(path)) + 1 / fps
-    return Clip(path, length_s, fps, info.size, quick_digest(path), video=path)
+    return Clip(path, length_s, fps, info.size, video_digest(path, info), video=path)
 
 
 def group_recordings(

@@ -36,6 +36,7 @@ def fingerprint_of(options: TemperatureOptions, model: ModelSpec | None, plan: P
     labels = [_digest_of_birds(name, birds) for name, birds in sorted(plan.labels.items())]
     settings = asdict(options.thermal) | {
         "calibrate": options.thermal.calibrate and _digest_of_calibration(Path(options.thermal.calibrate)),
+        "fps": options.fps,
         "sample_fps": options.sample_fps,
         "margin": options.margin,
         "threshold": options.threshold,

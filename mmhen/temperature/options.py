@@ -9,6 +9,7 @@ from msgspec import Meta
 from mmhen.errors import Problem, option_name
 from mmhen.inference.options import MODEL_DOC, THRESHOLD_DOC, ModelOptions
 from mmhen.io.thermal.options import ThermalOptions
+from mmhen.io.video.rate import RateOptions
 from mmhen.jobs.options import ClusterOptions, ResumeOptions
 from mmhen.options import Options, PathLike, Paths, Positive, Score, option
 from mmhen.structures import Detector
@@ -61,7 +62,7 @@ class AlertRules(Options):
             yield Problem("give the first day first.", code="invalid_value", option="baseline", value=days)
 
 
-class TemperatureOptions(ModelOptions, ResumeOptions, ClusterOptions):
+class TemperatureOptions(RateOptions, ModelOptions, ResumeOptions, ClusterOptions):
     model: PathLike | Detector | None = option(f"{MODEL_DOC} There is none with `labels`.", kw_only=False)
     inputs: Paths | None = option(
         "Thermal files and folders. With `labels`, the default is the labelled images.", kw_only=False

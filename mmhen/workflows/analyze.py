@@ -13,6 +13,7 @@ from mmhen.behaviour.summary import ModelRecord
 from mmhen.errors import InputError
 from mmhen.inference.options import ModelOptions
 from mmhen.inference.spec import close_models, model_digest
+from mmhen.io.video.rate import at_rate
 from mmhen.io.video.reader import is_video
 from mmhen.jobs.cluster import check_scheduler
 from mmhen.jobs.output_folder import OutputFolder
@@ -48,7 +49,9 @@ def analyze(settings: Settings) -> Analysis:
         remove_released_stages(folder.path)
         try:
             with collect_notices() as notices:
-                return _plan(settings, folder).run(folder, notices)
+                plan = _plan(settings, folder)
+                with at_rate(plan.options.fps):
+                    return plan.run(folder, notices)
         finally:
             close_models()
 

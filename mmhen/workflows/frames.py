@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmhen.errors import InputError, Problem
+from mmhen.io.video.rate import with_given_rate
+from mmhen.io.video.reader import check_rate_is_needed
 from mmhen.options import as_paths, workflow
 from mmhen.prepare.frames.inputs import find_videos, folder_names
 from mmhen.prepare.frames.options import FramesOptions
@@ -30,6 +32,7 @@ class SomeVideosFailedError(InputError):
 
 
 @workflow(FramesOptions)
+@with_given_rate
 def frames(options: FramesOptions) -> FramesResult:
     """Write the key frames of each video to a folder of its own in `out`.
 
@@ -53,6 +56,7 @@ def frames(options: FramesOptions) -> FramesResult:
     paths = as_paths(options.videos)
     stills = list(filter(holds_stills, paths))
     videos = find_videos([path for path in paths if path not in stills])
+    check_rate_is_needed(options.fps, videos)
     done = FramesResult()
     problems: list[Problem] = []
     if stills:

@@ -21,6 +21,8 @@ from mmhen.io.image import is_image
 from mmhen.io.labels import write_labels
 from mmhen.io.results import write_result_rows
 from mmhen.io.thermal.pictures import warn_of_bare_temperatures
+from mmhen.io.video.rate import with_given_rate
+from mmhen.io.video.reader import check_rate_is_needed
 from mmhen.jobs.fingerprint import Fingerprint
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths, workflow
@@ -46,6 +48,7 @@ class Prediction:
 
 
 @workflow(PredictOptions)
+@with_given_rate
 def predict(options: PredictOptions) -> Prediction:
     """Find the birds in images, folders and videos, and write `results.json` and overlays.
 
@@ -65,6 +68,7 @@ def predict(options: PredictOptions) -> Prediction:
         options.out, PREDICTIONS, resume=options.resume, overwrite=options.overwrite, inputs=paths + weights
     ) as folder:
         files = _find_inputs(paths, folder.path, options.to)
+        check_rate_is_needed(options.fps, files.values())
         model = _open_model(options)
         threshold = options.threshold or model.threshold
         folder.begin(_fingerprint(model, weights, files, options))
@@ -112,6 +116,7 @@ def _fingerprint(
         "model": card + "".join(map(model_digest, weights)),
         "threshold": options.threshold or model.threshold,
         "scale": options.scale or (1 if options.tile else None),
+        "fps": options.fps,
         "overlays": options.overlays,
         "to": options.to,
         "runtime": getattr(model, "runtime", None),

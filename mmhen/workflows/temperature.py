@@ -4,6 +4,8 @@ from pathlib import Path
 
 from mmhen.errors import InputError, option_name
 from mmhen.inference.spec import close_models
+from mmhen.io.video.rate import with_given_rate
+from mmhen.io.video.reader import check_rate_is_needed
 from mmhen.jobs.fingerprint import Fingerprint
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths, workflow
@@ -19,6 +21,7 @@ from mmhen.workflows.models import model_spec
 
 
 @workflow(TemperatureOptions)
+@with_given_rate
 def temperature(options: TemperatureOptions) -> Temperatures:
     """Measure each bird in thermal files, and write `temperatures.csv`, `alerts.csv` and `report.html`.
 
@@ -43,6 +46,7 @@ def temperature(options: TemperatureOptions) -> Temperatures:
         options.out, TEMPERATURE_FOLDER, resume=options.resume, overwrite=options.overwrite, inputs=inputs
     ) as folder:
         plan = make_plan(options)
+        check_rate_is_needed(options.fps, (source.path for source in plan.sources.values()))
         fingerprint = fingerprint_of(options, model, plan)
         batches = open_readings(folder, fingerprint, plan.sources)
         try:

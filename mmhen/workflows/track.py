@@ -5,12 +5,14 @@ from mmhen.behaviour.options import TrackOptions, options_from
 from mmhen.behaviour.tracks import Tracks, track_recording
 from mmhen.errors import InputError
 from mmhen.inference.spec import close_models
+from mmhen.io.video.rate import with_given_rate
 from mmhen.options import as_paths, workflow
 from mmhen.progress import notice
 from mmhen.workflows.models import model_spec
 
 
 @workflow(TrackOptions)
+@with_given_rate
 def track(options: TrackOptions) -> Tracks:
     """Find the birds in a video and link them into tracks, as `analyze` does. Nothing is written.
 

@@ -4,12 +4,13 @@ from typing import Literal
 
 from mmhen.inference.options import MODEL_DOC, THRESHOLD_DOC, ModelOptions
 from mmhen.io.thermal.options import ThermalOptions
+from mmhen.io.video.rate import RateOptions
 from mmhen.jobs.options import ResumeOptions
 from mmhen.options import PathLike, Paths, Score, option
 from mmhen.structures import Detector
 
 
-class PredictOptions(ModelOptions, ResumeOptions):
+class PredictOptions(RateOptions, ModelOptions, ResumeOptions):
     model: PathLike | Detector = option(MODEL_DOC, kw_only=False)
     inputs: Paths = option("Images, videos, thermal files and folders.", kw_only=False)
     out: PathLike = option("The folder to write.", kw_only=False)

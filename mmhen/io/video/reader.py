@@ -1,10 +1,11 @@
 """Video, upright and timed by its own timestamps."""
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,20 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, option_name
+from mmhen.io.digest import digest_of, quick_digest
 from mmhen.io.video.creation import creation_time
+from mmhen.io.video.rate import RateOptions, given_rate
 from mmhen.progress import notice
 from mmhen.structures import Frame, Size
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
     | {".mts", ".ts", ".webm", ".wmv"}
+    | {".3g2", ".divx", ".dv", ".f4v", ".ifv", ".m2t", ".m2v", ".mod", ".mxf", ".ogv", ".qt", ".tod", ".vob"}
+    | {".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
+    # Recorders' own formats. Some hold a stream that can be read, and the others are named with the cause.
+    | {".bvr", ".dvr", ".g64", ".g64x", ".irf", ".n3r", ".nvr", ".sdv", ".ubv"}
 )
 MAX_FRAME_PIXELS = 36_000_000
 """8K fits. A decoder holds dozens of frames, so this is less than for an image."""
@@ -30,7 +37,11 @@ MAX_FRAME_SIDE = 16_384
 MAX_SECONDS = 31 * 86_400
 RATES = (1 / 3600, 1000)
 """Frames a second. A header that states another rate is not believed."""
-_CONTAINERS = "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,mxf,ogg,dv,dhav,ifv,hxvs,h264,hevc,m4v,mpegvideo"
+_BARE_STREAMS = ("h264", "hevc", "mjpeg", "jpeg_pipe")
+"""They have no timestamps. The rate in their header is often the encoder's default, so it is not believed."""
+_CONTAINERS = ",".join(
+    ["mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,mxf,ogg,dv,dhav,ifv,hxvs,m4v,mpegvideo", *_BARE_STREAMS]
+)
 """FFmpeg goes by a file's content, and its playlists and scripts would open other files and addresses."""
 # FFmpeg counts the padding of each row.
 _DECODER_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS * 11 // 10)}
@@ -38,6 +49,9 @@ _DECODER_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS * 11 // 10)}
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _PLANAR_BYTES = {"nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 _SEEK_MARGIN_S = 0.5
+_MAX_STRETCH = 4
+_MIN_STRETCH = 1.01
+"""Of a pixel's sides. Less comes from an editor's rounding of the frame's size."""
 _FULL_RANGE = np.interp(np.arange(256), (16, 235), (0, 255)).round().astype(np.uint8)
 
 
@@ -50,7 +64,7 @@ class VideoInfo:
     """What the file's header states. A truncated file holds less."""
 
     size: Size
-    """Upright."""
+    """As a player shows it: upright, and with square pixels."""
     frames: int | None
     duration_s: float
     """0 where the header does not say."""
@@ -59,13 +73,20 @@ class VideoInfo:
     creation_time: datetime | None = None
     """With its offset, where the container has one. MP4 and MKV always claim UTC, though many cameras
     write their local time there, some write the end, and an editor writes the time of its export."""
+    adjustments: dict[str, float] = field(default_factory=dict)
+    """The rate given to a bare stream, and the width of an anamorphic one. Saved work depends on them."""
 
 
 class _Display:
     """How a player shows the stream, as its first frame says."""
 
-    def __init__(self, first: av.VideoFrame) -> None:
-        self.width, self.height = first.width, first.height
+    def __init__(self, first: av.VideoFrame, container: InputContainer) -> None:
+        stream = container.streams.video[0]
+        aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+        self.anamorphic = _MIN_STRETCH < max(aspect, 1 / aspect) <= _MAX_STRETCH
+        self.width = round(first.width * aspect) if self.anamorphic else first.width
+        self.height = first.height
+        _check_size(self.width, self.height, Path(container.name))
         self.reformatter = VideoReformatter()
         stated = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(stated), np.int32)[:5].tolist() if stated else (1, 0, 0, 0, 1)
@@ -120,7 +141,8 @@ def _open_video(path: Path) -> Iterator[InputContainer]:
     except (av.FFmpegError, OSError) as error:
         raise InputError(
             f"cannot be read as a video ({error.strerror}). "
-            "Copy it from the recorder again; an MP4 that was cut off before its index needs repair.",
+            "Copy it from the recorder again, or export it as MP4 with the recorder's own player. "
+            "An MP4 that was cut off before its index needs repair.",
             code="unreadable",
             path=path,
         ) from error
@@ -197,23 +219,72 @@ def is_indexed(path: Path) -> bool:
         return container.format.name.startswith(("mov", "matroska"))
 
 
+def check_rate_is_needed(fps: float | None, paths: Iterable[Path], hint: str = "") -> None:
+    """Refuse a frame rate that would change nothing, since the user has meant something else by it."""
+    if not fps:
+        return
+    for path in filter(is_video, paths):
+        with suppress(InputError), _open_video(path) as container:
+            if container.format.name in _BARE_STREAMS:
+                return
+    cause = "is the rate of files that have no timestamps, and all of these have their own. Leave it out."
+    raise InputError(cause + hint, code="conflict", option="fps")
+
+
+def _bare_rate(container: InputContainer, path: Path, fps: float | None = None) -> float | None:
+    """None for a video that has timestamps."""
+    if container.format.name not in _BARE_STREAMS:
+        return None
+    if rate := RateOptions(fps=fps).fps or given_rate():
+        return rate
+    cause = f"has no timestamps. Give the frame rate at which it was recorded with {option_name('fps')}."
+    raise InputError(cause, code="missing_option", path=path, option="fps")
+
+
+@lru_cache(maxsize=1024)
+def _count_frames(path: Path, _digest: str) -> int:
+    """Without decoding them. It takes a pass through the file, so the count is kept."""
+    count = 0
+    with _open_video(path) as container, suppress(av.FFmpegError):
+        for packet in container.demux(container.streams.video[0]):
+            count += packet.size > 0
+    return count
+
+
+def video_digest(path: Path, info: VideoInfo) -> str:
+    """It changes with the file, and with whatever else decides its frames and their times."""
+    digest = quick_digest(path)
+    return digest_of(f"{digest} {info.adjustments}", len(digest)) if info.adjustments else digest
+
+
 def video_info(path: Path) -> VideoInfo:
     with _open_video(path) as container:
         stream = container.streams.video[0]
-        size = _Display(next(_decode_pictures(container, path))).size
+        view = _Display(next(_decode_pictures(container, path)), container)
+        adjustments: dict[str, float] = {"width": view.width} if view.anamorphic else {}
+        if rate := _bare_rate(container, path):
+            frames = _count_frames(path, quick_digest(path))
+            return VideoInfo(view.size, frames, frames / rate, rate, None, adjustments | {"fps": rate})
         fps = float(_plausible_rate(stream.average_rate, stream.guessed_rate) or 0)
         created = creation_time(container.metadata, stream.metadata)
-        return VideoInfo(size, stream.frames or None, _stated_duration(container), fps, created)
+        duration_s = _stated_duration(container)
+        return VideoInfo(view.size, stream.frames or None, duration_s, fps, created, adjustments)
 
 
-def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None, None]:
+def decode_video(
+    path: Path, from_s: float = 0, fps: float | None = None
+) -> Generator[DecodedFrame, None, None]:
     """The frames in order, with rising times from 0. Of a damaged file, those that can be read.
 
     A file with an index is entered at a key frame before `from_s`, and `index` counts from there.
+    `fps` is the rate of a bare stream. The default is the one that `at_rate` has set.
     """
     with _open_video(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_type = "AUTO"
+        if rate := _bare_rate(container, path, fps):
+            yield from _decode_bare(container, path, rate)
+            return
         # Times are counted in the stream's ticks, which are exact, and quicker than fractions.
         tick = stream.time_base or Fraction(1, av.time_base)
         second = float(1 / tick)
@@ -226,7 +297,7 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         earlier = -period
         if from_s > _SEEK_MARGIN_S and is_indexed(path):
             first = next(_decode_pictures(container, path))
-            view = _Display(first)
+            view = _Display(first, container)
             origin = first.pts or 0
             try:
                 container.seek(int(origin + (from_s - _SEEK_MARGIN_S) * second), stream=stream)
@@ -236,7 +307,7 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
         for index, picture in enumerate(_decode_pictures(container, path)):
             stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
             if view is None:
-                view = _Display(picture)
+                view = _Display(picture, container)
                 if stamp is None and not by_decoding:
                     raise InputError(
                         "has no timestamps. Export it from the recorder as MP4 or MKV.",
@@ -266,7 +337,17 @@ def decode_video(path: Path, from_s: float = 0) -> Generator[DecodedFrame, None,
             notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")
 
 
-def read_video(path: Path) -> Iterator[Frame]:
-    """Upright RGB frames, one at a time, each named after the file."""
-    for frame in decode_video(path):
+def _decode_bare(container: InputContainer, path: Path, fps: float) -> Iterator[DecodedFrame]:
+    view = None
+    for index, picture in enumerate(_decode_pictures(container, path)):
+        view = view or _Display(picture, container)
+        yield DecodedFrame(index, index / fps, picture, view)
+
+
+def read_video(path: Path, fps: float | None = None) -> Iterator[Frame]:
+    """RGB frames as a player shows them, one at a time, each named after the file.
+
+    `fps` is the frame rate of a file that has no timestamps, such as a bare H.264 stream.
+    """
+    for frame in decode_video(path, fps=fps):
         yield Frame(path.name, frame.pixels(), frame.index, frame.time_s)

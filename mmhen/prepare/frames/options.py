@@ -8,11 +8,12 @@ from msgspec import Meta
 from mmhen.errors import Problem, option_name
 from mmhen.imaging.zones import Zone
 from mmhen.io.thermal.options import ThermalOptions
+from mmhen.io.video.rate import RateOptions
 from mmhen.jobs.options import OverwriteOptions
 from mmhen.options import Count, NonNegative, PathLike, Paths, option
 
 
-class FramesOptions(OverwriteOptions):
+class FramesOptions(RateOptions, OverwriteOptions):
     videos: Paths = option("Videos or files of temperatures, or folders of them.", kw_only=False)
     out: PathLike = option("The folder that gets a subfolder and a plot for each video.", kw_only=False)
     threshold: Annotated[float, Meta(ge=0, le=255, description="grey levels")] | None = option(

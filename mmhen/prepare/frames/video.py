@@ -56,12 +56,12 @@ def pick_key_frames(video: Path, path: Path, options: FramesOptions) -> KeyFrame
     if not is_sequence(video):
         check_no_optics(video, options.thermal)
     footage = Footage(video, options.thermal)
-    _ = footage.info  # An unreadable video is refused before its folder is touched.
+    info = footage.info  # An unreadable video is refused before its folder is touched.
     source = quick_digest(video)
     rule = KeyFrameRule(options.threshold, options.count, options.min_interval_s, options.exclude)
     suffix = ".png" if is_sequence(video) else f".{options.image_format}"
     optics = {name: getattr(options.thermal, name) for name in options.thermal.optics}
-    settings = to_jsonable(asdict(rule) | {"suffix": suffix} | optics)
+    settings = to_jsonable(asdict(rule) | {"suffix": suffix} | optics | info.adjustments)
 
     with OutputFolder(path, KEY_FRAMES, resume=True, overwrite=options.overwrite, inputs=[video]) as folder:
         record = read_frames_record(path)

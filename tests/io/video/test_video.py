@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmhen.errors import InputError
+from mmhen.io.digest import quick_digest
 from mmhen.io.footage import Footage
-from mmhen.io.video.reader import decode_video, read_video, video_info
+from mmhen.io.video.rate import at_rate
+from mmhen.io.video.reader import decode_video, is_video, read_video, video_digest, video_info
 from mmhen.io.video.writer import PIECE_SUFFIX, VideoWriter, join_videos
 
 
@@ -20,9 +22,15 @@ def picture(number=0):
     return pixels
 
 
-def record(path, count, rate=25, codec="libx264", rotation=None, hflip=False, options=None):
-    with av.open(str(path), "w", options=options) as container:
+def record(
+    path, count, rate=25, codec="libx264", rotation=None, hflip=False, options=None, muxer=None, aspect=None
+):
+    with av.open(str(path), "w", muxer, options=options) as container:
         stream = container.add_stream(codec, rate=rate, width=64, height=48)
+        if codec == "mjpeg":
+            stream.pix_fmt = "yuvj420p"
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
         if rotation is not None:
             stream.set_display_rotation(rotation, hflip=hflip)
         for number in range(count):
@@ -88,8 +96,46 @@ def test_a_file_that_is_no_video_is_refused_by_name(refused, tmp_path):
 
 
 def test_a_bare_stream_is_refused_rather_than_timed_by_guess(refused, tmp_path):
-    with refused("unsupported"):
+    with refused("missing_option", option="fps", path=tmp_path / "a.h264"):
         list(read_video(record(tmp_path / "a.h264", 5)))
+
+
+@pytest.mark.parametrize(
+    ("name", "muxer", "codec"),
+    [("a.h264", "h264", "libx264"), ("a.265", "hevc", "libx265"), ("a.mjpg", "mjpeg", "mjpeg")],
+)
+def test_a_bare_stream_is_read_at_the_given_rate_and_not_at_its_headers(tmp_path, name, muxer, codec):
+    path = record(tmp_path / name, 12, codec=codec, muxer=muxer)
+    assert is_video(path)
+    assert [frame.time_s for frame in read_video(path, fps=8)] == [number / 8 for number in range(12)]
+    with at_rate(8):
+        assert video_info(path).duration_s == 1.5
+
+
+@pytest.mark.parametrize(("name", "muxer"), [("MOV001.MOD", "vob"), ("a.TOD", "mpegts"), ("a.264", "mpeg")])
+def test_a_recorders_file_with_timestamps_keeps_them_whatever_its_suffix(tmp_path, name, muxer):
+    path = record(tmp_path / name, 10, codec="mpeg2video", muxer=muxer)
+    assert is_video(path)
+    assert [frame.time_s for frame in read_video(path, fps=8)] == pytest.approx(np.arange(10) / 25)
+
+
+@pytest.mark.parametrize(
+    ("name", "aspect", "rotation", "size", "white"),
+    [
+        ("a.mp4", Fraction(2), None, (48, 128), (16, 32)),
+        ("a.ts", Fraction(3, 4), None, (48, 48), (16, 12)),
+        ("a.mov", Fraction(2), 90, (128, 48), (32, 16)),
+        ("a.mkv", Fraction(127, 128), None, (48, 64), (16, 16)),
+    ],
+)
+def test_anamorphic_frames_are_as_wide_as_a_player_shows_them(tmp_path, name, aspect, rotation, size, white):
+    path = record(tmp_path / name, 2, aspect=aspect, rotation=rotation)
+    frame = next(decode_video(path))
+    assert video_info(path).size == frame.pixels().shape[:2] == size
+    assert frame.small_grey(1).shape == (size[0] // 2, size[1] // 2)
+    assert tuple(np.ptp(np.nonzero(frame.pixels()[..., 0] > 160), axis=1) + 1) == white
+    # Detections that were saved from squeezed frames are not used again.
+    assert (video_digest(path, video_info(path)) == quick_digest(path)) == (size == (48, 64))
 
 
 def test_a_video_that_fails_halfway_leaves_no_file(tmp_path):
