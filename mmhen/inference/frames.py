@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mmhen.io.footage import Footage, FootageFrame
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.io.thermal.pictures import GreyRange, read_picture, render_still, warn_if_coloured
+from mmhen.io.thermal.pictures import GreyRange, check_grey, read_picture, render_still
 from mmhen.io.thermal.sequence import SequenceFrame
 from mmhen.io.thermal.stills import Still
 from mmhen.structures import Detector, Frame
@@ -26,7 +26,8 @@ class FrameSource:
         return cls(thermal or ThermalOptions(), card.grey_range if card else None)
 
     def still(self, path: Path, name: str | None = None) -> Frame:
-        return Frame(name or path.name, read_picture(path, self.thermal, self.grey_range))
+        pixels = read_picture(path, self.thermal, self.grey_range)
+        return Frame(name or path.name, check_grey(pixels, self.grey_range, path))
 
     def footage(
         self,
@@ -44,5 +45,5 @@ class FrameSource:
         if isinstance(decoded, SequenceFrame):
             pixels = render_still(Still(decoded.grid), self.grey_range)
         else:
-            pixels = warn_if_coloured(decoded.pixels(), self.grey_range)
+            pixels = check_grey(decoded.pixels(), self.grey_range, name)
         return Frame(name, pixels, decoded.index, decoded.time_s, end_s=end_s)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.io.thermal.sequence import SequenceFrame, decode_sequence, sequence_info
+from mmhen.io.thermal.sequence import SequenceFrame, decode_sequence, is_sequence, sequence_info
 from mmhen.io.video.reader import DecodedFrame, VideoInfo, decode_video, is_video, video_info
 from mmhen.io.video.sampling import Sample, sample_frames, sample_video
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from mmhen.errors import InputError, Problem
 from mmhen.io.files import visible_files
 from mmhen.io.image import is_image
-from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.matrix import is_matrix, looks_like_matrix
+from mmhen.io.thermal.sequence import is_sequence
 from mmhen.io.thermal.stills import thermal_kind
 from mmhen.io.video.reader import is_video
 

@@ -10,7 +10,7 @@ from mmhen.errors import InputError, Problem, option_name
 from mmhen.inference.loop import DetectionLoop
 from mmhen.inference.spec import ModelSpec
 from mmhen.io.thermal import ThermalReader
-from mmhen.io.thermal.pictures import warn_of_bare_temperatures
+from mmhen.io.thermal.pictures import check_have_pictures
 from mmhen.jobs.cluster import check_scheduler, map_jobs
 from mmhen.jobs.output_folder import OutputFolder, Stage
 from mmhen.progress import notice, with_progress
@@ -90,7 +90,7 @@ def _open_here(model: ModelSpec, plan: Plan, scheduler: str | None) -> Detector:
         model = replace(model, options=replace(model.options, device="cpu"))
     detector = model.open()
     if card := getattr(detector, "card", None):
-        warn_of_bare_temperatures((source.path for source in plan.sources.values()), card.grey_range)
+        check_have_pictures((source.path for source in plan.sources.values()), card.grey_range)
     return detector
 
 

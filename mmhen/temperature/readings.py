@@ -19,7 +19,7 @@ import pandas as pd
 
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.atomic import atomic_file
-from mmhen.io.thermal.matrix import LARGEST_SIDE
+from mmhen.io.thermal.csv_blocks import LARGEST_SIDE
 from mmhen.structures import Mask, Size
 
 MAX_CHUNK_BYTES = 32 * 10**6

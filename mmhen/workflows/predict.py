@@ -20,7 +20,7 @@ from mmhen.io.footage import is_footage
 from mmhen.io.image import is_image
 from mmhen.io.labels import write_labels
 from mmhen.io.results import write_result_rows
-from mmhen.io.thermal.pictures import warn_of_bare_temperatures
+from mmhen.io.thermal.pictures import check_have_pictures
 from mmhen.io.video.rate import with_given_rate
 from mmhen.io.video.reader import check_rate_is_needed
 from mmhen.jobs.fingerprint import Fingerprint
@@ -128,7 +128,7 @@ def _fingerprint(
 
 
 def _run(model: Model, files: dict[str, Path], options: PredictOptions, folder: OutputFolder) -> None:
-    warn_of_bare_temperatures(files.values(), model.card.grey_range)
+    check_have_pictures(files.values(), model.card.grey_range)
     job = PredictionJob(with_tiling(model, options.tile, options.scale), files, options, folder.work)
     job.run()
     problems: list[Problem] = []

@@ -11,9 +11,8 @@ from mmhen.io.checking import Place
 from mmhen.io.image import image_size, opened_image
 from mmhen.io.labels.reading import NO_IMAGE, ImageAnnotations, ParseContext
 from mmhen.io.labels.shapes import bounds
-from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.matrix import is_matrix, read_matrix
-from mmhen.io.thermal.sequence import sequence_info
+from mmhen.io.thermal.sequence import is_sequence, sequence_info
 from mmhen.structures import Mask, Size
 
 TURNED = "images labelled without their EXIF rotation: the labels were turned upright with them"

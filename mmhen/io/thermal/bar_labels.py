@@ -44,7 +44,7 @@ def units_shown(texts: Sequence[Text]) -> set[str]:
     return {found[1] for text in texts if (found := _UNIT.search(_normalise(text.words)))}
 
 
-def labels_of(bar: ColourBar, texts: Sequence[Text]) -> tuple[Text, Text] | None:
+def labels_of(bar: ColourBar, texts: Sequence[Text]) -> tuple[Text | None, Text | None]:
     """The numbers at the cold and at the hot end, each beside that end or beyond it."""
     left, top, width, height = bar.zone
     if bar.upright:
@@ -52,13 +52,13 @@ def labels_of(bar: ColourBar, texts: Sequence[Text]) -> tuple[Text, Text] | None
     else:
         ends = Zone(left, top, 0, height), Zone(left + width, top, 0, height)
     numbers = [text for text in texts if parse_label(text.words)]
-    cold, hot = (min(numbers, key=lambda text: _gap(text.zone, end), default=None) for end in ends)
-    if cold is None or hot is None or cold is hot:
-        return None
-    near = all(
-        _gap(text.zone, end) <= 1.2 * text.zone.height for text, end in zip((cold, hot), ends, strict=True)
-    )
-    return (cold, hot) if near else None
+    cold, hot = (_label_at(end, numbers) for end in ends)
+    return (None, None) if cold is hot else (cold, hot)
+
+
+def _label_at(end: Zone, numbers: Sequence[Text]) -> Text | None:
+    nearest = min(numbers, key=lambda text: _gap(text.zone, end), default=None)
+    return nearest if nearest and _gap(nearest.zone, end) <= 1.2 * nearest.zone.height else None
 
 
 def _gap(one: Zone, other: Zone) -> float:

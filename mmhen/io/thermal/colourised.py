@@ -1,6 +1,7 @@
 """Estimating temperatures from colours, frame after frame."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,9 @@ from mmhen.imaging.palette import SATURATED
 from mmhen.io.image import is_image, read_image
 from mmhen.io.thermal import reasons
 from mmhen.io.thermal.calibration import Curve
+from mmhen.io.thermal.given_range import RangeCheck
 from mmhen.io.thermal.matrix import check_size
+from mmhen.io.thermal.ocr import has_ocr
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.thermal.overlay import Overlay, OverlayState, find_overlay
 from mmhen.io.thermal.reasons import NoScaleError
@@ -40,6 +43,7 @@ class EstimatorState:
     """The range of the last frame that was accepted, and the quantiles of its temperatures."""
     unconfirmed: tuple[np.ndarray, ...] = ()
     """The quantiles of the frames since then whose labels jumped."""
+    range_check: RangeCheck = field(default_factory=RangeCheck)
 
 
 class Estimator:
@@ -57,17 +61,26 @@ class Estimator:
         self._wait = state.wait
         self._last = state.last
         self._unconfirmed = list(state.unconfirmed)
+        self._range_check = state.range_check
 
     def state(self) -> EstimatorState:
         overlay = self._overlay.state() if self._overlay else None
         return EstimatorState(
-            overlay, self._failure, self._failures, self._wait, self._last, tuple(self._unconfirmed)
+            overlay,
+            self._failure,
+            self._failures,
+            self._wait,
+            self._last,
+            tuple(self._unconfirmed),
+            self._range_check,
         )
 
     def estimate(self, frame: ThermalFrame, path: Path) -> ThermalFrame:
         """Raises `NoScaleError` for a frame that gets no temperatures."""
         in_video = frame.time_s is not None
         overlay, (low, high) = self.scale_of(frame.pixels, path, in_video)
+        if self._options.range and overlay.bar:
+            overlay = self._check_given_range(overlay, frame.pixels, path, in_video)
         levels = levels_of(frame.pixels, overlay)
         if in_video and overlay.labels:
             self._check_against_scene(levels, np.array([low, high]), overlay)
@@ -115,6 +128,16 @@ class Estimator:
         self._failures = 0
         self._wait = _FIRST_WAIT
         return found, range_c
+
+    def _check_given_range(self, overlay: Overlay, pixels: np.ndarray, path: Path, in_video: bool) -> Overlay:
+        if not all(overlay.checked_labels) and self._range_check.is_time_to_search and has_ocr():
+            with suppress(NoScaleError):
+                found = find_overlay(pixels, self._options, path)
+                if found.checked_labels.count(None) < overlay.checked_labels.count(None):
+                    overlay = self._overlay = found
+        self._range_check = self._range_check.after(overlay, pixels, self._options, path, in_video)
+        self._range_check.raise_if_in_doubt()
+        return overlay
 
     def _check_against_scene(self, levels: np.ndarray, range_c: np.ndarray, overlay: Overlay) -> None:
         """When the range truly moves, the colours move against it. A misread digit shifts the whole scene."""

@@ -140,7 +140,7 @@ def _read_frame(stream: BinaryIO, path: Path, size: int) -> FlirFrame:
     return FlirFrame(path, records[_SIGNAL], records[_CAMERA])
 
 
-def is_sequence(path: Path) -> bool:
+def is_flir_sequence(path: Path) -> bool:
     return path.suffix.lower() in SEQUENCE_SUFFIXES and not path.name.startswith(".")
 
 
@@ -161,7 +161,7 @@ def read_flir_jpeg(image: Image.Image, path: Path) -> FlirFrame:
     return frame
 
 
-def read_sequence(path: Path) -> Iterator[tuple[int, float, FlirFrame]]:
+def read_flir_sequence(path: Path) -> Iterator[tuple[int, float, FlirFrame]]:
     """Each frame's number, its seconds from the first by the camera's clock, and its records."""
     with _reporting_damage(path), path.open("rb") as file:
         length = path.stat().st_size

@@ -1,10 +1,8 @@
 """Matrices of temperatures or counts, as CSV and NPY."""
 
-import csv
-import io
 import math
 import re
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 from tokenize import TokenError
 from typing import BinaryIO
@@ -12,23 +10,23 @@ from typing import BinaryIO
 import numpy as np
 
 from mmhen.errors import InputError
+from mmhen.io.thermal.csv_blocks import (
+    LARGEST_SIDE,
+    NUMBER,
+    SMALLEST_SIDE,
+    Block,
+    Line,
+    broken_off,
+    parse_number,
+    read_blocks,
+)
 
 MATRIX_SUFFIXES = frozenset({".csv", ".npy", ".tsv"})
-SMALLEST_SIDE = 8
-LARGEST_SIDE = 4096
-"""Of any thermal frame, in pixels."""
-MAX_CSV_MB = 50
-MAX_CSV_VALUES = 6_000_000
-_MAX_LINES = 4 * LARGEST_SIDE
-_MAX_LINE_LENGTH = 32 * LARGEST_SIDE
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null"}
 _UNITS = {
     "F": r"(?i:fahrenheit)|(?:[°º\ufffd(\[]\s*|(?i:deg|unit)\W*)F\b|℉",
     "K": r"(?i:kelvin)|(?:[°º\ufffd(\[]\s*|(?i:unit)\W*)K\b",
     "C": r"(?i:celsius)|(?:[°º\ufffd(\[]\s*|(?i:deg|unit)\W*)C\b|℃",
 }
-Line = tuple[int, list[str]]
 
 
 def is_matrix(path: Path) -> bool:
@@ -83,82 +81,42 @@ def _read_npy(path: Path) -> np.ndarray:
     return values
 
 
-def _read_text(path: Path, max_bytes: int) -> str:
-    try:
-        with path.open("rb") as file:
-            # Only digits matter, and UTF-16 differs from UTF-8 in those by its zeros. To guess the encoding
-            # from one degree sign among the digits would be slow, and could swallow the unit after it.
-            return file.read(max_bytes).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
-    except OSError as error:
-        cause = f"cannot be read ({error.strerror}). Check the path."
-        raise InputError(cause, code="unreadable", path=path) from error
-
-
-def _split_lines(text: str) -> list[Line]:
-    """The cells of each line that has any. The delimiter is taken from a line in the body of the file."""
-    stream = io.StringIO(text.lstrip("\ufffd").replace("−", "-"), newline=None)
-    lines = list(islice(stream, _MAX_LINES + 1))
-    if len(lines) > _MAX_LINES or max(map(len, lines), default=0) > _MAX_LINE_LENGTH:
-        raise csv.Error(f"it has over {_MAX_LINES:,} lines, or over {_MAX_LINE_LENGTH:,} characters in one")
-    sample = [line for line in lines if line.strip()]
-    middle = sample[len(sample) * 2 // 3] if sample else ""
-    delimiter = next((mark for mark in "\t;|" if middle.count(mark) > 1), None)
-    delimiter = delimiter or (" " if re.search(r"\d +[-\d]", middle) or "," not in middle else ",")
-    if sum(len(line.split(None if delimiter == " " else delimiter)) for line in lines) > MAX_CSV_VALUES:
-        raise csv.Error(f"it has over {MAX_CSV_VALUES:,} values")
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return [(rows.line_num, cells) for row in rows if any(cells := [cell.strip() for cell in row])]
-
-
-def _is_data(cells: list[str]) -> bool:
-    head = [cell for cell in cells[:64] if cell.lower() not in _MISSING]
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in head)
-    missing = sum(cell.lower() in _MISSING for cell in cells[:64] if cell)
-    return numbers + missing >= SMALLEST_SIDE and numbers >= 0.8 * len(head)
-
-
 def looks_like_matrix(path: Path) -> bool:
     """Tells a matrix from the sheet of recordings or the table of results that lies in the same folder."""
     try:
-        lines = _split_lines(_read_text(path, 2**18))
-    except (InputError, csv.Error):
-        return False
-    data = [cells for _, cells in lines if _is_data(cells)]
-    titles = [cells for _, cells in lines if not _is_data(cells) and sum(map(bool, cells)) >= SMALLEST_SIDE]
-    return (
-        len(data) >= SMALLEST_SIDE and len(data[0]) >= 32 and not any("_" in "".join(row) for row in titles)
-    )
+        block = next(read_blocks(path, max_lines=120), Block())
+    except InputError as error:
+        # A matrix that breaks off is taken, so that it is named with its fault.
+        return error.problems[0].code == "malformed"
+    headings = [cells for _, cells in block.title if sum(map(bool, cells)) >= 32]
+    is_wide = bool(block.rows) and len(block.rows[0][1]) >= 32
+    return is_wide and not any("_" in "".join(cells) for cells in headings)
 
 
 def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
-    """Titles and row and column numbers are left out."""
-    if path.is_file() and path.stat().st_size > MAX_CSV_MB * 10**6:
-        cause = f"is larger than {MAX_CSV_MB} MB. Export one frame a file."
-        raise InputError(cause, code="too_large", path=path)
-    try:
-        lines = _split_lines(_read_text(path, -1))
-    except csv.Error as error:
-        cause = f"cannot be read as CSV ({error}). Export one frame a file."
-        raise InputError(cause, code="unreadable", path=path) from error
-    runs = [(data, list(run)) for data, run in groupby(lines, key=lambda line: _is_data(line[1]))]
-    blocks = [run for data, run in runs if data]
-    if not blocks or max(map(len, blocks)) < SMALLEST_SIDE:
+    """The first frame."""
+    blocks = list(islice(read_blocks(path), 2))
+    if not blocks or not blocks[0].rows:
         raise InputError(
             "holds no matrix of temperatures. Export one with a line for each row of pixels.",
             code="unsupported",
             path=path,
         )
-    if len(blocks) > 1:
-        raise InputError(
-            "the matrix breaks off here, and goes on later. Mend that line, or export one frame a file.",
-            code="malformed",
-            path=path,
-            where=f"line {blocks[0][-1][0] + 1}",
-        )
-    title = " ".join(cell for data, run in runs if not data for _, cells in run for cell in cells if cell)
-    # A title may also give the air's temperature, in the same unit.
-    units = [unit for unit, pattern in _UNITS.items() if re.search(pattern, title)]
-    values = _parse_values(blocks[0], path)
+    if len(blocks[-1].rows) not in (0, len(blocks[0].rows)):
+        raise broken_off(path, blocks[0].rows[-1][0] + 1)
+    return block_values(blocks[0], path), unit_of([line for block in blocks for line in block.title_lines])
+
+
+def unit_of(title: list[str]) -> str | None:
+    """A title may also give the air's temperature, in the same unit."""
+    units = [unit for unit, pattern in _UNITS.items() if re.search(pattern, " ".join(title))]
+    return units[0] if len(units) == 1 else None
+
+
+def block_values(block: Block, path: Path) -> np.ndarray:
+    """Row and column numbers are left out."""
+    numbering = [line for line in block.title[-1:] if _is_numbering(line)]
+    values = _parse_values(numbering + block.rows, path)
     if _is_split_at_decimals(values):
         raise InputError(
             "seems to have commas both between its values and in them. "
@@ -166,7 +124,7 @@ def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
             code="ambiguous",
             path=path,
         )
-    return values, units[0] if len(units) == 1 else None
+    return values
 
 
 def _is_split_at_decimals(values: np.ndarray) -> bool:
@@ -184,17 +142,19 @@ def _is_consecutive(cells: list[str]) -> bool:
     return bool(cells) and cells == [str(start + n) for n in range(len(cells))]
 
 
-def _parse_number(cell: str) -> float:
-    return math.nan if cell.lower() in _MISSING else float(cell.replace(",", "."))
+def _is_numbering(line: Line) -> bool:
+    """Whether it holds the numbers of the columns."""
+    numbers = [cell for cell in line[1][1:] if NUMBER.fullmatch(cell)]
+    return len(numbers) >= SMALLEST_SIDE - 1 and _is_consecutive(numbers)
 
 
 def _parse_values(lines: list[Line], path: Path) -> np.ndarray:
-    numbered = _is_consecutive([cell for cell in lines[0][1][1:] if _NUMBER.fullmatch(cell)])
+    numbered = _is_numbering(lines[0])
     lines = lines[numbered:]
     # FLIR's exports name the frame in the first cell, and leave the rest of that column empty.
     column = [cells[0] for _, cells in lines]
     numbered = _is_consecutive(column) and (numbered or int(column[0]) <= 1)
-    start = int(numbered or not any(_NUMBER.fullmatch(cell) or cell.lower() == "nan" for cell in column))
+    start = int(numbered or not any(NUMBER.fullmatch(cell) or cell.lower() == "nan" for cell in column))
     start = min(next(n for n, cell in enumerate(cells) if cell and n >= start) for _, cells in lines)
     width = max(len(cells) - next(n for n, cell in enumerate(cells[::-1]) if cell) for _, cells in lines)
     rows = []
@@ -207,7 +167,7 @@ def _parse_values(lines: list[Line], path: Path) -> np.ndarray:
                 where=f"line {number}",
             )
         try:
-            rows.append(np.array([_parse_number(cell) for cell in cells[start:width]]))
+            rows.append(np.array([parse_number(cell) for cell in cells[start:width]]))
         except ValueError as error:
             cell = str(error).partition(": ")[2][:40]
             raise InputError(

@@ -74,7 +74,8 @@ class ThermalOptions(Options):
     )
     bar: Zone | None = option("Where the colour bar lies. By default it is searched for.", default=None)
     range: tuple[float, float] | None = option(
-        "The fixed ends of the colour bar, in place of its labels.", default=None
+        "The fixed ends of a colour bar whose labels cannot be read. Labels that say otherwise refuse it.",
+        default=None,
     )
     palette: str | None = option("The colours of footage that has no bar, such as white-hot.", default=None)
     exclude: tuple[Zone, ...] = option("A rectangle to leave out, such as a logo or a clock.", default=())

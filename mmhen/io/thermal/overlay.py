@@ -17,6 +17,8 @@ from mmhen.io.thermal.options import ThermalOptions, to_celsius
 from mmhen.io.thermal.reasons import NoScaleError
 from mmhen.structures import Size
 
+_LOWEST_FAHRENHEIT = 40
+"""A bar in a hen house that starts here or higher is hardly in °C."""
 _PLAUSIBLE_C = (-10, 100)
 """A speck of the scene can pass for a minus sign or a 1 before a label. That takes most labels past these."""
 
@@ -31,6 +33,7 @@ class OverlayState:
     scene_pixels: int
     labels: tuple[LabelState, LabelState] | None
     unit: str | None
+    checked_labels: tuple[LabelState | None, ...]
 
 
 @dataclass(eq=False)
@@ -44,17 +47,23 @@ class Overlay:
     labels: tuple[Label, Label] | None
     """At the cold and the hot end. None where the range is given."""
     unit: str | None
+    checked_labels: tuple[Label | None, ...] = (None, None)
+    """Where the range is given: the label at each end that it is checked against, if one was found."""
 
     def state(self) -> OverlayState:
         labels = (self.labels[0].state(), self.labels[1].state()) if self.labels else None
         bar = self.bar.zone if self.bar else None
-        return OverlayState(self.palette.colours, bar, self.covered, self.scene_pixels, labels, self.unit)
+        checked = tuple(label.state() if label else None for label in self.checked_labels)
+        colours = self.palette.colours
+        return OverlayState(colours, bar, self.covered, self.scene_pixels, labels, self.unit, checked)
 
     @classmethod
     def from_state(cls, state: OverlayState) -> "Overlay":
         labels = (Label(*state.labels[0]), Label(*state.labels[1])) if state.labels else None
         bar = ColourBar(state.bar) if state.bar else None
-        return cls(Palette(state.colours), bar, state.covered, state.scene_pixels, labels, state.unit)
+        checked = tuple(Label(*label) if label else None for label in state.checked_labels)
+        palette = Palette(state.colours)
+        return cls(palette, bar, state.covered, state.scene_pixels, labels, state.unit, checked)
 
     def update_palette(self, pixels: np.ndarray) -> bool:
         """Take up the bar's colours in this frame. False if the bar is not there any more."""
@@ -71,6 +80,10 @@ class Overlay:
             assert options.range
             low, high = options.range
             unit: str | None = options.unit
+            if unit is None and low >= _LOWEST_FAHRENHEIT:
+                if self.unit is None:
+                    raise NoScaleError(reasons.no_unit())
+                unit = self.unit
         else:
             cold, hot = (label.read(pixels) for label in self.labels)
             # A lost decimal point or digit shows as two labels that are written unalike.
@@ -79,7 +92,7 @@ class Overlay:
             low = cold.value
             high = hot.value
             unit = self.unit or options.unit
-            if unit is None and (low >= 40 or high > 70):
+            if unit is None and (low >= _LOWEST_FAHRENHEIT or high > 70):
                 raise NoScaleError(reasons.no_unit())
             if not _PLAUSIBLE_C[0] <= to_celsius(low, unit) < to_celsius(high, unit) <= _PLAUSIBLE_C[1]:
                 raise NoScaleError(reasons.implausible_range())
@@ -91,28 +104,27 @@ def find_overlay(pixels: np.ndarray, options: ThermalOptions, path: Path) -> Ove
     if not options.range and not has_ocr():
         raise NoScaleError(reasons.no_ocr())
     texts = [text for text in find_texts(pixels) if _is_text(text, pixels)] if has_ocr() else []
-    labelled = [(bar, found) for bar in bars if (found := labels_of(bar, texts))]
-    if not labelled and not options.range:
+    labelled = [(bar, labels_of(bar, texts)) for bar in bars]
+    bar, found = min(labelled, key=lambda pair: pair[1].count(None), default=(None, (None, None)))
+    cold, hot = (Label.beside(text.zone, bar.zone) if bar and text else None for text in found)
+    if not options.range and not (cold and hot):
         raise NoScaleError(reasons.no_labels())
-    bar, found = labelled[0] if labelled else (bars[0] if bars else None, None)
-    labels = None
-    if bar and found:
-        labels = (Label.beside(found[0].zone, bar.zone), Label.beside(found[1].zone, bar.zone))
 
     luma = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     covered = _letterbox(pixels)
     for text in texts:
         covered[_with_plate(luma, text.zone)] = True
-    for zone in ([bar.zone] if bar else []) + [label.zone for label in labels or ()]:
+    for zone in ([bar.zone] if bar else []) + [label.zone for label in (cold, hot) if label]:
         covered[_window(zone, 3 + min(zone.width, zone.height) // 5)] = True
-    units = units_shown(found or ()) or units_shown(texts)
+    units = units_shown([text for text in found if text]) or units_shown(texts)
     return Overlay(
         Palette(bar.colours(pixels)) if bar else named_palette(str(options.palette)),
         bar,
         covered,
         int((outside_zones(options.exclude, Size(*luma.shape), path) & ~covered).sum()),
-        None if options.range else labels,
+        (cold, hot) if cold and hot and not options.range else None,
         units.pop() if len(units) == 1 else None,
+        (cold, hot) if options.range else (None, None),
     )
 
 

@@ -1,20 +1,18 @@
 """What a model sees of a file that holds temperatures, in training and afterwards alike."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from mmhen.errors import option_name
+from mmhen.errors import InputError, option_name
 from mmhen.io.image import read_image
-from mmhen.io.thermal.flir import is_sequence, read_sequence
 from mmhen.io.thermal.matrix import is_matrix
 from mmhen.io.thermal.options import ThermalOptions
+from mmhen.io.thermal.sequence import is_sequence, read_sequence
 from mmhen.io.thermal.stills import Still, read_still, thermal_kind
 from mmhen.io.video.reader import is_video
 from mmhen.io.video.sampling import read_frames_at
-from mmhen.progress import notice
 from mmhen.structures import Size
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 
@@ -33,7 +31,7 @@ def read_picture(path: Path, options: ThermalOptions, grey_range: GreyRange | No
     """A still for a model with that `grey_range`. One without saw images as `read_image` gives them."""
     if (grey_range or thermal_kind(path) == "matrix") and (still := read_still(path, options)):
         return render_still(still, grey_range)
-    return warn_if_coloured(read_image(path), grey_range)
+    return read_image(path)
 
 
 def pictures_at(
@@ -53,24 +51,24 @@ def pictures_at(
         yield times_s[0], read_image(path)
 
 
-def warn_if_coloured(pixels: np.ndarray, grey_range: GreyRange | None) -> np.ndarray:
+def check_grey(pixels: np.ndarray, grey_range: GreyRange | None, path: Path | str) -> np.ndarray:
+    """The pixels, unless they have colours and the model learnt from temperatures."""
     if grey_range and np.ptp(pixels[::16, ::16], axis=2).mean() > 8:
-        _warn_of_colours(option_name("keep_colours", True, command="prepare"))
+        keep_colours = option_name("keep_colours", True, command="prepare")
+        cause = (
+            "has colours, but the model learnt from temperatures drawn in grey, and would miss birds. "
+            f"Give the radiometric files, or prepare the training data with {keep_colours}."
+        )
+        raise InputError(cause, code="mismatch", path=path, option="model")
     return pixels
 
 
-@cache
-def _warn_of_colours(keep_colours: str) -> None:
-    notice(
-        "Warning: the model learnt from temperatures drawn in grey, but this footage has colours. "
-        f"It may miss birds there. Train on such footage, or with {keep_colours}."
-    )
-
-
-def warn_of_bare_temperatures(files: Iterable[Path], grey_range: GreyRange | None) -> None:
-    """Warn if a model that learnt from pictures is given files without a picture of their own."""
-    if grey_range is None and (bare := next((f for f in files if is_matrix(f) or is_sequence(f)), None)):
-        notice(
-            f"Warning: {bare} holds only temperatures, which are drawn in grey, but the model learnt from "
-            "pictures. It may miss birds there. Train on such files."
+def check_have_pictures(files: Iterable[Path], grey_range: GreyRange | None) -> None:
+    """Refuse files that hold only temperatures, if the model learnt from pictures."""
+    if grey_range is None and (bare := [file for file in files if is_matrix(file) or is_sequence(file)]):
+        others = f" The same is true of {len(bare) - 1} more of the files." if len(bare) > 1 else ""
+        cause = (
+            "holds only temperatures, but the model learnt from pictures, and would miss birds. "
+            f"Draw such files with mmhen frames, label them and train on them.{others}"
         )
+        raise InputError(cause, code="mismatch", path=bare[0], option="model")

@@ -12,12 +12,11 @@ from mmhen.imaging.zones import outside_zones
 from mmhen.io.image import opened_image, read_image
 from mmhen.io.thermal.calibration import Curve, Patch
 from mmhen.io.thermal.colourised import Estimator, calibration_curve
-from mmhen.io.thermal.flir import is_sequence
 from mmhen.io.thermal.matrix import check_size
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.io.thermal.pictures import GreyRange, render_still, warn_if_coloured
+from mmhen.io.thermal.pictures import GreyRange, check_grey, render_still
 from mmhen.io.thermal.reasons import NoScaleError
-from mmhen.io.thermal.sequence import decode_sequence
+from mmhen.io.thermal.sequence import decode_sequence, is_sequence
 from mmhen.io.thermal.state import ReaderState
 from mmhen.io.thermal.stills import OTHER_VIEW, Still, check_no_optics, exif_clock, read_still
 from mmhen.io.video.reader import DecodedFrame, is_video
@@ -125,14 +124,14 @@ class ThermalReader:
             check_no_optics(path, options)
             estimator = Estimator(options, self._curve, after.estimator if after else None)
             for index, decoded in _video_samples(path, self.sample_fps, after):
-                pixels = warn_if_coloured(decoded.pixels(), grey_range)
+                pixels = check_grey(decoded.pixels(), grey_range, path)
                 yield ThermalFrame(name, pixels, index, decoded.time_s), estimator
         elif still := read_still(path, options):
             yield _radiometric(name, still, grey_range), None
         else:
             with opened_image(path, path) as image:
                 check_size(image.size[::-1], path)
-                pixels = warn_if_coloured(read_image(path), grey_range)
+                pixels = check_grey(read_image(path), grey_range, path)
                 frame = ThermalFrame(name, pixels, clock=exif_clock(image))
             if self._still_size != frame.size:
                 self._still_estimator = Estimator(options, self._curve)

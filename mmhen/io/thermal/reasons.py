@@ -42,6 +42,10 @@ def labels_jumped() -> str:
     return "its labels changed in a way that the scene does not bear out, so one may be misread."
 
 
+def other_range() -> str:
+    return f"its colour bar does not read as {option_name('range')} says. Leave that out, or correct it."
+
+
 def no_unit() -> str:
     return (
         "its colour bar states no unit, and does not look like °C. "

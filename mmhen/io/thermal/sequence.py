@@ -1,4 +1,4 @@
-"""A FLIR sequence as footage, whose frames can be picked like a video's."""
+"""A FLIR sequence, or a CSV file of several frames, as footage."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmhen.io.thermal.flir import FlirFrame, read_sequence
+from mmhen.io.thermal.csv_sequence import CsvFrame, is_csv_sequence, read_csv_sequence
+from mmhen.io.thermal.flir import FlirFrame, is_flir_sequence, read_flir_sequence
 from mmhen.io.thermal.grid import Grid
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.video.reader import VideoInfo
@@ -21,7 +22,7 @@ class SequenceFrame:
 
     index: int
     time_s: float
-    records: FlirFrame
+    records: FlirFrame | CsvFrame
     options: ThermalOptions
 
     @cached_property
@@ -33,6 +34,14 @@ class SequenceFrame:
         return cv2.pyrDown(grey_picture(self.grid.celsius[::step, ::step], DEFAULT_GREY_RANGE)[..., 0].copy())
 
 
+def is_sequence(path: Path) -> bool:
+    return is_flir_sequence(path) or is_csv_sequence(path)
+
+
+def read_sequence(path: Path) -> Iterator[tuple[int, float, FlirFrame | CsvFrame]]:
+    return read_flir_sequence(path) if is_flir_sequence(path) else read_csv_sequence(path)
+
+
 def decode_sequence(path: Path, options: ThermalOptions) -> Iterator[SequenceFrame]:
     for index, time_s, records in read_sequence(path):
         yield SequenceFrame(index, time_s, records, options)
@@ -41,5 +50,8 @@ def decode_sequence(path: Path, options: ThermalOptions) -> Iterator[SequenceFra
 def sequence_info(path: Path) -> VideoInfo:
     """From the first frame. The file has no index, so its length in time is not known."""
     _, _, first = next(read_sequence(path))
-    frames = round(path.stat().st_size / (len(first.signal) + len(first.camera)))
-    return VideoInfo(first.size, frames, 0, 0)
+    if isinstance(first, CsvFrame):
+        frame_bytes = sum(len(cell) + 1 for _, cells in first.block.rows for cell in cells)
+    else:
+        frame_bytes = len(first.signal) + len(first.camera)
+    return VideoInfo(first.size, round(path.stat().st_size / frame_bytes), 0, 0)

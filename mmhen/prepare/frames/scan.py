@@ -13,7 +13,7 @@ import numpy as np
 from mmhen.io.atomic import delete
 from mmhen.io.digest import digest_of
 from mmhen.io.footage import Footage, FootageFrame
-from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.sequence import is_sequence
 from mmhen.jobs.chunks import ChunkStore
 from mmhen.prepare.frames.keyframes import KeyFrameRule, Pick, Picker
 from mmhen.prepare.frames.writer import PictureWriter

@@ -11,7 +11,7 @@ from mmhen.errors import InputError, option_name
 from mmhen.io.digest import quick_digest
 from mmhen.io.files import to_jsonable, write_json
 from mmhen.io.footage import Footage
-from mmhen.io.thermal.flir import is_sequence
+from mmhen.io.thermal.sequence import is_sequence
 from mmhen.io.thermal.stills import check_no_optics
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.prepare.frames.folder import (

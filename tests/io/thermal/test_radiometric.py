@@ -156,7 +156,7 @@ def test_a_matrix_is_the_same_however_it_was_saved(tmp_path, rows, encoding):
     ("rows", "code", "where", "naming"),
     [
         ([*lines(",")[:-1], lines(",")[-1][:139]], "malformed", "line 12", "20"),
-        ([*lines(","), "Frame 2", *lines(",")], "malformed", "line 13", None),
+        ([*lines(","), "Frame 2", *lines(",")], "malformed", "line 14", None),
         ([row.replace("20.025", "20.0x5") for row in lines(",")], "malformed", "line 1", "20.0x5"),
         (lines(",", ","), "ambiguous", None, None),
         (

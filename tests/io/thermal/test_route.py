@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mmhen.inference.frames import FrameSource
 from mmhen.inference.model import Model
-from mmhen.io.image import read_image
+from mmhen.io.image import read_image, write_image
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.labels.grey_range import check_grey_range, grey_range_of
 from mmhen.io.thermal import ThermalOptions, read_thermal
+from mmhen.io.thermal.pictures import check_have_pictures
 from mmhen.structures import Instances, ModelCard, Size
 from mmhen.workflows.predict import predict
 
@@ -91,3 +93,14 @@ def test_predict_takes_sequences_and_matrices(tmp_path, fff, scene):
     done = predict(eye := Eye([20, 40]), [tmp_path / "in"], tmp_path / "out")
     assert (done.frames, done.unreadable) == (3, [])
     assert [pixels[60, 90, 0] for pixels in eye.seen] == pytest.approx([229.5] * 3, abs=1)
+
+
+def test_a_model_is_not_run_on_a_kind_of_picture_that_it_never_saw(refused, tmp_path, scene, camera):
+    np.save(matrix := tmp_path / "a.npy", scene)
+    with refused("mismatch", path=matrix, option="model"):
+        check_have_pictures([matrix], None)
+    write_image(picture := tmp_path / "b.png", camera(scene))
+    with refused("mismatch", path=picture, option="model"):
+        FrameSource(grey_range=(10, 45)).still(picture)
+    with refused("mismatch", path=picture, option="model"):
+        list(read_thermal(picture, grey_range=(10, 45)))
