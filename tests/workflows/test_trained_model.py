@@ -201,9 +201,7 @@ def test_a_checkpoint_that_would_run_code_is_refused(trained_run, image, tmp_pat
 
 
 @pytest.mark.parametrize("command", ["predict", "temperature"])
-def test_a_model_of_pictures_is_not_given_bare_temperatures_without_a_word(
-    exported, tmp_path, mmhen, command
-):
+def test_a_model_of_pictures_is_not_given_bare_temperatures(exported, tmp_path, mmhen, command):
     np.save(tmp_path / "cage.npy", np.linspace(20, 40, 64 * 96).reshape(64, 96))
     outcome = mmhen(command, exported, tmp_path / "cage.npy", "--out", tmp_path / "out")
-    assert (outcome.status, outcome.err.count("cage.npy")) == (0, 1)
+    assert outcome.codes == ["mismatch"]
