@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mmhen.io.text import decode_text, read_text
+from mmhen.progress import collect_notices
 
 PATH = Path("a.txt")
 WESTERN = ["Hühner", "poulé", "jaula pequeña", "20 °C", "5 m²", "œuf", "Größe der Küken", "pen – 1"]
@@ -56,6 +57,21 @@ def test_a_file_of_over_ten_megabytes_is_decoded_like_a_short_one(encoding, word
     text = "0.5 " * 3_000_000 + word
     is_same = decode_text(text.encode(encoding), PATH) == text
     assert is_same
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Größe", "cp1252"), ("母雞", "gbk"), ("母鸡", "gbk")])
+def test_a_guessed_encoding_is_stated_once_with_the_word_as_it_was_read(word, encoding):
+    with collect_notices() as notices:
+        texts = [decode_text(f"hen,{word},1".encode(encoding), Path(name)) for name in ("a.csv", "b.csv")]
+    assert len(notices) == 1
+    assert texts[0].split(",")[1] in notices[0]
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Größe", "utf-8"), ("母雞", "utf-16"), ("20 °C", "cp1252")])
+def test_nothing_is_said_where_no_word_was_guessed(text, encoding):
+    with collect_notices() as notices:
+        assert decode_text(text.encode(encoding), PATH) == text
+    assert not notices
 
 
 def test_bytes_that_fit_no_encoding_are_refused(tmp_path, refused):
