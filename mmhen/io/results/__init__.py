@@ -12,6 +12,7 @@ from mmhen.io.files import parse_json, visible_files
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.coco import coco_bbox, write_list
 from mmhen.io.labels.yolo import class_names
+from mmhen.io.results.class_order import check_class_order
 from mmhen.io.results.coco import read_coco_results
 from mmhen.io.results.joining import ResultJoiner
 from mmhen.io.results.yolo import read_yolo_results
@@ -73,7 +74,10 @@ def read_results(path: Path, truth: LabelSet, names: Path | None = None) -> dict
     with context.checking(path):
         _read(context, joiner, path, numbered)
     context.raise_problems()
-    return joiner.instances()
+    found = joiner.instances()
+    if names is None and joiner.has_class_numbers:
+        check_class_order(truth, found, path)
+    return found
 
 
 def _read(context: ProblemCollector, joiner: ResultJoiner, path: Path, names: dict[int, str] | None) -> None:
@@ -99,7 +103,7 @@ def _read(context: ProblemCollector, joiner: ResultJoiner, path: Path, names: di
 
 def _is_text_results(files: list[Path], path: Path) -> bool:
     """An empty labels/ folder is what Ultralytics leaves when it finds nothing."""
-    others = [file for file in files if file.suffix.lower() in (".json", ".csv", ".yaml", ".yml")]
+    others = [file for file in files if file.suffix.lower() in (".json", ".csv", ".xml", ".yaml", ".yml")]
     if any(file.name not in ("args.yaml", "results.csv") for file in others):
         return False
     empty = (path if path.name == "labels" else path / "labels").is_dir() or (path.is_dir() and not files)

@@ -43,6 +43,7 @@ def read_coco_results(
         images, coco, stems = _images_by_id(joiner, set(stated), by_id)
         first_numbers = (0, 1) if stems else ()
     numbers = {clean_text(entry["category_id"]) for entry in entries if "category" not in entry}
+    joiner.has_class_numbers = bool(numbers)
     classes = _classes(
         numbers, joiner.numbered(names), first_numbers, ids["categories"] if coco and not names else {}
     )

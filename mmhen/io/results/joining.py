@@ -40,6 +40,8 @@ class ResultJoiner:
         self.sizes = {image.name: image.instances.size for image in truth.images}
         self.index = NameIndex(self.sizes)
         self.found: dict[str, list[Detection]] = defaultdict(list)
+        self.has_class_numbers = False
+        """Whether the results give classes by number, and not by name."""
         self._mask_box_pixels: Counter[str] = Counter()
         self._labels = {class_key(name): label for label, name in enumerate(truth.classes)}
         self._with_birds = {image.name for image in truth.images if not image.instances.ignored.all()}

@@ -26,6 +26,7 @@ def read_yolo_results(
     """An image with no file has no detections."""
     lists = [file for file in files if file.name in yolo.NAME_LISTS]
     names = joiner.numbered(names or (yolo.class_names(lists[0]) if lists else None))
+    joiner.has_class_numbers = True
     root = path if path.is_dir() else path.parent
     texts = {
         file.relative_to(root).with_suffix("").as_posix().removeprefix("labels/"): file
