@@ -58,7 +58,7 @@ def audit(options: AuditOptions) -> Audit:
 
 
 def _read(dataset: Path) -> LabelSet:
-    labels = read_labels([dataset], skip_unreadable=True)
+    labels = read_labels([dataset], skip_unreadable=True, keep_untouched=True)
     splits = {image.split for image in labels.images if image.split}
     if len(splits) < 2:
         found = f"only a {splits.pop()} split" if splits else "no splits"

@@ -67,6 +67,7 @@ def _read(options: ConvertOptions) -> LabelSet:
         classes=options.classes,
         rename=options.rename,
         class_attribute=options.class_attribute,
+        keep_untouched=options.keep_untouched,
         rectangles_are_boxes=options.rectangles_are_boxes,
         skip_unreadable=True,
     )

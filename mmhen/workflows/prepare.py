@@ -53,6 +53,7 @@ def _read(options: PrepareOptions) -> LabelSet:
         classes=options.classes,
         rename=options.rename,
         class_attribute=options.class_attribute,
+        keep_untouched=options.keep_untouched,
         rectangles_are_boxes=options.masks_from_boxes,
         skip_unreadable=True,
     )

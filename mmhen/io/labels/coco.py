@@ -71,12 +71,19 @@ def read_coco(context: ParseContext, path: Path, content: dict[str, Any], split:
                 raise BadValueError(f"is for image {image_id}, which the file does not list. Remove it.")
             entries[image_id].append((number, entry))
     folders = [path.parent.parent / "images"] if split else _image_folders(path, ours)
+    # These list only images that were finished: by us, by a model, or by a person in Roboflow.
+    is_finished = (
+        bool(ours) or _is_from_roboflow(content) or any("score" in e for e in content["annotations"])
+    )
+    all_brushed = not ours and _is_all_brushed(content["annotations"])
     for image in with_progress(content["images"], f"Reading {path.name}"):
         place = Place(path, f"image {image.get('file_name', image['id'])}")
         with context.checking(*place):
             stated = clean_text(image["file_name"]).replace("\\", "/")
             name = safe_name(clean_text(image.get("name", stated)) if ours else stated)
             found = context.find_file(folder / tried for tried in (stated, name) for folder in folders)
+            moved = None if found or split else context.find_moved(stated, path, folders)
+            found = found or moved
             size = shapes.checked_size(image.get("height"), image.get("width"))
             turn = None
             # `prepare` has already checked the sizes of its own images.
@@ -86,12 +93,33 @@ def read_coco(context: ParseContext, path: Path, content: dict[str, Any], split:
             annotations = ImageAnnotations(
                 path, path.parent, name, size, found, origin=origin, coco_id=clean_text(image["id"])
             )
+            if moved and not ours and "/" not in name and name != stated:
+                annotations.folder = moved.parent
+            annotations.project = None if is_finished else path
+            annotations.touched = bool(entries[clean_text(image["id"])])
             for number, entry in entries[clean_text(image["id"])]:
                 where = Place(path, f"annotation {number}")
                 with context.checking(*where):
-                    context.add(annotations, _to_annotation(entry, categories, size, where))
+                    context.add(annotations, _to_annotation(entry, categories, size, where, all_brushed))
             turn_upright(annotations, turn)
             context.images.append(annotations)
+
+
+def _is_from_roboflow(content: dict[str, Any]) -> bool:
+    return all(".rf." in str(image.get("file_name")) for image in content["images"])
+
+
+def _is_all_brushed(entries: list[dict[str, Any]]) -> bool:
+    """Whether `iscrowd` only says that a mask is an RLE. A true crowd is one for each image and class."""
+    if any("attributes" in entry for entry in entries):
+        return False
+    if not all(_is_set(e.get("iscrowd")) and isinstance(e.get("segmentation"), dict) for e in entries):
+        return False
+    return len({(str(e.get("image_id")), str(e.get("category_id"))) for e in entries}) < len(entries)
+
+
+def _is_set(value: Any) -> bool:
+    return value in (1, "1", "true")
 
 
 def _image_folders(path: Path, ours: dict[str, Any]) -> list[Path]:
@@ -104,15 +132,23 @@ def _image_folders(path: Path, ours: dict[str, Any]) -> list[Path]:
     return folders
 
 
-def _to_annotation(entry: dict[str, Any], categories: dict[str, str], size: Size, place: Place) -> Annotation:
+def _to_annotation(
+    entry: dict[str, Any], categories: dict[str, str], size: Size, place: Place, all_brushed: bool
+) -> Annotation:
     # VIA's COCO export gives a region with no class no category.
     category = clean_text(entry["category_id"]) if categories and "category_id" in entry else None
     if category is not None and category not in categories:
         raise BadValueError(f"has category {category}, which the file does not list. Add it to categories.")
     label = UNSURE_LABEL if entry.get("unsure") else categories.get(category or "")
     box = shapes.coco_box(entry["bbox"]) if entry.get("bbox") else None
-    ignored = any(entry.get(key) in (1, "1", "true") for key in ("iscrowd", "ignore"))
     mask = read_segmentation(entry.get("segmentation"), size)
+    # CVAT adds these. It marks every brush mask and ellipse as a crowd, and gives a turned box unturned.
+    attributes = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
+    brushed = all_brushed or ("occluded" in attributes and isinstance(entry.get("segmentation"), dict))
+    marks = [entry.get("ignore"), *(attributes.get(key) for key in ("is_crowd", "iscrowd", "crowd"))]
+    ignored = any(map(_is_set, marks)) or (_is_set(entry.get("iscrowd")) and not brushed)
+    if box and mask is None and attributes.get("rotation"):
+        box = shapes.bounds(shapes.turned_corners(box, np.radians(float(attributes["rotation"]))))
     return Annotation(label, place, mask, box, ignored, bool(entry.get("model_labelled")))
 
 

@@ -8,6 +8,8 @@ from mmhen.io.atomic import atomic_file
 from mmhen.io.labels.assemble import assemble
 from mmhen.io.labels.coco import is_coco, read_categories, read_coco, write_coco
 from mmhen.io.labels.reading import ParseContext, read_label_json
+from mmhen.io.labels.untouched import leave_out_untouched, untouched_reason
+from mmhen.progress import notice
 from mmhen.structures import SPLITS, LabelSet
 
 MAX_SPLIT_BYTES = 1_000_000_000
@@ -48,6 +50,8 @@ def _missing_split(folder: Path, split: str) -> InputError:
 def _read(folder: Path, splits: Sequence[str]) -> LabelSet:
     context = ParseContext()
     read_splits(context, folder, splits)
+    if untouched := leave_out_untouched(context):
+        notice(f"{folder} has {len(untouched)} {untouched_reason()}.")
     return assemble(context, folder, keep_order=True)
 
 

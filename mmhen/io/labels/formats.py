@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mmhen.errors import InputError
-from mmhen.io.labels import coco, labelme, via, yolo
+from mmhen.io.labels import coco, cvat, labelme, via, via3, voc, yolo
 from mmhen.io.labels.label_format import LabelFormat, Writer
 
 FORMATS: dict[str, LabelFormat] = {
@@ -11,6 +11,9 @@ FORMATS: dict[str, LabelFormat] = {
     "coco": coco.COCO,
     "via": via.VIA,
     "via-export": via.VIA_EXPORT,
+    "via3": via3.VIA3,
+    "cvat": cvat.CVAT,
+    "voc": voc.VOC,
     "yolo": yolo.YOLO,
 }
 """By the name that `convert` and `write_labels` take. The first format that recognises a file reads it."""

@@ -58,6 +58,8 @@ def read_labelme(context: ParseContext, file: LabelFile) -> None:
     same_stem = context.find_file(here / f"{path.stem}{suffix}" for suffix in sorted(IMAGE_SUFFIXES))
     named = context.find_file([here / stated_path, here / name])
     found = named or same_stem or context.find_file([here.parent / "images" / name])
+    if found is None and not content.get("imageData"):
+        found = context.find_moved(stated_path, path, [here, here.parent / "images"])
     source: Path | io.BytesIO | None = found
     # Labelme shows imageData wherever there is some. After files were renumbered, imagePath is another image.
     renumbered = named and same_stem and named.stem != same_stem.stem

@@ -26,6 +26,7 @@ class Part:
 
 def add_parts(context: ParseContext, annotations: ImageAnnotations, parts: Sequence[Part]) -> None:
     """Parts with one label and one group id are one bird."""
+    annotations.touched |= bool(parts)
     birds: dict[object, list[Part]] = {}
     for index, part in enumerate(parts):
         if part.area is None or (isinstance(part.area, np.ndarray) and len(part.area) < 3):
@@ -50,13 +51,20 @@ def _keep_points(annotations: ImageAnnotations, part: Part) -> None:
 
 def _to_annotation(parts: list[Part], size: Size) -> Annotation:
     flags = {flag for part in parts for flag in part.flags}
-    outlines = [part.area for part in parts if isinstance(part.area, np.ndarray)]
-    painted = [part.area for part in parts if isinstance(part.area, Mask)]
-    mask = Mask.union([*painted, *([shapes.fill(outlines, size)] if outlines else [])])
     bird = Annotation(
-        parts[0].label, parts[0].place, mask, None, "ignored" in flags, "model_labelled" in flags
+        parts[0].label, parts[0].place, None, None, "ignored" in flags, "model_labelled" in flags
     )
-    if "box_only" in flags and shapes.is_rectangle(mask):
-        bird.mask = None
-        bird.box = shapes.bounds(outlines[0])
+    # A box that is grouped with an outline only frames it.
+    areas = [part.area for part in parts if not _is_box(part)]
+    outlines = [area for area in areas if isinstance(area, np.ndarray)]
+    painted = [area for area in areas if isinstance(area, Mask)]
+    if areas:
+        bird.mask = Mask.union([*painted, *([shapes.fill(outlines, size)] if outlines else [])])
+    else:
+        bird.box = shapes.bounds(np.concatenate([np.asarray(part.area) for part in parts]))
     return bird
+
+
+def _is_box(part: Part) -> bool:
+    is_marked = "box_only" in part.flags
+    return is_marked and isinstance(part.area, np.ndarray) and shapes.is_upright_rectangle(part.area)

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from mmhen.errors import BadValueError, InputError, option_name
+from mmhen.errors import BadValueError, InputError, Problem, option_name
 from mmhen.io.files import visible_files
 from mmhen.io.image import is_image
 from mmhen.io.labels import dataset
 from mmhen.io.labels.assemble import assemble, common_folder, relative_parts, split_from_name
 from mmhen.io.labels.formats import FORMATS, readable_titles
 from mmhen.io.labels.label_format import LabelFile
+from mmhen.io.labels.moved_images import MovedImages
+from mmhen.io.labels.other_formats import file_kind, is_archive, known_format
 from mmhen.io.labels.reading import UNLABELLED, ParseContext
 from mmhen.io.labels.shapes import bounds, is_rectangle
+from mmhen.io.labels.untouched import leave_out_untouched, untouched_reason
 from mmhen.io.simulated import is_simulated
 from mmhen.progress import notice, with_progress
 from mmhen.structures import LabelSet, Size
@@ -26,6 +29,7 @@ def read_labels(
     rectangles_are_boxes: bool = False,
     size_of: Callable[[str], Size | None] | None = None,
     skip_unreadable: bool = False,
+    keep_untouched: bool = False,
 ) -> LabelSet:
     """Read label files, and folders of them. The format of each file is told from its content.
 
@@ -33,10 +37,11 @@ def read_labels(
         paths: One path or several.
         classes: The classes, in order, after renaming. Any other label is refused.
         rename: New names for labels. An empty new name leaves the shapes out.
-        class_attribute: The VIA attribute that holds the class.
+        class_attribute: The VIA or CVAT attribute that holds the class.
         rectangles_are_boxes: A bird that is drawn as an upright rectangle gets a box and no mask.
         size_of: Gives the size of a missing image from its name.
         skip_unreadable: Leave out a few unreadable images, or label files of one image each.
+        keep_untouched: Keep the images of a VIA, CVAT or COCO file that nobody seems to have labelled yet.
 
     Returns:
         The labels. An image's `split` is set if the labels came with one. `remarks` lists what was left out
@@ -62,6 +67,10 @@ def read_labels(
     _infer_splits(context, root)
     _limit_skippable_files(context)
     _remark_unlabelled_images(context, inputs)
+    untouched = leave_out_untouched(context, keep_untouched)
+    if untouched and not context.images:
+        cause = f"holds only {untouched_reason()}."
+        context.problems.append(Problem(cause, code="empty", path=untouched[0].source))
     _resolve_rectangles(context, rectangles_are_boxes)
     if any(map(is_simulated, {*inputs, *(image.source.parent for image in context.images)})):
         context.info["simulated"] = True
@@ -75,21 +84,45 @@ def _read_input(context: ParseContext, path: Path) -> None:
     before = _count_findings(context)
     if not path.exists():
         raise BadValueError("does not exist. Check the path.", "not_found")
+    context.moved_images = MovedImages(path)
     if dataset.is_dataset(path) and (path / "images").is_dir():
         dataset.read_splits(context, path)
     elif path.is_dir():
-        files = visible_files(path)
-        for file in with_progress([file for file in files if not is_image(file)], "Reading labels"):
-            with context.checking(file):
-                _read_file(context, file)
-        _read_unrecognised(context, files, before)
+        _read_folder(context, path)
     elif not _read_file(context, path):
         _read_unrecognised(context, [path], before)
         if _count_findings(context) == before:
-            cause = f"is not a {readable_titles()} label file. Export the labels as one of these."
-            raise BadValueError(cause, "unsupported")
+            context.problems.append(_unsupported(path, known_format(path) or file_kind(path) or "a file"))
     if _count_findings(context) == before:
-        raise BadValueError(f"holds no labelled images in {readable_titles()} form. Check the path.", "empty")
+        raise BadValueError(f"holds no labelled images in {readable_titles()} form.", "empty")
+
+
+def _read_folder(context: ParseContext, folder: Path) -> None:
+    before = _count_findings(context)
+    files = visible_files(folder)
+    others = []
+    for file in with_progress([file for file in files if not is_image(file)], "Reading labels"):
+        with context.checking(file):
+            if not _read_file(context, file):
+                others.append(file)
+    _read_unrecognised(context, files, before)
+    titles = {file: title for file in others if (title := known_format(file))}
+    if _count_findings(context) > before:
+        for file, title in titles.items():
+            if not is_archive(file):
+                context.remark("files in a format that is not read: passed over", f"{file}, {title}")
+        return
+    titles = titles or {file: kind for file in others if (kind := file_kind(file))}
+    # One file of each format is named, as there may be one for every image.
+    examples = {title: file for file, title in reversed(titles.items())}
+    context.problems += [_unsupported(file, title) for title, file in examples.items()]
+
+
+def _unsupported(path: Path, title: str) -> Problem:
+    cause = f"is {title} that cannot be read as labels. Export the labels as {readable_titles()}."
+    if is_archive(path):
+        cause = f"is {title}. Unpack it, and give the folder."
+    return Problem(cause, code="unsupported", path=path)
 
 
 def _count_findings(context: ParseContext) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from mmhen.errors import BadValueError, InputError, Problem
 from mmhen.io.checking import Place, ProblemCollector, TooLargeError
 from mmhen.io.files import parse_json
+from mmhen.io.labels.moved_images import MovedImages
 from mmhen.io.labels.shapes import Box
 from mmhen.io.names import MAX_NAME_BYTES, fold_case
 from mmhen.io.text import MAX_TEXT_BYTES, clean_text, read_text
@@ -66,6 +67,12 @@ class ImageAnnotations:
     """Those of LabelledImage's split, group, video, time_s and original that the file gives."""
     coco_id: str | None = None
     points: list[tuple[str, float, float]] = field(default_factory=list)
+    project: Path | None = None
+    """Set if the image is listed whether or not anybody labelled it. The same for all of one list."""
+    touched: bool = False
+    """A person marked something on it, even if no bird."""
+    carried_over: bool = False
+    """Its shapes are copies that the tool made past the last frame that a person worked on."""
 
 
 @dataclass
@@ -91,6 +98,8 @@ class ParseContext(ProblemCollector):
     remarks: list[Remark] = field(default_factory=list)
     unreadable: dict[Problem, Path] = field(default_factory=dict)
     """The problems that mean that a file cannot be read at all, each with that file."""
+    moved_images: MovedImages | None = None
+    """The files around the input that is being read."""
     _listings: dict[Path, dict[str, Path]] = field(default_factory=dict)
     _excess_pixels: int = 0
     _images_seen: set[Path] = field(default_factory=set)
@@ -161,6 +170,11 @@ class ParseContext(ProblemCollector):
             if (found := files.get(path.name) or files.get(fold_case(path.name))) and found.is_file():
                 return found
         return None
+
+    def find_moved(self, stated: str, label_file: Path, usual_folders: Iterable[Path]) -> Path | None:
+        """An image that is in none of its `usual_folders`, by its base name."""
+        found = self.moved_images and self.moved_images.find(stated, label_file, usual_folders)
+        return self.find_file([found]) if found else None
 
     def _files_in(self, folder: Path) -> dict[str, Path]:
         if folder not in self._listings:

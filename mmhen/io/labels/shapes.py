@@ -72,9 +72,12 @@ def rectangle(corners: np.ndarray) -> np.ndarray:
 
 def is_rectangle(mask: Mask) -> bool:
     """Whether it was drawn as one upright rectangle."""
-    if len(mask.polygons) != 1 or len(mask.polygons[0]) > 5:
+    return len(mask.polygons) == 1 and is_upright_rectangle(mask.polygons[0])
+
+
+def is_upright_rectangle(outline: np.ndarray) -> bool:
+    if len(outline) > 5:
         return False
-    outline = mask.polygons[0]
     return set(map(tuple, outline.tolist())) == set(map(tuple, rectangle(outline).tolist()))
 
 
@@ -82,9 +85,20 @@ def ellipse(centre: ArrayLike, radii: ArrayLike, theta: float = 0.0) -> np.ndarr
     """`theta` turns it clockwise on the screen, in radians. 72 sides miss 0.13% of the area."""
     angles = np.linspace(0, 2 * np.pi, 72, endpoint=False)
     upright = np.column_stack([np.cos(angles), np.sin(angles)]) * numbers(radii)
+    return _turn(upright, theta) + numbers(centre)
+
+
+def turned_corners(box: Box, theta: float) -> np.ndarray:
+    """The corners of a box that is turned about its centre, clockwise on the screen, in radians."""
+    corners = rectangle(np.reshape(box, (2, 2)))
+    centre = corners.mean(axis=0)
+    return (_turn(corners - centre, theta) + centre).round(DECIMALS)
+
+
+def _turn(offsets: np.ndarray, theta: float) -> np.ndarray:
     cos = np.cos(numbers(theta))
     sin = np.sin(numbers(theta))
-    return upright @ np.array([[cos, sin], [-sin, cos]]) + numbers(centre)
+    return np.asarray(offsets @ np.array([[cos, sin], [-sin, cos]]))
 
 
 def coco_box(bbox: Any) -> Box:

@@ -30,8 +30,6 @@ from mmhen.io.text import MAX_TEXT_BYTES, clean_text, read_text
 from mmhen.progress import with_progress
 from mmhen.structures.classes import class_key
 
-NO_REGIONS = "VIA images with no regions: kept as images with no birds; remove any that are not labelled yet"
-
 _SHAPE_COLUMN = "region_shape_attributes"
 
 
@@ -97,6 +95,11 @@ def _parse_cell(cell: str, path: Path) -> Any:
 def read_via(context: ParseContext, file: LabelFile) -> None:
     path = file.path
     content = file.parse(read_label_json) if file.suffix == ".json" else _load_csv(context, path)
+    read_project(context, path, content)
+
+
+def read_project(context: ParseContext, path: Path, content: dict[str, Any]) -> None:
+    """`content` is a project of VIA 2, or only its images."""
     images = list(content.get("_via_img_metadata", content).values())
     attribute = _class_attribute(images, context.class_attribute, path)
     options = content.get("_via_attributes", {}).get("region", {}).get(attribute, {}).get("options", {})
@@ -129,6 +132,8 @@ def read_via(context: ParseContext, file: LabelFile) -> None:
                 if len(exact) == 1:
                     found = exact[0]
                     folder = found.parents[name.count("/")]
+            if found is None and (found := context.find_moved(stated, path, folders)) and "/" not in name:
+                folder = here if ours else found.parent
             size = shapes.checked_size(ours.get("height"), ours.get("width"))
             size, turn = drawn_size(context, name, found, size, place)
             annotations = ImageAnnotations(path, folder, name, size, found, origin=read_origin(ours))
@@ -137,8 +142,8 @@ def read_via(context: ParseContext, file: LabelFile) -> None:
                 where = Place(path, f"{place.where}, region {number}")
                 with context.checking(*where):
                     parts.append(_part(region, attribute, options, where))
-            if not _regions(image) and not ours:
-                context.remark(NO_REGIONS, place)
+            annotations.project = None if ours else path
+            annotations.touched = image.get("touched") is True
             add_parts(context, annotations, parts)
             turn_upright(annotations, turn)
             context.images.append(annotations)
@@ -215,7 +220,7 @@ def _area(shape: dict[str, Any]) -> np.ndarray | None:
 
 
 VIA = LabelFormat(
-    title="VIA (1.x or 2.x)",
+    title="VIA 1 or 2",
     suffixes=(".json", ".csv", ".tsv"),
     recognise=is_via,
     read=read_via,

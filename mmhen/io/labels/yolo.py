@@ -32,7 +32,7 @@ from mmhen.io.yaml_text import MAX_YAML_BYTES, NOTHING, is_yaml, load_yaml
 from mmhen.progress import with_progress
 from mmhen.structures import SPLITS, Size
 
-NAME_LISTS = ("classes.txt", "obj.names")
+NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "darknet.labels")
 REPEATED_ROW = "YOLO rows that repeat an earlier one: left out, as Ultralytics does"
 
 _ROW = re.compile(rb"\s*\d+(\.0*)?([ \t]+[-+.,\de]+){4,}\s*", re.IGNORECASE)
