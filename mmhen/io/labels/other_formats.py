@@ -58,5 +58,5 @@ def is_archive(path: Path) -> bool:
 def file_kind(path: Path) -> str | None:
     """For a file of no known format that may still hold labels."""
     if path.suffix.lower() == ".xml" and path.is_file():
-        return f"an XML file of <{root_tag(path)}>"
+        return f"an XML file of <{tag}>" if (tag := root_tag(path)) else "an empty or damaged XML file"
     return _BY_KIND.get(path.suffix.lower())

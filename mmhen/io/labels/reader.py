@@ -68,7 +68,7 @@ def read_labels(
     _limit_skippable_files(context)
     _remark_unlabelled_images(context, inputs)
     untouched = leave_out_untouched(context, keep_untouched)
-    if untouched and not context.images:
+    if untouched and not context.images and not context.problems:
         cause = f"holds only {untouched_reason()}."
         context.problems.append(Problem(cause, code="empty", path=untouched[0].source))
     _resolve_rectangles(context, rectangles_are_boxes)

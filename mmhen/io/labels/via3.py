@@ -11,6 +11,7 @@ from mmhen.io.labels import shapes
 from mmhen.io.labels.label_format import LabelFile, LabelFormat
 from mmhen.io.labels.reading import ParseContext, read_label_json
 from mmhen.io.labels.via import read_project
+from mmhen.io.names import natural_order
 from mmhen.io.text import clean_text
 
 _IMAGE = 2
@@ -44,7 +45,7 @@ def is_via3(file: LabelFile) -> bool:
 
 def read_via3(context: ParseContext, file: LabelFile) -> None:
     content = file.parse(read_label_json)
-    files = content["file"]
+    files = {key: content["file"][key] for key in sorted(content["file"], key=natural_order)}
     if any(int(entry.get("type", _IMAGE)) != _IMAGE for entry in files.values()):
         raise BadValueError(
             "is a VIA 3 project of video or sound, and only projects of images are read. "
@@ -103,7 +104,7 @@ def _attributes(values: dict[str, Any], definitions: dict[str, Any]) -> dict[str
 
 def _shape(xy: list[Any]) -> dict[str, Any]:
     number, *values = xy
-    kind = dict(enumerate(_SHAPES, 1)).get(number)
+    kind = dict(enumerate(_SHAPES, 1)).get(int(number))
     if kind is None:
         raise BadValueError(
             f"has the unknown shape {clean_text(number)}. Draw it as a polygon.", "unsupported"
