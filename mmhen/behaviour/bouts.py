@@ -13,12 +13,14 @@ RUN = np.dtype(
         *((name, np.int64) for name in ("span", "track", "label")),
         *((name, np.float64) for name in ("start_s", "end_s", "x", "y", "example_s")),
         ("box", np.float32, 4),
+        *((name, np.float32) for name in ("unseen_before_s", "unseen_after_s")),
     ]
 )
 """Consecutive frames in which one track had one class, or a bout of such runs.
 
 `span` numbers the unbroken spans of observation. `x` and `y` are the bird's mean position, and `box` is
-its box at `example_s`, a moment that shows the behaviour well.
+its box at `example_s`, a moment that shows the behaviour well. `unseen_before_s` and `unseen_after_s` are
+the gaps to the track's neighbouring runs of any class. They are 0 at the edge of observation.
 """
 
 
@@ -27,6 +29,10 @@ class BoutRule:
     max_gap_s: float = 2.0
     """A bird that is not seen in a behaviour for up to this long is still in the same bout."""
     min_bout_s: float = 1.0
+
+    def hides(self, unseen_s: np.ndarray) -> np.ndarray:
+        """True for each gap in a track that is too long to bridge, so that the bird was out of sight."""
+        return unseen_s > self.max_gap_s + SLACK_S
 
 
 class Runs:
@@ -50,6 +56,7 @@ class Runs:
             runs = self.runs[rows]
             bouts = self.runs[rows[first]]
             bouts["end_s"] = runs["end_s"][last]
+            bouts["unseen_after_s"] = runs["unseen_after_s"][last]
             seen = runs["end_s"] - runs["start_s"]
             edges = np.column_stack([first, last + 1]).ravel()
             total, x, y = (

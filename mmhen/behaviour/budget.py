@@ -1,10 +1,14 @@
 """A time budget: how many bouts there were, and how long."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+
+LENGTH_EDGES_S = (0, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, math.inf)
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,27 @@ class Budget:
             float(lengths.mean()) if len(lengths) else math.nan,
             float(lengths.std(ddof=1)) if len(lengths) > 1 else math.nan,
         )
+
+
+def cut_ends(bouts: pd.DataFrame, by_hiding: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each bout, whether its start was not seen, and the same of its end."""
+    starts = bouts["cut_start"] | bouts["hidden_start"] if by_hiding else bouts["cut_start"]
+    ends = bouts["cut_end"] | bouts["hidden_end"] if by_hiding else bouts["cut_end"]
+    return starts.to_numpy(), ends.to_numpy()
+
+
+def bout_lengths(bouts: pd.DataFrame, behaviours: Sequence[str]) -> pd.DataFrame:
+    """The count of bouts in each class of length."""
+    upper_edges = [*LENGTH_EDGES_S[1:-1], math.nan]
+    lengths = bouts["duration_s"].round(3).to_numpy()
+    is_cut = np.logical_or(*cut_ends(bouts, "hidden_start" in bouts))
+    rows = []
+    for name in behaviours:
+        own = (bouts["behaviour"] == name).to_numpy()
+        counts = np.histogram(lengths[own], LENGTH_EDGES_S)[0]
+        cut_counts = np.histogram(lengths[own & is_cut], LENGTH_EDGES_S)[0]
+        rows += [(name, *row) for row in zip(LENGTH_EDGES_S, upper_edges, counts, cut_counts, strict=False)]
+    return pd.DataFrame(rows, columns=["behaviour", "from_s", "under_s", "bouts", "cut_bouts"])
 
 
 def median_length(durations_s: np.ndarray, cut_start: np.ndarray, cut_end: np.ndarray) -> float:

@@ -5,24 +5,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmhen.behaviour.bird_names import is_bird_name
-from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.study import Study
 from mmhen.errors import option_name
 from mmhen.progress import format_duration
-from mmhen.structures.classes import CAGED_CLASSES
 
 _MAX_FILE_CAUTIONS = 8
 
 
-def study_cautions(study: Study, rule: BoutRule, classes: Sequence[str]) -> list[str]:
-    recordings = study.table("recordings")
+def study_cautions(study: Study) -> list[str]:
     return [
         *_about_files(study),
+        *_about_detections(study.table("recordings")),
         *(line for measure in MEASURES for line in measure.cautions(study)),
-        *_about_detections(recordings, classes),
-        *_about_bouts(recordings, study.table("budget"), rule),
+        *_about_budgets(study),
         *_about_treatments(study),
     ]
 
@@ -41,24 +37,8 @@ def _about_files(study: Study) -> Iterator[str]:
         yield f"analysis.json has {len(cautions) - _MAX_FILE_CAUTIONS} more such notes."
 
 
-def _about_detections(recordings: pd.DataFrame, classes: Sequence[str]) -> Iterator[str]:
+def _about_detections(recordings: pd.DataFrame) -> Iterator[str]:
     found = recordings["detections_per_frame"]
-    if len(too_many := recordings[found > 1.05 * recordings["birds"]]):
-        first = too_many.iloc[0]
-        yield (
-            f"{first['recording']}: has {first['detections_per_frame']:.1f} detections a frame, but a "
-            f"flock of {first['birds']}. Per-hen figures are too high: check the flock size, or exclude "
-            "other pens."
-        )
-    # A huddle is one detection of many birds.
-    finds_every_bird = any(map(is_bird_name, classes)) and not set(classes) & set(CAGED_CLASSES)
-    if finds_every_bird and len(too_few := recordings[(found > 0) & (found < 0.5 * recordings["birds"])]):
-        first = too_few.iloc[0]
-        yield (
-            f"{first['recording']}: has {first['detections_per_frame']:.1f} detections a frame, in a "
-            f"flock of {first['birds']}. Unless the others are out of view, the model misses most birds: "
-            "outline every bird in some frames of this camera, and train again."
-        )
     if (blank_s := recordings["blank_s"].sum()) > 0:
         yield (
             f"{format_duration(blank_s)} of the footage is too dark or blank to show a bird, and counts "
@@ -68,20 +48,18 @@ def _about_detections(recordings: pd.DataFrame, classes: Sequence[str]) -> Itera
         yield f"Nothing was detected in {', '.join(empty['recording'])}. Check the model on a frame of it."
 
 
-def _about_bouts(recordings: pd.DataFrame, budget: pd.DataFrame, rule: BoutRule) -> Iterator[str]:
-    step_s = (recordings["observed_s"] / recordings["frames"]).max()
-    if step_s > 1.05 * max(rule.min_bout_s, 0.5):
-        yield (
-            f"Frames are {step_s:.3g} s apart, so shorter bouts and breaks go unseen. The share of time "
-            f"still holds, but counts and lengths of bouts need a higher {option_name('sample_fps')}."
+def _about_budgets(study: Study) -> Iterator[str]:
+    """Each kind of caution is given once, with the figures of its first recording."""
+    for kind in dict.fromkeys(kind for budget in study.budgets for kind in budget.cautions):
+        first, *others = (budget for budget in study.budgets if kind in budget.cautions)
+        names = ", ".join(budget.recording.name for budget in others)
+        yield f"{first.recording.name}: {first.cautions[kind]}" + f" The same applies to {names}." * bool(
+            others
         )
-    detected_s = budget["share"] * budget["birds"] * budget["observed_s"]
-    if len(mostly_gaps := budget[budget["total_s"] > 1.25 * detected_s + 10]):
-        first = mostly_gaps.iloc[0]
+    if study.denominator.is_doubtful:
         yield (
-            f"{first['recording']}: {first['behaviour']} was detected in only "
-            f"{detected_s[first.name] / first['total_s']:.0%} of the time of its bouts, so the share of time "
-            "is lower than the minutes. Check whether the detector misses birds or skips frames."
+            "Does every bird in view have one of the classes? Their names and counts do not show it, "
+            f"so shares and rates are of the flock. If it does, pass {option_name('denominator', 'visible')}."
         )
 
 

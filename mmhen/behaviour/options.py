@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime, time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -29,7 +29,7 @@ _MAX_SCORE = 1e15
 
 
 class SheetOptions(Options):
-    birds: FlockSize | None = option("The number of birds in view, where the sheet gives none.", default=None)
+    birds: FlockSize | None = option("The size of the flock, where the sheet gives none.", default=None)
     recordings: PathLike | None = option(
         "The sheet: a CSV file with the columns file, pen, start, birds and others.", default=None
     )
@@ -83,6 +83,14 @@ class BoutOptions(Options):
         return BoutRule(self.max_gap_s, self.min_bout_s)
 
 
+class DenominatorOptions(Options):
+    denominator: Literal["visible", "flock"] | None = option(
+        "What shares and rates are of: the visible birds, if the classes cover every bird, or else "
+        "the flock. By default the names and counts of the classes decide.",
+        default=None,
+    )
+
+
 class ZoneOptions(Options):
     zones: PathLike | None = option(
         "Feeders and other zones, drawn on a frame in Labelme or VIA.", default=None
@@ -111,6 +119,7 @@ class AnalysisOptions(
     TilingOptions,
     MotOptions,
     BoutOptions,
+    DenominatorOptions,
     ZoneOptions,
     TreatmentOptions,
 ):

@@ -1,5 +1,6 @@
 """Where the birds are: the density map, and the time in and near zones."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import cv2
@@ -17,6 +18,10 @@ def pixels_under(centres: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarra
     return rows, columns
 
 
+def box_lengths(boxes: np.ndarray) -> np.ndarray:
+    return np.maximum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
+
+
 class PlaceTotals:
     """Bird-seconds by class, for each cell of the grid and for each distance from each zone."""
 
@@ -28,6 +33,7 @@ class PlaceTotals:
         furthest = int(np.hypot(*size)) + 2
         self._distances = {name: _distances_from(mask, size, furthest) for name, mask in zones.items()}
         self._by_distance = {name: np.zeros((class_count, furthest + 1)) for name in zones}
+        self._within_own_length = {name: np.zeros(class_count) for name in zones}
         self._sides = np.zeros((2, max(size) + 1), np.int64)
 
     def add(self, block: Detections) -> None:
@@ -36,6 +42,8 @@ class PlaceTotals:
         _accumulate(self._cells, (block.labels, rows // GRID_PX, columns // GRID_PX), seconds)
         for name, distances in self._distances.items():
             _accumulate(self._by_distance[name], (block.labels, distances[rows, columns]), seconds)
+            is_near = distances[rows, columns] <= box_lengths(block.boxes)
+            _accumulate(self._within_own_length[name], (block.labels,), seconds * is_near)
         sides = (block.boxes[:, 2:] - block.boxes[:, :2]).round().clip(0, max(self.size)).astype(np.intp)
         for counts, side in zip(self._sides, (np.minimum(*sides.T), np.maximum(*sides.T)), strict=True):
             counts += np.bincount(side, minlength=len(counts))
@@ -51,15 +59,24 @@ class PlaceTotals:
             self._cells[list(labels)].sum(axis=0), sigma_px / GRID_PX, mode="reflect"
         )
 
+    def visited(self, labels: Sequence[int]) -> np.ndarray:
+        """True for each cell in which a bird's centre was seen."""
+        return self._cells[list(labels)].any(axis=0)
+
     def around(self, zone: str, labels: Sequence[int], distance_px: float) -> tuple[float, float]:
-        """The bird-seconds within `distance_px` of a zone or in it, and that area's share of the frame."""
+        """The bird-seconds within `distance_px` of a zone or in it, and that area's share of the frame.
+
+        A distance of NaN stands for each bird's own length.
+        """
+        if math.isnan(distance_px):
+            return float(self._within_own_length[zone][list(labels)].sum()), math.nan
         seconds = self._by_distance[zone][list(labels), : int(distance_px) + 1].sum()
         return float(seconds), float(np.mean(self._distances[zone][self._included] <= int(distance_px)))
 
-    def nearest_zones(self, centres: np.ndarray, distance_px: float) -> np.ndarray:
+    def nearest_zones(self, centres: np.ndarray, distance_px: np.ndarray | float) -> np.ndarray:
         """The name of the zone nearest to each place, or "" where none is within `distance_px`."""
         at = pixels_under(centres, self.size)
-        beyond = np.full(len(centres), int(distance_px) + 0.5)
+        beyond = np.full(len(centres), np.floor(distance_px) + 0.5)
         nearest = np.argmin([*(distances[at] for distances in self._distances.values()), beyond], axis=0)
         return np.array([*self._distances, ""], dtype=object)[nearest]
 

@@ -12,6 +12,7 @@ from mmhen.behaviour.jobs import RecordingJob, run_jobs
 from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.mot_source import MotSource
 from mmhen.behaviour.options import AnalysisOptions
+from mmhen.behaviour.overlap import group_views
 from mmhen.behaviour.saved import Analysis
 from mmhen.behaviour.study import Study, compared_column
 from mmhen.behaviour.summary import write_summary_file
@@ -44,6 +45,7 @@ class AnalysisRun:
         zoned = [with_zones(one, options) for one in inputs.recordings(options, self.sheet, self.scheduler)]
         recordings = [recording for recording, _ in zoned]
         compared = compared_column(recordings, options.compare)
+        groups = group_views(recordings, self.sheet, compared)
         clips = [clip for recording in recordings for clip in recording.clips]
         if self.annotate and not all(clip.video and clip.video.exists() for clip in clips):
             cause = f"needs the video. Put it back, or name it beside {option_name('detections')}."
@@ -59,7 +61,8 @@ class AnalysisRun:
             # A wrong option must not leave an unfinished run in the way of the corrected command.
             folder.cancel()
             raise
-        study = Study(run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable), compared)
+        measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
+        study = Study(measures, groups, jobs[0].behaviours, options, compared)
         summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
         summary["cautions"] += without_folders(notices, inputs.files)
         self._write(study, summary, folder)
@@ -95,12 +98,14 @@ class AnalysisRun:
         self, study: Study, source: ModelSource | MotSource, behaviours: Sequence[str]
     ) -> dict[str, Any]:
         inputs = self.inputs
-        cautions = study_cautions(study, self.options.rule, source.classes)
+        cautions = study_cautions(study)
         return {
             "settings": self.options.to_settings(),
             "model": source.info | {"path": source.path} if isinstance(source, ModelSource) else None,
             "classes": source.classes,
             "behaviours": behaviours,
+            "denominator": study.denominator.name,
+            "denominator_reason": study.denominator.reason,
             "simulated": any(map(is_simulated, {path.parent for path in inputs.files.values()})),
             "inputs": {"files": inputs.files, "video": inputs.video},
             "recordings": [asdict(measures.recording) for measures in study.measures],

@@ -27,6 +27,7 @@ _TEXT_COLUMNS = {
     "reference",
     "measure",
     "design",
+    "denominator",
 }
 
 

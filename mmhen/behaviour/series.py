@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mmhen.behaviour import huddles
-from mmhen.behaviour.share import share_interval
+from mmhen.behaviour.bird_names import is_huddle_name, single_bird_labels
 from mmhen.structures import Detections
 
 
@@ -20,9 +20,14 @@ class FlockSeries:
         self.phase_s = phase_s
         self.has_huddles = huddles.has_huddles(classes)
         self.frames = 0
+        self.observed_s = 0.0
+        self.most_seen = 0.0
+        """An upper bound of the birds that were seen at once."""
+        self._single = single_bird_labels(classes)
+        self._huddles = [label for label, name in enumerate(classes) if is_huddle_name(name)]
         self.at_once: np.ndarray = np.zeros((len(classes), 1))
         """The seconds for which each class had 0, 1, 2 ... birds."""
-        self._columns = ["observed_s", "area", "moved", *range(len(classes))]
+        self._columns = ["observed_s", "area", "moved", *range(len(classes)), "in_view", "excess"]
         self._columns += huddles.COLUMNS if self.has_huddles else ()
         self._steps: list[np.ndarray] = []
         self._sums: list[np.ndarray] = []
@@ -36,30 +41,29 @@ class FlockSeries:
         self.at_once = np.pad(self.at_once, ((0, 0), (0, max(0, counts.max() + 1 - self.at_once.shape[1]))))
         np.add.at(self.at_once, (np.arange(width), counts), seconds[:, None])
         pixels = (np.bincount(frames, column, len(block)) for column in (block.areas, block.moved))
-        values = [seconds, *pixels, counts * seconds[:, None]]
+        in_view = counts[:, self._single].sum(axis=1)
+        excess = (in_view - self.birds).clip(0)
+        values = [seconds, *pixels, counts * seconds[:, None], in_view * seconds, excess * seconds]
+        most = in_view
         if self.has_huddles:
-            values.append(huddles.bird_ranges(counts, self.classes, self.birds) * seconds[:, None])
+            ranges = huddles.bird_ranges(counts, self.classes, self.birds)
+            values.append(ranges * seconds[:, None])
+            most = ranges[:, 1]
+        elif counts[:, self._huddles].any():
+            most = in_view.clip(self.birds)
+        self.most_seen = max(self.most_seen, most.max())
+        self.observed_s += seconds.sum()
         steps, firsts = np.unique((block.times + self.phase_s + 1e-6) // self.step_s, return_index=True)
         self._steps.append(steps)
         self._sums.append(np.add.reduceat(np.column_stack(values), firsts))
 
     def sums(self, period_s: float | None = None) -> pd.DataFrame:
-        """A row for each observed period, by its start in the recording. A class's column is its label."""
-        return _by_period(self._table(), period_s or self.step_s, self.phase_s).sum()
+        """A row for each observed period, by its start in the recording. A class's column is its label.
 
-    def shares(self, labels: Sequence[int], period_s: float | None) -> pd.DataFrame:
-        """A row for each period and label. Without `period_s`, the recording is one period."""
-        steps = self.sums()
-        periods = _by_period(steps, period_s, self.phase_s) if period_s else [(0.0, steps)]
-        rows = []
-        for start_s, own in periods:
-            observed = own["observed_s"].to_numpy()
-            for label in labels:
-                estimate = share_interval(own[label].to_numpy(), observed * self.birds)
-                rows.append((self.classes[label], start_s, observed.sum(), *estimate))
-        return pd.DataFrame(
-            rows, columns=["behaviour", "start_s", "observed_s", "share", "share_low", "share_high"]
-        )
+        The values are in bird-seconds: `in_view` of all single birds, and `excess` of those above the flock.
+        """
+        table = self._table()
+        return table.groupby(period_starts(table.index, period_s or self.step_s, self.phase_s)).sum()
 
     def flock(self, sums: pd.DataFrame) -> pd.DataFrame:
         """From rows of `sums`: the birds seen in a frame, the activity index, and the huddles."""
@@ -80,5 +84,8 @@ class FlockSeries:
         return pd.DataFrame(self._sums[0], self._steps[0] * self.step_s - self.phase_s, self._columns)
 
 
-def _by_period(table: pd.DataFrame, period_s: float, phase_s: float) -> "pd.api.typing.DataFrameGroupBy":
-    return table.groupby((table.index.to_numpy() + phase_s + 1e-6) // period_s * period_s - phase_s)
+def period_starts(times_s: pd.Index, period_s: float | None, phase_s: float) -> np.ndarray:
+    """The start of the period that each time lies in. Without `period_s`, all lie in one."""
+    if period_s is None:
+        return np.zeros(len(times_s))
+    return (times_s.to_numpy() + phase_s + 1e-6) // period_s * period_s - phase_s

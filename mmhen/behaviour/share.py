@@ -18,6 +18,8 @@ def share_interval(seconds: np.ndarray, possible: np.ndarray) -> tuple[float, fl
     neighbouring frames are. The longer the autocorrelation time, the fewer waves are used, and Student's t
     allows for that. The interval is made on the logit scale. It is NaN for a short or constant series.
     """
+    if not possible.sum() > 0:
+        return math.nan, math.nan, math.nan
     share = float(seconds.sum() / possible.sum())
     if len(seconds) < MIN_STEPS or not 0 < share < 1:
         return share, math.nan, math.nan

@@ -5,9 +5,14 @@ from functools import cached_property
 
 import pandas as pd
 
+from mmhen.behaviour.denominator import choose_denominator
 from mmhen.behaviour.measures import zones
 from mmhen.behaviour.measures.collector import RecordingMeasures
+from mmhen.behaviour.options import AnalysisOptions
+from mmhen.behaviour.overlap import ViewGroup
+from mmhen.behaviour.pen_budget import PenBudget
 from mmhen.behaviour.treatments import compare_treatments, pen_values
+from mmhen.behaviour.views import pens_of
 from mmhen.errors import InputError, option_name
 from mmhen.structures import Recording
 from mmhen.structures.classes import class_key
@@ -30,13 +35,39 @@ def compared_column(recordings: Sequence[Recording], wanted: str | None) -> str 
 
 
 class Study:
-    def __init__(self, measures: Sequence[RecordingMeasures], compared: str | None = None) -> None:
+    """The tables of all recordings.
+
+    Attributes:
+        measures: One for each recording.
+        budgets: One for each recording too, but the views of one pen that add up share one.
+        denominator: What shares and rates are of.
+    """
+
+    def __init__(
+        self,
+        measures: Sequence[RecordingMeasures],
+        groups: Sequence[ViewGroup],
+        behaviours: Sequence[str],
+        options: AnalysisOptions,
+        compared: str | None = None,
+    ) -> None:
         self.measures = measures
         self.compared = compared
+        classes = measures[0].series.classes
+        pens = pens_of(measures, groups)
+        self.denominator = choose_denominator(classes, pens, options.denominator)
+        self.budgets = [PenBudget(pen, self.denominator, classes, behaviours, options.rule) for pen in pens]
+        for budget in self.budgets:
+            for one in budget.views.measures:
+                one.tables |= budget.recording_tables(one)
+
+    @cached_property
+    def _headings(self) -> dict[str, str]:
         taken = set(_RESERVED_HEADINGS)
-        taken.update(*(table.columns for one in measures for table in one.tables.values()))
-        self._headings = {
-            name: f"sheet_{name}" if name in taken else name for name in measures[0].recording.columns
+        for owner in self._owners():
+            taken.update(*(table.columns for table in owner.tables.values()))
+        return {
+            name: f"sheet_{name}" if name in taken else name for name in self.measures[0].recording.columns
         }
 
     def table(self, name: str) -> pd.DataFrame:
@@ -46,6 +77,7 @@ class Study:
     def files(self) -> dict[str, Iterable[pd.DataFrame]]:
         """Each CSV file's rows, in parts."""
         names = [name for one in self.measures for name in (*one.tables, *one.large_tables)]
+        names += self.budgets[0].tables
         files: dict[str, Iterable[pd.DataFrame]] = {name: self._parts(name) for name in dict.fromkeys(names)}
         if self.pens is not None:
             means, differences = compare_treatments(self.pens)
@@ -56,16 +88,21 @@ class Study:
     def pens(self) -> pd.DataFrame | None:
         """A row for each treatment, behaviour and pen. None without several treatments and known pens."""
         rows = [
-            one.tables["budget"].assign(pen=one.recording.pen, treatment=one.recording.columns[self.compared])
-            for one in self.measures
+            one.budget.assign(pen=one.recording.pen, treatment=one.recording.columns[self.compared])
+            for one in self.budgets
             if self.compared and one.recording.pen and one.recording.columns[self.compared] not in ("", "NA")
         ]
-        pens = pen_values(pd.concat(rows)) if rows else None
+        pens = pen_values(pd.concat(rows, ignore_index=True)) if rows else None
         return pens if pens is not None and pens["treatment"].nunique() > 1 else None
 
+    def _owners(self) -> list[RecordingMeasures | PenBudget]:
+        return [*self.measures, *self.budgets]
+
     def _parts(self, name: str) -> Iterator[pd.DataFrame]:
-        for one in self.measures:
-            table = one.large_tables[name]() if name in one.large_tables else one.tables.get(name)
+        for one in self._owners():
+            table = one.tables.get(name)
+            if isinstance(one, RecordingMeasures) and name in one.large_tables:
+                table = one.large_tables[name]()
             if table is None:
                 continue
             for first in range(0, len(table) or 1, _ROWS_PER_PART):

@@ -13,7 +13,8 @@ from mmhen.io.files import read_record, to_jsonable, write_json
 from mmhen.io.mot.rows import MAX_COORDINATE_PX
 from mmhen.structures.recording import LONGEST_S
 
-VERSION = 1
+VERSION = 2
+"""From version 2, shares and rates may be of the birds in view. `denominator` says so."""
 _MAX_FRAME_PIXELS = 10**8
 _REMEDY = "Analyse the footage again, in another folder."
 

@@ -15,14 +15,22 @@ _NO_TEST = (math.nan, math.nan, math.nan)
 
 def pen_values(budget: pd.DataFrame) -> pd.DataFrame:
     """A row for each treatment, behaviour and pen, from budget rows that have a `pen` and a `treatment`."""
-    hen_hours = budget["birds"] * budget["observed_s"] / 3600
-    rates = ["minutes_per_hen_per_hour", "onsets_per_hen_per_hour", "share"]
-    parts = budget.assign(hen_hours=hen_hours, **{rate: budget[rate] * hen_hours for rate in rates})
-    groups = parts.groupby(["treatment", "behaviour", "pen"], sort=False)
-    sums = groups[["hen_hours", "total_s", "bouts", *rates]].sum()
-    values = sums[rates].div(sums["hen_hours"], axis=0)
-    values["minutes_per_bout"] = sums["total_s"] / 60 / sums["bouts"].where(sums["bouts"] > 0)
-    return values[list(COMPARED_COLUMNS)].reset_index()
+    flock_hours = budget["birds"] * budget["observed_s"] / 3600
+    hen_hours = budget.get("denominator_birds", budget["birds"]) * budget["observed_s"] / 3600
+    bouts = budget.get("counted_bouts", budget["bouts"])
+    # Each value is a ratio of sums over the pen's recordings. An unknown figure is in neither sum.
+    ratios = {
+        rate: (budget[rate] * hen_hours, hen_hours) for rate in COMPARED_COLUMNS if rate != "minutes_per_bout"
+    }
+    ratios["minutes_per_bout"] = (budget["total_s"] / 60, bouts)
+    ratios["visible_share"] = (budget.get("visible_share", math.nan) * flock_hours, flock_hours)
+    keys = [budget[name] for name in ("treatment", "behaviour", "pen")]
+    values = {}
+    for name in (*COMPARED_COLUMNS, "visible_share"):
+        pairs = pd.concat(ratios[name], axis=1, keys=["above", "below"])
+        sums = pairs.where(pairs.notna().all(axis=1), 0, axis=0).groupby(keys, sort=False).sum()
+        values[name] = sums["above"] / sums["below"].where(sums["below"] > 1e-9)
+    return pd.DataFrame(values).reset_index()
 
 
 def compare_treatments(pens: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,3 +1,5 @@
+import math
+
 from mmhen.cli.builder import command_for
 from mmhen.cli.console import print_table, say
 from mmhen.cli.flags import Flag
@@ -22,6 +24,10 @@ _FLAGS = {
 }
 
 
+def _number(value: float, form: str) -> str:
+    return "n/a" if math.isnan(value) else format(value, form)
+
+
 @command_for(Settings, {"model": "[MODEL]", "videos": "[VIDEO...]"}, _FLAGS)
 def command(settings: Settings) -> None:
     """Measure behaviour in video, and write tables and a report.
@@ -44,20 +50,33 @@ def command(settings: Settings) -> None:
             row.recording,
             row.behaviour,
             f"{row.observed_s:.1f}",
-            row.bouts,
-            f"{row.minutes_per_hen:.2f}",
-            f"{row.bouts_per_hen:.2f}",
-            f"{row.share:.1%}",
+            _number(row.bouts, ".0f"),
+            _number(row.minutes_per_hen, ".2f"),
+            _number(row.bouts_per_hen, ".2f"),
+            _number(row.share, ".1%"),
+            _number(row.visible_share, ".0%"),
         )
         for row in done.budget.head(_MAX_ROWS).itertuples()
     ]
     print_table(
-        ("Recording", "Class", "Observed (s)", "Bouts", "Min per hen", "Bouts per hen", "Share of time"), rows
+        (
+            "Recording",
+            "Class",
+            "Observed (s)",
+            "Bouts",
+            "Min per hen",
+            "Bouts per hen",
+            "Share of time",
+            "In view",
+        ),
+        rows,
     )
     if len(done.budget) > _MAX_ROWS:
         say(f"budget.csv has {len(done.budget) - _MAX_ROWS} more rows.")
     if not settings.behaviours and all(map(is_bird_name, done.budget["behaviour"])):
         say("These classes name birds, not behaviours: a bout is a stretch for which a bird was followed.")
+    in_view = (done.budget["denominator"] == "visible").all()
+    say(f"Shares and rates are of {'the birds in view' if in_view else 'the whole flock'}.")
     for caution in done.cautions:
         say(caution)
     opening = f"open {REPORT}. Beside it are" if settings.report else "it holds"

@@ -117,6 +117,6 @@ def clock_changes(start: datetime, length_s: float, zone: tzinfo) -> tuple[Clock
     for day_s in range(0, int(length_s) + 1, DAY_S):
         if (after := shift_s(day_s + DAY_S)) != shift_s(day_s):
             seconds = range(day_s, day_s + DAY_S + 1)
-            time_s = seconds[bisect_left(seconds, True, key=lambda second: shift_s(second) == after)]  # noqa: B023
+            time_s = seconds[bisect_left(seconds, True, key=lambda second: shift_s(second) == after)]
             changes.append(ClockChange(time_s, after))
     return tuple(change for change in changes if change.time_s <= length_s)

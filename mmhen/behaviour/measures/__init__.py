@@ -5,8 +5,8 @@ from mmhen.behaviour.measures.base import Measure
 
 MEASURES: list[type[Measure]] = [
     observed.ObservedTime,
-    bouts.Bouts,
     shares.TimeShares,
+    bouts.Bouts,
     density.Density,
     zones.ZoneUse,
     activity.Activity,

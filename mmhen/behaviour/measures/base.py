@@ -1,15 +1,19 @@
 """What a measure of the flock is given, and what it gives back."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from mmhen.behaviour.bird_names import single_bird_labels
 from mmhen.behaviour.observed import ObservedSpans
 from mmhen.behaviour.options import AnalysisOptions
-from mmhen.behaviour.places import PlaceTotals
+from mmhen.behaviour.perspective import SLANTED_RATIO, BirdSizes
+from mmhen.behaviour.places import PlaceTotals, box_lengths
 from mmhen.behaviour.series import FlockSeries
 from mmhen.recordings.clock import seconds_of_day
 from mmhen.report.tables import Section
@@ -33,6 +37,7 @@ class MeasureContext:
     Attributes:
         classes: Every class. A detection's label is an index into them.
         labels: The labels of the classes that are to be measured.
+        single_labels: The labels of the classes in which a detection is one bird.
         included: True for each pixel of the frame that is not excluded.
         wanted_s: The time that would have been observed if no footage were missing.
         step_s: The period of the time series.
@@ -51,6 +56,7 @@ class MeasureContext:
         self.recording = recording
         self.classes = classes
         self.labels = [classes.index(name) for name in behaviours]
+        self.single_labels = single_bird_labels(classes)
         self.options = options
         self.zones = zones
         self.included = included
@@ -63,11 +69,19 @@ class MeasureContext:
         self.observed = ObservedSpans()
         self.series = FlockSeries(classes, recording.birds, 1 if is_short else 10, phase_s)
         self.places = PlaceTotals(included, len(classes), zones)
+        self._sizes = BirdSizes(self.places.size, len(classes))
 
     def add(self, block: Detections) -> None:
         self.observed.add(block)
         self.series.add(block)
         self.places.add(block)
+        self._sizes.add(block)
+
+    @cached_property
+    def slant(self) -> float | None:
+        """In a slanted view, how many times longer near birds are than far ones. Ask after the last block."""
+        ratio = self._sizes.near_to_far(self.single_labels)
+        return ratio if ratio >= SLANTED_RATIO else None
 
     @property
     def sigma_px(self) -> float:
@@ -75,7 +89,11 @@ class MeasureContext:
 
     @property
     def near_px(self) -> float:
-        return self.options.near_px or self.places.bird_size()[1]
+        """NaN in a slanted view, where a bird is near a zone within her own length."""
+        return self.options.near_px or (math.nan if self.slant else self.places.bird_size()[1])
+
+    def near_distances_px(self, boxes: np.ndarray) -> np.ndarray | float:
+        return box_lengths(boxes) if math.isnan(self.near_px) else self.near_px
 
     @property
     def label_groups(self) -> dict[str, list[int]]:
@@ -101,6 +119,10 @@ class Measure(ABC):
 
         The columns that name the recording are added later, and so is `start_time` beside a `start_s`.
         """
+
+    def totals(self) -> dict[str, Any]:
+        """Sums that `PenBudget` divides, once it knows the study's denominator. Called after `tables`."""
+        return {}
 
     def picture_data(self) -> dict[str, Any]:
         """What pictures need beside the tables. Called after `tables`."""

@@ -1,6 +1,5 @@
-"""Bouts, the time budget, the lengths of bouts, and how they depend on the bout rule."""
+"""Bouts, and their sums under each bout rule. `PenBudget` makes the time budget of them."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,16 +8,12 @@ import numpy as np
 import pandas as pd
 
 from mmhen.behaviour.bout_finder import BoutFinder
-from mmhen.behaviour.budget import Budget, median_length
 from mmhen.behaviour.measures.base import Measure, MeasureContext, Tables
 from mmhen.report.tables import Section
 from mmhen.structures import Detections
 
 if TYPE_CHECKING:
     from mmhen.behaviour.report.page import ReportPage
-
-LENGTH_EDGES_S = (0, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, math.inf)
-_LENGTH_COLUMNS = ["duration_s", "cut_start", "cut_end"]
 
 
 def bouts_table(found: np.ndarray, spans: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
@@ -41,7 +36,7 @@ def bouts_table(found: np.ndarray, spans: np.ndarray, classes: Sequence[str]) ->
 class Bouts(Measure):
     def __init__(self, context: MeasureContext) -> None:
         super().__init__(context)
-        self._finder = BoutFinder(context.options.rule, context.labels)
+        self._finder = BoutFinder(context.options.rule, context.labels, context.single_labels)
 
     def add(self, block: Detections) -> None:
         self._finder.add(block)
@@ -51,14 +46,20 @@ class Bouts(Measure):
         found = self._found
         bouts = bouts_table(found, context.observed.edges, context.classes)
         bouts["zone"] = context.places.nearest_zones(
-            np.column_stack([found["x"], found["y"]]), context.near_px
+            np.column_stack([found["x"], found["y"]]), context.near_distances_px(found["box"])
         )
-        return {
-            "bouts": bouts,
-            "budget": self._budget(bouts),
-            "bout_lengths": self._lengths(bouts),
-            "sensitivity": self._sensitivity(),
+        bouts["hidden_start"] = self._finder.rule.hides(found["unseen_before_s"])
+        bouts["hidden_end"] = self._finder.rule.hides(found["unseen_after_s"])
+        return {"bouts": bouts}
+
+    def totals(self) -> dict[str, Any]:
+        finder = self._finder
+        sums = {
+            (self.context.classes[label], rule): finder.totals[rule, label]
+            for label in self.context.labels
+            for rule in finder.rules
         }
+        return {"bouts": sums, "followed_s": finder.followed_s}
 
     def picture_data(self) -> dict[str, Any]:
         """For each bout, a moment in it and the bird's box at that moment."""
@@ -71,69 +72,3 @@ class Bouts(Measure):
     @cached_property
     def _found(self) -> np.ndarray:
         return self._finder.finish()
-
-    def _per_hen(self, count: int, total_s: float) -> dict[str, float]:
-        """Divides by the flock's size, since a tracker makes many more ids than there are hens."""
-        birds = self.context.recording.birds
-        return {
-            "bouts": count,
-            "minutes_per_hen": total_s / 60 / birds,
-            "bouts_per_hen": count / birds,
-            "minutes_per_bout": total_s / 60 / count if count else math.nan,
-        }
-
-    def _budget(self, bouts: pd.DataFrame) -> pd.DataFrame:
-        birds = self.context.recording.birds
-        observed_s = self.context.observed.total_s
-        hen_hours = birds * observed_s / 3600
-        rows = []
-        for share in self.context.series.shares(self.context.labels, None).to_dict("records"):
-            own = bouts.loc[bouts["behaviour"] == share["behaviour"], _LENGTH_COLUMNS]
-            durations, cut_start, cut_end = (own[column].to_numpy() for column in own)
-            budget = Budget.of(durations)
-            rows.append(
-                {
-                    "behaviour": share["behaviour"],
-                    "birds": birds,
-                    "observed_s": observed_s,
-                    **self._per_hen(budget.count, budget.total_s),
-                    "minutes_per_hen_per_hour": budget.total_s / 60 / hen_hours,
-                    # A bout that was already under way would raise the rate of short recordings.
-                    "onsets_per_hen_per_hour": int((~cut_start).sum()) / hen_hours,
-                    "total_s": budget.total_s,
-                    "sd_bout_s": budget.sd_s,
-                    "median_bout_s": median_length(durations, cut_start, cut_end),
-                    "cut_bouts": int((cut_start | cut_end).sum()),
-                    **{name: share[name] for name in ("share", "share_low", "share_high")},
-                }
-            )
-        return pd.DataFrame(rows)
-
-    def _lengths(self, bouts: pd.DataFrame) -> pd.DataFrame:
-        upper_edges = [*LENGTH_EDGES_S[1:-1], math.nan]
-        rows = []
-        for label in self.context.labels:
-            name = self.context.classes[label]
-            own = bouts.loc[bouts["behaviour"] == name, _LENGTH_COLUMNS]
-            lengths = own["duration_s"].round(3)
-            counts = np.histogram(lengths, LENGTH_EDGES_S)[0]
-            cut_counts = np.histogram(lengths[own["cut_start"] | own["cut_end"]], LENGTH_EDGES_S)[0]
-            rows += [
-                (name, *row) for row in zip(LENGTH_EDGES_S, upper_edges, counts, cut_counts, strict=False)
-            ]
-        return pd.DataFrame(rows, columns=["behaviour", "from_s", "under_s", "bouts", "cut_bouts"])
-
-    def _sensitivity(self) -> pd.DataFrame:
-        rows = []
-        for label in self.context.labels:
-            for rule in self._finder.rules:
-                count, total_s = self._finder.totals[rule, label]
-                rows.append(
-                    {
-                        "behaviour": self.context.classes[label],
-                        "max_gap_s": rule.max_gap_s,
-                        "min_bout_s": rule.min_bout_s,
-                        **self._per_hen(int(count), total_s),
-                    }
-                )
-        return pd.DataFrame(rows)

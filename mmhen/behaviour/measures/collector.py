@@ -9,6 +9,7 @@ import pandas as pd
 
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.measures.base import MeasureContext
+from mmhen.behaviour.series import FlockSeries
 from mmhen.structures import Detections, Mask, Recording
 
 
@@ -20,6 +21,10 @@ class RecordingMeasures:
     """The period of the `timeline` and `activity` tables."""
     has_exclusions: bool
     """Birds in some part of the frame were left out."""
+    series: FlockSeries
+    slant: float | None = None
+    """In a slanted view, how many times longer the near birds are than the far ones."""
+    totals: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """By the name of the CSV file, without the columns that name the recording."""
     large_tables: dict[str, Callable[[], pd.DataFrame]] = field(default_factory=dict)
@@ -46,7 +51,12 @@ class MeasureCollector:
     def finish(self) -> RecordingMeasures:
         context = self._context
         results = RecordingMeasures(
-            context.recording, context.zones, context.step_s, not context.included.all()
+            context.recording,
+            context.zones,
+            context.step_s,
+            not context.included.all(),
+            context.series,
+            context.slant,
         )
         for measure in self._measures:
             for name, table in measure.tables().items():
@@ -54,5 +64,6 @@ class MeasureCollector:
                     results.tables[name] = table
                 else:
                     results.large_tables[name] = table
+            results.totals |= measure.totals()
             results.picture_data |= measure.picture_data()
         return results

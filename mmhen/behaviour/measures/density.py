@@ -20,6 +20,10 @@ class Density(Measure):
         return {"density": partial(_density_table, self._maps)}
 
     def picture_data(self) -> dict[str, Any]:
+        context = self.context
+        if context.slant:
+            groups = context.label_groups
+            return {"visited": {name: context.places.visited(labels) for name, labels in groups.items()}}
         return {"density_maps": self._maps}
 
     @staticmethod

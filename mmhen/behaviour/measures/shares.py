@@ -1,19 +1,24 @@
-"""The share of the flock's time in each behaviour, over time. The report shows it with the bouts."""
+"""How many birds show each behaviour at once. `PenBudget` makes the shares, from the same series."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from mmhen.behaviour.measures.base import Measure, Tables
+from mmhen.report.tables import Section
+
+if TYPE_CHECKING:
+    from mmhen.behaviour.report.page import ReportPage
 
 
 class TimeShares(Measure):
     def tables(self) -> Tables:
-        return {
-            "at_once": self._at_once(),
-            "hourly": self.context.series.shares(self.context.labels, 3600),
-            "daily": self.context.series.shares(self.context.labels, 86_400),
-            "timeline": self._timeline(),
-        }
+        return {"at_once": self._at_once()}
+
+    @staticmethod
+    def sections(page: "ReportPage") -> list[Section]:
+        return [page.denominator_section()]
 
     def _at_once(self) -> pd.DataFrame:
         context = self.context
@@ -24,18 +29,3 @@ class TimeShares(Measure):
             for count, seconds in enumerate(np.trim_zeros(context.series.at_once[label], "b"))
         ]
         return pd.DataFrame(rows, columns=["behaviour", "birds_at_once", "seconds", "share_of_time"])
-
-    def _timeline(self) -> pd.DataFrame:
-        context = self.context
-        steps = context.series.sums(context.step_s)
-        observed_s = steps["observed_s"].to_numpy()
-        parts = [
-            {
-                "behaviour": context.classes[label],
-                "start_s": steps.index,
-                "observed_s": observed_s,
-                "share": steps[label].to_numpy() / observed_s / context.recording.birds,
-            }
-            for label in context.labels
-        ]
-        return pd.concat(map(pd.DataFrame, parts), ignore_index=True)

@@ -4,15 +4,17 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator, PercentFormatter
 from PIL import Image
 
 from mmhen.behaviour.measures.collector import RecordingMeasures
+from mmhen.behaviour.pen_budget import PenBudget
 from mmhen.behaviour.places import GRID_PX
 from mmhen.recordings.clock import seconds_of_day
 from mmhen.report.style import colour, for_print, grid, grid_rows, legend_below, legend_height, saved_figure
@@ -20,6 +22,7 @@ from mmhen.report.tables import Picture
 
 Groups = Mapping[str, Sequence[RecordingMeasures]]
 """Recordings that share a colour: those of one treatment, or each alone, or all."""
+BudgetGroups = Mapping[str, Sequence[PenBudget]]
 
 MEASURE_TITLES = {
     "minutes_per_hen_per_hour": "Minutes per hen and hour",
@@ -31,14 +34,14 @@ _MAX_POINTS = 240
 _HOURLY_FROM_S = 3 * 3600
 
 
-def _rows_of(measures: RecordingMeasures, table: str, behaviour: str) -> pd.DataFrame:
+def _rows_of(measures: RecordingMeasures | PenBudget, table: str, behaviour: str) -> pd.DataFrame:
     return measures.tables[table][measures.tables[table]["behaviour"] == behaviour]
 
 
 class _TimeAxis:
     """The clock, from each recording's first midnight, if all have one. Else the time from the start."""
 
-    def __init__(self, groups: Groups) -> None:
+    def __init__(self, groups: Groups | BudgetGroups) -> None:
         recordings = [one.recording for group in groups.values() for one in group]
         self.longest_s = max(recording.length_s for recording in recordings)
         self._clock = self.longest_s > 600 and all(recording.start for recording in recordings)
@@ -47,7 +50,7 @@ class _TimeAxis:
         if not self._clock and self.longest_s < _HOURLY_FROM_S:
             self._unit, self._unit_s = ("Minutes", 60) if self.longest_s > 300 else ("Seconds", 1)
 
-    def position(self, measures: RecordingMeasures, times_s: pd.Series) -> np.ndarray:
+    def position(self, measures: RecordingMeasures | PenBudget, times_s: pd.Series) -> np.ndarray:
         start = measures.recording.start
         return (times_s.to_numpy() + (seconds_of_day(start) if self._clock and start else 0)) / self._unit_s
 
@@ -67,13 +70,13 @@ class _TimeAxis:
         axes.set_xlabel("Time of day")
 
 
-def _legend(axes: Axes, groups: Groups) -> None:
+def _legend(axes: Axes, groups: Groups | BudgetGroups) -> None:
     if len(groups) > 1:
         handles = [axes.plot([], [], color=colour(index), linewidth=4)[0] for index in range(len(groups))]
         legend_below(axes.figure, handles, list(groups))  # type: ignore[arg-type]
 
 
-def _legend_height(groups: Groups) -> float:
+def _legend_height(groups: Groups | BudgetGroups) -> float:
     return legend_height(list(groups)) if len(groups) > 1 else 0
 
 
@@ -121,8 +124,8 @@ def plot_distributions(groups: Groups, behaviour: str, stem: Path) -> Picture:
             axes.xaxis.grid(False)
         _legend(left, groups)
     caption = (
-        f"Left: the lengths of {behaviour} bouts, in unequal classes; pale parts were cut by the start or "
-        "end of observation. Right: how many birds were seen in it at once."
+        f"Left: the lengths of {behaviour} bouts, in unequal classes; pale parts were not seen from "
+        "start to end. Right: how many birds were seen in it at once, in one camera's view."
     )
     return Picture(stem.with_suffix(".png"), caption)
 
@@ -139,42 +142,43 @@ def _downsample(table: pd.DataFrame, step_s: float) -> pd.DataFrame:
     return means.reindex(range(periods.iloc[-1] + 1))
 
 
-def plot_share(groups: Groups, behaviour: str, stem: Path) -> Picture:
+def plot_share(groups: BudgetGroups, behaviour: str, stem: Path, in_view: bool) -> Picture:
+    hourly = _plot_over_time(groups, behaviour, "share", "Share of time", stem)
+    detail = ", by hour, with 95% intervals" if hourly else ""
+    whose = "the birds in view" if in_view else "the flock"
+    caption = f"The share of {whose} in {behaviour}{detail}. A line is a recording."
+    return Picture(stem.with_suffix(".png"), caption)
+
+
+def plot_visible(groups: BudgetGroups, behaviour: str, stem: Path) -> Picture:
+    """The rows of any one behaviour have the visible share."""
+    hourly = _plot_over_time(groups, behaviour, "visible_share", "Share in view", stem)
+    detail = ", by hour" if hourly else ""
+    return Picture(
+        stem.with_suffix(".png"), f"The share of the flock in view{detail}. A line is a recording."
+    )
+
+
+def _plot_over_time(groups: BudgetGroups, behaviour: str, column: str, title: str, stem: Path) -> bool:
+    """Returns whether a point is an hour."""
     time = _TimeAxis(groups)
     hourly = time.longest_s >= _HOURLY_FROM_S
     with saved_figure(*for_print(stem), height=2.3 + _legend_height(groups)) as figure:
         axes = figure.subplots()
         for index, group in enumerate(groups.values()):
+            style: dict[str, Any] = {"color": colour(index), "linewidth": 0.9}
             for one in group:
                 own = _rows_of(one, "hourly" if hourly else "timeline", behaviour)
                 line = _downsample(own, 3600 if hourly else one.step_s)
-                axes.plot(
-                    time.position(one, line["start_s"]),
-                    line["share"],
-                    ".-",
-                    color=colour(index),
-                    markersize=3,
-                    linewidth=0.9,
-                )
-                if hourly:
+                axes.plot(time.position(one, line["start_s"]), line[column], ".-", markersize=3, **style)
+                if hourly and column == "share":
                     positions = time.position(one, own["start_s"] + 1800)
-                    axes.vlines(
-                        positions,
-                        own["share_low"],
-                        own["share_high"],
-                        colour(index),
-                        linewidth=0.9,
-                        alpha=0.5,
-                    )
-        axes.set(ylabel="Share of time", ylim=(0, None))
+                    axes.vlines(positions, own["share_low"], own["share_high"], alpha=0.5, **style)
+        axes.set(ylabel=title, ylim=(0, 1.05 if column == "visible_share" else None))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         time.label(axes)
         _legend(axes, groups)
-    detail = ", by hour, with 95% intervals" if hourly else ""
-    return Picture(
-        stem.with_suffix(".png"),
-        f"The share of the flock's time in {behaviour}{detail}. A line is a recording.",
-    )
+    return hourly
 
 
 def plot_activity(groups: Groups, panels: Mapping[str, Sequence[str]], stem: Path) -> Picture:
@@ -216,46 +220,53 @@ def plot_density(recordings: Sequence[RecordingMeasures], name: str, stem: Path)
     tallest = max(one.recording.size.height / one.recording.size.width for one in recordings)
     height = grid_rows(len(recordings), across) * (min(6 / across * tallest, 4.5) + 0.3)
     # As birds present on average, so that recordings of any length share one scale.
-    maps = [
-        one.picture_data["density_maps"][name]
-        / one.tables["recordings"]["observed_s"].iloc[0]
-        * 100**2
-        / GRID_PX**2
-        for one in recordings
-    ]
-    scale = Normalize(0, max(1e-9, *(cells.max() for cells in maps)))
+    maps = {
+        place: one.picture_data["density_maps"][name] / one.series.observed_s * 100**2 / GRID_PX**2
+        for place, one in enumerate(recordings)
+        if not one.slant
+    }
+    scale = Normalize(0, max([1e-9, *(cells.max() for cells in maps.values())]))
     with saved_figure(*for_print(stem), height=height) as figure:
         panels = grid(figure, len(recordings), across)
-        for axes, one, cells in zip(panels, recordings, maps, strict=True):
+        for place, (axes, one) in enumerate(zip(panels, recordings, strict=True)):
             size = one.recording.size
             whole = (0, size.width, size.height, 0)
             if one.background:
                 with Image.open(one.background) as frame:
                     frame.thumbnail((1600 // across, 1600))
                     axes.imshow(frame.convert("L"), cmap="gray", vmin=-40, vmax=255, extent=whole)
+            cells = one.picture_data["visited"][name] if one.slant else maps[place]
             extent = (0, cells.shape[1] * GRID_PX, cells.shape[0] * GRID_PX, 0)
-            opacity = 0.75 * np.sqrt(scale(cells).clip(0, 0.3) / 0.3) if one.background else None
-            image = axes.imshow(
-                cells, "viridis", scale, alpha=opacity, extent=extent, interpolation="bilinear"
-            )
+            if one.slant:
+                axes.imshow(cells[..., None] * np.array(to_rgba(colour(1), 0.8)), extent=extent)
+            else:
+                opacity = 0.75 * np.sqrt(scale(cells).clip(0, 0.3) / 0.3) if one.background else None
+                image = axes.imshow(
+                    cells, "viridis", scale, alpha=opacity, extent=extent, interpolation="bilinear"
+                )
             _outline_zones(axes, one)
             axes.set(xlim=whole[:2], ylim=whole[2:], title=textwrap.fill(one.recording.name, 40))
             axes.grid(False)
-        figure.colorbar(image, ax=panels, shrink=0.8, label="Mean detections per 100 × 100 px")
-    return Picture(
-        stem.with_suffix(".png"),
-        f"Where the birds' centres were ({name}), on a {GRID_PX} px grid. Axes are in pixels.",
-    )
+        if maps:
+            figure.colorbar(image, ax=panels, shrink=0.8, label="Mean detections per 100 × 100 px")
+    caption = f"Where the birds' centres were ({name}), on a {GRID_PX} px grid. Axes are in pixels."
+    if slanted := [one.recording.name for one in recordings if one.slant]:
+        caption += (
+            f" The view of {', '.join(slanted)} is slanted, so a far pixel covers more floor than a "
+            "near one. Such a map marks only where a bird was seen, and not how crowded the floor was."
+        )
+    return Picture(stem.with_suffix(".png"), caption)
 
 
 def _outline_zones(axes: Axes, measures: RecordingMeasures) -> None:
     label_box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
+    outline = "black" if measures.slant and not measures.background else "white"
     for name, zone in measures.zones.items():
         across, down = (
             np.arange(zone.width + 2) + zone.left - 0.5,
             np.arange(zone.height + 2) + zone.top - 0.5,
         )
-        axes.contour(across, down, np.pad(zone.crop(), 1), [0.5], colors="white", linewidths=0.9)
+        axes.contour(across, down, np.pad(zone.crop(), 1), [0.5], colors=outline, linewidths=0.9)
         # On the zone's topmost part, as a zone may have several.
         place = zone.left + zone.crop()[0].argmax(), zone.top
         axes.text(*place, name, va="top", size="small", bbox=label_box, clip_on=True)

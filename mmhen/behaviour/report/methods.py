@@ -25,12 +25,35 @@ _DEFAULTS = {
     "duration_s": "up to the last row",
     "behaviours": "every class",
     "compare": "treatment",
-} | dict.fromkeys(("threshold", "near_px", "sigma_px"), "the default, as stated above")
+} | dict.fromkeys(("threshold", "denominator", "near_px", "sigma_px"), "the default, as stated above")
 
 
 def _format_range(values: pd.Series) -> str:
     low, high = (f"{value:.3g}" for value in (values.min(), values.max()))
     return low if low == high else f"{low} to {high}"
+
+
+def describe_denominator(study: Study) -> list[str]:
+    """What the shares and rates are of, and why."""
+    denominator = study.denominator
+    if denominator.in_view:
+        sentences = [
+            f"Shares and rates are of the birds in view, because {denominator.reason}.",
+            "They say nothing of what the birds did out of sight.",
+        ]
+    else:
+        sentences = [f"Shares and rates are of the whole flock, because {denominator.reason}."]
+        if denominator.finds_every_bird:
+            sentences.append("A bird out of sight is in no class.")
+        else:
+            sentences.append(
+                "The birds in view cannot be counted, so these figures are what was seen per bird of "
+                "the flock. To compare pens in which the birds can hide to different degrees, use a "
+                "model of every bird."
+            )
+    if any(len(budget.views.steps) > 1 for budget in study.budgets):
+        sentences.append("Where several cameras each showed a part of one pen, their means were added.")
+    return [" ".join(sentences)]
 
 
 def methods_section(study: Study, summary: dict[str, Any]) -> Section:
@@ -115,6 +138,53 @@ def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
     return [*sentences, f"They were {tracked}."]
 
 
+def _describe_division(study: Study) -> list[str]:
+    budget = study.table("budget")
+    flock = _format_range(budget["birds"])
+    sentences = []
+    if any(len(one.views.steps) > 1 for one in study.budgets):
+        sentences.append("The means of cameras that showed separate parts of one pen were added.")
+    if not study.denominator.in_view:
+        return [
+            *sentences,
+            f"Per-hen figures were divided by the flock size ({flock}).",
+            "The share of time is the time-weighted mean count of birds in a class over the flock size.",
+        ]
+    if budget["visible_share"].notna().any():
+        sentences.append(
+            f"Of the flock ({flock} birds), {_format_range(100 * budget['visible_share'])}% were in view."
+        )
+    return [
+        *sentences,
+        "Per-hen figures were divided by the mean number of single birds in view, with the same gaps "
+        "bridged. A bout in which a bird came into view was not counted as begun, and each start or "
+        "end out of sight took half a bout off the count of bouts per hen.",
+        "The share of time is the time of the birds in a class over the time of all single birds in view.",
+    ]
+
+
+def _describe_places(study: Study) -> list[str]:
+    recordings = study.table("recordings")
+    slants = pd.Series([one.slant for one in study.measures], dtype=float)
+    sentences = []
+    if slants.isna().any():
+        sigma = _format_range(recordings["sigma_px"][slants.isna()])
+        sentences.append(
+            f"The birds' centres were mapped on a {GRID_PX} px grid with a Gaussian kernel (σ = {sigma} px)."
+        )
+    if slants.notna().any():
+        sentences.append(
+            f"In a slanted view (near birds {_format_range(slants.round(1))} times as long as far ones), no "
+            "figure was taken from an area of the picture."
+        )
+    if any(one.zones for one in study.measures):
+        near_px = recordings["near_px"]
+        distances = [f"{_format_range(near_px)} px of it"] if near_px.notna().any() else []
+        distances += ["her own length of it in a slanted view"] if near_px.isna().any() else []
+        sentences.append(f"A bird was near a zone if her centre lay within {', or '.join(distances)}.")
+    return sentences
+
+
 def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
     settings = summary["settings"]
     recordings = study.table("recordings")
@@ -128,19 +198,12 @@ def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
         )
     sentences += [
         "Bouts cut by the start or end of observation were counted with the length seen, and the median "
-        "length is Kaplan and Meier's. Per-hen figures were divided by the flock size "
-        f"({_format_range(recordings['birds'])}).",
-        "The share of time is the time-weighted mean count of birds in a class over the flock size. Its 95% "
-        "interval allows for autocorrelation, by a cosine-series estimate of the long-run variance with "
-        "Student's t on the logit scale.",
-        f"The birds' centres were mapped on a {GRID_PX} px grid with a Gaussian kernel (σ = "
-        f"{_format_range(recordings['sigma_px'])} px).",
+        "length is Kaplan and Meier's.",
+        *_describe_division(study),
+        "Its 95% interval allows for autocorrelation, by a cosine-series estimate of the long-run "
+        "variance with Student's t on the logit scale.",
+        *_describe_places(study),
     ]
-    if any(one.zones for one in study.measures):
-        sentences.append(
-            f"A bird was near a zone if her centre lay within {_format_range(recordings['near_px'])} px "
-            "of it."
-        )
     if recordings["activity"].notna().any():
         lag_s = (recordings["observed_s"] / recordings["frames"]).clip(lower=LAG_S)
         sentences.append(

@@ -13,8 +13,9 @@ from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.measures.base import ANY_CLASS
 from mmhen.behaviour.measures.collector import RecordingMeasures
+from mmhen.behaviour.pen_budget import PenBudget
 from mmhen.behaviour.report import charts, tables
-from mmhen.behaviour.report.methods import methods_section
+from mmhen.behaviour.report.methods import describe_denominator, methods_section
 from mmhen.behaviour.study import Study
 from mmhen.behaviour.treatments import compare_treatments
 from mmhen.report.html import write_report
@@ -60,12 +61,14 @@ class ReportPage:
         self.behaviours = [name for name in summary["behaviours"] if were_named or not is_bird_name(name)]
         self.rule = BoutRule(summary["settings"]["max_gap_s"], summary["settings"]["min_bout_s"])
         self.groups: dict[str, list[RecordingMeasures]] = {}
-        for one in study.measures:
+        self._budget_groups: dict[str, list[PenBudget]] = {}
+        for budget in study.budgets:
             if study.pens is not None and study.compared:
-                name = one.recording.columns[study.compared] or "not stated"
+                name = budget.recording.columns[study.compared] or "not stated"
             else:
-                name = one.recording.name if len(study.measures) <= _MAX_COLOURS else "all"
-            self.groups.setdefault(name, []).append(one)
+                name = budget.recording.name if len(study.budgets) <= _MAX_COLOURS else "all"
+            self.groups.setdefault(name, []).extend(budget.views.measures)
+            self._budget_groups.setdefault(name, []).append(budget)
 
     def observed_section(self) -> Section:
         has_gaps = any(
@@ -75,22 +78,37 @@ class ReportPage:
         pictures = [charts.plot_observed(self.groups, self.figures / "observed")] if has_gaps else []
         return Section("Observed time", [tables.recordings_table(self.study)], pictures)
 
+    def denominator_section(self) -> Section:
+        study = self.study
+        text = describe_denominator(study)
+        budget = study.table("budget")
+        if budget["visible_share"].isna().all():
+            return Section("Birds in view", text=text)
+        name = budget["behaviour"].iloc[0]
+        shown_tables = [tables.visible_table(budget[budget["behaviour"] == name])]
+        hours = study.table("hourly").loc[lambda table: table["behaviour"] == name]
+        if len(study.budgets) < len(hours) <= 24:
+            shown_tables.append(tables.visible_table(hours))
+        picture = charts.plot_visible(self._budget_groups, name, self.figures / "visible")
+        return Section("Birds in view", shown_tables, [picture], text)
+
     def behaviour_sections(self, name: str) -> list[Section]:
         def rows_of(table: pd.DataFrame) -> pd.DataFrame:
             return table[table["behaviour"] == name]
 
         title = name[:1].upper() + name[1:]
         study = self.study
-        shown_tables = [tables.budget_table(rows_of(study.table("budget")))]
+        in_view = study.denominator.in_view
+        shown_tables = [tables.budget_table(rows_of(study.table("budget")), in_view)]
         hours = rows_of(study.table("hourly"))
         days = rows_of(study.table("daily"))
-        if len(study.measures) < len(hours) <= 24:
-            shown_tables.append(tables.period_table(hours, "hour"))
-        if len(days) > len(study.measures):
-            shown_tables.append(tables.period_table(days, "day"))
+        if len(study.budgets) < len(hours) <= 24:
+            shown_tables.append(tables.period_table(hours, "hour", in_view))
+        if len(days) > len(study.budgets):
+            shown_tables.append(tables.period_table(days, "day", in_view))
         pictures = [
             charts.plot_distributions(self.groups, name, self._stem(name, "bouts")),
-            charts.plot_share(self.groups, name, self._stem(name, "share")),
+            charts.plot_share(self._budget_groups, name, self._stem(name, "share"), in_view),
             *self._maps(name),
         ]
         sections = [
@@ -99,7 +117,7 @@ class ReportPage:
         if study.pens is not None and study.compared:
             means, differences = compare_treatments(rows_of(study.pens))
             picture = charts.plot_treatments(rows_of(study.pens), means, self._stem(name, "treatments"))
-            compared = tables.treatment_tables(means, differences, study.compared)
+            compared = tables.treatment_tables(means, differences, study.compared, in_view)
             sections.append(Section(f"{title} by {study.compared}", compared, [picture]))
         if gallery := self._thumbnails(name):
             advice = (
@@ -126,7 +144,7 @@ class ReportPage:
     def zone_sections(self) -> list[Section]:
         if not any(one.zones for one in self.study.measures):
             return []
-        return [Section("Zones", [tables.zones_table(self.study.table("zones"))])]
+        return [Section("Zones", [tables.zones_table(self.study)])]
 
     def activity_sections(self) -> list[Section]:
         recordings = self.study.table("recordings")

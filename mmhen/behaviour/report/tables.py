@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
+from mmhen.behaviour.bird_names import is_huddle_name
 from mmhen.behaviour.bouts import BoutRule
+from mmhen.behaviour.measures.base import ANY_CLASS
 from mmhen.behaviour.report.charts import MEASURE_TITLES
 from mmhen.behaviour.study import Study
 from mmhen.report.cells import NOT_AVAILABLE
@@ -62,12 +65,41 @@ def recordings_table(study: Study) -> Table:
     return _table("Recordings", header, rows, "recordings.csv", [note], 2 + len(headings))
 
 
-def budget_table(budget: pd.DataFrame) -> Table:
+def _of_whom(in_view: bool) -> str:
+    return "of the birds in view" if in_view else "of the flock"
+
+
+def _format_period(row: Any, period: str) -> str:
+    if pd.isna(row.start_time):
+        return f"{period} {row.start_s // (3600 if period == 'hour' else 86_400) + 1:.0f}"
+    return f"{row.start_time:%Y-%m-%d %H:%M}" if period == "hour" else f"{row.start_time:%Y-%m-%d}"
+
+
+def visible_table(shares: pd.DataFrame) -> Table:
+    """From one behaviour's rows of the budget or of the hourly table."""
+    by_hour = "start_s" in shares
+    rows = [
+        [
+            row.recording,
+            _format_period(row, "hour") if by_hour else str(row.birds),
+            _format_number(row.visible_share, ".1%"),
+            _format_number(1 - row.visible_share, ".1%"),
+        ]
+        for row in shares.itertuples()
+    ]
+    header = ["Recording", "Hour" if by_hour else "Flock", "In view", "Out of sight"]
+    if by_hour:
+        return _table("Share of the flock in view, by hour", header, rows, "hourly.csv", text_columns=2)
+    note = "A bird that the model misses counts as out of sight. hourly.csv has the share for each hour."
+    return _table("Share of the flock in view", header, rows, "budget.csv", [note])
+
+
+def budget_table(budget: pd.DataFrame, in_view: bool) -> Table:
     rows = [
         [
             row.recording,
             format_length(row.observed_s),
-            f"{row.bouts}" + (f"\n{row.cut_bouts} cut" if row.cut_bouts else ""),
+            _format_number(row.bouts, ".0f") + (f"\n{row.cut_bouts:.0f} cut" if row.cut_bouts > 0 else ""),
             *map(_format_number, (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)),
             _format_number(row.median_bout_s, ".1f"),
             _format_number(row.minutes_per_hen_per_hour),
@@ -83,20 +115,22 @@ def budget_table(budget: pd.DataFrame) -> Table:
         "The share of time counts the birds in each frame. It needs no identities and no bout rule, so "
         "it differs from the minutes by the bridged gaps and the dropped bouts.",
     ]
-    return _table("Time budget", header, rows, "budget.csv", notes)
+    if in_view:
+        notes.append(
+            "A bout is also cut where its bird goes out of sight or comes into view. Each such cut "
+            "takes half a bout off the count behind bouts per hen and minutes per bout, so that "
+            "hiding shortens no bout."
+        )
+    return _table(f"Time budget {_of_whom(in_view)}", header, rows, "budget.csv", notes)
 
 
-def period_table(shares: pd.DataFrame, period: str) -> Table:
+def period_table(shares: pd.DataFrame, period: str, in_view: bool) -> Table:
     """`period` is "hour" or "day"."""
-    form, length_s, file = (
-        ("%Y-%m-%d %H:%M", 3600, "hourly.csv") if period == "hour" else ("%Y-%m-%d", 86_400, "daily.csv")
-    )
+    file = "hourly.csv" if period == "hour" else "daily.csv"
     rows = [
         [
             row.recording,
-            f"{period} {row.start_s // length_s + 1:.0f}"
-            if pd.isna(row.start_time)
-            else f"{row.start_time:{form}}",
+            _format_period(row, period),
             format_length(row.observed_s),
             _format_number(row.share, ".1%"),
             NOT_AVAILABLE if math.isnan(row.share_low) else f"{row.share_low:.1%} to {row.share_high:.1%}",
@@ -104,7 +138,7 @@ def period_table(shares: pd.DataFrame, period: str) -> Table:
         for row in shares.itertuples()
     ]
     header = ["Recording", period.title(), "Observed", "Share of time", "95% interval"]
-    return _table(f"Share of time by {period}", header, rows, file, text_columns=2)
+    return _table(f"Share of time {_of_whom(in_view)}, by {period}", header, rows, file, text_columns=2)
 
 
 def sensitivity_table(study: Study, behaviour: str, rule: BoutRule) -> Table:
@@ -120,16 +154,18 @@ def sensitivity_table(study: Study, behaviour: str, rule: BoutRule) -> Table:
         bouts, minutes = means.loc[gap, length]
         mark = "▸ " if BoutRule(gap, length) == rule else ""
         each = _format_number(minutes / bouts if bouts else math.nan)
-        return f"{mark}{bouts:.2f} bouts\n{minutes:.2f} min; {each} each"
+        return f"{mark}{_format_number(bouts)} bouts\n{_format_number(minutes)} min; {each} each"
 
     rows = [[f"{gap:g} s", *(cell(gap, length) for length in lengths)] for gap in gaps]
     header = ["Gap bridged", *(f"Shortest bout\n{length:g} s" for length in lengths)]
     note = "Bouts and minutes per hen, and minutes per bout. ▸ marks the rule used."
-    note += " Each is the mean of the recordings." if len(study.measures) > 1 else ""
+    note += " Each is the mean of the recordings." if len(study.budgets) > 1 else ""
     return Table("How the figures move with the bout rule", header, rows, [note])
 
 
-def treatment_tables(means: pd.DataFrame, differences: pd.DataFrame, heading: str) -> list[Table]:
+def treatment_tables(
+    means: pd.DataFrame, differences: pd.DataFrame, heading: str, in_view: bool
+) -> list[Table]:
     """Both tables hold one behaviour."""
     forms = {measure: ".1%" if measure == "share" else ".2f" for measure in MEASURE_TITLES}
     titles = [title.replace(" per", "\nper", 1) for title in MEASURE_TITLES.values()]
@@ -157,6 +193,7 @@ def treatment_tables(means: pd.DataFrame, differences: pd.DataFrame, heading: st
             [heading, "Pens", *titles],
             mean_rows,
             "treatments.csv",
+            [f"Shares and rates are {_of_whom(in_view)}."],
         ),
         _table(
             "Differences, with 95% intervals",
@@ -169,7 +206,9 @@ def treatment_tables(means: pd.DataFrame, differences: pd.DataFrame, heading: st
     ]
 
 
-def zones_table(zones: pd.DataFrame) -> Table:
+def zones_table(study: Study) -> Table:
+    zones = study.table("zones")
+    has_areas = zones["share_of_area"].notna().any()
     rows = []
     for names, own in zones.groupby(["recording", "zone", "behaviour"], sort=False):
         rows.append(list(map(str, names)))
@@ -177,16 +216,25 @@ def zones_table(zones: pd.DataFrame) -> Table:
             rows[-1] += [
                 _format_number(row.minutes_per_hen, ".3f"),
                 _format_number(row.share_of_behaviour, ".1%"),
-                f"{row.share_of_area:.1%}",
             ]
-    columns = ("minutes per hen", "share of its time", "share of the frame")
+            rows[-1] += [_format_number(row.share_of_area, ".1%")] * int(has_areas)
+    columns = ("minutes per hen", "share of its time", *["share of the frame"] * int(has_areas))
     header = [
         "Recording",
         "Zone",
         "Class",
         *(f"{where}:\n{name}" for where in ("Inside", "In or near") for name in columns),
     ]
-    note = "A bird is where her centre is. Birds gather where their time's share is above the frame's."
+    note = "A bird is where her centre is."
+    if slanted := [one.recording.name for one in study.measures if one.zones and one.slant]:
+        note += (
+            f" The view of {', '.join(slanted)} is slanted. A share of such a picture is no share of "
+            "the floor, so none is given."
+        )
+    else:
+        note += " Birds gather where their time's share is above the frame's."
+    if zones["behaviour"].map(is_huddle_name).any():
+        note += f' A huddle has no minutes per hen, and is not part of "{ANY_CLASS}".'
     return _table("Time in and near each zone", header, rows, "zones.csv", [note], 3)
 
 
