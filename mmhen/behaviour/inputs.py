@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from mmhen.behaviour.folder import is_analysis
-from mmhen.behaviour.mot_source import exceeds_frame, mot_clip
+from mmhen.behaviour.mot_source import exceeds_frame, mot_clip, without_frame_size
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.summary import Summary
 from mmhen.errors import BadValueError, InputError, Problem, option_name
 from mmhen.io.labels.zones import read_zones, zone_picture_size
+from mmhen.io.mot.frame_files import find_detections
 from mmhen.io.mot.rows import MAX_COORDINATE_PX
 from mmhen.io.video.reader import MAX_FRAME_PIXELS, check_rate_is_needed, is_video
 from mmhen.jobs.cluster import map_jobs
@@ -68,7 +69,7 @@ class Inputs:
 
     @classmethod
     def _from_detections(cls, detections: Sequence[Path], videos: Sequence[Path]) -> "Inputs":
-        paths = list(dict.fromkeys(map(_absolute, detections)))
+        paths = find_detections(list(map(_absolute, detections)))
         if not paths or any(map(is_video, paths)):
             other = option_name("detections")
             cause = f"is missing. Give a model and then videos, or another tool's MOT text as {other}."
@@ -191,8 +192,11 @@ def with_zones(recording: Recording, options: AnalysisOptions) -> tuple[Recordin
     if recording.clips[0].video:
         return recording, read_zones(path, size) if path else {}
     zones = read_zones(path, None) if path else {}
-    if drawn := path and zone_picture_size(path):
-        if exceeds_frame(size, drawn):
+    drawn = path and zone_picture_size(path)
+    if relative := recording.clips[0].relative:
+        recording = recording if drawn else without_frame_size(recording, options)
+    if drawn:
+        if not relative and exceeds_frame(size, drawn):
             raise InputError(
                 f"was drawn on a picture of {drawn.width}×{drawn.height}, and the boxes of "
                 f"{recording.name} reach to {size.width}×{size.height}. Draw the zones on a full-size frame.",

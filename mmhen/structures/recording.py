@@ -44,6 +44,10 @@ class Clip:
     """Its detections have ids that follow birds."""
     cautions: tuple[str, ...] = ()
     """What the reader of its figures should know."""
+    class_names: tuple[str, ...] = ()
+    """The file's own for each of `class_numbers`, or an empty one."""
+    relative: bool = False
+    """Its boxes are shares of the frame, and take their pixels from `size`."""
     created: datetime | None = None
     """The time in the file's header."""
 

@@ -18,6 +18,8 @@ class Settings(AnalysisOptions, ResumeOptions, RuntimeOptions, ClusterOptions):
     )
     videos: Paths = option("Video files, or folders of them.", default=(), kw_only=False)
     out: PathLike | None = option("The folder to write. It is required.", default=None, kw_only=False)
-    detections: Paths = option("Another tool's MOT text, in place of a model.", default=())
+    detections: Paths = option(
+        "Another tool's MOT text, CSV file or folder of YOLO results, in place of a model.", default=()
+    )
     annotate: bool = option("Also write a video that shows the tracked birds.", default=False)
     report: bool = option("Write the report and its figures.", default=True)

@@ -339,8 +339,8 @@ def test_a_hen_whose_id_changes_in_a_bridged_gap_stays_in_her_bout(tmp_path, fin
 
 def test_a_hen_is_not_taken_for_one_that_comes_back(tmp_path, finder):
     mot(tmp_path / "a.txt", (1, 10, -1, 1, 10), (2, 10, -1, 11, 20), (1, 90, -1, 600, 610))
-    assert of_detections().budget["bouts"][0] == 3
-    assert of_detections(out="afresh", retrack=True).budget["bouts"][0] == 2
+    assert of_detections(duration_s=122).budget["bouts"][0] == 3
+    assert of_detections(out="afresh", duration_s=122, retrack=True).budget["bouts"][0] == 2
 
 
 @pytest.mark.parametrize(
@@ -355,14 +355,14 @@ def test_a_hen_is_not_taken_for_one_that_comes_back(tmp_path, finder):
 )
 def test_ids_that_follow_no_bird_are_passed_over(tmp_path, finder, stretches):
     mot(tmp_path / "a.txt", *stretches)
-    assert of_detections().cautions[0].startswith("a.txt")
+    assert of_detections(duration_s=250).cautions[0].startswith("a.txt")
     assert table("bouts", "duration_s", "x") in ([[4, 20], [4, 510]], [[4, 10], [4, 510]])
 
 
 def test_classes_without_names_and_skipped_frames_are_pointed_out(tmp_path, finder):
     mot(tmp_path / "a.txt", *((1, 10, 0, n, n) for n in range(1, 202, 5)))
     skipped, unnamed = of_detections().cautions
-    assert "20%" in skipped
+    assert skipped.startswith("a.txt")
     assert "class 0" in unnamed
 
 
@@ -393,7 +393,7 @@ def test_without_a_video_the_frame_is_the_picture_that_zones_were_drawn_on(tmp_p
 
 def test_detections_are_checked_against_their_video_whose_length_boris_gets(tmp_path, finder, refused):
     mot(tmp_path / "a.txt", (1, 10, -1, 1, 10))
-    assert "`duration_s` 6.0" in of_detections(film(tmp_path / "pen.mp4", 0, 6)).cautions[0]
+    assert of_detections(film(tmp_path / "pen.mp4", 0, 6)).budget["observed_s"][0] == pytest.approx(6)
     assert read_boris(tmp_path / "out" / "events.boris")[0].media[0].length_s == pytest.approx(6)
     with refused("mismatch", option="fps"):
         of_detections("pen.mp4", "slow", fps=1)

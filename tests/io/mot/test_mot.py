@@ -95,6 +95,7 @@ def test_a_long_file_in_order_of_id_reads_back_as_it_was_written(tmp_path, monke
         "2,1,0,0,-5,5,1,0",
         "2,1,-1e9,0,5,5,1,0",
         "2,1,0,0,5,5,1,0.7",
+        "#REF!,1,0,0,5,5,1,0",
     ],
     ids=[
         "short",
@@ -105,6 +106,7 @@ def test_a_long_file_in_order_of_id_reads_back_as_it_was_written(tmp_path, monke
         "negative width",
         "far off",
         "half a class",
+        "Excel's error",
     ],
 )
 def test_a_bad_row_is_named_by_its_line(tmp_path, refused, line):
