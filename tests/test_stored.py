@@ -111,4 +111,9 @@ def test_saved_readings_give_the_same_temperatures_without_running_the_model(mmh
     Path("temperatures/temperatures.csv").rename("old.csv")
     words = "temperature model.onnx cage.mp4 --range 17.5,42 --out temperatures --resume"
     assert mmhen(*words.split()).status == 0
-    assert_table_holds("temperatures/temperatures.csv", "old.csv")
+    # What 0.1.0 called the head is the hottest region.
+    renamed = {"head_c": "hottest_c"} | {
+        f"head_vs_{x}_c": f"hottest_vs_{x}_c" for x in ("mates", "background")
+    }
+    pd.read_csv("old.csv").rename(columns=renamed).to_csv("renamed.csv", index=False)
+    assert_table_holds("temperatures/temperatures.csv", "renamed.csv")

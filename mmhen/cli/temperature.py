@@ -79,11 +79,13 @@ def command(options: TemperatureOptions) -> None:
       mmhen temperature --labels flir_photos --emissivity 0.95 --out temperatures
     """
     from mmhen.temperature.report.page import NO_DIAGNOSIS
-    from mmhen.temperature.results import ALERTS, REPORT, TEMPERATURES
+    from mmhen.temperature.results import ALERTS, REGIONS, REPORT, TEMPERATURES
     from mmhen.workflows.temperature import temperature
 
     done = temperature.run(options)
     say(f"Frames measured: {done.frames:,}. Readings: {done.readings:,} ({done.groups:,} of huddles).")
+    if done.regions:
+        say(f"Readings of named regions and spots: {done.regions:,}. Each has a row in {REGIONS}.")
     for note in done.notes:
         say(note)
     say(f"Alerts: {len(done.alerts)}.")

@@ -87,7 +87,7 @@ def simulate_readings(
             "track_id": pd.Series(tracks[frames, columns % given.birds], dtype="Int64").mask(group),
             "group": group,
             "partial": False,
-            "head_c": head[frames, columns],
+            "hottest_c": head[frames, columns],
             "median_c": body[frames, columns],
             "mean_c": body[frames, columns] + 0.4,
             "at_least": False,

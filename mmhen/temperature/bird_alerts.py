@@ -31,7 +31,7 @@ USUAL_MARGIN_SD = 4.5
 MIN_HISTORY_S = 6 * 3600
 MIN_HISTORY_STEPS = 100
 BODY_LAG_C = 0.5
-"""A cold head counts only if the body is nearly as cold: a head that is turned away reads low as well."""
+"""A low hottest region counts only if the body is nearly as cold: a head that is turned away gives one."""
 BODY_ALONE_C = 2.0
 """How much further the body must fall where no head stands out from it, as in a dead bird."""
 _MIN_LONE_SHARE = 0.1
@@ -53,32 +53,34 @@ def apply_bird_rules(readings: pd.DataFrame, rules: AlertRules) -> list[RuleResu
     """`readings` are one cage's, from `with_mates`, in the order of their seconds `t`."""
     lone = ~readings.group.to_numpy()
     hidden = readings.head_hidden.to_numpy()
-    head, mates = _from_mates_without_outliers(readings, lone & ~hidden)
-    # A huddle's hottest head reads high. So huddles may stand in for scarce mates, but only in the warm rule.
-    with_huddles, mates_with_huddles = from_mates(readings, "head_c", ~hidden)
-    head[mates < MIN_MATES] = np.nan
-    warm = np.where((mates < MIN_MATES) & (mates_with_huddles >= MIN_MATES), with_huddles, head)
+    hottest, mates = _from_mates_without_outliers(readings, lone & ~hidden)
+    # A huddle's hottest region reads high. So it may stand in for a scarce mate only in the warm rule.
+    with_huddles, mates_with_huddles = from_mates(readings, "hottest_c", ~hidden)
+    hottest[mates < MIN_MATES] = np.nan
+    warm = np.where((mates < MIN_MATES) & (mates_with_huddles >= MIN_MATES), with_huddles, hottest)
 
     whole = lone & ~readings.partial.to_numpy() & ~readings.at_least.to_numpy()
     body, bodies = from_mates(readings, "median_c", lone, bounded=False)
     readings = readings.assign(body=body)
     body = np.where(bodies < MIN_MATES, np.nan, body)
-    cold = np.where(hidden, -body - BODY_ALONE_C, np.minimum(-head, BODY_LAG_C - body))
+    cold = np.where(hidden, -body - BODY_ALONE_C, np.minimum(-hottest, BODY_LAG_C - body))
 
     noise = robust_sd(warm[lone & ~hidden & ~readings.at_least.to_numpy()])
     relative = (
         _Rule("bird_warm", 1, readings, warm, warm),
-        _Rule("bird_cold", -1, readings, np.where(whole, cold, np.nan), np.where(hidden, body, head)),
+        _Rule("bird_cold", -1, readings, np.where(whole, cold, np.nan), np.where(hidden, body, hottest)),
     )
     rule_results = [rule.apply(rules.hold_s, rules.mates_c, noise) for rule in relative]
 
-    heads = readings.head_c.where(readings.calibrated).to_numpy()
+    calibrated = readings.hottest_c.where(readings.calibrated).to_numpy()
     if rules.above_c is not None:
-        rule_results.append(_Rule("head_above", 1, readings, heads, heads).apply(rules.hold_s, rules.above_c))
-    if rules.below_c is not None:
-        scores = np.where(whole & ~hidden, -heads, np.nan)
         rule_results.append(
-            _Rule("head_below", -1, readings, scores, heads).apply(rules.hold_s, -rules.below_c)
+            _Rule("hottest_above", 1, readings, calibrated, calibrated).apply(rules.hold_s, rules.above_c)
+        )
+    if rules.below_c is not None:
+        scores = np.where(whole & ~hidden, -calibrated, np.nan)
+        rule_results.append(
+            _Rule("hottest_below", -1, readings, scores, calibrated).apply(rules.hold_s, -rules.below_c)
         )
     return rule_results
 
@@ -87,9 +89,9 @@ def _from_mates_without_outliers(
     readings: pd.DataFrame, is_mate: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """One fever shifts the median by enough to tip the coolest healthy bird into an alert too."""
-    rough, mates = from_mates(readings, "head_c", is_mate)
+    rough, mates = from_mates(readings, "hottest_c", is_mate)
     is_outlier = np.abs(rough) > OUTLIER_SD * robust_sd(rough[is_mate])
-    fine, left = from_mates(readings, "head_c", is_mate & ~is_outlier)
+    fine, left = from_mates(readings, "hottest_c", is_mate & ~is_outlier)
     return np.where(left >= MIN_MATES, fine, rough), mates
 
 
@@ -172,21 +174,22 @@ class _Rule:
 def _reason(episode: Episode, again: bool) -> str:
     bound = "at least " * episode.at_least
     lasting = format_duration(episode.end_s - episode.start_s)
-    if episode.kind.startswith("head"):
-        side = episode.kind.removeprefix("head_")
+    if episode.kind.startswith("hottest"):
+        side = episode.kind.removeprefix("hottest_")
         what = f"at {bound}{episode.value_c:.1f} °C for {lasting}, {side} the limit of {episode.limit_c:g} °C"
     else:
         side = "above" if episode.limit_c > 0 else "below"
         what = (
-            f"{bound}{abs(episode.value_c):.1f} °C {side} its cage mates "
+            f"{bound}{abs(episode.value_c):.1f} °C {side} that of the cage mates "
             f"for {lasting} (limit {abs(episode.limit_c):.1f} °C)"
         )
     if not episode.is_alert:
         return f"A huddle's hottest spot stayed {what}, but the whole huddle was warm, as huddles are."
     if episode.group:
-        return f"The hottest head in a huddle stayed {what}. It cannot be put down to one bird."
+        return f"The hottest region of a huddle stayed {what}. It cannot be put down to one bird."
     if episode.track_id is not None:
-        return f"The bird of track {episode.track_id} stayed {what}."
+        return f"The hottest region of the bird of track {episode.track_id} stayed {what}."
     return (
-        f"{'One more' if again else 'A'} bird stayed {what}. No track held, so it may not always be the same."
+        f"The hottest region of {'one more' if again else 'a'} bird stayed {what}. "
+        "No track held, so it may not always be the same bird."
     )

@@ -35,7 +35,7 @@ class Timeline:
 
 def timelines(readings: pd.DataFrame, rules: AlertRules, referenced: bool) -> list[Timeline]:
     """`readings` come from `with_mates`, with a `timeline` and their seconds `t` on it, or NaN."""
-    timed = readings[np.isfinite(readings.t) & readings.head_c.notna()].sort_values("t", kind="stable")
+    timed = readings[np.isfinite(readings.t) & readings.hottest_c.notna()].sort_values("t", kind="stable")
     return [
         Timeline(str(name), part, apply_bird_rules(part, rules), fit_cage_curve(part, rules, referenced))
         for name, part in timed.groupby("timeline")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,15 +23,22 @@ SLOT_S = 900
 HALF_WINDOW_S = 3600
 """A slot takes the median from this far on both sides, so that a short upset is not learnt."""
 NOISE_MARGIN_SD = 4
-MIN_HEAD_CHANGE_C = 0.3
+DRIFT_MARGIN_C = 0.3
 _MIN_BIRDS = 3
 _MIN_STEPS = 3
+
+
+class _Swings(NamedTuple):
+    """How far the readings strayed from their normal curves in the baseline, with the camera's drift."""
+
+    birds_c: float
+    background_c: float
 
 
 @dataclass(frozen=True)
 class CageCurve:
     against_background: bool
-    """The level is head less background, from which the camera's drift cancels. Otherwise it is the head."""
+    """The level is the hottest region minus the background, in which the camera's drift cancels."""
     baseline_s: tuple[float, float]
     normal: pd.Series
     """By the second of the day in the middle of each slot. NaN where the baseline has no readings."""
@@ -50,33 +58,45 @@ def fit_cage_curve(readings: pd.DataFrame, rules: AlertRules, referenced: bool =
 
     With clock times, `t` counts from midnight on 1 January 1970. None if the baseline has too few readings.
     """
-    lone = readings[~readings.group & ~readings.head_hidden & readings.head_c.notna()]
+    lone = readings[~readings.group & ~readings.head_hidden & readings.hottest_c.notna()]
     frames = (
-        lone.assign(head_c=lone.head_c.mask(lone.at_least, np.inf))
+        lone.assign(hottest_c=lone.hottest_c.mask(lone.at_least, np.inf))
         .groupby("frame")
-        .agg(t=("t", "first"), head_c=("head_c", "median"), back=("background_c", "first"), n=("t", "size"))
+        .agg(
+            t=("t", "first"),
+            hottest_c=("hottest_c", "median"),
+            back=("background_c", "first"),
+            n=("t", "size"),
+        )
     )
     # A median that rests on the end of the scale still shows a rise, at that end's value.
-    frames["at_least"] = ~np.isfinite(frames.head_c)
-    frames["head_c"] = lone.groupby("frame").head_c.median()
-    frames["level"] = frames.head_c if referenced else frames.head_c - frames.back
+    frames["at_least"] = ~np.isfinite(frames.hottest_c)
+    frames["hottest_c"] = lone.groupby("frame").hottest_c.median()
+    frames["level"] = frames.hottest_c if referenced else frames.hottest_c - frames.back
     frames = frames[(frames.n >= _MIN_BIRDS) & frames.level.notna()].sort_values("t")
     if frames.empty:
         return None
     baseline_s = _baseline(rules.baseline, frames.t.iloc[0], frames.t.iloc[-1])
     in_baseline = frames.t.between(*baseline_s, inclusive="left")
     learnt = frames[in_baseline & ~frames.at_least]
-    normal, normal_head = (_normal(downsample(learnt.t, learnt[column])) for column in ("level", "head_c"))
+    normal, normal_hottest = (
+        _normal(downsample(learnt.t, learnt[column])) for column in ("level", "hottest_c")
+    )
     if normal.isna().all():
         return None
 
     hold_s = 2 * rules.hold_s
     frames["off"] = frames.level - _expected(normal, frames.t)
-    frames["head_deviation"] = frames.head_c - _expected(normal_head, frames.t)
+    frames["bird_change"] = frames.hottest_c - _expected(normal_hottest, frames.t)
     noise = robust_sd(running_median(downsample(learnt.t, frames.off[learnt.index]), hold_s).to_numpy())
     limit_c = max(rules.cage_c, NOISE_MARGIN_SD * noise)
     usual = frames.loc[learnt.index]
-    drift_c = np.abs(running_median(downsample(usual.t, usual.head_deviation), hold_s)).max()
+    swings = _Swings(
+        *(
+            np.abs(running_median(downsample(usual.t, change), hold_s)).max()
+            for change in (usual.bird_change, usual.bird_change - usual.off)
+        )
+    )
     later = frames[~in_baseline]
     episodes = []
     judged = False
@@ -85,7 +105,7 @@ def fit_cage_curve(readings: pd.DataFrame, rules: AlertRules, referenced: bool =
         judged |= bool(smooth.notna().any())
         for start_s, end_s in spans_over(smooth, limit_c, hold_s):
             during = part[part.t.between(start_s, end_s + STEP_S, inclusive="left") & part.off.notna()]
-            episodes.append(_episode(during, lone, sign * limit_c, referenced, drift_c))
+            episodes.append(_episode(during, lone, sign * limit_c, referenced, swings))
     level = running_median(downsample(frames.t, frames.level), hold_s)
     return CageCurve(not referenced, baseline_s, normal, level, limit_c, judged, episodes)
 
@@ -117,11 +137,10 @@ def _expected(normal: pd.Series, times: np.ndarray) -> np.ndarray:
 
 
 def _episode(
-    during: pd.DataFrame, lone: pd.DataFrame, limit_c: float, referenced: bool, drift_c: float
+    during: pd.DataFrame, lone: pd.DataFrame, limit_c: float, referenced: bool, swings: _Swings
 ) -> Episode:
-    """`drift_c` is how far the heads, as read, strayed in the baseline."""
     off = float(during.off.median())
-    head_deviation = float(during.head_deviation.median())
+    bird_change = float(during.bird_change.median())
     start_s = during.t.iloc[0]
     end_s = during.t.iloc[-1]
     at_least = bool(during.at_least.mean() >= 0.5)
@@ -131,17 +150,19 @@ def _episode(
         f"{'at least ' * at_least}{abs(off):.1f} °C {side} the normal curve for "
         f"{format_duration(end_s - start_s)} (limit {abs(limit_c):.1f} °C)"
     )
-    # The heads' own readings drift with the camera: they may withhold an alert, but never raise one.
-    house_changed = abs(head_deviation - off) > drift_c
-    least_c = max(MIN_HEAD_CHANGE_C, drift_c * house_changed)
-    is_alert = referenced or head_deviation * np.sign(limit_c) >= least_c
+    # A house that cools under a camera that drifts up looks like a warm cage. It is the birds only if they
+    # moved further than drift has taken them before, and the background did not move the other way.
+    sign = np.sign(limit_c)
+    birds_moved = sign * bird_change >= swings.birds_c + DRIFT_MARGIN_C
+    house_moved = sign * (off - bird_change) > swings.background_c + DRIFT_MARGIN_C
+    is_alert = referenced or (birds_moved and not house_moved)
     if referenced:
-        reason = f"The cage's heads stayed {what}."
+        reason = f"The birds' hottest regions stayed {what}."
     else:
         reason = (
-            f"Against the background, the cage's heads stayed {what}. As read, with any drift of the camera, "
-            f"the heads moved by {head_deviation:+.1f} °C "
-            f"and the background by {head_deviation - off:+.1f} °C"
+            f"Against the background, the birds' hottest regions stayed {what}. As read, with any drift of "
+            f"the camera, they moved by {bird_change:+.1f} °C "
+            f"and the background by {bird_change - off:+.1f} °C"
             + ("." if is_alert else ", so the house may have changed and not the birds.")
         )
     return Episode(

@@ -21,7 +21,7 @@ class Episode:
     start_s: float
     end_s: float
     value_c: float
-    """The median over the episode, of a difference or of the head temperature."""
+    """The median over the episode, of a difference or of the hottest region."""
     limit_c: float
     reason: str
     row: int

@@ -11,6 +11,7 @@ from mmhen.io.thermal.stills import thermal_kind
 from mmhen.jobs.chunks import ChunkStore
 from mmhen.jobs.fingerprint import Fingerprint, digest_of_json
 from mmhen.jobs.manifest import FolderKind
+from mmhen.jobs.notices import NOTICES
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.jobs.publishing import remove_empty_folders
 from mmhen.structures import Instances
@@ -19,13 +20,18 @@ from mmhen.temperature.batch import READINGS, READINGS_PATTERN, SUFFIX, Batch
 from mmhen.temperature.inputs import Source, batches
 from mmhen.temperature.options import TemperatureOptions
 from mmhen.temperature.plan import Plan
+from mmhen.temperature.regions import is_body_part
 from mmhen.temperature.results import REPORT
 
 TEMPERATURE_FOLDER = FolderKind(
     "temperature",
     REPORT,
     released.read_manifest,
-    saved_work=(f"{READINGS_PATTERN}/[0-9]*.0_*{SUFFIX}", *released.SAVED_WORK),
+    saved_work=(
+        f"{READINGS_PATTERN}/[0-9]*.0_*{SUFFIX}",
+        f"{READINGS_PATTERN}/{NOTICES}",
+        *released.SAVED_WORK,
+    ),
 )
 
 
@@ -34,6 +40,10 @@ def fingerprint_of(options: TemperatureOptions, model: ModelSpec | None, plan: P
     names = sorted(plan.sources)
     zones = {path: file_digest(path) for path in {source.zones for source in plan.sources.values()}}
     labels = [_digest_of_birds(name, birds) for name, birds in sorted(plan.labels.items())]
+    points = {name: points for name, points in sorted(plan.points.items()) if points}
+    parts = sorted({*plan.region_classes, *filter(is_body_part, plan.classes)})
+    # Without regions and points, the digest is that of mmhen 0.1.0, whose readings then still serve.
+    labels += [digest_of_json([parts, points])] if parts or points else []
     settings = asdict(options.thermal) | {
         "calibrate": options.thermal.calibrate and _digest_of_calibration(Path(options.thermal.calibrate)),
         "fps": options.fps,
@@ -70,7 +80,7 @@ def open_readings(
     Readings with other settings stay until the new results are published.
     """
     earlier = folder.manifest.fingerprint if folder.resume else None
-    if earlier and earlier.settings == fingerprint.settings and earlier.inputs.keys() == sources.keys():
+    if earlier and released.same_settings(earlier, fingerprint) and earlier.inputs.keys() == sources.keys():
         earlier_batches = _batches(folder.path, Fingerprint(fingerprint.settings, earlier.inputs), sources)
         released.migrate_readings(folder.path, earlier, earlier_batches)
         _accept_replaced_files(earlier, fingerprint, earlier_batches)

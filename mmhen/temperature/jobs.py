@@ -12,16 +12,18 @@ from mmhen.inference.spec import ModelSpec
 from mmhen.io.thermal import ThermalReader
 from mmhen.io.thermal.pictures import check_have_pictures
 from mmhen.jobs.cluster import check_scheduler, map_jobs
+from mmhen.jobs.notices import saved_notices
 from mmhen.jobs.output_folder import OutputFolder, Stage
-from mmhen.progress import notice, with_progress
+from mmhen.progress import status, with_progress
 from mmhen.structures import Detector, Instances, ThermalFrame
 from mmhen.temperature.batch import Batch
 from mmhen.temperature.frames import BatchReader, Step, count_frames
-from mmhen.temperature.labels import fit_to_frame
+from mmhen.temperature.labels import fit_to_frame, points_on_frame
 from mmhen.temperature.measure import FrameMeasurer, MeasureOptions
 from mmhen.temperature.options import TemperatureOptions
 from mmhen.temperature.plan import Plan
 from mmhen.temperature.readings import MAX_CHUNK_BYTES, FrameReadings, write_readings
+from mmhen.temperature.regions import Point
 
 CHUNK_FRAMES = 200
 _MANY_FRAMES = 5000
@@ -37,6 +39,7 @@ class TemperatureJob:
     model: ModelSpec | None
     labels: dict[str, Instances]
     """In place of a model: each file's birds."""
+    points: dict[str, tuple[Point, ...]]
     stage: Stage
     """Tells a worker whether the command that gave it the job is still running."""
     state_file: Path
@@ -52,8 +55,11 @@ def measure_batches(
 ) -> list[Problem]:
     """Measure every batch or, on `resume`, what is not saved. Returns why some batches stay incomplete."""
     pending = [batch for batch in batches if not (options.resume and batch.is_complete)]
+    # A resumed run repeats what was noticed while the saved readings were made.
+    notices = saved_notices(batches[0].store.folder)
     if not pending:
-        return []
+        with notices:
+            return []
     try:
         check_scheduler(options.scheduler)
         detector = _open_here(model, plan, options.scheduler) if model else None
@@ -65,7 +71,7 @@ def measure_batches(
         raise
     if not options.resume:
         folder.remove_saved_work(batch.store.folder for batch in batches)
-    measuring = MeasureOptions.of(options)
+    measuring = MeasureOptions.of(options, plan.region_classes)
     jobs = []
     for number, batch in enumerate(pending, 1):
         first = next(iter(batch.files))
@@ -77,11 +83,13 @@ def measure_batches(
             zones=plan.sources[first].zones,
             model=model,
             labels={name: plan.labels[name] for name in batch.files if name in plan.labels},
+            points={name: plan.points[name] for name in batch.files if plan.points.get(name)},
             stage=folder.stage,
             state_file=folder.work / f"{batch.store.folder.name}.state",
         )
         jobs.append(job)
-    return run_jobs(jobs, detector, options.scheduler, folder.path)
+    with notices:
+        return run_jobs(jobs, detector, options.scheduler, folder.path)
 
 
 def _open_here(model: ModelSpec, plan: Plan, scheduler: str | None) -> Detector:
@@ -113,7 +121,7 @@ def run_jobs(
     measuring = jobs[0].measuring
     if not measuring.sample_fps and (count_frames(jobs[0].batch, None) or 0) > _MANY_FRAMES:
         quicker = option_name("sample_fps", 0.1)
-        notice(f"Every frame is measured. Alerts need only one in 10 s: {quicker} is much quicker.")
+        status(f"Every frame is measured. Alerts need only one in 10 s: {quicker} is much quicker.")
     loop = detection_loop(detector, measuring.threshold)
     work = _run_on_worker if scheduler else partial(run_job, loop=loop)
     problems: list[Problem] = []
@@ -171,6 +179,7 @@ def _measure_and_save(
     stop: float,
 ) -> None:
     last_frame: Step | None = None
+    labelled_frame = _labelled_frame(job)
 
     def measured() -> Iterator[tuple[FrameReadings, float]]:
         nonlocal last_frame
@@ -178,7 +187,7 @@ def _measure_and_save(
             if step.frame is None or step.birds is None:
                 yield FrameReadings(problems=step.problems), step.next_position
             else:
-                readings = measurer.measure(step.frame, step.birds)
+                readings = measurer.measure(step.frame, step.birds, _points(job, step.frame), labelled_frame)
                 last_frame = step
                 yield readings, step.next_position
 
@@ -217,6 +226,24 @@ def _with_detections(steps: Iterator[Step], loop: DetectionLoop) -> Iterator[Ste
             yield step
         yield step if detected.birds is None else replace(step, birds=detected.birds)
     yield from waiting
+
+
+def _labelled_frame(job: TemperatureJob) -> ThermalFrame | None:
+    """The first frame with temperatures, if the job is a video with labels."""
+    if not (job.labels and job.batch.is_footage):
+        return None
+    (path,) = job.batch.files.values()
+    frames = ThermalReader(job.measuring.thermal, None, job.measuring.sample_fps).read(path)
+    try:
+        return next((frame for frame in frames if frame.celsius is not None), None)
+    except InputError:
+        return None  # The job's own reading names the fault.
+
+
+def _points(job: TemperatureJob, frame: ThermalFrame) -> list[Point]:
+    if frame.name not in job.points:
+        return []
+    return points_on_frame(job.points[frame.name], job.labels[frame.name].size, frame.size)
 
 
 def _labelled_birds(job: TemperatureJob, measurer: FrameMeasurer, frame: ThermalFrame) -> Instances:

@@ -10,12 +10,12 @@ import numpy as np
 
 from mmhen.errors import InputError, Problem
 from mmhen.imaging.warp import warp_instances
-from mmhen.io.footage import is_footage
 from mmhen.io.labels import read_labels
 from mmhen.io.names import fold_case, safe_name
 from mmhen.io.thermal.matrix import MATRIX_SUFFIXES
 from mmhen.structures import Instances, LabelledImage, LabelSet, Size
 from mmhen.temperature.inputs import find_files, is_picture
+from mmhen.temperature.regions import Point
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class LabelledFiles:
     classes: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    points: dict[str, tuple[Point, ...]] = field(default_factory=dict)
 
 
 def find_labelled_files(
@@ -45,10 +46,6 @@ def find_labelled_files(
         _add_labelled_images(result, labels, label_paths)
         if not result.files:
             raise InputError(*result.problems)
-    if videos := [name for name, path in result.files.items() if is_footage(path)]:
-        result.notes.append(
-            f"The labels of {videos[0]} stand still in all its frames. Birds that move need a model."
-        )
     return result
 
 
@@ -56,6 +53,7 @@ def _add_labelled_inputs(result: LabelledFiles, labels: LabelSet, found: Mapping
     for name, image in _match_labels(labels, found).items():
         result.files[name] = found[name]
         result.birds[name] = image.instances
+        result.points[name] = image.points
     frames = {path.with_suffix("") for path in result.files.values()}
     if unlabelled := [name for name, path in found.items() if path.with_suffix("") not in frames]:
         result.notes.append(
@@ -75,6 +73,7 @@ def _add_labelled_images(result: LabelledFiles, labels: LabelSet, label_paths: S
         names.add(name)
         result.files[name] = path
         result.birds[name] = image.instances
+        result.points[name] = image.points
 
 
 def fit_to_frame(birds: Instances, size: Size, path: Path) -> Instances:
@@ -90,6 +89,12 @@ def fit_to_frame(birds: Instances, size: Size, path: Path) -> Instances:
         )
         raise InputError(cause, code="mismatch", path=path)
     return warp_instances(birds, np.array([[scale_x, 0, 0], [0, scale_y, 0]]), size)[0]
+
+
+def points_on_frame(points: Sequence[Point], drawn_at: Size, size: Size) -> list[Point]:
+    return [
+        (name, x * size.width / drawn_at.width, y * size.height / drawn_at.height) for name, x, y in points
+    ]
 
 
 def _labelled_file(image: LabelledImage, label_paths: Sequence[Path]) -> Path | None:

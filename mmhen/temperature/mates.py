@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 HIDDEN_HEAD_C = 2.0
-"""A head is out of view if it stands out from the plumage by this much less than most heads do."""
+"""A head is taken to be out of view if the hottest region stands out this much less than in most birds."""
 CONTRAST_WINDOW_S = 1800
 _BIMODAL_GAP_C = 1.5
 MIN_MATES = 3
@@ -15,7 +15,7 @@ def with_mates(readings: pd.DataFrame) -> pd.DataFrame:
     """One cage's readings, with `head_hidden`, `mates`, and the differences from mates and background."""
     lone = ~readings.group.to_numpy()
     # A hen with her head out of sight shows only plumage, and would make every mate look feverish.
-    contrast = (readings.head_c - readings.median_c).where(lone)
+    contrast = (readings.hottest_c - readings.median_c).where(lone)
     windows = (readings.t // CONTRAST_WINDOW_S).fillna(-1.5 - readings.frame)
     middle, upper = (contrast.groupby(windows).quantile(share) for share in (0.5, 0.75))
     # Where a few heads stand out far more than the rest, either those are hot or the rest are hidden.
@@ -23,12 +23,12 @@ def with_mates(readings: pd.DataFrame) -> pd.DataFrame:
     usual = windows.map(upper.mask(few_are_hot, middle))
     hidden = (contrast < usual - HIDDEN_HEAD_C).to_numpy()
     readings = readings.assign(head_hidden=hidden & ~readings.at_least.to_numpy())
-    head, mates = from_mates(readings, "head_c", lone & ~readings.head_hidden.to_numpy())
+    hottest, mates = from_mates(readings, "hottest_c", lone & ~readings.head_hidden.to_numpy())
     return readings.assign(
         mates=np.where(lone, mates, 0),
-        head_vs_mates_c=np.where(lone, head, np.nan),
+        hottest_vs_mates_c=np.where(lone, hottest, np.nan),
         mean_vs_mates_c=np.where(lone, from_mates(readings, "mean_c", lone)[0], np.nan),
-        head_vs_background_c=readings.head_c - readings.background_c,
+        hottest_vs_background_c=readings.hottest_c - readings.background_c,
         mean_vs_background_c=readings.mean_c - readings.background_c,
     )
 

@@ -14,7 +14,7 @@ from mmhen.jobs.options import ClusterOptions, ResumeOptions
 from mmhen.options import Options, PathLike, Paths, Positive, Score, option
 from mmhen.structures import Detector
 
-HeadTemperature = Annotated[float, Meta(gt=-50, lt=70, description="a head temperature in °C")]
+SurfaceTemperature = Annotated[float, Meta(gt=-50, lt=70, description="a surface temperature in °C")]
 
 
 class AlertRules(Options):
@@ -42,11 +42,15 @@ class AlertRules(Options):
         default=None,
         kw_only=False,
     )
-    above_c: HeadTemperature | None = option(
-        "Raise an alert for a head above this. It needs calibrated frames.", default=None, kw_only=False
+    above_c: SurfaceTemperature | None = option(
+        "Raise an alert when a hottest region is above this. It needs calibrated frames.",
+        default=None,
+        kw_only=False,
     )
-    below_c: HeadTemperature | None = option(
-        "Raise an alert for a head below this. It needs calibrated frames.", default=None, kw_only=False
+    below_c: SurfaceTemperature | None = option(
+        "Raise an alert when a hottest region is below this. It needs calibrated frames.",
+        default=None,
+        kw_only=False,
     )
 
     def check(self) -> Iterator[Problem]:

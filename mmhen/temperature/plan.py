@@ -11,6 +11,7 @@ from mmhen.structures import Instances
 from mmhen.temperature.inputs import Source, describe, find_files, without_pictures_of_matrices
 from mmhen.temperature.labels import LabelledFiles, find_labelled_files
 from mmhen.temperature.options import TemperatureOptions
+from mmhen.temperature.regions import Point, find_region_classes
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Plan:
     notes: list[str]
     problems: list[Problem]
     """One for each labelled image that is missing."""
+    points: dict[str, tuple[Point, ...]]
+    """Each file's labelled points."""
+    region_classes: tuple[str, ...]
+    """The classes whose labelled shapes lie inside birds."""
 
 
 def make_plan(options: TemperatureOptions) -> Plan:
@@ -38,4 +43,5 @@ def make_plan(options: TemperatureOptions) -> Plan:
     for path in {source.zones for source in sources.values() if source.zones}:
         read_zones(path, None)
     calibration_curve(options.thermal)
-    return Plan(sources, found.birds, found.classes, found.notes, found.problems)
+    regions = find_region_classes(found.birds.values(), found.classes, [*options.groups, *options.skip])
+    return Plan(sources, found.birds, found.classes, found.notes, found.problems, found.points, regions)

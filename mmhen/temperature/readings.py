@@ -1,6 +1,7 @@
 """The file that holds a chunk of temperature readings.
 
 It has two lines of JSON, compressed with gzip: the tables, and the outlines, which are seldom read.
+Version 1, which states no version, has no regions, and calls the hottest region the head.
 """
 
 import gzip
@@ -11,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,6 +23,7 @@ from mmhen.io.atomic import atomic_file
 from mmhen.io.thermal.csv_blocks import LARGEST_SIDE
 from mmhen.structures import Mask, Size
 
+VERSION = 2
 MAX_CHUNK_BYTES = 32 * 10**6
 """The limit for an unpacked file."""
 _ROW_BYTES = 200
@@ -47,18 +49,27 @@ VIEW_COLUMNS = {
 """A view is one cage in one frame."""
 BIRD_COLUMNS = {
     **dict.fromkeys(("view", "pixels"), int),
-    **dict.fromkeys(("category", "note"), str),
+    **dict.fromkeys(("category", "part", "note"), str),
     **dict.fromkeys(("group", "partial", "at_least"), bool),
     **dict.fromkeys(("score", "left", "top", "right", "bottom"), float),
-    **dict.fromkeys(("mean_c", "median_c", "max_c", "head_c"), float),
+    **dict.fromkeys(("mean_c", "median_c", "max_c", "hottest_c", "bar_share"), float),
 }
+"""`part` is the class of a part of a bird that was found without its bird, and otherwise empty."""
+REGION_COLUMNS = {
+    **dict.fromkeys(("view", "bird", "pixels"), int),
+    **dict.fromkeys(("name", "kind", "note"), str),
+    "at_least": bool,
+    **dict.fromkeys(("left", "top", "right", "bottom"), float),
+    **dict.fromkeys(("mean_c", "median_c", "max_c", "hottest_c", "bar_share"), float),
+}
+"""`bird` is a place among the birds, or -1 for a spot that lies on none."""
 
 
 class Outline(NamedTuple):
-    """The cells of the temperature grid that were measured, and the head's box on that grid."""
+    """The cells of the temperature grid that were measured, and the hottest square on that grid."""
 
     cells: Mask
-    head: Sequence[int] | None
+    hottest: Sequence[int] | None
 
 
 @dataclass
@@ -70,10 +81,11 @@ class FrameReadings:
     outlines: list[Outline] = field(default_factory=list)
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     """In place of a frame: why a file could not be read, by its name."""
+    regions: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def approximate_bytes(self) -> int:
-        rows = len(self.views) + len(self.birds)
+        rows = len(self.views) + len(self.birds) + len(self.regions)
         return _ROW_BYTES * rows + sum(len(outline.cells.counts) for outline in self.outlines)
 
 
@@ -84,22 +96,40 @@ class Status(NamedTuple):
     reasons: dict[str, str]
     """Why the first frame of a file has no temperatures."""
     problems: dict[str, list[Problem]]
+    regions: set[tuple[str, str]]
+    """The name and kind of each region or spot that lies on a bird."""
+    version: int
+
+
+class Readings(NamedTuple):
+    views: pd.DataFrame
+    birds: pd.DataFrame
+    """A bird's index is its place among the outlines."""
+    regions: pd.DataFrame
 
 
 def write_readings(path: Path, frames: Iterable[FrameReadings]) -> None:
     views: list[dict[str, Any]] = []
     birds: list[dict[str, Any]] = []
+    regions = []
     outlines = []
     problems = {}
     for frame in frames:
+        for region in frame.regions:
+            bird = region["bird"] + len(birds) if region["bird"] >= 0 else -1
+            regions.append(region | {"view": region["view"] + len(views), "bird": bird})
         birds += [bird | {"view": bird["view"] + len(views)} for bird in frame.birds]
         views += frame.views
-        outlines += [[*one.cells.box, one.cells.counts.decode("ascii"), one.head] for one in frame.outlines]
+        outlines += [
+            [*one.cells.box, one.cells.counts.decode("ascii"), one.hottest] for one in frame.outlines
+        ]
         for name, found in frame.problems.items():
             problems[name] = [problem.to_fields() for problem in found]
     tables = {
+        "version": VERSION,
         "views": _to_columns(views, VIEW_COLUMNS),
         "birds": _to_columns(birds, BIRD_COLUMNS),
+        "regions": _to_columns(regions, REGION_COLUMNS),
         "problems": problems,
     }
     text = "\n".join(json.dumps(line, allow_nan=False) for line in (tables, outlines))
@@ -113,15 +143,26 @@ class _ViewStatus(msgspec.Struct):
     note: list[str]
 
 
+class _RegionStatus(msgspec.Struct):
+    name: list[str]
+    kind: list[Literal["region", "spot"]]
+    bird: list[int]
+
+
 class _SavedStatus(msgspec.Struct):
+    version: int
     views: _ViewStatus
+    regions: _RegionStatus
     problems: dict[str, list[dict[str, str | None]]] = {}
 
 
 def read_status(path: Path) -> Status:
     with _reporting_damage(path):
-        saved = msgspec.convert(json.loads(_read_lines(path)[0]), _SavedStatus)
-        status = Status(set(), {}, {})
+        saved = msgspec.convert(_read_tables(path), _SavedStatus)
+        regions = zip(saved.regions.name, saved.regions.kind, saved.regions.bird, strict=True)
+        status = Status(
+            set(), {}, {}, {(name, kind) for name, kind, bird in regions if bird >= 0}, saved.version
+        )
         for name, method, note in zip(
             saved.views.file_name, saved.views.method, saved.views.note, strict=True
         ):
@@ -133,33 +174,49 @@ def read_status(path: Path) -> Status:
     return status
 
 
-def read_readings(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The views and the birds. A bird's index is its place among the outlines."""
+def read_readings(path: Path) -> Readings:
+    kinds = {"views": VIEW_COLUMNS, "birds": BIRD_COLUMNS, "regions": REGION_COLUMNS}
     with _reporting_damage(path):
-        tables = json.loads(_read_lines(path)[0])
-        views, birds = (
+        tables = _read_tables(path)
+        views, birds, regions = (
             pd.DataFrame(
                 {name: _to_array(tables[table][name], kind) for name, kind in columns.items()}
             ).astype(columns)
-            for table, columns in (("views", VIEW_COLUMNS), ("birds", BIRD_COLUMNS))
+            for table, columns in kinds.items()
         )
         grids = views[["grid_height", "grid_width"]]
-        boxes = birds[["left", "top", "right", "bottom"]]
+        boxes = pd.concat([table[["left", "top", "right", "bottom"]] for table in (birds, regions)])
         if not (
             ((grids > 0) & (grids <= LARGEST_SIDE)).all(axis=None)
             and (boxes.abs() < 10**6).all(axis=None)
             and birds["view"].isin(views.index).all()
+            and regions["view"].isin(views.index).all()
+            and regions.bird.between(-1, len(birds) - 1).all()
             and not (views["frame"] % 1).any()
         ):
             raise ValueError
-    return views, birds
+    return Readings(views, birds, regions)
+
+
+def _read_tables(path: Path) -> dict[str, Any]:
+    """The first line, in the present version's form."""
+    tables = msgspec.convert(json.loads(_read_lines(path)[0]), dict[str, Any])
+    version = tables.setdefault("version", 1)
+    if version > VERSION:
+        raise InputError("was written by a newer mmhen. Upgrade mmhen.", code="newer_version", path=path)
+    if version == 1:
+        birds = tables["birds"]
+        count = len(birds["view"])
+        birds |= {"hottest_c": birds["head_c"], "part": [""] * count, "bar_share": [None] * count}
+        tables["regions"] = {name: [] for name in REGION_COLUMNS}
+    return tables
 
 
 def read_outlines(path: Path, places: Iterable[int], grid: Size) -> list[Outline]:
     outlines = []
     with _reporting_damage(path):
         packed = json.loads(_read_lines(path)[1])
-        for *box, counts, head in (packed[place] for place in places):
+        for *box, counts, square in (packed[place] for place in places):
             left, top, right, bottom = map(int, box)
             inside = 0 <= left <= right <= grid.width and 0 <= top <= bottom <= grid.height
             # pycocotools reads past the end of run lengths that break off.
@@ -167,7 +224,9 @@ def read_outlines(path: Path, places: Iterable[int], grid: Size) -> list[Outline
                 raise ValueError
             cells = Mask(left, top, right - left, bottom - top, counts.encode("ascii"))
             cells.to_pixels(grid)
-            outlines.append(Outline(cells, np.array(head, np.int16).reshape(4).tolist() if head else None))
+            outlines.append(
+                Outline(cells, np.array(square, np.int16).reshape(4).tolist() if square else None)
+            )
     return outlines
 
 
@@ -202,6 +261,8 @@ def _read_lines(path: Path) -> list[bytes]:
 def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except _PARSE_ERRORS as error:
         cause = f"is damaged. Delete it, and pass {option_name('resume', True)} to measure it again."
         raise InputError(cause, code="damaged", path=path) from error

@@ -17,7 +17,7 @@ from mmhen.temperature.inputs import MARKER
 from mmhen.temperature.readings import FrameReadings, read_readings, write_readings
 from mmhen.temperature.results import ALERTS, CURVES, FIGURES, FRAMES, PICTURES, REPORT, TEMPERATURES
 
-VERSION = 1
+VERSION = 2
 _DIGIT = "[0-9]"
 _DONE = "done.json"
 SAVED_WORK = (f"{READINGS_PATTERN}/{_DIGIT * 6}{SUFFIX}", f"{READINGS_PATTERN}/{_DONE}")
@@ -37,12 +37,13 @@ _IRREGULAR_KEYS = {
 
 
 class _Record(msgspec.Struct):
-    """`temperature.json`. It is still written in this form."""
+    """`temperature.json`. Version 2 adds what limits the results, and has columns of other meanings."""
 
     format: Literal["mmhen temperatures"]
     version: int
     settings: dict[str, Any]
     files: dict[str, str]
+    cautions: list[str] = []
 
     def fingerprint(self) -> Fingerprint:
         return Fingerprint({_option_of(key): value for key, value in self.settings.items()}, self.files)
@@ -64,9 +65,9 @@ def _option_of(key: str) -> str:
     return irregular.get(key) or key.removeprefix(_KEY_PREFIX).replace("-", "_")
 
 
-def write_record(path: Path, fingerprint: Fingerprint) -> None:
+def write_record(path: Path, fingerprint: Fingerprint, cautions: Sequence[str]) -> None:
     settings = {_key_of(option): value for option, value in fingerprint.settings.items()}
-    record = _Record("mmhen temperatures", VERSION, settings, fingerprint.inputs)
+    record = _Record("mmhen temperatures", VERSION, settings, fingerprint.inputs, list(cautions))
     write_json(path, msgspec.structs.asdict(record), indent=1)
 
 
@@ -85,12 +86,18 @@ def read_manifest(folder: Path) -> Manifest | None:
     return Manifest(files=files, fingerprint=_read_record(folder).fingerprint(), result=result)
 
 
+def same_settings(one: Fingerprint, other: Fingerprint) -> bool:
+    """An option that an earlier release lacked counts as not given."""
+    names = one.settings.keys() | other.settings.keys()
+    return all(one.settings.get(name) == other.settings.get(name) for name in names)
+
+
 def migrate_readings(folder: Path, fingerprint: Fingerprint, batches: Sequence[Batch]) -> None:
     """Turn numbered parts with this fingerprint into chunks. It may be cut short and repeated."""
     if not (folder / MARKER).is_file() or not glob_names(folder, SAVED_WORK):
         return
     record = _read_record(folder)
-    if record.fingerprint().settings != fingerprint.settings:
+    if not same_settings(record.fingerprint(), fingerprint):
         return
     for batch in batches:
         digests = {name: fingerprint.inputs[name] for name in batch.files}
@@ -99,7 +106,7 @@ def migrate_readings(folder: Path, fingerprint: Fingerprint, batches: Sequence[B
 
 def _migrate_batch(source: Path, batch: Batch) -> None:
     parts = list(takewhile(Path.is_file, (source / f"{number:06}{SUFFIX}" for number in count())))
-    stops = [float(batch.positions(read_readings(part)[0]).max() + 1) for part in parts]
+    stops = [float(batch.positions(read_readings(part).views).max() + 1) for part in parts]
     starts = [0.0, *stops]
     if (source / _DONE).is_file() and not batch.is_complete:
         done = read_record(source / _DONE, _Done, VERSION, "Delete it, and resume.")

@@ -24,6 +24,7 @@ from mmhen.temperature.episodes import Episode
 from mmhen.temperature.inputs import Source
 from mmhen.temperature.options import AlertRules
 from mmhen.temperature.readings import read_outlines
+from mmhen.temperature.region_tables import region_columns
 from mmhen.temperature.report.figures import draw_readings
 from mmhen.temperature.report.page import TemperaturePage
 from mmhen.temperature.tracks import CageReadings
@@ -32,6 +33,7 @@ TEMPERATURES = "temperatures.csv"
 ALERTS = "alerts.csv"
 FRAMES = "frames.csv"
 CURVES = "curves.csv"
+REGIONS = "regions.csv"
 REPORT = "report.html"
 FIGURES = "figures"
 PICTURES = "pictures"
@@ -45,6 +47,12 @@ BIRD_COLUMNS = [
     *("median_c", "head_hidden", "partial", "mates", "head_vs_mates_c", "mean_vs_mates_c"),
     *("background_c", "head_vs_background_c", "mean_vs_background_c"),
     *("pixels", "score", "left", "top", "right", "bottom", "note"),
+    *("hottest_c", "hottest_vs_mates_c", "hottest_vs_background_c", "bar_share", "bird"),
+]
+REGION_COLUMNS = [
+    *_PLACE,
+    *("bird", "track_id", "category", "name", "kind", "mean_c", "median_c", "max_c", "at_least"),
+    *("method", "calibrated", "pixels", "bar_share", "left", "top", "right", "bottom", "note"),
 ]
 FRAME_COLUMNS = [
     *_PLACE,
@@ -75,6 +83,10 @@ class Temperatures:
     """What limits the result, such as rules that could not be applied."""
     problems: list[Problem] = field(default_factory=list)
     """One for each file that gave no temperatures, or not to its end."""
+    notices: list[str] = field(default_factory=list)
+    """The cautions that were printed during the work."""
+    regions: int = 0
+    """How many readings are of named regions and spots."""
 
 
 class ResultWriter:
@@ -87,7 +99,10 @@ class ResultWriter:
         sources: Mapping[str, Source],
         options: ThermalOptions,
         rules: AlertRules,
+        regions: Iterable[tuple[str, str]],
     ) -> None:
+        """`regions` are the names and kinds of those that lie on birds, and so get columns."""
+        self._bird_columns = [*BIRD_COLUMNS, *region_columns(regions)]
         self.done = done
         self.sources = sources
         self.options = options
@@ -95,7 +110,7 @@ class ResultWriter:
         self.stage = stage
         self.page = TemperaturePage(stage.path / FIGURES, rules)
         sheet = pd.DataFrame([source.columns for source in sources.values()], index=list(sources))
-        own_columns = {*BIRD_COLUMNS, *FRAME_COLUMNS, *ALERT_COLUMNS, *CURVE_COLUMNS}
+        own_columns = {*self._bird_columns, *FRAME_COLUMNS, *ALERT_COLUMNS, *CURVE_COLUMNS}
         self._sheet_columns = sheet.rename(
             columns=lambda name: f"sheet_{name}" if name in own_columns else name
         )
@@ -103,16 +118,26 @@ class ResultWriter:
         self._refused: dict[tuple[str, str], int] = {}
         self._alerts: list[dict[str, Any]] = []
         self._curves: list[pd.DataFrame] = []
+        self._region_tables = 0
         self._cages = self._samples = 0
         self._cage_count = len({source.cage or source.camera for source in sources.values()})
 
-    def write(self, cages: Iterable[CageReadings], method: list[tuple[str, str]]) -> None:
-        """Write all results to the stage, and fill in `done`. `method` is the report's table of settings."""
+    def write(self, cages: Iterable[CageReadings], method: list[tuple[str, str]], notices: list[str]) -> None:
+        """Write all results to the stage, and fill in `done`.
+
+        `method` is the report's table of settings, and `notices` gains what is printed along the way.
+        """
         out = self.stage.path
-        with tempfile.TemporaryFile(dir=self.stage.scratch) as self._frames:
+        with (
+            tempfile.TemporaryFile(dir=self.stage.scratch) as self._frames,
+            tempfile.TemporaryFile(dir=self.stage.scratch) as self._regions,
+        ):
             write_csv(out / TEMPERATURES, map(self._add_cage, cages))
             self._frames.seek(0)
             write_csv(out / FRAMES, (pickle.load(self._frames) for _ in range(self._cages)))
+            if self._region_tables:
+                self._regions.seek(0)
+                write_csv(out / REGIONS, (pickle.load(self._regions) for _ in range(self._region_tables)))
         curves = self._curves or [pd.DataFrame(columns=[*CURVE_COLUMNS, *self._sheet_columns])]
         write_csv(out / CURVES, curves)
         alerts = pd.DataFrame(self._alerts, columns=ALERT_COLUMNS).astype({"track_id": "Int64"})
@@ -136,14 +161,18 @@ class ResultWriter:
             )
             limits = f"{option_name('above_c')} and {option_name('below_c')}"
             self.done.problems.append(Problem(cause, code="missing_option", where=limits, option="reference"))
-        self.page.write(out / REPORT, self.done.notes, self.done.problems, method)
+        self.done.notices = list(notices)
+        self.page.write(out / REPORT, [*self.done.notices, *self.done.notes], self.done.problems, method)
 
     def _for_output(self, table: pd.DataFrame) -> pd.DataFrame:
         degrees = {name: table[name].astype(float).round(2) for name in table if name.endswith("_c")}
-        return table.assign(**degrees).join(self._sheet_columns, on="file_name")
+        shares = {name: table[name].round(3) for name in table if name == "bar_share"}
+        sheet = self._sheet_columns.rename(columns=lambda name: f"sheet_{name}" if name in table else name)
+        return table.assign(**degrees, **shares).join(sheet, on="file_name")
 
     def _add_cage(self, cage: CageReadings) -> pd.DataFrame:
-        birds = cage.birds
+        birds = cage.birds.assign(bird=cage.birds.groupby("frame").cumcount() + 1)
+        self._add_regions(cage.regions, birds)
         done = self.done
         done.readings = done.readings + len(birds)
         done.groups = done.groups + int(birds.group.sum())
@@ -167,7 +196,7 @@ class ResultWriter:
             if line.curve and line.curve.judged:
                 normal = line.curve.normal.dropna()
                 curve = pd.DataFrame({"cage": cage.name, "recording": line.name, "hour": normal.index / 3600})
-                curve["measure"] = "head_vs_background_c" if line.curve.against_background else "head_c"
+                curve["measure"] = "hottest_vs_background_c" if line.curve.against_background else "hottest_c"
                 curve = curve.assign(normal_c=normal.to_numpy(), limit_c=line.curve.limit_c)
                 curve = self._for_output(curve.assign(file_name=line.readings.file_name.iloc[0]))
                 self._curves.append(curve.drop(columns="file_name"))
@@ -180,7 +209,19 @@ class ResultWriter:
                 self.page.add_episode(cage.name, line, episode, picture)
         pictures |= self._choose_samples(cage)
         self._draw(cage, pictures)
-        return self._for_output(birds.assign(frame=birds["index"].astype("Int64"))[BIRD_COLUMNS])
+        birds = birds.assign(frame=birds["index"].astype("Int64"))
+        return self._for_output(birds.reindex(columns=self._bird_columns))
+
+    def _add_regions(self, regions: pd.DataFrame, birds: pd.DataFrame) -> None:
+        if regions.empty:
+            return
+        owners = birds[["bird", "track_id", "category"]].astype({"bird": "Int64"})
+        regions = regions.drop(columns="bird").join(owners, on="row")
+        self.page.add_regions(regions)
+        regions = regions.assign(frame=regions["index"].astype("Int64"))
+        pickle.dump(self._for_output(regions[REGION_COLUMNS]), self._regions)
+        self._region_tables += 1
+        self.done.regions += len(regions)
 
     def _alert_row(
         self, cage: str, readings: pd.DataFrame, episode: Episode, picture: Path
@@ -224,9 +265,9 @@ class ResultWriter:
                     birds = cage.birds[cage.birds.frame == cage.birds.frame[row]]
                     grid = Size(*cage.views.loc[birds.frame.iloc[0], ["grid_height", "grid_width"]])
                     outlines = read_outlines(cage.chunks[birds.chunk.iloc[0]], birds.place, grid)
-                    write_image(
-                        path, draw_readings(pixels, grid, birds, outlines, row if highlighted else None)
-                    )
+                    regions = cage.regions[cage.regions.frame == cage.birds.frame[row]]
+                    marked = row if highlighted else None
+                    write_image(path, draw_readings(pixels, grid, birds, outlines, regions, marked))
 
     def _read_pictures(self, path: Path, times_s: list[float]) -> Iterator[tuple[float, np.ndarray]]:
         try:

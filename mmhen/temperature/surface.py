@@ -9,15 +9,15 @@ import numpy as np
 
 from mmhen.imaging.overlap import mask_areas, mask_intersections
 from mmhen.structures import Mask, Size, ThermalFrame
+from mmhen.temperature.bars import find_bars
 
 # As shares of a bird's breadth, which is the square root of its area.
 MARGIN_SHARE = 0.04
-HEAD_SHARE = 0.05
-MAX_BAR_SHARE = 0.16
-MAX_BAR_SHARE_OF_FRAME = 0.03
-BAR_COLDER_C = 0.7
+HOTTEST_SHARE = 0.05
 MIN_CELLS = 9
 _MAX_SHARE_BELOW_SCALE = 0.05
+_UNKNOWN = "mostly under an overlay, or of unknown temperature"
+_TOO_NARROW = "too narrow for a hottest region"
 NO_CELLS = Mask(0, 0, 0, 0, b"")
 
 
@@ -27,21 +27,26 @@ class Surface(NamedTuple):
     mean_c: float = math.nan
     median_c: float = math.nan
     max_c: float = math.nan
-    head_c: float = math.nan
+    hottest_c: float = math.nan
+    """The mean of the hottest small square, wherever on the bird it lies."""
     at_least: bool = False
     """Part of the bird is hotter than the scale goes, so every figure is a lower bound."""
     pixels: int = 0
     """How many cells of the temperature grid were measured."""
     note: str = ""
     """Why a figure is missing."""
+    bar_share: float = math.nan
+    """The share of the known cells within the margin that were left out as cage bars."""
 
 
 class BirdMeasurement(NamedTuple):
     surface: Surface
     cells: Mask
     """What was measured, on the temperature grid."""
-    head: tuple[int, int, int, int] | None = None
-    """Left, top, right and bottom on that grid."""
+    hottest: tuple[int, int, int, int] | None = None
+    """Left, top, right and bottom of the hottest square on that grid."""
+    bars: Mask = NO_CELLS
+    breadth: float = 0
 
 
 def measure_birds(
@@ -51,7 +56,7 @@ def measure_birds(
     assert frame.celsius is not None
     breadths = np.sqrt(mask_areas(masks))
     lone = breadths[~np.asarray(groups, dtype=bool)]
-    # One size of head for all: a smaller one would read hotter, and a huddle's would read colder.
+    # One size of square for all: a smaller one would read hotter, and a huddle's would read colder.
     typical = np.percentile(lone, 75) if len(lone) else np.median(breadths) / 2 if len(masks) else 0
     cells_per_pixel = frame.celsius.shape[1] / frame.size.width
     measured = []
@@ -93,35 +98,60 @@ def _measure(frame: ThermalFrame, mask: Mask, own: np.ndarray, edge: int, breadt
     celsius = frame.celsius[mask.window]
     known = inner & np.isfinite(celsius)
     if known.sum() < max(MIN_CELLS, inner.sum() / 2):
-        return BirdMeasurement(Surface(note="mostly under an overlay, or of unknown temperature"), NO_CELLS)
-    clear = known & ~_cage_bars(
-        celsius, own, breadth, max(7, MAX_BAR_SHARE_OF_FRAME * max(frame.celsius.shape))
-    )
+        return BirdMeasurement(Surface(note=_UNKNOWN), NO_CELLS)
+    bars = find_bars(frame.celsius, mask, breadth)
+    clear = known & ~bars
     if clear.sum() < MIN_CELLS:
         return BirdMeasurement(Surface(note="too few pixels between the bars"), NO_CELLS)
 
+    measured = _summarise(frame, mask, clear, breadth)
+    surface = measured.surface._replace(bar_share=float(bars[known].mean()))
+    return measured._replace(surface=surface, bars=Mask.from_pixels(bars, mask.left, mask.top))
+
+
+def measure_region(frame: ThermalFrame, mask: Mask, bird: BirdMeasurement | None) -> Surface:
+    """A small part of a bird, such as an eye, or a single cell. It has no margin."""
+    assert frame.celsius is not None
+    known = mask.crop() & np.isfinite(frame.celsius[mask.window])
+    if 2 * known.sum() < max(1, mask.area):
+        return Surface(note=_UNKNOWN)
+    clear = known
+    # A single cell is the one that the person chose.
+    if bird and mask.area > 1:
+        clear = known & ~bird.bars.to_pixels(Size(*frame.celsius.shape))[mask.window]
+    if not clear.any():
+        return Surface(note="behind a cage bar")
+    surface = _summarise(frame, mask, clear, bird.breadth if bird else 0).surface
+    if surface.note == _TOO_NARROW:
+        surface = surface._replace(hottest_c=surface.mean_c, note="")
+    return surface._replace(bar_share=float(1 - clear.sum() / known.sum()))
+
+
+def _summarise(frame: ThermalFrame, mask: Mask, clear: np.ndarray, breadth: float) -> BirdMeasurement:
+    """The figures of the `clear` cells of the mask's crop."""
+    assert frame.celsius is not None
+    celsius = frame.celsius[mask.window]
     values = celsius[clear].astype(float)
-    cells = Mask.from_pixels(clear, mask.left, mask.top)
     too_hot, too_cold = (
         0.0 if beyond is None else float(beyond[mask.window][clear].mean())
         for beyond in (frame.at_least, frame.at_most)
     )
     if too_cold > 0.9:
         return BirdMeasurement(Surface(note="colder than the scale goes"), NO_CELLS)
-    head_c, head = _hottest_region(celsius, clear, breadth)
-    surface = Surface(values.mean(), float(np.median(values)), values.max(), head_c, too_hot > 0, len(values))
-    if head is None:
-        surface = surface._replace(note="too narrow for a head region")
+    hottest_c, square = _hottest_region(celsius, clear, breadth)
+    median_c = float(np.median(values))
+    surface = Surface(values.mean(), median_c, values.max(), hottest_c, too_hot > 0, len(values))
+    if square is None:
+        surface = surface._replace(note=_TOO_NARROW)
     if too_cold > _MAX_SHARE_BELOW_SCALE:
-        median_c = surface.median_c if too_cold < 0.5 else math.nan
+        median_c = median_c if too_cold < 0.5 else math.nan
         surface = surface._replace(
             mean_c=math.nan, median_c=median_c, note="partly colder than the scale goes"
         )
     left = mask.left
     top = mask.top
-    return BirdMeasurement(
-        surface, cells, head and (head[0] + left, head[1] + top, head[2] + left, head[3] + top)
-    )
+    square = square and (square[0] + left, square[1] + top, square[2] + left, square[3] + top)
+    return BirdMeasurement(surface, Mask.from_pixels(clear, left, top), square, breadth=breadth)
 
 
 def _edge_distance(inside: np.ndarray) -> np.ndarray:
@@ -130,38 +160,11 @@ def _edge_distance(inside: np.ndarray) -> np.ndarray:
     return cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
 
 
-def _cage_bars(celsius: np.ndarray, inside: np.ndarray, breadth: float, widest: float) -> np.ndarray:
-    """Thin, straight lines across the bird that are colder than both sides, with their blurred rims."""
-    side = max(5, round(min(MAX_BAR_SHARE * breadth, widest)) | 1)
-    known = inside & np.isfinite(celsius)
-    # With a cold surround, the bird's own cool rim is no valley.
-    bird = np.pad(np.where(known, celsius, -1e3).astype(np.float32), side, constant_values=-1e3)
-    depth = cv2.morphologyEx(bird, cv2.MORPH_BLACKHAT, np.ones((side, side), np.uint8))[
-        side:-side, side:-side
-    ]
-    # Compression leaves colours on a thin bar that are on no scale. They must not break its line.
-    valleys = (inside & (depth > max(BAR_COLDER_C, 3 * np.median(depth[known])))).astype(np.uint8)
-    shortest = max(6, round(0.2 * breadth))
-    lines = cv2.HoughLinesP(valleys, 1, math.pi / 180, shortest, minLineLength=shortest, maxLineGap=2)
-    if lines is None:
-        return np.zeros_like(inside)
-    edge_distance = _edge_distance(inside)
-    bars = np.zeros_like(valleys)
-    for x1, y1, x2, y2 in lines.reshape(-1, 4).tolist():
-        # A fold of plumage is a valley too, but it ends within the bird, or runs along its edge.
-        ends = max(edge_distance[y1, x1], edge_distance[y2, x2])
-        middle = edge_distance[(y1 + y2) // 2, (x1 + x2) // 2]
-        if math.hypot(x2 - x1, y2 - y1) > 0.8 * breadth or ends < min(middle, side):
-            cv2.line(bars, (x1, y1), (x2, y2), 1, side // 2 + 1)
-    rim = 2 * max(1, side // 10) + 1
-    return cv2.dilate(bars & valleys, np.ones((rim, rim), np.uint8)) > 0
-
-
 def _hottest_region(
     celsius: np.ndarray, clear: np.ndarray, breadth: float
 ) -> tuple[float, tuple[int, int, int, int] | None]:
     """The highest mean of a small square of which two thirds can be measured, and that square."""
-    side = max(3, int(HEAD_SHARE * breadth) | 1)
+    side = max(3, int(HOTTEST_SHARE * breadth) | 1)
     sums, counts = (
         cv2.boxFilter(layer.astype(float), -1, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT)
         for layer in (np.where(clear, celsius, 0), clear)

@@ -15,6 +15,8 @@ from mmhen.temperature.cage import Timeline, timelines
 from mmhen.temperature.inputs import Source
 from mmhen.temperature.mates import with_mates
 from mmhen.temperature.options import AlertRules
+from mmhen.temperature.readings import Readings
+from mmhen.temperature.region_tables import with_regions
 from mmhen.tracking.tracker import BirdTracker
 
 MISSED_S = 2.0
@@ -32,6 +34,8 @@ class CageReadings:
     """A row a frame. `index` is its number in its video."""
     birds: pd.DataFrame
     """A row a bird and frame. `frame` is a label of `views`, and `chunk` a place in `chunks`."""
+    regions: pd.DataFrame
+    """A row a region or spot, and frame. `row` is a label of `birds`, or missing for a spot on no bird."""
     timelines: list[Timeline]
     chunks: list[Path]
 
@@ -49,8 +53,8 @@ def read_cages(
         saved = [chunk for batch in dict.fromkeys(batch_of[name] for name in names) for chunk in batch.read()]
         if not saved:
             continue
-        chunks = [path for path, _, _ in saved]
-        views, birds = _concatenate(saved)
+        chunks = [path for path, _ in saved]
+        views, birds, regions = _concatenate(saved)
         del saved
         views = _add_times(views[views.file_name.isin(names)].rename(columns={"frame": "index"}), sources)
         prefix = f"{cage_or_camera}/" if len(files_by_cage) > 1 or sources[names[0]].cage else ""
@@ -58,25 +62,38 @@ def read_cages(
         for cage, seen in views.groupby("cage"):
             seen = seen.sort_values(["timeline", "t", "file_name"], kind="stable")
             table = seen[[*_FROM_VIEW, "timeline", "t", "camera"]].rename_axis("frame").reset_index()
+            named = table.merge(regions.rename(columns={"view": "frame"}), on="frame")
             table = table.merge(birds.rename(columns={"view": "frame"}), on="frame")
+            rows = table[["chunk", "place"]].reset_index(names="row")
+            named = named.merge(rows, "left", left_on=["chunk", "bird"], right_on=["chunk", "place"])
             ids = _track_ids(seen, table)
             table["track_id"] = ids + tracks
             tracks += int(ids.max()) if ids.notna().any() else 0
-            table = with_mates(table)
-            yield CageReadings(str(cage), seen, table, timelines(table, rules, referenced), chunks)
+            # A head that was labelled without its bird is compared only with other heads.
+            kinds = [with_regions(with_mates(kind), named) for _, kind in table.groupby("part")]
+            table = pd.concat(kinds or [with_regions(with_mates(table), named)]).sort_index()
+            lines = timelines(_judged(table), rules, referenced)
+            yield CageReadings(str(cage), seen, table, named, lines, chunks)
 
 
-def _concatenate(chunks: list[tuple[Path, pd.DataFrame, pd.DataFrame]]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The views and birds of all chunks. A bird's `chunk` and `place` say where its outline is saved."""
-    all_views = []
-    all_birds = []
+def _judged(birds: pd.DataFrame) -> pd.DataFrame:
+    """The whole birds or, where there are none, the most common part."""
+    is_whole = birds.part == ""
+    return birds[is_whole] if is_whole.any() or birds.empty else birds[birds.part == birds.part.mode()[0]]
+
+
+def _concatenate(chunks: list[tuple[Path, Readings]]) -> Readings:
+    """The readings of all chunks. A bird's `chunk` and `place` say where its outline is saved."""
+    renumbered = []
     earlier_views = 0
-    for number, (_, views, birds) in enumerate(chunks):
-        view = earlier_views + views.index.get_indexer(pd.Index(birds["view"]))
-        all_views.append(views)
-        all_birds.append(birds.assign(view=view, chunk=number, place=birds.index))
+    for number, (_, (views, birds, regions)) in enumerate(chunks):
+        birds, regions = (
+            table.assign(view=earlier_views + views.index.get_indexer(pd.Index(table["view"])), chunk=number)
+            for table in (birds, regions)
+        )
+        renumbered.append((views, birds.assign(place=birds.index), regions))
         earlier_views += len(views)
-    return pd.concat(all_views, ignore_index=True), pd.concat(all_birds, ignore_index=True)
+    return Readings(*(pd.concat(tables, ignore_index=True) for tables in zip(*renumbered, strict=True)))
 
 
 def _add_times(views: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFrame:

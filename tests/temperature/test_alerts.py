@@ -17,7 +17,7 @@ RULES = AlertRules()
 ALIKE = Conditions(spread_c=0.1)
 STILL = replace(ALIKE, shares=(1, 0, 0, 0), track_s=1e9)
 FEVER = Fever(3, 1200, 1800, 1.5)
-READ = ["head_c", "median_c", "mean_c"]
+READ = ["hottest_c", "median_c", "mean_c"]
 
 
 def episodes(readings, rules=RULES):
@@ -32,17 +32,18 @@ def hour(*fevers, conditions=ALIKE):
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(30, 40), st.booleans()), min_size=1, max_size=14))
 def test_each_bird_is_set_against_the_median_of_the_others(rows):
-    table = pd.DataFrame(rows, columns=["frame", "head_c", "mate"]).assign(at_least=False)
+    table = pd.DataFrame(rows, columns=["frame", "hottest_c", "mate"]).assign(at_least=False)
     expected = [
-        bird.head_c - table[(table.frame == bird.frame) & table.mate & (table.index != row)].head_c.median()
+        bird.hottest_c
+        - table[(table.frame == bird.frame) & table.mate & (table.index != row)].hottest_c.median()
         for row, bird in table.iterrows()
     ]
-    assert from_mates(table, "head_c", table.mate.to_numpy())[0] == pytest.approx(expected, nan_ok=True)
+    assert from_mates(table, "hottest_c", table.mate.to_numpy())[0] == pytest.approx(expected, nan_ok=True)
 
 
 def test_nobody_is_compared_with_mates_that_are_beyond_the_scale():
-    table = pd.DataFrame({"frame": 0, "head_c": [37, 38, 40, 40], "at_least": [False, False, True, True]})
-    differences = from_mates(table, "head_c", np.ones(4, bool))[0]
+    table = pd.DataFrame({"frame": 0, "hottest_c": [37, 38, 40, 40], "at_least": [False, False, True, True]})
+    differences = from_mates(table, "hottest_c", np.ones(4, bool))[0]
     assert differences == pytest.approx([np.nan, np.nan, 2, 2], nan_ok=True)
 
 
@@ -71,7 +72,7 @@ def test_a_chilled_bird_raises_an_alert():
 
 def test_a_bird_with_her_head_under_her_wing_is_not_cold_but_a_dead_one_is():
     readings = hour(conditions=STILL)
-    readings.loc[readings.bird == 2, "head_c"] -= 7
+    readings.loc[readings.bird == 2, "hottest_c"] -= 7
     assert not episodes(readings)
     readings.loc[readings.bird == 2, READ] -= 5
     assert [(alert.kind, round(alert.value_c)) for alert in episodes(readings)] == [("bird_cold", -5)]
@@ -79,13 +80,13 @@ def test_a_bird_with_her_head_under_her_wing_is_not_cold_but_a_dead_one_is():
 
 def test_mates_with_hidden_heads_make_nobody_feverish():
     readings = hour(conditions=STILL)
-    readings.loc[readings.bird < 6, "head_c"] -= 6
+    readings.loc[readings.bird < 6, "hottest_c"] -= 6
     assert not episodes(readings)
 
 
 def test_three_hot_heads_do_not_make_the_healthy_ones_pass_for_hidden():
     readings = hour(conditions=STILL)
-    readings.loc[readings.bird < 3, "head_c"] += 3
+    readings.loc[readings.bird < 3, "hottest_c"] += 3
     assert [alert.kind for alert in episodes(readings)] == ["bird_warm"] * 3
 
 
@@ -117,7 +118,7 @@ def test_a_huddle_is_never_named_as_a_bird_and_one_that_is_warm_all_over_is_no_a
     readings = hour(conditions=STILL)
     huddle = readings.bird == 0
     readings = readings.assign(group=huddle, track_id=readings.track_id.mask(huddle))
-    readings.loc[huddle, "head_c"] += 2
+    readings.loc[huddle, "hottest_c"] += 2
     assert [(one.kind, one.is_alert, one.track_id) for one in episodes(readings)] == [
         ("group_warm", True, None)
     ]
@@ -129,7 +130,7 @@ def test_a_limit_on_the_head_itself_needs_calibrated_frames():
     readings = hour(conditions=replace(STILL, drift_c=0))
     rules = AlertRules(above_c=35)
     assert not episodes(readings, rules)
-    assert {one.kind for one in episodes(readings.assign(calibrated=True), rules)} == {"head_above"}
+    assert {one.kind for one in episodes(readings.assign(calibrated=True), rules)} == {"hottest_above"}
 
 
 @pytest.fixture(scope="module")
@@ -170,6 +171,15 @@ def test_a_house_that_cools_while_the_camera_drifts_as_usual_is_no_alert_either(
     level[[*READ, "background_c"]] += np.where(hours < 24, np.sin(2 * np.pi * hours), 0.6)
     assert [one.is_alert for one in upset(level, "background_c", -3)] == [False]
     assert [one.is_alert for one in upset(level, READ, 2)] == [True]
+
+
+@pytest.mark.parametrize(("usual_c", "house_c", "drift_c"), [(1, -1.5, 0.8), (0, -3, 1.5), (1, 1.5, -0.8)])
+def test_a_house_and_a_camera_that_move_apart_are_no_alert(days, usual_c, house_c, drift_c):
+    columns = [*READ, "background_c"]
+    level = days.assign(**{name: days[name] - days.background_c + 22 for name in columns})
+    hours = level[["t"]].to_numpy() / 3600
+    level[columns] += np.where(hours < 24, usual_c * np.sin(2 * np.pi * hours), drift_c)
+    assert [one.is_alert for one in upset(level, "background_c", house_c)] == [False]
 
 
 def test_what_happens_at_the_same_hour_every_day_is_normal(days):

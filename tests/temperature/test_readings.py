@@ -32,10 +32,10 @@ def test_damaged_readings_are_read_or_named(tmp_path, edits):
     path.write_bytes(gzip.compress(content))
     try:
         readings.read_status(path)
-        views, birds = readings.read_readings(path)
+        views, birds, _ = readings.read_readings(path)
         readings.read_outlines(path, birds.index, Size(12, 12))
     except InputError as error:
         assert edits
-        assert (error.code, error.problems[0].path) == ("damaged", path)
+        assert (error.code, error.problems[0].path) in (("damaged", path), ("newer_version", path))
     else:
         assert birds["view"].isin(views.index).all()

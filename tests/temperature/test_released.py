@@ -1,10 +1,12 @@
 """Temperature folders of mmhen 0.1.0."""
 
+import io
 import json
 import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from mmhen.inference.exported import ExportedModel
@@ -31,6 +33,14 @@ def tables():
     return {name: (OUT / name).read_bytes() for name in TABLES}
 
 
+def assert_same_figures(stored):
+    """What 0.1.0 called the head is the hottest region."""
+    for name in "temperatures.csv", "frames.csv":
+        text = stored[name].replace(b"head_c", b"hottest_c").replace(b"head_vs_", b"hottest_vs_")
+        old = pd.read_csv(io.BytesIO(text))
+        pd.testing.assert_frame_equal(pd.read_csv(OUT / name)[old.columns], old)
+
+
 def run(**options):
     return temperature("model.onnx", "cage.mp4", OUT, thermal=ThermalOptions(range=(17.5, 42)), **options)
 
@@ -43,7 +53,7 @@ def without_model(monkeypatch):
 def test_the_readings_give_the_same_tables_at_every_resume(stored, without_model):
     for _ in range(2):
         run(resume=True)
-        assert tables() == stored
+        assert_same_figures(stored)
     assert len(list(OUT.glob("readings/*"))) == 1
 
 
@@ -56,7 +66,7 @@ def test_an_interrupted_migration_is_finished_by_the_next_run(stored, without_mo
         run(resume=True)
     monkeypatch.setattr(released, "move", move)
     run(resume=True)
-    assert tables() == stored
+    assert_same_figures(stored)
 
 
 def test_an_unfinished_run_keeps_its_frames(refused, stored, without_model):
@@ -65,7 +75,7 @@ def test_an_unfinished_run_keeps_its_frames(refused, stored, without_model):
     with refused("unfinished", path=OUT):
         run()
     run(resume=True)
-    assert tables() == stored
+    assert_same_figures(stored)
 
 
 def test_the_problems_of_a_finished_batch_are_kept(without_model):
@@ -81,7 +91,7 @@ def test_other_settings_and_a_newer_version_are_refused(refused, stored):
     with refused("other_settings", option="sample_fps"):
         run(resume=True, sample_fps=1)
     assert tables() == stored
-    (OUT / "temperature.json").write_text('{"version": 2}')
+    (OUT / "temperature.json").write_text('{"version": 3}')
     with refused("newer_version"):
         run(resume=True)
 

@@ -45,7 +45,7 @@ def test_one_hot_pixel_is_a_maximum_but_no_head():
     celsius = scene()
     celsius[40, 20] = 55
     hen = surface(celsius)
-    assert (hen.max_c, hen.head_c) == (55, 38)
+    assert (hen.max_c, hen.hottest_c) == (55, 38)
 
 
 def test_the_margin_keeps_a_hot_feeder_at_the_mask_s_edge_out():
@@ -67,6 +67,40 @@ def test_a_cage_bar_does_not_cool_the_hen_behind_it(bar):
     assert surface(celsius).mean_c == 30
 
 
+@pytest.mark.parametrize(("bar_c", "width"), [(29.4, 2), (34, 2), (20, 3), (24, 6)])
+def test_faint_warm_wide_and_wall_coloured_bars_are_left_out_and_counted(bar_c, width):
+    celsius = np.full((240, 320), 20, np.float32)
+    hen = box(100, 80, 180, 160)
+    celsius[hen.window] = 30
+    celsius[:, 130 : 130 + width] = bar_c
+    measured = surface(celsius, hen, margin=0)
+    assert (measured.mean_c, measured.max_c) == (30, 30)
+    assert width / 80 <= measured.bar_share <= (width + 2) / 80
+
+
+def test_lines_that_end_with_the_bird_are_no_bars():
+    celsius = scene()
+    celsius[10:50, 14:40:6] = 27
+    hen = surface(celsius, margin=0)
+    assert (hen.pixels, hen.bar_share) == (HEN.area, 0)
+    assert hen.mean_c == pytest.approx(celsius[HEN.window].mean())
+
+
+def test_a_leg_in_a_loose_outline_is_no_warm_bar():
+    celsius = np.full(SIZE, 20, np.float32)
+    celsius[:, 28:31] = 33
+    assert surface(celsius).max_c == 33
+
+
+def test_a_simulated_cages_bars_are_left_out():
+    cage = Cage(Size(480, 640), seed=1)
+    truth = cage.frame(1)
+    hens = measure_birds(frame(truth.celsius), truth.birds, [False] * len(truth.birds))
+    measured = np.any([hen.cells.to_pixels(cage.size) for hen in hens], axis=0)
+    on_birds = np.any([bird.to_pixels(cage.size) for bird in truth.birds], axis=0)
+    assert (cage.bars[measured] > 0.5).mean() < (cage.bars[on_birds] > 0.5).mean() / 4
+
+
 def test_a_head_at_the_top_of_the_scale_is_a_lower_bound():
     celsius = scene()
     assert surface(celsius, at_least=celsius == 38).at_least
@@ -75,7 +109,7 @@ def test_a_head_at_the_top_of_the_scale_is_a_lower_bound():
 
 def test_plumage_below_the_scale_leaves_a_head_but_no_mean():
     hen = surface(scene(), at_most=(scene() < 38) & (np.arange(120) < 35))
-    assert hen.head_c == 38
+    assert hen.hottest_c == 38
     assert math.isnan(hen.mean_c)
 
 
@@ -91,7 +125,7 @@ def test_a_neighbour_s_head_inside_a_loose_outline_is_not_hers():
     celsius = scene()
     celsius[10:50, 50:90] = 30
     loose = box(38, 10, 90, 50)
-    assert measure_birds(frame(celsius), [HEN, loose], [False, False])[1].surface.head_c == 30
+    assert measure_birds(frame(celsius), [HEN, loose], [False, False])[1].surface.hottest_c == 30
 
 
 def test_the_background_is_not_warmed_by_the_feeder_nor_read_off_the_end_of_the_scale():
@@ -106,7 +140,7 @@ def test_the_background_is_not_warmed_by_the_feeder_nor_read_off_the_end_of_the_
 def test_simulated_heads_read_their_true_temperature():
     truth = Cage(Size(360, 480), seed=1).frame(2)
     hens = measure_birds(frame(truth.celsius), truth.birds, [False] * len(truth.birds))
-    assert np.nanmedian(np.abs([hen.surface.head_c for hen in hens] - truth.head_c)) < 0.15
+    assert np.nanmedian(np.abs([hen.surface.hottest_c for hen in hens] - truth.head_c)) < 0.15
 
 
 def test_a_fold_in_the_plumage_is_no_cage_bar():

@@ -19,6 +19,7 @@ from mmhen.io.thermal import Reference, ThermalOptions, reasons
 from mmhen.io.thermal.colourised import Estimator
 from mmhen.io.video.writer import VideoWriter
 from mmhen.jobs import chunks
+from mmhen.progress import notice
 from mmhen.simulate.cages import Cage, colourise
 from mmhen.structures import Instances, Mask, Size
 from mmhen.structures.thermal import grey_picture
@@ -110,10 +111,10 @@ def test_labelled_matrices_give_a_row_a_bird_and_a_huddle_stays_a_group(mmhen, s
     outcome = mmhen("temperature", stills, "--labels", stills, "--margin", 0, "--out", tmp_path / "out")
     assert outcome.status == 0
     rows = pd.read_csv(tmp_path / "out/temperatures.csv").query("file_name == 'b.npy'")
-    assert rows.head_c.tolist() == [38, 40, 38, 38, 38, 38]
+    assert rows.hottest_c.tolist() == [38, 40, 38, 38, 38, 38]
     assert rows.mean_c.iloc[0] == pytest.approx(30 + 8 * 64 / 520, abs=0.01)
-    assert rows.head_vs_mates_c.tolist() == pytest.approx([0, 2, 0, 0, 0, np.nan], nan_ok=True)
-    assert rows.head_vs_background_c.iloc[1] == 20
+    assert rows.hottest_vs_mates_c.tolist() == pytest.approx([0, 2, 0, 0, 0, np.nan], nan_ok=True)
+    assert rows.hottest_vs_background_c.iloc[1] == 20
     assert rows.group.tolist() == [False] * 5 + [True]
     assert set(rows.method) == {"radiometric"}
     assert pd.read_csv(tmp_path / "out/alerts.csv").empty
@@ -190,7 +191,7 @@ def test_birds_are_compared_within_their_own_zone(stills, tmp_path):
     rows = pd.read_csv(tmp_path / "out/temperatures.csv")
     assert rows.cage.tolist() == ["left"] * 3 + ["right"] * 2
     assert rows.background_c.tolist() == [20] * 3 + [23] * 2
-    assert set(rows.head_vs_mates_c) == {0}
+    assert set(rows.hottest_vs_mates_c) == {0}
 
 
 def test_the_sheet_gives_cages_times_and_columns_and_its_text_stays_text(stills, tmp_path):
@@ -233,7 +234,10 @@ def test_labels_on_a_larger_picture_of_a_matrix_land_on_its_temperatures(tmp_pat
     shapes = [("hen", (2 * LEFTS[1], 12, 2 * LEFTS[1] + 40, 64))]
     labels = labelme(tmp_path / "a.json", "a.png", shapes, (96, 320))
     temperature(None, [tmp_path / "a.npy"], tmp_path / "out", labels=labels)
-    assert pd.read_csv(tmp_path / "out/temperatures.csv")[["median_c", "head_c"]].iloc[0].tolist() == [32, 40]
+    assert pd.read_csv(tmp_path / "out/temperatures.csv")[["median_c", "hottest_c"]].iloc[0].tolist() == [
+        32,
+        40,
+    ]
 
 
 @pytest.mark.parametrize("named", ["a.npy", "a.csv", "a.png", "missing.png"])
@@ -247,7 +251,7 @@ def test_labels_beside_a_matrix_measure_it_once_whatever_they_name(tmp_path, mon
     labelme(Path("labels.json"), named, hens())
     done = temperature(None, inputs, tmp_path / "out", labels=".")
     rows = pd.read_csv(tmp_path / "out/temperatures.csv")
-    assert (rows.head_c.tolist(), set(rows.file_name)) == ([38, 40, 38, 38, 38, 38], {matrix})
+    assert (rows.hottest_c.tolist(), set(rows.file_name)) == ([38, 40, 38, 38, 38, 38], {matrix})
     assert not done.problems
     assert not any("left out" in note for note in done.notes)
 
@@ -280,7 +284,7 @@ def test_one_head_that_stays_beyond_the_scale_is_pointed_out(tmp_path):
 def test_a_frame_without_birds_gives_an_empty_table_and_a_report(stills, tmp_path):
     done = temperature(Finder(), [stills], tmp_path / "out", skip=["hen"])
     assert (done.frames, done.readings) == (2, 0)
-    assert "head_c" in pd.read_csv(tmp_path / "out/temperatures.csv")
+    assert "hottest_c" in pd.read_csv(tmp_path / "out/temperatures.csv")
 
 
 def test_a_resumed_run_doubts_the_frames_that_an_unbroken_one_does(tmp_path, monkeypatch, no_figures):
@@ -313,6 +317,19 @@ def test_a_damaged_part_is_named_and_measured_again_once_deleted(refused, stills
     (out / ".mmhen/manifest.json").write_text('{"version": 2}')
     with refused("newer_version"):
         temperature(None, [stills], out, labels=stills, resume=True)
+
+
+def test_a_notice_reaches_the_report_and_the_summary_also_after_a_resume(stills, tmp_path):
+    class Worried(Finder):
+        def detect(self, frame, min_score=None):
+            notice("The birds look small.")
+            return super().detect(frame)
+
+    for resume in (False, True):
+        done = temperature(Worried(), stills, tmp_path / "out", resume=resume)
+        assert done.notices == ["The birds look small."]
+        for name in ("report.html", "temperature.json"):
+            assert done.notices[0] in (done.folder / name).read_text(encoding="utf-8")
 
 
 def test_a_full_disk_is_not_blamed_on_a_file(mmhen, mmhen_process, stills, tmp_path):

@@ -62,11 +62,11 @@ def main() -> None:
     )
     print(f"Frames: {len(frames)}, with temperatures {len(read)}, on the right range {right}")
     errors = []
-    for row in rows[~rows.group & ~rows.head_hidden & rows.head_c.notna()].itertuples():
+    for row in rows[~rows.group & ~rows.head_hidden & rows.hottest_c.notna()].itertuples():
         boxes, head_c, _ = truth[row.time_s]
         overlaps = box_iou(np.array([[row.left, row.top, row.right, row.bottom]]), boxes)[0]
         if overlaps.max() > 0.5:
-            errors.append(row.head_c - head_c[overlaps.argmax()])
+            errors.append(row.hottest_c - head_c[overlaps.argmax()])
     median, most = np.percentile(np.abs(errors), (50, 90))
     print(f"Lone heads: {len(errors)}, off by a median of {median:.2f} °C, and 90% within {most:.2f} °C")
     on_feeder = (rows.top + rows.bottom) / 2 > FEEDER_TOP * camera.size.height

@@ -21,6 +21,7 @@ from mmhen.temperature.readings import Outline
 PICTURE_PX = 960
 LONE = (255, 255, 255)
 GROUP = (86, 180, 233)
+REGION = (120, 255, 255)
 HIGHLIGHT = (0, 255, 120)
 _MAX_POINTS = 600
 _WARM = colour(1)
@@ -34,9 +35,10 @@ def draw_readings(
     grid: Size,
     birds: pd.DataFrame,
     outlines: Sequence[Outline],
+    regions: pd.DataFrame,
     highlighted: int | None = None,
 ) -> np.ndarray:
-    """The measured pixels outlined, and each head boxed and labelled. `highlighted` is a label of `birds`."""
+    """Outlines what was measured, and boxes the regions. `highlighted` is a label of `birds`."""
     if not np.ptp(pixels[::8, ::8], axis=2).any():
         # A model's grey spans the same temperatures in every frame, which leaves a person little to see.
         pixels = cv2.normalize(pixels, np.empty_like(pixels), 0, 255, cv2.NORM_MINMAX)
@@ -45,7 +47,7 @@ def draw_readings(
     canvas = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA)
     per_cell = np.tile(np.divide(size, grid[::-1]), 2)
     captions = []
-    for (row, bird), (cells, head) in zip(birds.iterrows(), outlines, strict=True):
+    for (row, bird), (cells, square) in zip(birds.iterrows(), outlines, strict=True):
         rgb = HIGHLIGHT if row == highlighted else GROUP if bird.group else LONE
         inside = cv2.resize(
             cells.to_pixels(grid).astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT
@@ -53,20 +55,32 @@ def draw_readings(
         contours = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(canvas, contours, -1, (0, 0, 0), 3)
         cv2.drawContours(canvas, contours, -1, rgb, 2 if row == highlighted else 1)
-        if head:
-            left, top, right, bottom = np.multiply(head, per_cell).round().astype(int).tolist()
+        if square:
+            left, top, right, bottom = np.multiply(square, per_cell).round().astype(int).tolist()
             cv2.rectangle(canvas, (left, top), (right, bottom), (0, 0, 0), 2)
-        words = ["group"] * bird.group + ["at least"] * bird.at_least
+        words = (
+            ["group"] * bird.group
+            + ["hottest"] * (not math.isnan(bird.hottest_c))
+            + ["at least"] * bird.at_least
+        )
         degrees = (
             "no reading"
-            if math.isnan(bird.head_c)
-            else "est. " * (bird.method == "estimated") + f"{bird.head_c:.1f}"
+            if math.isnan(bird.hottest_c)
+            else "est. " * (bird.method == "estimated") + f"{bird.hottest_c:.1f}"
         )
-        text = " ".join([*words, degrees, *["(no head)"] * bird.head_hidden])
+        text = " ".join([*words, degrees, *["(head hidden?)"] * bird.head_hidden])
         captions.append((row == highlighted, text, (bird.left + bird.right) / 2 * zoom, bird.top * zoom, rgb))
     picture = Image.fromarray(canvas)
     draw = ImageDraw.Draw(picture)
     font = ImageFont.load_default(20 if len(birds) <= 30 else 11)
+    small_font = ImageFont.load_default(15)
+    for region in regions.to_dict("records"):
+        box = np.multiply([region[side] for side in ("left", "top", "right", "bottom")], zoom)
+        box += np.array([-2, -2, 2, 2])
+        draw.rectangle(box.tolist(), outline=REGION, width=2)
+        # The built-in font has only Latin letters.
+        name = region["name"] if region["name"].isascii() else ""
+        draw.text((box[2] + 3, box[1]), name, REGION, small_font, stroke_width=2, stroke_fill="black")
     for _, text, middle, top, rgb in sorted(captions):
         width = draw.textlength(text, font)
         place = float(np.clip(middle - width / 2, 3, size[0] - width - 3)), max(top - 26, 0)
@@ -76,23 +90,23 @@ def draw_readings(
 
 
 def plot_timeline(line: Timeline, stem: Path) -> Path:
-    """The heads as read; the extreme birds against their mates; and the cage against its curve."""
+    """The hottest regions as read; the extreme birds against their mates; and the cage against its curve."""
     curve = line.curve if line.curve and line.curve.judged else None
     readings = line.readings
     panels = 1 + line.birds_judged + bool(curve)
     axis = _TimeAxis(line)
     with saved_figure(*for_print(stem), height=0.3 + 1.45 * panels) as figure:
         first, *rest = figure.subplots(panels, sharex=True, squeeze=False)[:, 0]
-        heads = readings[~readings.group & ~readings.head_hidden]
+        lone = readings[~readings.group & ~readings.head_hidden]
         frames = readings.drop_duplicates("frame")
-        axis.plot(first, heads.set_index("t").head_c, "median", color=_PLAIN, label="Lone heads")
+        axis.plot(first, lone.set_index("t").hottest_c, "median", color=_PLAIN, label="Hottest region")
         axis.plot(first, frames.set_index("t").background_c, "median", color=_FAINT, label="Background")
         first.set_ylabel("°C, estimated" if (frames.method == "estimated").any() else "°C, as read")
         for result in line.rule_results[2:]:
             first.axhline(
-                result.limit_c, color=_WARM if result.kind == "head_above" else _COLD, linestyle=":"
+                result.limit_c, color=_WARM if result.kind == "hottest_above" else _COLD, linestyle=":"
             )
-        kinds: dict[Axes, tuple[str, ...]] = {first: ("head",)}
+        kinds: dict[Axes, tuple[str, ...]] = {first: ("hottest",)}
         if line.birds_judged:
             kinds[mates := rest.pop(0)] = ("bird", "group")
             warm, cold = line.rule_results[:2]
@@ -115,7 +129,7 @@ def plot_timeline(line: Timeline, stem: Path) -> Path:
             axis.plot(cage, curve.level, "median", color=_PLAIN, label="Cage")
             baseline = axis.of(np.clip(curve.baseline_s, times[0], times[-1]))
             cage.axvspan(*baseline, color=_FAINT, alpha=0.15, linewidth=0, label="Baseline")
-            cage.set_ylabel("°C above background" if curve.against_background else "Heads, °C")
+            cage.set_ylabel("°C above background" if curve.against_background else "Hottest region, °C")
         for axes, kind in kinds.items():
             alerts = [one for one in line.episodes if one.is_alert and one.kind.startswith(kind)]
             for number, alert in enumerate(alerts):

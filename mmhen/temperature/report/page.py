@@ -22,12 +22,12 @@ MAX_PICTURES = 60
 MAX_ROWS = 200
 KINDS = {
     "bird_warm": "Warm bird",
-    "group_warm": "Warm head in a huddle",
+    "group_warm": "Warm spot in a huddle",
     "bird_cold": "Cold bird",
     "cage_warm": "Warm cage",
     "cage_cold": "Cold cage",
-    "head_above": "Head above the limit",
-    "head_below": "Head below the limit",
+    "hottest_above": "Hottest region above the limit",
+    "hottest_below": "Hottest region below the limit",
 }
 _ESTIMATED = (
     "Figures marked ≈ are estimated: they were worked back from a picture's colours. Unless they are "
@@ -35,13 +35,14 @@ _ESTIMATED = (
 )
 _PICTURE_LEGEND = (
     "An outline holds the pixels that were measured, without the mask's edge, cage bars and overlays. The "
-    "black square is the hottest small region, taken for the head. The label is its temperature in °C."
+    "black square is the bird's hottest small region, which may be her head, a foot or bare skin. The label "
+    "is its temperature in °C. Light blue boxes mark the named regions and spots."
 )
 _LIMITATIONS = {
     "time": "In {}, files that state no time raise no alerts. Give times in {recordings}, or {interval}.",
     "birds": "No alerts on single birds for {}: that needs four birds in view for {hold}, and ten frames.",
     "curve": "No alerts on the whole cage for {}: that needs readings after a baseline of a day or more, "
-    "at the same times of day, with three heads and the background in view.",
+    "at the same times of day, with three birds and the background in view.",
     "scale": "In {}, a bird is often at the top of the scale, where a fever may go unseen. "
     "Set the camera's range higher.",
     "empty": "No bird was measured in {}.",
@@ -63,15 +64,16 @@ class TemperaturePage:
         self._limited_cages: dict[str, dict[str, None]] = defaultdict(dict)
         self._unmeasured = Counter[str]()
         self._estimated = False
+        self._regions: list[list[str]] = []
 
     def add_cage(self, name: str, views: pd.DataFrame, birds: pd.DataFrame) -> None:
         seen = views[views.method != ""]
-        lone = birds[~birds.group]
+        lone = birds[~birds.group & ((birds.part == "") | (birds.part != "").all())]
         estimated = bool((seen.method == "estimated").any())
         self._estimated |= estimated
         sources = seen.method + np.where(seen.calibrated & (seen.method == "estimated"), ", calibrated", "")
-        heads = lone[~lone.head_hidden]
-        medians = [(heads.head_c, heads.at_least), (lone.mean_c, lone.at_least), (seen.background_c, False)]
+        bare = lone[~lone.head_hidden]
+        medians = [(bare.hottest_c, bare.at_least), (lone.mean_c, lone.at_least), (seen.background_c, False)]
         self._cages.append(
             [name, "; ".join(sources.unique()) or "none", _format_period(seen), f"{len(seen):,}"]
             + [
@@ -82,7 +84,7 @@ class TemperaturePage:
             + [f"{birds.at_least.mean():.0%}" if len(birds) else NOT_AVAILABLE]
         )
         self._unmeasured.update(birds.note[birds.note != ""].value_counts().to_dict())
-        applies = {"empty": birds.head_c.isna().all(), "scale": _often_beyond_scale(birds)}
+        applies = {"empty": birds.hottest_c.isna().all(), "scale": _often_beyond_scale(birds)}
         applies["time"] = not applies["empty"] and birds.t.isna().any()
         for limitation in filter(applies.get, applies):
             self._limited_cages[limitation][name] = None
@@ -124,18 +126,33 @@ class TemperaturePage:
         for bird in birds.itertuples():
             estimated = bird.method == "estimated"
             kind = bird.category + " (group)" * bird.group
-            note = "; ".join(filter(None, (bird.note, "head out of view" * bird.head_hidden)))
+            note = "; ".join(
+                filter(
+                    None, (bird.note, "no region stands out, so her head may be hidden" * bird.head_hidden)
+                )
+            )
             self._birds.append(
                 [number, kind, note]
                 + [
                     _format_degrees(value, bird.at_least, estimated)
-                    for value in (bird.mean_c, bird.max_c, bird.head_c)
+                    for value in (bird.mean_c, bird.max_c, bird.hottest_c)
                 ]
                 + [
                     _format_degrees(value, bird.at_least, estimated, "+z.1f")
-                    for value in (bird.head_vs_mates_c, bird.head_vs_background_c)
+                    for value in (bird.hottest_vs_mates_c, bird.hottest_vs_background_c)
                 ]
             )
+
+    def add_regions(self, regions: pd.DataFrame) -> None:
+        self._unmeasured.update(regions.note[regions.note != ""].value_counts().to_dict())
+        for region in regions.head(max(0, MAX_ROWS + 1 - len(self._regions))).to_dict("records"):
+            place = ", ".join(filter(None, (region["file_name"], _format_time(pd.Series(region)))))
+            bird = "none" if pd.isna(region["bird"]) else f"{region['bird']} ({region['category']})"
+            degrees = [
+                _format_degrees(region[column], region["at_least"], region["method"] == "estimated")
+                for column in ("mean_c", "max_c")
+            ]
+            self._regions.append([place, bird, region["name"], region["kind"], *degrees])
 
     def notes(self) -> list[str]:
         """What limits the result."""
@@ -179,15 +196,15 @@ class TemperaturePage:
             "Frames",
             "Lone birds\na frame",
             "Groups\na frame",
-            "Head\n°C",
+            "Hottest\nregion °C",
         ]
         header += ["Mean\n°C", "Background\n°C", "At top\nof scale"]
         remarks = ["Temperatures are medians, of lone birds. A huddle is a group, and is in none of them."]
         remarks += ["≥ is a lower bound: the colour scale ends there.", *[_ESTIMATED] * self._estimated]
-        columns = ["Picture", "Class", "Note", "Mean\n°C", "Maximum\n°C", "Head\n°C", "Head less\nmates"]
+        columns = ["Picture", "Class", "Note", "Mean\n°C", "Maximum\n°C", "Hottest\nregion °C"]
         birds = _truncated_table(
             "The birds in the pictures above",
-            [*columns, "Head less\nbackground"],
+            [*columns, "Hottest minus\nmates' median", "Hottest minus\nbackground"],
             self._birds,
             3,
             "temperatures.csv",
@@ -213,6 +230,7 @@ class TemperaturePage:
                 gallery=[picture for picture in self._samples[:MAX_PICTURES] if picture.path.exists()],
             ),
             *([Section("Readings", [birds])] if self._birds else []),
+            *([Section("Named regions and spots", [self._region_table()])] if self._regions else []),
             Section("Method", [Table("Settings", ["Setting", "Value"], [*method, *self._rules()], (), 2)]),
         ]
         summary = (
@@ -220,6 +238,11 @@ class TemperaturePage:
             f"they lie below a bird's core temperature. Cages: {len(self._cages)}. Alerts: {len(rows)}."
         )
         write_report(path, "Surface temperatures", sections, summary, gallery_rem=26)
+
+    def _region_table(self) -> Table:
+        header = ["Frame", "Bird", "Name", "Kind", "Mean\n°C", "Maximum\n°C"]
+        remarks = [f"The first {MAX_ROWS}. All are in regions.csv."] * (len(self._regions) > MAX_ROWS)
+        return Table("Each labelled part and point", header, self._regions[:MAX_ROWS], remarks, 4)
 
     def _rules(self) -> list[tuple[str, str]]:
         rules = self.rules
@@ -235,7 +258,7 @@ class TemperaturePage:
             ("Shortest episode", f"{MIN_STEPS} frames"),
             ("Baseline", baseline),
             *(
-                (f"A head {side}", f"{limit:g} °C, in calibrated frames")
+                (f"A hottest region {side}", f"{limit:g} °C, in calibrated frames")
                 for side, limit in fixed
                 if limit is not None
             ),
