@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mmhen.behaviour.bird_names import is_huddle_name, single_bird_labels
+from mmhen.behaviour.bird_names import is_huddle_name, is_object_name, single_bird_labels
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.budget import Budget, bout_lengths, cut_ends, median_length
 from mmhen.behaviour.denominator import TOO_MANY, Denominator
@@ -304,14 +304,6 @@ class PenBudget:
         counts_birds = denominator.in_view or (denominator.finds_every_bird and not has_huddles)
         if counts_birds and not denominator.flock_was_chosen and not self.views.sees_part:
             hens = self.views.mean_in_view or math.nan
-        groups = measures.totals["zone_labels"]
-        mean_counts = {
-            name: totals[labels].sum() / self._observed_s or math.nan for name, labels in groups.items()
-        }
-        are_single = {name: set(labels) <= set(self._single) for name, labels in groups.items()}
-        table["minutes_per_hen"] = (table["bird_seconds"] / 60 / hens).where(
-            table["behaviour"].map(are_single)
-        )
-        anywhere_s = table["behaviour"].map(mean_counts) * table["observed_s"]
-        table["share_of_behaviour"] = table["bird_seconds"] / anywhere_s
+        is_birds = ~table["behaviour"].map(lambda name: is_huddle_name(name) or is_object_name(name))
+        table["minutes_per_hen"] = (table["bird_seconds"] / 60 / hens).where(is_birds)
         return table

@@ -7,11 +7,11 @@ import numpy as np
 
 from mmhen.structures import Detections, Size
 
-SLANTED_RATIO = 1.3
-"""If near birds are this much longer than far ones, a pixel covers at least 1.7 times more floor far away."""
+SLANTED_RATIO = 1.4
+"""If near birds are this much longer than far ones, a pixel covers at least twice as much floor far away."""
 _CELLS = 8
 """Along each side of the frame."""
-_MIN_CELLS = 6
+_MIN_CELLS = 4
 _MAX_CHANCE = 0.01
 _EDGE_PX = 2
 
