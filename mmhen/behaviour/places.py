@@ -61,7 +61,7 @@ class PlaceTotals:
 
     def visited(self, labels: Sequence[int]) -> np.ndarray:
         """True for each cell in which a bird's centre was seen."""
-        return self._cells[list(labels)].any(axis=0)
+        return self._cells[list(labels)].sum(axis=0) > 0
 
     def around(self, zone: str, labels: Sequence[int], distance_px: float) -> tuple[float, float]:
         """The bird-seconds within `distance_px` of a zone or in it, and that area's share of the frame.
