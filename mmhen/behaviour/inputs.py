@@ -2,25 +2,31 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+
+import cv2
+import numpy as np
 
 from mmhen.behaviour.folder import is_analysis
 from mmhen.behaviour.mot_source import exceeds_frame, mot_clip, without_frame_size
 from mmhen.behaviour.options import AnalysisOptions
+from mmhen.behaviour.study import compared_column
 from mmhen.behaviour.summary import Summary
-from mmhen.errors import BadValueError, InputError, Problem, option_name
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.labels.zones import read_zones, zone_picture_size
 from mmhen.io.mot.frame_files import find_detections
 from mmhen.io.mot.rows import MAX_COORDINATE_PX
 from mmhen.io.video.reader import MAX_FRAME_PIXELS, check_rate_is_needed, is_video
 from mmhen.jobs.cluster import map_jobs
 from mmhen.progress import notice, with_progress
-from mmhen.recordings.arrange import group_recordings, read_clip
-from mmhen.recordings.clock import parse_clock
+from mmhen.recordings.arrange import headers_of, join_clips, make_recordings, read_clip
+from mmhen.recordings.cameras import Timing, identify_files
+from mmhen.recordings.draft import draft_beside, open_questions
 from mmhen.recordings.media import find_media
+from mmhen.recordings.pens import check_pens
 from mmhen.recordings.sheet import SheetRow, match_rows
 from mmhen.recordings.time_range import TimeRange
 from mmhen.structures import Clip, Mask, Recording, Size
@@ -40,6 +46,8 @@ class Inputs:
     known_clips: dict[Path, Clip] = field(default_factory=dict)
     """What an earlier analysis knew of videos that may be gone by now."""
     unreadable: list[Problem] = field(default_factory=list)
+    out: Path | None = None
+    """The folder of results. Where a sheet is needed, one is written beside it."""
 
     @classmethod
     def find(
@@ -98,13 +106,10 @@ class Inputs:
     def recordings(
         self, options: AnalysisOptions, sheet: Sequence[SheetRow], scheduler: str | None
     ) -> list[Recording]:
-        """Those that reach into the time range. Files that cannot be opened are added to `unreadable`."""
+        """Those that reach into the time range. Files that cannot be opened or placed go to `unreadable`."""
         self._check(options)
-        try:
-            start = parse_clock(str(options.start)) if options.start else None
-        except BadValueError as error:
-            raise InputError(str(error), code="invalid_value", option="start") from error
-        if start and any(row.start for row in sheet):
+        timing = Timing.of(options.start, options.timezone)
+        if timing.start and any(row.start for row in sheet):
             cause = "the sheet of recordings has start times too. Leave out one of the two."
             raise InputError(cause, code="conflict", option="start")
         rows = match_rows(sheet, self.files.values()) if sheet else {}
@@ -125,7 +130,13 @@ class Inputs:
         if not clips:
             raise InputError(*self.unreadable)
         zones = Path(options.zones) if options.zones else None
-        recordings = group_recordings(self.files, clips, rows, start, options.birds, zones)
+        origins = identify_files(self.files, rows, headers_of(clips), timing)
+        recordings = make_recordings(join_clips(origins, clips), clips, options.birds, zones)
+        self.unreadable += open_questions(origins, draft_beside(self.out, origins))
+        if not recordings:
+            raise InputError(*self.unreadable)
+        if sheet and (compared := compared_column(recordings, options.compare)):
+            check_pens(recordings, compared, sheet[0].sheet)
         return _within_time_range(recordings, options.time_range)
 
     def _check(self, options: AnalysisOptions) -> None:
@@ -154,7 +165,7 @@ def _within_time_range(recordings: list[Recording], time_range: TimeRange) -> li
     kept = []
     problems = []
     for recording in recordings:
-        if time_range.spans(recording.start, recording.length_s):
+        if time_range.spans(recording.start, recording.length_s, recording.clock_changes):
             kept.append(recording)
             continue
         start = f" from {recording.start}" if recording.start else ""
@@ -172,13 +183,18 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100  (links keep their names)
 
 
-def _find_videos(paths: Sequence[Path]) -> dict[str, Path]:
-    # An earlier analysis, with its annotated video, may lie among the footage.
-    videos = {
-        name: _absolute(path)
-        for name, path in find_media(paths).items()
-        if is_video(path) and not any(map(is_analysis, _absolute(path).parents[:2]))
+def without_results(files: Mapping[str, Path]) -> dict[str, Path]:
+    """An earlier analysis, with its annotated video, may lie among the footage."""
+    is_result = cache(is_analysis)
+    return {
+        name: path for name, path in files.items() if not any(map(is_result, _absolute(path).parents[:2]))
     }
+
+
+def _find_videos(paths: Sequence[Path]) -> dict[str, Path]:
+    videos = without_results(
+        {name: _absolute(path) for name, path in find_media(paths).items() if is_video(path)}
+    )
     if not videos:
         cause = "is not a video, and holds none. Behaviour is measured in video."
         raise InputError(cause, code="unsupported", path=paths[0])
@@ -190,7 +206,7 @@ def with_zones(recording: Recording, options: AnalysisOptions) -> tuple[Recordin
     path = recording.zones
     size = recording.size
     if recording.clips[0].video:
-        return recording, read_zones(path, size) if path else {}
+        return recording, _zones_on_video(path, recording) if path else {}
     zones = read_zones(path, None) if path else {}
     drawn = path and zone_picture_size(path)
     if relative := recording.clips[0].relative:
@@ -212,6 +228,20 @@ def with_zones(recording: Recording, options: AnalysisOptions) -> tuple[Recordin
             cause = "lies outside any frame. Give its left, top, width and height in pixels."
             raise InputError(cause, code="invalid_value", option="exclude")
     return replace(recording, clips=tuple(replace(clip, size=size) for clip in recording.clips)), zones
+
+
+def _zones_on_video(path: Path, recording: Recording) -> dict[str, Mask]:
+    """They may be drawn on a frame of any of its files, whose resolutions may differ even in shape."""
+    size = recording.size
+    others = {clip.size for clip in recording.clips} - {size}
+    drawn = zone_picture_size(path) if others else None
+    if not drawn or drawn not in others:
+        return read_zones(path, size)
+    zones = {}
+    for name, zone in read_zones(path, drawn).items():
+        pixels = zone.to_pixels(drawn).view(np.uint8)
+        zones[name] = Mask.from_pixels(cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+    return zones
 
 
 def chosen_behaviours(classes: Sequence[str], wanted: Sequence[str]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from mmhen.imaging.zones import Zone
 from mmhen.inference.options import MODEL_DOC, THRESHOLD_DOC, ModelOptions, TilingOptions
 from mmhen.io.video.rate import FrameRate, RateOptions
 from mmhen.options import Options, PathLike, Paths, Score, fields_of, option
+from mmhen.recordings.options import TimezoneOptions
 from mmhen.recordings.time_range import TimeRange
 from mmhen.structures import Detector
 from mmhen.structures.recording import LONGEST_S
@@ -31,11 +32,11 @@ _MAX_SCORE = 1e15
 class SheetOptions(Options):
     birds: FlockSize | None = option("The size of the flock, where the sheet gives none.", default=None)
     recordings: PathLike | None = option(
-        "The sheet: a CSV file with the columns file, pen, start, birds and others.", default=None
+        "The sheet: a CSV or Excel file with the columns file, pen, start, birds and others.", default=None
     )
 
 
-class SamplingOptions(Options):
+class SamplingOptions(TimezoneOptions):
     """Which frames are analysed."""
 
     start: str | datetime | None = option(

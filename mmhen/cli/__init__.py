@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "Train a model on a prepared data set.",
     "test": "Score a model on the test split, with 95% intervals.",
     "predict": "Find and outline the birds in images, folders or video.",
+    "recordings": "Show how files are grouped into cameras and placed in time.",
     "analyze": "Measure behaviour in video, and write tables and a report.",
     "agree": "Compare an analysis with a person's scoring in BORIS.",
     "export": "Write a model as one file that runs without PyTorch.",

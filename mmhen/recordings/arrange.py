@@ -2,22 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import timedelta
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.names import fold_case
 from mmhen.io.video.reader import decode_video, video_digest, video_info
-from mmhen.recordings.cameras import FileOrigin, join_videos
+from mmhen.recordings.cameras import join_videos
+from mmhen.recordings.origin import FileOrigin, Header, leave_out
 from mmhen.recordings.sheet import SheetRow
+from mmhen.recordings.timezones import clock_changes
 from mmhen.structures import Clip, Recording
-from mmhen.structures.recording import LONGEST_S
+from mmhen.structures.recording import ClockChange
 
-MAX_OVERLAP_S = 30
-"""Recorders repeat a few seconds at the start of each file. More means another camera, or a wrong time."""
 _MAX_NAME_LENGTH = 55
 _UNSAFE_CHARACTER = re.compile(r'[\x00-\x1f<>:"|?*/\\~\ud800-\udfff]')
 
@@ -27,81 +27,78 @@ def read_clip(path: Path) -> Clip:
     info = video_info(path)
     fps = info.fps or 25
     length_s = info.duration_s or max(frame.time_s for frame in decode_video(path)) + 1 / fps
-    return Clip(path, length_s, fps, info.size, video_digest(path, info), video=path)
+    return Clip(
+        path, length_s, fps, info.size, video_digest(path, info), video=path, created=info.creation_time
+    )
 
 
-def group_recordings(
-    files: Mapping[str, Path],
-    clips: Mapping[Path, Clip],
-    rows: Mapping[Path, SheetRow],
-    start: datetime | None,
-    birds: int | None,
-    zones: Path | None,
+def headers_of(clips: Mapping[Path, Clip]) -> dict[Path, Header]:
+    return {path: Header(clip.length_s, clip.created) for path, clip in clips.items()}
+
+
+def join_clips(origins: Sequence[FileOrigin], clips: Mapping[Path, Clip]) -> list[list[FileOrigin]]:
+    """As `join_videos`. A recording may change its resolution, but not from lying to upright."""
+    groups = join_videos(origins)
+    for group in groups:
+        sizes = [clips[origin.path].size for origin in group if clips[origin.path].video]
+        for origin, size in zip(group, sizes, strict=False):
+            if (size.width - size.height) * (sizes[0].width - sizes[0].height) < 0:
+                cause = f"is turned on its side against {group[0].name}, so it does not show the same view."
+                leave_out(group, cause, "mismatch", origin)
+    return groups
+
+
+def make_recordings(
+    groups: Sequence[Sequence[FileOrigin]], clips: Mapping[Path, Clip], birds: int | None, zones: Path | None
 ) -> list[Recording]:
-    """Group files into recordings, by the rules of `join_videos`.
+    """Make a recording of each group of files that has no problem.
 
     Args:
-        files: The paths, by their names.
+        groups: What `join_clips` gave.
         clips: What `read_clip` gave for each readable file.
-        rows: Each file's row of the sheet.
-        start: The start of the earliest file.
         birds: The flock size, where the sheet gives none.
         zones: The file of zones, where the sheet gives none.
 
     Returns:
         The recordings, each with a different name that is safe for a folder.
     """
-    lengths_s = {path: clip.length_s for path, clip in clips.items()}
     recordings = []
-    problems: list[Problem] = []
-    for origins in join_videos(files, rows, start, lengths_s):
-        try:
-            recordings.append(_make_recording(origins, clips, birds, zones))
-        except InputError as error:
-            problems += error.problems
+    problems = []
+    for name, origins in zip(recording_names(groups), groups, strict=True):
+        first = origins[0]
+        row = first.row
+        flock_size = (row and row.birds) or birds
+        if not flock_size:
+            problems.append(_missing_flock_size(row))
+        elif not first.problem:
+            placed = tuple(
+                replace(clips[origin.path], offset_s=offset_s(origin, first)) for origin in origins
+            )
+            own_zones = (row and row.zones) or zones
+            columns = row.columns if row else {}
+            recording = Recording(name, placed, flock_size, first.pen, first.wall_start, own_zones, columns)
+            recordings.append(replace(recording, clock_changes=_clock_changes(origins, recording.length_s)))
     if problems:
         raise InputError(*dict.fromkeys(problems))
-    return _with_unique_names(recordings)
+    return recordings
 
 
-def _make_recording(
-    origins: Sequence[FileOrigin], clips: Mapping[Path, Clip], birds: int | None, zones: Path | None
-) -> Recording:
+def offset_s(origin: FileOrigin, first: FileOrigin) -> float:
+    """From the start of its recording."""
+    return round(origin.start_s - first.start_s, 6) if origin.start else origin.time_s or 0
+
+
+def _clock_changes(origins: Sequence[FileOrigin], length_s: float) -> tuple[ClockChange, ...]:
+    """Without a zone, the clock changes with the first file that has another offset."""
     first = origins[0]
-    row = first.row
-    placed = [replace(clips[origin.path], offset_s=_offset_s(origin, first)) for origin in origins]
-    problems = list(_check_clips(placed))
-    birds = (row and row.birds) or birds
-    if not birds:
-        raise InputError(*problems, _missing_flock_size(row))
-    if problems:
-        raise InputError(*problems)
-    camera = first.camera if len(placed) > 1 else ""
-    name = first.pen or camera or str(PurePosixPath(first.name).with_suffix(""))
-    zones = (row and row.zones) or zones
-    return Recording(name, tuple(placed), birds, first.pen, first.start, zones, row.columns if row else {})
-
-
-def _offset_s(origin: FileOrigin, first: FileOrigin) -> float:
-    return (origin.start - first.start).total_seconds() if origin.start and first.start else 0
-
-
-def _check_clips(clips: Sequence[Clip]) -> Iterator[Problem]:
-    remedy = f"tell them apart by a column in the {option_name('recordings')} sheet."
-    for earlier, later in pairwise(clips):
-        overlap_s = earlier.offset_s + earlier.length_s - later.offset_s
-        if overlap_s > MAX_OVERLAP_S or later.offset_s == earlier.offset_s:
-            cause = (
-                f"starts {overlap_s:.0f} s before {earlier.path.name} ends. Check their start times. "
-                f"If they are two cameras, {remedy}"
-            )
-            yield Problem(cause, code="conflict", path=later.path)
-        if later.video and later.size != earlier.size:
-            cause = f"has another frame size than {earlier.path.name}. Analyse them apart, or {remedy}"
-            yield Problem(cause, code="mismatch", path=later.path)
-    if max(clip.offset_s + clip.length_s for clip in clips) > LONGEST_S:
-        cause = f"ends over a year after {clips[0].path.name} starts. Check their start times."
-        yield Problem(cause, code="too_large", path=clips[-1].path)
+    if first.start and first.zone:
+        return clock_changes(first.start, length_s, first.zone)
+    offsets = [(origin.start and origin.start.utcoffset()) or timedelta() for origin in origins]
+    return tuple(
+        ClockChange(offset_s(origin, first), (after - offsets[0]).total_seconds())
+        for origin, (before, after) in zip(origins[1:], pairwise(offsets), strict=True)
+        if after != before
+    )
 
 
 def _missing_flock_size(row: SheetRow | None) -> Problem:
@@ -119,19 +116,25 @@ def _safe_name(name: str) -> str:
     return _UNSAFE_CHARACTER.sub("_", name).rstrip(". ")[-_MAX_NAME_LENGTH:].lstrip(". ") or "_"
 
 
-def _with_unique_names(recordings: Sequence[Recording]) -> list[Recording]:
-    """Recordings that share a name get a number after it."""
-    names = [_safe_name(recording.name) for recording in recordings]
+def recording_names(groups: Sequence[Sequence[FileOrigin]]) -> list[str]:
+    """After the pen, or else the camera, or else the first file. Names that are equal get a number."""
+    views = Counter(pen for pen, _ in {(first.pen, first.row and first.row.camera) for first, *_ in groups})
+    names = []
+    for first, *others in groups:
+        name = first.camera if others and first.camera != first.folder else first.stem
+        if first.pen:
+            name = f"{first.pen} {first.camera}" if views[first.pen] > 1 else first.pen
+        names.append(_safe_name(name))
     counts = Counter(map(fold_case, names))
     taken = set(counts)
     numbers = Counter[str]()
     renamed = []
-    for recording, name in zip(recordings, names, strict=True):
+    for name in names:
         key = fold_case(name)
         unique = name
         while counts[key] > 1 and fold_case(unique) in taken:
             numbers[key] += 1
             unique = f"{name}-{numbers[key]}"
         taken.add(fold_case(unique))
-        renamed.append(replace(recording, name=unique))
+        renamed.append(unique)
     return renamed

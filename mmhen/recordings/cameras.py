@@ -1,223 +1,297 @@
-"""Which camera recorded each file, and when. All commands decide it here, from names and the sheet alone.
+"""Which camera recorded each file, and when. All commands decide it here.
 
 - `identify_files` gives each file its camera, its start and its row of the sheet.
-- `join_videos` goes further, and puts the files of one camera together on one clock.
-- `day_in_name`, `series_in_name` and `folder_in_name` tell which labelled images belong together.
+- `join_videos` goes further, and puts the files of one recording together.
+- `camera_in_name`, `day_in_name`, `series_in_name` and `folder_in_name` tell which labelled images belong
+  together.
 
 No file is opened. A name is a path with forward slashes, below the folder that the inputs share.
 """
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
+from functools import cache
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
-from mmhen.errors import Code, InputError, option_name
+from mmhen.errors import BadValueError, InputError, option_name
 from mmhen.io.footage import is_footage
 from mmhen.io.names import fold_case, natural_order
-from mmhen.recordings.clock import clock_in_name
-from mmhen.recordings.names import lone_camera
-from mmhen.recordings.sheet import SheetRow, match_rows
+from mmhen.progress import notice
+from mmhen.recordings.clock import parse_clock
+from mmhen.recordings.names import ParsedName, is_gopro, lone_camera, parse_name, undated_folder
+from mmhen.recordings.numbers import files_with_counters, name_cameras
+from mmhen.recordings.origin import FileOrigin, Header, grouped, in_time_order, leave_out
+from mmhen.recordings.sheet import SheetRow
+from mmhen.recordings.starts import overlaps, place_on_clock, series_of, share_start, use_header_times
+from mmhen.recordings.timezones import in_zone, parse_timezone
+from mmhen.structures.recording import LONGEST_S
 
-_YEAR = r"(?P<y>(?:19|20)\d\d)"
-_MONTH = r"(?P<m>0[1-9]|1[0-2])"
-_DAY = r"(?P<d>0[1-9]|[12]\d|3[01])"
-_YEAR_FIRST = re.compile(rf"(?<!\d){_YEAR}(?P<by>[-_./]?){_MONTH}(?P=by){_DAY}(?:\d{{4}}|\d{{6,9}})?(?!\d)")
-_YEAR_LAST = re.compile(rf"(?<!\d)(\d\d?)([-_.])(\d\d?)\2{_YEAR}(?!\d)")
 _NUMBERED_DAY = re.compile(r"(?<![a-z])day[-_ ]?(\d+)", re.I)
 _HASH = re.compile(r"\.rf\.\w+|(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{16,}", re.I)
 _SERIES = re.compile(r"(\D*\d+[a-z]?)[-_ ]\D*\d+", re.I)
 _LAYOUT_FOLDER = re.compile(r"(train|training|val|valid|validation|test|testing|images|jpegimages)\d*", re.I)
 
 
-@dataclass
-class FileOrigin:
-    """The camera and the start time of one file."""
+@dataclass(frozen=True)
+class Timing:
+    """What the user states about the times of all files."""
 
-    name: str
-    path: Path
-    row: SheetRow | None
-    """Its row of the sheet."""
-    camera: str
-    """Equal for the files of one camera. It may be empty, as for a name that is only a date and a time."""
-    named_start: datetime | None = None
-    """The clock time in its name."""
-    stated_start: datetime | None = None
-    """The clock time that follows from the sheet, or from the start time that the user gave."""
-    time_s: float | None = None
-    """For a still in a series with a fixed interval: the time since the first one."""
+    start: datetime | None = None
+    """Of the earliest video, or of each series of stills."""
+    zone: tzinfo | None = None
+    interval_s: float | None = None
+    """From one still of a camera to the next."""
 
-    @property
-    def start(self) -> datetime | None:
-        return self.stated_start or self.named_start
-
-    @property
-    def pen(self) -> str | None:
-        return self.row.pen if self.row else None
+    @classmethod
+    def of(
+        cls, start: str | datetime | None, timezone: str | None, interval_s: float | None = None
+    ) -> "Timing":
+        """From the options of these names."""
+        try:
+            zone = parse_timezone(timezone) if timezone else None
+        except BadValueError as error:
+            raise InputError(str(error), code=error.code, option="timezone") from error
+        try:
+            return cls(parse_clock(str(start)) if start else None, zone, interval_s)
+        except BadValueError as error:
+            raise InputError(str(error), code="invalid_value", option="start") from error
 
 
 def identify_files(
     files: Mapping[str, Path],
-    sheet: Sequence[SheetRow] = (),
-    start: datetime | None = None,
-    interval_s: float | None = None,
+    rows: Mapping[Path, SheetRow],
+    headers: Mapping[Path, Header],
+    timing: Timing,
 ) -> list[FileOrigin]:
-    """Give each file its camera, its start and its row of the sheet.
+    """Give each file its camera and its start, or else the `problem` that only a sheet can settle.
 
     Args:
-        files: The paths of videos or stills, by their names.
-        sheet: The rows of the sheet of recordings. If there are any, every file needs one.
-        start: The start of the only file, or of each series of stills.
-        interval_s: The time from one still of a camera to the next.
+        files: The paths of videos, MOT files or stills, by their names.
+        rows: Each file's row of the sheet, from `match_rows`.
+        headers: Those of the videos that can be read, and of the MOT files.
+        timing: What the user states.
 
     Returns:
-        The files in the order of their names. With `interval_s`, 10.npy follows 9.npy.
+        The files in the order of their names, in which 10.npy follows 9.npy.
 
     Example:
         >>> name = "ch01_20250314060000.mp4"
-        >>> (origin,) = identify_files({name: Path(name)})
+        >>> (origin,) = identify_files({name: Path(name)}, {}, {}, Timing())
         >>> origin.camera, str(origin.start)
         ('ch01', '2025-03-14 06:00:00')
     """
-    rows = match_rows(sheet, files.values()) if sheet else {}
-    if start and len(files) > 1 and (interval_s is None or any(map(is_footage, files.values()))):
-        raise InputError(
-            f"is for one file, or for stills with {option_name('interval_s')}. "
-            f"Give several in {option_name('recordings')}.",
-            code="conflict",
-            option="start",
-        )
-    origins = _read_names(files, rows)
-    origins.sort(key=lambda origin: (len(origin.name) if interval_s else 0, origin.name))
+    origins = _read_names(files, rows, headers, timing.zone)
     files_per_line = Counter(row.line for row in rows.values())
-    series_lengths = Counter[Hashable]()
     for origin in origins:
-        origin.camera = origin.camera or origin.path.absolute().parent.name
-        row = origin.row
-        stated = (row.start if row else None) or start
-        if interval_s and not is_footage(origin.path):
-            series = (origin.camera, origin.pen, row.line if row and stated else None)
-            origin.time_s = series_lengths[series] * interval_s
-            series_lengths[series] += 1
-            origin.stated_start = stated and stated + timedelta(seconds=origin.time_s)
         # The start in a folder's row is not the start of each file in the folder.
-        elif not row or files_per_line[row.line] == 1:
-            origin.stated_start = stated
+        if origin.row and origin.row.start and files_per_line[origin.row.line] == 1:
+            origin.start = origin.row.start
+            origin.source = "sheet"
+    videos = _first_parts([origin for origin in origins if not origin.is_still])
+    stills = [origin for origin in origins if origin.is_still]
+    _name_untimed(origins, keep_dates=timing.interval_s is not None)
+    name_cameras([origin for origin in (*videos, *stills) if origin.parsed.start])
+    untimed = (origin for origin in videos if not origin.start)
+    for series in grouped(untimed, lambda origin: (series_of(origin), origin.flock_key)):
+        use_header_times(series)
+    _apply_stated_starts(videos, timing.start)
+    for origin in origins:
+        origin.camera = (origin.row and origin.row.camera) or origin.camera or origin.folder
+    _time_stills(stills, timing, len(origins))
+    timed = [origin for origin in (*videos, *stills) if origin.start]
+    for camera in grouped(
+        timed, lambda origin: (_recording_key(origin), origin.parsed.start and origin.camera)
+    ):
+        place_on_clock(camera)
+    for camera in grouped(timed, lambda origin: (origin.camera, origin.flock_key, origin.is_still)):
+        _check_camera(in_time_order(camera))
+    for origin in videos:
+        origin.place_later_parts()
+    _mention_unknown_zones(origins)
     return origins
 
 
-def join_videos(
-    files: Mapping[str, Path],
-    rows: Mapping[Path, SheetRow],
-    start: datetime | None,
-    lengths_s: Mapping[Path, float],
-) -> list[list[FileOrigin]]:
-    """Put together the files that are one camera's recording.
+def join_videos(origins: Sequence[FileOrigin]) -> list[list[FileOrigin]]:
+    """The readable files of each recording, in the order of their starts. All or none have a `problem`.
 
-    Files are joined if they have start times and belong to the same camera. That is so if their rows of the
-    sheet name a pen and are equal, apart from the file and its start. Without a pen, their names must also be
-    equal, apart from the time.
-
-    Args:
-        files: The paths of videos or of MOT files, by their names.
-        rows: Each file's row of the sheet, from `match_rows`.
-        start: The start of the earliest file. Files without a time in their names follow one another, in the
-            order of the names.
-        lengths_s: The length of each file. A file that is missing here is unreadable, and is left out.
-
-    Returns:
-        The files of each recording, in the order of their starts.
+    Files are joined if they have start times, if their rows of the sheet are equal apart from the file and
+    its start, and if they are from one camera. Where the rows name a pen, the files' names do not matter.
     """
-    origins = _read_names(files, rows)
-    origins.sort(key=lambda origin: natural_order(fold_case(origin.name)))
-    for origin in origins:
-        # The date may be in the name of the very folder that was given.
-        if not origin.named_start and (clock := clock_in_name(os.path.abspath(origin.path))):  # noqa: PTH100
-            origin.named_start = clock.start
-            origin.camera = ""
-    for (first_start, _), sharing in _group_by_stated_start(origins, start).items():
-        _assign_starts(sharing, first_start, lengths_s)
-    recordings: dict[Hashable, list[FileOrigin]] = defaultdict(list)
-    for origin in origins:
-        if origin.path in lengths_s:
-            recordings[_recording_key(origin)].append(origin)
-    return [sorted(group, key=lambda origin: origin.start or datetime.min) for group in recordings.values()]
-
-
-def _read_names(files: Mapping[str, Path], rows: Mapping[Path, SheetRow]) -> list[FileOrigin]:
-    """Without a clock time in the name, each video is its own camera, and so is each folder of stills."""
-    stems = {name: PurePosixPath(name).with_suffix("") for name in files}
-    stem_counts = Counter(stems.values())
-    origins = []
-    for name, path in files.items():
-        stem = stems[name]
-        if clock := clock_in_name(name):
-            camera = clock.camera
-        elif is_footage(path):
-            camera = str(stem) if stem_counts[stem] == 1 else name
-        else:
-            camera = stem.parent.as_posix().removeprefix(".")
-        origins.append(FileOrigin(name, path, rows.get(path), camera, clock.start if clock else None))
-    return origins
+    recordings = [
+        in_time_order(group) for group in grouped((one for one in origins if one.header), _recording_key)
+    ]
+    for recording in recordings:
+        if recording[0].start:
+            _check_camera(recording)
+        problem = next((origin.problem for origin in recording if origin.problem), None)
+        for origin in recording:
+            origin.problem = origin.problem or problem
+    return recordings
 
 
 def _recording_key(origin: FileOrigin) -> Hashable:
-    """Equal for the files that are joined."""
     if not origin.start:
-        return origin.name
-    return None if origin.pen else origin.camera, _flock_key(origin.row)
+        return (origin.first_part or origin).name
+    return None if origin.pen else origin.camera, origin.flock_key
 
 
-def _flock_key(row: SheetRow | None) -> Hashable:
-    """The row's cells, apart from the file and its start."""
-    return (row.pen, row.birds, row.zones, *row.columns.values()) if row else ()
-
-
-def _group_by_stated_start(
-    origins: Sequence[FileOrigin], start: datetime | None
-) -> dict[tuple[datetime, Hashable], list[FileOrigin]]:
-    """The files that share one stated start: that of a row of the sheet, or else `start`."""
-    all_named = all(origin.named_start for origin in origins)
-    groups: dict[tuple[datetime, Hashable], list[FileOrigin]] = defaultdict(list)
+def _read_names(
+    files: Mapping[str, Path],
+    rows: Mapping[Path, SheetRow],
+    headers: Mapping[Path, Header],
+    zone: tzinfo | None,
+) -> list[FileOrigin]:
+    # The date may be in the name of the very folder that was given.
+    above = {name: _folder_above(name, path) for name, path in files.items()}
+    folder_name = cache(undated_folder)
+    origins = []
+    for name, path in files.items():
+        row = rows.get(path)
+        is_still = path not in headers and not is_footage(path)
+        parsed = parse_name(name, above[name])
+        origin = FileOrigin(name, path, parsed, is_still, row, headers.get(path), folder_name(above[name]))
+        origin.zone = (row and row.timezone) or zone
+        origins.append(origin)
+    orders = {origin.parsed.day_first for origin in origins} - {None}
     for origin in origins:
-        if origin.row and origin.row.start:
-            groups[origin.row.start, origin.row.line].append(origin)
-        elif start:
-            # Pens are filmed at the same time, and not one after another.
-            groups[start, () if all_named else _flock_key(origin.row)].append(origin)
-    return groups
+        if origin.parsed.is_date_ambiguous or (len(orders) == 1 and origin.parsed.has_year_last):
+            readings = {order: parse_name(origin.name, above[origin.name], order) for order in (True, False)}
+            fitting = orders or {
+                order for order, read in readings.items() if _fits_header(read, origin.header)
+            }
+            origin.parsed = readings[bool(next(iter(fitting)))] if len(fitting) == 1 else origin.parsed
+        origin.start = origin.parsed.start
+    for origin in files_with_counters(origins):
+        origin.parsed = parse_name(origin.name, above[origin.name], timed=False)
+        origin.start = None
+    for origin in origins:
+        origin.source = "name" if origin.start else ""
+    return sorted(origins, key=_name_order)
 
 
-def _assign_starts(origins: Sequence[FileOrigin], start: datetime, lengths_s: Mapping[Path, float]) -> None:
-    """The earliest file gets `start`. The others keep their distance from it, or else follow end to end."""
-    named_starts = [origin.named_start for origin in origins if origin.named_start]
-    if len(named_starts) == len(origins):
-        shift = start - min(named_starts)
-        for origin, named_start in zip(origins, named_starts, strict=True):
-            origin.stated_start = named_start + shift
+def _folder_above(name: str, path: Path) -> str:
+    absolute = Path(os.path.abspath(path)).as_posix()  # noqa: PTH100  (links keep their names)
+    return absolute.removesuffix(name) if absolute.endswith(name) else absolute.rpartition("/")[0]
+
+
+def _fits_header(parsed: ParsedName, header: Header | None) -> bool:
+    return bool(
+        header and header.created and parsed.day and abs((header.created.date() - parsed.day).days) <= 1
+    )
+
+
+def _name_order(origin: FileOrigin) -> tuple[object, ...]:
+    """GoPro puts the chapter before the take's number, so that its names sort wrongly."""
+    name = origin.parsed.text if is_gopro(origin.name) else origin.name
+    return natural_order(fold_case(name)), origin.parsed.part or 0
+
+
+def _first_parts(videos: Sequence[FileOrigin]) -> list[FileOrigin]:
+    """Without the later parts of takes. Those are added to their first part, and are placed with it."""
+    parts = [origin for origin in videos if origin.parsed.part is not None]
+    for take in grouped(parts, lambda origin: (origin.parsed.camera(), origin.start, origin.flock_key)):
+        for earlier, later in pairwise(take):
+            if earlier.header and (earlier.parsed.part or 0) + 1 == later.parsed.part:
+                first = later.first_part = earlier.first_part or earlier
+                later.time_s = first.length_s
+                first.later_parts.append(later)
+    return [origin for origin in videos if not origin.first_part]
+
+
+def _name_untimed(origins: Sequence[FileOrigin], keep_dates: bool) -> None:
+    """Without a time in the name, each video is its own camera, and so is each folder of stills."""
+    stems = Counter(origin.stem for origin in origins)
+    for origin in origins:
+        parsed = origin.parsed
+        if parsed.start:
+            continue
+        if not origin.is_still:
+            origin.camera = origin.stem if stems[origin.stem] == 1 else origin.name
+            continue
+        folder = str(PurePosixPath(origin.name).parent).removeprefix(".") if keep_dates else parsed.folder
+        # In cage_1.png the number may count the stills, but not in cage_1_0001.png.
+        places = parsed.places if parsed.numbers else ()
+        origin.camera = "/".join(filter(None, [folder, "_".join(places)]))
+
+
+def _apply_stated_starts(videos: Sequence[FileOrigin], start: datetime | None) -> None:
+    unplaced = [origin for origin in videos if origin.source != "sheet"]
+    by_row = [origin for origin in unplaced if origin.row and origin.row.start]
+    for sharing in grouped(by_row, lambda origin: origin.row and origin.row.line):
+        assert sharing[0].row
+        assert sharing[0].row.start
+        share_start(sharing, sharing[0].row.start, "sheet")
+    if start:
+        rest = [origin for origin in unplaced if not (origin.row and origin.row.start)]
+        all_named = all(origin.parsed.start for origin in rest)
+        for sharing in grouped(rest, lambda origin: () if all_named else origin.flock_key):
+            share_start(sharing, start, "option")
+
+
+def _time_stills(stills: Sequence[FileOrigin], timing: Timing, file_count: int) -> None:
+    if stills and timing.start and file_count > 1 and timing.interval_s is None:
+        raise InputError(
+            f"cannot place several stills. Pass {option_name('interval_s')} too, or give their times in "
+            f"{option_name('recordings')}.",
+            code="conflict",
+            option="start",
+        )
+    series_lengths = Counter[Hashable]()
+    for origin in stills:
+        row = origin.row
+        stated = (row.start if row else None) or timing.start
+        if timing.interval_s:
+            series = (origin.camera, origin.pen, row.line if row and stated else None)
+            origin.time_s = series_lengths[series] * timing.interval_s
+            series_lengths[series] += 1
+        if stated and (timing.interval_s or file_count == 1):
+            stated = in_zone(stated, origin.zone) if origin.zone else stated
+            origin.start = stated + timedelta(seconds=origin.time_s or 0)
+            origin.source = "sheet" if row and row.start else "option"
+
+
+def _check_camera(camera: Sequence[FileOrigin]) -> None:
+    """The files are in the order of their starts."""
+    doubted = [origin for origin in camera if origin.parsed.is_date_ambiguous]
+    is_one_day = len({origin.parsed.day for origin in doubted}) == 1
+    for origin in doubted:
+        has_own_row = origin.row and origin.row.start and origin.row.path.suffix
+        if origin.source == "name" or not (is_one_day or has_own_row):
+            leave_out(camera, "has a date that may have the day or the month first.", "ambiguous", origin)
+            return
+    if camera[0].is_still:
         return
-    if named_starts:
-        untimed = next(origin for origin in origins if not origin.named_start)
-        raise _sheet_needed(untimed, "has no time in its name, though other files have", "start", "ambiguous")
-    if len(folders := {PurePosixPath(origin.name).parent for origin in origins}) > 1:
-        cause = f"one start time cannot place files from {len(folders)} folders, whose names hold no time"
-        raise _sheet_needed(origins[0], cause, "pen and start", "ambiguous")
-    camera = str(PurePosixPath(origins[0].name).with_suffix(""))
-    for origin in origins:
-        if origin.path not in lengths_s and origin is not origins[-1]:
-            cause = "cannot be read, so the files after it have no start time"
-            raise _sheet_needed(origin, cause, "start", "unreadable")
-        origin.stated_start = start
-        origin.camera = camera
-        start += timedelta(seconds=lengths_s.get(origin.path, 0))
+    for earlier, later in pairwise(camera):
+        if earlier.header and later.header and overlaps(earlier, later):
+            cause = (
+                f"starts {-earlier.gap_s(later):.0f} s before {earlier.name} ends. Either one of their start "
+                "times is wrong, or they are from two cameras, or one is a copy of the other."
+            )
+            leave_out(camera, cause, "conflict", later)
+            return
+    if camera[-1].start_s + camera[-1].length_s - camera[0].start_s > LONGEST_S:
+        leave_out(camera, f"ends over a year after {camera[0].name} starts.", "too_large", camera[-1])
 
 
-def _sheet_needed(origin: FileOrigin, cause: str, columns: str, code: Code) -> InputError:
-    remedy = f"Give each its {columns} in a sheet, with {option_name('recordings')}."
-    return InputError(f"{cause}. {remedy}", code=code, path=origin.name, option="recordings")
+def _mention_unknown_zones(origins: Sequence[FileOrigin]) -> None:
+    """A time in UTC is right, but a reader would take it for the local time."""
+    remedy = f"For the local time, pass {option_name('timezone')} or {option_name('start')}."
+    in_utc = [
+        origin
+        for origin in origins
+        if origin.start and origin.start.utcoffset() == timedelta() and not origin.zone
+    ]
+    for source in "header", "name":
+        if own := [origin for origin in in_utc if origin.source == source]:
+            others = f", as in {len(own) - 1} more" if len(own) > 1 else ""
+            notice(
+                f"{own[0].path}: the time in its {source} is in UTC{others}, and so are its results. {remedy}"
+            )
 
 
 def camera_in_name(name: str) -> str:
@@ -238,10 +312,8 @@ def day_in_name(name: str, video: str | None = None) -> str | None:
     For a key frame, give the name of its `video`. The numbers in the frame's own name are not a date.
     """
     text = f"{PurePosixPath(name).parent}/{video}" if video else _HASH.sub("", name)
-    if date := _YEAR_FIRST.search(text):
-        return f"{date['y']}-{date['m']}-{date['d']}"
-    if date := _YEAR_LAST.search(text):
-        return f"{int(date[1]):02}-{int(date[3]):02}-{date['y']}"
+    if day := parse_name(text).day:
+        return day.isoformat()
     day = _NUMBERED_DAY.search(text)
     return day and f"day{int(day[1])}"
 

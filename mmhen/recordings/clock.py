@@ -1,67 +1,20 @@
-"""Clock times, as people type them and as recorders put them in file names.
-
-All are the farm's local time, without a zone.
-"""
+"""Clock times as people type them. They have an offset from UTC only if they state one."""
 
 import re
-from datetime import datetime, timedelta
-from pathlib import PurePath
-from typing import NamedTuple
+from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
 from mmhen.errors import BadValueError
+from mmhen.recordings.names import parse_name
+from mmhen.recordings.timezones import OFFSET, parse_offset
 
-_DATE = r"(?<!\d)(20\d\d)[-_.年]?(0[1-9]|1[0-2])[-_.月]?([0-2]\d|3[01])日?"
-_TIME = (
-    r"([01]\d|2[0-3])[-_.:h时]?([0-5]\d)(?:[-_.:m分]?([0-5]\d)(?:\d{3})?)?(?!\d)(?:[ _]?([AP]M)(?![a-z]))?"
-)
-_TIMESTAMP = re.compile(rf"{_DATE}(?:[-_ T]{{0,3}}| at ){_TIME}", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"\s*(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
+_ENDING_OFFSET = re.compile(rf"(?:\d:\d\d(?:[.,]\d+)?| ?[AaPp][Mm]) ?({OFFSET.pattern})$")
+_FIRST_YEAR = 2015
+"""Hardly any footage is older."""
 _MAX_TEXT_LENGTH = 80
 _EXAMPLE = "Write it like 2025-03-14 06:00:00."
-
-
-class NamedClock(NamedTuple):
-    start: datetime
-    camera: str
-    """The path without its dates and times. It is the same for all files of one recorder."""
-
-
-def clock_in_name(name: str | PurePath) -> NamedClock | None:
-    """From `ch01_20250314060000.mp4`, `2025-03-14 06-00-00.mkv`, `2025-03-14/06.00.00.dav` and their like."""
-    path = PurePath(name)
-    if match := _TIMESTAMP.search(path.stem):
-        parts = match.groups()
-        if not match[6] and re.search(r"00(?!00)\d\d$", match[0]):
-            return None  # 20250314_0007 is the day's seventh file
-    else:
-        dates = [date for folder in path.parent.parts if (date := re.search(_DATE + r"(?!\d)", folder))]
-        match = re.search(r"(?<!\d)" + _TIME, path.stem, re.IGNORECASE)
-        # Without seconds, 0001.mp4 would pass for a minute after midnight, and so would 000001.mp4.
-        if not dates or not match or not match[3] or re.fullmatch(r"0000\d\d", match[0]):
-            return None
-        parts = dates[-1].groups() + match.groups()
-    year, month, day, hour, minute, second = (int(part or 0) for part in parts[:6])
-    if parts[6] and hour <= 12:
-        hour = hour % 12 + 12 * (parts[6].upper() == "PM")
-    try:
-        start = datetime(year, month, day, hour, minute, second)
-    except ValueError:
-        return None
-    # What follows may be the end time, or a running number, but also the channel.
-    after = re.sub(
-        r"^[-_ ]*\d\d[.:-]\d\d[.:-]\d\d|(?<![A-Za-z\d])\d+|\d{6,}",
-        "",
-        _TIMESTAMP.sub("", path.stem[match.end() :]),
-    )
-    folders = [
-        folder
-        for folder in (re.sub(_DATE, "", folder) for folder in path.parent.parts)
-        if folder != f"{hour:02}" or not re.search(_DATE, str(path.parent))
-    ]
-    words = [*folders, path.stem[: match.start()], re.sub(r"\[.*\]", "", after)]
-    return NamedClock(start, "_".join(filter(None, (word.strip("-_. /\\") for word in words))))
 
 
 def is_day_first(text: str) -> bool | None:
@@ -80,23 +33,38 @@ def parse_clock(text: str, day_first: bool | None = None) -> datetime:
     if len(text) > _MAX_TEXT_LENGTH:
         raise _not_a_clock_time(f"{text[:_MAX_TEXT_LENGTH]}…")
     match = _YEAR_LAST.match(text)
+    if match and _may_have_year_first(match):
+        raise BadValueError(f'"{text}" may have the year first or last. {_EXAMPLE}', "ambiguous")
     stated = is_day_first(text)
     day_first = day_first if stated is None else stated
     if match and day_first is None and int(match[1]) != int(match[3]):
         raise BadValueError(f'"{text}" may have the day or the month first. {_EXAMPLE}', "ambiguous")
-    if _TIMESTAMP.fullmatch(text) and (named := clock_in_name(f"{text}.mp4")):
-        return named.start
+    # The library reads UTC+2 as two hours behind UTC.
+    offset = _ENDING_OFFSET.search(text)
+    local = text[: offset.start(1)] + text[offset.end(1) :] if offset else text
+    zone = parse_offset(offset[1]) if offset else None
+    named = parse_name(f"{local}.mp4") if re.match(r"\d{4}", local) and ":" not in local else None
+    if named and named.start and not named.camera():
+        return named.start.replace(tzinfo=zone or named.start.tzinfo)
     try:
         # What the text leaves out comes from the default, so two defaults show it.
         first, second = (
-            parser.parse(text, default=default, ignoretz=True, dayfirst=bool(match and day_first))
+            parser.parse(local, default=default, ignoretz=True, dayfirst=bool(match and day_first))
             for default in (datetime(2001, 1, 1, 0), datetime(2002, 3, 3, 1))
         )
     except (ValueError, ArithmeticError) as error:
         raise _not_a_clock_time(text) from error
     if first != second or not 1970 <= first.year < 2200:
         raise _not_a_clock_time(text)
-    return first
+    return first.replace(tzinfo=zone)
+
+
+def _may_have_year_first(match: re.Match[str]) -> bool:
+    """As 25-03-14 may. After slashes or dots the year is last, unless the first may be a recent year."""
+    first, separator, month, last = match.groups()
+    if len(first) != 2 or len(last) != 2 or first == last or int(month) > 12 or int(last) > 31:
+        return False
+    return separator == "-" or _FIRST_YEAR <= 2000 + int(first) <= date.today().year
 
 
 def _not_a_clock_time(text: str) -> BadValueError:

@@ -1,6 +1,7 @@
 """The images and videos among the paths that were given to a command."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,20 +12,92 @@ from mmhen.io.thermal.matrix import is_matrix, looks_like_matrix
 from mmhen.io.thermal.sequence import is_sequence
 from mmhen.io.thermal.stills import thermal_kind
 from mmhen.io.video.reader import is_video
+from mmhen.progress import notice
+
+_LARGE_BYTES = 500_000
+"""A file of this size may well be footage."""
+_RECORDERS_OWN = frozenset(
+    [
+        ".264",
+        ".265",
+        ".ave",
+        ".csq",
+        ".cva",
+        ".dvr",
+        ".g64",
+        ".g64x",
+        ".h264",
+        ".h265",
+        ".hevc",
+        ".hik",
+        ".ifv",
+        ".irv",
+        ".is3",
+        ".mjpg",
+        ".mjpeg",
+        ".mod",
+        ".mxf",
+        ".n3r",
+        ".nvr",
+        ".ravi",
+        ".rec",
+        ".sdv",
+        ".sec",
+        ".seq",
+        ".ssf",
+        ".tod",
+        ".ubv",
+        ".vob",
+        ".wmt",
+    ]
+)
+"""Suffixes of footage, at any size."""
+_NO_FOOTAGE = frozenset(
+    [
+        ".boris",
+        ".csv",
+        ".db",
+        ".doc",
+        ".docx",
+        ".html",
+        ".json",
+        ".log",
+        ".lrv",
+        ".md",
+        ".npy",
+        ".npz",
+        ".ods",
+        ".onnx",
+        ".pdf",
+        ".pptx",
+        ".pt",
+        ".pth",
+        ".safetensors",
+        ".thm",
+        ".tsv",
+        ".txt",
+        ".xls",
+        ".xlsx",
+        ".xml",
+        ".yaml",
+    ]
+)
 
 
 def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]:
     """Each file once, by its path below the folder that the inputs share. Folders are searched in depth.
 
-    With `thermal`, FLIR sequences and temperature matrices count too.
+    With `thermal`, FLIR sequences and temperature matrices count too. Other files that may be footage are
+    named in a notice.
     """
     files: dict[Path, Path] = {}
     problems = []
     for given in inputs:
         paths = _expand_wildcards(given)
-        found = [
-            file for path in paths for file in _files_in(path) if _is_media(file, thermal, given == file)
-        ]
+        candidates = [file for path in paths for file in _files_in(path)]
+        found = [file for file in candidates if _is_media(file, thermal, given == file)]
+        if not given.is_file():
+            _mention_passed_over(sorted(set(candidates) - set(found)))
         if not paths:
             problems.append(Problem("no such file or folder. Check the path.", code="not_found", path=given))
         elif not found:
@@ -40,6 +113,22 @@ def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]
     folders = [os.path.abspath(given if given.is_dir() else given.parent) for given in inputs]  # noqa: PTH100
     root = os.path.commonpath(folders)
     return {file.relative_to(root).as_posix(): path for file, path in files.items()}
+
+
+def _mention_passed_over(files: Sequence[Path]) -> None:
+    by_suffix = defaultdict(list)
+    for file in files:
+        suffix = file.suffix.lower()
+        is_large = suffix not in _NO_FOOTAGE and file.is_file() and file.stat().st_size >= _LARGE_BYTES
+        if is_large or suffix in _RECORDERS_OWN:
+            by_suffix[suffix].append(file)
+    for suffix, (first, *others) in by_suffix.items():
+        kind = f"{suffix} files" if suffix else "files without a suffix"
+        more = f", with {len(others)} more of its kind" if others else ""
+        notice(
+            f"{first.name}: is left out{more}, since this command cannot read {kind}. If it holds footage, "
+            "unpack it, or export it as MP4 with the recorder's own program."
+        )
 
 
 def _expand_wildcards(given: Path) -> list[Path]:

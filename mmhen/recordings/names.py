@@ -5,8 +5,9 @@ A name is a path with forward slashes. No file is opened.
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import product
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ _DAY = r"(?P<d>0[1-9]|[12]\d|3[01])"
 _DATES = [
     re.compile(pattern, re.I)
     for pattern in (
-        rf"(?<!\d){_YEAR}[-_. 年Y]?{_MONTH}[-_. 月M]?{_DAY}(?:日|D(?=\d))?",
-        rf"(?<!\d){_YEAR}[-_./年](?P<m>\d\d?)[-_./月](?P<d>\d\d?)(?!\d)日?",
+        rf"(?<!\d){_YEAR}(?:(?P<by>[-_. ]?)|[年Y]){_MONTH}(?(by)(?P=by)|[月M]){_DAY}(?:日|D(?=\d))?",
+        rf"(?<!\d){_YEAR}(?:(?P<by>[-_.])|[/年])(?P<m>\d\d?)(?(by)(?:(?P=by)|/)|[/月])"
+        r"(?P<d>\d\d?)(?!\d)日?",
         rf"(?<!\d){_YEAR}{_MONTH}/{_DAY}(?=/)",
         rf"(?<!\d)(?P<d>\d\d?)[-_. ]?{_MONTH_NAME}[-_., ]*{_YEAR}(?!\d)",
         rf"(?<![a-z]){_MONTH_NAME}[-_. ]?(?P<d>\d\d?)[-_., ]+{_YEAR}(?!\d)",
@@ -94,6 +96,7 @@ class ParsedName:
     """The digits count as a time only if other files bear that out."""
     part: int | None = None
     """Its place among the files into which a camera cut one take."""
+    has_year_last: bool = False
 
     def camera(self, without: Collection[Number] = ()) -> str:
         text = self.text
@@ -158,14 +161,19 @@ def parse_name(name: str, above: str = "", day_first: bool | None = None, timed:
         for match in _NUMBER.finditer(unplaced, stem_at)
     )
     dated = clock.date_match if clock else next(reversed(whole_dates), None)
-    order = _stated_order(dated) if dated else None
-    is_ambiguous = bool(dated and _date_of(dated, True) != _date_of(dated, False))
+    day = _date_of(dated, day_first) if dated else None
+    parsed = ParsedName(text, numbers, day, part=part)
+    if dated and "a" in dated.re.groupindex:
+        is_open = day_first is None and _usual_order(dated) is None
+        is_ambiguous = bool(clock) and is_open and _date_of(dated, True) != _date_of(dated, False)
+        parsed = replace(
+            parsed, has_year_last=True, day_first=_stated_order(dated), is_date_ambiguous=is_ambiguous
+        )
     if not clock:
-        return ParsedName(text, numbers, dated and _date_of(dated, day_first), day_first=order, part=part)
-    is_ambiguous = is_ambiguous and day_first is None and _usual_order(dated) is None
+        return parsed
     start = clock.start
-    return ParsedName(
-        text, numbers, start.date(), start, order, is_ambiguous, clock.counter, clock.is_doubtful, part
+    return replace(
+        parsed, day=start.date(), start=start, counter=clock.counter, is_time_doubtful=clock.is_doubtful
     )
 
 
@@ -183,7 +191,7 @@ def is_gopro(name: str) -> bool:
 
 def undated_folder(path: str) -> str:
     """The name of the last folder of `path` that is more than a date, without its date."""
-    return parse_name(f"{path.lstrip('/')}/x").folder.rpartition("/")[2]
+    return parse_name(f"{path.strip('/')}/x".lstrip("/")).folder.rpartition("/")[2]
 
 
 def _cut(text: str, first: int, stop: int) -> str:
@@ -196,16 +204,16 @@ def _join_words(text: str) -> str:
 
 
 def _find_dates(text: str) -> list[re.Match[str]]:
-    """In the order of the text. Where two forms claim the same digits, the one listed first has them."""
+    """In the order of the text. Where two forms claim the same digits, one that a time follows has them."""
     found: list[re.Match[str]] = []
-    for pattern in _DATES:
+    for needs_time, pattern in product((True, False), _DATES):
         position = 0
         while match := pattern.search(text, position):
             position = match.start() + 1
-            if _date_of(match, None):
+            timed = _TIME_AFTER_DATE.match(text, match.end())
+            if (timed or not needs_time) and _date_of(match, None):
                 found.append(match)
                 # A time such as 201205 must not pass for the start of another date.
-                timed = _TIME_AFTER_DATE.match(text, match.end())
                 position = timed.end() if timed and timed["S"] else match.end()
                 text = text[: match.start()] + _CUT * (position - match.start()) + text[position:]
     return sorted(found, key=lambda match: match.start())

@@ -7,29 +7,25 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import BadValueError, InputError, Problem
 from mmhen.io.checking import ProblemCollector
 from mmhen.io.names import fold_case
+from mmhen.io.tables import unescape_formula
 from mmhen.io.text import clean_text, read_text
+from mmhen.io.workbook import is_workbook, read_sheets
 from mmhen.recordings.clock import is_day_first, parse_clock
+from mmhen.recordings.headings import check_unread_columns, headings_by_role, role_of, zone_in_heading
+from mmhen.recordings.pens import full_pen_names
+from mmhen.recordings.timezones import in_zone, parse_timezone
 
 MAX_SHEET_BYTES = 50_000_000
 MAX_LINES = 500_000
 MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000
-_HEADINGS = {
-    "file": ("file", "filename", "filepath", "path", "video", "videofile", "image", "recording", "files"),
-    "pen": ("pen", "penid", "penno", "pennumber", "cage", "cageid", "cageno", "cagenumber"),
-    "start": ("start", "starttime", "datetime", "startdatetime", "timestamp", "time"),
-    "date": ("date", "startdate"),
-    "birds": ("birds", "hens", "flocksize", "nbirds", "nhens", "numberofbirds", "numberofhens", "birdcount"),
-    "zones": ("zones", "zonesfile"),
-}
-"""For each role of a column, the headings that give it that role. The first that is present counts."""
 _TOO_LARGE = (
     f"is over {MAX_SHEET_BYTES // 10**6} MB, {MAX_LINES:,} lines, {MAX_COLUMNS:,} columns or "
     f"{MAX_CELLS:,} cells. Split it into several sheets."
@@ -37,6 +33,7 @@ _TOO_LARGE = (
 _DELIMITERS = ",;\t|"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 _TIME_WITHOUT_DATE = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
+_Table = tuple[list[str], dict[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -48,12 +45,15 @@ class SheetRow:
     sheet: Path
     line: int
     pen: str | None = None
-    """The pen or cage."""
+    """The pen or cage, with its room or house where that tells two apart."""
     start: datetime | None = None
     birds: int | None = None
     zones: Path | None = None
     columns: dict[str, str] = field(default_factory=dict)
     """The other columns, such as treatment and age, under their own headings."""
+    camera: str | None = None
+    """It is among `columns` too."""
+    timezone: tzinfo | None = None
 
     @property
     def where(self) -> str:
@@ -66,7 +66,7 @@ class SheetRow:
 
 
 def read_sheet(path: Path) -> list[SheetRow]:
-    """Read a CSV file with any usual separator. The InputError for a bad sheet names every bad line."""
+    """Read a workbook, or a CSV file with any usual separator. The InputError names every bad line."""
     collector = ProblemCollector()
     rows = []
     with collector.checking(path):
@@ -76,7 +76,10 @@ def read_sheet(path: Path) -> list[SheetRow]:
             with collector.checking(path, f"line {number}"):
                 rows.append(parser.parse(number))
     collector.raise_problems()
-    return rows
+    if not rows[0].pen:
+        return rows
+    pens = full_pen_names([row.pen or "" for row in rows], [row.columns for row in rows], parser.pen_word)
+    return [replace(row, pen=pen) for row, pen in zip(rows, pens, strict=True)]
 
 
 class _RowParser:
@@ -86,16 +89,28 @@ class _RowParser:
         self._path = path
         self._width = len(header)
         self._lines = lines
-        self._headings = _headings_by_role(header)
         self._cells = {number: dict(zip(header, line, strict=False)) for number, line in lines.items()}
+        self._headings = headings_by_role(header)
+        check_unread_columns(self._headings, header, list(self._cells.values()))
+        # A ready-made sheet has columns that need not be filled in.
+        self._unfilled = {
+            heading
+            for role, heading in self._headings.items()
+            if role in ("pen", "camera") and not any(cells.get(heading) for cells in self._cells.values())
+        }
         self._starts = {number: self._start_text(cells) for number, cells in self._cells.items()}
         orders = set(map(is_day_first, self._starts.values())) - {None}
         self._day_first = orders.pop() if len(orders) == 1 else None
         # A date beside a full start time is one more column of the user's.
         uses_date = any(self._starts[n] != self._cell(cells, "start") for n, cells in self._cells.items())
         used = {heading for role, heading in self._headings.items() if role != "date" or uses_date}
+        used -= {self._headings.get("camera")} - self._unfilled
         self._other_headings = [heading for heading in header if heading and heading not in used]
         self._first_spellings: dict[tuple[str, str], str] = {}
+
+    @property
+    def pen_word(self) -> str:
+        return "cage" if "cage" in self._headings.get("pen", "").lower() else "pen"
 
     def parse(self, number: int) -> SheetRow:
         if any(self._lines[number][self._width :]):
@@ -104,7 +119,7 @@ class _RowParser:
         by_role = {role: self._cell(cells, role) for role in self._headings}
         given = {role: cell for role, cell in by_role.items() if cell.lower() not in _MISSING}
         for role in ("file", "pen"):
-            if role in self._headings and role not in given:
+            if role in self._headings and role not in given and self._headings[role] not in self._unfilled:
                 raise BadValueError(f'has nothing under "{self._headings[role]}". Fill it in on every line.')
         # "Control" and "control" are one treatment, and "1" and "1.0" are one pen.
         respelt = {
@@ -118,11 +133,18 @@ class _RowParser:
             sheet=self._path,
             line=number,
             pen=respelt[self._headings["pen"]] if "pen" in given else None,
-            start=parse_clock(self._starts[number], self._day_first) if "start" in given else None,
+            start=self._parse_start(number) if "start" in given else None,
             birds=_parse_flock_size(given["birds"]) if "birds" in given else None,
             zones=self._path.parent / given["zones"].replace("\\", "/") if "zones" in given else None,
             columns={heading: respelt.get(heading, "") for heading in self._other_headings},
+            camera=respelt[self._headings["camera"]] if "camera" in given else None,
+            timezone=parse_timezone(given["timezone"]) if "timezone" in given else None,
         )
+
+    def _parse_start(self, number: int) -> datetime:
+        start = parse_clock(self._starts[number], self._day_first)
+        zone = zone_in_heading(self._headings["start"])
+        return in_zone(start, zone) if zone else start
 
     def _cell(self, cells: Mapping[str, str], role: str) -> str:
         return cells.get(self._headings[role], "") if role in self._headings else ""
@@ -134,30 +156,25 @@ class _RowParser:
         return f"{date} {start}" if date and _TIME_WITHOUT_DATE.fullmatch(start) else start
 
 
-def _heading_key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", fold_case(heading))
-
-
 def _value_key(cell: str) -> str:
     """Equal for the spellings of one value."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", cell).casefold()).rstrip(".")
 
 
 def _clean_cell(cell: str) -> str:
-    return " ".join(clean_text(cell).split())
+    return unescape_formula(" ".join(clean_text(cell).split()))
 
 
-def _read_table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
+def _read_table(path: Path) -> _Table:
     """The headings, and the lines below them that hold something, by their number."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise BadValueError("is a workbook. Save the sheet as CSV UTF-8.", "unsupported")
-    if path.stat().st_size > MAX_SHEET_BYTES:
-        raise BadValueError(_TOO_LARGE, "too_large")
-    content = read_text(path)
-    if max(map(content.count, "\r\n")) > MAX_LINES or max(map(content.count, _DELIMITERS)) > MAX_CELLS:
-        raise BadValueError(_TOO_LARGE, "too_large")
-    # A spreadsheet saves with the separator of its locale.
-    tables = [table for delimiter in _DELIMITERS if (table := _split_table(content, delimiter))]
+    if path.suffix.lower() == ".numbers":
+        raise BadValueError("is a file of Apple's Numbers. Export it for Excel, or as CSV.", "unsupported")
+    if is_workbook(path):
+        # The first of its sheets that lists files.
+        found = (_find_table(enumerate(rows, 1)) for rows in read_sheets(path).values())
+        tables = [table for table in found if table][:1]
+    else:
+        tables = _split_text(path)
     if not tables:
         raise BadValueError(
             'has no column "file". Its headings should be like: file,pen,start,birds,treatment'
@@ -173,21 +190,29 @@ def _read_table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     return header, lines
 
 
-def _split_table(content: str, delimiter: str) -> tuple[list[str], dict[int, list[str]]] | None:
+def _split_text(path: Path) -> list[_Table]:
+    """The table that each separator gives. A spreadsheet saves with that of its locale."""
+    if path.stat().st_size > MAX_SHEET_BYTES:
+        raise BadValueError(_TOO_LARGE, "too_large")
+    content = read_text(path)
+    if max(map(content.count, "\r\n")) > MAX_LINES or max(map(content.count, _DELIMITERS)) > MAX_CELLS:
+        raise BadValueError(_TOO_LARGE, "too_large")
+    tables = []
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, skipinitialspace=True)
+        if table := _find_table((reader.line_num, line) for line in reader):
+            tables.append(table)
+    return tables
+
+
+def _find_table(numbered_lines: Iterable[tuple[int, list[str]]]) -> _Table | None:
     """None if no line has a heading for the file. People often put a title above the headings."""
-    reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, skipinitialspace=True)
-    lines = (list(map(_clean_cell, line)) for line in reader)
-    header = next((line for line in lines if set(map(_heading_key, line)) & set(_HEADINGS["file"])), None)
+    lines = ((number, list(map(_clean_cell, line))) for number, line in numbered_lines)
+    header = next((line for _, line in lines if "file" in map(role_of, line)), None)
     if not header:
         return None
-    numbered = [(reader.line_num, line) for line in lines if any(line) and line != header]
-    return header, {number: line for number, line in numbered if not line[0].startswith("# ")}
-
-
-def _headings_by_role(header: Sequence[str]) -> dict[str, str]:
-    by_key = {_heading_key(heading): heading for heading in header}
-    found = {role: [by_key[key] for key in keys if key in by_key] for role, keys in _HEADINGS.items()}
-    return {role: headings[0] for role, headings in found.items() if headings}
+    below = {number: line for number, line in lines if any(line) and line != header}
+    return header, {number: line for number, line in below.items() if not line[0].startswith("# ")}
 
 
 def _parse_flock_size(cell: str) -> int:

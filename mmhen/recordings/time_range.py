@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from mmhen.errors import BadValueError, InputError, option_name
 from mmhen.recordings.clock import parse_clock, seconds_of_day
-from mmhen.structures.recording import DAY_S
+from mmhen.structures.recording import DAY_S, ClockChange, elapsed_s
 
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 _FORMS = "seconds from the start (90, 10min, 2h), a time of day (06:30) or a date and time"
@@ -27,10 +28,18 @@ class TimeRange:
     since: str | float | None = None
     until: str | float | None = None
 
-    def spans(self, start: datetime | None, length_s: float) -> list[tuple[float, float]]:
+    def spans(
+        self, start: datetime | None, length_s: float, changes: Sequence[ClockChange] = ()
+    ) -> list[tuple[float, float]]:
         """The spans that are kept, in seconds from the start. One may reach past `length_s`, to infinity."""
-        since = _Limit(0.0) if self.since is None else _parse_limit("since", self.since, start, length_s)
-        until = _Limit(math.inf) if self.until is None else _parse_limit("until", self.until, start, length_s)
+        since = (
+            _Limit(0.0) if self.since is None else _parse_limit("since", self.since, start, length_s, changes)
+        )
+        until = (
+            _Limit(math.inf)
+            if self.until is None
+            else _parse_limit("until", self.until, start, length_s, changes)
+        )
         low = 0 if since.daily else max(since.seconds, 0)
         high = math.inf if until.daily else until.seconds
         spans = [(low, high)]
@@ -40,7 +49,8 @@ class TimeRange:
             if off < on:  # overnight
                 off += DAY_S
             midnights = [day * DAY_S - seconds_of_day(start) for day in range(-1, int(length_s // DAY_S) + 2)]
-            spans = [(max(low, midnight + on), min(high, midnight + off)) for midnight in midnights]
+            days = [(elapsed_s(day + on, changes), elapsed_s(day + off, changes)) for day in midnights]
+            spans = [(max(low, first), min(high, last)) for first, last in days]
         return [(first, last) for first, last in spans if first < min(last, length_s)]
 
 
@@ -53,7 +63,9 @@ def parse_elapsed_s(text: str) -> float | None:
     return None
 
 
-def _parse_limit(option: str, given: str | float, start: datetime | None, length_s: float) -> _Limit:
+def _parse_limit(
+    option: str, given: str | float, start: datetime | None, length_s: float, changes: Sequence[ClockChange]
+) -> _Limit:
     text = str(given).strip()
     has_two_parts = text.count(":") == 1
     if (seconds := parse_elapsed_s(f"{text}:00" if has_two_parts else text)) is not None:
@@ -80,4 +92,4 @@ def _parse_limit(option: str, given: str | float, start: datetime | None, length
     if start is None:
         cause = f"is a date, but the footage has no clock time. Give {option_name('start')}."
         raise InputError(cause, code="mismatch", option=option, value=text)
-    return _Limit((clock - start).total_seconds())
+    return _Limit(elapsed_s((clock.replace(tzinfo=None) - start).total_seconds(), changes))

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from difflib import get_close_matches
 from functools import cache
+from itertools import groupby
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from mmhen.errors import BadValueError
@@ -27,7 +29,10 @@ _ZONES_WITH_SUMMER_TIME = (
     *("Australia/Sydney", "America/Santiago", "Africa/Cairo"),
 )
 """One for each of the common rules by which clocks go back."""
-_SLACK = timedelta(seconds=30)
+_SLACK_S = 30
+_OVERLAP_COST = 10**6
+_WAYS = 32
+_Span = tuple[float, float]
 
 
 def parse_offset(text: str) -> tzinfo:
@@ -78,32 +83,66 @@ def zones_going_back(clock: datetime) -> list[tzinfo]:
 def place_in_zone(starts: Sequence[datetime], lengths_s: Sequence[float], zone: tzinfo) -> list[datetime]:
     """Give offsets to the starts of one camera's files, which are in the order of their clock times.
 
-    A file in the repeated hour belongs to its second pass if the camera was busy in the first. It does so too
-    if it then leads up to a later file without a break, and does not follow on from an earlier one.
+    Each file in a repeated hour goes to the pass of it that leaves no overlap and the fewest breaks.
     """
     placed = [in_zone(start, zone) for start in starts]
-    lengths = [timedelta(seconds=length_s) for length_s in lengths_s]
-    undecided = []
-    free_from = None
-    is_anchored = False
-    for index, start in enumerate(starts):
-        slack = min(_SLACK, lengths[index] / 2)
-        if not is_repeated(start, zone):
-            is_anchored = True
-        elif free_from and placed[index] < free_from - slack:
-            placed[index] = in_zone(start.replace(fold=1), zone)
+    spans = [
+        (start.timestamp(), start.timestamp() + length_s)
+        for start, length_s in zip(placed, lengths_s, strict=True)
+    ]
+    for are_repeated, run in groupby(range(len(starts)), lambda index: is_repeated(starts[index], zone)):
+        if not are_repeated:
             continue
-        elif not (is_anchored and free_from and placed[index] <= free_from + slack):
-            is_anchored = False
-            undecided.append(index)
-        free_from = placed[index] + lengths[index]
-    for index in reversed(undecided):
-        second = in_zone(starts[index].replace(fold=1), zone)
-        slack = min(_SLACK, lengths[index] / 2)
-        leads_up = any(abs(second + lengths[index] - other) <= slack for other in placed)
-        if leads_up and not any(abs(second - other) <= slack for other in placed):
-            placed[index] = second
+        indices = list(run)
+        first = indices[0]
+        last = indices[-1]
+        shift_s = (in_zone(starts[first].replace(fold=1), zone) - placed[first]).total_seconds()
+        before = spans[first - 1] if first else None
+        after = spans[last + 1] if last + 1 < len(spans) else None
+        for index, fold in enumerate(_choose_passes(spans[first : last + 1], shift_s, before, after), first):
+            placed[index] = in_zone(starts[index].replace(fold=fold), zone)
     return placed
+
+
+class _Passes(NamedTuple):
+    """One way to share out the files so far."""
+
+    cost: int
+    folds: bytes
+    last_of_first: _Span | None
+    first_of_second: _Span | None = None
+    last_of_second: _Span | None = None
+
+
+def _choose_passes(
+    spans: Sequence[_Span], shift_s: float, before: _Span | None, after: _Span | None
+) -> bytes:
+    """For each span 0, or 1 if it is `shift_s` later. Only the best few ways are followed up."""
+    ways = [_Passes(0, b"", before)]
+    for span in spans:
+        later = (span[0] + shift_s, span[1] + shift_s)
+        longer = []
+        for cost, folds, one, first_two, two in ways:
+            longer.append(_Passes(cost + _cost(one, span), folds + b"\0", span, first_two, two))
+            longer.append(_Passes(cost + _cost(two, later), folds + b"\1", one, first_two or later, later))
+        ways = sorted(longer)[:_WAYS]
+
+    def total(way: _Passes) -> tuple[int, bytes]:
+        links = _cost(way.last_of_first, way.first_of_second) + _cost(
+            way.last_of_second or way.last_of_first, after
+        )
+        return way.cost + links, way.folds
+
+    return min(ways, key=total).folds
+
+
+def _cost(earlier: _Span | None, later: _Span | None) -> int:
+    if not (earlier and later):
+        return 0
+    gap_s = later[0] - earlier[1]
+    if later[0] == earlier[0] or gap_s < -_SLACK_S:
+        return _OVERLAP_COST
+    return gap_s > _SLACK_S
 
 
 def clock_changes(start: datetime, length_s: float, zone: tzinfo) -> tuple[ClockChange, ...]:

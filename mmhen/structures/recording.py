@@ -96,3 +96,12 @@ class Recording:
 def on_clock_s(times_s: np.ndarray, changes: Sequence[ClockChange]) -> np.ndarray:
     shifts_s = np.array([0, *(change.shift_s for change in changes)])
     return times_s + shifts_s[np.searchsorted([change.time_s for change in changes], times_s + 1e-6)]
+
+
+def elapsed_s(clock_s: float, changes: Sequence[ClockChange]) -> float:
+    """Undoes `on_clock_s`: when the clock first reaches a time."""
+    time_s = clock_s
+    for change in changes:
+        if time_s > change.time_s:
+            time_s = max(change.time_s, clock_s - change.shift_s)
+    return time_s

@@ -4,17 +4,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem
 from mmhen.io.footage import is_footage
 from mmhen.io.image import is_image
 from mmhen.io.thermal.matrix import MATRIX_SUFFIXES
 from mmhen.io.thermal.stills import thermal_kind
-from mmhen.recordings.cameras import FileOrigin, identify_files
+from mmhen.io.video.reader import is_video
+from mmhen.recordings.arrange import headers_of
+from mmhen.recordings.cameras import Timing, identify_files
+from mmhen.recordings.draft import draft_beside, open_questions
 from mmhen.recordings.media import find_media
-from mmhen.recordings.sheet import read_sheet
+from mmhen.recordings.origin import FileOrigin, in_time_order
+from mmhen.recordings.overview import read_clips
+from mmhen.recordings.sheet import match_rows, read_sheet
 
 MARKER = "temperature.json"
 STILLS_PER_JOB = 500
@@ -33,10 +38,12 @@ class Source:
     start: datetime | None = None
     """As the user states it. It takes priority over the file's own clock."""
     named_start: datetime | None = None
-    """The clock time in the file's name."""
+    """The clock time in the file's name, or in a video's header."""
     time_s: float | None = None
     """Of a still in a series that has no clock."""
     columns: dict[str, str] = field(default_factory=dict)
+    clock_shift_s: float = 0
+    """How far summer time has put its clock ahead of that of the earliest file."""
 
 
 def find_files(inputs: Sequence[Path], others: Sequence[Path | None]) -> dict[str, Path]:
@@ -82,25 +89,46 @@ def describe(
     zones: Path | None,
     start: datetime | None,
     interval_s: float | None,
+    timezone: str | None = None,
+    out: Path | None = None,
+    problems: list[Problem] | None = None,
 ) -> dict[str, Source]:
-    """Each file's `Source`, in the order of `identify_files`. `recordings` is the path of the sheet."""
-    sheet = read_sheet(recordings) if recordings else []
-    origins = identify_files(files, sheet, start, interval_s)
-    return {origin.name: _to_source(origin, zones) for origin in origins}
+    """Each file's `Source`, in the order of `identify_files`. `recordings` is the path of the sheet.
+
+    Files whose camera or start cannot be told are left out and added to `problems`, and a sheet for them is
+    written beside `out`. Without `problems`, they are refused.
+    """
+    rows = match_rows(read_sheet(recordings), files.values()) if recordings else {}
+    # A video that cannot be read is named when its turn comes.
+    clips, _ = read_clips(list(filter(is_video, files.values())))
+    origins = identify_files(files, rows, headers_of(clips), Timing.of(start, timezone, interval_s))
+    questions = open_questions(origins, draft_beside(out, origins))
+    placed = [origin for origin in origins if not origin.problem]
+    if problems is not None and placed:
+        problems += questions
+    elif questions:
+        raise InputError(*questions)
+    first_offset = next((origin.start.utcoffset() for origin in in_time_order(placed) if origin.start), None)
+    return {origin.name: _to_source(origin, zones, first_offset) for origin in placed}
 
 
-def _to_source(origin: FileOrigin, zones: Path | None) -> Source:
+def _to_source(origin: FileOrigin, zones: Path | None, first_offset: timedelta | None) -> Source:
     row = origin.row
     flock_size = {"birds": str(row.birds)} if row and row.birds else {}
+    is_stated = origin.source in ("sheet", "option")
+    offset = origin.start.utcoffset() if origin.start else None
     return Source(
         path=origin.path,
         camera=origin.camera,
         cage=origin.pen,
         zones=(row.zones if row else None) or zones,
-        start=origin.stated_start,
-        named_start=origin.named_start,
-        time_s=origin.time_s,
+        start=origin.wall_start if is_stated else None,
+        named_start=None if is_stated else origin.wall_start,
+        time_s=origin.time_s if origin.is_still else None,
         columns=flock_size | row.columns if row else {},
+        clock_shift_s=0
+        if offset is None or first_offset is None
+        else (offset - first_offset).total_seconds(),
     )
 
 

@@ -1,12 +1,13 @@
 import math
-from datetime import datetime
+from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from mmhen.errors import InputError
-from mmhen.recordings.clock import clock_in_name
 from mmhen.recordings.sheet import match_rows, read_sheet
 from mmhen.recordings.time_range import TimeRange
+from mmhen.structures.recording import ClockChange
 
 MORNING = datetime(2025, 3, 14, 6, 30)
 
@@ -28,7 +29,7 @@ def sheet(tmp_path, text):
 )
 def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, text):
     (row,) = sheet(tmp_path, text)
-    assert (row.file, row.pen, row.start, row.birds, row.columns) == (
+    assert (row.file, row.pen, row.start.replace(tzinfo=None), row.birds, row.columns) == (
         "a.mp4",
         "007",
         MORNING,
@@ -66,25 +67,88 @@ def test_a_line_may_name_a_folder_or_a_path_of_another_computer(tmp_path, refuse
 
 
 @pytest.mark.parametrize(
-    ("name", "camera"),
+    "headings",
     [
-        ("ch01_20250314063000.mp4", "ch01"),
-        ("NVR_ch2_main_20250314063000_20250314070000.dav", "NVR_ch2_main"),
-        ("2025-03-14 06-30-00.mkv", ""),
-        ("pen3/VID_20250314_063000.mp4", "pen3_VID"),
-        ("2025-03-14T06.30.00_cam2.mp4", "cam2"),
-        ("2025-03-14/001/dav/06/06.30.00-07.00.00[R][0@0][0].dav", "001_dav"),
+        "File name,Pen no.,Start time (local),No. of hens",
+        "Video name,Cage #,Recording start,Number of birds (n)",
+        "file,PEN ID,start_local,hens per pen",
     ],
 )
-def test_recorders_put_the_start_in_the_name(name, camera):
-    assert clock_in_name(name) == (MORNING, camera)
+def test_headings_are_read_as_people_write_them(tmp_path, headings):
+    (row,) = sheet(tmp_path, f"{headings},Age of hens,strain\na.mp4,7,2025-03-14 06:30,30,38,LSL\n")
+    assert (row.pen, row.start, row.birds) == ("7", MORNING, 30)
+    assert row.columns == {"Age of hens": "38", "strain": "LSL"}
 
 
 @pytest.mark.parametrize(
-    "name", ["GOPR0123.MP4", "2025-03-14/0001.mp4", "pen_20250314_0001.mp4", "20250231063000.mp4"]
+    ("heading", "cell"),
+    [
+        ("brids", "30"),
+        ("Hens present", "30"),
+        ("strat", "2025-03-14 06:30"),
+        ("Recorded at", "14.03.2025 6:30"),
+    ],
 )
-def test_a_running_number_is_no_clock_time(name):
-    assert clock_in_name(name) is None
+def test_a_column_that_would_be_ignored_is_refused(tmp_path, refused, heading, cell):
+    with refused("unknown_name", path=tmp_path / "sheet.csv", naming=heading):
+        sheet(tmp_path, f"file,{heading}\na.mp4,{cell}\n")
+
+
+@pytest.mark.parametrize("day", ["25-03-14", "14-03-25", "25/03/14", "25.03.14"])
+def test_a_year_of_two_digits_that_may_be_first_or_last_is_refused(tmp_path, refused, day):
+    with refused("ambiguous", where="line 2"):
+        sheet(tmp_path, f"file,start\na.mp4,{day} 06:30\n")
+
+
+@pytest.mark.parametrize("day", ["3/14/25", "14.03.25", "14-Mar-25"])
+def test_other_years_of_two_digits_are_read(tmp_path, day):
+    assert sheet(tmp_path, f"file,start\na.mp4,{day} 6:30\n")[0].start == MORNING
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "start\na,2025-03-14T08:30:00+02:00",
+        "start\na,2025-03-14 01:30-0500",
+        "start\na,2025-03-14 08:30 UTC+2",
+        "start\na,2025-03-14T06:30:00.000Z",
+        "Start (UTC)\na,2025-03-14 06:30",
+    ],
+)
+def test_offsets_count(tmp_path, text):
+    assert sheet(tmp_path, f"file,{text}")[0].start == MORNING.replace(tzinfo=UTC)
+
+
+def test_an_unknown_time_zone_is_refused_with_the_nearest(tmp_path, refused):
+    with refused("unknown_name", where="line 2", naming="Europe/Amsterdam"):
+        sheet(tmp_path, "file,time zone\na,amsterdm\n")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_excels_encodings_are_read(tmp_path, encoding):
+    (tmp_path / "sheet.csv").write_text("sep=;\nfile;pen\nHühner.mp4;Süd\n", encoding)
+    (row,) = read_sheet(tmp_path / "sheet.csv")
+    assert (row.file, row.pen) == ("Hühner.mp4", "Süd")
+
+
+def test_pens_are_told_apart_by_the_places_that_number_them_afresh(tmp_path):
+    def pens(text):
+        return [row.pen for row in sheet(tmp_path, text)]
+
+    assert pens("file,Room no.,pen\na,A,1\nb,B,1\nc,B,1\n") == [
+        "room A pen 1",
+        "room B pen 1",
+        "room B pen 1",
+    ]
+    assert pens("file,house,tier,cage\na,1,1,1\nb,1,2,1\nc,2,1,1\n")[1] == "house 1 tier 2 cage 1"
+    assert pens("file,room,pen,day\na,A,1,1\nb,A,1,2\nc,B,2,1\n") == ["1", "1", "2"]
+
+
+def test_a_time_of_day_keeps_to_the_clock_when_it_changes():
+    hours = (
+        np.array(TimeRange("08:00", "9:00").spans(MORNING, 2 * 86_400, [ClockChange(70_200, 3600)])) / 3600
+    )
+    assert hours.tolist() == [[1.5, 2.5], [24.5, 25.5]]
 
 
 def test_a_time_of_day_cuts_every_day():

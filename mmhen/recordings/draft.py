@@ -1,0 +1,76 @@
+"""The ready-made sheet of recordings: what was decided about each file, for a person to correct."""
+
+import os
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from mmhen.errors import Problem, option_name
+from mmhen.io.tables import write_rows
+from mmhen.recordings.headings import role_of
+from mmhen.recordings.origin import FileOrigin
+
+
+def _rows(origins: Sequence[FileOrigin], folder: Path) -> list[dict[str, str]]:
+    """A row for each file, with the cells of the sheet that it had. Paths are relative to `folder`."""
+    rows = [_row(origin, folder) for origin in origins]
+    unused = {name for name in ("timezone", "zones") if not any(row[name] for row in rows)}
+    return [{name: cell for name, cell in row.items() if name not in unused} for row in rows]
+
+
+def write_draft(path: Path, origins: Sequence[FileOrigin]) -> None:
+    rows = _rows(origins, path.parent)
+    write_rows(path, list(rows[0]), (list(row.values()) for row in rows))
+
+
+def open_questions(origins: Sequence[FileOrigin], sheet: Path | None) -> list[Problem]:
+    """The files' problems, each with its remedy. `sheet` is the ready-made one, if it was written."""
+    where = sheet or f"the sheet from {option_name('out', 'sheet.csv', command='recordings')}"
+    remedy = (
+        f"These files are not used until you correct their camera and start in {where}, and pass it as "
+        f"{option_name('recordings')}."
+    )
+    problems = dict.fromkeys(origin.problem for origin in origins if origin.problem)
+    return [
+        Problem(f"{one.cause} {remedy}", code=one.code, path=one.path, option=one.option) for one in problems
+    ]
+
+
+def draft_beside(out: Path | None, origins: Sequence[FileOrigin]) -> Path | None:
+    """If any file has a problem, write the sheet beside the folder of results. No file is replaced."""
+    if not out or not any(origin.problem for origin in origins):
+        return None
+    out = Path(os.path.abspath(out))  # noqa: PTH100
+    paths = (out.with_name(f"{out.name}_recordings{f'_{n}' if n > 1 else ''}.csv") for n in count(1))
+    path = next(path for path in paths if not os.path.lexists(path))
+    try:
+        write_draft(path, origins)
+    except OSError:
+        return None
+    return path
+
+
+def _row(origin: FileOrigin, folder: Path) -> dict[str, str]:
+    row = origin.row
+    # A still's own clock has the last word over its name, but not over a sheet.
+    is_named = origin.source == "name" and (origin.is_still or origin.parsed.is_date_ambiguous)
+    # Excel leaves a time with a T as it is. It would save another without its seconds.
+    start = origin.start.isoformat() if origin.start and not is_named else ""
+    own = {
+        "file": _relative(origin.path, folder),
+        "camera": origin.camera,
+        "pen": origin.pen or "",
+        "start": start,
+        "birds": str(row.birds) if row and row.birds else "",
+        "timezone": str(origin.zone or ""),
+        "zones": _relative(row.zones, folder) if row and row.zones else "",
+    }
+    others = row.columns.items() if row else ()
+    return own | {name: cell for name, cell in others if role_of(name) != "camera" and name not in own}
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # another drive
+        return path.absolute().as_posix()

@@ -1,0 +1,175 @@
+"""When files start: by their headers, by a time that the user states, and across changes of the clock."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta, tzinfo
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+from mmhen.errors import option_name
+from mmhen.io.names import fold_case
+from mmhen.progress import notice
+from mmhen.recordings.names import is_gopro
+from mmhen.recordings.origin import (
+    MAX_OVERLAP_S,
+    FileOrigin,
+    StartSource,
+    grouped,
+    in_time_order,
+    leave_out,
+)
+from mmhen.recordings.timezones import in_zone, place_in_zone, zones_going_back
+
+
+def series_of(origin: FileOrigin) -> tuple[str, ...]:
+    """Equal for the videos without a time in their names that one camera may have numbered."""
+    words = re.sub(r"[\W\d_]+", " ", PurePosixPath(origin.parsed.text).name).strip()
+    return tuple(map(fold_case, (str(PurePosixPath(origin.name).parent), words, *origin.parsed.places)))
+
+
+def use_header_times(series: Sequence[FileOrigin]) -> None:
+    """Believe the headers of a numbered series if they put its files one after another.
+
+    Those of copies that were exported in one go overlap. Files that follow on are joined.
+    """
+    created = [origin.header.created for origin in series if origin.header and origin.header.created]
+    if len(created) < len(series):
+        return
+
+    def place(are_ends: bool) -> int:
+        """How many files then follow on, or -1 if any overlap."""
+        for origin, time in zip(series, created, strict=True):
+            # GoPro writes its own clock's time, and calls it UTC.
+            time = time.replace(tzinfo=None) if is_gopro(origin.name) else time
+            origin.start = time - timedelta(seconds=origin.length_s * are_ends)
+        if any(earlier.runs_into(later) for earlier, later in pairwise(series)):
+            return -1
+        return sum(earlier.leads_up_to(later) for earlier, later in pairwise(series))
+
+    # Many phones write the time at which they stopped.
+    if place(are_ends=True) <= max(0, place(are_ends=False)):
+        is_believable = place(are_ends=False) >= 0
+    else:
+        is_believable = place(are_ends=True) >= 0
+    for origin in series:
+        origin.start = origin.start if is_believable else None
+        origin.source = "header" if is_believable else ""
+    for earlier, later in pairwise(series):
+        if is_believable and earlier.leads_up_to(later):
+            later.camera = earlier.camera
+
+
+def share_start(origins: Sequence[FileOrigin], start: datetime, source: StartSource) -> None:
+    """The earliest video gets `start`. The others keep their distance from it, or else follow end to end."""
+    untimed = [origin for origin in origins if not origin.parsed.start]
+    if not untimed:
+        _shift(origins, start, source)
+    elif len(untimed) < len(origins):
+        cause = "has no time in its name, though other files have, so one start time cannot place them all."
+        leave_out(origins, cause, "ambiguous", untimed[0])
+    else:
+        # Pens are filmed at the same time, and not one after another.
+        for camera in grouped(origins, lambda origin: tuple(map(fold_case, origin.parsed.places))):
+            _chain(camera, start, source)
+
+
+def _shift(origins: Sequence[FileOrigin], start: datetime, source: StartSource) -> None:
+    first = in_time_order(origins)[0]
+    first_s = first.start_s
+    assert first.start
+    clock_error = start.replace(tzinfo=None) - first.start.replace(tzinfo=None)
+    for origin in origins:
+        assert origin.start
+        elapsed = timedelta(seconds=origin.start_s - first_s)
+        if origin.start.tzinfo and origin.zone:
+            origin.start = in_zone(start, origin.zone) + elapsed
+        else:
+            origin.start = start + elapsed if start.tzinfo else origin.start + clock_error
+        origin.source = source
+
+
+def _chain(origins: Sequence[FileOrigin], start: datetime, source: StartSource) -> None:
+    first = origins[0]
+    is_one_folder = len({PurePosixPath(origin.name).parent for origin in origins}) == 1
+    is_one_camera = first.row and (first.row.start or first.row.pen or first.row.camera)
+    if not is_one_folder or not (is_one_camera or len(set(map(series_of, origins))) == 1):
+        other = next(origin for origin in origins if series_of(origin) != series_of(first))
+        cause = (
+            f"may have been recorded before {other.name} or at the same time, and the names do not show it."
+        )
+        leave_out(origins, cause, "ambiguous", first)
+        return
+    for origin in origins:
+        origin.camera = first.camera
+    if all(origin.source == "header" for origin in origins) and len(set(map(series_of, origins))) == 1:
+        _shift(origins, start, source)
+        return
+    start = in_zone(start, first.zone) if first.zone else start
+    for origin in origins:
+        origin.start = start
+        origin.source = source
+        start += timedelta(seconds=origin.length_s)
+    if unreadable := [origin for origin in origins[:-1] if not origin.header]:
+        leave_out(
+            origins, "cannot be read, so the files after it have no start time.", "unreadable", unreadable[0]
+        )
+
+
+def place_on_clock(camera: Sequence[FileOrigin]) -> None:
+    """Give offsets to the starts of one camera's files, as far as its zone or its other files show them."""
+    camera = in_time_order(camera)
+    zone = camera[0].zone
+    with_offset = [origin for origin in camera if origin.start and origin.start.tzinfo]
+    if not zone and not with_offset:
+        _try_clock_change(camera)
+    elif zone:
+        _place_in_zone(camera)
+    else:
+        known = with_offset[0].start
+        for origin in camera:
+            assert origin.start
+            assert known
+            known = origin.start = origin.start.replace(tzinfo=origin.start.tzinfo or known.tzinfo)
+
+
+def _place_in_zone(camera: Sequence[FileOrigin]) -> None:
+    zone = camera[0].zone
+    assert zone
+    starts = [origin.start for origin in camera if origin.start]
+    placed = place_in_zone(starts, [origin.length_s for origin in camera], zone)
+    for origin, start in zip(camera, placed, strict=True):
+        origin.start = start
+
+
+def _try_clock_change(camera: Sequence[FileOrigin]) -> None:
+    """Files that overlap in just the hour in which the clocks went back somewhere were recorded there."""
+    overlap = next((later for earlier, later in pairwise(camera) if earlier.runs_into(later)), None)
+    if not overlap or not overlap.start or overlap.is_still:
+        return
+    starts = [origin.start for origin in camera]
+
+    def place(zone: tzinfo | None) -> float:
+        """The seconds by which the files then fail to follow on."""
+        for origin, start in zip(camera, starts, strict=True):
+            origin.start = start
+            origin.zone = zone
+        if zone:
+            _place_in_zone(camera)
+        steps = list(pairwise(in_time_order(camera)))
+        if any(overlaps(earlier, later) for earlier, later in steps):
+            return math.inf
+        return sum(abs(earlier.gap_s(later)) for earlier, later in steps)
+
+    best = min([None, *zones_going_back(overlap.start)], key=place)
+    place(best)
+    if best:
+        notice(
+            f"{overlap.path}: the clocks went back in this night, so the files are placed by the rules of "
+            f"{best}. To state your own time zone, pass {option_name('timezone')}."
+        )
+
+
+def overlaps(earlier: FileOrigin, later: FileOrigin) -> bool:
+    """Whether they cannot be in one recording."""
+    return later.start_s == earlier.start_s or -earlier.gap_s(later) > MAX_OVERLAP_S
