@@ -27,7 +27,7 @@ from mmhen.recordings.names import ParsedName, is_gopro, lone_camera, parse_name
 from mmhen.recordings.numbers import files_with_counters, name_cameras
 from mmhen.recordings.origin import FileOrigin, Header, grouped, in_time_order, leave_out
 from mmhen.recordings.sheet import SheetRow
-from mmhen.recordings.starts import overlaps, place_on_clock, series_of, share_start, use_header_times
+from mmhen.recordings.starts import overlaps, place_on_clock, share_start, use_header_times
 from mmhen.recordings.timezones import in_zone, parse_timezone
 from mmhen.structures.recording import LONGEST_S
 
@@ -96,9 +96,7 @@ def identify_files(
     stills = [origin for origin in origins if origin.is_still]
     _name_untimed(origins, keep_dates=timing.interval_s is not None)
     name_cameras([origin for origin in (*videos, *stills) if origin.parsed.start])
-    untimed = (origin for origin in videos if not origin.start)
-    for series in grouped(untimed, lambda origin: (series_of(origin), origin.flock_key)):
-        use_header_times(series)
+    use_header_times([origin for origin in videos if not origin.start])
     _apply_stated_starts(videos, timing.start)
     for origin in origins:
         origin.camera = (origin.row and origin.row.camera) or origin.camera or origin.folder

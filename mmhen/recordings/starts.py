@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import datetime, timedelta, tzinfo
 from itertools import pairwise
 from pathlib import PurePosixPath
@@ -28,17 +28,50 @@ def series_of(origin: FileOrigin) -> tuple[str, ...]:
     return tuple(map(fold_case, (str(PurePosixPath(origin.name).parent), words, *origin.parsed.places)))
 
 
-def use_header_times(series: Sequence[FileOrigin]) -> None:
-    """Believe the headers of a numbered series if they put its files one after another.
+def use_header_times(videos: Sequence[FileOrigin]) -> None:
+    """Give starts to these videos, which have none, from the headers that can be believed.
 
-    Those of copies that were exported in one go overlap. Files that follow on are joined.
+    An editor writes the time of its export there. So a header counts only if it fits those of the other
+    files, and something shows that a camera wrote it. Files that follow on are joined.
     """
+    for folder in grouped(videos, lambda origin: (PurePosixPath(origin.name).parent, *_view_of(origin))):
+        steps = len(folder) - 1
+        if steps and _place_by_headers(folder) == steps:
+            _believe(folder)
+            continue
+        for series in grouped(folder, series_of):
+            following_on = _place_by_headers(series)
+            if following_on > 0 or (following_on == 0 and all(map(_is_cameras_own, series))):
+                _believe(series)
+    for origin in videos:
+        origin.start = origin.start if origin.source else None
+
+
+def _view_of(origin: FileOrigin) -> tuple[Hashable, ...]:
+    return origin.flock_key, *map(fold_case, origin.parsed.places)
+
+
+def _is_cameras_own(origin: FileOrigin) -> bool:
+    """It still has a name such as MVI_0012, or it states its offset from UTC as a phone does."""
+    has_counter = any(len(number.text) >= 4 or number.is_padded for number in origin.parsed.numbers)
+    return has_counter or bool(origin.start and origin.start.utcoffset())
+
+
+def _believe(series: Sequence[FileOrigin]) -> None:
+    for origin in series:
+        origin.source = "header"
+    for earlier, later in pairwise(series):
+        if earlier.leads_up_to(later):
+            later.camera = earlier.camera
+
+
+def _place_by_headers(series: Sequence[FileOrigin]) -> int:
+    """How many files then follow on. -1 if any overlap, or have no time in their headers."""
     created = [origin.header.created for origin in series if origin.header and origin.header.created]
     if len(created) < len(series):
-        return
+        return -1
 
     def place(are_ends: bool) -> int:
-        """How many files then follow on, or -1 if any overlap."""
         for origin, time in zip(series, created, strict=True):
             # GoPro writes its own clock's time, and calls it UTC.
             time = time.replace(tzinfo=None) if is_gopro(origin.name) else time
@@ -48,16 +81,7 @@ def use_header_times(series: Sequence[FileOrigin]) -> None:
         return sum(earlier.leads_up_to(later) for earlier, later in pairwise(series))
 
     # Many phones write the time at which they stopped.
-    if place(are_ends=True) <= max(0, place(are_ends=False)):
-        is_believable = place(are_ends=False) >= 0
-    else:
-        is_believable = place(are_ends=True) >= 0
-    for origin in series:
-        origin.start = origin.start if is_believable else None
-        origin.source = "header" if is_believable else ""
-    for earlier, later in pairwise(series):
-        if is_believable and earlier.leads_up_to(later):
-            later.camera = earlier.camera
+    return place(are_ends=place(are_ends=True) > max(0, place(are_ends=False)))
 
 
 def share_start(origins: Sequence[FileOrigin], start: datetime, source: StartSource) -> None:

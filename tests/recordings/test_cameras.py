@@ -249,6 +249,10 @@ def test_times_in_headers_count_where_they_put_the_files_one_after_another(ident
     assert joined(with_headers(0, 60, 3600)) == [[0, 1], [0]]
     assert with_headers(0, 60, 120, zone="Europe/Berlin")[0].wall_start == SIX + 60 * MINUTE
     assert not any(origin.start for origin in with_headers(0, 2, 5))  # exported in one go
+    exported = [SIX.replace(tzinfo=UTC), SIX.replace(hour=7, tzinfo=UTC)]
+    assert not any(origin.start for origin in identify("cut1.mp4", "cut2.mp4", created=exported))
+    following_on = [exported[0], exported[0] + MINUTE]
+    assert joined(identify("a.mp4", "b.mp4", created=following_on)) == [[0, 1]]
 
 
 def test_a_header_that_states_the_end_is_known_by_the_files_that_follow_on(tmp_path):

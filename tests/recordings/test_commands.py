@@ -46,7 +46,7 @@ class Finder:
     threshold = 0.5
 
     def detect(self, frame, min_score=None):
-        return Instances.of(frame.size, [0], [Mask.from_pixels(frame.pixels[..., 0] > 150)])
+        return Instances.of(frame.pixels.shape[:2], [0], [Mask.from_pixels(frame.pixels[..., 0] > 150)])
 
 
 def run(out="out", **options):
@@ -186,7 +186,8 @@ def test_the_sheet_may_be_a_workbook():
         'r:id="s"/></sheets></workbook>',
         "xl/_rels/workbook.xml.rels": f'<Relationships><Relationship Id="s" Type="{relations}/worksheet" '
         'Target="worksheets/sheet1.xml"/></Relationships>',
-        "xl/styles.xml": f'<styleSheet {main}><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/></cellXfs></styleSheet>',
+        "xl/styles.xml": f'<styleSheet {main}><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/>'
+        "</cellXfs></styleSheet>",
         "xl/worksheets/sheet1.xml": f"<worksheet {main}><sheetData>{rows}</sheetData></worksheet>",
     }
     with zipfile.ZipFile("sheet.xlsx", "w") as workbook:
