@@ -1,6 +1,7 @@
 """The ready-made sheet of recordings: what was decided about each file, for a person to correct."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -14,6 +15,12 @@ from mmhen.recordings.origin import FileOrigin
 def _rows(origins: Sequence[FileOrigin], folder: Path) -> list[dict[str, str]]:
     """A row for each file, with the cells of the sheet that it had. Paths are relative to `folder`."""
     rows = [_row(origin, folder) for origin in origins]
+    # Nothing is known of the camera of a video that stands alone, so a person's pen may still join it.
+    files_per_camera = Counter(origin.camera for origin in origins)
+    for origin, row in zip(origins, rows, strict=True):
+        is_unnamed = not (origin.is_still or origin.parsed.start or (origin.row and origin.row.camera))
+        if is_unnamed and (files_per_camera[origin.camera] == 1 or not origin.start):
+            row["camera"] = ""
     unused = {name for name in ("timezone", "zones") if not any(row[name] for row in rows)}
     return [{name: cell for name, cell in row.items() if name not in unused} for row in rows]
 

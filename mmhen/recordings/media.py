@@ -1,6 +1,7 @@
 """The images and videos among the paths that were given to a command."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,71 +17,11 @@ from mmhen.progress import notice
 
 _LARGE_BYTES = 500_000
 """A file of this size may well be footage."""
-_RECORDERS_OWN = frozenset(
-    [
-        ".264",
-        ".265",
-        ".ave",
-        ".csq",
-        ".cva",
-        ".dvr",
-        ".g64",
-        ".g64x",
-        ".h264",
-        ".h265",
-        ".hevc",
-        ".hik",
-        ".ifv",
-        ".irv",
-        ".is3",
-        ".mjpg",
-        ".mjpeg",
-        ".mod",
-        ".mxf",
-        ".n3r",
-        ".nvr",
-        ".ravi",
-        ".rec",
-        ".sdv",
-        ".sec",
-        ".seq",
-        ".ssf",
-        ".tod",
-        ".ubv",
-        ".vob",
-        ".wmt",
-    ]
-)
+_RECORDERS_OWN = re.compile(r"\.(ave|csq|cva|hik|irv|is3|ravi|rec|sec|seq|ssf|wmt)")
 """Suffixes of footage, at any size."""
-_NO_FOOTAGE = frozenset(
-    [
-        ".boris",
-        ".csv",
-        ".db",
-        ".doc",
-        ".docx",
-        ".html",
-        ".json",
-        ".log",
-        ".lrv",
-        ".md",
-        ".npy",
-        ".npz",
-        ".ods",
-        ".onnx",
-        ".pdf",
-        ".pptx",
-        ".pt",
-        ".pth",
-        ".safetensors",
-        ".thm",
-        ".tsv",
-        ".txt",
-        ".xls",
-        ".xlsx",
-        ".xml",
-        ".yaml",
-    ]
+_NO_FOOTAGE = re.compile(
+    r"\.(boris|[ct]sv|db|docx?|html|json|log|lrv|md|np[yz]|ods|onnx|pdf|pptx|pth?|safetensors"
+    r"|thm|txt|xlsx?|xml)"
 )
 
 
@@ -119,8 +60,10 @@ def _mention_passed_over(files: Sequence[Path]) -> None:
     by_suffix = defaultdict(list)
     for file in files:
         suffix = file.suffix.lower()
-        is_large = suffix not in _NO_FOOTAGE and file.is_file() and file.stat().st_size >= _LARGE_BYTES
-        if is_large or suffix in _RECORDERS_OWN:
+        is_large = (
+            not _NO_FOOTAGE.fullmatch(suffix) and file.is_file() and file.stat().st_size >= _LARGE_BYTES
+        )
+        if is_large or _RECORDERS_OWN.fullmatch(suffix):
             by_suffix[suffix].append(file)
     for suffix, (first, *others) in by_suffix.items():
         kind = f"{suffix} files" if suffix else "files without a suffix"

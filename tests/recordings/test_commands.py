@@ -128,11 +128,11 @@ def test_the_hour_that_spring_skips_is_not_unobserved():
 
 def test_files_that_may_be_footage_are_named():
     film("pen1.mp4")
-    Path("footage/pen2.n3r").write_bytes(bytes(100))
+    Path("footage/pen2.ravi").write_bytes(bytes(100))
     Path("footage/pen3.xyz").write_bytes(bytes(10**6))
     Path("footage/protocol.pdf").write_bytes(bytes(10**6))
     for cautions in run().cautions, recordings("footage").cautions:
-        named = [name in " ".join(cautions) for name in ("pen2.n3r", "pen3.xyz", "protocol.pdf")]
+        named = [name in " ".join(cautions) for name in ("pen2.ravi", "pen3.xyz", "protocol.pdf")]
         assert named == [True, True, False]
 
 

@@ -154,14 +154,14 @@ def test_zones_drawn_in_via_may_exclude_a_neighbouring_pen(tmp_path, finder):
 
 
 def test_files_without_times_follow_one_another_from_the_start_given(tmp_path, finder):
-    videos = [film(tmp_path / "part10.mp4", 8, 12), film(tmp_path / "part9.mp4", 0, 8)]
+    videos = [film(tmp_path / "clip10.mp4", 8, 12), film(tmp_path / "clip9.mp4", 0, 8)]
     run(videos, start="2025-03-14 06:00", since="06:00:05", until=10)
     assert table("bouts", "start_s", "end_s", "cut_start", "cut_end") == [
         [5, 6, True, False],
         [7, 10, False, True],
     ]
     assert len(run(videos, "apart").budget) == 2
-    (tmp_path / "sheet.csv").write_text("file,pen\npart9,A\npart10,B\n")
+    (tmp_path / "sheet.csv").write_text("file,pen\nclip9,A\nclip10,B\n")
     run(videos, "pens", start="2025-03-14 06:00", recordings="sheet.csv")
     assert table("recordings", "start_time", folder="pens") == [["2025-03-14 06:00:00.000"]] * 2
 
@@ -411,9 +411,10 @@ def test_a_duration_in_the_wrong_unit_does_not_pass_unseen(tmp_path, finder, ref
 
 def test_a_difference_that_rests_on_some_of_the_pens_says_so(tmp_path, finder):
     lines = [
-        f"{mot(tmp_path / f'{n}.txt', (1, 10, -1, 1, 10 + n)).name},{n % 2},{n // 2}\n" for n in range(3)
+        f"{mot(tmp_path / f'{n}.txt', (1, 10, -1, 1, 10 + n)).name},{n % 2},{n // 2},{n // 2}\n"
+        for n in range(3)
     ]
-    (tmp_path / "sheet.csv").write_text("file,pen,treatment\n" + "".join(lines))
+    (tmp_path / "sheet.csv").write_text("file,pen,treatment,period\n" + "".join(lines))
     partly_paired = of_detections(detections=(), recordings="sheet.csv").cautions
     (tmp_path / "sheet.csv").write_text("file,pen,treatment\n0.txt,0,0\n1.txt,1,0\n2.txt,2,1\n")
     separate = of_detections(out="separate", detections=(), recordings="sheet.csv").cautions
