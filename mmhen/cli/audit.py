@@ -13,7 +13,7 @@ def command(options: AuditOptions) -> None:
     """Find leaks between the splits of a data set. Exits with 1 if there are any.
 
     A leak is a copy or a near-duplicate in another split. Mirrored, shifted, resized, brightened and noisy
-    copies count. A shared background does not.
+    copies count. So do frames of one video, and images of one cage if there are three cages or more.
 
     \b
     Example:

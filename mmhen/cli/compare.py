@@ -4,6 +4,7 @@ from pathlib import Path
 from mmhen.cli.builder import command_for
 from mmhen.cli.console import say
 from mmhen.cli.flags import Flag
+from mmhen.cli.label_flags import LABEL_FLAGS
 from mmhen.cli.scores import show_table
 from mmhen.errors import BadValueError
 from mmhen.evaluation.options import CompareOptions
@@ -27,6 +28,7 @@ _FLAGS = {
     "baseline": Flag(metavar="NAME"),
     "thresholds": Flag("--threshold", "NAME=SCORE", parse_all=_parse_thresholds),
     "images": Flag("--image", "IMAGE", help="A test image to show side by side."),
+    **LABEL_FLAGS,
 }
 
 

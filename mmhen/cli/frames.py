@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _FLAGS = {
     "threshold": Flag(metavar="LEVELS"),
+    "recordings": Flag(metavar="SHEET"),
     "exclude": EXCLUDE,
     "image_format": Flag("--format"),
     **thermal_flags("counts", "unit", "emissivity", "distance", "air", "reflected", "humidity"),
@@ -47,6 +48,7 @@ def _print(done: "FramesResult", options: FramesOptions) -> None:
     rows = [
         (
             one.folder.name + (" (done before)" if one.done_before else ""),
+            one.cage or "",
             f"{one.duration_s:.1f}",
             one.frames_read,
             "" if one.threshold is None else f"{one.threshold:.2f}",
@@ -54,7 +56,7 @@ def _print(done: "FramesResult", options: FramesOptions) -> None:
         )
         for one in done
     ]
-    print_table(("Video", "Seconds", "Frames", "Threshold", "Picked"), rows)
+    print_table(("Video", "Cage", "Seconds", "Frames", "Threshold", "Picked"), rows)
     for one in done:
         if options.count and len(one.files) < options.count:
             say(f"{one.video}: has only {len(one.files)} frames that differ and lie far enough apart.")

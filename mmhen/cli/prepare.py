@@ -38,10 +38,11 @@ def _parse_assign(values: Sequence[str]) -> dict[str, str]:
 
 _FLAGS = {
     "out": Flag(metavar="DATASET"),
-    "group_by": Flag(metavar="auto|folder|video|day|time|image"),
+    "group_by": Flag(metavar="auto|cage|folder|video|day|time|image"),
     "group_pattern": Flag(metavar="REGEX"),
     "ratios": Flag(metavar="TRAIN:VAL:TEST", parse=_parse_ratios),
     "assign": Flag(metavar="GROUP=SPLIT", parse_all=_parse_assign),
+    "keep_split": Flag(metavar="DATASET"),
     "tile": Flag(metavar="PIXELS"),
     "tile_overlap": Flag(metavar="PIXELS"),
     "sam_model": Flag(metavar="NAME_OR_FOLDER"),
@@ -55,8 +56,9 @@ _FLAGS = {
 def command(options: PrepareOptions) -> None:
     """Check labels, split them by whole groups, and write a data set to train on.
 
-    Copies and near-duplicates always stay together. A split that came with the labels is kept if it passes
-    the audit. If the command is interrupted, run it again to continue.
+    A cage stays in one split, and so do copies and near-duplicates. When you add labels and run it again,
+    the earlier images keep their split. A split that came with the labels is kept if it passes the audit.
+    If the command is interrupted, run it again to continue.
 
     \b
     Examples:

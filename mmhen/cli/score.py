@@ -1,11 +1,12 @@
 from mmhen.cli.builder import command_for
+from mmhen.cli.label_flags import LABEL_FLAGS
 from mmhen.cli.scores import JSON_FLAGS, run_and_print
 from mmhen.evaluation.options import ScoreOptions
 
 
-@command_for(ScoreOptions, {"results": "RESULTS"}, extra=JSON_FLAGS)
+@command_for(ScoreOptions, {"results": "RESULTS"}, LABEL_FLAGS, extra=JSON_FLAGS)
 def command(options: ScoreOptions, json: str | None, overwrite: bool) -> None:
-    """Score another model's results, or a second person's labels, on a data set.
+    """Score another model's results, or a second person's labels, on a data set or a folder of labels.
 
     The metrics are those of mmhen test.
 

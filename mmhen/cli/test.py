@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from mmhen.cli.builder import command_for
+from mmhen.cli.label_flags import LABEL_FLAGS
 from mmhen.cli.scores import JSON_FLAGS, run_and_print
 from mmhen.evaluation.options import TestOptions
 
@@ -17,18 +18,20 @@ def _accept_config_and_checkpoint(values: dict[str, Any]) -> None:
 @command_for(
     TestOptions,
     {"model": "MODEL"},
-    {"config": None},
+    {"config": None, **LABEL_FLAGS},
     extra=[click.Argument(["checkpoint"], required=False), *JSON_FLAGS],
     adjust=_accept_config_and_checkpoint,
 )
 def command(options: TestOptions, json: str | None, overwrite: bool) -> None:
     """Score a model on the test split, with both papers' metrics and 95% intervals.
 
+    To check a new pen, label every bird in about four of its frames, and give their folder as --data.
     As in MMDetection, you may also give a config as MODEL, followed by its CHECKPOINT.
 
     \b
-    Example:
+    Examples:
       mmhen test work_dirs/hens --json scores.json
+      mmhen test work_dirs/hens --data new_pen/
     """
     from mmhen.workflows.test import test
 

@@ -18,7 +18,7 @@ from mmhen.io.atomic import atomic_file
 from mmhen.io.model.card import read_card
 from mmhen.structures import ModelCard
 
-VERSION = 1
+VERSION = 2
 
 # MMEngine imports or calls whatever a `type` names, so a checkpoint may name only these.
 KNOWN_TYPES = frozenset(

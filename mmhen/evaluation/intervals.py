@@ -78,7 +78,7 @@ class Resampling:
         has = {0: "names no groups", 1: "has only 1 group"}.get(self.groups, f"has only {self.groups} groups")
         return (
             f"{start}, since this split {has} (cages, days or videos) and {MIN_GROUPS} are needed. "
-            "They do not allow for differences between groups, so they are too narrow for a new one."
+            "So the scores and their intervals hold for the cages and days in these images only."
         )
 
 
@@ -122,6 +122,23 @@ def estimate(samples: Samples) -> Estimate:
     half_width = np.sqrt(t2_over_n * max(case_variance, 0) + t2_over_n**2 / 4)
     low, high = np.clip(np.array([centre - half_width, centre + half_width]) / (1 + t2_over_n), 0, 1).tolist()
     return Estimate(value, min(low, value), max(high, value), seed_sd)
+
+
+def relative_error(samples: Samples) -> Estimate:
+    """For the relative error of a count, which may be anything from -1 up."""
+    per_seed = samples.values[:, 0]
+    if np.isnan(per_seed).any():
+        return Estimate()
+    value = float(per_seed.mean())
+    seed_sd = float(per_seed.std(ddof=1)) if len(per_seed) > 1 else None
+    sampling = _sampling_variance(samples.values.mean(axis=0), samples.cases)
+    if sampling is None:
+        return Estimate(value, seed_sd=seed_sd)
+    variance, t = _combine([sampling, *_seed_variance(per_seed)], 0)
+    # A few frames may all be off alike by chance. Their errors are never surer than a Poisson count.
+    birds = float(samples.cases.sum())
+    half_width = max(t * variance**0.5, 1.96 * (abs(value) * birds + 1) ** 0.5 / birds)
+    return Estimate(value, max(value - half_width, -1.0), value + half_width, seed_sd)
 
 
 def difference(samples: Samples, baseline: Samples) -> Estimate:

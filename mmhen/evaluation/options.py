@@ -6,7 +6,8 @@ from typing import Annotated, Literal, SupportsFloat
 from msgspec import Meta
 
 from mmhen.errors import Problem
-from mmhen.inference.options import MODEL_DOC, DeviceOptions
+from mmhen.inference.options import MODEL_DOC, DeviceOptions, TilingOptions
+from mmhen.io.labels.options import LabelOptions
 from mmhen.jobs.options import OverwriteOptions
 from mmhen.options import Count, Options, PathLike, Paths, option
 
@@ -24,14 +25,18 @@ class ClassNamesOptions(Options):
     )
 
 
-class SplitOptions(FlockOptions):
-    split: Literal["train", "val", "test"] = option("The images to score on.", default="test")
+class SplitOptions(FlockOptions, LabelOptions):
+    split: Literal["train", "val", "test"] = option(
+        "The images to score on. Labels that have no splits are all scored.", default="test"
+    )
 
 
-class TestOptions(SplitOptions, DeviceOptions):
+class TestOptions(SplitOptions, TilingOptions, DeviceOptions):
     model: PathLike = option(MODEL_DOC, kw_only=False)
     data: PathLike | None = option(
-        "The data set. The default is the one that the model was trained on.", default=None, kw_only=False
+        "A data set, or labels in any format. The default is the data set that the model was trained on.",
+        default=None,
+        kw_only=False,
     )
     config: PathLike | None = option("Build the model from this config.", default=None)
 
@@ -40,7 +45,7 @@ class ScoreOptions(SplitOptions, ClassNamesOptions):
     results: PathLike = option(
         "Ultralytics' predictions.json or folder of label files, COCO results, or labels.", kw_only=False
     )
-    data: PathLike = option("The prepared data set.", kw_only=False)
+    data: PathLike = option("A data set, or labels in any format.", kw_only=False)
     threshold: Threshold | None = option(
         "The model's score threshold, for precision, recall and F1. The default is 0.25. On the validation "
         "split, the default is the threshold with the best F1.",
@@ -55,7 +60,9 @@ class CompareOptions(SplitOptions, ClassNamesOptions, DeviceOptions, OverwriteOp
         kw_only=False,
     )
     out: PathLike = option("The folder for the tables and figures.", kw_only=False)
-    data: PathLike | None = option("The data set. The default is the one that the runs share.", default=None)
+    data: PathLike | None = option(
+        "A data set, or labels in any format. The default is the data set that the runs share.", default=None
+    )
     baseline: str | None = option("The row to compare with. The default is the first.", default=None)
     thresholds: Mapping[str, SupportsFloat] | None = option(
         "Score thresholds, by the name of the row. By default a run has its own, and results get 0.25.",

@@ -1,6 +1,6 @@
 """The predictions that a run keeps under `predictions/`, in one output folder for each split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from mmhen.errors import InputError
 from mmhen.evaluation.predictions import SplitPredictions, SplitPredictor
 from mmhen.io.digest import digest_of, file_digest
 from mmhen.io.files import read_record, write_json
+from mmhen.io.labels.dataset import annotation_file, is_dataset
 from mmhen.io.results import read_results, write_result_rows
 from mmhen.jobs.fingerprint import Fingerprint
 from mmhen.jobs.manifest import FolderKind, Manifest, released_files
@@ -38,10 +39,16 @@ def _read_released(folder: Path) -> Manifest | None:
 CACHE = FolderKind("test", INFO, _read_released)
 
 
-def cache_name(checkpoint: Path, data: Path, split: str, truth: LabelSet) -> str:
-    """The name changes with the model, the labels, the pixels and the version of mmhen."""
-    files = [checkpoint, data / "annotations" / f"{split}.json", *(image.path for image in truth.images)]
-    key = digest_of(" ".join([__version__, str(VERSION), *map(file_digest, files)]), 12)
+def cache_name(
+    checkpoint: Path, data: Path, split: str, truth: LabelSet, settings: Sequence[object] = ()
+) -> str:
+    """The name changes with the model, the labels, the pixels, the settings and the version of mmhen."""
+    images = [image.path or image.embedded_in for image in truth.images]
+    files = [checkpoint, annotation_file(data, split), *images]
+    words = [__version__, str(VERSION), *map(file_digest, files), *map(ascii, settings)]
+    if not is_dataset(data):
+        words.append(ascii([truth.classes, *((image.name, len(image.instances)) for image in truth.images)]))
+    key = digest_of(" ".join(words), 12)
     return f"{split}-{key}"
 
 

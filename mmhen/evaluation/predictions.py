@@ -10,18 +10,15 @@ from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from mmhen.errors import InputError
 from mmhen.evaluation.matching import SCORE_FLOOR
 from mmhen.inference.loop import Detected, DetectionLoop
-from mmhen.inference.model import Model
-from mmhen.io.digest import file_digest
+from mmhen.inference.model import Predictor
 from mmhen.io.labels.assemble import COCO_IDS
-from mmhen.io.labels.dataset import list_splits, read_split
 from mmhen.io.labels.grey_range import load_model_input
 from mmhen.io.results import ResultEntry, result_rows
 from mmhen.jobs.chunks import ChunkStore
-from mmhen.progress import notice, with_progress
-from mmhen.structures import Frame, Instances, LabelledImage, LabelSet, Mask, ModelCard
+from mmhen.progress import with_progress
+from mmhen.structures import Frame, Instances, LabelledImage, LabelSet, Mask
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class _TimedDetector:
     It has no `workers`, so the loop reads, detects and encodes one image after another, on one thread.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Predictor) -> None:
         self.classes = model.classes
         self.threshold = model.threshold
         self.last_seconds = 0.0
@@ -86,17 +83,26 @@ class SplitPredictor:
     """Runs a model on the images of a split.
 
     Args:
-        model: The model. It must know every class that has labels.
+        model: The model, or the model in tiles. It must know every class that has labels.
         truth: The labels of the split.
         machine: Names the machine and the device, for the tables.
         work: The folder for the saved chunks. With None, nothing is saved.
+        class_names: What the labels call the model's classes, if they call them otherwise.
     """
 
-    def __init__(self, model: Model, truth: LabelSet, machine: str, work: Path | None) -> None:
+    def __init__(
+        self,
+        model: Predictor,
+        truth: LabelSet,
+        machine: str,
+        work: Path | None,
+        class_names: Sequence[str] = (),
+    ) -> None:
+        self._class_names = tuple(class_names or model.classes)
         # This refuses labels of a class that the model lacks.
-        truth.with_classes(model.classes)
+        truth.with_classes(self._class_names)
         # The data's order of classes is kept, so that models with different orders can be in one table.
-        self._truth = truth.with_classes(tuple(dict.fromkeys([*truth.classes, *model.classes])))
+        self._truth = truth.with_classes(tuple(dict.fromkeys([*truth.classes, *self._class_names])))
         self._image_ids = cast(dict[str, dict], truth.info.get(COCO_IDS, {})).get("images", {})
         self._numbers = {image.name: number for number, image in enumerate(truth.images, 1)}
         self._grey_range = model.card.grey_range
@@ -142,7 +148,7 @@ class SplitPredictor:
 
     def _finish_image(self, frame: Frame, birds: Instances) -> _ImageResult:
         classes = self._truth.classes
-        birds = birds.renumbered(self._detector.classes, classes)
+        birds = birds.renumbered(self._class_names, classes)
         entry = ResultEntry(frame.name, birds, self._image_ids.get(frame.name, self._numbers[frame.name]))
         rows = list(result_rows([entry], classes)) if self._store else []
         seconds = self._detector.last_seconds
@@ -170,21 +176,3 @@ def _read_chunks(store: ChunkStore) -> Iterator[_ImageResult]:
         else:
             # It is damaged. Without it, its images count as missing and are predicted again.
             chunk.path.unlink()
-
-
-def check_not_trained_on(card: ModelCard, model: Path, truth: LabelSet, data: Path) -> None:
-    """Refuse to score a model on its own training images, as when it comes from another split of them."""
-    seen = {file_digest(image.path) for image in truth.images} & set(card.seen)
-    if not seen:
-        return
-    training_images = read_split(data, "train").images if "train" in list_splits(data) else ()
-    if not seen <= {file_digest(image.path) for image in training_images}:
-        raise InputError(
-            f"was trained on {len(seen)} of the images that it would be scored on, since it comes from "
-            f"another split of them. Train it on {data}.",
-            code="leak",
-            path=model,
-        )
-    notice(
-        f"Warning: {data} has {len(seen)} of these images in its training split too. Run mmhen audit on it."
-    )

@@ -14,6 +14,7 @@ from mmhen.evaluation.results import score_results
 from mmhen.evaluation.rows import find_row, is_model
 from mmhen.evaluation.scorer import check_flock_size, score
 from mmhen.evaluation.scores import Scores, merge_seeds
+from mmhen.evaluation.truth import notes_on_cages
 from mmhen.io.labels import load_pixels
 from mmhen.io.results import read_results
 from mmhen.jobs.run import Run, is_run
@@ -74,16 +75,18 @@ def score_rows(
     truth = truth.with_classes(classes)
     found = {path: detections.renumbered(classes) for path, detections in found.items()}
 
+    cage_notes = list(notes_on_cages(truth, data, options.split))
     scores = {}
     for name, seeds in with_progress(rows.items(), "Scoring"):
         threshold = thresholds.get(name)
         scores[name] = merge_seeds(
             [_score(path, found[path], threshold, data, truth, options) for path in seeds]
-        )
+        ).with_notes(*cage_notes)
     first_seeds = {name: found[seeds[0]] for name, seeds in rows.items()}
+    images = f"{options.split} split" if truth.images[0].split == options.split else "labelled images"
     return ComparisonReport(
         Comparison(scores, baseline),
-        origin=f"The {options.split} split of {data.resolve().name}.",
+        origin=f"The {images} of {data.resolve().name}.",
         histories={
             name: [Run(run).history() for run in filter(is_run, seeds)] for name, seeds in rows.items()
         },
@@ -117,10 +120,10 @@ def _score(
         return score_results(truth, found.by_image, options.split, threshold, options.birds)
     threshold = found.threshold if threshold is None else threshold
     scores = score(truth, found.by_image, threshold, options.birds, found.ms_per_image)
-    return replace(scores, timed_on=(found.timed_on,)).with_notes(*_notes_on_model(path, data, options.split))
+    return replace(scores, timed_on=(found.timed_on,)).with_notes(*notes_on_model(path, data, options.split))
 
 
-def _notes_on_model(path: Path, data: Path, split: str) -> Iterator[str]:
+def notes_on_model(path: Path, data: Path, split: str) -> Iterator[str]:
     if split != "test":
         yield f"These are {split} images, which had a part in training, so they flatter the model."
     if not is_run(path):

@@ -8,6 +8,7 @@ import numpy as np
 from mmhen.errors import InputError
 from mmhen.evaluation.coco import RECALL_LEVELS, SIZE_BIN_OF, coco_by_class, max_detections
 from mmhen.evaluation.confusion import confusion_matrix
+from mmhen.evaluation.count_bias import COUNT_BIAS, resample_count_bias
 from mmhen.evaluation.intervals import Resampling, Samples
 from mmhen.evaluation.matching import ANY_SIZE, Kind, Matches, match_images, measure_overlaps, scorable_kinds
 from mmhen.evaluation.precision import nan_mean, ratio
@@ -97,6 +98,7 @@ def resample_metrics(
     for name, step in [(None, overall), *zip(classes, steps, strict=True)]:
         samples["AP11", name] = replace(samples["AP11", name], step=float(step))
     for label, name in [(None, None), *enumerate(classes)]:
+        samples[COUNT_BIAS, name] = resample_count_bias(matches["bbox"], threshold, label, units, weights)
         for metric, (part, whole) in count_outcomes(main, threshold, flock, label).ratios().items():
             if metric != "MIoU" or "segm" in matches:
                 is_share = metric not in ("MIoU", "F1")

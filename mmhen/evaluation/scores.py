@@ -8,6 +8,7 @@ import numpy as np
 
 from mmhen.evaluation import intervals
 from mmhen.evaluation.coco import COCO_METRICS
+from mmhen.evaluation.count_bias import COUNT_BIAS, describe_count_bias
 from mmhen.evaluation.intervals import Estimate, Resampling, Samples
 from mmhen.evaluation.matching import KINDS, SCORE_FLOOR, Kind
 from mmhen.evaluation.preening import PREENING_METRICS
@@ -69,6 +70,16 @@ class Scores:
         samples = self.samples.get((metric, class_name))
         return Estimate() if samples is None else intervals.estimate(samples)
 
+    def count_bias(self, class_name: str | None = None) -> Estimate:
+        """The relative error of the count at the threshold: -0.06 is 94 birds counted for 100 labelled."""
+        samples = self.samples.get((COUNT_BIAS, class_name))
+        return Estimate() if samples is None else intervals.relative_error(samples)
+
+    def describe_count(self, class_name: str | None = None) -> str | None:
+        """`count_bias` as a sentence."""
+        labelled = sum(self.labelled) if class_name is None else self.labelled[self.classes.index(class_name)]
+        return describe_count_bias(self.count_bias(class_name), labelled)
+
     def difference(self, baseline: "Scores", metric: str, class_name: str | None = None) -> Estimate:
         """This model minus the baseline, paired. None between a figure of masks and one of boxes."""
         key = (metric, class_name)
@@ -115,6 +126,10 @@ class Scores:
         figures["intervals"] = _nested(
             {metric: None if one.low is None else [one.low, one.high] for metric, one in found.items()}
         )
+        bias = self.count_bias(class_name)
+        figures[COUNT_BIAS] = bias.value
+        figures["intervals"][COUNT_BIAS] = None if bias.low is None else [bias.low, bias.high]
+        figures["count_in_words"] = self.describe_count(class_name)
         if self.seeds > 1:
             figures["seed_sd"] = _nested({metric: one.seed_sd for metric, one in found.items()})
         return figures

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from mmhen import __version__
 from mmhen.errors import InputError, Problem, option_name
+from mmhen.io.digest import file_digest
 from mmhen.io.files import to_jsonable, write_json
-from mmhen.io.labels.dataset import write_annotations
+from mmhen.io.labels.dataset import annotation_file, write_annotations
 from mmhen.io.labels.grey_range import grey_range_of
 from mmhen.io.labels.reading import NO_IMAGE
 from mmhen.options import as_paths
@@ -16,6 +17,7 @@ from mmhen.prepare.folder import CONTACT_SHEET, IMAGES, MASKS, PREVIEWS, SUMMARY
 from mmhen.prepare.options import PrepareOptions
 from mmhen.prepare.outlines import outline_with_sam
 from mmhen.prepare.saved_work import SavedSteps, labels_digest
+from mmhen.prepare.split.earlier import earlier_datasets
 from mmhen.prepare.split.rule import split_labels
 from mmhen.prepare.store import ImageStore, write_mask_images, write_previews
 from mmhen.prepare.temperatures import draw_temperatures
@@ -43,7 +45,11 @@ def describe_run(labels: LabelSet, options: PrepareOptions) -> object:
     """The inputs and settings that the saved work depends on, as plain data."""
     unrelated = ("labels", "out", "device", "overwrite", "given")
     settings = {name: value for name, value in vars(options).items() if name not in unrelated}
-    return [labels_digest(labels), to_jsonable(settings)]
+    earlier = [
+        file_digest(annotation_file(folder, "train"))
+        for folder in earlier_datasets(Path(options.out), options)
+    ]
+    return [labels_digest(labels), to_jsonable(settings), earlier]
 
 
 def build_dataset(labels: LabelSet, options: PrepareOptions, work: Path, outlines: Path) -> Prepared:
@@ -58,7 +64,7 @@ def build_dataset(labels: LabelSet, options: PrepareOptions, work: Path, outline
     steps = SavedSteps(work)
     if not options.keep_colours:
         labels = draw_temperatures(labels, options.thermal, options.grey_range, work / "drawn", steps)
-    labels, notes = split_labels(labels, options, steps)
+    labels, notes = split_labels(labels, options, steps, earlier_datasets(Path(options.out), options))
     if options.augment and labels.augmented:
         cause = f"is already augmented. Leave out {option_name('augment', True)}."
         raise InputError(cause, code="conflict", path=as_paths(options.labels)[0], option="augment")

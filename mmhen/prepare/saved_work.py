@@ -119,7 +119,7 @@ def labels_digest(labels: LabelSet) -> str:
 def _image_digest(image: LabelledImage) -> str:
     file = image.path or image.embedded_in
     birds = image.instances
-    origin = (image.name, image.split, image.group, image.video, image.time_s, image.original)
+    origin = (image.name, image.split, image.group, image.video, image.time_s, image.original, image.cage)
     masks = [mask and (mask.left, mask.top, mask.width, mask.height, mask.counts) for mask in birds.masks]
     arrays = (birds.boxes, birds.labels, birds.ignored, birds.model_labelled)
     text = ascii((origin, file and file_state(file), birds.size, masks))

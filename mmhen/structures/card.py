@@ -21,6 +21,8 @@ class ModelCard:
     data: str
     """Where the data set lay."""
     seen: tuple[str, ...] = ()
-    """Digests of the training images, so that the model is not scored on them by mistake."""
+    """Digests of the files that it, or the weights that it began from, were trained on."""
     grey_range: tuple[float, float] | None = None
     """The °C of black and of white, if the training images were made from temperatures."""
+    signatures: tuple[str, ...] = ()
+    """Of the pictures behind those files, so that it is not scored on their tiles or copies either."""

@@ -26,6 +26,10 @@ class LabelledImage:
     time_s: float | None = None
     original: str | None = None
     """The name of the image that this one is a tile or an augmented copy of."""
+    cage: str | None = None
+    """The cage or pen, where `mmhen frames` recorded it."""
+    signature: str | None = None
+    """Of the picture that it is, or was made from. See `imaging.signature`."""
     points: tuple[tuple[str, float, float], ...] = ()
     """The label, x and y of each named point in the image, such as an eye. They are not birds."""
 
@@ -60,7 +64,7 @@ class LabelSet:
             self.classes[label] for image in self.images for label in image.instances.labels if label >= 0
         }
         if unknown := sorted(used - set(classes)):
-            rename = option_name("rename", command="prepare")
+            rename = option_name("rename")
             raise InputError(
                 f"The data has the classes {', '.join(unknown)}, but the model has {', '.join(classes)}. "
                 f"Use a model trained on these classes, or rename them with {rename}.",

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from mmhen.prepare.audit.fingerprint import fingerprint_all
 from mmhen.prepare.audit.options import AuditOptions
 from mmhen.prepare.audit.report import AUDIT, default_folder, write_leaks
 from mmhen.prepare.audit.result import Audit, Leak
+from mmhen.prepare.frames.names import with_frame_times
 from mmhen.prepare.saved_work import SavedSteps, labels_digest, saved_work_in
-from mmhen.structures import SPLITS, LabelSet
+from mmhen.prepare.split.footage import cages_of, find_shared_footage
+from mmhen.structures import SPLITS, LabelledImage, LabelSet
 
 __all__ = ["Audit", "Leak", "audit"]
 
@@ -25,7 +28,7 @@ _MANY_IMAGES = 300
 
 @workflow(AuditOptions)
 def audit(options: AuditOptions) -> Audit:
-    """Find copies and near-duplicates across the splits of any COCO or YOLO data set.
+    """Find copies, near-duplicates, videos and cages that lie across the splits of any COCO or YOLO data set.
 
     Calling it again continues an interrupted call.
 
@@ -67,7 +70,7 @@ def _read(dataset: Path) -> LabelSet:
             "Give the folder that holds all the splits, or split the labels with mmhen prepare."
         )
         raise InputError(cause, code="empty", path=dataset)
-    return labels
+    return with_frame_times(labels)
 
 
 def _search_with_saving(labels: LabelSet, folder: OutputFolder) -> Audit:
@@ -79,14 +82,21 @@ def _search(labels: LabelSet, steps: SavedSteps) -> Audit:
     in_splits = tuple(image for image in labels.images if image.split)
     readable, fingerprints = fingerprint_all(replace(labels, images=in_splits), steps)
     images = readable.images
-    pairs = find_leaks(images, fingerprints, steps)
+    pairs = find_shared_footage(readable, find_leaks(images, fingerprints, steps))
     sizes = Counter(image.split for image in images)
     return Audit(
         leaks=[Leak(images[pair.first], images[pair.second], pair.reason) for pair in pairs],
         images={split: sizes[split] for split in SPLITS if sizes[split]},
         without_split=len(labels.images) - len(in_splits),
         unreadable=readable.unreadable,
+        shared_cages=_shared_cages(images),
     )
+
+
+def _shared_cages(images: Sequence[LabelledImage]) -> tuple[str, ...]:
+    places = {(cage, image.split) for cage, image in zip(cages_of(images), images, strict=True)}
+    counts = Counter(cage for cage, _ in places if cage)
+    return tuple(sorted(cage for cage, count in counts.items() if count > 1))
 
 
 def _publish(result: Audit, labels: LabelSet, folder: OutputFolder) -> Audit:

@@ -11,9 +11,9 @@ from mmhen.evaluation.report.comparison import ComparisonReport, write_compariso
 from mmhen.evaluation.row_scorer import score_rows
 from mmhen.evaluation.rows import name_rows
 from mmhen.evaluation.scores import Scores
+from mmhen.evaluation.truth import read_truth
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import workflow
-from mmhen.workflows.score import read_labelled_split
 from mmhen.workflows.test import predict_split
 
 
@@ -48,6 +48,8 @@ def build_report(
     rows: Mapping[str, list[Path]], data: Path, options: CompareOptions, work: Path | None = None
 ) -> ComparisonReport:
     """Score the rows. Models that are not run folders save their progress in `work`."""
-    truth = read_labelled_split(data, options.split)
-    predict = partial(predict_split, data=data, split=options.split, device=options.device, work=work)
+    truth = read_truth(data, options.split, options)
+    predict = partial(
+        predict_split, data=data, split=options.split, device=options.device, work=work, truth=truth
+    )
     return score_rows(rows, data, truth, options, predict)

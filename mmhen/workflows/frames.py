@@ -7,7 +7,7 @@ from mmhen.errors import InputError, Problem
 from mmhen.io.video.rate import with_given_rate
 from mmhen.io.video.reader import check_rate_is_needed
 from mmhen.options import as_paths, workflow
-from mmhen.prepare.frames.inputs import find_videos, folder_names
+from mmhen.prepare.frames.inputs import cage_names, find_videos, folder_names
 from mmhen.prepare.frames.options import FramesOptions
 from mmhen.prepare.frames.stills import draw_stills, holds_stills
 from mmhen.prepare.frames.video import KeyFrames, pick_key_frames
@@ -57,6 +57,7 @@ def frames(options: FramesOptions) -> FramesResult:
     stills = list(filter(holds_stills, paths))
     videos = find_videos([path for path in paths if path not in stills])
     check_rate_is_needed(options.fps, videos)
+    cages = cage_names(videos, Path(options.recordings) if options.recordings else None)
     done = FramesResult()
     problems: list[Problem] = []
     if stills:
@@ -66,7 +67,7 @@ def frames(options: FramesOptions) -> FramesResult:
             problems += error.problems
     for video, name in folder_names(videos).items():
         try:
-            done.append(pick_key_frames(video, out / name, options))
+            done.append(pick_key_frames(video, out / name, cages[video], options))
         except InputError as error:
             problems += error.problems
     if problems:

@@ -21,8 +21,8 @@ __all__ = ["Prepared", "prepare"]
 def prepare(options: PrepareOptions) -> Prepared:
     """Check labels of any format, split them by whole groups, and write the data set to `out`.
 
-    Copies and near-duplicates stay in one split. A few files that cannot be read are left out. Calling it
-    again continues an interrupted call.
+    A cage stays in one split, and so do copies and near-duplicates. Images that were prepared before keep
+    their split. A few files that cannot be read are left out. Calling it again continues an interrupted call.
 
     Returns:
         The counts of each split, notes on how it came about, and what was left out or could not be read.

@@ -7,15 +7,14 @@ from mmhen.evaluation.options import ScoreOptions
 from mmhen.evaluation.results import score_results
 from mmhen.evaluation.rows import is_model
 from mmhen.evaluation.scores import Scores
-from mmhen.io.labels.dataset import read_split
+from mmhen.evaluation.truth import notes_on_cages, read_truth
 from mmhen.io.results import read_results
 from mmhen.options import workflow
-from mmhen.structures import LabelSet
 
 
 @workflow(ScoreOptions)
 def score(options: ScoreOptions) -> Scores:
-    """Score any model's exported results, or a second person's labels, against a prepared data set.
+    """Score any model's exported results, or a second person's labels, against a data set or plain labels.
 
     The threshold is never chosen on test data.
 
@@ -31,15 +30,8 @@ def score(options: ScoreOptions) -> Scores:
     if is_model(results):
         cause = "is a model, not its results. Score it with mmhen test."
         raise InputError(cause, code="unsupported", path=results)
-    truth = read_labelled_split(Path(options.data), options.split)
+    data = Path(options.data)
+    truth = read_truth(data, options.split, options)
     predictions = read_results(results, truth, Path(options.names) if options.names else None)
-    return score_results(truth, predictions, options.split, options.threshold, options.birds)
-
-
-def read_labelled_split(data: Path, split: str) -> LabelSet:
-    """Refuses a split without images."""
-    truth = read_split(data, split)
-    if not truth.images:
-        cause = f"has no {split} images. Label more, and run mmhen prepare again."
-        raise InputError(cause, code="empty", path=data)
-    return truth
+    scores = score_results(truth, predictions, options.split, options.threshold, options.birds)
+    return scores.with_notes(*notes_on_cages(truth, data, options.split))

@@ -7,37 +7,54 @@ from pathlib import Path
 from mmhen.evaluation.common_data import check_data_exists
 from mmhen.evaluation.options import TestOptions
 from mmhen.evaluation.prediction_cache import cache_name, cached_predictions
-from mmhen.evaluation.predictions import SplitPredictions, SplitPredictor, check_not_trained_on
+from mmhen.evaluation.predictions import SplitPredictions, SplitPredictor
+from mmhen.evaluation.row_scorer import notes_on_model
 from mmhen.evaluation.scorer import score
 from mmhen.evaluation.scores import Scores
+from mmhen.evaluation.seen import check_not_trained_on
+from mmhen.evaluation.truth import notes_on_cages, read_truth
+from mmhen.inference.model import Model, Predictor
+from mmhen.inference.options import TilingOptions
+from mmhen.inference.spec import with_tiling
 from mmhen.io.digest import digest_of
+from mmhen.io.labels.dataset import is_dataset
 from mmhen.io.labels.grey_range import check_grey_range
 from mmhen.io.model.exported import is_exported, read_exported
 from mmhen.jobs.run import Run, find_checkpoint, is_run
 from mmhen.options import workflow
+from mmhen.structures import LabelSet
+from mmhen.structures.classes import DEFAULT_CLASS, class_key
 from mmhen.workflows.models import load_model
-from mmhen.workflows.score import read_labelled_split
 
 
 @workflow(TestOptions)
 def test(options: TestOptions) -> Scores:
-    """Score a model on a data set, with both papers' metrics.
+    """Score a model on a data set or a plain folder of labels, with both papers' metrics.
 
     A run folder keeps its predictions, so a second call is fast, and an interrupted call goes on.
 
     Returns:
-        The scores. `estimate` gives a metric with its 95% interval.
+        The scores. `estimate` gives a metric with its 95% interval, and `count_bias` the error of the count.
 
     Example:
         >>> value, low, high, _ = test("work_dirs/hens", "data/hens").estimate("segm_AP")
         >>> 0 < value < 1
         True
     """
-    data = Path(options.data) if options.data else None
+    model = Path(options.model)
+    checkpoint = find_checkpoint(model)
+    data = Path(options.data) if options.data else trained_on(checkpoint)
     config = Path(options.config) if options.config else None
-    found = predict_split(Path(options.model), data, options.split, options.device, config)
+    truth = read_truth(data, options.split, options)
+    found = predict_split(model, data, options.split, options.device, config, truth=truth, tiling=options)
     scores = score(found.truth, found.predictions, found.threshold, options.birds, found.ms_per_image)
-    return replace(scores, timed_on=(found.timed_on,))
+    notes = [*notes_on_model(model, data, options.split), *notes_on_cages(truth, data, options.split)]
+    return replace(scores, timed_on=(found.timed_on,)).with_notes(*notes)
+
+
+def choose_detector(model: Model, truth: LabelSet, tiling: TilingOptions) -> Predictor:
+    """How a model is run on the images that are scored. `test`, `compare` and `reproduce` all ask here."""
+    return with_tiling(model, tiling.tile, tiling.scale)
 
 
 def predict_split(
@@ -48,28 +65,49 @@ def predict_split(
     config: Path | None = None,
     *,
     work: Path | None = None,
+    truth: LabelSet | None = None,
+    tiling: TilingOptions | None = None,
 ) -> SplitPredictions:
     """A run folder keeps the result under `predictions/`, and reuses it while nothing has changed.
 
     A checkpoint or an exported model has no such place. It saves its progress in `work`, if that is given.
+    `truth` is given if the labels are already read.
     """
     checkpoint = find_checkpoint(model)
     folder = data or trained_on(checkpoint)
-    truth = read_labelled_split(folder, split)
+    labels = truth or read_truth(folder, split)
+    how = tiling or TilingOptions()
 
     def make_predictor(chunks: Path | None) -> SplitPredictor:
-        detector = load_model(checkpoint, device=device, config=config)
-        check_grey_range(truth, detector.card.grey_range, folder)
-        if split != "train":
-            check_not_trained_on(detector.card, model, truth, folder)
-        return SplitPredictor(detector, truth, _describe_machine(checkpoint, device), chunks)
+        loaded = load_model(checkpoint, device=device, config=config)
+        check_grey_range(labels, loaded.card.grey_range, folder)
+        class_names = _class_names(loaded.classes, labels, folder)
+        if split != "train" or not labels.images[0].split:
+            check_not_trained_on(loaded.card, model, labels, folder)
+        detector = choose_detector(loaded, labels, how)
+        return SplitPredictor(detector, labels, _describe_machine(checkpoint, device), chunks, class_names)
 
     if config or not (is_run(model) or work):
         return make_predictor(None).run()
-    name = cache_name(checkpoint, folder, split, truth)
+    settings: list[object] = [how.tile, how.scale] if how.tile or how.scale else []
+    if not is_run(model) or list(labels.classes) != Run(model).info.get("classes"):
+        settings.append(labels.classes)
+    name = cache_name(checkpoint, folder, split, labels, settings)
     if work and not is_run(model):
         return make_predictor(work / name).run()
-    return cached_predictions(model / "predictions" / name, truth, make_predictor)
+    return cached_predictions(model / "predictions" / name, labels, make_predictor)
+
+
+def _class_names(classes: tuple[str, ...], truth: LabelSet, data: Path) -> tuple[str, ...]:
+    """What the labels call the model's classes. Plain labels may spell them otherwise, or not name them."""
+    if is_dataset(data):
+        return classes
+    if len(classes) == 1 and truth.classes == (DEFAULT_CLASS,):
+        return truth.classes
+    if classes == (DEFAULT_CLASS,) and len(truth.classes) == 1:
+        return truth.classes
+    spellings = {class_key(name): name for name in truth.classes}
+    return tuple(spellings.get(class_key(name), name) for name in classes)
 
 
 def _describe_machine(checkpoint: Path, device: str | None) -> str:

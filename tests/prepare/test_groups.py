@@ -45,7 +45,7 @@ def test_a_wrong_option_is_named(refused, options, code, option):
 
 
 def test_the_outermost_folders_that_number_three_are_the_groups():
-    days = grouped(*(f"farm/d{day}/cage{cage}/a.png" for day in range(3) for cage in range(4)))
+    days = grouped(*(f"farm/d{day}/lot{lot}/a.png" for day in range(3) for lot in range(4)))
     assert set(days.groups) == {"farm/d0", "farm/d1", "farm/d2"}
 
 

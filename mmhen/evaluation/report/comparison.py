@@ -7,6 +7,7 @@ from typing import Any
 
 from mmhen.evaluation.coco import COCO_METRICS
 from mmhen.evaluation.comparison_folder import FORMAT, MARKER, VERSION
+from mmhen.evaluation.count_bias import COUNT_BIAS
 from mmhen.evaluation.matching import SCORE_FLOOR
 from mmhen.evaluation.preening import PREENING_METRICS
 from mmhen.evaluation.report import charts
@@ -67,6 +68,9 @@ class Comparison:
         return replace(table, notes=list(self.notes()))
 
     def notes(self) -> Iterator[str]:
+        for name, scores in self.rows.items():
+            if sentence := scores.describe_count():
+                yield f"{name}: {sentence}"
         yield self.reference.resampling.describe()
         if len(self.rows) > 1:
             yield f"Differences from {self.baseline} are paired. A star: the interval leaves out 0."
@@ -164,7 +168,9 @@ class Comparison:
             )
             numbers |= {metric + suffix: value for suffix, value in zip(suffixes, values, strict=True)}
         cells = {name: format_csv_number(value) for name, value in numbers.items()}
-        return cells | {"timed_on": "; ".join(scores.timed_on)}
+        bias = zip(suffixes[:3], scores.count_bias(class_name)[:3], strict=True)
+        counts = {COUNT_BIAS + suffix: format_csv_number(value) for suffix, value in bias}
+        return cells | {"timed_on": "; ".join(scores.timed_on)} | counts
 
     def _name(self, name: str) -> str:
         seeds = self.rows[name].seeds

@@ -18,6 +18,15 @@ def describe_test_set(scores: Scores) -> str:
     return f"Scored on {scores.images} images with {sum(scores.labelled)} labelled birds{flock}."
 
 
+def count_sentences(scores: Scores) -> Iterator[str]:
+    """The bias of the count, and of each class's if there are several."""
+    if sentence := scores.describe_count():
+        yield sentence
+    for name in scores.classes if len(scores.classes) > 1 else ():
+        if sentence := scores.describe_count(name):
+            yield f"  {name}: {sentence}"
+
+
 def flock_size_note() -> str:
     return f"For specificity and accuracy, give the flock size with {option_name('birds')}."
 
@@ -43,7 +52,7 @@ def score_tables(scores: Scores) -> list[Table]:
             _by_class(scores, "At the threshold, by class", at_threshold),
             _confusion(scores),
         ]
-    notes = [scores.resampling.describe(), *scores.notes]
+    notes = [*count_sentences(scores), scores.resampling.describe(), *scores.notes]
     if scores.flock is None:
         notes.append(flock_size_note())
     return [*tables[:-1], replace(tables[-1], notes=[*tables[-1].notes, *notes])]

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from mmhen.errors import BadValueError, InputError, Problem
+from mmhen.imaging.signature import is_signature
 from mmhen.io.checking import Place, ProblemCollector, TooLargeError
 from mmhen.io.files import parse_json
 from mmhen.io.labels.moved_images import MovedImages
@@ -213,8 +214,10 @@ def read_origin(entry: Mapping[str, Any]) -> dict[str, Any]:
     given = {
         key: value for key, value in entry.items() if value != "" and isinstance(value, str | int | float)
     }
-    names = [key for key in ("group", "video", "original") if key in given]
+    names = [key for key in ("group", "video", "original", "cage") if key in given]
     origin: dict[str, Any] = {key: clean_text(given[key])[:MAX_NAME_BYTES] for key in names}
+    if is_signature(str(given.get("signature"))):
+        origin["signature"] = given["signature"]
     if given.get("split") in SPLITS:
         origin["split"] = given["split"]
     if "time_s" in given and math.isfinite(time_s := float(given["time_s"])):
@@ -238,5 +241,6 @@ def simulated_mark(labels: LabelSet) -> dict[str, Any]:
 
 
 def origin_of(image: LabelledImage) -> dict[str, Any]:
-    values = {key: getattr(image, key) for key in ("split", "group", "video", "time_s", "original")}
+    keys = ("split", "group", "video", "time_s", "original", "cage", "signature")
+    values = {key: getattr(image, key) for key in keys}
     return {key: value for key, value in values.items() if value is not None}

@@ -31,6 +31,7 @@ class _StoredCard(msgspec.Struct, forbid_unknown_fields=True):
     data: str
     seen: tuple[str, ...] = ()
     grey_range: tuple[_Celsius, _Celsius] | None = None
+    signatures: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.bird_sizes[0] > self.bird_sizes[1]:

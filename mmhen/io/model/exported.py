@@ -16,7 +16,7 @@ from mmhen.io.files import parse_json, read_bytes
 from mmhen.io.model.card import read_card
 from mmhen.structures import ModelCard
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2_000_000_000
 """ONNX's own limit for one file."""
 MAX_CANDIDATES = 1_000_000

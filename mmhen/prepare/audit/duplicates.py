@@ -65,15 +65,28 @@ def find_leaks(
     flagged = {image for pair in leaks for image in pair}
     groups = _indexes_by_key(image.group for image in images)
     for why, related in [*_known_copies(images), *(("same group", members) for members in groups)]:
-        # Each member is paired once, not with all the others: a group can be a whole day.
-        lowest = min(related, key=ranks.__getitem__)
-        highest = max(related, key=ranks.__getitem__)
-        for member in related:
-            first, second = (lowest, member) if ranks[member] > ranks[lowest] else (member, highest)
-            if ranks[first] != ranks[second] and member not in flagged:
-                leaks[first, second] = Pair(first, second, why)
-                flagged |= {first, second}
+        for member, pair in _pair_members(related, ranks, why):
+            if member not in flagged:
+                leaks[pair.first, pair.second] = pair
+                flagged |= {pair.first, pair.second}
     return sorted(leaks.values(), key=lambda pair: (-ranks[pair.second], pair.second, pair.first))
+
+
+def pair_across_splits(images: Sequence[LabelledImage], keys: Iterable[object], why: str) -> list[Pair]:
+    """Pairs of images that have the same key, other than None, and lie in different splits."""
+    ranks = np.array([SPLITS.index(image.split) for image in images])
+    pairs = (pair for related in _indexes_by_key(keys) for _, pair in _pair_members(related, ranks, why))
+    return list(dict.fromkeys(pairs))
+
+
+def _pair_members(related: Sequence[int], ranks: np.ndarray, why: str) -> Iterator[tuple[int, Pair]]:
+    """Each member is paired once, not with all the others: a group can be a whole day."""
+    lowest = min(related, key=ranks.__getitem__)
+    highest = max(related, key=ranks.__getitem__)
+    for member in related:
+        first, second = (lowest, member) if ranks[member] > ranks[lowest] else (member, highest)
+        if ranks[first] != ranks[second]:
+            yield member, Pair(first, second, why)
 
 
 def _indexes_by_key(keys: Iterable[object]) -> list[list[int]]:

@@ -1,16 +1,18 @@
 """The features by which near-duplicates are found. They take about 20 kB for an image."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import msgspec
 import numpy as np
 
 from mmhen.errors import InputError
+from mmhen.imaging.signature import make_signature
+from mmhen.io.digest import file_digest
 from mmhen.io.labels.unreadable import drop_unreadable, iterate_images
 from mmhen.prepare.saved_work import SavedSteps, decode_error, encode_error
-from mmhen.structures import Instances, LabelSet
+from mmhen.structures import Instances, LabelledImage, LabelSet
 
 SIDE = 128
 """Every image is squashed to this square, so a resized copy looks like its original."""
@@ -55,6 +57,7 @@ class _Outcome(msgspec.Struct):
 
     fingerprint: Fingerprint | None
     error: str = ""
+    signature: str | None = None
 
 
 def fingerprint(pixels: np.ndarray, instances: Instances) -> Fingerprint:
@@ -89,15 +92,15 @@ def fingerprint(pixels: np.ndarray, instances: Instances) -> Fingerprint:
 
 
 def fingerprint_all(labels: LabelSet, steps: SavedSteps) -> tuple[LabelSet, list[Fingerprint]]:
-    """The labels without the images that cannot be read, and a fingerprint for each of the others."""
+    """The labels without the images that cannot be read, and a fingerprint for each of the others.
+
+    Each image that has no signature yet is given its own.
+    """
 
     def read_rest(saved: Sequence[_Outcome]) -> Iterator[_Outcome]:
         images = labels.images[len(saved) :]
-        for result in iterate_images(images, lambda pixels, image: fingerprint(pixels, image.instances)):
-            if isinstance(result, InputError):
-                yield _Outcome(None, encode_error(result))
-            else:
-                yield _Outcome(result)
+        for result in iterate_images(images, _examine):
+            yield _Outcome(None, encode_error(result)) if isinstance(result, InputError) else result
 
     outcomes = steps.run(len(labels.images), _Outcome, read_rest)
     faults = {
@@ -105,7 +108,17 @@ def fingerprint_all(labels: LabelSet, steps: SavedSteps) -> tuple[LabelSet, list
         for image, outcome in zip(labels.images, outcomes, strict=True)
         if outcome.error
     }
-    return drop_unreadable(labels, faults), [one.fingerprint for one in outcomes if one.fingerprint]
+    signed = tuple(
+        replace(image, signature=outcome.signature)
+        for image, outcome in zip(labels.images, outcomes, strict=True)
+    )
+    readable = drop_unreadable(replace(labels, images=signed), faults)
+    return readable, [one.fingerprint for one in outcomes if one.fingerprint]
+
+
+def _examine(pixels: np.ndarray, image: LabelledImage) -> _Outcome:
+    signature = image.signature or make_signature(pixels, file_digest(image.path))
+    return _Outcome(fingerprint(pixels, image.instances), signature=signature)
 
 
 def _content_box(sharp: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ class Audit:
     """Where the pairs are shown."""
     unreadable: tuple[Problem, ...] = ()
     """What is wrong with each file that could not be read, and so was not compared."""
+    shared_cages: tuple[str, ...] = ()
+    """The cages that lie in several splits. With fewer than three cages, that cannot be avoided."""
 
     @property
     def leaking(self) -> dict[str, int]:
@@ -36,8 +38,13 @@ class Audit:
     def verdict(self) -> str:
         if not self.leaks and self.unreadable:
             return "No leaks among the images that could be read. The others were not compared."
+        if not self.leaks and self.shared_cages:
+            return (
+                "No image has a copy or a near-duplicate in another split. But several splits show "
+                f"{', '.join(self.shared_cages)}, so scores on this data set hold for those cages only."
+            )
         if not self.leaks:
-            return "No leaks: no image has a copy, a near-duplicate or a group in another split."
+            return "No leaks: no image has a copy, a near-duplicate, its video or its cage in another split."
         pairs = (
             "1 pair of images leaks" if len(self.leaks) == 1 else f"{len(self.leaks)} pairs of images leak"
         )

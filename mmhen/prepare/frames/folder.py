@@ -16,7 +16,7 @@ from mmhen.jobs.output_folder import OutputFolder
 from mmhen.prepare.frames.keyframes import Pick
 from mmhen.prepare.frames.names import PLOT_ENDING, RECORD
 
-VERSION = 1
+VERSION = 2
 SHEET = "frames.csv"
 PENDING_PLOT = ".plot.png"
 """The plot is published with the frames and then moves out, so that a kill between the two loses nothing."""
@@ -34,6 +34,8 @@ class FramesRecord(msgspec.Struct):
     threshold: float | None
     times_s: dict[str, float]
     """By the names of the frames' files."""
+    cage: str | None = None
+    """From the video's path, or from the sheet. Version 1 lacks it."""
 
 
 def read_frames_record(folder: Path) -> FramesRecord | None:

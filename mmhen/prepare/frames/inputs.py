@@ -8,7 +8,10 @@ from pathlib import Path
 from mmhen.errors import InputError
 from mmhen.io.files import visible_files
 from mmhen.io.footage import is_footage
+from mmhen.io.labels.assemble import common_folder, relative_parts
 from mmhen.io.names import fold_case
+from mmhen.recordings.cages import cage_of_video
+from mmhen.recordings.sheet import match_rows, read_sheet
 
 
 def find_videos(paths: Sequence[Path]) -> list[Path]:
@@ -21,6 +24,18 @@ def find_videos(paths: Sequence[Path]) -> list[Path]:
             raise InputError(cause, code="empty", path=path)
         videos |= {video.resolve(): video for video in found}
     return list(videos.values())
+
+
+def cage_names(videos: Sequence[Path], sheet: Path | None) -> dict[Path, str | None]:
+    """Each video's pen in the sheet, or else what its path tells."""
+    rows = match_rows(read_sheet(sheet), videos) if sheet else {}
+    root = common_folder(video.parent for video in videos) if videos else Path()
+    cages = {}
+    for video in videos:
+        name = "/".join([*relative_parts(root, video.parent), video.name])
+        row = rows.get(video)
+        cages[video] = (row.pen if row else None) or cage_of_video(name, video) or None
+    return cages
 
 
 def folder_names(videos: Sequence[Path]) -> dict[Path, str]:

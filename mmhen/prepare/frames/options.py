@@ -31,6 +31,9 @@ class FramesOptions(RateOptions, OverwriteOptions):
         "A rectangle whose changes do not count, such as a clock or a colour bar, in pixels.", default=()
     )
     image_format: Literal["jpg", "png"] = option("The format of the frames. PNG is lossless.", default="jpg")
+    recordings: PathLike | None = option(
+        "A sheet with each file's pen or cage, for videos whose paths do not tell it.", default=None
+    )
     thermal: ThermalOptions = option(
         "How to get the temperatures of FLIR sequences and single thermal files.", default=ThermalOptions()
     )

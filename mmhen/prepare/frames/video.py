@@ -31,6 +31,7 @@ from mmhen.prepare.frames.options import FramesOptions
 from mmhen.prepare.frames.plot import plot_differences
 from mmhen.prepare.frames.scan import VideoScan
 from mmhen.prepare.saved_work import saved_work_in
+from mmhen.recordings.cages import cage_of_image
 
 _WRITTEN_BY = {"mmhen": __version__}
 
@@ -49,9 +50,11 @@ class KeyFrames:
     threshold: float | None
     """In grey levels. None where a number of frames was asked for."""
     done_before: bool
+    cage: str | None = None
+    """`prepare` keeps the frames of one cage in one split."""
 
 
-def pick_key_frames(video: Path, path: Path, options: FramesOptions) -> KeyFrames:
+def pick_key_frames(video: Path, path: Path, cage: str | None, options: FramesOptions) -> KeyFrames:
     """Write the video's key frames to the folder `path`, unless it holds them already."""
     if not is_sequence(video):
         check_no_optics(video, options.thermal)
@@ -70,14 +73,24 @@ def pick_key_frames(video: Path, path: Path, options: FramesOptions) -> KeyFrame
             # This lets an interrupted run with `overwrite` continue after the videos that it finished.
             is_complete = folder.result == _WRITTEN_BY and plot_file(path).path.is_file()
             if is_complete or not options.overwrite:
-                return _key_frames(video, path, record, done_before=True)
+                return _key_frames(video, path, _with_cage(record, cage, folder), done_before=True)
         _check_replaceable(folder)
         with saved_work_in(folder, [source, settings, path.name]) as work:
             scan = VideoScan(footage, rule, path.name, suffix, work)
-            record = _write_results(scan, video, source, settings)
+            record = _write_results(scan, video, source, settings, cage)
         folder.publish(_WRITTEN_BY, source=scan.results, label_folders=[path.parent])
         publish_plot(folder)
     return _key_frames(video, path, record, done_before=False)
+
+
+def _with_cage(record: FramesRecord, cage: str | None, folder: OutputFolder) -> FramesRecord:
+    """Frames that are done, and perhaps labelled, can still be told their cage."""
+    if not cage or cage == (record.cage or cage_of_image("", folder.path.name)):
+        return msgspec.structs.replace(record, cage=record.cage or cage)
+    record = msgspec.structs.replace(record, version=VERSION, cage=cage)
+    with folder.updating() as new:
+        write_json(new / RECORD, msgspec.to_builtins(record))
+    return record
 
 
 def _check_replaceable(folder: OutputFolder) -> None:
@@ -90,7 +103,9 @@ def _check_replaceable(folder: OutputFolder) -> None:
     plot_file(folder.path).check()
 
 
-def _write_results(scan: VideoScan, video: Path, source: str, settings: dict[str, Any]) -> FramesRecord:
+def _write_results(
+    scan: VideoScan, video: Path, source: str, settings: dict[str, Any], cage: str | None
+) -> FramesRecord:
     picks = scan.run()
     record = FramesRecord(
         version=VERSION,
@@ -100,6 +115,7 @@ def _write_results(scan: VideoScan, video: Path, source: str, settings: dict[str
         duration_s=scan.last_time_s,
         threshold=scan.picker.threshold,
         times_s={name: pick.time_s for name, pick in picks.items()},
+        cage=cage,
     )
     write_sheet(scan.results / SHEET, video, picks)
     write_json(scan.results / RECORD, msgspec.to_builtins(record))
@@ -118,4 +134,5 @@ def _key_frames(video: Path, folder: Path, record: FramesRecord, done_before: bo
         duration_s=record.duration_s,
         threshold=record.threshold,
         done_before=done_before,
+        cage=record.cage,
     )

@@ -1,18 +1,19 @@
-"""Which images belong together: a folder, a video, a day, a pattern in the name, or a block of time."""
+"""Which images belong together: a cage, a folder, a video, a day, a pattern, or a block of time."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.names import natural_order
+from mmhen.prepare.split.footage import are_enough, cages_of, is_block
 from mmhen.recordings.cameras import day_in_name, folder_in_name, series_in_name
 from mmhen.structures import SPLITS, LabelledImage
 from mmhen.structures.classes import class_key
 
-GROUPINGS = ("auto", "folder", "video", "day", "time", "image")
+GROUPINGS = ("auto", "cage", "folder", "video", "day", "time", "image")
 
 _BLOCK_COUNT = 10
 
@@ -45,6 +46,10 @@ def group_images(
         return _group_by_key(
             images, f"the pattern {pattern}", _pattern_key(pattern), "does not match the pattern"
         )
+    if by == "cage":
+        cages = dict(zip((image.name for image in images), cages_of(images), strict=True))
+        fault = "has no cage in its path, such as cage3 or pen_12"
+        return _group_by_key(images, by, lambda image: cages[image.name], fault)
     if by == "folder":
         return Grouping(by, [folder_in_name(image.name) for image in images])
     if by == "video":
@@ -55,12 +60,24 @@ def group_images(
         )
     if by == "image":
         return Grouping(by, [image.name for image in images])
-    return _group_by_time(images) if by == "time" else _choose_grouping(images, classes)
+    if by == "time":
+        return _group_by_time(images)
+    grouping = _choose_grouping(images, classes)
+    cages_found = cages_of(images)
+    if _divides(cages_found, grouping.groups):
+        listed = " and ".join(sorted(set(filter(None, cages_found)))[:2])
+        note = (
+            f"The images show too few cages ({listed}) to give each split its own, so scores will hold for "
+            "those cages only. If there are more, name them with "
+            f"{option_name('recordings', command='frames')} or {option_name('group_pattern')}."
+        )
+        return replace(grouping, note=note)
+    return grouping
 
 
 def time_order(image: LabelledImage) -> tuple[object, ...]:
     """By video and time, or else by name."""
-    return natural_order(image.video or image.name), image.time_s or 0, image.name
+    return natural_order(image.video or image.name), image.time_s or 0, natural_order(image.name), image.name
 
 
 def cut_into_blocks(sizes: Sequence[int]) -> list[int]:
@@ -78,17 +95,24 @@ def cut_into_blocks(sizes: Sequence[int]) -> list[int]:
 
 
 def _choose_grouping(images: Sequence[LabelledImage], classes: Sequence[str]) -> Grouping:
-    """The first kind of group of which there are enough for three splits."""
+    """The first kind of group of which there are enough for three splits. It divides no cage, if it can."""
+    cages = cages_of(images)
     candidates = []
     if any(image.group for image in images):
         stated = [image.group or folder_in_name(image.name) for image in images]
-        candidates.append(Grouping("the groups that came with the labels", stated))
+        videos = [None if is_block(image.group) else image.video for image in images]
+        if not _divides(videos, stated):
+            candidates.append(Grouping("the groups that came with the labels", stated))
     for depth in range(1, max(image.name.count("/") for image in images) + 1):
         folders = [folder_in_name(image.name, depth) for image in images]
         # A folder for each class is no cage: whole folders would leave each split without some class.
         by_class = {class_key(folder) for folder in folders} <= set(map(class_key, classes))
-        if not by_class and not _divides_a_video(images, folders):
+        if not by_class and not _divides([image.video for image in images], folders):
             candidates.append(Grouping("folder", folders))
+    if are_enough(cages):
+        groups = [cage or folder_in_name(image.name) for cage, image in zip(cages, images, strict=True)]
+        candidates = [candidate for candidate in candidates if not _divides(cages, candidate.groups)]
+        candidates.append(Grouping("cage", groups))
     for by, key in (("video", lambda image: image.video), ("day", _day)):
         keys = [key(image) for image in images]
         if sum(key is not None for key in keys) > len(images) / 2:
@@ -106,7 +130,7 @@ def _choose_grouping(images: Sequence[LabelledImage], classes: Sequence[str]) ->
     return _group_by_time(
         images,
         "The paths show fewer than three pens, videos or days, so one of them lies in several splits, and "
-        "scores say little about a new one. If the names hold the pen or day, pass "
+        "scores will hold for those only. If the names hold the pen or day, pass "
         f"{option_name('group_pattern')}.",
     )
 
@@ -116,12 +140,13 @@ def _group_by_time(images: Sequence[LabelledImage], note: str | None = None) -> 
     return Grouping(by, [image.name for image in images], in_time_order=True, note=note)
 
 
-def _divides_a_video(images: Sequence[LabelledImage], folders: Sequence[str]) -> bool:
-    folders_by_video = defaultdict(set)
-    for image, folder in zip(images, folders, strict=True):
-        if image.video:
-            folders_by_video[image.video].add(folder)
-    return any(len(folders) > 1 for folders in folders_by_video.values())
+def _divides(wholes: Sequence[str | None], groups: Sequence[str]) -> bool:
+    """Whether the images of some video or cage lie in several groups."""
+    groups_by_whole = defaultdict(set)
+    for whole, group in zip(wholes, groups, strict=True):
+        if whole:
+            groups_by_whole[whole].add(group)
+    return any(len(found) > 1 for found in groups_by_whole.values())
 
 
 def _group_by_key(

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from mmhen.errors import Problem
-from mmhen.options import Options, Positive, option
+from mmhen.options import Options, PathLike, Positive, option
 from mmhen.structures import SPLITS
 
 
@@ -14,8 +14,8 @@ class SplitOptions(Options):
     """Any of these but the seed sets aside a split that came with the labels."""
 
     group_by: str = option(
-        "What must lie in one split. auto takes the first of folder, video, day and the cage3 of "
-        "cage3_0001.png that gives three groups, or else blocks of time.",
+        "What must lie in one split. auto keeps each cage whole. With fewer than three cages it takes "
+        "folders, videos or days, or else blocks of time.",
         default="auto",
     )
     group_pattern: str | None = option(
@@ -29,6 +29,11 @@ class SplitOptions(Options):
         "Put groups in train, val or test by name. A name may hold *.", default=None
     )
     seed: Annotated[int, Meta(ge=0)] = option("Seeds the split and the augmentation.", default=0)
+    keep_split: PathLike | None = option(
+        "An earlier data set whose images keep their split. The default is the one that is replaced, or else "
+        "one beside it that has some of these images.",
+        default=None,
+    )
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()
@@ -38,5 +43,11 @@ class SplitOptions(Options):
                 yield Problem(cause, code="invalid_value", option="assign", value=f"{group}={split}")
 
     @property
+    def asks_for_another_rule(self) -> bool:
+        return bool(self.group_by != "auto" or self.group_pattern or self.ratios or self.seed)
+
+    @property
     def asks_for_a_new_split(self) -> bool:
-        return bool(self.group_by != "auto" or self.group_pattern or self.ratios or self.assign)
+        return bool(
+            self.group_by != "auto" or self.group_pattern or self.ratios or self.assign or self.keep_split
+        )

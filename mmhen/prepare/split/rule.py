@@ -1,10 +1,11 @@
 """A split by whole groups that passes the audit."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -12,9 +13,17 @@ from scipy.cluster.hierarchy import DisjointSet
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.names import natural_order
 from mmhen.prepare.audit.duplicates import Pair, find_leaks, find_links
-from mmhen.prepare.audit.fingerprint import fingerprint_all
+from mmhen.prepare.audit.fingerprint import Fingerprint, fingerprint_all
 from mmhen.prepare.saved_work import SavedSteps
 from mmhen.prepare.split.assign import FREE, assign_splits
+from mmhen.prepare.split.earlier import (
+    EarlierSplit,
+    divide_as_before,
+    find_earlier_split,
+    keep_splits,
+    split_of_labels,
+)
+from mmhen.prepare.split.footage import CHOSEN_GROUPS, are_enough, cages_of, find_shared_footage
 from mmhen.prepare.split.groups import Grouping, cut_into_blocks, group_images, time_order
 from mmhen.prepare.split.options import SplitOptions
 from mmhen.structures import SPLITS, LabelledImage, LabelSet, Remark
@@ -22,37 +31,87 @@ from mmhen.structures import SPLITS, LabelledImage, LabelSet, Remark
 DEFAULT_RATIOS = (7, 2, 1)
 
 
-def split_labels(labels: LabelSet, options: SplitOptions, steps: SavedSteps) -> tuple[LabelSet, list[str]]:
-    """The labels with `split` and `group` set, and sentences on how that came about."""
+def split_labels(
+    labels: LabelSet, options: SplitOptions, steps: SavedSteps, datasets: Sequence[Path] = ()
+) -> tuple[LabelSet, list[str]]:
+    """The labels with `split` and `group` set, and sentences on how that came about.
+
+    Images keep the split that they have in the first of `datasets` that holds any of them.
+    """
     labels = replace(labels, images=tuple(sorted(labels.images, key=time_order)))
     # An option that cannot be met is refused before any image is read.
     _group(labels, options)
     labels, fingerprints = fingerprint_all(labels, steps)
     notes = []
+    earlier = None
     if any(image.split for image in labels.images):
         fault = _fault_of_given_split(labels.images, options)
-        if not fault and (leaks := find_leaks(labels.images, fingerprints, steps)):
+        if not fault and (
+            leaks := find_shared_footage(labels, find_leaks(labels.images, fingerprints, steps))
+        ):
             pairs = "1 pair of images leaks" if len(leaks) == 1 else f"{len(leaks)} pairs of images leak"
             fault = f"{pairs} across it, such as {_describe(labels.images, leaks[0])}"
         if not fault:
             notes.append("The split that came with the labels passes the audit, and is kept.")
             return _with_groups_if_unbroken(labels, _group(labels, options)), notes
-        notes.append(f"The split that came with the labels is redone: {fault}.")
         labels, kept = _without_copies(labels)
         fingerprints = [fingerprints[number] for number in kept]
+        if {image.split for image in labels.images} == {*SPLITS, None} and not options.keep_split:
+            earlier = None if options.asks_for_another_rule else split_of_labels(labels.images)
+        if not earlier:
+            notes.append(f"The split that came with the labels is redone: {fault}.")
 
     grouping = _group(labels, options)
+    earlier = earlier or find_earlier_split(labels.images, datasets, options)
+    images, more = _split_anew(labels, fingerprints, grouping, earlier, options, steps)
+    info = {key: value for key, value in labels.info.items() if key != CHOSEN_GROUPS}
+    if options.group_by != "auto" or options.group_pattern:
+        info[CHOSEN_GROUPS] = grouping.by
+    return replace(labels, images=images, info=info), [*notes, *more, *filter(None, [grouping.note])]
+
+
+def _split_anew(
+    labels: LabelSet,
+    fingerprints: Sequence[Fingerprint],
+    grouping: Grouping,
+    earlier: EarlierSplit | None,
+    options: SplitOptions,
+    steps: SavedSteps,
+) -> tuple[tuple[LabelledImage, ...], list[str]]:
+    if earlier and not options.keep_split and earlier.is_overruled(grouping.groups, options.assign or {}):
+        earlier = None
     links = find_links(labels.images, fingerprints, grouping.groups, steps)
     while True:
         images = _split_by_groups(labels, grouping, links, options)
+        # With the same images as before, the rule gives the same split by itself.
+        if earlier and FREE not in earlier.splits and not earlier.count_moved(images):
+            earlier = None
+        elif earlier:
+            may_divide = options.group_by == "auto" and not options.group_pattern
+            may_divide &= not are_enough(cages_of(images))
+            groups = divide_as_before(grouping, earlier) if may_divide or grouping.in_time_order else grouping
+            images = _split_by_groups(labels, groups, links, options, earlier)
         # The search for links sees each image's nearest few, so many copies of one can hide another.
         if not (leaks := find_leaks(images, fingerprints, steps)):
             break
         links += leaks
-    notes.append(f"Split by {grouping.by}, with seed {options.seed}.")
+    notes = [f"Split by {grouping.by}, with seed {options.seed}."]
+    if earlier:
+        notes += _describe_kept(images, earlier)
     if link := _first_across_groups(links, grouping):
         notes.append(f"Copies and near-duplicates are kept together, such as {_describe(images, link)}.")
-    return replace(labels, images=images), [*notes, *filter(None, [grouping.note])]
+    return images, notes
+
+
+def _describe_kept(images: Sequence[LabelledImage], earlier: EarlierSplit) -> Iterator[str]:
+    moved = earlier.count_moved(images)
+    if stayed := sum(split != FREE for split in earlier.splits) - moved:
+        yield f"{stayed} images keep their split from {earlier.name}. Another seed gives a new split."
+    if moved:
+        yield (
+            f"{moved} images have another split than in {earlier.name}, since a whole group must lie in one "
+            "split. A model that was trained on images that are now in test cannot be scored here."
+        )
 
 
 def _group(labels: LabelSet, options: SplitOptions) -> Grouping:
@@ -102,7 +161,11 @@ def _without_copies(labels: LabelSet) -> tuple[LabelSet, list[int]]:
 
 
 def _split_by_groups(
-    labels: LabelSet, grouping: Grouping, links: Sequence[Pair], options: SplitOptions
+    labels: LabelSet,
+    grouping: Grouping,
+    links: Sequence[Pair],
+    options: SplitOptions,
+    earlier: EarlierSplit | None = None,
 ) -> tuple[LabelledImage, ...]:
     groups = list(grouping.groups)
     joined = DisjointSet(groups)
@@ -123,6 +186,8 @@ def _split_by_groups(
         has_class[unit, image.instances.labels[~image.instances.ignored]] = True
     assign = options.assign or {}
     fixed = _fixed_splits(dict(zip(groups, units.tolist(), strict=True)), assign)
+    if earlier:
+        fixed = keep_splits(fixed, units, earlier)
     # A val or test split to which groups were assigned takes no others.
     shares = np.array(options.ratios or DEFAULT_RATIOS, dtype=float)
     shares[1:] *= [split not in assign.values() for split in SPLITS[1:]]

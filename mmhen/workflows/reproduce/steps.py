@@ -10,6 +10,9 @@ from mmhen.errors import InputError, Problem, option_name
 from mmhen.evaluation.report.scores import flock_size_note
 from mmhen.evaluation.scorer import check_flock_size
 from mmhen.evaluation.scores import METRICS
+from mmhen.evaluation.seen import check_splits_apart
+from mmhen.evaluation.truth import notes_on_cages, read_truth
+from mmhen.io.labels.dataset import is_dataset, read_split
 from mmhen.io.results import read_results
 from mmhen.jobs.cluster import check_scheduler, map_jobs, run_on_worker
 from mmhen.progress import format_duration, notice
@@ -30,7 +33,6 @@ from mmhen.workflows.reproduce.plan import (
 from mmhen.workflows.reproduce.report import TIME, write_reproduction
 from mmhen.workflows.reproduce.result import Reproduction
 from mmhen.workflows.reproduce.tables import gather_rows, notes_on_rows, score_table
-from mmhen.workflows.score import read_labelled_split
 
 
 def run_reproduction(options: ReproduceOptions) -> Reproduction:
@@ -41,7 +43,8 @@ def run_reproduction(options: ReproduceOptions) -> Reproduction:
     data = Path(options.data) if options.data else data_folder(load_config(default, options.cfg_options))
     out = Path(options.out or Path("work_dirs") / paper.name)
     check_folder(out, paper.title)
-    truth = read_labelled_split(data, "test")
+    # Training needs a prepared data set, so `read_split` refuses plain labels.
+    truth = read_truth(data, "test") if is_dataset(data) else read_split(data, "test")
     check_flock_size(truth, options.birds)
     names = Path(options.names) if options.names else None
     exported = _check_results(options.results or {}, paper, truth, names)
@@ -64,6 +67,7 @@ def run_reproduction(options: ReproduceOptions) -> Reproduction:
     if options.dry_run:
         return Reproduction(out, jobs, problems=_job_problems(jobs))
     check_not_stale(jobs, options.overwrite)
+    check_splits_apart(truth, data)
     fetch_weights(jobs, settings)
     if jobs and all(job.problem for job in jobs):
         raise InputError(*_job_problems(jobs))
@@ -170,6 +174,7 @@ def _caveats(
         f"Reported figures are the paper's, on its own data. Ours are on {ours} in "
         f"{settings.data.resolve().name}, so compare the order of the rows, and not the levels."
     )
+    yield from notes_on_cages(labels, settings.data, "test")
     changes = [f"{key}={value}" for key, value in settings.cfg_options.items()]
     if changes := ([option_name("epochs", settings.epochs)] if settings.epochs else []) + changes:
         yield f"These settings are not the paper's: {' '.join(changes)}"
