@@ -99,12 +99,9 @@ def predict_split(
 
 
 def _class_names(classes: tuple[str, ...], truth: LabelSet, data: Path) -> tuple[str, ...]:
-    """What the labels call the model's classes. Plain labels may spell them otherwise, or not name them."""
-    if is_dataset(data):
-        return classes
-    if len(classes) == 1 and truth.classes == (DEFAULT_CLASS,):
-        return truth.classes
-    if classes == (DEFAULT_CLASS,) and len(truth.classes) == 1:
+    """What the labels call the model's classes. They may spell them otherwise. Plain labels may name none."""
+    is_one_class = len(classes) == len(truth.classes) == 1
+    if is_one_class and DEFAULT_CLASS in (*classes, *truth.classes) and not is_dataset(data):
         return truth.classes
     spellings = {class_key(name): name for name in truth.classes}
     return tuple(spellings.get(class_key(name), name) for name in classes)

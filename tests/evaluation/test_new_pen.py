@@ -66,7 +66,7 @@ def test_false_alarms_make_up_for_misses_in_a_count(pen):
 
 
 def test_a_comparison_gives_each_rows_bias(pen, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: Path(path).touch())
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     rows = compare(["results.json"], "tables", data=pen)
     [row] = csv.DictReader(Path("tables/table.csv").read_text("utf-8-sig").splitlines())
     assert float(row["count_bias"]) == pytest.approx(-0.15)

@@ -193,7 +193,7 @@ def test_a_new_cage_can_be_assigned_and_a_wrong_earlier_data_set_is_refused(labe
     prepare("labels", "set")
     before = splits("set")
     label("cage1", folder="new")
-    prepare(["labels", "new"], "set", overwrite=True, assign={"*cage1": "test"})
+    prepare(["labels", "new"], "set", overwrite=True, assign={"cage1": "test"})
     assert splits("set") == before | {frame_name("cage1", 0, 0, ".png"): "test"}
     label("cage5", "cage6", "cage7", folder="other")
     with refused("mismatch", option="keep_split"):

@@ -103,16 +103,18 @@ def _choose_grouping(images: Sequence[LabelledImage], classes: Sequence[str]) ->
         videos = [None if is_block(image.group) else image.video for image in images]
         if not _divides(videos, stated):
             candidates.append(Grouping("the groups that came with the labels", stated))
+    if are_enough(cages):
+        groups = [cage or folder_in_name(image.name) for cage, image in zip(cages, images, strict=True)]
+        if not all(image.group for image in images):
+            candidates.clear()
+        candidates = [candidate for candidate in candidates if not _divides(cages, candidate.groups)]
+        candidates.append(Grouping("cage", groups))
     for depth in range(1, max(image.name.count("/") for image in images) + 1):
         folders = [folder_in_name(image.name, depth) for image in images]
         # A folder for each class is no cage: whole folders would leave each split without some class.
         by_class = {class_key(folder) for folder in folders} <= set(map(class_key, classes))
         if not by_class and not _divides([image.video for image in images], folders):
             candidates.append(Grouping("folder", folders))
-    if are_enough(cages):
-        groups = [cage or folder_in_name(image.name) for cage, image in zip(cages, images, strict=True)]
-        candidates = [candidate for candidate in candidates if not _divides(cages, candidate.groups)]
-        candidates.append(Grouping("cage", groups))
     for by, key in (("video", lambda image: image.video), ("day", _day)):
         keys = [key(image) for image in images]
         if sum(key is not None for key in keys) > len(images) / 2:
