@@ -111,7 +111,9 @@ def _fingerprint(
     model: Model, weights: list[Path], files: dict[str, Path], options: PredictOptions
 ) -> Fingerprint:
     # The card shows what a config has changed. Of a model in memory, only the card tells which it is.
-    card = digest_of(json.dumps(asdict(model.card), default=str))
+    fields = asdict(model.card)
+    del fields["signatures"]  # Work that mmhen 0.1.0 saved has a digest without them.
+    card = digest_of(json.dumps(fields, default=str))
     settings = {
         "model": card + "".join(map(model_digest, weights)),
         "threshold": options.threshold or model.threshold,

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mmhen.evaluation.options import CompareOptions
 from mmhen.evaluation.seen import Seen
 from mmhen.inference.model import Model
 from mmhen.io.image import read_image
@@ -19,7 +20,7 @@ from mmhen.io.model.exported import ExportedFile, read_exported, write_exported
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.structures import Instances, Mask, ModelCard
 from mmhen.workflows import test as testing
-from mmhen.workflows.compare import compare
+from mmhen.workflows.compare import build_report
 from mmhen.workflows.convert import convert
 from mmhen.workflows.prepare import prepare
 from mmhen.workflows.score import score
@@ -65,12 +66,13 @@ def test_false_alarms_make_up_for_misses_in_a_count(pen):
     assert (scores.estimate("recall").value, scores.count_bias().value) == (0, pytest.approx(0.2))
 
 
-def test_a_comparison_gives_each_rows_bias(pen, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
-    rows = compare(["results.json"], "tables", data=pen)
-    [row] = csv.DictReader(Path("tables/table.csv").read_text("utf-8-sig").splitlines())
+def test_a_comparison_gives_each_rows_bias(pen):
+    rows = {"other": [Path("results.json")]}
+    comparison = build_report(rows, pen, CompareOptions(rows, "tables")).comparison
+    comparison.write_csv(Path("table.csv"))
+    [row] = csv.DictReader(Path("table.csv").read_text("utf-8-sig").splitlines())
     assert float(row["count_bias"]) == pytest.approx(-0.15)
-    assert rows[row["model"]].describe_count() in Path("tables/report.html").read_text("utf-8")
+    assert any(comparison.reference.describe_count() in note for note in comparison.overview().notes)
 
 
 class BrightSpots(Model):

@@ -165,7 +165,7 @@ def test_overwrite_skips_a_finished_video_only_while_its_files_are_there(video, 
         assert path.exists()
 
 
-@pytest.mark.parametrize(("record", "code"), [("[]", "damaged"), ('{"version": 2}', "newer_version")])
+@pytest.mark.parametrize(("record", "code"), [("[]", "damaged"), ('{"version": 3}', "newer_version")])
 def test_a_record_that_cannot_be_used_is_refused(refused, video, tmp_path, record, code):
     path = tmp_path / "pen" / ".frames.json"
     path.parent.mkdir()
