@@ -95,7 +95,7 @@ def test_the_file_is_plain_onnx_and_any_cut_or_flipped_bit_is_refused(path):
 
 def test_a_newer_version_is_refused_as_such(path, monkeypatch, refused):
     with monkeypatch.context() as patch:
-        patch.setattr(exported_format, "VERSION", 2)
+        patch.setattr(exported_format, "VERSION", exported_format.VERSION + 1)
         through_file(path)
     with refused("newer_version", path=path):
         read_exported(path)
