@@ -9,7 +9,7 @@ from distributed import LocalCluster
 from mmhen.errors import InputError
 from mmhen.jobs import cluster as module
 from mmhen.jobs.cluster import check_scheduler, map_jobs
-from mmhen.progress import notice
+from mmhen.progress import collect_notices, notice
 
 
 @pytest.fixture
@@ -37,6 +37,12 @@ def test_workers_give_what_one_process_gives_and_say_the_same(cluster, read, tmp
         assert "read a\nread c\n" in capsys.readouterr().err
 
 
+def test_the_notices_of_workers_are_collected(cluster, tmp_path):
+    with collect_notices() as notices:
+        list(map_jobs(notice, ["pen.mp4 is damaged."], cluster.address, tmp_path, str))
+    assert notices == ["pen.mp4 is damaged."]
+
+
 def test_a_job_that_kills_every_worker_is_named_and_those_beside_it_are_done(read, tmp_path, capsys):
     (tmp_path / "a").write_text("aa")
     local = LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0")
@@ -57,8 +63,8 @@ def test_a_job_that_kills_every_worker_is_named_and_those_beside_it_are_done(rea
 
 def test_a_cluster_that_stops_is_one_line(refused, read, tmp_path, monkeypatch):
     local = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
-    # The notice that there is no worker is the moment to stop.
-    monkeypatch.setattr(module, "notice", lambda _: local.close())
+    # The line that there is no worker is the moment to stop.
+    monkeypatch.setattr(module, "status", lambda _: local.close())
     with refused("unavailable", option="scheduler"):
         list(map_jobs(read, "a", local.scheduler_address, tmp_path, str))
 
