@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmhen.behaviour.bird_names import is_bird_name
+from mmhen.behaviour import bird_names
 from mmhen.errors import InputError, option_name
 from mmhen.io.mot.text import MotFile
 from mmhen.progress import format_duration
@@ -24,10 +24,12 @@ _LONG_GAP_SHARE = 0.05
 _LONG_GAP_LIMITS_S = (5, 30)
 
 
-def unobserved_spans(rows: MotFile, classes: Sequence[str], min_score: float) -> np.ndarray | None:
+def unobserved_spans(
+    rows: MotFile, classes: Sequence[str], min_score: float, finds_every_bird: bool
+) -> np.ndarray | None:
     """The start and end of each long gap, or None if the tool does not find every bird.
 
-    `classes` are the names of those that occur in the file.
+    `classes` are the names of those that occur in the file. `finds_every_bird` is what the user has said.
     """
     frames = Counter[int]()
     for block in rows.blocks():
@@ -37,9 +39,18 @@ def unobserved_spans(rows: MotFile, classes: Sequence[str], min_score: float) ->
     mean = np.average(counts, weights=weights)
     deviation = np.sqrt(np.average((counts - mean) ** 2, weights=weights))
     is_steady_flock = len(classes) > 1 and mean >= _FLOCK and deviation <= _STEADY * mean
-    if not (is_steady_flock or any(map(is_bird_name, classes))):
+    if not (finds_every_bird or is_steady_flock or _name_every_bird(classes)):
         return None
     return rows.gaps(_FLOCK_GAP_S if mean >= _FLOCK else _FEW_BIRDS_GAP_S, min_score)
+
+
+def _name_every_bird(classes: Sequence[str]) -> bool:
+    if len(classes) == 1:
+        return bird_names.is_bird_name(classes[0])
+    has_postures = any(map(bird_names.is_still_name, classes)) and any(
+        map(bird_names.is_upright_name, classes)
+    )
+    return has_postures or any(map(bird_names.is_remainder_name, classes))
 
 
 def check_length_is_known(rows: MotFile) -> None:

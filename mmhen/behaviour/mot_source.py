@@ -67,7 +67,8 @@ def _read(
     with suppress(InputError):  # `MotSource.of` refuses wrong names, once for all files
         names = name_classes([own], options)
         classes = [names[number] for number in common_numbers(own, names)]
-    return _Opened(rows, birds, threshold, unobserved_spans(rows, classes, float(threshold)), file_state[0])
+    unobserved = unobserved_spans(rows, classes, float(threshold), options.denominator == "visible")
+    return _Opened(rows, birds, threshold, unobserved, file_state[0])
 
 
 def exceeds_frame(boxes: Size, frame: Size) -> bool:
@@ -78,10 +79,9 @@ def exceeds_frame(boxes: Size, frame: Size) -> bool:
 def mot_clip(path: Path, options: AnalysisOptions, video: Path | None = None) -> Clip:
     """`video` is the footage that the detections were made in, for the report's pictures."""
     footage = read_clip(video) if video else None
-    rows, birds, _, unobserved, digest = _open(
-        path, options, options.duration_s or (footage and footage.length_s)
-    )
-    if not (options.duration_s or footage) and unobserved is None:
+    duration_s = options.duration_s or (footage.length_s if footage else None)
+    rows, birds, _, unobserved, digest = _open(path, options, duration_s)
+    if duration_s is None and unobserved is None:
         check_length_is_known(rows)
     size = Size(*(max(1, math.ceil(side)) for side in rows.extent[::-1]))
     # Boxes reach past the frame's edge.

@@ -51,7 +51,7 @@ def yolo(folder, row="{label} {x} 0.5 0.1 0.2 {id}", video="pen", frames=(9, 10,
 def test_yolos_files_are_the_frames_of_one_video(tmp_path, run, ending, score):
     folder = yolo(tmp_path / "labels", "{label} {x} 0.5 0.1 0.2" + ending, frames=(1, 2, 3))
     (folder / "classes.txt").write_text("other\npreening\n")
-    for given in folder, sorted(folder.glob("pen*")):
+    for given in folder, folder / "pen*.txt":
         done = run(given, classes=CLASSES)
         assert done.budget[["recording", "observed_s"]].drop_duplicates().to_numpy().tolist() == [
             ["pen", 0.6]
@@ -86,6 +86,15 @@ def test_one_folder_may_hold_several_videos_and_is_read_again_in_a_redo(tmp_path
     done = run(yolo(tmp_path / "labels", video="pen_2"), classes=CLASSES)
     again = analyze(done.folder, out=tmp_path / "again", report=False)
     assert again.budget["recording"].unique().tolist() == ["pen_1", "pen_2"]
+
+
+def test_a_list_of_yolos_files_may_follow_one_flag(tmp_path, mmhen):
+    files = sorted(yolo(tmp_path / "labels").iterdir())
+    done = mmhen(
+        "analyze", "--detections", *files, "--fps", 5, "--birds", 3, "--no-report", "--out", tmp_path / "a"
+    )
+    assert done.status == 0
+    assert len((tmp_path / "a" / "tracks.txt").read_text().splitlines()) == 9
 
 
 def test_yolos_files_are_never_read_as_mot_text(tmp_path, run, refused):
