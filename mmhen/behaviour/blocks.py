@@ -12,9 +12,9 @@ from mmhen.behaviour.bout_finder import widest_gap
 from mmhen.behaviour.bouts import SLACK_S, BoutRule
 from mmhen.errors import InputError, option_name
 from mmhen.io.video.sampling import HOLE_S
+from mmhen.recordings.observation.survey import Survey, Surveyor
 from mmhen.recordings.time_range import TimeRange
 from mmhen.structures import Clip, Detections, Recording
-from mmhen.structures.spans import intersect_spans
 from mmhen.tracking.tracker import BirdTracker
 
 BLOCK_FRAMES = 1024
@@ -46,22 +46,55 @@ def clip_ranges(recording: Recording, time_range: TimeRange) -> Iterator[tuple[C
             yield clip, ranges
 
 
+def ranges_to_detect(recording: Recording, time_range: TimeRange) -> list[tuple[Clip, list[ClipRange]]]:
+    """As `clip_ranges`, with the recording's first frame, which shows the view that zones are drawn on."""
+    files = list(clip_ranges(recording, time_range))
+    first = recording.clips[0]
+    first_frame = ClipRange(0, _ROUNDING_S, first.offset_s)
+    if not files or files[0][0] is not first:
+        return [(first, [first_frame]), *files]
+    if files[0][1][0].from_s > 0:
+        files[0][1].insert(0, first_frame)
+    return files
+
+
+def survey_recording(recording: Recording, read: ReadDetections) -> Survey:
+    """Judges the pictures of all the frames that `read` has. Those outside a time range are evidence too."""
+    surveyor = Surveyor(recording.size)
+    for clip in recording.clips:
+        surveyor.add_file(_in_recording(chunk, clip, recording) for chunk in read(clip, 0, math.inf))
+    return surveyor.finish()
+
+
+def _in_recording(chunk: Detections, clip: Clip, recording: Recording) -> Detections:
+    """From a file's clock and pixels to those of its recording."""
+    chunk = replace(chunk, times=chunk.times + clip.offset_s, ends=chunk.ends + clip.offset_s)
+    factors = np.array(clip.scale_to(recording.size), np.float32)
+    if (factors == 1).all():
+        return chunk
+    return replace(
+        chunk,
+        boxes=chunk.boxes * np.tile(factors, 2),
+        centres=chunk.centres * factors,
+        areas=(chunk.areas * factors.prod()).round().astype(np.int32),
+        moved=(chunk.moved * factors.prod()).round().astype(np.int32),
+    )
+
+
 class BlockReader:
     """Yields a recording's detections in blocks of one size, wherever the chunks that it reads end.
 
-    Blank frames are left out, and time that two files show counts once.
+    What the survey found unobserved is left out, and time that two files show counts once.
     """
 
-    def __init__(self, recording: Recording, time_range: TimeRange, read: ReadDetections) -> None:
+    def __init__(
+        self, recording: Recording, time_range: TimeRange, read: ReadDetections, survey: Survey | None
+    ) -> None:
         self._recording = recording
         self._time_range = time_range
         self._read = read
-        self._blank = [np.zeros((0, 2))]
-
-    @property
-    def blank_spans(self) -> np.ndarray:
-        """The start and end of each run of blank frames that was read."""
-        return np.concatenate(self._blank)
+        self._survey = survey
+        self._has_read_frames = False
 
     def __iter__(self) -> Iterator[Detections]:
         held: Detections | None = None
@@ -85,16 +118,15 @@ class BlockReader:
         for clip, ranges in clip_ranges(self._recording, self._time_range):
             for from_s, to_s, end_s in ranges:
                 for chunk in self._read(clip, from_s, to_s):
-                    times = chunk.times + clip.offset_s
-                    ends = np.minimum(chunk.ends + clip.offset_s, end_s)
-                    if chunk.blank.any():
-                        self._blank.append(intersect_spans(np.column_stack([times, ends])[chunk.blank]))
-                    yield replace(chunk, times=times, ends=ends).where(~chunk.blank)
+                    self._has_read_frames |= bool(chunk)
+                    chunk = _in_recording(chunk, clip, self._recording)
+                    chunk = replace(chunk, ends=np.minimum(chunk.ends, end_s))
+                    yield self._survey.apply(chunk) if self._survey else chunk
 
     def _no_frames_error(self) -> InputError:
         name = self._recording.name
-        if len(self.blank_spans):
-            return InputError("is dark or blank throughout. Leave it out.", code="empty", where=name)
+        if self._has_read_frames:
+            return InputError("is dark, blank or frozen throughout. Leave it out.", code="empty", where=name)
         limits = f"{option_name('since')} and {option_name('until')}"
         cause = f"has no frame that can be read between {limits}. Check its files."
         return InputError(cause, code="unreadable", where=name)

@@ -8,7 +8,6 @@ import pandas as pd
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.study import Study
 from mmhen.errors import option_name
-from mmhen.progress import format_duration
 
 _MAX_FILE_CAUTIONS = 8
 
@@ -39,11 +38,6 @@ def _about_files(study: Study) -> Iterator[str]:
 
 def _about_detections(recordings: pd.DataFrame) -> Iterator[str]:
     found = recordings["detections_per_frame"]
-    if (blank_s := recordings["blank_s"].sum()) > 0:
-        yield (
-            f"{format_duration(blank_s)} of the footage is too dark or blank to show a bird, and counts "
-            "as unobserved."
-        )
     if len(empty := recordings[found == 0]):
         yield f"Nothing was detected in {', '.join(empty['recording'])}. Check the model on a frame of it."
 

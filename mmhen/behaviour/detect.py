@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
+import cv2
 import numpy as np
 
 from mmhen.behaviour.activity import LAG_S, MaskChange
 from mmhen.errors import InputError
 from mmhen.inference.frames import FrameSource
 from mmhen.inference.loop import DetectionLoop
-from mmhen.io.video.sampling import sample_slot
 from mmhen.progress import with_progress
-from mmhen.recordings.blank import is_blank
+from mmhen.recordings.observation.disturbance import largest_change
+from mmhen.recordings.observation.picture import Inspected, PictureInspector
 from mmhen.structures import NO_ID, Clip, Detections, Detector, Frame, Instances
+from mmhen.structures.detections import FACTS_TYPE, PictureFacts
 
 CHUNK_FRAMES = 500
 """The most frames whose detections are held one by one, before they are joined."""
@@ -22,34 +25,55 @@ CHUNK_FRAMES = 500
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _SampledFrame(Frame):
     span_s: tuple[float, float]
-    for_activity: bool
-    after_break: bool
+    seen: Inspected
 
 
 def detect_frames(
-    detector: Detector, threshold: float, clip: Clip, sample_fps: float | None, from_s: float, to_s: float
+    detector: Detector,
+    threshold: float,
+    clip: Clip,
+    sample_fps: float | None,
+    from_s: float,
+    to_s: float,
+    continues: bool = False,
 ) -> Iterator[Detections]:
-    """The detections of each sampled frame in a range. They do not depend on where the range starts."""
-    loop = DetectionLoop(detector, threshold, skip=lambda frame: is_blank(frame.pixels))
-    frames = _sample(FrameSource.for_model(detector), clip, sample_fps, from_s, to_s)
+    """The detections of each sampled frame in a range.
+
+    `continues` says that the range is the rest of a longer one. Then they do not depend on where it starts.
+    """
+    loop = DetectionLoop(
+        detector,
+        threshold,
+        skip=lambda frame: not frame.seen.picture.is_usable,
+        then=partial(_better_if_brightened, detector, threshold),
+    )
+    frames = _sample(FrameSource.for_model(detector), clip, sample_fps, from_s, to_s, continues)
     total = math.ceil((min(to_s, clip.length_s) - from_s) * min(clip.fps, sample_fps or math.inf))
     change = MaskChange()
+    earlier_boxes: np.ndarray | None = None
     for detected in with_progress(loop.run(frames), clip.path.name, total):
         frame = detected.frame
-        birds = detected.birds
-        if frame.after_break or (birds is None and frame.for_activity):
-            change.reset()
+        seen = frame.seen
+        birds = detected.output
+        facts = seen.facts
         activity = None
-        if birds is not None and frame.for_activity:
-            activity = change.since_last(frame.pixels, birds)
+        if seen.is_check and seen.earlier is None:
+            change.reset()
+        if seen.is_check and birds is not None:
+            activity = change.since_last(frame.pixels, birds, seen.picture.gain)
+            boxes = birds.boxes / np.tile(frame.pixels.shape[1::-1], 2)
+            if seen.earlier and earlier_boxes is not None:
+                share = largest_change(seen.picture, seen.earlier, np.concatenate([earlier_boxes, boxes]))
+                facts = facts._replace(largest_change=share)
+            earlier_boxes = boxes
         if frame.span_s[0] >= from_s:
-            yield _to_detections(*frame.span_s, birds, activity)
+            yield _to_detections(*frame.span_s, birds, facts, seen.view, activity)
     loop.finish()
 
 
 def join_frames(frames: Iterable[Detections]) -> Detections:
     """There may be none."""
-    no_frames = _to_detections(0, 0, None).of_frames(0, 0)
+    no_frames = _to_detections(0, 0, None, PictureFacts(), b"").of_frames(0, 0)
     return Detections.joined([no_frames, *frames])
 
 
@@ -59,31 +83,40 @@ def is_about(error: InputError, clip: Clip) -> bool:
 
 
 def _sample(
-    source: FrameSource, clip: Clip, fps: float | None, from_s: float, to_s: float
+    source: FrameSource, clip: Clip, fps: float | None, from_s: float, to_s: float, continues: bool
 ) -> Iterator[_SampledFrame]:
     """Also yields the frames before `from_s` that activity is measured against."""
-    lead_in_s = max(0, math.floor(from_s - max(LAG_S, 1 / (fps or clip.fps))) - 1.5)
-    last_slot = -1
-    reached_s = 0.0
-    after_break = True
-    for frame in source.footage(clip.path, None, fps, lead_in_s, to_s):
-        time_s = frame.time_s or 0.0
-        after_break |= time_s > reached_s
-        reached_s = frame.end_s or 0.0
-        slot = sample_slot(time_s, 1 / LAG_S)
-        for_activity = slot > last_slot
-        last_slot = slot
-        if for_activity or time_s >= from_s:
-            yield _SampledFrame(
-                **vars(frame), span_s=(time_s, reached_s), for_activity=for_activity, after_break=after_break
-            )
-            after_break = False
+    period_s = max(LAG_S, 1 / (fps or clip.fps))
+    activity_from_s = math.floor(from_s - period_s) - 1.5
+    inspector = PictureInspector(is_thermal=source.grey_range is not None)
+    for frame in source.footage(clip.path, None, fps, max(0, activity_from_s - 2 * period_s), to_s):
+        span_s = (frame.time_s or 0.0, frame.end_s or 0.0)
+        is_first = not continues and span_s[0] >= from_s
+        continues |= is_first
+        seen = inspector.inspect(frame.pixels, *span_s, keep_view=is_first)
+        if span_s[0] >= (activity_from_s if seen.is_check else from_s):
+            yield _SampledFrame(**vars(frame), span_s=span_s, seen=seen)
+
+
+def _better_if_brightened(
+    detector: Detector, threshold: float, frame: _SampledFrame, birds: Instances
+) -> Instances:
+    """Most models miss birds in a dull picture, but one that learnt from such pictures may not."""
+    gain = frame.seen.picture.gain
+    if gain == 1:
+        return birds
+    brightened = detector.detect(
+        replace(frame, pixels=cv2.convertScaleAbs(frame.pixels, alpha=gain)), threshold
+    )
+    return brightened if brightened.scores.sum() > birds.scores.sum() else birds
 
 
 def _to_detections(
     time_s: float,
     end_s: float,
     found: Instances | None,
+    facts: PictureFacts,
+    view: bytes,
     activity: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Detections:
     """`found` is None for a blank frame. `activity` is from `MaskChange`."""
@@ -93,6 +126,7 @@ def _to_detections(
         if mask is not None and mask.counts:
             rows, columns = np.nonzero(mask.crop())
             centres[row] = mask.left + columns.mean() + 0.5, mask.top + rows.mean() + 0.5
+    areas, moved = activity or np.zeros((2, len(birds)), np.int32)
     return Detections(
         np.array([time_s], np.float64),
         np.array([end_s], np.float64),
@@ -103,7 +137,10 @@ def _to_detections(
         birds.labels.astype(np.int32),
         np.full(len(birds), NO_ID, np.int32),
         _quantize(centres, 2),
-        *(activity or np.zeros((2, len(birds)), np.int32)),
+        areas,
+        moved,
+        np.array([facts], FACTS_TYPE),
+        np.array([view], object),
     )
 
 

@@ -11,8 +11,11 @@ from mmhen.errors import InputError
 from mmhen.jobs.chunks import ChunkStore
 from mmhen.jobs.output_folder import Stage
 from mmhen.structures import Detections
+from mmhen.structures.detections import PictureFacts, no_facts
 
-VERSION = 1
+VERSION = 2
+VERSION_WITHOUT_FACTS = 1
+"""mmhen 0.1.0 saved nothing about the pictures."""
 _MAX_CHUNK_BYTES = 200_000_000
 """Unpacked. It is enough for 9,000 birds in every frame."""
 
@@ -44,13 +47,14 @@ class DetectionStore:
                 with np.load(file) as arrays:
                     if sum(entry.file_size for entry in arrays.zip.infolist()) > _MAX_CHUNK_BYTES:
                         raise damaged
-                    chunk = Detections(**arrays)
+                    chunk = _from_arrays(dict(arrays))
                 frames = len(chunk)
                 birds = int(chunk.counts.sum())
             # A flipped bit can make the zip and NumPy readers raise any error.
             except Exception as error:
                 raise damaged from error
         shapes = [(frames,)] * 4 + [(birds, 4), *[(birds,)] * 3, (birds, 2), (birds,), (birds,)]
+        shapes += [(frames,)] * 2
         if [rows.shape for rows in vars(chunk).values()] != shapes:
             raise damaged
         if not np.isin(chunk.labels, range(self._class_count)).all():
@@ -59,8 +63,25 @@ class DetectionStore:
 
 
 def _write_chunk(path: Path, frames: Iterator[Detections], _start: float) -> None:
+    columns = dict(vars(join_frames(frames)))
+    facts = columns.pop("facts")
+    views = columns.pop("views")
+    columns |= {name: facts[name] for name in PictureFacts._fields}
+    columns["view_lengths"] = np.array([len(view) for view in views], np.int32)
+    columns["view_bytes"] = np.frombuffer(b"".join(views), np.uint8)
     # In column order, similar values lie together and compress well.
-    arrays: dict[str, Any] = {
-        name: np.asfortranarray(rows) for name, rows in vars(join_frames(frames)).items()
-    }
+    arrays: dict[str, Any] = {name: np.asfortranarray(rows) for name, rows in columns.items()}
     np.savez_compressed(path, **arrays)
+
+
+def _from_arrays(arrays: dict[str, np.ndarray]) -> Detections:
+    facts, views = no_facts(len(arrays["times"]))
+    if "known" in arrays:
+        for name in PictureFacts._fields:
+            facts[name] = arrays.pop(name)
+        lengths = arrays.pop("view_lengths")
+        content = arrays.pop("view_bytes").tobytes()
+        ends = np.cumsum(lengths)
+        for frame in np.flatnonzero(lengths):
+            views[frame] = content[ends[frame] - lengths[frame] : ends[frame]]
+    return Detections(**arrays, facts=facts, views=views)

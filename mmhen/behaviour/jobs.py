@@ -14,10 +14,13 @@ from mmhen.behaviour.blocks import (
     BlockReader,
     ClipRange,
     clip_ranges,
+    ranges_to_detect,
+    survey_recording,
     tracker_for,
     with_track_ids,
 )
 from mmhen.behaviour.detect import is_about
+from mmhen.behaviour.detection_store import VERSION
 from mmhen.behaviour.folder import recording_file
 from mmhen.behaviour.measures.base import MeasureContext
 from mmhen.behaviour.measures.collector import MeasureCollector, RecordingMeasures
@@ -36,6 +39,8 @@ from mmhen.jobs.cluster import map_jobs
 from mmhen.jobs.output_folder import Stage
 from mmhen.progress import with_progress
 from mmhen.recordings.arrange import read_clip
+from mmhen.recordings.observation.camera import CameraPath
+from mmhen.recordings.observation.survey import Survey
 from mmhen.structures import Clip, Mask, Recording
 
 _EVENTS_PER_PROJECT = 20_000
@@ -90,7 +95,9 @@ class RecordingJob:
     def detection_jobs(self) -> list[DetectionJob]:
         if isinstance(self.source, MotSource):
             return []
-        files = clip_ranges(self.recording, self.options.time_range)
+        # The first view is only needed to make new detections comparable with it.
+        is_current = self.source.version == VERSION and self.source.can_detect(self.recording.clips[0])
+        files = (ranges_to_detect if is_current else clip_ranges)(self.recording, self.options.time_range)
         return [DetectionJob(self.source, clip, ranges, self.stage) for clip, ranges in files]
 
     def run(self) -> RecordingMeasures:
@@ -99,9 +106,13 @@ class RecordingJob:
             for job in self.detection_jobs():
                 if job.clip.path not in self.failed:
                     job.run()
-            measures = self._measure()
+            # Another tool's detections come without their pictures.
+            has_facts = isinstance(self.source, ModelSource)
+            survey = survey_recording(self.recording, self.source.read) if has_facts else None
+            camera = survey.camera if survey else CameraPath(self.recording.size)
+            measures = self._measure(survey, camera)
             thumbnails = self.stage.scratch / f"thumbnails of {self.recording.name}"
-            save_pictures(measures, self._output("frame", ".png"), thumbnails)
+            save_pictures(measures, camera, self._output("frame", ".png"), thumbnails)
             self._write_boris(measures.tables["bouts"])
             return measures
         finally:
@@ -111,24 +122,28 @@ class RecordingJob:
         name = None if self.is_only_recording else self.recording.name
         return self.stage.path / recording_file(kind, suffix, name)
 
-    def _measure(self) -> RecordingMeasures:
+    def _measure(self, survey: Survey | None, camera: CameraPath) -> RecordingMeasures:
         recording = self.recording
         classes = self.source.classes
         zones = {name: mask for name, mask in self.zones.items() if name != EXCLUDED}
+        lost_zones = [name for name, mask in zones.items() if not camera.keeps_in_view(mask)]
+        zones = {name: mask for name, mask in zones.items() if name not in lost_zones}
         included = self.included_pixels()
         context = MeasureContext(recording, classes, self.behaviours, self.options, zones, included)
+        context.survey = survey
+        context.lost_zones = lost_zones
         collector = MeasureCollector(context)
         # Each file numbers its birds from the start, so ids cannot be followed from one file to the next.
         uses_given_ids = len(recording.clips) == 1 and recording.clips[0].has_ids and not self.options.retrack
         tracker = tracker_for(self.options.rule)
         class_numbers = np.array(self.source.class_numbers)
         frames = np.zeros(1, np.int64)
-        blocks = BlockReader(recording, self.options.time_range, self.source.read)
+        blocks = BlockReader(recording, self.options.time_range, self.source.read, survey)
         total = context.wanted_s * self.fps // BLOCK_FRAMES + 1
         with ExitStack() as stack:
             tracks = stack.enter_context(write_mot(self._output("tracks", ".txt")))
             if self.annotate:
-                video = annotated_video(self._output("annotated", ".mp4"), recording, classes, zones)
+                video = annotated_video(self._output("annotated", ".mp4"), recording, camera, classes, zones)
                 draw = stack.enter_context(video)
             for block in with_progress(blocks, f"Tracking {recording.name}", total):
                 self.stage.check()
@@ -141,8 +156,6 @@ class RecordingJob:
                 )
                 if self.annotate:
                     draw(block)
-        # Another tool's detections do not show whether the picture was blank.
-        context.blank_spans = blocks.blank_spans if isinstance(self.source, ModelSource) else None
         return replace(collector.finish(), uses_given_ids=uses_given_ids)
 
     def _write_boris(self, bouts: pd.DataFrame) -> None:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from mmhen.behaviour.detect import detect_frames
-from mmhen.behaviour.detection_store import VERSION, DetectionStore
+from mmhen.behaviour.detection_store import VERSION, VERSION_WITHOUT_FACTS, DetectionStore
 from mmhen.behaviour.folder import MODEL_INFO
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.summary import Text
@@ -44,6 +44,7 @@ class ModelSource:
     root: Path
     info: dict[str, Any] = field(default_factory=dict)
     """The model's name, classes and threshold. `with_info` fills it."""
+    version: int = VERSION
 
     @property
     def folder(self) -> Path:
@@ -73,6 +74,15 @@ class ModelSource:
         stored = read_record(path, _ModelInfo, VERSION, f"Delete it, and give the {option_name('model')}.")
         return replace(self, info=msgspec.structs.asdict(stored))
 
+    def with_older_detections(self, root: Path) -> "ModelSource":
+        """The same, on what mmhen 0.1.0 saved in `root`, if nothing newer is there."""
+        older = replace(self, version=VERSION_WITHOUT_FACTS)
+        has_only_older = (root / older.folder.name).is_dir() and not (root / self.folder.name).is_dir()
+        return older if has_only_older else self
+
+    def can_detect(self, clip: Clip) -> bool:
+        return self.spec is not None and clip.path.exists()
+
     def copy_from(self, root: Path) -> None:
         """Copy what another analysis has detected with this model and these settings."""
         theirs = root / self.folder.name
@@ -86,7 +96,13 @@ class ModelSource:
         store = self._store(clip)
         for start, stop in store.missing(from_s, to_s):
             frames = detect_frames(
-                self._open(), self.info["threshold"], clip, self.options.sample_fps, start, stop
+                self._open(),
+                self.info["threshold"],
+                clip,
+                self.options.sample_fps,
+                start,
+                stop,
+                start > from_s,
             )
             store.fill(frames, start, stop, stage)
 
@@ -99,7 +115,7 @@ class ModelSource:
     def _detection_settings(self) -> dict[str, Any]:
         """The folder's name is made from these, so their order and types must not change."""
         return {
-            "version": VERSION,
+            "version": self.version,
             "digest": self.digest,
             "sample_fps": self.options.sample_fps,
             "threshold": self.options.threshold,

@@ -4,7 +4,14 @@ import numpy as np
 import pandas as pd
 
 from mmhen.behaviour.bouts import SLACK_S
-from mmhen.structures import Detections
+from mmhen.io.video.sampling import HOLE_S
+from mmhen.recordings.observation.survey import Survey
+from mmhen.recordings.time_range import TimeRange
+from mmhen.structures import Detections, Recording
+from mmhen.structures.spans import as_spans, intersect_spans
+
+MISSING = "missing"
+_ROUNDING_S = 0.002
 
 
 class ObservedSpans:
@@ -33,5 +40,26 @@ class ObservedSpans:
         return float(np.diff(self.edges).sum())
 
     def to_dataframe(self) -> pd.DataFrame:
-        starts, ends = self.edges.T
-        return pd.DataFrame({"start_s": starts, "end_s": ends, "duration_s": ends - starts})
+        return spans_table(self.edges)
+
+
+def spans_table(spans: np.ndarray) -> pd.DataFrame:
+    starts, ends = spans.T
+    return pd.DataFrame({"start_s": starts, "end_s": ends, "duration_s": ends - starts})
+
+
+def wanted_spans(recording: Recording, time_range: TimeRange) -> np.ndarray:
+    """The time that would have been observed if all the footage were there and good."""
+    return as_spans(time_range.spans(recording.start, recording.length_s)).clip(0, recording.length_s)
+
+
+def unobserved_table(wanted: np.ndarray, observed: np.ndarray, survey: Survey | None) -> pd.DataFrame:
+    """A row for each span of the wanted time that was not observed, with its reason."""
+    lost = intersect_spans(wanted, without=observed)
+    found = survey.unobserved if survey else {}
+    by_reason = {reason: intersect_spans(lost, spans) for reason, spans in found.items()}
+    missing = intersect_spans(lost, without=survey.all_unobserved if survey else ())
+    # A file's stated length is often a frame or two more than it holds.
+    by_reason[MISSING] = missing[np.diff(missing).ravel() > HOLE_S]
+    table = pd.concat(spans_table(spans).assign(reason=reason) for reason, spans in by_reason.items())
+    return table[table["duration_s"] > _ROUNDING_S].sort_values("start_s", ignore_index=True)

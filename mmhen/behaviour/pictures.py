@@ -16,6 +16,7 @@ from mmhen.io.image import write_image
 from mmhen.io.video.reader import DecodedFrame, decode_video
 from mmhen.io.video.sampling import read_frames_at
 from mmhen.io.video.writer import VideoWriter
+from mmhen.recordings.observation.camera import CameraPath
 from mmhen.structures import Clip, Detections, Mask, Recording, Size
 
 SAMPLED_BOUTS = 12
@@ -23,7 +24,7 @@ SAMPLED_BOUTS = 12
 _VIDEO_SIDE = 1280
 
 
-def save_pictures(measures: RecordingMeasures, frame: Path, thumbnails: Path) -> None:
+def save_pictures(measures: RecordingMeasures, camera: CameraPath, frame: Path, thumbnails: Path) -> None:
     """The bouts are sampled at random, so that they show the analysis's real share of mistakes."""
     recording = measures.recording
     bouts = measures.tables["bouts"]
@@ -35,21 +36,26 @@ def save_pictures(measures: RecordingMeasures, frame: Path, thumbnails: Path) ->
         for row in rng.permutation(own)[:SAMPLED_BOUTS].tolist()
     ]
     spans = measures.tables["observed"]
-    longest = spans.loc[spans["duration_s"].idxmax()]
+    # Zones are drawn on this frame, so it is best taken before the camera has moved.
+    if camera.moves and spans["start_s"].iloc[0] < camera.moves[0].start_s:
+        spans = spans.clip(upper=camera.moves[0].start_s)
+    longest = spans.loc[(spans["end_s"] - spans["start_s"]).idxmax()]
     wanted: dict[int, dict[float, list[int | None]]] = defaultdict(lambda: defaultdict(list))
     moments = [
-        (None, (longest["start_s"] + longest["end_s"]) // 2),
+        (None, max(longest["start_s"], (longest["start_s"] + longest["end_s"]) // 2)),
         *((row, examples[row, 0]) for row in rows),
     ]
     for row, time_s in moments:
         clip = recording.clip_at(time_s)
         wanted[recording.clips.index(clip)][time_s - clip.offset_s].append(row)
     for clip_index, times in wanted.items():
-        if not (video := recording.clips[clip_index].video):
+        clip = recording.clips[clip_index]
+        if not (video := clip.video):
             continue
         # Saved detections outlive their video.
         with suppress(InputError):
             for time_s, pixels in read_frames_at(video, list(times)):
+                pixels = camera.register_picture(pixels, time_s + clip.offset_s)
                 for row in times[time_s]:
                     if row is None:
                         write_image(frame, pixels)
@@ -61,7 +67,7 @@ def save_pictures(measures: RecordingMeasures, frame: Path, thumbnails: Path) ->
 
 @contextmanager
 def annotated_video(
-    path: Path, recording: Recording, classes: Sequence[str], zones: Mapping[str, Mask]
+    path: Path, recording: Recording, camera: CameraPath, classes: Sequence[str], zones: Mapping[str, Mask]
 ) -> Iterator[Callable[[Detections], None]]:
     """Yield a function that adds a block's frames. Unobserved time is left out."""
     scale = min(1, _VIDEO_SIDE / max(recording.size))
@@ -80,7 +86,8 @@ def annotated_video(
         nonlocal played_s
         for index, time_s in enumerate(block.times.tolist()):
             if frame := reader.frame_at(time_s):
-                pixels = cv2.resize(frame.pixels(), size[::-1], interpolation=cv2.INTER_AREA)
+                pixels = camera.register_picture(frame.pixels(), time_s)
+                pixels = cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_AREA)
                 cv2.drawContours(pixels, outlines, -1, (255, 255, 255), 1, cv2.LINE_AA)
                 birds = block.of_frames(index, index + 1)
                 clock = (

@@ -77,6 +77,12 @@ class AnalysisRun:
         folder: OutputFolder,
     ) -> list[RecordingJob]:
         if isinstance(source, ModelSource):
+            clips = [clip for recording, _ in zoned for clip in recording.clips]
+            # Older detections serve only where the run is theirs, or where no new ones can be made.
+            if self.redone and not all(map(source.can_detect, clips)):
+                source = source.with_older_detections(self.redone / DETECTIONS)
+            elif folder.resume and not self.redone:
+                source = source.with_older_detections(source.root)
             if self.redone:
                 source.copy_from(self.redone / DETECTIONS)
             elif not (folder.resume or source.path):

@@ -1,18 +1,26 @@
 """Tracked birds in memory, and their bouts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mmhen.behaviour.blocks import BlockReader, tracker_for, with_track_ids
+from mmhen.behaviour.blocks import (
+    BlockReader,
+    ranges_to_detect,
+    survey_recording,
+    tracker_for,
+    with_track_ids,
+)
 from mmhen.behaviour.bout_finder import BoutFinder, widest_gap
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.detect import CHUNK_FRAMES, detect_frames, is_about, join_frames
 from mmhen.behaviour.inputs import chosen_behaviours
 from mmhen.behaviour.measures.bouts import bouts_table
-from mmhen.behaviour.observed import ObservedSpans
+from mmhen.behaviour.observed import ObservedSpans, unobserved_table, wanted_spans
 from mmhen.behaviour.options import AnalysisOptions, BoutOptions
 from mmhen.behaviour.study import with_recording_columns
 from mmhen.errors import InputError, Problem
@@ -25,12 +33,14 @@ class Tracks:
 
     Attributes:
         classes: The model's classes.
+        unobserved: A row for each span that was not observed, as in unobserved.csv.
         unreadable: What is wrong with each file that could not be read to its end.
     """
 
     classes: tuple[str, ...]
     _recording: Recording
     _blocks: list[Detections]
+    unobserved: pd.DataFrame
     unreadable: list[Problem] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -47,7 +57,7 @@ class Tracks:
 
     @property
     def frames(self) -> int:
-        """The number of frames that were analysed, without the blank ones."""
+        """The number of frames that were analysed, without the unobserved ones."""
         return sum(map(len, self._blocks))
 
     @property
@@ -60,7 +70,7 @@ class Tracks:
 
     @property
     def observed_s(self) -> float:
-        """The observed time. Missing, dark and blank footage is not part of it."""
+        """The observed time. Missing, dark, blank and frozen footage is not part of it."""
         return float(self.observed["duration_s"].sum())
 
     def to_dataframe(self) -> pd.DataFrame:
@@ -98,7 +108,7 @@ def track_recording(
     """Detect and track in memory. A file that breaks off is used up to there, and added to `unreadable`."""
     threshold = options.threshold or float(detector.threshold)
 
-    def read(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
+    def detect(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         frames = []
         try:
             for frame in detect_frames(detector, threshold, clip, options.sample_fps, from_s, to_s):
@@ -112,14 +122,28 @@ def track_recording(
             unreadable.extend(problem for problem in error.problems if problem not in unreadable)
         yield join_frames(frames)
 
+    chunks: dict[Path, list[Detections]] = defaultdict(list)
+    for clip, ranges in ranges_to_detect(recording, options.time_range):
+        for part in ranges:
+            chunks[clip.path] += detect(clip, part.from_s, part.to_s)
+
+    def read(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
+        return (chunk.between(from_s, to_s) for chunk in chunks[clip.path])
+
+    survey = survey_recording(recording, read)
     tracker = tracker_for(BoutRule())
     try:
         blocks = [
-            with_track_ids(block, tracker) for block in BlockReader(recording, options.time_range, read)
+            with_track_ids(block, tracker)
+            for block in BlockReader(recording, options.time_range, read, survey)
         ]
     except InputError as error:
         raise InputError(*error.problems, *unreadable) from error
-    return Tracks(tuple(detector.classes), recording, blocks, unreadable)
+    observed = ObservedSpans()
+    for block in blocks:
+        observed.add(block)
+    unobserved = unobserved_table(wanted_spans(recording, options.time_range), observed.edges, survey)
+    return Tracks(tuple(detector.classes), recording, blocks, unobserved, unreadable)
 
 
 def find_bouts(

@@ -2,16 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 
 NO_ID = -1
-_OF_FRAMES = ("times", "ends", "counts", "blank")
+_OF_FRAMES = ("times", "ends", "counts", "blank", "facts", "views")
+
+
+class PictureFacts(NamedTuple):
+    """What a frame's picture is like, and how it differs from the one before."""
+
+    known: bool = False
+    """Other tools' detections, and those of mmhen 0.1.0, have no facts."""
+    dim: bool = False
+    level: int = 0
+    """The brightness that most of the picture stays below, of 255."""
+    detail: int = 0
+    """The contrast within a usual small part of the picture, in levels."""
+    renewed: float = 0
+    """The share of the pixels that differ at all."""
+    motion: float = 0
+    """The share of the picture that differs by more than noise."""
+    places: int = 0
+    """The number of separate patches in which it does."""
+    camera_moved: bool = False
+    largest_change: float = -1
+    """The share of the picture in the largest moving thing that is no bird, or -1 if it was not measured."""
+
+
+_STORED_AS = {bool: "?", int: "u1", float: "f2"}
+FACTS_TYPE = np.dtype([(name, _STORED_AS[kind]) for name, kind in PictureFacts.__annotations__.items()])
+
+
+def no_facts(frames: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `facts` and `views` of frames whose pictures were not seen."""
+    return np.zeros(frames, FACTS_TYPE), np.full(frames, b"", object)
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The first four have a row a frame. The rest have a row a bird, frame after frame."""
+    """The first four and the last two have a row a frame. The rest have a row a bird, frame after frame."""
 
     times: np.ndarray
     ends: np.ndarray
@@ -29,6 +60,10 @@ class Detections:
     """The mask's pixels, in the frames in which activity is measured, and else 0."""
     moved: np.ndarray
     """How many of those pixels she has moved onto since the last such frame."""
+    facts: np.ndarray
+    """`PictureFacts`, as records."""
+    views: np.ndarray
+    """For a few frames, the bytes of a small picture that shows where the camera pointed."""
 
     @classmethod
     def of_boxes(
@@ -43,8 +78,9 @@ class Detections:
     ) -> "Detections":
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
         none = np.zeros(len(boxes), np.int32)
+        blank = np.zeros(len(times), bool)
         return cls(
-            times, ends, counts, np.zeros(len(times), bool), boxes, scores, labels, ids, centres, none, none
+            times, ends, counts, blank, boxes, scores, labels, ids, centres, none, none, *no_facts(len(times))
         )
 
     @classmethod

@@ -16,7 +16,8 @@ from mmhen.workflows.models import model_spec
 def track(options: TrackOptions) -> Tracks:
     """Find the birds in a video and link them into tracks, as `analyze` does. Nothing is written.
 
-    Dark and blank frames count as unobserved. A file that breaks off is used up to there, with a warning.
+    Dark, blank and frozen footage is unobserved, and places are those of the camera's first view. A file that
+    breaks off is used up to there, with a warning.
 
     Returns:
         The tracks, which know their classes and the observed time. `find_bouts` takes them.

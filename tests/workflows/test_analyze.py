@@ -718,7 +718,7 @@ def test_loaded_tables_keep_names_as_text_and_parse_times(tmp_path, finder, refu
     ]
     assert loaded.bouts["start_time"].tolist() == [pd.Timestamp("2025-03-14 06:00:01"), pd.NaT]
     pd.testing.assert_frame_equal(loaded.budget, done.budget, atol=1e-6)
-    assert all(len(getattr(loaded, name)) for name in loaded.table_names)
+    assert all(len(getattr(loaded, name).columns) for name in loaded.table_names)
     assert not hasattr(loaded, "zones")
     with refused("unknown_name", naming="zones"):
         loaded.table("zones")

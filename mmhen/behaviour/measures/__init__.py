@@ -1,10 +1,11 @@
 """The measures of a flock. Each is a `Measure` in a file of its own, and a line of `MEASURES`."""
 
-from mmhen.behaviour.measures import activity, bouts, density, observed, shares, zones
+from mmhen.behaviour.measures import activity, bouts, camera, density, observed, shares, zones
 from mmhen.behaviour.measures.base import Measure
 
 MEASURES: list[type[Measure]] = [
     observed.ObservedTime,
+    camera.CameraMoves,
     shares.TimeShares,
     bouts.Bouts,
     density.Density,

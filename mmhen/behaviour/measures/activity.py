@@ -1,21 +1,54 @@
-"""The activity index, the birds in view and the huddles, over time."""
+"""The activity index, the birds in view and the huddles, over time, and the disturbances."""
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mmhen.behaviour.measures.base import Measure, Tables
+from mmhen.behaviour.observed import spans_table
+from mmhen.progress import format_duration
 from mmhen.report.tables import Section
+from mmhen.structures.spans import intersect_spans
 
 if TYPE_CHECKING:
     from mmhen.behaviour.report.page import ReportPage
+    from mmhen.behaviour.study import Study
 
 
 class Activity(Measure):
     def tables(self) -> Tables:
-        series = self.context.series
+        context = self.context
+        series = context.series
+        table = series.flock(series.sums(context.step_s)).rename_axis("start_s").reset_index()
+        disturbed = intersect_spans(
+            context.survey.disturbed if context.survey else (), context.observed.edges
+        )
+        starts = table["start_s"].to_numpy()
+        disturbed_s = _seconds_before(disturbed, starts + context.step_s) - _seconds_before(disturbed, starts)
         return {
-            "activity": series.flock(series.sums(self.context.step_s)).rename_axis("start_s").reset_index()
+            "activity": table.assign(disturbed_s=disturbed_s if context.survey else np.nan),
+            "disturbances": spans_table(disturbed),
         }
+
+    @staticmethod
+    def cautions(study: "Study") -> list[str]:
+        disturbances = study.table("disturbances")
+        if disturbances.empty:
+            return []
+        return [
+            f"For {format_duration(disturbances['duration_s'].sum())}, something much larger than a bird, "
+            "such as a person, moved in the view. That time is left out of the activity index, and "
+            "disturbances.csv lists it."
+        ]
 
     @staticmethod
     def sections(page: "ReportPage") -> list[Section]:
         return page.activity_sections()
+
+
+def _seconds_before(spans: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """How much of the spans lies before each time."""
+    if not len(spans):
+        return np.zeros(len(times_s))
+    totals = np.r_[0, np.cumsum(np.diff(spans))]
+    return np.interp(times_s, spans.ravel(), np.column_stack([totals[:-1], totals[1:]]).ravel())

@@ -16,6 +16,7 @@ from mmhen.behaviour.perspective import SLANTED_RATIO, BirdSizes
 from mmhen.behaviour.places import PlaceTotals, box_lengths
 from mmhen.behaviour.series import FlockSeries
 from mmhen.recordings.clock import seconds_of_day
+from mmhen.recordings.observation.survey import Survey
 from mmhen.report.tables import Section
 from mmhen.structures import Detections, Mask, Recording
 
@@ -41,7 +42,8 @@ class MeasureContext:
         included: True for each pixel of the frame that is not excluded.
         wanted_s: The time that would have been observed if no footage were missing.
         step_s: The period of the time series.
-        blank_spans: The runs of blank frames, if they are known. It is set after the last block.
+        lost_zones: The zones that have no figures, because the camera did not keep them in view.
+        survey: What the pictures showed. None for another tool's detections, which have no pictures.
     """
 
     def __init__(
@@ -64,7 +66,8 @@ class MeasureContext:
         self.wanted_s = sum(min(end, recording.length_s) - start for start, end in spans)
         is_short = sum(clip.length_s for clip in recording.clips) <= _SHORT_RECORDING_S
         self.step_s = 1 if is_short else 60
-        self.blank_spans: np.ndarray | None = None
+        self.survey: Survey | None = None
+        self.lost_zones: list[str] = []
         phase_s = seconds_of_day(recording.start) if recording.start else 0
         self.observed = ObservedSpans()
         self.series = FlockSeries(classes, recording.birds, 1 if is_short else 10, phase_s)
@@ -111,7 +114,7 @@ class Measure(ABC):
         self.context = context
 
     def add(self, block: Detections) -> None:  # noqa: B027
-        """Take the next frames, in order of time. Each bird has its track's id. No frame is blank."""
+        """Take the next frames, in order of time. Each bird has its track's id. All are observed."""
 
     @abstractmethod
     def tables(self) -> Tables:

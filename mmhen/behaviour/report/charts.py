@@ -95,7 +95,8 @@ def plot_observed(groups: Groups, stem: Path) -> Picture:
         axes.yaxis.grid(False)
         time.label(axes)
     return Picture(
-        stem.with_suffix(".png"), "Observed time is blue. Grey is missing, dark or blank footage, or was cut."
+        stem.with_suffix(".png"),
+        "Observed time is blue. Grey is missing, dark, blank or frozen footage, or was cut.",
     )
 
 

@@ -13,7 +13,6 @@ from mmhen.behaviour.study import Study
 from mmhen.errors import option_name
 from mmhen.io.mot.text import DEFAULT_THRESHOLD
 from mmhen.io.video.sampling import HOLE_S
-from mmhen.recordings.blank import BLANK_LEVELS
 from mmhen.report.tables import Section, Table
 
 _DEFAULTS = {
@@ -102,11 +101,8 @@ def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
         f"time until the next. Footage missing for over {HOLE_S:g} s "
         f"({format_length(recordings['unobserved_s'].sum())} in all) was left out of every denominator."
     ]
-    if (blank_s := recordings["blank_s"].sum()) > 0:
-        sentences.append(
-            f"Of that, {format_length(blank_s)} were dark or blank frames, whose contrast was under "
-            f"{BLANK_LEVELS} of 255 levels."
-        )
+    if (unusable_s := recordings[["blank_s", "frozen_s"]].sum().sum()) > 0:
+        sentences.append(f"Of that, {format_length(unusable_s)} showed a dark, blank or frozen picture.")
     classes = ", ".join(summary["classes"])
     if model:
         tiles = f", in tiles of frames scaled by {model['scale']:g}" if model["scale"] else ""

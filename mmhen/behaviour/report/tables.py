@@ -61,7 +61,9 @@ def recordings_table(study: Study) -> Table:
             ]
         )
     header = ["Recording", *headings, "Start", "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
-    note = "Footage that is missing, unreadable or blank is unobserved: it is in no denominator and no bout."
+    note = (
+        "Footage that is missing, dark, blank or frozen is unobserved: it is in no denominator and no bout."
+    )
     return _table("Recordings", header, rows, "recordings.csv", [note], 2 + len(headings))
 
 

@@ -1,0 +1,1 @@
+"""What a recording shows: its unobserved time, its disturbances, and where its camera pointed."""

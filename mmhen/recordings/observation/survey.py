@@ -1,0 +1,170 @@
+"""From the facts about a recording's frames to the time that was not observed, and the camera's path."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mmhen.recordings.observation.camera import CameraFollower, CameraPath
+from mmhen.recordings.observation.disturbance import DisturbanceFinder
+from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, FLAT_DETAIL, PictureInspector
+from mmhen.recordings.observation.stills import Moment, StillFinder
+from mmhen.structures import Detections, Frame, Size
+from mmhen.structures.detections import PictureFacts
+from mmhen.structures.spans import as_spans, count_active, intersect_spans
+
+REASONS = ("blank", "dark", "frozen")
+_DARK_LEVEL = 45
+_GOOD_SHARE = 0.05
+_GOOD_S = 60.0
+"""The good pictures are the best of this share of the time, or of this time if that is less."""
+
+
+class _PoorPicture(NamedTuple):
+    """A kind of picture that shows too little, if the same camera also gives far better ones."""
+
+    reason: str
+    level: int
+    detail: int
+    """It has at most this level and this detail."""
+    times: float
+    """The camera's good pictures have at least this many times its detail."""
+
+
+_POOR_PICTURES = (
+    _PoorPicture("dark", _DARK_LEVEL, BARE_DETAIL, 2.5),
+    _PoorPicture("dark", 25, 2 * BARE_DETAIL, 6.5),
+    _PoorPicture("blank", 255, FLAT_DETAIL, 2.5),
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All spans are on the recording's clock, as rows of a start and an end."""
+
+    camera: CameraPath
+    unobserved: dict[str, np.ndarray] = field(default_factory=dict)
+    """By each of `REASONS`. They do not overlap."""
+    disturbed: np.ndarray = field(default_factory=lambda: as_spans(()))
+    unchecked_s: float = 0
+    """The time whose detections were saved without facts about the picture."""
+
+    @property
+    def all_unobserved(self) -> np.ndarray:
+        return intersect_spans(np.concatenate([as_spans(()), *self.unobserved.values()]))
+
+    def apply(self, chunk: Detections) -> Detections:
+        """The observed frames, in the first view. Activity is not measured across a disturbance or a gap."""
+        unobserved = self.all_unobserved
+        chunk = chunk.where(~chunk.blank & (count_active(unobserved, chunk.times) == 0))
+        unsettled = np.concatenate([self.disturbed, unobserved + np.array([0, CHECK_S])])
+        counts = np.repeat(count_active(unsettled, chunk.times) == 0, chunk.counts)
+        return self.camera.register(replace(chunk, areas=chunk.areas * counts, moved=chunk.moved * counts))
+
+
+class Surveyor:
+    """Takes a recording's frames in order. It keeps only spans and totals."""
+
+    def __init__(self, size: Size) -> None:
+        self._size = size
+        self._skipped: dict[str, list[list[float]]] = {"blank": [], "dark": []}
+        self._poor: dict[_PoorPicture, list[list[float]]] = {kind: [] for kind in _POOR_PICTURES}
+        """Each span has its start, its end, and its detail summed over time."""
+        self._seconds_by_detail = [0.0] * 256
+        self._stills = StillFinder()
+        self._camera = CameraFollower(size)
+        self._disturbances = DisturbanceFinder()
+        self._last_s = -np.inf
+        self._unchecked_s = 0.0
+
+    def add_file(self, chunks: Iterable[Detections]) -> None:
+        """The chunks are on the recording's clock, and in its frame."""
+        starts_file = True
+        for chunk in chunks:
+            sides = chunk.boxes[:, 2:] - chunk.boxes[:, :2]
+            self._disturbances.add_birds(sides[:, 0] * sides[:, 1] / (self._size.height * self._size.width))
+            columns = (chunk.times, chunk.ends, chunk.facts, chunk.counts, chunk.blank, chunk.views)
+            for time_s, end_s, facts, birds, blank, view in zip(
+                *(one.tolist() for one in columns), strict=True
+            ):
+                if time_s > self._last_s:
+                    self.add(Moment(time_s, end_s, PictureFacts(*facts), birds), blank, view, starts_file)
+                    starts_file = False
+
+    def add(self, moment: Moment, skipped: bool, view: bytes = b"", starts_file: bool = False) -> None:
+        facts = moment.facts
+        seconds = moment.end_s - moment.time_s
+        self._last_s = moment.time_s
+        if not facts.known:
+            self._unchecked_s += seconds
+        if skipped:
+            is_dark = facts.known and (facts.dim or facts.level <= _DARK_LEVEL)
+            _extend(self._skipped["dark" if is_dark else "blank"], moment)
+        if skipped or not facts.known:
+            self._stills.finish()
+            return
+        self._seconds_by_detail[facts.detail] += seconds
+        for kind, spans in self._poor.items():
+            if facts.detail <= kind.detail and facts.level <= kind.level:
+                _extend(spans, moment)
+                break
+        self._stills.add(moment)
+        self._camera.add(moment, view, starts_file)
+        self._disturbances.add(moment)
+
+    def finish(self) -> Survey:
+        self._stills.finish()
+        good_detail = self._good_detail()
+        found = {reason: as_spans([span[:2] for span in spans]) for reason, spans in self._skipped.items()}
+        found["frozen"] = as_spans(self._stills.frozen)
+        for kind, spans in self._poor.items():
+            starts, ends, detail_sums = np.reshape(spans, (-1, 3)).T
+            is_lost = kind.times * np.maximum(detail_sums / (ends - starts), FLAT_DETAIL) <= good_detail
+            found[kind.reason] = np.concatenate(
+                [found[kind.reason], np.column_stack([starts, ends])[is_lost]]
+            )
+        empty = intersect_spans(self._stills.empty, without=found["dark"])
+        found["blank"] = np.concatenate([found["blank"], empty])
+        unobserved = {}
+        taken = as_spans(())
+        for reason in REASONS:
+            unobserved[reason] = intersect_spans(found[reason], without=taken)
+            taken = np.concatenate([taken, unobserved[reason]])
+        camera = self._camera.finish()
+        disturbed = self._disturbances.finish(taken) if camera.is_fixed else as_spans(())
+        return Survey(camera, unobserved, disturbed, self._unchecked_s)
+
+    def _good_detail(self) -> int:
+        from_best = np.cumsum(self._seconds_by_detail[::-1])
+        return 255 - int(np.searchsorted(from_best, min(_GOOD_S, _GOOD_SHARE * from_best[-1])))
+
+
+def unobserved_spans(frames: Iterable[Frame], is_thermal: bool = False) -> dict[str, np.ndarray]:
+    """Find where one file's picture is blank, a card, dark or frozen. No model is needed.
+
+    Args:
+        frames: Its sampled frames in order, each with its `time_s` and `end_s`.
+        is_thermal: The picture shows temperatures, so a dark one is not short of light.
+
+    Returns:
+        For each of `REASONS`, rows of a start and an end in seconds.
+    """
+    inspector = PictureInspector(is_thermal)
+    surveyor = Surveyor(Size(1, 1))
+    for frame in frames:
+        time_s = frame.time_s or 0.0
+        end_s = frame.end_s or time_s
+        seen = inspector.inspect(frame.pixels, time_s, end_s)
+        # Without a model, any picture may hold a bird.
+        surveyor.add(Moment(time_s, end_s, seen.facts, 1), not seen.picture.is_usable)
+    return surveyor.finish().unobserved
+
+
+def _extend(spans: list[list[float]], moment: Moment) -> None:
+    if moment.end_s <= moment.time_s:
+        return
+    if not spans or moment.time_s > spans[-1][1] + 1e-6:
+        spans.append([moment.time_s, moment.time_s, 0])
+    spans[-1][1] = moment.end_s
+    spans[-1][2] += moment.facts.detail * (moment.end_s - moment.time_s)
