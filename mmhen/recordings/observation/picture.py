@@ -79,7 +79,7 @@ class Inspected:
     is_check: bool
     """It is the first frame of its period of `CHECK_S`."""
     earlier: Picture | None
-    """For such a frame, the one before it, unless the footage broke off, or the light or the camera changed."""
+    """For such a frame, the one before it. None after a break, or a change of the light or the view."""
 
 
 class PictureInspector:

@@ -22,6 +22,8 @@ _REPEAT = 0.01
 """A frame in which a smaller share of the pixels is renewed is a repeat."""
 _NOISY = 0.2
 _ROUNDING = 0.002
+_SETTLING_S = 1.0
+"""At a key frame and for this long after it, a codec's corrections can look like that much motion."""
 _JUMP = 3
 """Times the motion of the frames that follow."""
 _CUT = 0.5
@@ -86,14 +88,17 @@ class _Still:
 
     def is_frozen(self) -> bool:
         stops_at_once = self._stops_at_once()
-        if self._ends_in_jump() and (stops_at_once or (not self.before and _is_lively(self.after[1:]))):
+        # Where the footage starts with the stretch, only its end is evidence.
+        opens_footage = not self.before and _is_lively(self.after[1:])
+        if self._ends_in_jump() and (stops_at_once or opens_footage):
             return True
         if 3 * self.repeats < self.frames:
             return False
+        if opens_footage and same_light(self.level, self.after[0].facts.level) and _is_noisy(self.after):
+            return True
         if stops_at_once:
-            lost_its_noise = median(moment.facts.renewed for moment in self.before) >= _NOISY
             was_flock = median(moment.facts.places for moment in self.before) >= _FLOCK_PLACES
-            if lost_its_noise or (was_flock and self.length_s >= _SUDDEN_STOP_S):
+            if _is_noisy(self.before) or (was_flock and self.length_s >= _SUDDEN_STOP_S):
                 return True
         if self.bare > 0.5 * self.frames:
             return False
@@ -127,14 +132,19 @@ class StillFinder:
         self.empty: list[tuple[float, float]] = []
         self._recent: deque[Moment] = deque()
         self._open: _Still | None = None
+        self._key_frame_s = -math.inf
         self._closed: list[_Still] = []
         """They wait for the frames that follow them."""
 
-    def add(self, moment: Moment) -> None:
+    def add(self, moment: Moment, starts_file: bool) -> None:
+        facts = moment.facts
         recent = self._recent
         if recent and moment.time_s > recent[-1].end_s + HOLE_S:
             self.finish()
-        if moment.facts.motion and not self._is_key_frame(moment.facts):
+        if starts_file or (self._open and self._open.repeats and facts.renewed >= _NOISY):
+            self._key_frame_s = moment.time_s
+        is_settling = self._open is not None and moment.time_s <= self._key_frame_s + _SETTLING_S
+        if facts.motion > (_ROUNDING if is_settling else 0):
             self._close()
         else:
             if self._open is None:
@@ -157,11 +167,6 @@ class StillFinder:
         self._closed = []
         self._recent.clear()
 
-    def _is_key_frame(self, facts: PictureFacts) -> bool:
-        """In a still picture it renews most pixels, and may correct a few by as much as motion would."""
-        follows_repeat = self._open is not None and self._open.repeats > 0
-        return follows_repeat and facts.renewed >= _NOISY and facts.motion < _ROUNDING
-
     def _close(self) -> None:
         if self._open and self._open.length_s >= _SHORTEST_S and self._open.frames > 1:
             self._closed.append(self._open)
@@ -176,6 +181,10 @@ class StillFinder:
 
 def _is_enough(first: Moment, last: Moment, frames: int) -> bool:
     return frames >= _CONTEXT_FRAMES and last.end_s - first.time_s >= _CONTEXT_S
+
+
+def _is_noisy(moments: list[Moment]) -> bool:
+    return median(moment.facts.renewed for moment in moments) >= _NOISY
 
 
 def _is_lively(moments: list[Moment]) -> bool:

@@ -109,7 +109,7 @@ class Surveyor:
             if facts.detail <= kind.detail and facts.level <= kind.level:
                 _extend(spans, moment)
                 break
-        self._stills.add(moment)
+        self._stills.add(moment, starts_file)
         self._camera.add(moment, view, starts_file)
         self._disturbances.add(moment)
 
