@@ -39,7 +39,7 @@ _TIME = (
     r"(?:[ms秒分](?![a-z]))?(?:[ _\u202f]?(?P<half>[ap])m(?![a-z]))?"
 )
 _TIME_AFTER_DATE = re.compile(rf"(?P<gap> at |[-_ T,.]{{0,3}}){_TIME}", re.I)
-_TIME_ALONE = re.compile(rf"(?<!\d){_TIME}", re.I)
+_TIME_ALONE = re.compile(rf"(?<![\da-su-z]){_TIME}", re.I)  # not the digits of GH010155
 _END_TIME = re.compile(rf"(?:[-_ ~]{{1,3}}|[_ ]to[_ ]){_TIME}", re.I)
 # 2025-03-14/06/30.mp4, 2025-03-14/06/door/30.00.mp4 and 2025031406/30M00S.mp4
 _HOUR_FOLDER = re.compile(
@@ -56,7 +56,11 @@ _PLACE = re.compile(
     re.I,
 )
 _PART = re.compile(r"(?<![a-z])(?:part|pt|seg(?:ment)?|chunk|chapter|split)[-_ #]*(\d+)", re.I)
-_NOT_THE_CAMERA = re.compile(rf"{_PART.pattern}|\[[A-Z]\]\[\d+@\d+\]\[\d+\]|(?<=\0) ?\(\d+\)", re.I)
+_NOT_THE_CAMERA = re.compile(
+    rf"{_PART.pattern}|\[[A-Z]\]\[\d+@\d+\]\[\d+\]|(?<=\0)[-_ ]?(?:\(\d+\)|(?:clip|file)[-_ ]?\d+|to[-_ ](?=\0))",
+    re.I,
+)
+_BUILDING = re.compile("room|house|barn|shed|aviary|tier|unit|group|flock|舍", re.I)
 _PERIOD = re.compile(
     r"(?<![a-z])(?:day|week|wk|hour|hr)[-_ ]?\d+|(?<![a-z\d])\d\d?(?:h|[ap]m)(?![a-z])", re.I
 )
@@ -108,6 +112,11 @@ class ParsedName:
     def places(self) -> tuple[str, ...]:
         """Such as cage_3 and ch01, from the file's own name."""
         return tuple(_PLACE.findall(self.text.rpartition("/")[2]))
+
+    @property
+    def names_one_view(self) -> bool:
+        """Whether it names a camera, a pen or a cage, and not just a room."""
+        return any(not _BUILDING.match(place) for place in self.places)
 
     @property
     def folder(self) -> str:
@@ -206,7 +215,8 @@ def _join_words(text: str) -> str:
 def _find_dates(text: str) -> list[re.Match[str]]:
     """In the order of the text. Where two forms claim the same digits, one that a time follows has them."""
     found: list[re.Match[str]] = []
-    for needs_time, pattern in product((True, False), _DATES):
+    possible = [pattern for pattern in _DATES if pattern.search(text)]
+    for needs_time, pattern in product((True, False), possible):
         position = 0
         while match := pattern.search(text, position):
             position = match.start() + 1
@@ -305,7 +315,7 @@ def _find_clock(text: str, dates: list[re.Match[str]], day_first: bool | None) -
 
 
 def _other_time_spans(text: str, dates: list[re.Match[str]], clock: _Clock) -> list[tuple[int, int]]:
-    """The end time, the folder of the hour, and times in the names of folders."""
+    """The end time, the folders of the year, month and hour, and times in the names of folders."""
     spans = [match.span() for match in _UNIX_TIME.finditer(text) if not clock.date_match]
     for dated in dates:
         if timed := _TIME_AFTER_DATE.match(text, dated.end()):
@@ -317,6 +327,10 @@ def _other_time_spans(text: str, dates: list[re.Match[str]], clock: _Clock) -> l
         ended = datetime.combine(clock.start.date(), _time_of(end), clock.start.tzinfo)
         if (ended - clock.start) % timedelta(days=1) <= _MAX_FILE_LENGTH:
             spans.append(end.span())
+    day = clock.start
+    month = rf"0?{day.month}|{_MONTHS[day.month - 1]}[a-z]*"
+    folders = rf"(?<![^/]){day.year}(?:[-_./]?(?:{month})(?:[-_./]?0?{day.day}(?: ?[AP]M)?)?)?(?=/)"
+    spans += [match.span() for match in re.finditer(folders, text, re.I)]
     if dates:
         hours = re.compile(rf"(?:(?<=/)|(?<=\d{{8}})){clock.start.hour:02}(?=/)")
         spans += [match.span() for match in hours.finditer(text, dates[0].end())]

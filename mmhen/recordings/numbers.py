@@ -18,15 +18,17 @@ def files_with_counters(origins: Sequence[FileOrigin]) -> list[FileOrigin]:
     """The files in whose names the digits that look like a time, as in 20250314_0030, count the files."""
     timed = (origin for origin in origins if origin.parsed.start)
     families = grouped(timed, lambda origin: fold_case(origin.parsed.camera(origin.parsed.numbers)))
-    judged = [(family, _are_times(in_time_order(family))) for family in families]
+    untimed = (origin.parsed for origin in origins if not origin.parsed.start)
+    has_sixty = any(number.text.lstrip("0") == "60" for parsed in untimed for number in parsed.numbers)
+    judged = [(family, _are_times(in_time_order(family), has_sixty)) for family in families]
     # One file of a second camera is named as those of the first are.
     by_example = any(are_times and len(family) > 1 for family, are_times in judged)
     counted = (family for family, are_times in judged if not (by_example if are_times is None else are_times))
     return [origin for family in counted for origin in family if origin.parsed.counter is not None]
 
 
-def _are_times(family: Sequence[FileOrigin]) -> bool | None:
-    """None if they may well be, but nothing shows it."""
+def _are_times(family: Sequence[FileOrigin], has_sixty: bool) -> bool | None:
+    """None if they may well be, but nothing shows it. `has_sixty` tells whether any file is numbered 0060."""
     counters = [origin.parsed.counter for origin in family if origin.parsed.counter is not None]
     if not any(origin.parsed.is_time_doubtful for origin in family):
         return True
@@ -34,6 +36,8 @@ def _are_times(family: Sequence[FileOrigin]) -> bool | None:
     if steps and 2 * sum(earlier.leads_up_to(later) for earlier, later in steps) >= len(steps):
         return True
     values = sorted(set(counters))
+    if 59 in values and 100 in values and not has_sixty:
+        return True
     if 2 * sum(later - earlier == 1 for earlier, later in pairwise(values)) >= max(1, len(values) - 1):
         return False
     if not all(origin.parsed.is_time_doubtful for origin in family):
@@ -126,10 +130,11 @@ def _weigh(family: Sequence[FileOrigin], place: int, others: set[int]) -> _Meani
         return (
             "unknown" if is_padded and follows_time and len(steps) == len(family) - len(groups) else "camera"
         )
-    rises = all(_value(earlier, place) < _value(later, place) for earlier, later in steps)
+    rises = all(_value(earlier, place).zfill(20) < _value(later, place).zfill(20) for earlier, later in steps)
+    is_spare = follows_time and rises and family[0].parsed.names_one_view
     is_counter = is_padded and rises and (follows_time or len(numbers[0].text) > 3)
     is_id = follows_time and len(steps) > 1 and all(_is_id(origin, place) for origin in family)
-    if follow_on or is_counter or is_id:
+    if follow_on or is_counter or is_spare or is_id:
         return "running"
     return "unknown" if follows_time else "camera"
 
@@ -137,5 +142,5 @@ def _weigh(family: Sequence[FileOrigin], place: int, others: set[int]) -> _Meani
 def _in_repeated_hour(origin: FileOrigin) -> bool:
     if not origin.start or origin.start.tzinfo:
         return False
-    zones = [origin.zone] if origin.zone else zones_going_back(origin.start)
+    zones = [origin.zone] if origin.zone else zones_going_back(origin.start.date())
     return any(is_repeated(origin.start, zone) for zone in zones)

@@ -167,14 +167,15 @@ def _place_in_zone(camera: Sequence[FileOrigin]) -> None:
 
 
 def _try_clock_change(camera: Sequence[FileOrigin]) -> None:
-    """Files that overlap in just the hour in which the clocks went back somewhere were recorded there."""
-    overlap = next((later for earlier, later in pairwise(camera) if earlier.runs_into(later)), None)
-    if not overlap or not overlap.start or overlap.is_still:
+    """Files that overlap, or follow on, only because the clocks went back somewhere were recorded there."""
+    by_day = {origin.start.date(): origin for origin in camera if origin.start and origin.header}
+    zones = {zone: origin for day, origin in by_day.items() for zone in zones_going_back(day)}
+    if not zones:
         return
     starts = [origin.start for origin in camera]
 
     def place(zone: tzinfo | None) -> float:
-        """The seconds by which the files then fail to follow on."""
+        """The number of breaks between the files."""
         for origin, start in zip(camera, starts, strict=True):
             origin.start = start
             origin.zone = zone
@@ -183,13 +184,13 @@ def _try_clock_change(camera: Sequence[FileOrigin]) -> None:
         steps = list(pairwise(in_time_order(camera)))
         if any(overlaps(earlier, later) for earlier, later in steps):
             return math.inf
-        return sum(abs(earlier.gap_s(later)) for earlier, later in steps)
+        return sum(not earlier.leads_up_to(later) for earlier, later in steps)
 
-    best = min([None, *zones_going_back(overlap.start)], key=place)
+    best = min([None, *zones], key=place)
     place(best)
     if best:
         notice(
-            f"{overlap.path}: the clocks went back in this night, so the files are placed by the rules of "
+            f"{zones[best].path}: the clocks went back about this time, so the files are placed by the rules of "
             f"{best}. To state your own time zone, pass {option_name('timezone')}."
         )
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from difflib import get_close_matches
 from functools import cache
 from itertools import groupby
@@ -73,8 +73,10 @@ def is_repeated(clock: datetime, zone: tzinfo) -> bool:
     return not clock.tzinfo and in_zone(clock, zone) < in_zone(clock.replace(fold=1), zone)
 
 
-def zones_going_back(clock: datetime) -> list[tzinfo]:
-    """Zones whose clocks go back within a day of `clock`."""
+@cache
+def zones_going_back(on: date) -> list[tzinfo]:
+    """Zones whose clocks go back within a day of that morning."""
+    clock = datetime(on.year, on.month, on.day, 6)
     day = timedelta(days=1)
     zones = map(ZoneInfo, _ZONES_WITH_SUMMER_TIME)
     return [zone for zone in zones if in_zone(clock + day, zone) - in_zone(clock - day, zone) > 2 * day]

@@ -53,6 +53,8 @@ def joined(origins):
         ("2025-03-14_0630_12.mp4", "12"),
         ("2025-03-14/001/dav/06/06.30.00-07.00.00[R][0@0][0].dav", "001_dav"),
         ("2025/03/14/Pen1_00_20250314063000.mp4", "Pen1_00"),
+        ("2025/March/pen1_20250314063000.mp4", "pen1"),
+        ("20250314AM/pen1-20250314-063000.mp4", "pen1"),
         ("pen1/2025/03/14/063000.mp4", "pen1"),
         ("Pen 1 - 3-14-2025, 6.30.00am.mp4", "Pen 1"),
         ("G4 Pro 3-14-2025, 6.30.00am GMT+1 - 3-14-2025, 6.40.00am GMT+1.mp4", "G4 Pro"),
@@ -80,6 +82,7 @@ def test_recorders_put_the_start_in_the_name(identify, name, camera):
     [
         ["GOPR0123.MP4"],
         ["20250231063000.mp4"],
+        ["2025-03-14/GH010155.MP4"],
         ["pen_20250314_0001.mp4"],
         ["2025-03-14/0001.mp4", "2025-03-14/0002.mp4"],
         ["2025-03-14/IMG_1234.mp4", "2025-03-14/IMG_1240.mp4"],
@@ -95,6 +98,11 @@ def test_a_running_number_is_no_clock_time(identify, names):
 )
 def test_a_time_just_after_midnight_is_known_by_its_neighbours(identify, times):
     assert joined(identify(*(f"pen1_20250314_{time}.mp4" for time in times))) == [[0, 30, 60]]
+
+
+def test_a_still_for_each_minute_is_not_taken_for_a_numbered_series(identify):
+    names = [f"20250314_{minute // 60:02}{minute % 60:02}.png" for minute in range(70)]
+    assert all(origin.start for origin in identify(*names))
 
 
 APART = [[0], [0], [0]]
@@ -115,6 +123,8 @@ APART = [[0], [0], [0]]
         ("DJI_2025031406{m:02}00_000{n}_D", (0, 15, 30), [[0, 15, 30]]),
         ("pen1_20250314_06{m:02}00_part{n}", (0, 15, 30), [[0, 15, 30]]),
         ("pen1_20250314_06{m:02}00_part{n}", (0, 0, 0), [[0, 1, 2]]),
+        ("ch1_20250314_06{m:02}00_{n}", (0, 15, 30), [[0, 15, 30]]),
+        ("room1_20250314_06{m:02}00_{n}", (0, 15, 30), 3 * ["ambiguous"]),
         ("RecM01_20250314_06{m:02}00_6D2880{n}_1A468F{n}", (0, 15, 30), [[0, 15, 30]]),
         ("20250314_06{m:02}00_{n}", (0, 15, 30), 3 * ["ambiguous"]),
         ("20250314_06{m:02}00_Voliere_10{n}", (0, 15, 30), 3 * ["ambiguous"]),
@@ -270,6 +280,7 @@ def test_a_header_that_states_the_end_is_known_by_the_files_that_follow_on(tmp_p
         (("010000", "020000", "020000_1", "030000"), 60),
         (("010000", "020000", "020000 (2)", "030000"), 60),
         (("020000+0200", "023000+0200", "020000+0100", "023000+0100"), 30),
+        (("025800", "025900", "020000", "020100"), 1),
         (("023000", "021000", "025000", "033000"), 40),
     ],
 )
@@ -278,6 +289,11 @@ def test_the_hour_that_autumn_repeats_is_one_recording(identify, times, minutes,
     (recording,) = join_videos(identify(*names, length_s=60 * minutes, zone=zone))
     assert [origin.name for origin in recording] == names
     assert joined(recording) == [[number * minutes for number in range(len(names))]]
+
+
+def test_a_camera_that_films_on_through_that_night_has_no_summer_time(identify):
+    names = [f"pen1_20251026_0{hour}0000.mp4" for hour in range(5)]
+    assert joined(identify(*names, length_s=3600)) == [[0, 60, 120, 180, 240]]
 
 
 def test_the_hour_that_spring_skips_is_no_gap_where_the_zone_is_known(identify):
