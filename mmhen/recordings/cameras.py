@@ -312,8 +312,8 @@ def day_in_name(name: str, video: str | None = None) -> str | None:
     text = f"{PurePosixPath(name).parent}/{video}" if video else _HASH.sub("", name)
     if day := parse_name(text).day:
         return day.isoformat()
-    day = _NUMBERED_DAY.search(text)
-    return day and f"day{int(day[1])}"
+    numbered = _NUMBERED_DAY.search(text)
+    return numbered and f"day{int(numbered[1])}"
 
 
 def series_in_name(name: str) -> str | None:

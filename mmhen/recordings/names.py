@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mmhen.recordings.timezones import OFFSET, parse_offset
+from mmhen.structures.recording import DAY_S
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = rf"(?P<m>{'|'.join(_MONTHS)})[a-z]{{0,6}}"
@@ -57,7 +58,8 @@ _PLACE = re.compile(
 )
 _PART = re.compile(r"(?<![a-z])(?:part|pt|seg(?:ment)?|chunk|chapter|split)[-_ #]*(\d+)", re.I)
 _NOT_THE_CAMERA = re.compile(
-    rf"{_PART.pattern}|\[[A-Z]\]\[\d+@\d+\]\[\d+\]|(?<=\0)[-_ ]?(?:\(\d+\)|(?:clip|file)[-_ ]?\d+|to[-_ ](?=\0))",
+    rf"{_PART.pattern}|\[[A-Z]\]\[\d+@\d+\]\[\d+\]"
+    r"|(?<=\0)[-_ ]?(?:\(\d+\)|(?:clip|file)[-_ ]?\d+|to[-_ ](?=\0))",
     re.I,
 )
 _BUILDING = re.compile("room|house|barn|shed|aviary|tier|unit|group|flock|舍", re.I)
@@ -316,7 +318,8 @@ def _find_clock(text: str, dates: list[re.Match[str]], day_first: bool | None) -
 
 def _other_time_spans(text: str, dates: list[re.Match[str]], clock: _Clock) -> list[tuple[int, int]]:
     """The end time, the folders of the year, month and hour, and times in the names of folders."""
-    spans = [match.span() for match in _UNIX_TIME.finditer(text) if not clock.date_match]
+    start_s = clock.start.replace(tzinfo=UTC).timestamp()
+    spans = [match.span() for match in _UNIX_TIME.finditer(text) if abs(int(match[1]) - start_s) < DAY_S]
     for dated in dates:
         if timed := _TIME_AFTER_DATE.match(text, dated.end()):
             offset = OFFSET.match(text, timed.end())

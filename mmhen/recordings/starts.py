@@ -190,8 +190,8 @@ def _try_clock_change(camera: Sequence[FileOrigin]) -> None:
     place(best)
     if best:
         notice(
-            f"{zones[best].path}: the clocks went back about this time, so the files are placed by the rules of "
-            f"{best}. To state your own time zone, pass {option_name('timezone')}."
+            f"{zones[best].path}: the clocks went back about this time, so the files are placed by the "
+            f"rules of {best}. To state your own time zone, pass {option_name('timezone')}."
         )
 
 
