@@ -5,17 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from mmhen.errors import InputError, Problem
+from mmhen.recordings.headings import heading_words
 from mmhen.recordings.sheet import SheetRow
 from mmhen.structures import Recording
 from mmhen.structures.classes import class_key
 
 Overlap = Literal["no", "partly", "full"]
 
-_CAMERA_HEADINGS = [
-    word + ending
-    for word in ("camera", "cam", "channel", "view")
-    for ending in ("", "id", "no", "no.", "number", "name")
-]
+_CAMERA_HEADINGS = ("camera", "cam", "channel", "view")
 _OVERLAP_HEADINGS = ("overlap", "overlaps", "overlapping", "viewsoverlap")
 _ANSWERS: dict[str, Overlap] = {
     **dict.fromkeys(("no", "n", "none", "false", "0"), "no"),
@@ -61,8 +58,12 @@ def group_views(
     return sorted(groups, key=lambda group: places[group.cameras[0][0]])
 
 
+def _key(heading: str) -> str:
+    return "".join(heading_words(heading))
+
+
 def _cell(columns: Mapping[str, str], headings: Sequence[str]) -> str:
-    cells = {class_key(heading): cell for heading, cell in columns.items()}
+    cells = {_key(heading): cell for heading, cell in columns.items()}
     return next((cells[heading] for heading in headings if heading in cells), "")
 
 
@@ -75,10 +76,10 @@ def _group_pen(recordings: list[Recording], rows: list[SheetRow], compared: str 
     listed = filmed | {_camera(row.columns) for row in rows}
     has_clocks = all(recording.start for recording in recordings)
     alone = [ViewGroup([[recording.name]]) for recording in recordings]
-    if len(listed) == 1 and not has_clocks:
+    overlap = _answer(recordings, rows)
+    if overlap is None and len(listed) == 1 and not has_clocks:
         return alone
     sessions = list(_sessions(recordings, compared, has_clocks, len(listed) > 1))
-    overlap = _answer(recordings, rows)
     if overlap is None:
         one_at_a_time = len(sessions) == len(recordings) and filmed == listed
         if not one_at_a_time:
@@ -122,7 +123,7 @@ def _sessions(
     headings = [
         heading
         for heading in recordings[0].columns
-        if class_key(heading) not in (*_CAMERA_HEADINGS, *_OVERLAP_HEADINGS)
+        if _key(heading) not in (*_CAMERA_HEADINGS, *_OVERLAP_HEADINGS)
         and (
             heading == compared or not has_cameras or not (has_clocks or _follows_camera(heading, recordings))
         )

@@ -126,4 +126,5 @@ def with_recording_columns(
 def _clock_times(recording: Recording, seconds: pd.Series) -> pd.Series:
     if not recording.start:
         return pd.Series(pd.NaT, seconds.index, "datetime64[ns]")
-    return (pd.Timestamp(recording.start) + pd.to_timedelta(seconds, unit="s")).astype("datetime64[ns]")
+    on_clock_s = pd.Series(recording.on_clock_s(seconds.to_numpy(float)), seconds.index)
+    return (pd.Timestamp(recording.start) + pd.to_timedelta(on_clock_s, unit="s")).astype("datetime64[ns]")

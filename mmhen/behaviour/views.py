@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from mmhen.behaviour.measures.collector import RecordingMeasures
@@ -12,6 +13,7 @@ from mmhen.behaviour.overlap import ViewGroup, start_offsets_s
 from mmhen.behaviour.series import period_starts
 from mmhen.recordings.clock import seconds_of_day
 from mmhen.structures import Recording
+from mmhen.structures.recording import DAY_S, elapsed_s
 
 
 class PenViews:
@@ -66,10 +68,8 @@ class PenViews:
         if len(self.steps) == 1:
             [steps] = self.steps
             whole_pen_s = math.nan if self.sees_part else steps["observed_s"]
-            return steps.assign(
-                period=period_starts(steps.index, period_s, self.phase_s), whole_pen_s=whole_pen_s
-            )
-        periods = [period_starts(steps.index, period_s, self.phase_s) for steps in self.steps]
+            return steps.assign(period=self._periods(steps.index, period_s), whole_pen_s=whole_pen_s)
+        periods = [self._periods(steps.index, period_s) for steps in self.steps]
         pairs = list(zip(self.steps, periods, strict=True))
         observed = pd.concat([steps["observed_s"].groupby(own).sum() for steps, own in pairs], axis=1)
         weights = observed.rdiv(observed.mean(axis=1), axis=0)
@@ -78,11 +78,20 @@ class PenViews:
             for camera, (steps, own) in enumerate(pairs)
         ]
         added = pd.concat(parts).groupby(level=0).sum()
-        added["period"] = period_starts(added.index, period_s, self.phase_s)
+        added["period"] = self._periods(added.index, period_s)
         cameras = observed.count(axis=1).loc[added["period"]].to_numpy()
         added["observed_s"] /= cameras
         added["whole_pen_s"] = added["observed_s"].where((cameras == len(self.steps)) & (not self.sees_part))
         return added
+
+    def _periods(self, times_s: pd.Index, period_s: float | None) -> np.ndarray:
+        """A day on which summer time starts or ends has 23 or 25 hours."""
+        changes = self.recording.clock_changes
+        if period_s != DAY_S or not changes:
+            return period_starts(times_s, period_s, self.phase_s)
+        on_clock_s = pd.Index(self.recording.on_clock_s(times_s.to_numpy()))
+        midnights, days = np.unique(period_starts(on_clock_s, DAY_S, self.phase_s), return_inverse=True)
+        return np.array([elapsed_s(midnight, changes) for midnight in midnights])[days]
 
     def _camera_steps(
         self, camera: Sequence[RecordingMeasures], offsets_s: Mapping[str, float]

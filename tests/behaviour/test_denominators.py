@@ -161,7 +161,7 @@ def test_unequal_hiding_is_no_treatment_effect_in_simulated_trials():
 
 def cameras(overlap, birds=(12, 12), starts=("", "")):
     """Pen A has two cameras, with a third and two thirds of its birds. Pen B has one."""
-    lines = ["file,pen,camera,start,birds,treatment,overlap"]
+    lines = ["file,pen,Camera No.,start,birds,treatment,overlap"]
     lines.append(f"left.txt,A,1,{starts[0]},{birds[0]},plain,{overlap}")
     lines.append(f"right.txt,A,2,{starts[1]},{birds[1]},plain,{overlap}")
     lines.append(f"whole.txt,B,3,{starts[0]},12,dust,")
@@ -226,3 +226,12 @@ def test_a_slanted_view_gives_no_figure_from_areas(growth):
     )
     assert inside["share_of_area"] == pytest.approx(0.25 if growth == 1 else np.nan, nan_ok=True)
     assert ("Birds gather" in Path("out/report.html").read_text("utf-8")) == (growth == 1)
+
+
+def test_the_day_on_which_summer_time_ends_has_25_hours():
+    hen = write("a.txt", 1, lambda *_: 0, seconds=6 * 27)
+    clock = {"start": "2025-10-25 23:00", "timezone": "Europe/Berlin", "fps": 1 / 600, "duration_s": None}
+    done = run(hen, birds=1, classes=["preening"], **clock)
+    assert column(done.daily, "observed_s") == [3600, 25 * 3600, 3600]
+    assert done.daily["start_time"].dt.hour.tolist() == [0, 0, 0]
+    assert done.hourly["start_time"].dt.hour.tolist() == [23, 0, 1, 2, *range(2, 24), 0]

@@ -51,8 +51,11 @@ class _TimeAxis:
             self._unit, self._unit_s = ("Minutes", 60) if self.longest_s > 300 else ("Seconds", 1)
 
     def position(self, measures: RecordingMeasures | PenBudget, times_s: pd.Series) -> np.ndarray:
-        start = measures.recording.start
-        return (times_s.to_numpy() + (seconds_of_day(start) if self._clock and start else 0)) / self._unit_s
+        recording = measures.recording
+        seconds = times_s.to_numpy(float)
+        if self._clock and recording.start:
+            seconds = recording.on_clock_s(seconds) + seconds_of_day(recording.start)
+        return seconds / self._unit_s
 
     def label(self, axes: Axes) -> None:
         if not self._clock:
