@@ -310,8 +310,12 @@ def day_in_name(name: str, video: str | None = None) -> str | None:
     For a key frame, give the name of its `video`. The numbers in the frame's own name are not a date.
     """
     text = f"{PurePosixPath(name).parent}/{video}" if video else _HASH.sub("", name)
-    if day := parse_name(text).day:
-        return day.isoformat()
+    parsed = parse_name(text, day_first=True)
+    if parsed.day and parsed.has_year_last:
+        # As it is written, since one name need not show which is the month.
+        return f"{parsed.day:%m-%d-%Y}" if parsed.day_first is False else f"{parsed.day:%d-%m-%Y}"
+    if parsed.day:
+        return parsed.day.isoformat()
     numbered = _NUMBERED_DAY.search(text)
     return numbered and f"day{int(numbered[1])}"
 

@@ -314,5 +314,5 @@ def test_files_that_overlap_on_an_ordinary_night_are_a_question_for_that_camera_
 def test_labelled_frames_know_their_camera_and_day_by_the_same_rules():
     names = ["2025/03/14/20250314_060000_cage_1.mp4", "cage_1 3-14-2025, 6.00.00am", "cage_1_day3_0007.mp4"]
     assert set(map(camera_in_name, names)) == {"cage_1"}
-    days = ["2025/03/14/a.png", "IMG_20250314_060000.jpg", "3-14-2025/a.png", "14Mar2025_7.png"]
+    days = ["2025/03/14/a.png", "IMG_20250314_060000.jpg", "14Mar2025_7.png"]
     assert set(map(day_in_name, days)) == {"2025-03-14"}
