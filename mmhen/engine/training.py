@@ -19,7 +19,6 @@ from mmhen.engine.build import build_model, new_card, restore_training
 from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
-from mmhen.engine.weights.source import resolve_weights
 from mmhen.engine.weights.start import start_from_weights
 from mmhen.errors import Problem, option_name
 from mmhen.evaluation.report.curves import plot_history
@@ -133,8 +132,7 @@ def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
             card = new_card(plan.config_path.stem, plan.config)
             card = replace(card, grey_range=grey_range_of(plan.labels))
             weights = start_from_weights(model, plan.config, request.weights, request.substitute_weights)
-            start = resolve_weights(plan.config, weights.source, substitute=False)
-            card = with_seen(card, start.path, plan.labels, plan.image_digests, plan.data)
+            card, weights = with_seen(card, weights, plan.config, plan.labels, plan.image_digests)
             notice(f"Starting weights: {weights.source}" + (f" ({weights.note})." if weights.note else "."))
     with distributed.sync_errors():
         # An earlier run is removed only now, when every check has passed.

@@ -1,13 +1,14 @@
 """The images that a model was trained on, and the check that it is not scored on them."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from mmhen.errors import InputError, option_name
 from mmhen.imaging.signature import SignatureIndex, digest_in, is_signature, make_signature
 from mmhen.io.digest import file_digest
-from mmhen.io.labels.dataset import list_splits, read_split
+from mmhen.io.labels.dataset import list_splits, read_dataset, read_split
 from mmhen.io.labels.grey_range import load_model_input
 from mmhen.io.thermal.pictures import GreyRange
 from mmhen.structures import LabelledImage, LabelSet, ModelCard
@@ -21,7 +22,14 @@ class Seen:
     signatures: tuple[str, ...] = ()
 
     @classmethod
-    def of_card(cls, card: ModelCard) -> "Seen":
+    def of_card(cls, card: ModelCard, data: Path) -> "Seen":
+        """A card of mmhen 0.1.0 has no signatures. For other `data` than its own, its data set gives them."""
+        own = Path(card.data)
+        if card.seen and not card.signatures and own.resolve() != data.resolve():
+            with suppress(InputError, OSError):
+                digests = set(card.seen)
+                images = [image for image in read_dataset(own).images if file_digest(image.path) in digests]
+                return cls(card.seen, cls.of_images(images).signatures)
         return cls(card.seen, card.signatures)
 
     @classmethod
@@ -62,7 +70,7 @@ class Seen:
 
 def check_not_trained_on(card: ModelCard, model: Path, truth: LabelSet, data: Path) -> None:
     """Refuse to score a model on images that it, or the weights that it began from, were trained on."""
-    if seen := Seen.of_card(card).among(truth.images, data, card.grey_range):
+    if seen := Seen.of_card(card, data).among(truth.images, data, card.grey_range):
         raise InputError(
             f"was trained on {len(seen)} of the images that it would be scored on, such as {seen[0].name}. "
             "Tiles and copies count, and so does the training of the weights that it began from. Score it on "

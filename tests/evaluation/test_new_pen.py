@@ -138,6 +138,16 @@ def test_a_copy_that_was_saved_anew_is_known_and_another_frame_is_not(cage, pen,
     assert len(found) == (change != "one bird fewer")
 
 
+def test_a_released_card_knows_copies_while_its_data_set_is_in_place(cage):
+    prepare(cage.label_days(Path("labels"), days=3, each=1), "set", assign={"day1": "train"})
+    digests = Seen.of_images(read_split(Path("set"), "train").images).digests
+    card = replace(BrightSpots(Seen(digests)).card, data="set")
+    for seed in (0, 1):
+        cage.label(Path(f"copies/{seed}.jpg"), seed)
+    found = Seen.of_card(card, Path("copies")).among(read_labels("copies").images, Path("copies"))
+    assert [image.name for image in found] == ["0.jpg"]
+
+
 def test_training_from_released_weights_inherits_what_they_saw(refused, monkeypatch):
     monkeypatch.setattr("mmhen.engine.training.plot_history", lambda *_: None)
     shutil.unpack_archive(STORED)
@@ -147,6 +157,7 @@ def test_training_from_released_weights_inherits_what_they_saw(refused, monkeypa
     write_annotations(replace(labels, images=images), shutil.copytree("data", Path("swapped")))
     short = {"train_cfg.max_iters": 1}
     run = train("tiny.py", "swapped", "run", weights="reproduction/runs/tiny/seed0", cfg_options=short)
+    assert any(image.name in run.info["weights"]["note"] for image in labels.of_split("train").images)
     card = testing.load_model(run.folder).card
     write_exported(Path("new.onnx"), ExportedFile(card, read_exported(Path("model.onnx")).graph))
     assert read_exported(Path("new.onnx")).card.signatures == card.signatures != ()
