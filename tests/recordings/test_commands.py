@@ -116,7 +116,9 @@ def test_a_change_of_resolution_gives_one_recording():
     shape = {"label": "nest", "shape_type": "rectangle", "points": [[0, 0], [32, 24]]}
     zones = {"shapes": [shape], "imagePath": "a.png", "imageHeight": SIZE[0], "imageWidth": SIZE[1]}
     Path("zones.json").write_text(json.dumps(zones))
-    assert observed(run(zones="zones.json")) == {"ch1": 8}
+    done = run(zones="zones.json")
+    assert observed(done) == {"ch1": 8}
+    assert done.table("zones").query("zone == 'nest'")["bird_seconds"].round().iloc[0] == 8
 
 
 def test_the_hour_that_spring_skips_is_not_unobserved():
