@@ -99,7 +99,12 @@ class _Display:
         return (pixels.swapaxes(0, 1) if self.transposed else pixels)[:: self.steps[0], :: self.steps[1]]
 
     def convert(self, picture: av.VideoFrame, layout: str) -> np.ndarray:
-        return self.upright(self.reformatter.reformat(picture, self.width, self.height, layout).to_ndarray())
+        # Bilinear stretching blurs the birds, and a model then finds fewer.
+        interpolation = "BICUBIC" if self.anamorphic else None
+        shown = self.reformatter.reformat(
+            picture, self.width, self.height, layout, interpolation=interpolation
+        )
+        return self.upright(shown.to_ndarray())
 
 
 @dataclass(frozen=True, eq=False, slots=True)
