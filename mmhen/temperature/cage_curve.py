@@ -153,7 +153,7 @@ def _episode(
     # A house that cools under a camera that drifts up looks like a warm cage. It is the birds only if they
     # moved further than drift has taken them before, and the background did not move the other way.
     sign = np.sign(limit_c)
-    birds_moved = sign * bird_change >= swings.birds_c + DRIFT_MARGIN_C
+    birds_moved = sign * bird_change >= max(abs(limit_c), swings.birds_c + DRIFT_MARGIN_C)
     house_moved = sign * (off - bird_change) > swings.background_c + DRIFT_MARGIN_C
     is_alert = referenced or (birds_moved and not house_moved)
     if referenced:

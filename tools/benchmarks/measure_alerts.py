@@ -19,6 +19,10 @@ CONDITIONS = {
     "every bird in view": Conditions(shares=(1, 0, 0, 0)),
     "huddles, hidden heads, misses": Conditions(),
 }
+CAGE_CHANGES = {
+    "all birds 2 °C warmer": (["hottest_c", "median_c", "mean_c"], 2.0),
+    "the house 1.5 °C cooler": (["background_c"], -1.5),
+}
 FEVERS_PER_WEEK = 40
 FEVER_S = 600
 RISE_C = 1.5
@@ -56,12 +60,26 @@ def count_alerts(
     return found, int((~matches.any(axis=0)).sum()), int(matches.sum()) - found
 
 
+def count_cage_alerts(seed: int, columns: list[str], change_c: float) -> int:
+    """How many alerts come of a change on the third day, from ten to noon, under a drifting camera."""
+    readings = simulate_readings(seed, 3 * DAY_S, (), Conditions(step_s=60))
+    readings.loc[readings.t.between(58 * 3600, 60 * 3600), columns] += change_c
+    curve = fit_cage_curve(with_mates(readings), AlertRules())
+    assert curve
+    return sum(episode.is_alert for episode in curve.episodes)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--weeks", type=int, default=3, help="cage-weeks, each with other birds")
     parser.add_argument("--hours", type=int, default=200, help="records too short to learn what is usual")
     parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--cages", type=int, default=30, help="records in which a whole cage changes")
     arguments = parser.parse_args()
+    for name, (columns, change_c) in CAGE_CHANGES.items():
+        seeds = range(arguments.first_seed, arguments.first_seed + arguments.cages)
+        alerted = sum(count_cage_alerts(seed, columns, change_c) > 0 for seed in seeds)
+        print(f"{name}: an alert in {alerted} of {arguments.cages} cages", flush=True)
     for name, conditions in CONDITIONS.items():
         seeds = range(arguments.first_seed, arguments.first_seed + arguments.weeks)
         weeks = np.array([count_alerts(seed, 7 * DAY_S, fevers_of(seed), conditions) for seed in seeds])

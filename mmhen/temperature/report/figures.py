@@ -79,8 +79,11 @@ def draw_readings(
         box += np.array([-2, -2, 2, 2])
         draw.rectangle(box.tolist(), outline=REGION, width=2)
         # The built-in font has only Latin letters.
-        name = region["name"] if region["name"].isascii() else ""
-        draw.text((box[2] + 3, box[1]), name, REGION, small_font, stroke_width=2, stroke_fill="black")
+        if region["name"].isascii():
+            corner = box[2] + 6, box[1]
+            plate = np.add(draw.textbbox(corner, region["name"], small_font), (-2, -2, 2, 2))
+            draw.rectangle(plate.tolist(), fill=REGION)
+            draw.text(corner, region["name"], "black", small_font)
     for _, text, middle, top, rgb in sorted(captions):
         width = draw.textlength(text, font)
         place = float(np.clip(middle - width / 2, 3, size[0] - width - 3)), max(top - 26, 0)
