@@ -14,6 +14,7 @@ from mmhen.io.thermal.state import ReaderState
 from mmhen.io.video.reader import is_video
 from mmhen.structures import Instances, ThermalFrame
 from mmhen.temperature.batch import Batch
+from mmhen.temperature.unobserved import FactsRecorder
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Step:
     birds: Instances | None = None
     state: ReaderState | None = None
     problems: dict[str, list[Problem]] = field(default_factory=dict)
+    facts: str = ""
+    """What a video's picture is like, from `FactsRecorder`."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,14 @@ class BatchReader:
         first_file = 0 if is_footage else position
         for place, (name, path) in islice(enumerate(self.batch.files.items()), first_file, None):
             position = position if is_footage else place
+            recorder = FactsRecorder() if is_video(path) else None
             try:
+                if recorder and state and state.time_s is not None:
+                    recorder.catch_up(path, self.reader.sample_fps, state.time_s)
                 for frame, after in self.reader.read_with_state(path, name, state):
                     position = place if frame.index is None else frame.index
-                    yield position, Step(position + 1, frame, self.labelled_birds(frame), after)
+                    facts = recorder.record(frame.pixels, frame.time_s or 0) if recorder else ""
+                    yield position, Step(position + 1, frame, self.labelled_birds(frame), after, facts=facts)
                     position += 1
             except InputError as error:
                 next_position = math.inf if is_footage else place + 1

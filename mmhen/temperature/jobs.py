@@ -188,6 +188,8 @@ def _measure_and_save(
                 yield FrameReadings(problems=step.problems), step.next_position
             else:
                 readings = measurer.measure(step.frame, step.birds, _points(job, step.frame), labelled_frame)
+                for view in readings.views:
+                    view["facts"] = step.facts
                 last_frame = step
                 yield readings, step.next_position
 

@@ -270,6 +270,7 @@ def _view(frame: ThermalFrame, zone: str, background: float) -> dict[str, Any]:
         "time_s": frame.time_s,
         "clock": frame.clock,
         "zone": zone,
+        "facts": "",
         "grid_height": height,
         "grid_width": width,
         "background_c": background,

@@ -22,6 +22,7 @@ from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.atomic import atomic_file
 from mmhen.io.thermal.csv_blocks import LARGEST_SIDE
 from mmhen.structures import Mask, Size
+from mmhen.temperature.unobserved import parse_facts
 
 VERSION = 2
 MAX_CHUNK_BYTES = 32 * 10**6
@@ -40,13 +41,13 @@ _PARSE_ERRORS = (
 )
 
 VIEW_COLUMNS = {
-    **dict.fromkeys(("file_name", "zone", "method", "note"), str),
+    **dict.fromkeys(("file_name", "zone", "method", "note", "facts"), str),
     **dict.fromkeys(("frame", "time_s", "scale_low_c", "scale_high_c", "background_c"), float),
     "clock": "datetime64[us]",
     "calibrated": bool,
     **dict.fromkeys(("grid_height", "grid_width"), int),
 }
-"""A view is one cage in one frame."""
+"""A view is one cage in one frame. A video's frames have `facts` about their pictures."""
 BIRD_COLUMNS = {
     **dict.fromkeys(("view", "pixels"), int),
     **dict.fromkeys(("category", "part", "note"), str),
@@ -184,6 +185,8 @@ def read_readings(path: Path) -> Readings:
             ).astype(columns)
             for table, columns in kinds.items()
         )
+        for text in filter(None, views.facts):
+            parse_facts(text)
         grids = views[["grid_height", "grid_width"]]
         boxes = pd.concat([table[["left", "top", "right", "bottom"]] for table in (birds, regions)])
         if not (
@@ -208,6 +211,7 @@ def _read_tables(path: Path) -> dict[str, Any]:
         birds = tables["birds"]
         count = len(birds["view"])
         birds |= {"hottest_c": birds["head_c"], "part": [""] * count, "bar_share": [None] * count}
+        tables["views"]["facts"] = [""] * len(tables["views"]["zone"])
         tables["regions"] = {name: [] for name in REGION_COLUMNS}
     return tables
 

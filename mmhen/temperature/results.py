@@ -28,6 +28,7 @@ from mmhen.temperature.region_tables import region_columns
 from mmhen.temperature.report.figures import draw_readings
 from mmhen.temperature.report.page import TemperaturePage
 from mmhen.temperature.tracks import CageReadings
+from mmhen.temperature.unobserved import BLANK, FROZEN
 
 TEMPERATURES = "temperatures.csv"
 ALERTS = "alerts.csv"
@@ -146,10 +147,10 @@ class ResultWriter:
         write_csv(out / ALERTS, [self.done.alerts])
 
         self.done.frames = sum(self._measured.values())
-        # A file with no temperatures at all is among the problems.
+        # A file whose scale could never be read is among the problems.
         refused = Counter[str]()
         for (name, why), count in self._refused.items():
-            refused[why] += count * (name in self._measured)
+            refused[why] += count * (name in self._measured or why in (FROZEN, BLANK))
         self.done.notes += [
             f"No temperatures in {count:,} of the frames: {why}" for why, count in (+refused).items()
         ]

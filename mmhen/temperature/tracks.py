@@ -17,6 +17,7 @@ from mmhen.temperature.mates import with_mates
 from mmhen.temperature.options import AlertRules
 from mmhen.temperature.readings import Readings
 from mmhen.temperature.region_tables import with_regions
+from mmhen.temperature.unobserved import without_unobserved
 from mmhen.tracking.tracker import BirdTracker
 
 MISSED_S = 2.0
@@ -56,6 +57,10 @@ def read_cages(
         chunks = [path for path, _ in saved]
         views, birds, regions = _concatenate(saved)
         del saved
+        views = without_unobserved(views, birds)
+        birds, regions = (
+            table[table["view"].isin(views.index[views.method != ""])] for table in (birds, regions)
+        )
         views = _add_times(views[views.file_name.isin(names)].rename(columns={"frame": "index"}), sources)
         prefix = f"{cage_or_camera}/" if len(files_by_cage) > 1 or sources[names[0]].cage else ""
         views["cage"] = (prefix + views.zone).where(views.zone != "", cage_or_camera)

@@ -18,7 +18,8 @@ EDITS = st.lists(st.tuples(st.integers(0, 150) | st.integers(0, 3000), PIECES), 
 @given(edits=EDITS)
 def test_damaged_readings_are_read_or_named(tmp_path, edits):
     view = {name: "a" if kind is str else 12 for name, kind in readings.VIEW_COLUMNS.items()} | {
-        "clock": None
+        "clock": None,
+        "facts": "[true,1,0,90,12]",
     }
     outline = readings.Outline(Mask.from_pixels(np.tri(12, dtype=bool)), (1, 1, 4, 4))
     path = tmp_path / "chunk.json.gz"
