@@ -2,6 +2,9 @@
 
 _base_ = "mask_rcnn.py"
 
+# As in the paper, whatever has no label is background.
+labelled = "all"
+
 model = dict(
     backbone=dict(norm_cfg=dict(requires_grad=False), norm_eval=True),
     roi_head=dict(bbox_head=dict(num_classes=1), mask_head=dict(num_classes=1)),

@@ -76,8 +76,8 @@ _load = [
     dict(type="LoadBirds"),
 ]
 _augment = [
-    dict(type="RandomView", size=384, zoom=1.25, degrees=45, tries=4),
-    dict(type="PasteBirds", count=5, zoom=1.25, share=0.8),
+    dict(type="RandomView", size=384, zoom=1.6, degrees=45, tries=4),
+    dict(type="PasteBirds", count=5, zoom=1.6, share=0.8),
     dict(type="PaperAugment", kinds=["brightness"]),
 ]
 _pack = dict(type="PackDetInputs")

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from mmhen.structures.classes import CAGED_CLASSES, class_key
+from mmhen.structures.classes import class_key, is_single_bird_name
+from mmhen.structures.classes import is_huddle_name as is_huddle_name
 
 
 def _words(text: str) -> set[str]:
     return {word + ending for word in text.split() for ending in ("", "s")}
 
 
-_BIRDS = _words("bird broiler chick chicken cockerel duck hen layer other poultry pullet rooster turkey")
-_BIRDS |= set(map(class_key, CAGED_CLASSES))
-_HUDDLES = _words("cluster crowd group huddle pile") | set(map(class_key, CAGED_CLASSES[2:]))
 _OBJECTS = _words("background egg hand human people person worker")
 _REMAINDERS = _words("else misc neutral no non none normal not other unknown") | {"其他", "其它"}
 _STILL = _words("idle inactive lie lying perching rest resting sit sitting sleep sleeping static still")
@@ -21,12 +19,7 @@ _UPRIGHT = _words("active locomotion move moving run running stand standing walk
 
 def is_bird_name(name: str) -> bool:
     """Whether it says what a thing is, and not what it does."""
-    return class_key(name) in _BIRDS or is_huddle_name(name)
-
-
-def is_huddle_name(name: str) -> bool:
-    """Whether one detection stands for several birds. "Huddling" is what a single bird does."""
-    return class_key(name) in _HUDDLES
+    return is_single_bird_name(name) or is_huddle_name(name)
 
 
 def is_object_name(name: str) -> bool:
@@ -40,7 +33,7 @@ def single_bird_labels(classes: Sequence[str]) -> list[int]:
 
 def is_remainder_name(name: str) -> bool:
     """Whether it takes the birds that fit no other class, as "other", "hen" and "not preening" do."""
-    return class_key(name) in _BIRDS or _has_word(name, _REMAINDERS) or class_key(name).startswith("non")
+    return is_single_bird_name(name) or _has_word(name, _REMAINDERS) or class_key(name).startswith("non")
 
 
 def is_still_name(name: str) -> bool:

@@ -99,5 +99,5 @@ def _print(prepared: "Prepared") -> None:
             say(f"  {split}: {', '.join(held.groups[:_GROUPS_SHOWN])}{more}")
     print_remarks(prepared.remarks)
     say(f"Wrote {prepared.folder}, with this summary in {SUMMARY}.")
-    say(f"Look over {CONTACT_SHEET} there: a model learns not to find what has no outline. Then run:")
+    say(f"Look over {CONTACT_SHEET} there, to see that the outlines lie on the birds. Then run:")
     say(f"  mmhen train --data {prepared.folder} --work-dir work_dirs/{prepared.folder.resolve().name}")

@@ -39,5 +39,7 @@ def command(options: TrainOptions, local_rank: int | None) -> None:
     say(f"Trained for {format_duration(info['train_seconds'])}{stop}.")
     precision = format_number(info["best_segm_AP"])
     say(f"Kept step {info['best_iteration']}, with a validation mask AP of {precision}.")
+    if "val" in info.get("labels", {}).get("partial_splits", ()):
+        say("That AP is of the labelled birds alone. To know it for all, label every bird in a few frames.")
     say(f"Wrote {run.folder}: best.pth, last.pth, curves.png, history.csv, config.py and run.json.")
     say(f'Next: mmhen test "{run.folder}"')

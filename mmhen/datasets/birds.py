@@ -1,5 +1,6 @@
 """A split of a prepared data set, for MMDetection."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,9 @@ from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
 from mmhen.datasets.copy_paste import CopyPastePool
+from mmhen.evaluation.unlabelled import unlabelled_places
 from mmhen.io.labels.dataset import read_split
-from mmhen.structures import Instances, Mask
+from mmhen.structures import UNSURE, Instances, LabelledImage, Mask
 
 
 @DATASETS.register_module()
@@ -17,9 +19,18 @@ class BirdDataset(BaseDataset):
     """Any prepared data set. Classes are joined by name, and frames without birds are kept.
 
     `ignore_boxes` ignores the birds that have only a box, for models that cannot learn from one.
+    `partial_labels` ignores the places that look like birds and have no label.
     """
 
-    def __init__(self, data_root: str, split: str, ignore_boxes: bool = False, **arguments: Any) -> None:
+    def __init__(
+        self,
+        data_root: str,
+        split: str,
+        ignore_boxes: bool = False,
+        partial_labels: bool = False,
+        **arguments: Any,
+    ) -> None:
+        self.partial_labels = partial_labels
         self.split = split
         self.ignore_boxes = ignore_boxes
         super().__init__(data_root=str(data_root), serialize_data=False, **arguments)
@@ -28,6 +39,9 @@ class BirdDataset(BaseDataset):
         labels = read_split(Path(self.data_root), self.split)
         labels = labels.with_classes(self._metainfo.setdefault("classes", labels.classes))
         pool = CopyPastePool.of(labels) if self.split == "train" else None
+        if self.partial_labels:
+            places = unlabelled_places(labels, teacher=read_split(Path(self.data_root), "train"))
+            labels = replace(labels, images=tuple(_with_ignored(image, places) for image in labels.images))
         return [
             {
                 "img_id": image.name,
@@ -44,6 +58,21 @@ class BirdDataset(BaseDataset):
     def get_data_info(self, idx: int) -> dict[str, Any]:
         info = self.data_list[idx] | {"sample_idx": idx}
         return info | {"instances": _annotations(info["birds"])}
+
+
+def _with_ignored(image: LabelledImage, places: Mapping[str, Mask]) -> LabelledImage:
+    if image.name not in places:
+        return image
+    birds = image.instances
+    mask = places[image.name]
+    birds = Instances.of(
+        birds.size,
+        [*birds.labels, UNSURE],
+        [*birds.masks, mask],
+        [*birds.boxes, mask.box],
+        ignored=[*birds.ignored, True],
+    )
+    return replace(image, instances=birds)
 
 
 def _boxes_ignored(birds: Instances) -> Instances:

@@ -24,6 +24,9 @@ from mmhen.structures import Instances, Mask, Size
 Sample = dict[str, Any]
 MIN_VISIBLE_SHARE = 0.92
 """The share of a bird that must be in view for its class to hold."""
+CROWD_LIGHT = (0.65, 1.1)
+CROWD_SIZE = (0.6, 1.0)
+"""People label the near birds rather than the far ones."""
 
 
 @TRANSFORMS.register_module()
@@ -135,9 +138,13 @@ class PasteBirds(BaseTransform):
     """Adds up to `count` birds of another training image to a `share` of the images, rare classes first.
 
     With several classes they touch no other bird, since that can change a class: two birds become a huddle.
+
+    `crowd` is for partial labels, which seldom show a bird in a crowd. Each bird is then pasted up to that
+    many times, in other light and smaller, and may cover what is ignored.
     """
 
-    def __init__(self, count: int, zoom: float = 1, share: float = 1) -> None:
+    def __init__(self, count: int, zoom: float = 1, share: float = 1, crowd: int = 0) -> None:
+        self.crowd = crowd
         self.count = count
         self.zoom = zoom
         self.share = share
@@ -151,18 +158,30 @@ class PasteBirds(BaseTransform):
         source = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2BGR)
         scale = results.get("scale_factor", [1])[0] * max(results["ori_shape"]) / max(birds.size)
         rows = np.argsort(pool.class_counts[birds.labels] * rng.exponential(size=len(birds)))[: self.count]
-        copies = [
+        touching = results["class_count"] == 1
+        image = results["img"]
+        present = _current_birds(results)
+        if not (self.crowd and touching):
+            copies = self._copies(birds[rows], scale, rng)
+            return _with_birds(results, *paste_birds(image, present, source, copies, touching, rng))
+        for _ in range(rng.integers(self.crowd) + 1):
+            lit = cv2.convertScaleAbs(source, alpha=rng.uniform(*CROWD_LIGHT))
+            copies = self._copies(birds[rows], scale * rng.uniform(*CROWD_SIZE), rng)
+            image, present = paste_birds(image, present, lit, copies, touching, rng, over_ignored=True)
+        return _with_birds(results, image, present)
+
+    def _copies(
+        self, birds: Instances, scale: float, rng: np.random.Generator
+    ) -> list[tuple[int, Mask, np.ndarray]]:
+        return [
             (
-                birds.labels[row],
-                birds.masks[row],
+                label,
+                mask,
                 scale * self.zoom ** rng.uniform(-1, 1) * _rotate_and_flip(rng.uniform(0, 2 * np.pi), rng),
             )
-            for row in rows
+            for label, mask in zip(birds.labels, birds.masks, strict=True)
+            if mask is not None
         ]
-        touching = results["class_count"] == 1
-        return _with_birds(
-            results, *paste_birds(results["img"], _current_birds(results), source, copies, touching, rng)
-        )
 
 
 def _rotate_and_flip(angle: float, rng: np.random.Generator) -> np.ndarray:

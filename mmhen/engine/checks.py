@@ -39,9 +39,9 @@ def check_resumable(run: Run, fields: Mapping[str, Any]) -> None:
     _fingerprint(fields).check_same_as(_fingerprint(earlier), run.folder)
     # Compared last, since the fitted config also changes with the labels and the number of processes.
     if fields["config_digest"] != earlier.get("config_digest"):
-        epochs, amp, cfg_options = map(option_name, ("epochs", "amp", "cfg_options"))
+        epochs, amp, labelled, cfg_options = map(option_name, ("epochs", "amp", "labelled", "cfg_options"))
         cause = (
-            f"was begun with another config, {epochs}, {amp} or {cfg_options}. "
+            f"was begun with another config, {epochs}, {amp}, {labelled} or {cfg_options}. "
             f"Use the same, or pass {option_name('overwrite', True)} to start again."
         )
         raise InputError(cause, code="other_settings", path=run.folder, option="config")

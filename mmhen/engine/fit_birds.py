@@ -40,10 +40,10 @@ def fit_anchors(generator: Any, sides: np.ndarray) -> None:
     generator.ratios = [round(1 / ratio, 2), 1.0, round(ratio, 2)]
 
 
-def fit_limits(model: Any, labels: LabelSet) -> None:
+def fit_limits(model: Any, labels: LabelSet, birds_per_label: int = 1) -> None:
     """Room for the largest flock in a training or validation image."""
     seen = [image for image in labels.images if image.split != "test"]
-    flock = max((len(image.instances) for image in seen), default=0)
+    flock = birds_per_label * max((len(image.instances) for image in seen), default=0)
     for stage, per_bird in (
         ((model.get("train_cfg") or {}).get("rpn_proposal"), TRAINING_PROPOSALS_PER_BIRD),
         (model.test_cfg.get("rpn"), PROPOSALS_PER_BIRD),

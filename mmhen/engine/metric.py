@@ -1,6 +1,6 @@
 """The scorer, as a metric for MMEngine's validation loop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmdet.registry import METRICS
@@ -10,8 +10,9 @@ from mmengine.evaluator import BaseMetric
 from mmhen.engine.outputs import to_instances
 from mmhen.evaluation.coco import coco_metrics
 from mmhen.evaluation.threshold import choose_threshold
+from mmhen.evaluation.unlabelled import drop_unlabelled
 from mmhen.imaging.ranking import downweight_duplicates
-from mmhen.structures import Instances, LabelSet
+from mmhen.structures import Instances, LabelSet, Mask
 
 
 @METRICS.register_module()
@@ -21,6 +22,8 @@ class BirdMetric(BaseMetric):
     default_prefix = ""
     truth: LabelSet
     """Set by the runner, from the loader's data set."""
+    unlabelled: Mapping[str, Mask] | None = None
+    """With partial labels, the places in each image where birds may have no label."""
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -38,11 +41,12 @@ class BirdMetric(BaseMetric):
 
     def compute_metrics(self, results: list[tuple[str, Instances]]) -> dict[str, float | None]:
         # By name, so that an image which the sampler gave to two processes counts once.
+        found = drop_unlabelled(dict(results), self.truth, self.unlabelled or {})
         threshold = choose_threshold(
-            self.truth, {name: downweight_duplicates(birds) for name, birds in results}
+            self.truth, {name: downweight_duplicates(birds) for name, birds in found.items()}
         )
         scores = coco_metrics(
-            self.truth, {name: downweight_duplicates(birds, threshold) for name, birds in results}
+            self.truth, {name: downweight_duplicates(birds, threshold) for name, birds in found.items()}
         )
         masks = scores["segm"] or {}
         return {

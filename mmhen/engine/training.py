@@ -17,11 +17,14 @@ import mmhen
 from mmhen.engine import checks, distributed
 from mmhen.engine.build import build_model, new_card, restore_training
 from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
+from mmhen.engine.partial import LabelPlan, fit_to_partial_labels
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
 from mmhen.engine.weights.start import start_from_weights
 from mmhen.errors import Problem, option_name
+from mmhen.evaluation.options import Labelled
 from mmhen.evaluation.report.curves import plot_history
+from mmhen.evaluation.unlabelled import unlabelled_places
 from mmhen.io.digest import digest_of, file_digest
 from mmhen.io.files import write_text
 from mmhen.io.labels.dataset import read_dataset
@@ -40,6 +43,7 @@ class TrainingRequest:
     work_dir: Path | None
     weights: str | None
     substitute_weights: bool
+    labelled: Labelled | None
     epochs: float | None
     seed: int
     amp: bool
@@ -59,6 +63,7 @@ class _Plan:
     config: Config
     data: Path
     labels: LabelSet
+    label_plan: LabelPlan
     image_digests: tuple[str, ...]
     fingerprint_fields: dict[str, Any]
     """The fields of run.json that a resume must match."""
@@ -103,6 +108,7 @@ def _plan(request: TrainingRequest, device: torch.device, stack: ExitStack) -> _
             checks.check_run_folder(run, request.overwrite, (data, config_path))
         checks.check_labels(labels, data)
         config = fit_to_data(config, data, request.epochs, labels, distributed.world_size())
+        label_plan = fit_to_partial_labels(config, labels, request.labelled)
         if request.amp and device.type == "cuda":
             config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
         elif request.amp:
@@ -117,7 +123,9 @@ def _plan(request: TrainingRequest, device: torch.device, stack: ExitStack) -> _
             checks.check_cost(config, request.device, train_all=request.weights == "none")
             checks.check_images(labels)
     from_checkpoint = resuming and run.last.exists()
-    return _Plan(run, config_path, config, data, labels, image_digests, fields, finished, from_checkpoint)
+    return _Plan(
+        run, config_path, config, data, labels, label_plan, image_digests, fields, finished, from_checkpoint
+    )
 
 
 def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
@@ -142,6 +150,11 @@ def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
         batch = plan.config.train_dataloader.batch_size
         notice(f"Each of {processes} processes takes {batch} of a step's {processes * batch} images.")
     runner = BirdRunner(model, plan.config, run, card, plan.labels.of_split("val"), device, state)
+    for note in plan.label_plan.notes:
+        notice(note)
+    if "val" in plan.label_plan.partial_splits:
+        metric = runner.val_evaluator.metrics[0]
+        metric.unlabelled = unlabelled_places(metric.truth, teacher=plan.labels.of_split("train"))
     runner.fit(after_validation=lambda: _write_curves(runner))
     with distributed.sync_errors():
         if distributed.is_main_process():
@@ -154,6 +167,7 @@ def _begin(plan: _Plan, weights: dict[str, Any], device: torch.device) -> None:
         config=plan.config_path.resolve().as_posix(),
         data=plan.data.resolve().as_posix(),
         classes=list(plan.labels.classes),
+        labels=asdict(plan.label_plan),
         weights=weights,
         device=str(device),
         versions=_versions(),

@@ -13,6 +13,13 @@ from mmhen.options import Count, Options, PathLike, Paths, option
 
 Rows = Mapping[str, Paths] | Sequence[PathLike] | PathLike
 Threshold = Annotated[float, Meta(ge=0, le=1, description="a score")]
+Labelled = Literal["all", "some"]
+
+
+class LabelledOptions(Options):
+    labelled: Labelled | None = option(
+        "Whether all birds in an image have a label, or only some. By default the images tell.", default=None
+    )
 
 
 class FlockOptions(Options):
@@ -25,7 +32,7 @@ class ClassNamesOptions(Options):
     )
 
 
-class SplitOptions(FlockOptions, LabelOptions):
+class SplitOptions(FlockOptions, LabelledOptions, LabelOptions):
     split: Literal["train", "val", "test"] = option(
         "The images to score on. Labels that have no splits are all scored.", default="test"
     )

@@ -6,9 +6,11 @@ import numpy as np
 
 from mmhen.errors import option_name
 from mmhen.evaluation.matching import SCORE_FLOOR
+from mmhen.evaluation.partial_labels import PartialLabels, limit_scores
 from mmhen.evaluation.scorer import score
 from mmhen.evaluation.scores import Scores
 from mmhen.evaluation.threshold import choose_threshold
+from mmhen.evaluation.unlabelled import drop_unlabelled, unlabelled_places
 from mmhen.structures import Instances, LabelSet
 
 RESULTS_THRESHOLD = 0.25
@@ -21,6 +23,7 @@ def score_results(
     split: str,
     threshold: float | None,
     birds: int | None,
+    partial: PartialLabels | None = None,
 ) -> Scores:
     """Score the results, with notes on the threshold that was used and on unusual confidences."""
     confidences = np.concatenate([found.scores for found in predictions.values()])
@@ -28,7 +31,8 @@ def score_results(
     if threshold is None and len(np.unique(confidences)) < 2:
         threshold = float(confidences.min(initial=RESULTS_THRESHOLD))
     elif threshold is None and split == "val":
-        threshold = choose_threshold(truth, predictions)
+        places = unlabelled_places(truth, teacher=truth) if partial else {}
+        threshold = choose_threshold(truth, drop_unlabelled(predictions, truth, places))
         best = option_name("threshold", float(f"{threshold:.3g}"))
         notes.append(f"The best F1 on these validation images is at {best}. Use it for test.")
     elif threshold is None:
@@ -38,7 +42,7 @@ def score_results(
             f"No {option_name('threshold')} was given, so it is {threshold}. To find the model's best one, "
             f"score its results for the validation images with {command}."
         )
-    return score(truth, predictions, threshold, birds).with_notes(*notes)
+    return limit_scores(score(truth, predictions, threshold, birds), partial).with_notes(*notes)
 
 
 def _notes_on_confidences(confidences: np.ndarray) -> Iterator[str]:

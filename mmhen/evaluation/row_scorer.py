@@ -7,6 +7,7 @@ from pathlib import Path
 from mmhen.errors import InputError, Problem
 from mmhen.evaluation.example_images import choose_examples
 from mmhen.evaluation.options import CompareOptions
+from mmhen.evaluation.partial_labels import PartialLabels, find_partial_labels, limit_scores
 from mmhen.evaluation.predictions import SplitPredictions
 from mmhen.evaluation.report.comparison import Comparison, ComparisonReport
 from mmhen.evaluation.report.side_by_side import ExampleImage
@@ -68,6 +69,7 @@ def score_rows(
         found[path] = _Detections(
             tested.truth.classes, tested.predictions, tested.threshold, tested.ms_per_image, tested.timed_on
         )
+    partial = find_partial_labels(truth, options.labelled)
     # A model may know classes that this data set lacks.
     classes = tuple(
         dict.fromkeys([*truth.classes, *(name for one in found.values() for name in one.classes)])
@@ -80,7 +82,7 @@ def score_rows(
     for name, seeds in with_progress(rows.items(), "Scoring"):
         threshold = thresholds.get(name)
         scores[name] = merge_seeds(
-            [_score(path, found[path], threshold, data, truth, options) for path in seeds]
+            [_score(path, found[path], threshold, data, truth, options, partial) for path in seeds]
         ).with_notes(*cage_notes)
     first_seeds = {name: found[seeds[0]] for name, seeds in rows.items()}
     images = f"{options.split} split" if truth.images[0].split == options.split else "labelled images"
@@ -115,11 +117,13 @@ def _score(
     data: Path,
     truth: LabelSet,
     options: CompareOptions,
+    partial: PartialLabels | None,
 ) -> Scores:
     if found.threshold is None:
-        return score_results(truth, found.by_image, options.split, threshold, options.birds)
+        return score_results(truth, found.by_image, options.split, threshold, options.birds, partial)
     threshold = found.threshold if threshold is None else threshold
     scores = score(truth, found.by_image, threshold, options.birds, found.ms_per_image)
+    scores = limit_scores(scores, partial)
     return replace(scores, timed_on=(found.timed_on,)).with_notes(*notes_on_model(path, data, options.split))
 
 

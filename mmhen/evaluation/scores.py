@@ -14,7 +14,7 @@ from mmhen.evaluation.matching import KINDS, SCORE_FLOOR, Kind
 from mmhen.evaluation.preening import PREENING_METRICS
 from mmhen.evaluation.score_file import FORMAT
 
-VERSION = 1
+VERSION = 2
 METRICS = (*(f"{kind}_{name}" for kind in KINDS for name in COCO_METRICS), *PREENING_METRICS)
 """Every metric's name: `bbox_AP` to `segm_ARL`, `MIoU`, `precision`, ..., `F1`, `AP11`."""
 
@@ -24,7 +24,7 @@ MetricKey = tuple[str, str | None]
 
 class DetectionCounts(NamedTuple):
     hits: float
-    false_alarms: float
+    false_alarms: float | None
     misses: float
     true_negatives: float | None
 
@@ -54,6 +54,8 @@ class Scores:
     notes: tuple[str, ...]
     timed_on: tuple[str, ...] = ()
     """The machines on which `ms_per_image` was taken."""
+    partial_labels: bool = False
+    """Only some birds have a label, so whatever counts false alarms is None or NaN."""
 
     @property
     def seeds(self) -> int:
@@ -108,9 +110,10 @@ class Scores:
             "confusion": {
                 "labelled": [*self.classes, "no bird"],
                 "detected": [*self.classes, "missed"],
-                "counts": self.confusion.tolist(),
+                "counts": np.where(np.isnan(self.confusion), np.array(None), self.confusion).tolist(),
             },
             "images": self.images,
+            "partial_labels": self.partial_labels,
             "birds": self.flock,
             "seeds": self.seeds,
             "score_floor": SCORE_FLOOR,

@@ -20,14 +20,17 @@ def paste_birds(
     copies: Iterable[tuple[int, Mask, np.ndarray]],
     touching: bool,
     rng: np.random.Generator,
+    over_ignored: bool = False,
 ) -> tuple[np.ndarray, Instances]:
     """Each copy is a label, a mask in `source` and a 2×2 matrix to turn it by. One with no room is left out.
 
     With `touching` it is tucked under its neighbours, which makes a crowd. Otherwise it stays clear of them.
+    With `over_ignored`, ignored birds count as free room.
     """
     pixels = pixels.copy()
     taken = np.zeros(birds.size, dtype=np.uint8)
-    for box, mask in zip(birds.boxes.round().astype(int), birds.masks, strict=True):
+    in_the_way = birds[~birds.ignored] if over_ignored else birds
+    for box, mask in zip(in_the_way.boxes.round().astype(int), in_the_way.masks, strict=True):
         if mask is None:
             taken[box[1] : box[3], box[0] : box[2]] = 1
         else:

@@ -14,6 +14,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmhen.imaging.grids import decode_mask_grids
+from mmhen.imaging.unknown import may_be_unlabelled
 from mmhen.structures import Mask, Size
 
 
@@ -22,7 +23,12 @@ class BirdAssigner(MaxIoUAssigner):
     """A candidate that lies mostly on an ignored bird is not background.
 
     MMDetection's `ignore_iof_thr` fails in a frame with no other bird, and drops real birds' candidates.
+    With `partial_labels`, an ignored mask is a region of any shape in which birds may have no label.
     """
+
+    def __init__(self, partial_labels: bool = False, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.partial_labels = partial_labels
 
     def assign(
         self,
@@ -34,10 +40,29 @@ class BirdAssigner(MaxIoUAssigner):
         result = super().assign(pred_instances, gt_instances, None, **arguments)
         if gt_instances_ignore is not None and len(gt_instances_ignore):
             candidates = get_box_tensor(pred_instances.priors)[:, :4]
-            ignored = get_box_tensor(gt_instances_ignore.bboxes)
-            on_ignored = (bbox_overlaps(candidates, ignored, mode="iof") > 0.5).any(dim=1)
+            if self.partial_labels:
+                on_ignored = _on_unlabelled(candidates, gt_instances, gt_instances_ignore)
+            else:
+                ignored = get_box_tensor(gt_instances_ignore.bboxes)
+                on_ignored = (bbox_overlaps(candidates, ignored, mode="iof") > 0.5).any(dim=1)
             result.gt_inds[on_ignored & (result.gt_inds == 0)] = -1
         return result
+
+
+def _on_unlabelled(candidates: Tensor, birds: InstanceData, ignored: InstanceData) -> Tensor:
+    bitmaps = ignored.masks.to_ndarray()
+    unknown = bitmaps.any(axis=0)
+    for left, top, right, bottom in _boxes(ignored.bboxes)[~bitmaps.any(axis=(1, 2))].round().astype(int):
+        unknown[top:bottom, left:right] = True
+    # Pasted birds lie on top. The masks of labelled birds are padded.
+    unknown &= ~birds.masks.to_ndarray().any(axis=0)[: ignored.masks.height, : ignored.masks.width]
+    maybe = may_be_unlabelled(_boxes(candidates), _boxes(birds.bboxes), unknown)
+    return torch.from_numpy(maybe).to(candidates.device)
+
+
+def _boxes(boxes: Any) -> np.ndarray:
+    # The boxes of a diverging model are NaN, which the training's own check reports.
+    return get_box_tensor(boxes).detach().float().nan_to_num().cpu().numpy()
 
 
 @MODELS.register_module()

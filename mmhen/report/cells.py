@@ -1,10 +1,12 @@
 """Figures as the text of a table's cell."""
 
+import math
+
 NOT_AVAILABLE = "n/a"
 
 
 def format_number(value: float | None, form: str = ".3f") -> str:
-    return NOT_AVAILABLE if value is None else format(value, form)
+    return NOT_AVAILABLE if value is None or math.isnan(value) else format(value, form)
 
 
 def format_csv_number(value: float | None) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mmhen.errors import InputError
 from mmhen.evaluation.options import ScoreOptions
+from mmhen.evaluation.partial_labels import find_partial_labels
 from mmhen.evaluation.results import score_results
 from mmhen.evaluation.rows import is_model
 from mmhen.evaluation.scores import Scores
@@ -33,5 +34,6 @@ def score(options: ScoreOptions) -> Scores:
     data = Path(options.data)
     truth = read_truth(data, options.split, options)
     predictions = read_results(results, truth, Path(options.names) if options.names else None)
-    scores = score_results(truth, predictions, options.split, options.threshold, options.birds)
+    partial = find_partial_labels(truth, options.labelled)
+    scores = score_results(truth, predictions, options.split, options.threshold, options.birds, partial)
     return scores.with_notes(*notes_on_cages(truth, data, options.split))

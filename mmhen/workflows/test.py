@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mmhen.evaluation.common_data import check_data_exists
 from mmhen.evaluation.options import TestOptions
+from mmhen.evaluation.partial_labels import find_partial_labels, limit_scores
 from mmhen.evaluation.prediction_cache import cache_name, cached_predictions
 from mmhen.evaluation.predictions import SplitPredictions, SplitPredictor
 from mmhen.evaluation.row_scorer import notes_on_model
@@ -48,6 +49,7 @@ def test(options: TestOptions) -> Scores:
     truth = read_truth(data, options.split, options)
     found = predict_split(model, data, options.split, options.device, config, truth=truth, tiling=options)
     scores = score(found.truth, found.predictions, found.threshold, options.birds, found.ms_per_image)
+    scores = limit_scores(scores, find_partial_labels(truth, options.labelled))
     notes = [*notes_on_model(model, data, options.split), *notes_on_cages(truth, data, options.split)]
     return replace(scores, timed_on=(found.timed_on,)).with_notes(*notes)
 

@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from mmhen.evaluation.options import LabelledOptions
 from mmhen.jobs.options import ResumeOptions
 from mmhen.jobs.run import Run
 from mmhen.options import PathLike, Positive, option, workflow
 
 
-class TrainOptions(ResumeOptions):
+class TrainOptions(LabelledOptions, ResumeOptions):
     config: PathLike | None = option(
         "A config file, or the name of one that comes with mmhen. The default is lite.",
         default=None,

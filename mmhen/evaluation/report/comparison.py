@@ -38,12 +38,16 @@ class Comparison:
     @property
     def headline(self) -> list[str]:
         """The metrics that differences are shown for first: those of masks, if the baseline has masks."""
+        if self.reference.partial_labels:
+            return ["recall", "MIoU"]
         if self.reference.matched_on == "segm":
             return ["segm_AP", "segm_AP50", "bbox_AP", "F1"]
         return ["bbox_AP", "bbox_AP50", "F1"]
 
     @property
     def class_metrics(self) -> list[str]:
+        if self.reference.partial_labels:
+            return self.headline
         with_masks = any(scores.matched_on == "segm" for scores in self.rows.values())
         return ["segm_AP50", "MIoU"] if with_masks else ["bbox_AP50"]
 
@@ -212,13 +216,16 @@ def write_comparison(report: ComparisonReport, folder: Path) -> None:
         *comparison.details("Masks", [f"segm_{name}" for name in COCO_METRICS]),
         *comparison.details("Boxes", [f"bbox_{name}" for name in COCO_METRICS]),
     ]
+    precision_recall = []
+    if not comparison.reference.partial_labels:
+        precision_recall.append(charts.plot_precision_recall(rows, figures / "precision_recall"))
     sections = [
         Section("Overview", [comparison.overview()], overview),
         Section("COCO metrics", coco),
         Section(
             "Birds found and missed",
             [*comparison.details("Matched at an IoU above 0.5", PREENING_METRICS), comparison.settings()],
-            [charts.plot_precision_recall(rows, figures / "precision_recall")],
+            precision_recall,
         ),
         Section(
             "Classes",

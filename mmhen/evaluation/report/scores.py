@@ -44,7 +44,7 @@ def notes_on_timing(rows: Mapping[str, Scores]) -> Iterator[str]:
 
 
 def score_tables(scores: Scores) -> list[Table]:
-    tables = [_coco(scores), _at_threshold(scores)]
+    tables = [_at_threshold(scores)] if scores.partial_labels else [_coco(scores), _at_threshold(scores)]
     if len(scores.classes) > 1:
         at_threshold = ["MIoU", "precision", "recall", "specificity", "F1"]
         tables += [
@@ -53,7 +53,7 @@ def score_tables(scores: Scores) -> list[Table]:
             _confusion(scores),
         ]
     notes = [*count_sentences(scores), scores.resampling.describe(), *scores.notes]
-    if scores.flock is None:
+    if scores.flock is None and not scores.partial_labels:
         notes.append(flock_size_note())
     return [*tables[:-1], replace(tables[-1], notes=[*tables[-1].notes, *notes])]
 

@@ -68,6 +68,8 @@ def score_table(
         sources,
         out,
         baseline=next(default, None),
+        # As in the papers, whatever has no label is background.
+        labelled="all",
         birds=options.birds,
         names=options.names,
         device=options.device,
