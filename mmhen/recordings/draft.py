@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -77,7 +78,9 @@ def _row(origin: FileOrigin, folder: Path) -> dict[str, str]:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # another drive
-        return path.absolute().as_posix()
+    """A file that lies far from the sheet, or on another drive, keeps its whole path."""
+    with suppress(ValueError):
+        relative = Path(os.path.relpath(path, folder))
+        if relative.parts.count("..") <= 1 and (folder / relative).exists():
+            return relative.as_posix()
+    return path.absolute().as_posix()
