@@ -223,6 +223,13 @@ def test_zones_tracks_and_activity_follow_the_scene_when_the_camera_is_bumped(sa
     assert result.disturbances.empty and unobserved(result) == []
 
 
+def test_a_bump_is_measured_although_the_pen_no_longer_looks_like_its_first_view():
+    def draw(time_s):
+        return live(time_s)[::-1] if time_s < 2 else bumped(time_s)
+
+    assert run(film("pen.mp4", draw, 7)).camera_moves["shift_x_px"].tolist() == [pytest.approx(36, abs=0.5)]
+
+
 def test_a_bump_between_two_files_of_different_resolutions_needs_no_video_later():
     first = film("ch1_20250314060000.mp4", live, 3)
     second = film("ch1_20250314060100.mp4", lambda time_s: bumped(time_s + 60), 3, zoom=0.8)

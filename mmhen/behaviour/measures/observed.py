@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mmhen.behaviour.study import Study
 
 _REASONS = {
-    "blank": "is blank or shows a card such as “no signal”",
+    "blank": "is blank or shows a card in place of the picture",
     "dark": "is black or too dark to find the birds",
     "frozen": "shows a frozen picture",
 }

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mmhen.io.video.sampling import HOLE_S
-from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, LEAST_MOVE_PX, view_size
+from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, LEAST_MOVE_PX, decode_views, view_size
 from mmhen.recordings.observation.registration import IDENTITY, View, corner_distance, locate
 from mmhen.recordings.observation.stills import Moment
 from mmhen.structures import Detections, Mask, Size
@@ -16,6 +16,8 @@ from mmhen.structures import Detections, Mask, Size
 _INSTANT_S = 1e-4
 _ONE_MOVE_S = 3.0
 """Changes that follow one another within this time are one move."""
+_LEAST_UNCHANGED = 0.08
+"""Of the picture. Hours later, the birds have moved, and only fittings and some litter are the same."""
 _ZONE_IN_VIEW = 2 / 3
 _MOVING_SHARE = 0.3
 _MOVING_CHECKS = 4
@@ -110,8 +112,9 @@ class CameraFollower:
             starts_file or time_s > last.end_s + HOLE_S or 2 * last.facts.detail < moment.facts.detail
         ):
             self._changed = time_s - _INSTANT_S, time_s
-        if view:
-            self._add_view(view, moment)
+        if view and (views := decode_views(view, self._view_size)):
+            self._latest = views[0] if len(views) > 1 else self._latest
+            self._add_view(views[-1], moment)
         self._last = moment
 
     def finish(self) -> CameraPath:
@@ -127,11 +130,7 @@ class CameraFollower:
         ]
         return CameraPath(self._size, moves)
 
-    def _add_view(self, jpeg: bytes, moment: Moment) -> None:
-        grey = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
-        if grey is None:
-            return
-        view = View(cv2.resize(grey, self._view_size[::-1]))
+    def _add_view(self, view: View, moment: Moment) -> None:
         is_bare = moment.facts.detail <= BARE_DETAIL
         matrix = self._locate(view)
         if self._first is None or (matrix is None and self._first_is_bare and not is_bare):
@@ -150,9 +149,9 @@ class CameraFollower:
         """A pen changes as its flock grows. When the first view no longer matches, the latest one serves."""
         if self._first is None:
             return None
-        if (matrix := locate(view, self._first)) is not None:
+        if (matrix := locate(view, self._first, _LEAST_UNCHANGED)) is not None:
             return matrix
-        step = locate(view, self._latest) if self._latest else None
+        step = locate(view, self._latest, _LEAST_UNCHANGED) if self._latest else None
         return None if step is None else self._matrix @ step
 
 

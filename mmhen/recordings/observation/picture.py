@@ -21,6 +21,8 @@ VIEW_SIDE_PX = 320
 LEAST_MOVE_PX = 1.5
 """Of a view. A camera that has moved less is in its place."""
 _VIEW_EVERY_S = 300
+_JPEG_START = b"\xff\xd8\xff"
+"""These bytes occur nowhere else in a JPEG that `_encode` makes."""
 _COARSE_SIZE = (96, 72)
 _MOTION_LEVELS = 12
 """In the coarse picture, where noise and a codec's rounding stay below this."""
@@ -75,7 +77,10 @@ class Inspected:
     picture: Picture
     facts: PictureFacts
     view: bytes
-    """A JPEG from which the camera's position can be found, or nothing."""
+    """A JPEG from which the camera's position can be found, or nothing.
+
+    When the camera starts to move, a JPEG of the last steady picture comes before it.
+    """
     is_check: bool
     """It is the first frame of its period of `CHECK_S`."""
     earlier: Picture | None
@@ -106,6 +111,8 @@ class PictureInspector:
         shows_scene = picture.is_usable and picture.detail > FLAT_DETAIL
         keep_view |= is_check and self._needs_view(picture, time_s)
         view = _encode(picture.view) if shows_scene and keep_view else b""
+        if view and self._checked and self._camera_moved and not self._was_moving:
+            view = _encode(self._checked.view) + view
         earlier = None
         if is_check:
             if self._checked and not self._camera_moved and picture.is_lit_like(self._checked):
@@ -188,6 +195,13 @@ def _has_camera_moved(picture: Picture, earlier: Picture, motion: np.ndarray) ->
         return False
     matrix = locate(picture.view, earlier.view)
     return matrix is not None and corner_distance(matrix, IDENTITY, picture.view.grey.shape) >= LEAST_MOVE_PX
+
+
+def decode_views(saved: bytes, size: tuple[int, int]) -> list[View]:
+    """The pictures in `Inspected.view`, at one height and width."""
+    jpegs = (np.frombuffer(_JPEG_START + part, np.uint8) for part in saved.split(_JPEG_START)[1:])
+    greys = (cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE) for jpeg in jpegs)
+    return [View(cv2.resize(grey, size[::-1])) for grey in greys if grey is not None]
 
 
 def _encode(view: View) -> bytes:

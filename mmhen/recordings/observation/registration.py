@@ -42,8 +42,11 @@ class View:
         return np.array([point.pt for point in points], np.float32), descriptors
 
 
-def locate(view: View, reference: View) -> np.ndarray | None:
-    """The 3×3 matrix from a view's pixels to the reference's. None if they show no common scene."""
+def locate(view: View, reference: View, least_share: float = _LEAST_MOVED) -> np.ndarray | None:
+    """The 3×3 matrix from a view's pixels to the reference's. None if they show no common scene.
+
+    At least `least_share` of the picture must show the same thing in both.
+    """
     stayed = _matching_cells(view, reference, IDENTITY)
     if stayed.mean() >= 0.5:
         return IDENTITY
@@ -51,9 +54,9 @@ def locate(view: View, reference: View) -> np.ndarray | None:
         matrix = _refine(view, reference, guess)
         matched = _matching_cells(view, reference, matrix)
         moved = matched & ~stayed
-        if moved.mean() >= _LEAST_MOVED and moved.sum() >= 3 * (stayed & ~matched).sum():
+        if moved.mean() >= least_share and moved.sum() >= 3 * (stayed & ~matched).sum():
             return matrix
-    return IDENTITY if stayed.mean() >= _LEAST_MOVED else None
+    return IDENTITY if stayed.mean() >= least_share else None
 
 
 def corner_distance(first: np.ndarray, second: np.ndarray, size: tuple[int, ...]) -> float:
