@@ -147,7 +147,7 @@ def test_a_recording_of_nothing_but_a_card_gives_no_figures(refused):
         run(film("pen.mp4", lambda _: card((10, 20, 150)) // 2, 6))
 
 
-@pytest.mark.parametrize("light", [0.35, 0.2])
+@pytest.mark.parametrize("light", [0.35, 0.25])
 def test_the_same_birds_are_found_in_dull_light(light):
     result = run(film("pen.mp4", lambda time_s: shot(pen(time_s), time_s, light, noise=1), 3))
     assert (unobserved(result), birds_per_frame(result)) == ([], BIRDS)

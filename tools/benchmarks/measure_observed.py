@@ -195,7 +195,7 @@ def measure_dim(data: Path, folder: Path, model_path: Path) -> None:
         for image in json.loads((data / "flock/annotations/val.json").read_text())["images"]
     )
     pictures = [read_image(data / "flock/images" / name) for name in names]
-    for light in 1, 0.5, 0.35, 0.25, 0.2, 0.15, 0.1, 0.06:
+    for light in 1, 0.5, 0.35, 0.25, 0.2, 0.1, 0.06:
         totals = np.zeros(4, int)
         for pixels in pictures:
             path = write(folder / "a.mp4", [noisy(pixels, light)], "H.264")

@@ -59,7 +59,7 @@ class CameraPath:
         halves = (block.boxes[:, 2:] - block.boxes[:, :2]) / 2 * zooms
         boxes = np.hstack([middles - halves, middles + halves]).astype(np.float32)
         centres = moved(block.centres).astype(np.float32)
-        inside = ((centres >= 0) & (centres <= self.size[::-1])).all(axis=1)
+        inside = np.all((centres >= 0) & (centres <= self.size[::-1]), axis=1)
         return replace(block, boxes=boxes, centres=centres).of_birds(inside)
 
     def register_picture(self, pixels: np.ndarray, time_s: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from mmhen.structures.detections import PictureFacts
 
 CHECK_S = 1.0
 """Slow changes are found by comparing the first frames of periods of this length."""
-DIM_LEVELS = 42
+DIM_LEVELS = 53
 """Of 255. If the brightest parts are darker, a video keeps too little of a bird for a model to find it."""
 BARE_DETAIL = 6
 """In levels. A pen has more in most of its parts, also in infrared."""
