@@ -16,6 +16,8 @@ def _numbered(words: str) -> re.Pattern[str]:
 _CAGE = _numbered("cage|pen|coop|笼|栏")
 _CAMERA = _numbered("camera|cam|channel|ch")
 _PLACE = _numbered("farm|house|barn|shed|room")
+_TIME_OF_DAY = re.compile(r"(?<![^\W_])[0-2]\d([-_.:])[0-5]\d(?:\1[0-5]\d)?$")
+_FOLDERS_ABOVE = 4
 _ROBOFLOW_HASH = re.compile(r"\.rf\.\w+")
 _LABEL_STUDIO_HASH = re.compile(r"^[0-9a-f]{8}-(?<!\d{8}-)")
 
@@ -31,11 +33,11 @@ def cage_of_video(name: str, path: Path) -> str:
     folders = [
         part for part in path.resolve().parent.parts if _CAGE.fullmatch(part) or _PLACE.fullmatch(part)
     ]
-    return (
-        _named_by(_CAGE, "/".join([*folders, name]))
-        or camera_in_name(name)
-        or camera_in_name("/".join(path.resolve().parts[-3:])).rpartition("/")[2]
-    )
+    parts = path.resolve().parts[1:]
+    # A name that is only a date or a time takes the nearest folder that says more.
+    longer = ("/".join(parts[-count:]) for count in range(2, _FOLDERS_ABOVE + 2))
+    cameras = (camera for camera in map(_camera, longer) if any(map(str.isalpha, camera)))
+    return _named_by(_CAGE, "/".join([*folders, name])) or _camera(name) or next(cameras, "")
 
 
 def cage_of_image(name: str, video: str | None) -> str | None:
@@ -52,7 +54,7 @@ def cage_of_image(name: str, video: str | None) -> str | None:
     folder = folder_in_name(name).removesuffix(video).rstrip("/")
     path = f"{folder or '.'}/{video}.mp4"
     # Frames get sorted into folders of any kind, so those count only if the video's name says nothing.
-    return _named_by(_CAGE, path) or camera_in_name(f"{video}.mp4") or camera_in_name(path) or None
+    return _named_by(_CAGE, path) or _camera(f"{video}.mp4") or _camera(path) or None
 
 
 def cage_key(cage: str) -> str:
@@ -64,6 +66,11 @@ def with_one_spelling(cages: Sequence[str | None]) -> list[str | None]:
     """Each cage as it is first spelt."""
     spellings: dict[str, str] = {}
     return [spellings.setdefault(cage_key(cage), cage) if cage else None for cage in cages]
+
+
+def _camera(name: str) -> str:
+    """A time of day tells no cage, even without its date."""
+    return _TIME_OF_DAY.sub("", camera_in_name(name)).strip("-_. /")
 
 
 def _named_by(words: re.Pattern[str], text: str) -> str | None:

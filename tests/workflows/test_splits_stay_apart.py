@@ -10,7 +10,7 @@ import pytest
 from mmhen.io.image import read_image
 from mmhen.io.labels.dataset import read_dataset, write_annotations
 from mmhen.prepare.frames.names import frame_name
-from mmhen.recordings.cages import cage_of_image
+from mmhen.recordings.cages import cage_of_image, cage_of_video
 from mmhen.workflows.audit import audit
 from mmhen.workflows.frames import frames
 from mmhen.workflows.prepare import prepare
@@ -72,10 +72,18 @@ def as_released(folder):
         ("sorted/x.png", "north_20250314_060000", "north"),
         ("east/20250314_060000/x.png", "20250314_060000", "east"),
         ("20250314_060000/x.png", "20250314_060000", None),
+        ("west/06.15.00/x.png", "06.15.00", "west"),
     ],
 )
 def test_a_cage_is_read_from_the_path(name, video, cage):
     assert cage_of_image(name, video) == cage
+
+
+@pytest.mark.parametrize(
+    "path", ["north/2025-03-14/06.15.00.mp4", "north/2025/03/14/061500.mp4", "north/06-15.mp4"]
+)
+def test_a_video_that_is_named_by_its_time_alone_takes_the_folder_above_it(path):
+    assert cage_of_video(Path(path).name, Path(path)) == "north"
 
 
 @pytest.mark.parametrize(

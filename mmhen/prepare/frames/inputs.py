@@ -34,7 +34,8 @@ def cage_names(videos: Sequence[Path], sheet: Path | None) -> dict[Path, str | N
     for video in videos:
         name = "/".join([*relative_parts(root, video.parent), video.name])
         row = rows.get(video)
-        cages[video] = (row.pen if row else None) or cage_of_video(name, video) or None
+        stated = (row.pen or row.camera) if row else None
+        cages[video] = stated or cage_of_video(name, video) or None
     return cages
 
 

@@ -124,7 +124,7 @@ def divide_as_before(grouping: Grouping, earlier: EarlierSplit) -> Grouping:
         groups = [f"block{block + 1}" for block in cut_into_blocks([1] * len(groups))]
     if not earlier.has_groups:
         return Grouping(grouping.by, groups, note=grouping.note)
-    known = defaultdict(list)
+    known: dict[str, list[int]] = defaultdict(list)
     for group, split in zip(groups, earlier.splits, strict=True):
         known[group] += [split] if split != FREE else []
     to_cut = {group for group, splits in known.items() if is_block(group) or len(set(splits)) > 1}
