@@ -156,7 +156,7 @@ class _Search:
         matrix[:, 2] += self.mask.left, self.mask.top
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         strip = cv2.warpAffine(self.celsius, matrix, size, flags=flags, borderValue=math.nan)
-        return strip, in_bird > 0, np.isfinite(strip).all(axis=0)
+        return strip, in_bird > 0, np.asarray(np.isfinite(strip).all(axis=0))
 
     @property
     def _reach(self) -> int:

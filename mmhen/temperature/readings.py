@@ -176,7 +176,11 @@ def read_status(path: Path) -> Status:
 
 
 def read_readings(path: Path) -> Readings:
-    kinds = {"views": VIEW_COLUMNS, "birds": BIRD_COLUMNS, "regions": REGION_COLUMNS}
+    kinds: dict[str, dict[str, Any]] = {
+        "views": VIEW_COLUMNS,
+        "birds": BIRD_COLUMNS,
+        "regions": REGION_COLUMNS,
+    }
     with _reporting_damage(path):
         tables = _read_tables(path)
         views, birds, regions = (
