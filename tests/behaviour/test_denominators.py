@@ -134,11 +134,11 @@ def test_missed_detections_do_not_give_an_hour_more_than_sixty_minutes():
     assert column(done.budget, "minutes_per_hen_per_hour") == [20] * 3
 
 
-def test_a_detector_that_skips_frames_gives_no_share_of_the_flock():
-    skipping = write("a.txt", 2, lambda *_: 0, lambda _, second: second % 2 == 0)
-    done = run(skipping, classes=["preening"], birds=4)
+def test_a_detector_that_misses_many_birds_gives_no_share_of_the_flock():
+    missing = write("a.txt", 2, lambda *_: 0, lambda _, second: second % 5 in (0, 2, 4))
+    done = run(missing, classes=["preening"], birds=4)
     assert column(done.budget, "share") == [np.nan]
-    assert column(done.budget, "total_s") == [118]
+    assert column(done.budget, "total_s") == [120]
 
 
 def test_frames_far_apart_give_shares_but_no_counts_of_bouts():
