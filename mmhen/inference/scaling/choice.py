@@ -25,7 +25,7 @@ class ScaleChoice(msgspec.Struct, frozen=True):
     bird_px: float | None = None
     """The length of a median bird in the frame, or None if too few were found to tell."""
     agreement: float | None = None
-    """The share of the detections that are found again at a neighbouring scale."""
+    """The mean IoU between the birds at the best scale and those at its two neighbours."""
     fits: bool = True
     """False if the model plainly does not fit the footage."""
 
@@ -33,8 +33,8 @@ class ScaleChoice(msgspec.Struct, frozen=True):
         """A sentence for the user."""
         if not self.fits:
             return (
-                f"The model does not fit this footage at any scale: at best, only {self.agreement or 0:.0%} of "
-                "what it finds is found again when the frame is resized."
+                "The model does not fit this footage at any scale: what it finds is not found again when the "
+                "frame is mirrored and resized."
             )
         if self.bird_px is None:
             return "Too few birds were found to measure their size, so whole frames are used."
