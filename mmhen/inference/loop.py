@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from mmhen.errors import InputError
-from mmhen.inference.scale import ScaleMonitor
+from mmhen.inference.scaling.monitor import ScaleMonitor
 from mmhen.structures import Detector, Frame, Instances
 
 AnyFrame = TypeVar("AnyFrame", bound=Frame)

@@ -74,6 +74,7 @@ class Model(Predictor):
         threshold: float | None = None,
         tile: bool = False,
         scale: float | None = None,
+        find_scale: bool = True,
         thermal: ThermalOptions | None = None,
     ) -> Instances:
         """Find the birds in one image.
@@ -83,6 +84,8 @@ class Model(Predictor):
             threshold: The lowest score that counts as a bird. The default is the model's own.
             tile: Run a large image in tiles of the size of the training images.
             scale: Scale the image by this factor, and run it in tiles.
+            find_scale: Without `tile` and `scale`, find the birds' size in the image. That takes a few passes
+                of the model, unless the image has the size of the training images.
             thermal: The scale of a file that holds temperatures, if it does not state one.
 
         Returns:
@@ -94,13 +97,16 @@ class Model(Predictor):
             >>> birds[0].class_name
             'Chicken-...'
         """
+        from mmhen.inference.scaling.stills import detect_in_still
         from mmhen.inference.spec import with_tiling
 
-        options = ImageOptions(threshold=threshold, tile=tile, scale=scale)
+        options = ImageOptions(threshold=threshold, tile=tile, scale=scale, find_scale=find_scale)
         source = FrameSource.for_model(self, thermal)
         frame = as_frame(image, source)
-        detector = with_tiling(self, options.tile, options.scale)
-        birds = detector.detect(frame, options.threshold)
+        if options.finds_scale:
+            birds = detect_in_still(self, frame, options.threshold or self.threshold)
+        else:
+            birds = with_tiling(self, options.tile, options.scale).detect(frame, options.threshold)
         return replace(birds, read_image=pixel_reader(image, frame, source))
 
     def find_birds(self, frame: Frame, min_score: float) -> Instances:

@@ -17,8 +17,7 @@ from mmhen.errors import InputError
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.frames import FrameSource
 from mmhen.inference.loop import DetectionLoop
-from mmhen.inference.model import Model
-from mmhen.inference.tiled import TiledModel
+from mmhen.inference.model import Predictor
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.io.video.reader import is_video
 from mmhen.progress import with_progress
@@ -40,7 +39,7 @@ class Benchmark:
     peak_bytes: int
 
 
-def time_model(detector: Model | TiledModel, files: dict[str, Path], frames: int) -> Benchmark:
+def time_model(detector: Predictor, files: dict[str, Path], frames: int) -> Benchmark:
     counts: list[int] = []
 
     def find_birds(count: int) -> Iterator[ResultEntry]:
@@ -67,7 +66,11 @@ def time_model(detector: Model | TiledModel, files: dict[str, Path], frames: int
     )
 
 
-def _readers(files: dict[str, Path], detector: Model | TiledModel) -> Iterator[Callable[[], Frame]]:
+def first_frames(files: dict[str, Path], detector: Predictor) -> Iterator[Frame]:
+    return (read() for read in _readers(files, detector))
+
+
+def _readers(files: dict[str, Path], detector: Predictor) -> Iterator[Callable[[], Frame]]:
     """Without end. An image is read by the caller. A video must be decoded in order, so it is read here."""
     source = FrameSource.for_model(detector)
     while True:
@@ -79,7 +82,7 @@ def _readers(files: dict[str, Path], detector: Model | TiledModel) -> Iterator[C
 
 
 def _time_stages(
-    detector: Model | TiledModel, readers: Iterator[Callable[[], Frame]], frames: int, results: Path
+    detector: Predictor, readers: Iterator[Callable[[], Frame]], frames: int, results: Path
 ) -> dict[str, float]:
     stage_ms: dict[str, float] = defaultdict(float)
 

@@ -99,7 +99,11 @@ def _model_source(
         digest = model_digest(origin)
         model = origin.absolute() if isinstance(origin, Path) else origin
     how = ModelOptions(
-        tile=options.tile, scale=options.scale, device=settings.device, runtime=settings.runtime
+        tile=options.tile,
+        scale=options.scale,
+        find_scale=options.find_scale,
+        device=settings.device,
+        runtime=settings.runtime,
     )
     spec = None if model is None else model_spec(model, how, settings.scheduler, digest)
     return NoticeKeepingSource(spec, digest, options, out / DETECTIONS)

@@ -1,8 +1,11 @@
 """`mmhen benchmark`."""
 
+from mmhen.inference.model import Predictor
 from mmhen.inference.options import MODEL_DOC, ModelOptions
+from mmhen.inference.scaling.scaled import ScaledModel
+from mmhen.inference.scaling.search import find_scale
 from mmhen.inference.spec import with_tiling
-from mmhen.inference.timing import Benchmark, time_model
+from mmhen.inference.timing import Benchmark, first_frames, time_model
 from mmhen.options import Count, PathLike, Paths, as_paths, option, workflow
 from mmhen.recordings.media import find_media
 from mmhen.workflows.models import load_model
@@ -27,5 +30,8 @@ def benchmark(options: BenchmarkOptions) -> Benchmark:
     """
     files = find_media(as_paths(options.inputs))
     model = load_model(options.model, device=options.device, runtime=options.runtime, parallel=True)
-    detector = with_tiling(model, options.tile, options.scale)
+    detector: Predictor = with_tiling(model, options.tile, options.scale)
+    if options.finds_scale:
+        choice = find_scale(model, first_frames(files, model))
+        detector = ScaledModel(model, choice) if choice.bands else model
     return time_model(detector, files, options.frames)

@@ -62,5 +62,11 @@ def model_spec(
     if scheduler and not isinstance(model, Path):
         cause = "each worker opens the model itself. Give the model's path."
         raise InputError(cause, code="conflict", option="scheduler")
-    own = ModelOptions(tile=options.tile, scale=options.scale, device=options.device, runtime=options.runtime)
+    own = ModelOptions(
+        tile=options.tile,
+        scale=options.scale,
+        find_scale=options.find_scale,
+        device=options.device,
+        runtime=options.runtime,
+    )
     return ModelSpec(model, digest or model_digest(model), own, load_model)

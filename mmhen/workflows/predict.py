@@ -10,12 +10,14 @@ import msgspec
 
 from mmhen.errors import InputError, Problem
 from mmhen.inference.model import Model
-from mmhen.inference.prediction.folder import LABELS, PREDICTIONS, RESULTS, Totals, is_overlay
+from mmhen.inference.prediction.folder import LABELS, PREDICTIONS, RESULTS, SCALES, Totals, is_overlay
 from mmhen.inference.prediction.job import PredictionJob, SavedFrame
 from mmhen.inference.prediction.options import PredictOptions
-from mmhen.inference.spec import model_digest, with_tiling
+from mmhen.inference.scaling.saved import announce_choices
+from mmhen.inference.spec import model_digest
 from mmhen.io.atomic import delete
 from mmhen.io.digest import digest_if_readable, digest_of
+from mmhen.io.files import write_json
 from mmhen.io.footage import is_footage
 from mmhen.io.image import is_image
 from mmhen.io.labels import write_labels
@@ -119,6 +121,7 @@ def _fingerprint(
         "threshold": options.threshold or model.threshold,
         "scale": options.scale or (1 if options.tile else None),
         "fps": options.fps,
+        "find_scale": None if options.find_scale else False,
         "overlays": options.overlays,
         "to": options.to,
         "runtime": getattr(model, "runtime", None),
@@ -131,7 +134,7 @@ def _fingerprint(
 
 def _run(model: Model, files: dict[str, Path], options: PredictOptions, folder: OutputFolder) -> None:
     check_have_pictures(files.values(), model.card.grey_range)
-    job = PredictionJob(with_tiling(model, options.tile, options.scale), files, options, folder.work)
+    job = PredictionJob(model, files, options, folder.work)
     job.run()
     problems: list[Problem] = []
     totals = Totals(0, 0, [])
@@ -140,6 +143,9 @@ def _run(model: Model, files: dict[str, Path], options: PredictOptions, folder: 
         folder.cancel()
         raise InputError(*dict.fromkeys(problems))
     totals.unreadable = [problem.to_fields() for problem in dict.fromkeys(problems)]
+    if job.scales:
+        write_json(job.results / SCALES, {"version": 1, "scales": msgspec.to_builtins(job.scales)}, indent=1)
+        announce_choices(job.scales)
     if options.to:
         images = tuple(_model_labelled(frame, files[frame.name]) for frame in job.saved_frames([]))
         place = _LABEL_PATHS[options.to]

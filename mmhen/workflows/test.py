@@ -1,6 +1,7 @@
 """`mmhen test`."""
 
 import platform
+import statistics
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,14 +17,17 @@ from mmhen.evaluation.seen import check_not_trained_on
 from mmhen.evaluation.truth import notes_on_cages, read_truth
 from mmhen.inference.model import Model, Predictor
 from mmhen.inference.options import TilingOptions
+from mmhen.inference.scaling.saved import announce_choices
+from mmhen.inference.scaling.sizes import WHOLE_FRAME_TOLERANCE, whole_frame_scale
+from mmhen.inference.scaling.stills import StillsModel
 from mmhen.inference.spec import with_tiling
 from mmhen.io.digest import digest_of
 from mmhen.io.labels.dataset import is_dataset
-from mmhen.io.labels.grey_range import check_grey_range
+from mmhen.io.labels.grey_range import check_grey_range, load_model_input
 from mmhen.io.model.exported import is_exported, read_exported
 from mmhen.jobs.run import Run, find_checkpoint, is_run
 from mmhen.options import workflow
-from mmhen.structures import LabelSet
+from mmhen.structures import Frame, LabelSet
 from mmhen.structures.classes import DEFAULT_CLASS, class_key
 from mmhen.workflows.models import load_model
 
@@ -56,7 +60,20 @@ def test(options: TestOptions) -> Scores:
 
 def choose_detector(model: Model, truth: LabelSet, tiling: TilingOptions) -> Predictor:
     """How a model is run on the images that are scored. `test`, `compare` and `reproduce` all ask here."""
-    return with_tiling(model, tiling.tile, tiling.scale)
+    sizes = {image.name: image.instances.size for image in truth.images}
+    scale = statistics.median(whole_frame_scale(model.card, size) for size in sizes.values())
+    # A split like the training split is scored on whole images, as in the papers.
+    is_like_training = (
+        bool(truth.images[0].split) and 1 / WHOLE_FRAME_TOLERANCE <= scale <= WHOLE_FRAME_TOLERANCE
+    )
+    if is_like_training or not tiling.finds_scale:
+        return with_tiling(model, tiling.tile, tiling.scale)
+    # The labels have no say, so that the scores are those of footage without labels.
+    images = {image.name: image for image in truth.images}
+    grey_range = model.card.grey_range
+    detector = StillsModel(model, sizes, lambda name: Frame(name, load_model_input(images[name], grey_range)))
+    announce_choices(detector.choices)
+    return detector
 
 
 def predict_split(
@@ -91,7 +108,7 @@ def predict_split(
 
     if config or not (is_run(model) or work):
         return make_predictor(None).run()
-    settings: list[object] = [how.tile, how.scale] if how.tile or how.scale else []
+    settings: list[object] = [how.tile, how.scale] if not how.finds_scale else []
     if not is_run(model) or list(labels.classes) != Run(model).info.get("classes"):
         settings.append(labels.classes)
     name = cache_name(checkpoint, folder, split, labels, settings)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mmhen.imaging.overlap import mask_iou
 from mmhen.inference.model import Model
-from mmhen.inference.scale import ScaleMonitor
+from mmhen.inference.scaling.monitor import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.structures import Frame, Instances, Mask, ModelCard
 

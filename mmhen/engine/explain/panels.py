@@ -10,7 +10,7 @@ from mmhen.engine.detector import TorchDetector
 from mmhen.engine.explain.gradcam import grad_cam
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.inference.options import TilingOptions
-from mmhen.inference.scale import ScaleMonitor
+from mmhen.inference.scaling.search import find_scale
 from mmhen.inference.spec import with_tiling
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.files import visible_files
@@ -19,7 +19,7 @@ from mmhen.io.labels.dataset import read_split
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import read_picture
 from mmhen.jobs.run import Run, is_run
-from mmhen.structures import Instances
+from mmhen.structures import Frame
 
 MAX_IMAGES = 12
 LONGEST_SIDE_PX = 1024
@@ -89,13 +89,15 @@ def heat_maps(
     class_name: str | None,
 ) -> Iterator[tuple[str, np.ndarray | None]]:
     """Each image's name and its map, scaled down. The map is None if the model finds no bird."""
-    model = with_tiling(detector, tiling.tile, tiling.scale)
-    tiled = model if isinstance(model, TiledModel) else None
-    monitor = ScaleMonitor(detector.card, None)
     for name, file in files.items():
         pixels = read_picture(file, ThermalOptions(), detector.card.grey_range)
-        if not tiled:
-            monitor.see(name, Instances.of(pixels.shape[:2]))
+        scale = tiling.scale
+        if tiling.finds_scale and pixels.shape[:2] != tuple(detector.card.image_size):
+            # A map has one scale, so a slanted view gets that of its middle.
+            bands = find_scale(detector, [Frame(name, pixels)]).bands
+            scale = bands[len(bands) // 2].scale if bands else None
+        model = with_tiling(detector, tiling.tile, scale)
+        tiled = model if isinstance(model, TiledModel) else None
         heat = grad_cam(detector, pixels, min_score, class_name, tiled)
         yield name, None if heat is None else _scaled_down(heat)
 

@@ -13,6 +13,7 @@ from mmhen.jobs.manifest import FolderKind, Manifest, glob_names, released_files
 RESULTS = "results.json"
 OVERLAYS = "overlays"
 LABELS = "labels"
+SCALES = "scales.json"
 
 _RELEASED_RECORD = ".predict.json"
 _RELEASED_WORK = ".predicting"

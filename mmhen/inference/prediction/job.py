@@ -1,7 +1,7 @@
 """Runs the model on each input of `mmhen predict`, and saves the results as they come."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,8 +16,16 @@ from mmhen.imaging.exclusion import clip_to_region
 from mmhen.imaging.zones import outside_zones
 from mmhen.inference.frames import FrameSource
 from mmhen.inference.loop import Detected, DetectionLoop
+from mmhen.inference.model import Model
 from mmhen.inference.prediction.folder import OVERLAYS
 from mmhen.inference.prediction.options import PredictOptions
+from mmhen.inference.scaling.choice import ScaleChoice
+from mmhen.inference.scaling.sampling import Stretch, sample_footage
+from mmhen.inference.scaling.saved import saved_choice
+from mmhen.inference.scaling.scaled import ScaledModel
+from mmhen.inference.scaling.search import find_scale
+from mmhen.inference.scaling.stills import StillsModel, header_sizes
+from mmhen.inference.spec import with_tiling
 from mmhen.io.footage import Footage, is_footage
 from mmhen.io.image import write_image
 from mmhen.io.results import ResultEntry, result_rows
@@ -51,35 +59,65 @@ class PredictionJob:
     """The images share one chunk store, counted in images. Each video has its own, counted in seconds.
 
     Args:
-        detector: The model.
+        model: The model.
         files: The inputs by name, with the images first.
         options: The command's options.
         work: The folder for the saved work. `results` in it gets the overlays.
     """
 
-    def __init__(
-        self, detector: Detector, files: dict[str, Path], options: PredictOptions, work: Path
-    ) -> None:
+    def __init__(self, model: Model, files: dict[str, Path], options: PredictOptions, work: Path) -> None:
         self.results = work / "new"
-        self._classes = detector.classes
+        self.scales: dict[str, ScaleChoice] = {}
+        """What was found for each video, and for each camera's images by the name of the first."""
+        self._model = model
+        self._classes = model.classes
         self._files = files
         self._options = options
         self._work = work
         self._images = [name for name, path in files.items() if not is_footage(path)]
         self._videos = [name for name, path in files.items() if is_footage(path)]
-        self._source = FrameSource.for_model(detector, options.thermal)
-        self._loop = DetectionLoop(detector, options.threshold or detector.threshold, then=self._finish_frame)
+        self._source = FrameSource.for_model(model, options.thermal)
         self._video_problems: list[Problem] = []
         stems = {Path(name).with_suffix("").as_posix().lower() for name in files}
         self._stems_differ = len(stems) == len(files)
 
     def run(self) -> None:
         """Do what is not yet saved."""
+        loop = self._make_loop(self._detector_for_images())
         for start, stop in self._store(None).missing(0, len(self._images)):
-            self._run_images(int(start), int(stop))
+            self._run_images(loop, int(start), int(stop))
         for name in self._videos:
-            self._run_video(name)
-        self._loop.finish()
+            self._run_video(
+                self._make_loop(self._detector_for_video(name)) if self._options.finds_scale else loop, name
+            )
+        loop.finish()
+
+    def _make_loop(self, detector: Detector) -> DetectionLoop:
+        return DetectionLoop(detector, self._options.threshold or detector.threshold, then=self._finish_frame)
+
+    def _detector_for_images(self) -> Detector:
+        if not self._options.finds_scale:
+            return with_tiling(self._model, self._options.tile, self._options.scale)
+        sizes = header_sizes({name: self._files[name] for name in self._images})
+        detector = StillsModel(
+            self._model, sizes, lambda name: self._source.still(self._files[name], name), self._saved_scale
+        )
+        self.scales |= detector.choices
+        return detector
+
+    def _detector_for_video(self, name: str) -> Detector:
+        def search() -> ScaleChoice:
+            try:
+                whole = Stretch(self._files[name], 0, Footage(self._files[name]).info.duration_s)
+            except InputError:  # reading its frames will name the fault
+                return ScaleChoice()
+            return find_scale(self._model, sample_footage(self._source, [whole]))
+
+        self.scales[name] = self._saved_scale(name, search)
+        return ScaledModel(self._model, self.scales[name])
+
+    def _saved_scale(self, name: str, search: Callable[[], ScaleChoice]) -> ScaleChoice:
+        return saved_choice(self._work / "scales" / f"{digest_of_json(name)}.json", search)
 
     def saved_frames(self, problems: list[Problem]) -> Iterator[SavedFrame]:
         """Every frame, in the order of the inputs. What could not be read is added to `problems`."""
@@ -98,20 +136,20 @@ class PredictionJob:
     def _store(self, video: str | None) -> ChunkStore:
         return ChunkStore(self._work / (digest_of_json(video) if video else "images"), ".jsonl")
 
-    def _run_images(self, start: int, stop: int) -> None:
+    def _run_images(self, loop: DetectionLoop, start: int, stop: int) -> None:
         names = self._images[start:stop]
         readers = (partial(self._source.still, self._files[name], name) for name in names)
-        outcomes = with_progress(self._loop.run_stills(readers), "Predicting", len(names))
+        outcomes = with_progress(loop.run_stills(readers), "Predicting", len(names))
         items = zip(outcomes, range(start + 1, stop + 1), strict=True)
         self._store(None).fill(items, partial(self._write_chunk, None), start, stop, capacity=CHUNK_FRAMES)
 
-    def _run_video(self, name: str) -> None:
+    def _run_video(self, loop: DetectionLoop, name: str) -> None:
         store = self._store(name)
         try:
             for from_s, to_s in store.missing():
                 frames = self._source.footage(self._files[name], name, None, from_s, to_s)
                 total = Footage(self._files[name]).count_samples(None, from_s, to_s)
-                found = with_progress(self._loop.run(frames), name, total)
+                found = with_progress(loop.run(frames), name, total)
                 items = ((one, one.frame.end_s or 0) for one in found)
                 store.fill(items, partial(self._write_chunk, store), from_s, to_s, capacity=CHUNK_FRAMES)
         except InputError as error:

@@ -14,14 +14,14 @@ from itertools import islice
 import msgspec
 import numpy as np
 
+from mmhen.behaviour.bird_names import is_bird_name
 from mmhen.errors import InputError
 from mmhen.imaging.overlap import box_iou, mask_iou
 from mmhen.inference.model import Model
-from mmhen.inference.scaling.banded import apply_choice
 from mmhen.inference.scaling.choice import MAX_SCALE, MIN_SCALE, Band, ScaleChoice
+from mmhen.inference.scaling.scaled import ScaledModel
 from mmhen.inference.scaling.sizes import choose_from_birds, whole_frame_scale
 from mmhen.structures import Frame, Instances, Mask, Size
-from mmhen.behaviour.bird_names import is_bird_name
 
 STEP = math.sqrt(2)
 MAX_FRAMES = 16
@@ -37,6 +37,7 @@ LOWEST_CLOSE_UP_AGREEMENT = 0.8
 _CLOSE_UP = 0.45
 """A frame that fills less than this share of the height or the width of a training image."""
 _CLEAR_AGREEMENT = 0.7
+_CERTAIN_AGREEMENT = 0.85
 _FEWEST_BIRDS = 5
 _PRIOR_FAILURES = 2
 """They are added to each count, so that a few lucky detections cannot win."""
@@ -64,7 +65,7 @@ def find_scale(model: Model, frames: Iterable[Frame]) -> ScaleChoice:
     best = ladder.best()
     agreement = round(best.agreement, 3)
     if ladder.passes(best):
-        choice = _refine(model, ladder.frames, ladder.choice_at(best), best.birds)
+        choice = refine_choice(model, ladder.frames, ladder.choice_at(best), best.birds)
         return msgspec.structs.replace(choice, agreement=agreement)
     whole = ladder.whole
     if ladder.is_familiar and whole.found >= _FEWEST_BIRDS:
@@ -72,7 +73,9 @@ def find_scale(model: Model, frames: Iterable[Frame]) -> ScaleChoice:
         return ScaleChoice(agreement=round(whole.agreement, 3), fits=fits)
     # A model of a rare behaviour finds nothing in most frames. That is no sign that it does not fit.
     judged = best if any(map(is_bird_name, model.classes)) else whole
-    return ScaleChoice(agreement=agreement, fits=judged.found < _FEWEST_BIRDS)
+    if judged.found < _FEWEST_BIRDS:
+        return ScaleChoice(agreement=agreement)
+    return ScaleChoice(ladder.choice_at(judged).bands, agreement=agreement, fits=False)
 
 
 @dataclass(eq=False)
@@ -111,22 +114,26 @@ class _Ladder:
     def add(self, frame: Frame) -> bool:
         """Run one more frame. Returns whether another would help."""
         self.frames.append(frame)
-        for count, rung in enumerate(self.rungs, 1):
+        tried: list[_Rung] = []
+        is_clear = False
+        # Outwards from the whole frame, since the search is over soon if that suits the model.
+        for rung in sorted(self.rungs, key=lambda rung: abs(math.log(rung.scale / self.whole.scale) - 0.01)):
             self._run(rung)
-            if rung.scale <= self.whole.scale and count < len(self.rungs):
-                continue
-            self._score(self.rungs[:count])
+            tried = sorted([*tried, rung], key=lambda rung: rung.scale)
+            self._score(tried)
             best = self.best()
-            is_clear = best.agreement >= _CLEAR_AGREEMENT and self.passes(best)
-            if is_clear and best is not rung:
+            is_clear = (
+                best.agreement >= _CLEAR_AGREEMENT and best.found >= _FEWEST_BIRDS and self.passes(best)
+            )
+            if is_clear:
                 break
         best = self.best()
-        if self.tiles > _MAX_TILES / 2 or is_clear:
+        if is_clear or self.tiles > _MAX_TILES / 2:
             # The largest scales cost most, and have had their chance.
-            self.rungs = [
-                rung for rung in self.rungs if rung.scale < 1.01 * STEP * max(best.scale, self.whole.scale)
-            ]
-        return best.found < ENOUGH_BIRDS and self.tiles < _MAX_TILES
+            largest = 1.01 * STEP * max(best.scale, self.whole.scale)
+            self.rungs = [rung for rung in self.rungs if rung.scale < largest]
+        is_settled = is_clear and self.is_familiar and best is self.whole and best.found >= ENOUGH_BIRDS / 3
+        return not is_settled and best.found < ENOUGH_BIRDS and self.tiles < _MAX_TILES
 
     def best(self) -> _Rung:
         scored = [rung for rung in self.rungs if len(rung.birds) == len(self.frames)]
@@ -135,7 +142,7 @@ class _Ladder:
     def passes(self, rung: _Rung) -> bool:
         is_close_up = rung.scale * min(self.size) < _CLOSE_UP * min(self.model.card.image_size)
         lowest = LOWEST_CLOSE_UP_AGREEMENT if is_close_up and not self.is_familiar else LOWEST_AGREEMENT
-        return rung.found >= _FEWEST_BIRDS and rung.agreement >= lowest
+        return rung.agreement >= (lowest if rung.found >= _FEWEST_BIRDS else _CERTAIN_AGREEMENT)
 
     def choice_at(self, rung: _Rung) -> ScaleChoice:
         return ScaleChoice(() if rung is self.whole else (Band(0, 1, rung.scale),))
@@ -145,7 +152,7 @@ class _Ladder:
         return max(1, 2 * math.prod(self.size) * scale**2 / math.prod(self.model.card.image_size))
 
     def _run(self, rung: _Rung) -> None:
-        detector = apply_choice(self.model, self.choice_at(rung))
+        detector = ScaledModel(self.model, self.choice_at(rung))
         for frame in self.frames[len(rung.birds) :]:
             shown = Frame(frame.name, frame.pixels[:, ::-1].copy()) if rung.mirrored else frame
             try:
@@ -183,7 +190,7 @@ def _sum_best_ious(birds: Instances, others: Instances) -> float:
     return float(np.max(ious, axis=1, initial=0).sum())
 
 
-def _refine(
+def refine_choice(
     model: Model, frames: Sequence[Frame], choice: ScaleChoice, birds: Sequence[Instances]
 ) -> ScaleChoice:
     """Birds look nearer to the learnt size than they are, so they are measured again at the new scale."""
@@ -192,7 +199,7 @@ def _refine(
         choice = choose_from_birds(model.card, birds)
         if not remaining or choice.bird_px is None or _is_close(choice, earlier):
             break
-        detector = apply_choice(model, choice)
+        detector = ScaledModel(model, choice)
         birds = [detector.detect(frame) for frame in frames]
     return choice if choice.bird_px else earlier
 

@@ -57,6 +57,17 @@ def choose_from_birds(card: ModelCard, birds: Sequence[Instances]) -> ScaleChoic
     return ScaleChoice((Band(0, 1, _limited(scale)),), bird_px=bird_px)
 
 
+def size_error(card: ModelCard, choice: ScaleChoice, birds: Instances) -> float:
+    """By what factor, 1 or more, the birds reach the model larger or smaller than it learnt them."""
+    column = "xy".index(choice.axis)
+    places = birds.boxes[:, column::2].mean(axis=1) / birds.size[1 - column]
+    scales = np.array([band.scale for band in choice.bands] or [whole_frame_scale(card, birds.size)])
+    bands = np.searchsorted([band.stop for band in choice.bands[:-1]], places)
+    lengths = (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1) * scales[bands]
+    ratio = float(np.median(lengths)) / card.bird_sizes[0] if card.bird_sizes[0] else 1
+    return max(ratio, 1 / ratio)
+
+
 def _fit_line(places: np.ndarray, lengths: np.ndarray) -> tuple[float, float]:
     """The birds' length at the frame's two edges. On a flat floor it changes linearly between them."""
     thirds = np.array_split(np.argsort(places), 3)

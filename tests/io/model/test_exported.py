@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from mmhen.errors import InputError
 from mmhen.inference.backends import RUNTIMES
 from mmhen.inference.exported import ExportedModel
-from mmhen.inference.scale import ScaleMonitor
+from mmhen.inference.scaling.monitor import ScaleMonitor
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.model import exported as exported_format
 from mmhen.io.model.exported import ExportedFile, has_valid_checksum, read_exported, write_exported

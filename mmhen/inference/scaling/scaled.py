@@ -1,4 +1,4 @@
-"""A slanted view in bands, each at the scale of its own birds."""
+"""Runs a model at a chosen scale: on whole frames, in tiles, or in the bands of a slanted view."""
 
 import math
 
@@ -16,25 +16,23 @@ _SEAM_BIRDS = 0.15
 """Two bands may place one bird's centre this far apart, as a share of her length."""
 
 
-def apply_choice(model: Model, choice: ScaleChoice) -> Predictor:
-    if len(choice.bands) > 1:
-        return BandedModel(model, choice)
-    return TiledModel(model, choice.bands[0].scale) if choice.bands else model
-
-
-class BandedModel(Predictor):
-    """A bird belongs to the band that holds her centre. Each band sees far enough to see her whole."""
+class ScaledModel(Predictor):
+    """A bird belongs to the band that holds her centre. Each band reaches far enough to hold her whole."""
 
     def __init__(self, model: Model, choice: ScaleChoice) -> None:
         super().__init__(model.card)
         self.model = model
         self.workers = model.workers
         self.threshold = model.threshold
-        self._bands = choice.bands
+        self.choice = choice
         self._column = "xy".index(choice.axis)
 
     def find_birds(self, frame: Frame, min_score: float) -> Instances:
-        parts = [self._find_in_band(frame, band, min_score) for band in self._bands]
+        if not self.choice.bands:
+            return self.model.detect(frame, min_score)
+        if len(self.choice.bands) == 1:
+            return TiledModel(self.model, self.choice.bands[0].scale).detect(frame, min_score)
+        parts = [self._find_in_band(frame, band, min_score) for band in self.choice.bands]
         birds = Instances.of(
             frame.pixels.shape[:2],
             np.concatenate([part.labels for part in parts]),

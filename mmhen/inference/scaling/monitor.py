@@ -1,4 +1,4 @@
-"""Says so when the birds reach a model at another size than it learnt them at."""
+"""Warns when a scale that the user has fixed gives the birds another size than the model learnt."""
 
 import math
 
@@ -27,7 +27,9 @@ class ScaleMonitor:
 
     @classmethod
     def of(cls, detector: Detector | None) -> "ScaleMonitor | None":
-        """None for a detector that has no card."""
+        """None for a detector that has no card, or whose scale was found from the footage."""
+        if hasattr(detector, "choice") or hasattr(detector, "choices"):
+            return None
         card = getattr(detector, "card", None)
         return cls(card, getattr(detector, "scale", None)) if card else None
 
