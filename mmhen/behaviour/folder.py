@@ -97,6 +97,7 @@ def _read_released(folder: Path) -> Manifest | None:
     settings = record.job
     inputs = {name: settings.pop(name, None) for name in ("recordings", "zones")}
     settings["annotate"] = bool(settings.get("annotate"))
+    settings["find_scale"] = True
     settings["report"] = not settings.pop("no-report", None)
     return Manifest(files=files, fingerprint=Fingerprint(settings, inputs), result=result)
 
@@ -129,6 +130,8 @@ ANALYSIS = FolderKind(
     saved_work=(
         f"{DETECTIONS}/*/{MODEL_INFO}",
         f"{DETECTIONS}/*/*/{NOTICES}",
+        f"{DETECTIONS}/*/*/scale_[0-9]*.json",
+        f"{DETECTIONS}/*/scales/[0-9a-f]*.json",
         f"{DETECTIONS}/*/*/[0-9]*_*.npz",
     ),
 )

@@ -29,6 +29,7 @@ from mmhen.behaviour.mot_source import MotSource
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.pictures import annotated_video, save_pictures
 from mmhen.behaviour.places import pixels_under
+from mmhen.behaviour.scales import ScalePeriod, scale_periods
 from mmhen.errors import InputError, Problem
 from mmhen.imaging.zones import outside_zones
 from mmhen.io.boris.project import Event, Media, write_events
@@ -53,11 +54,12 @@ class DetectionJob:
     source: ModelSource
     clip: Clip
     ranges: list[ClipRange]
+    periods: list[ScalePeriod]
     stage: Stage
 
     def run(self) -> None:
         for part in self.ranges:
-            self.source.detect(self.clip, part.from_s, part.to_s, self.stage)
+            self.source.detect(self.clip, self.periods, part.from_s, part.to_s, self.stage)
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,10 @@ class RecordingJob:
         # The first view is only needed to make new detections comparable with it.
         is_current = self.source.version == VERSION and self.source.can_detect(self.recording.clips[0])
         files = (ranges_to_detect if is_current else clip_ranges)(self.recording, self.options.time_range)
-        return [DetectionJob(self.source, clip, ranges, self.stage) for clip, ranges in files]
+        return [
+            DetectionJob(self.source, clip, ranges, scale_periods(self.recording, clip), self.stage)
+            for clip, ranges in files
+        ]
 
     def run(self) -> RecordingMeasures:
         try:
@@ -189,11 +194,11 @@ def run_jobs(
             failed.add(file.clip.path)
     jobs = [replace(job, failed=frozenset(failed)) for job in jobs]
     measured = []
-    for _, result in map_jobs(RecordingJob.run, jobs, scheduler, out, lambda job: job.recording.name):
-        if isinstance(result, InputError):
-            unreadable += [problem for problem in result.problems if problem not in unreadable]
-        else:
+    for job, result in map_jobs(RecordingJob.run, jobs, scheduler, out, lambda job: job.recording.name):
+        if not isinstance(result, InputError):
             measured.append(result)
+        elif not all(clip.path in failed for clip in job.recording.clips):
+            unreadable += [problem for problem in result.problems if problem not in unreadable]
     if not measured:
         raise InputError(*unreadable)
     return measured

@@ -1,7 +1,7 @@
 """Detections from a model: made once, saved as they come, and read back for every analysis."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,14 +13,17 @@ from mmhen.behaviour.detect import detect_frames
 from mmhen.behaviour.detection_store import VERSION, VERSION_WITHOUT_FACTS, DetectionStore
 from mmhen.behaviour.folder import MODEL_INFO
 from mmhen.behaviour.options import AnalysisOptions
+from mmhen.behaviour.scales import ScalePeriod, scale_periods
 from mmhen.behaviour.summary import Text
 from mmhen.errors import InputError, option_name
+from mmhen.inference.scaling.saved import check_fits, read_choice
+from mmhen.inference.scaling.scaled import ScaledModel
 from mmhen.inference.spec import ModelSpec
 from mmhen.io.atomic import atomic_file
 from mmhen.io.files import read_record, visible_files, write_json
 from mmhen.jobs.fingerprint import digest_of_json
 from mmhen.jobs.output_folder import Stage
-from mmhen.structures import Clip, Detections, Detector
+from mmhen.structures import Clip, Detections, Detector, Recording
 
 
 class _ModelInfo(msgspec.Struct):
@@ -91,20 +94,44 @@ class ModelSource:
                 with atomic_file(ours) as temporary:
                     shutil.copyfile(path, temporary)
 
-    def detect(self, clip: Clip, from_s: float, to_s: float, stage: Stage) -> None:
+    def detect(
+        self, clip: Clip, periods: Sequence[ScalePeriod], from_s: float, to_s: float, stage: Stage
+    ) -> None:
         """Run the model on the part of this range that is not yet saved."""
         store = self._store(clip)
-        for start, stop in store.missing(from_s, to_s):
-            frames = detect_frames(
-                self._open(),
-                self.info["threshold"],
-                clip,
-                self.options.sample_fps,
-                start,
-                stop,
-                start > from_s,
-            )
-            store.fill(frames, start, stop, stage)
+        for period in periods:
+            for start, stop in store.missing(max(from_s, period.from_s), min(to_s, period.to_s)):
+                detector = self._detector_for(clip, period)
+                frames = detect_frames(
+                    detector,
+                    self.info["threshold"],
+                    clip,
+                    self.options.sample_fps,
+                    start,
+                    stop,
+                    start > from_s,
+                )
+                store.fill(frames, start, stop, stage)
+
+    def scales(self, recordings: Sequence[Recording]) -> list[dict[str, Any]]:
+        """The scales that were found, as plain data: one for each recording and day."""
+        found: dict[tuple[str, str], dict[str, Any]] = {}
+        for recording in recordings:
+            for clip in recording.clips:
+                for period in scale_periods(recording, clip):
+                    path = period.file_in(self.folder / clip.digest)
+                    if (recording.name, period.key) not in found and path.is_file():
+                        place = {"recording": recording.name, "start_s": clip.offset_s + period.from_s}
+                        found[recording.name, period.key] = place | msgspec.to_builtins(read_choice(path))
+        return list(found.values())
+
+    def _detector_for(self, clip: Clip, period: ScalePeriod) -> Detector:
+        model = self.spec.to_scale() if self.spec else None
+        if model is None:
+            return self._open()
+        choice = period.saved_in(self.folder / clip.digest, model)
+        check_fits(choice, clip.path)
+        return ScaledModel(model, choice)
 
     def read(self, clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         return self._store(clip).read(from_s, to_s)
@@ -114,13 +141,16 @@ class ModelSource:
 
     def _detection_settings(self) -> dict[str, Any]:
         """The folder's name is made from these, so their order and types must not change."""
-        return {
+        settings = {
             "version": self.version,
             "digest": self.digest,
             "sample_fps": self.options.sample_fps,
             "threshold": self.options.threshold,
             "scale": self.options.scale or (1.0 if self.options.tile else None),
         }
+        if self.version == VERSION_WITHOUT_FACTS:
+            return settings
+        return settings | {"find_scale": self.options.finds_scale}
 
     def _open(self) -> Detector:
         if self.spec is None:

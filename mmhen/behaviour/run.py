@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from mmhen.behaviour.cautions import study_cautions, without_folders
 from mmhen.behaviour.folder import DETECTIONS, REPORT, SUMMARY, fingerprint_of, read_summary
 from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
@@ -17,6 +19,8 @@ from mmhen.behaviour.saved import Analysis
 from mmhen.behaviour.study import Study, compared_column
 from mmhen.behaviour.summary import write_summary_file
 from mmhen.errors import InputError, option_name
+from mmhen.inference.scaling.choice import ScaleChoice
+from mmhen.inference.scaling.saved import announce_choices
 from mmhen.io.simulated import is_simulated
 from mmhen.io.tables import write_csv
 from mmhen.jobs.cluster import run_on_worker
@@ -105,9 +109,16 @@ class AnalysisRun:
     ) -> dict[str, Any]:
         inputs = self.inputs
         cautions = study_cautions(study)
+        model = None
+        if isinstance(source, ModelSource):
+            scales = source.scales([measures.recording for measures in study.measures])
+            announce_choices(
+                {row["recording"]: msgspec.convert(row, ScaleChoice) for row in scales if row["fits"]}
+            )
+            model = source.info | {"path": source.path, "scales": scales}
         return {
             "settings": self.options.to_settings(),
-            "model": source.info | {"path": source.path} if isinstance(source, ModelSource) else None,
+            "model": model,
             "classes": source.classes,
             "behaviours": behaviours,
             "denominator": study.denominator.name,

@@ -22,9 +22,14 @@ from mmhen.behaviour.inputs import chosen_behaviours
 from mmhen.behaviour.measures.bouts import bouts_table
 from mmhen.behaviour.observed import ObservedSpans, unobserved_table, wanted_spans
 from mmhen.behaviour.options import AnalysisOptions, BoutOptions
+from mmhen.behaviour.scales import scale_periods
 from mmhen.behaviour.study import with_recording_columns
 from mmhen.errors import InputError, Problem
-from mmhen.structures import Clip, Detections, Detector, Recording
+from mmhen.inference.scaling.choice import ScaleChoice
+from mmhen.inference.scaling.saved import check_fits
+from mmhen.inference.scaling.scaled import ScaledModel
+from mmhen.inference.spec import ModelSpec
+from mmhen.structures import Clip, Detections, Recording
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,15 +108,30 @@ class Tracks:
 
 
 def track_recording(
-    detector: Detector, recording: Recording, options: AnalysisOptions, unreadable: list[Problem]
+    spec: ModelSpec, recording: Recording, options: AnalysisOptions, unreadable: list[Problem]
 ) -> Tracks:
     """Detect and track in memory. A file that breaks off is used up to there, and added to `unreadable`."""
+    detector = spec.open()
     threshold = options.threshold or float(detector.threshold)
+    choices: dict[str, ScaleChoice] = {}
+
+    def detect_each(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
+        for period in scale_periods(recording, clip):
+            start = max(from_s, period.from_s)
+            stop = min(to_s, period.to_s)
+            if start >= stop:
+                continue
+            scaled = detector
+            if model := spec.to_scale():
+                choices[period.key] = choices.get(period.key) or period.search(model)
+                check_fits(choices[period.key], clip.path)
+                scaled = ScaledModel(model, choices[period.key])
+            yield from detect_frames(scaled, threshold, clip, options.sample_fps, start, stop, start > from_s)
 
     def detect(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         frames = []
         try:
-            for frame in detect_frames(detector, threshold, clip, options.sample_fps, from_s, to_s):
+            for frame in detect_each(clip, from_s, to_s):
                 frames.append(frame)
                 if len(frames) == CHUNK_FRAMES:
                     yield join_frames(frames)
@@ -138,7 +158,7 @@ def track_recording(
             for block in BlockReader(recording, options.time_range, read, survey)
         ]
     except InputError as error:
-        raise InputError(*error.problems, *unreadable) from error
+        raise InputError(*unreadable, *error.problems) from error
     observed = ObservedSpans()
     for block in blocks:
         observed.add(block)

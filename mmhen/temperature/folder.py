@@ -22,6 +22,7 @@ from mmhen.temperature.options import TemperatureOptions
 from mmhen.temperature.plan import Plan
 from mmhen.temperature.regions import is_body_part
 from mmhen.temperature.results import REPORT
+from mmhen.temperature.scales import SCALE_FILES
 
 TEMPERATURE_FOLDER = FolderKind(
     "temperature",
@@ -30,6 +31,7 @@ TEMPERATURE_FOLDER = FolderKind(
     saved_work=(
         f"{READINGS_PATTERN}/[0-9]*.0_*{SUFFIX}",
         f"{READINGS_PATTERN}/{NOTICES}",
+        f"{READINGS_PATTERN}/{SCALE_FILES}",
         *released.SAVED_WORK,
     ),
 )
@@ -58,6 +60,8 @@ def fingerprint_of(options: TemperatureOptions, model: ModelSpec | None, plan: P
         "labels": digest_of_json([plan.classes, labels]),
         "zones": digest_of_json([zones[plan.sources[name].zones] for name in names]),
     }
+    if not options.find_scale:
+        settings["find_scale"] = False
     return Fingerprint(settings, {name: digest_if_readable(plan.sources[name].path) for name in names})
 
 

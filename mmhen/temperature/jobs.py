@@ -8,6 +8,8 @@ from pathlib import Path
 
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.inference.loop import DetectionLoop
+from mmhen.inference.scaling.choice import ScaleChoice
+from mmhen.inference.scaling.saved import check_fits
 from mmhen.inference.spec import ModelSpec
 from mmhen.io.thermal import ThermalReader
 from mmhen.io.thermal.pictures import check_have_pictures
@@ -24,6 +26,7 @@ from mmhen.temperature.options import TemperatureOptions
 from mmhen.temperature.plan import Plan
 from mmhen.temperature.readings import MAX_CHUNK_BYTES, FrameReadings, write_readings
 from mmhen.temperature.regions import Point
+from mmhen.temperature.scales import scale_for_batch
 
 CHUNK_FRAMES = 200
 _MANY_FRAMES = 5000
@@ -162,9 +165,15 @@ def run_job(job: TemperatureJob, loop: DetectionLoop) -> None:
     job.stage.check()
     measurer = FrameMeasurer(job.measuring, job.classes, job.zones, len(job.batch.files) == 1)
     grey_range = getattr(getattr(loop.detector, "card", None), "grey_range", None)
+    choices: dict[str, ScaleChoice] = {}
+    if model := job.model.to_scale() if job.model else None:
+        detector, choices = scale_for_batch(model, job.batch, job.measuring.thermal)
+        loop = detection_loop(detector, job.measuring.threshold)
     for start, stop in job.batch.store.missing():
         thermal = ThermalReader(job.measuring.thermal, grey_range, job.measuring.sample_fps)
-        reader = BatchReader(job.batch, thermal, job.state_file, partial(_labelled_birds, job, measurer))
+        reader = BatchReader(
+            job.batch, thermal, job.state_file, partial(_labelled_birds, job, measurer, choices)
+        )
         total = count_frames(job.batch, job.measuring.sample_fps, start)
         steps = _with_detections(with_progress(reader.read(start, stop), job.title, total), loop)
         _measure_and_save(job, measurer, reader, steps, start, stop)
@@ -248,9 +257,13 @@ def _points(job: TemperatureJob, frame: ThermalFrame) -> list[Point]:
     return points_on_frame(job.points[frame.name], job.labels[frame.name].size, frame.size)
 
 
-def _labelled_birds(job: TemperatureJob, measurer: FrameMeasurer, frame: ThermalFrame) -> Instances:
-    """The frame's labelled birds, if it has any. Refuses a frame that its labels or zones do not fit."""
+def _labelled_birds(
+    job: TemperatureJob, measurer: FrameMeasurer, choices: dict[str, ScaleChoice], frame: ThermalFrame
+) -> Instances:
+    """The frame's labelled birds, if any. Refuses a frame that the model, labels or zones do not fit."""
     path = job.batch.files[frame.name]
+    if frame.name in choices and frame.celsius is not None:
+        check_fits(choices[frame.name], path)
     try:
         measurer.zones(frame.size)
     except InputError as error:

@@ -38,8 +38,9 @@ def track(options: TrackOptions) -> Tracks:
         cause = f"holds {len(recordings)} recordings ({names}). Track one at a time."
         raise InputError(cause, code="ambiguous", option="video")
     try:
-        detector = model_spec(options.model, options).open()
-        tracks = track_recording(detector, recordings[0], analysis, inputs.unreadable)
+        tracks = track_recording(
+            model_spec(options.model, options), recordings[0], analysis, inputs.unreadable
+        )
     finally:
         close_models()
     for problem in tracks.unreadable:

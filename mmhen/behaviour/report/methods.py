@@ -1,5 +1,6 @@
 """The methods paragraph of a behaviour report, and the list of every setting."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ def methods_section(study: Study, summary: dict[str, Any]) -> Section:
     """`summary` is the content of analysis.json."""
     sentences = [*_describe_detection(study, summary), *_describe_measures(study, summary)]
     model = summary["model"]
-    unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale")
+    unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale", "find_scale")
     rows = [
         [option_name(name).strip("`"), _format_setting(name, value)]
         for name, value in summary["settings"].items()
@@ -110,6 +111,7 @@ def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
             f"Birds were segmented by the model {model['name']} (classes: {classes}) at a score of "
             f"{model['threshold']:.2f} or more{tiles}."
         )
+        sentences += _scale_sentences(model.get("scales", []))
     else:
         with_ids = {clip.has_ids for one in study.measures for clip in one.recording.clips}
         scores = ", whatever their score"
@@ -213,3 +215,24 @@ def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
             "compared by Student's t (Welch's for separate pens, paired for the same pens)."
         )
     return sentences
+
+
+def _scale_sentences(scales: Sequence[Mapping[str, Any]]) -> list[str]:
+    lengths = [row["bird_px"] for row in scales if row["bird_px"]]
+    if not lengths:
+        return []
+    factors = [band["scale"] for row in scales if row["fits"] for band in row["bands"]]
+    measured = (
+        f"The birds' median length, measured for each camera and day, was {_range_text(lengths, '.0f')} px."
+    )
+    if not factors:
+        return [measured, "That suited the model, so it was run on whole frames."]
+    bands = ", in bands where the view was slanted" * any(len(row["bands"]) > 1 for row in scales)
+    return [
+        measured,
+        f"To suit the model, frames were scaled by {_range_text(factors, '.2f')} and tiled{bands}.",
+    ]
+
+
+def _range_text(values: Sequence[float], form: str) -> str:
+    return " to ".join(dict.fromkeys(format(value, form) for value in (min(values), max(values))))

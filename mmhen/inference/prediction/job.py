@@ -20,7 +20,7 @@ from mmhen.inference.model import Model
 from mmhen.inference.prediction.folder import OVERLAYS
 from mmhen.inference.prediction.options import PredictOptions
 from mmhen.inference.scaling.choice import ScaleChoice
-from mmhen.inference.scaling.sampling import Stretch, sample_footage
+from mmhen.inference.scaling.sampling import sample_file
 from mmhen.inference.scaling.saved import saved_choice
 from mmhen.inference.scaling.scaled import ScaledModel
 from mmhen.inference.scaling.search import find_scale
@@ -106,14 +106,8 @@ class PredictionJob:
         return detector
 
     def _detector_for_video(self, name: str) -> Detector:
-        def search() -> ScaleChoice:
-            try:
-                whole = Stretch(self._files[name], 0, Footage(self._files[name]).info.duration_s)
-            except InputError:  # reading its frames will name the fault
-                return ScaleChoice()
-            return find_scale(self._model, sample_footage(self._source, [whole]))
-
-        self.scales[name] = self._saved_scale(name, search)
+        frames = sample_file(self._source, self._files[name])
+        self.scales[name] = self._saved_scale(name, partial(find_scale, self._model, frames))
         return ScaledModel(self._model, self.scales[name])
 
     def _saved_scale(self, name: str, search: Callable[[], ScaleChoice]) -> ScaleChoice:

@@ -10,6 +10,7 @@ import cv2
 
 from mmhen.errors import InputError
 from mmhen.inference.frames import FrameSource
+from mmhen.io.footage import Footage
 from mmhen.io.video.reader import is_indexed, is_video
 from mmhen.recordings.observation.picture import PictureInspector
 from mmhen.structures import Frame
@@ -29,6 +30,11 @@ class Stretch(NamedTuple):
 def spread_shares(count: int) -> list[float]:
     """1/2, 1/4, 3/4, 1/8 and so on: however few are taken, they are spread evenly."""
     return [int(f"{number:b}"[::-1], 2) / 2 ** number.bit_length() for number in range(1, count + 1)]
+
+
+def sample_file(source: FrameSource, path: Path) -> Iterator[Frame]:
+    with suppress(InputError):
+        yield from sample_footage(source, [Stretch(path, 0, Footage(path).info.duration_s or _UNINDEXED_S)])
 
 
 def sample_footage(source: FrameSource, stretches: Sequence[Stretch]) -> Iterator[Frame]:

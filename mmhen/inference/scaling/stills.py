@@ -46,14 +46,14 @@ class StillsModel(Predictor):
             cameras[PurePosixPath(name).parent, size].append(name)
         self.choices: dict[str, ScaleChoice] = {}
         """By the name of each camera's first image."""
-        self._by_image: dict[str, ScaleChoice] = {}
+        self.by_image: dict[str, ScaleChoice] = {}
         for names in with_progress(cameras.values(), "Finding the birds' size", len(cameras)):
             choice = remember(names[0], partial(find_scale, model, _sample(names, read)))
             self.choices[names[0]] = choice
-            self._by_image |= dict.fromkeys(names, choice)
+            self.by_image |= dict.fromkeys(names, choice)
 
     def find_birds(self, frame: Frame, min_score: float) -> Instances:
-        return _detect_and_adapt(self.model, frame, self._by_image[frame.name], min_score)
+        return _detect_and_adapt(self.model, frame, self.by_image[frame.name], min_score)
 
 
 def detect_in_still(model: Model, frame: Frame, min_score: float) -> Instances:
