@@ -148,7 +148,7 @@ def _is_plain_data(kind: Any) -> bool:
     """Whether msgspec can check it. It cannot check a model, or a union such as `str | datetime`."""
     members = alternatives(kind)
     # msgspec 0.23 crashes on a union of a tuple and a number with limits.
-    if len(members) > 1 and tuple in map(get_origin, members):
+    if len(members) > 1 and any(get_origin(member) is tuple for member in members):
         return False
     try:
         return "CustomType" not in repr(msgspec.inspect.type_info(kind))

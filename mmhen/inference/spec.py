@@ -39,7 +39,7 @@ class ModelSpec:
     """Opens a path. It is passed in, since a checkpoint needs the engine, which lies above this layer."""
 
     def to_scale(self) -> Model | None:
-        """The model, if its scale is to be found from the footage. Only mmhen's own know their birds' size."""
+        """The model, if its scale is to be found from the footage. Only ours know their birds' size."""
         detector = self.open() if self.options.finds_scale else None
         return detector if isinstance(detector, Model) else None
 

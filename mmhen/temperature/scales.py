@@ -21,7 +21,7 @@ SCALE_FILES = "scale_[0-9a-f]*.json"
 def scale_for_batch(
     model: Model, batch: Batch, thermal: ThermalOptions
 ) -> tuple[Detector, dict[str, ScaleChoice]]:
-    """The model at the batch's scale, and the choice for each of its files. Choices are saved with the readings."""
+    """The model at the batch's scale, and the choice for each of its files."""
     source = FrameSource.for_model(model, thermal)
 
     def remember(name: str, search: Callable[[], ScaleChoice]) -> ScaleChoice:

@@ -6,18 +6,20 @@ from mmhen.inference.scaling.scaled import ScaledModel
 from mmhen.inference.scaling.search import find_scale
 from mmhen.inference.spec import with_tiling
 from mmhen.inference.timing import Benchmark, first_frames, time_model
+from mmhen.io.video.rate import RateOptions, with_given_rate
 from mmhen.options import Count, PathLike, Paths, as_paths, option, workflow
 from mmhen.recordings.media import find_media
 from mmhen.workflows.models import load_model
 
 
-class BenchmarkOptions(ModelOptions):
+class BenchmarkOptions(RateOptions, ModelOptions):
     model: PathLike = option(MODEL_DOC, kw_only=False)
     inputs: Paths = option("Images, folders and videos.", kw_only=False)
     frames: Count = option("How many frames to time. Fewer are repeated.", default=100)
 
 
 @workflow(BenchmarkOptions)
+@with_given_rate
 def benchmark(options: BenchmarkOptions) -> Benchmark:
     """Time a model on this machine.
 

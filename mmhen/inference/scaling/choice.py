@@ -44,4 +44,5 @@ class ScaleChoice(msgspec.Struct, frozen=True):
             return f"{size}, which suits the model, so whole frames are used."
         if len(scales) == 1:
             return f"{size}, so frames are scaled by {scales[0]:.2f}."
-        return f"{size}, and the view is slanted, so its parts are scaled by {min(scales):.2f} to {max(scales):.2f}."
+        factors = f"{min(scales):.2f} to {max(scales):.2f}"
+        return f"{size}, and the view is slanted, so its parts are scaled by {factors}."

@@ -35,7 +35,7 @@ def announce_choices(choices: Mapping[str, ScaleChoice]) -> None:
 
 
 def check_fits(choice: ScaleChoice, footage: Path) -> None:
-    """For commands that make figures of the birds. `predict` only warns, since its overlays show the fault."""
+    """For commands that measure birds. `predict` only warns, since its overlays show the fault."""
     if not choice.fits:
         cause = (
             f"{choice.describe()} So it is left out. Label some of its frames and train on them. If mmhen "

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def choose_from_birds(card: ModelCard, birds: Sequence[Instances]) -> ScaleChoic
         ends = {
             axis: _fit_line(centres[is_whole, column], lengths[is_whole]) for column, axis in enumerate("xy")
         }
-        axis = "x" if _ratio(ends["x"]) > _ratio(ends["y"]) else "y"
+        axis: Literal["y", "x"] = "x" if _ratio(ends["x"]) > _ratio(ends["y"]) else "y"
         if _ratio(ends[axis]) > SLANTED_RATIO:
             return ScaleChoice(_cut_bands(ends[axis], learnt_px), axis, bird_px)
     scale = learnt_px / bird_px
