@@ -78,6 +78,7 @@ _load = [
 _augment = [
     dict(type="RandomView", size=384, zoom=1.6, degrees=45, tries=4),
     dict(type="PasteBirds", count=5, zoom=1.6, share=0.8),
+    dict(type="LowerResolution", factor=3, share=0.4),
     dict(type="PaperAugment", kinds=["brightness"]),
 ]
 _pack = dict(type="PackDetInputs")

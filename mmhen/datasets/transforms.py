@@ -72,7 +72,7 @@ class PaperAugment(BaseTransform):
         self.kinds = kinds
 
     def transform(self, results: Sample) -> Sample:
-        rng = _generator()
+        rng = random_generator()
         choice = int(rng.integers(len(self.kinds) + 1))
         if choice == len(self.kinds):
             return results
@@ -100,7 +100,7 @@ class RandomView(BaseTransform):
         self.quarter_turns = quarter_turns
 
     def transform(self, results: Sample) -> Sample:
-        rng = _generator()
+        rng = random_generator()
         birds = _current_birds(results)
         size = Size(*np.minimum(birds.size, self.size).tolist())
         several_classes = results.get("class_count", 1) > 1
@@ -150,7 +150,7 @@ class PasteBirds(BaseTransform):
         self.share = share
 
     def transform(self, results: Sample) -> Sample:
-        rng = _generator()
+        rng = random_generator()
         pool = results["copy_paste_pool"]
         if not pool.images or rng.random() >= self.share:
             return results
@@ -189,7 +189,7 @@ def _rotate_and_flip(angle: float, rng: np.random.Generator) -> np.ndarray:
     return turn * (rng.choice([-1, 1]), 1)
 
 
-def _generator() -> np.random.Generator:
+def random_generator() -> np.random.Generator:
     # MMEngine seeds NumPy's global state, in each worker too.
     return np.random.default_rng(np.random.randint(2**31))  # noqa: NPY002
 

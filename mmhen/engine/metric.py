@@ -43,7 +43,9 @@ class BirdMetric(BaseMetric):
         # By name, so that an image which the sampler gave to two processes counts once.
         found = drop_unlabelled(dict(results), self.truth, self.unlabelled or {})
         threshold = choose_threshold(
-            self.truth, {name: downweight_duplicates(birds) for name, birds in found.items()}
+            self.truth,
+            {name: downweight_duplicates(birds) for name, birds in found.items()},
+            for_counting=True,
         )
         scores = coco_metrics(
             self.truth, {name: downweight_duplicates(birds, threshold) for name, birds in found.items()}

@@ -14,7 +14,6 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from mmhen.behaviour.bird_names import is_bird_name
 from mmhen.errors import InputError
 from mmhen.imaging.overlap import box_iou, mask_iou
 from mmhen.inference.model import Model
@@ -22,6 +21,7 @@ from mmhen.inference.scaling.choice import MAX_SCALE, MIN_SCALE, Band, ScaleChoi
 from mmhen.inference.scaling.scaled import ScaledModel
 from mmhen.inference.scaling.sizes import choose_from_birds, whole_frame_scale
 from mmhen.structures import Frame, Instances, Mask, Size
+from mmhen.structures.classes import is_huddle_name, is_single_bird_name
 
 STEP = math.sqrt(2)
 MAX_FRAMES = 16
@@ -72,7 +72,8 @@ def find_scale(model: Model, frames: Iterable[Frame]) -> ScaleChoice:
         fits = whole.agreement >= LOWEST_FAMILIAR_AGREEMENT
         return ScaleChoice(agreement=round(whole.agreement, 3), fits=fits)
     # A model of a rare behaviour finds nothing in most frames. That is no sign that it does not fit.
-    judged = best if any(map(is_bird_name, model.classes)) else whole
+    finds_any_bird = any(is_single_bird_name(name) or is_huddle_name(name) for name in model.classes)
+    judged = best if finds_any_bird else whole
     if judged.found < _FEWEST_BIRDS:
         return ScaleChoice(agreement=agreement)
     return ScaleChoice(ladder.choice_at(judged).bands, agreement=agreement, fits=False)
