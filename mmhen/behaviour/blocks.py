@@ -34,7 +34,7 @@ class ClipRange(NamedTuple):
 
 def clip_ranges(recording: Recording, time_range: TimeRange) -> Iterator[tuple[Clip, list[ClipRange]]]:
     """Each file that shows some of the time range, with the parts of it that do."""
-    spans = time_range.spans(recording.start, recording.length_s)
+    spans = time_range.spans_in(recording)
     for clip in recording.clips:
         shift_s = clip.offset_s + _ROUNDING_S
         ranges = [

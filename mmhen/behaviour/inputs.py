@@ -165,7 +165,7 @@ def _within_time_range(recordings: list[Recording], time_range: TimeRange) -> li
     kept = []
     problems = []
     for recording in recordings:
-        if time_range.spans(recording.start, recording.length_s, recording.clock_changes):
+        if time_range.spans_in(recording):
             kept.append(recording)
             continue
         start = f" from {recording.start}" if recording.start else ""

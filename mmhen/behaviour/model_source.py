@@ -22,6 +22,7 @@ from mmhen.inference.spec import ModelSpec
 from mmhen.io.atomic import atomic_file
 from mmhen.io.files import read_record, visible_files, write_json
 from mmhen.jobs.fingerprint import digest_of_json
+from mmhen.jobs.notices import saved_notices
 from mmhen.jobs.output_folder import Stage
 from mmhen.structures import Clip, Detections, Detector, Recording
 
@@ -99,8 +100,13 @@ class ModelSource:
     ) -> None:
         """Run the model on the part of this range that is not yet saved."""
         store = self._store(clip)
-        for period in periods:
-            for start, stop in store.missing(max(from_s, period.from_s), min(to_s, period.to_s)):
+        gaps = [
+            (period, *gap)
+            for period in periods
+            for gap in store.missing(max(from_s, period.from_s), min(to_s, period.to_s))
+        ]
+        with saved_notices(self.folder / clip.digest):
+            for period, start, stop in gaps:
                 detector = self._detector_for(clip, period)
                 frames = detect_frames(
                     detector,

@@ -50,7 +50,7 @@ def spans_table(spans: np.ndarray) -> pd.DataFrame:
 
 def wanted_spans(recording: Recording, time_range: TimeRange) -> np.ndarray:
     """The time that would have been observed if all the footage were there and good."""
-    return as_spans(time_range.spans(recording.start, recording.length_s)).clip(0, recording.length_s)
+    return as_spans(time_range.spans_in(recording)).clip(0, recording.length_s)
 
 
 def unobserved_table(wanted: np.ndarray, observed: np.ndarray, survey: Survey | None) -> pd.DataFrame:

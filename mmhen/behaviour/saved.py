@@ -42,6 +42,11 @@ class Analysis:
         behaviours: The classes that were measured.
         cautions: What the reader of its figures should know.
         unreadable: What is wrong with each file that was left out.
+
+    Example:
+        >>> import mmhen
+        >>> mmhen.load_analysis("pen1").settings.max_gap_s
+        2.0
     """
 
     def __init__(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mmhen.errors import BadValueError, InputError, option_name
 from mmhen.recordings.clock import parse_clock, seconds_of_day
+from mmhen.structures import Recording
 from mmhen.structures.recording import DAY_S, ClockChange, elapsed_s
 
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
@@ -27,6 +28,9 @@ class TimeRange:
 
     since: str | float | None = None
     until: str | float | None = None
+
+    def spans_in(self, recording: Recording) -> list[tuple[float, float]]:
+        return self.spans(recording.start, recording.length_s, recording.clock_changes)
 
     def spans(
         self, start: datetime | None, length_s: float, changes: Sequence[ClockChange] = ()

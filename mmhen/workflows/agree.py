@@ -6,6 +6,7 @@ from mmhen.behaviour.saved import read_analysis
 from mmhen.io.boris.project import read_boris
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import workflow
+from mmhen.progress import collect_notices
 from mmhen.validation.comparison import compare_with_person
 from mmhen.validation.folder import AGREEMENT, DEFAULT_NAME, write_agreement
 from mmhen.validation.options import AgreeOptions
@@ -32,10 +33,14 @@ def agree(options: AgreeOptions) -> AgreementReport:
     boris_file = Path(options.boris_file)
     analysis = read_analysis(analysis_folder)
     out = options.out or analysis_folder / DEFAULT_NAME
-    with OutputFolder(
-        out, AGREEMENT, overwrite=options.overwrite, inputs=[analysis_folder, boris_file]
-    ) as folder:
+    with (
+        OutputFolder(
+            out, AGREEMENT, overwrite=options.overwrite, inputs=[analysis_folder, boris_file]
+        ) as folder,
+        collect_notices() as notices,
+    ):
         report = compare_with_person(analysis, read_boris(boris_file), options, folder.path)
+        report.notes.extend(notices)
         write_agreement(folder.stage.path, report, analysis_folder, boris_file)
         folder.publish()
     return report

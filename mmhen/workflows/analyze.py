@@ -5,7 +5,6 @@ from pathlib import Path
 from mmhen.behaviour.folder import ANALYSIS, DETECTIONS, is_analysis, read_summary, remove_released_stages
 from mmhen.behaviour.inputs import Inputs
 from mmhen.behaviour.model_source import ModelSource
-from mmhen.behaviour.noticed_source import NoticeKeepingSource
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.run import AnalysisRun
 from mmhen.behaviour.saved import Analysis
@@ -106,4 +105,4 @@ def _model_source(
         runtime=settings.runtime,
     )
     spec = None if model is None else model_spec(model, how, settings.scheduler, digest)
-    return NoticeKeepingSource(spec, digest, options, out / DETECTIONS)
+    return ModelSource(spec, digest, options, out / DETECTIONS)

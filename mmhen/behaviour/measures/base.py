@@ -62,7 +62,7 @@ class MeasureContext:
         self.options = options
         self.zones = zones
         self.included = included
-        spans = options.time_range.spans(recording.start, recording.length_s, recording.clock_changes)
+        spans = options.time_range.spans_in(recording)
         self.wanted_s = sum(min(end, recording.length_s) - start for start, end in spans)
         is_short = sum(clip.length_s for clip in recording.clips) <= _SHORT_RECORDING_S
         self.step_s = 1 if is_short else 60
