@@ -93,7 +93,13 @@ class Inputs:
     def from_summary(cls, summary: Summary) -> "Inputs":
         known_clips = {
             Path(clip.path): Clip(
-                Path(clip.path), clip.length_s, clip.fps, Size(*clip.size), clip.digest, video=Path(clip.path)
+                Path(clip.path),
+                clip.length_s,
+                clip.fps,
+                Size(*clip.size),
+                clip.digest,
+                video=Path(clip.path),
+                created=clip.created,
             )
             for recording in summary.recordings
             for clip in recording.clips

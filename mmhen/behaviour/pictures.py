@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import timedelta
 from pathlib import Path
 
 import cv2
@@ -90,11 +89,7 @@ def annotated_video(
                 pixels = cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_AREA)
                 cv2.drawContours(pixels, outlines, -1, (255, 255, 255), 1, cv2.LINE_AA)
                 birds = block.of_frames(index, index + 1)
-                clock = (
-                    f"{recording.start + timedelta(seconds=time_s):%Y-%m-%d %H:%M:%S}  "
-                    if recording.start
-                    else ""
-                )
+                clock = f"{recording.clock_at(time_s):%Y-%m-%d %H:%M:%S}  " if recording.start else ""
                 video.write(draw_tracks(pixels, birds, scale, classes, f"{clock}{time_s:.1f} s"), played_s)
                 played_s += birds.durations[0]
 

@@ -1,5 +1,6 @@
 """analysis.json: the settings and inputs of an analysis, and its cautions."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,6 +34,7 @@ class ClipRecord(msgspec.Struct):
     size: tuple[_Side, _Side]
     digest: Annotated[str, Meta(pattern=r"\A[0-9a-f]+\Z")]
     """It is used as the name of a folder."""
+    created: datetime | None = None
 
     def __post_init__(self) -> None:
         if self.size[0] * self.size[1] > _MAX_FRAME_PIXELS:

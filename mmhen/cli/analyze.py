@@ -12,6 +12,7 @@ _FLAGS = {
     "detections": Flag(metavar="FILE"),
     "recordings": Flag(metavar="SHEET"),
     "start": Flag(metavar="TIME"),
+    "timezone": Flag(metavar="ZONE"),
     "since": Flag(metavar="TIME"),
     "until": Flag(metavar="TIME"),
     "classes": Flag(

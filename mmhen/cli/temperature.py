@@ -47,8 +47,9 @@ def _take_model_as_input(values: dict[str, Any]) -> None:
 
 _FLAGS = {
     "start": Flag(
-        metavar="TIME", parse=_parse_start, help='When a single file starts, like "2025-03-14 06:00".'
+        metavar="TIME", parse=_parse_start, help='When the first file starts, like "2025-03-14 06:00".'
     ),
+    "timezone": Flag(metavar="ZONE"),
     "margin": Flag(metavar="PX"),
     "groups": Flag("--group", "CLASS"),
     "skip": Flag(metavar="CLASS"),

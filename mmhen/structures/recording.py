@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,6 +86,9 @@ class Recording:
     def on_clock_s(self, times_s: np.ndarray) -> np.ndarray:
         """What to add to `start` to get the local clock's time at each of `times_s`."""
         return on_clock_s(times_s, self.clock_changes)
+
+    def clock_at(self, time_s: float) -> datetime | None:
+        return self.start and self.start + timedelta(seconds=float(self.on_clock_s(np.array(time_s))))
 
     def clip_at(self, time_s: float) -> Clip:
         """Where two overlap, the earlier one counts."""

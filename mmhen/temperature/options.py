@@ -12,6 +12,7 @@ from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.video.rate import RateOptions
 from mmhen.jobs.options import ClusterOptions, ResumeOptions
 from mmhen.options import Options, PathLike, Paths, Positive, Score, option
+from mmhen.recordings.options import TimezoneOptions
 from mmhen.structures import Detector
 
 SurfaceTemperature = Annotated[float, Meta(gt=-50, lt=70, description="a surface temperature in °C")]
@@ -66,7 +67,7 @@ class AlertRules(Options):
             yield Problem("give the first day first.", code="invalid_value", option="baseline", value=days)
 
 
-class TemperatureOptions(RateOptions, ModelOptions, ResumeOptions, ClusterOptions):
+class TemperatureOptions(TimezoneOptions, RateOptions, ModelOptions, ResumeOptions, ClusterOptions):
     model: PathLike | Detector | None = option(f"{MODEL_DOC} There is none with `labels`.", kw_only=False)
     inputs: Paths | None = option(
         "Thermal files and folders. With `labels`, the default is the labelled images.", kw_only=False
@@ -74,10 +75,10 @@ class TemperatureOptions(RateOptions, ModelOptions, ResumeOptions, ClusterOption
     out: PathLike = option("The folder to write.", kw_only=False)
     labels: Paths = option("Take the masks from this label file or folder.", default=())
     recordings: PathLike | None = option(
-        "A CSV sheet with each file's cage, start time and other columns.", default=None
+        "A CSV or Excel sheet with each file's cage, start time and other columns.", default=None
     )
     zones: PathLike | None = option("The cages, drawn and named in Labelme or VIA.", default=None)
-    start: datetime | None = option("The clock time at which a single file starts.", default=None)
+    start: datetime | None = option("The clock time at which the first file starts.", default=None)
     interval_s: Positive | None = option(
         "The time between stills that have no clock, in the order of their names.", default=None
     )

@@ -39,7 +39,16 @@ def make_plan(options: TemperatureOptions) -> Plan:
         found = find_labelled_files(as_paths(options.labels), inputs, options.class_attribute, (sheet, zones))
     else:
         found = LabelledFiles(without_pictures_of_matrices(find_files(inputs, (sheet, zones))))
-    sources = describe(found.files, sheet, zones, options.start, options.interval_s)
+    sources = describe(
+        found.files,
+        sheet,
+        zones,
+        options.start,
+        options.interval_s,
+        options.timezone,
+        Path(options.out),
+        found.problems,
+    )
     for path in {source.zones for source in sources.values() if source.zones}:
         read_zones(path, None)
     calibration_curve(options.thermal)

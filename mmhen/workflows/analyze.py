@@ -77,6 +77,7 @@ def _plan(settings: Settings, folder: OutputFolder) -> AnalysisRun:
     inputs = (
         Inputs.from_summary(earlier) if earlier else Inputs.find(videos, detections, model is not None, sheet)
     )
+    inputs.out = folder.path
     origin = earlier.model if earlier else model
     source = None if origin is None else _model_source(origin, settings, options, folder.path)
     check_scheduler(settings.scheduler)

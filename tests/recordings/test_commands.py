@@ -1,6 +1,7 @@
 """Whole commands on small files."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -97,15 +98,19 @@ def test_one_cameras_trouble_does_not_stop_the_others(refused):
         run("nothing")
 
 
-def test_the_header_of_a_video_gives_its_start():
+def film_with_headers():
     Path("footage").mkdir()
     for number in range(2):
         with av.open(f"footage/MVI_000{number}.mp4", "w") as container:
             container.metadata["creation_time"] = f"2025-03-14T05:00:0{4 * number}Z"
             stream = container.add_stream("mpeg4", 1, width=SIZE[1], height=SIZE[0])
-            for _ in range(4):
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture(np.random.default_rng(0)))))
+            for seed in range(4 * number, 4 * number + 4):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture(np.random.default_rng(seed)))))
             container.mux(stream.encode())
+
+
+def test_the_header_of_a_video_gives_its_start():
+    film_with_headers()
     (found,) = recordings("footage", timezone="Europe/Berlin").recordings.itertuples()
     assert (found.files, str(found.start), found.start_from) == (2, "2025-03-14 06:00:00", "header")
 
@@ -229,3 +234,39 @@ def test_three_cages_filmed_at_once_stay_three_and_the_fever_is_found():
     done = temperature(RowFinder(), "footage", "out", thermal=GREYS)
     assert set(pd.read_csv("out/temperatures.csv")["cage"]) == {"cage_1", "cage_2", "cage_3"}
     assert done.alerts["cage"].tolist() == ["cage_2"]
+
+
+def test_clock_times_in_the_tables_follow_the_change_to_summer_time():
+    for time in "0330_015956", "0330_030000", "0330_235956", "0331_000000":
+        film(f"pen1_2025{time}.mp4")
+    done = run(timezone="Europe/Berlin")
+    assert done.table("hourly")["start_time"].dt.hour.tolist() == [1, 3, 23, 0]
+    days = done.table("daily")
+    assert days["start_time"].astype(str).tolist() == ["2025-03-30", "2025-03-31"]
+    assert days["observed_s"].round().tolist() == [12, 4]
+    assert observed(run("early", timezone="Europe/Berlin", since="03:00", until="04:00")) == {"pen1": 4}
+
+
+def test_a_redo_knows_the_headers_of_videos_that_are_gone():
+    film_with_headers()
+    first = run().table("recordings")
+    shutil.rmtree("footage")
+    again = analyze("out", out="again", report=False).table("recordings")
+    assert again["start_time"].tolist() == first["start_time"].tolist() == [pd.Timestamp("2025-03-14 05:00")]
+
+
+def test_a_command_that_cannot_tell_leaves_a_ready_made_sheet(refused):
+    for name in "20250314_060000_1.mp4", "20250314_061500_2.mp4":
+        film(name)
+    with refused("ambiguous", naming="out_recordings.csv"):
+        run()
+    with refused("ambiguous", naming="out_recordings_2.csv"):
+        temperature(RowFinder(), "footage", "out", thermal=GREYS)
+    assert len(run(recordings="out_recordings.csv").budget) == 2
+
+
+def test_a_fever_that_lasts_over_the_autumn_change_is_one_alert():
+    for time in "025600", "020000":
+        thermal_film(f"cage1_20251026_{time}.mp4", fever_c=3, minutes=4)
+    done = temperature(RowFinder(), "footage", "out", thermal=GREYS, timezone="Europe/Berlin")
+    assert len(done.alerts) == 1
