@@ -52,7 +52,7 @@ class AgreementReport:
     codes: Mapping[str, Sequence[str]]
     """The person's codes for each of our behaviours."""
     scope: Scope
-    notes: Sequence[str]
+    notes: list[str]
     settings: Mapping[str, object]
     """Those of the analysis."""
 
