@@ -14,6 +14,9 @@ from mmhen.evaluation.unlabelled import drop_unlabelled
 from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.structures import Instances, LabelSet, Mask
 
+HIGHEST_PARTIAL_THRESHOLD = 0.35
+"""People label the birds that they see best. A threshold that suits those alone would lose the others."""
+
 
 @METRICS.register_module()
 class BirdMetric(BaseMetric):
@@ -47,6 +50,8 @@ class BirdMetric(BaseMetric):
             {name: downweight_duplicates(birds) for name, birds in found.items()},
             for_counting=True,
         )
+        if self.unlabelled:
+            threshold = min(threshold, HIGHEST_PARTIAL_THRESHOLD)
         scores = coco_metrics(
             self.truth, {name: downweight_duplicates(birds, threshold) for name, birds in found.items()}
         )

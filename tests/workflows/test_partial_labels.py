@@ -133,6 +133,8 @@ def test_birds_without_a_label_choose_neither_the_step_nor_the_threshold(cage, t
     figures = metric.compute_metrics(results)
     assert figures["segm_AP50"] > 0.85
     assert figures["threshold"] < 0.4
+    easy = [(name, replace(birds, scores=np.array([0.99] * 3 + [0.45] * 6))) for name, birds in results]
+    assert metric.compute_metrics(easy)["threshold"] < 0.45
 
 
 def test_a_run_says_what_it_found_and_resumes_to_the_same_weights(third, tmp_path, monkeypatch):
