@@ -1,4 +1,4 @@
-"""The search for the scale, with a model that finds white discs, but only at about the size that it learnt."""
+"""The search for the scale, with a model that finds white discs of about the size that it learnt."""
 
 import json
 from datetime import datetime, timedelta
