@@ -5,7 +5,7 @@ import inspect
 import math
 import os
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, wraps
 from pathlib import Path
 from types import NoneType, UnionType
@@ -28,6 +28,7 @@ import msgspec
 from msgspec import Meta
 
 from mmhen.errors import InputError, Problem
+from mmhen.wildcards import expand_home, expand_wildcards
 
 PathLike = Path | str
 Paths = Path | str | Sequence[Path | str]
@@ -38,12 +39,15 @@ Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
 
 _TYPE_NAMES = {bool: "True or False", int: "a whole number", float: "a number", str: "text", Path: "a path"}
+_OUTPUTS = ("out", "work_dir", "show_dir")
+"""A wildcard in these options is never expanded, since it could lead to another run's results."""
 
 
 def as_paths(given: Paths | None) -> list[Path]:
-    if isinstance(given, str | os.PathLike):
-        return [Path(given)]
-    return [] if given is None else [Path(path) for path in given]
+    """A list, in which the paths with wildcards are replaced by their matches."""
+    items = [given] if isinstance(given, str | os.PathLike) else () if given is None else given
+    paths = (item if isinstance(item, Path) else Path(item) for item in items)
+    return [match for path in paths for match in expand_wildcards(path)]
 
 
 def option(doc: str, *, default: Any = dataclasses.MISSING, kw_only: bool = True) -> Any:
@@ -79,7 +83,9 @@ class Options:
                 value = field.default
             else:
                 try:
-                    value = _convert(value, field.type)
+                    value = _convert(_expand_one(value, field), field.type)
+                except InputError as error:
+                    problems += error.problems
                 except msgspec.ValidationError:
                     cause = f"expected {_describe(field.type)}."
                     problems.append(Problem(cause, code="invalid_value", option=field.name, value=value))
@@ -115,6 +121,31 @@ def item_type(kind: Any) -> Any:
         if get_origin(member) is Sequence or (get_origin(member) is tuple and get_args(member)[-1] is ...):
             return get_args(member)[0]
     return None
+
+
+def _expand_one(value: Any, field: dataclasses.Field[Any]) -> Any:
+    """For an option that takes one path, or one for each name. Any other value stays as it is."""
+    members = alternatives(field.type)
+    if isinstance(value, Mapping) and members == [Mapping[str, PathLike]]:
+        return {name: _only_match(path, field.name) for name, path in value.items()}
+    if Path not in members or item_type(field.type) or not isinstance(value, str | os.PathLike):
+        return value
+    if field.name in _OUTPUTS:
+        return expand_home(Path(value))
+    # The optional first argument of a command may turn out to be one of its many inputs.
+    if field.name == "model" and NoneType in get_args(field.type) and len(as_paths(Path(value))) > 1:
+        return value
+    return _only_match(value, field.name)
+
+
+def _only_match(given: Any, name: str) -> Any:
+    if not isinstance(given, str | os.PathLike):
+        return given
+    first, *others = expand_wildcards(Path(given))
+    if others:
+        cause = f"matches {len(others) + 1} paths, such as {first} and {others[0]}. Give one of them."
+        raise InputError(cause, code="ambiguous", option=name, value=given)
+    return given if first == Path(given) else Path(first)
 
 
 def _convert(value: Any, kind: Any) -> Any:

@@ -31,6 +31,7 @@ def name_rows(rows: Rows) -> dict[str, list[Path]]:
         given = [_parse_row(str(rows))]
     else:
         given = [_parse_row(str(argument)) for argument in rows]
+    given = [(name, path) for name, pattern in given for path in as_paths(pattern)]
     if not given:
         raise InputError(
             "there is nothing to compare. Give run folders or results.", code="empty", option="rows"
@@ -64,7 +65,7 @@ def find_row(name: str | None, rows: Mapping[str, list[Path]], option: str) -> s
 
 def _parse_row(argument: str) -> tuple[str | None, Path]:
     """Both a name and a path may hold an equals sign, so the cut is where a path that exists begins."""
-    if not os.path.exists(argument):  # noqa: PTH110 (Path.exists raises on a name that is no valid path)
+    if not os.path.exists(as_paths(argument)[0]):  # noqa: PTH110 (Path.exists raises on an invalid name)
         cuts = [position for position, character in enumerate(argument) if character == "="]
         for cut in cuts:
             path = Path(argument[cut + 1 :]).expanduser()

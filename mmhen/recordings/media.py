@@ -14,6 +14,7 @@ from mmhen.io.thermal.sequence import is_sequence
 from mmhen.io.thermal.stills import thermal_kind
 from mmhen.io.video.reader import is_video
 from mmhen.progress import notice
+from mmhen.wildcards import WildcardMatch
 
 _LARGE_BYTES = 500_000
 """A file of this size may well be footage."""
@@ -33,21 +34,22 @@ def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]
     """
     files: dict[Path, Path] = {}
     problems = []
+    passed_over: set[Path] = set()
     for given in inputs:
-        paths = _expand_wildcards(given)
-        candidates = [file for path in paths for file in _files_in(path)]
-        found = [file for file in candidates if _is_media(file, thermal, given == file)]
-        if not given.is_file():
-            _mention_passed_over(sorted(set(candidates) - set(found)))
-        if not paths:
+        is_named = not isinstance(given, WildcardMatch)
+        candidates = _files_in(given) if given.exists() else []
+        found = [file for file in candidates if _is_media(file, thermal, is_named and given == file)]
+        if not (is_named and given.is_file()):
+            passed_over |= set(candidates) - set(found)
+        if is_named and not given.exists():
             problems.append(Problem("no such file or folder. Check the path.", code="not_found", path=given))
-        elif not found:
-            cause = "is no image or video, and holds none. Check the path."
-            problems.append(Problem(cause, code="unsupported" if given.is_file() else "empty", path=given))
+        elif is_named and not found:
+            problems.append(_no_media(given))
         files |= {Path(os.path.abspath(file)): file for file in found}  # noqa: PTH100  (links keep their names)
-    if problems:
-        raise InputError(*problems)
-    if len({file.anchor for file in files}) > 1:
+    _mention_passed_over(sorted(passed_over))
+    if problems or (inputs and not files):
+        raise InputError(*(problems or [_no_media(inputs[0])]))
+    if len({Path(file.anchor) for file in files}) > 1:
         raise InputError(
             "The inputs lie on several drives. Give those of one drive at a time.", code="conflict"
         )
@@ -74,11 +76,9 @@ def _mention_passed_over(files: Sequence[Path]) -> None:
         )
 
 
-def _expand_wildcards(given: Path) -> list[Path]:
-    """Shells on Windows leave wildcards to the program."""
-    if given.exists():
-        return [given]
-    return sorted(given.parent.glob(given.name)) if given.name else []
+def _no_media(given: Path) -> Problem:
+    cause = "is no image or video, and holds none. Check the path."
+    return Problem(cause, code="unsupported" if given.is_file() else "empty", path=given)
 
 
 def _is_media(file: Path, thermal: bool, given_by_name: bool) -> bool:

@@ -61,11 +61,11 @@ def _plan(settings: Settings, folder: OutputFolder) -> AnalysisRun:
     detections = as_paths(settings.detections)
     if detections and isinstance(model, Path) and model.suffix.lower() == detections[0].suffix.lower() != "":
         # A shell has made several paths of a wildcard, and only the first stands after the flag.
-        detections += [path for path in (model, *videos) if not is_video(path)]
-        videos = list(filter(is_video, (model, *videos)))
+        detections += [path for path in as_paths([model, *videos]) if not is_video(path)]
+        videos = list(filter(is_video, as_paths([model, *videos])))
         model = None
     if isinstance(model, Path) and is_video(model):
-        videos.insert(0, model)
+        videos = [*as_paths(model), *videos]
         model = None
     redone = model if isinstance(model, Path) and is_analysis(model) else None
     if redone and (videos or detections):

@@ -98,8 +98,6 @@ def read_frame_rows(files: Sequence[tuple[int, Path]]) -> Iterator[np.ndarray]:
 
 
 def _files_in(path: Path) -> list[Path]:
-    if "*" in path.name and not path.exists():  # shells on Windows leave wildcards to the program
-        return sorted(path.parent.glob(path.name)) or [path]
     if not path.is_dir():
         return [path]
     files = [file for file in visible_files(path) if file.suffix.lower() in (".txt", ".csv", ".tsv")]
