@@ -1,6 +1,7 @@
 """The `mmhen` command. Each command's module spells its flags, calls its workflow and prints."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -73,6 +74,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # On Windows, redirected output has a code page that lacks most names' letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # What a Mac's GPU lacks then runs on the CPU. PyTorch reads this when it is imported.
+    if sys.platform == "darwin":
+        os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
     try:
         _mmhen(repeat_cfg_options(sys.argv[1:] if arguments is None else arguments), prog_name="mmhen")
     except InputError as error:

@@ -15,7 +15,7 @@ from mmhen.cli.flags import Flag, FlagSpeller, flag_name, unit_metavar
 from mmhen.errors import BadValueError, InputError, spelling
 from mmhen.options import Options, alternatives, fields_of, item_type
 
-_METAVARS = {"out": "DIR", "data": "DATASET", "device": "cpu|cuda|cuda:N", "scheduler": "ADDRESS"}
+_METAVARS = {"out": "DIR", "data": "DATASET", "device": "cpu|cuda|cuda:N|mps", "scheduler": "ADDRESS"}
 
 
 def command_for(

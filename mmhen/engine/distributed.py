@@ -82,6 +82,9 @@ def _init_group(launcher: str, target: torch.device) -> None:
     if target.index is not None:
         cause = "each process takes a GPU of its own. Leave this option out."
         raise InputError(cause, code="conflict", option="device", value=str(target))
+    if target.type == "mps":
+        cause = "takes only one process. Start mmhen without a launcher."
+        raise InputError(cause, code="conflict", option="device", value=str(target))
     if target.type == "cpu" and launcher != "pytorch":
         cause = "needs GPUs. On CPUs, start mmhen with torchrun."
         raise InputError(cause, code="unavailable", option="launcher", value=launcher)

@@ -17,6 +17,7 @@ import mmhen
 from mmhen.engine import checks, distributed
 from mmhen.engine.build import build_model, new_card, restore_training
 from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
+from mmhen.engine.device import announce_device
 from mmhen.engine.partial import LabelPlan, fit_to_partial_labels
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
@@ -86,6 +87,7 @@ def run_training(request: TrainingRequest) -> Run:
         if plan.finished:
             notice(f"{plan.run.folder}: has already finished.")
         else:
+            announce_device(device, request.device)
             _train(plan, request, device)
     return plan.run
 
