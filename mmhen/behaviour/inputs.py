@@ -85,6 +85,9 @@ class Inputs:
         if videos and len(videos) + len(paths) > 2:
             cause = "a video beside them gives the report its pictures. Give one of each, or no video."
             raise InputError(cause, code="conflict", option="detections")
+        if len({Path(path.anchor) for path in paths}) > 1:
+            cause = "they lie on several drives. Give those of one drive at a time."
+            raise InputError(cause, code="conflict", option="detections")
         root = os.path.commonpath([path.parent for path in paths])
         files = {path.relative_to(root).as_posix(): path for path in paths}
         return cls(files, True, _absolute(videos[0]) if videos else None)

@@ -79,7 +79,7 @@ class Analysis:
 
     @property
     def table_names(self) -> list[str]:
-        return sorted(path.stem for path in self._absolute_folder.glob("*.csv"))
+        return sorted(path.stem for path in self._absolute_folder.glob("[!.]*.csv"))
 
     def table(self, name: str) -> pd.DataFrame:
         """Read one of the CSV files.

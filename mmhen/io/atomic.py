@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -69,15 +69,30 @@ def delete(*paths: Path) -> None:
 
 def move(source: Path, target: Path) -> Path:
     """Windows renames nothing that is open, and virus scanners open each new file for a moment."""
-    for pause in _RENAME_PAUSES_S:
-        with suppress(PermissionError):
-            return source.replace(target)
-        time.sleep(pause)
     try:
-        return source.replace(target)
+        _patiently(lambda: source.replace(target))
     except PermissionError as error:
         cause = "cannot be replaced, perhaps since another program has it open"
         raise OSError(error.errno, cause, str(source), None, str(target)) from error
+    return target
+
+
+def remove_file(path: Path) -> None:
+    """Windows deletes nothing that is open, either."""
+    try:
+        _patiently(path.unlink)
+    except PermissionError as error:
+        cause = "cannot be removed, perhaps since another program has it open"
+        raise OSError(error.errno, cause, str(path)) from error
+
+
+def _patiently(action: Callable[[], object]) -> None:
+    for pause in _RENAME_PAUSES_S:
+        with suppress(PermissionError):
+            action()
+            return
+        time.sleep(pause)
+    action()
 
 
 def _partial_prefix(path: Path) -> str:

@@ -17,13 +17,13 @@ from mmhen.errors import InputError, option_name
 from mmhen.io.atomic import PARTIAL, delete, reporting_errors_at
 from mmhen.io.digest import file_digest
 from mmhen.io.files import to_jsonable
+from mmhen.io.names import fold_case
 from mmhen.jobs import publishing
 from mmhen.jobs.fingerprint import Fingerprint
 from mmhen.jobs.manifest import HIDDEN, FolderKind, Manifest, Pending, glob_names, is_ours
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 _STAGE = "stage-"
-_SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)
@@ -126,15 +126,19 @@ class OutputFolder:
         """Refuse inputs that lie in this folder."""
         folder = self.path.resolve()
         for source in inputs:
-            if source.resolve().is_relative_to(folder):
+            if _is_same(Path(*source.resolve().parts[: len(folder.parts)]), folder):
                 cause = f"holds the input {source}. Choose another folder for the output."
                 raise InputError(cause, code="holds_input", path=self.path)
 
     def spare(self, inputs: Iterable[Path]) -> None:
         """For inputs that may lie in this folder: refuse those that are among its results."""
-        results = {(self.path / name).resolve() for name in self.manifest.files}
+        paths = ((self.path / name).resolve() for name in self.manifest.files)
+        results: dict[str, list[Path]] = {}
+        for path in paths:
+            results.setdefault(fold_case(str(path)), []).append(path)
         for source in inputs:
-            if source.resolve() in results:
+            real = source.resolve()
+            if any(_is_same(real, path) for path in results.get(fold_case(str(real)), ())):
                 cause = (
                     "is an input, and would be replaced. Move it, or choose another folder for the output."
                 )
@@ -233,8 +237,9 @@ class OutputFolder:
         return manifest or Manifest(command=self.kind.command)
 
     def _visible_entries(self) -> list[Path]:
-        entries = (path for path in self.path.iterdir() if path.name not in (HIDDEN, *_SYSTEM_FILES))
-        return [path for path in entries if not path.name.startswith(PARTIAL)]
+        return [
+            path for path in self.path.iterdir() if path.name != HIDDEN and not publishing.is_litter(path)
+        ]
 
     def _check_free(self) -> None:
         if self.resume or self.overwrite:
@@ -263,7 +268,7 @@ class OutputFolder:
             raise InputError(*map(publishing.user_file_problem, changed))
 
     def _has_saved_work(self) -> bool:
-        hidden = (path for path in self.work.rglob("*") if not path.name.startswith(PARTIAL))
+        hidden = (path for path in self.work.rglob("*") if not publishing.is_litter(path))
         return any(map(Path.is_file, hidden)) or bool(glob_names(self.path, self.kind.saved_work))
 
     def _remove_partials(self) -> None:
@@ -306,3 +311,10 @@ class OutputFolder:
     def _is_empty(self) -> bool:
         stages = list((self.path / HIDDEN).glob(f"{_STAGE}*"))
         return not (stages or self._visible_entries() or self._has_saved_work())
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    """For resolved paths. macOS takes Pen1 and pen1 for one name, and resolving keeps either spelling."""
+    if fold_case(str(one)) != fold_case(str(other)):
+        return False
+    return one == other or (one.exists() and other.exists() and one.samefile(other))

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError, Problem
-from mmhen.io.atomic import PARTIAL, move
+from mmhen.io.atomic import PARTIAL, move, remove_file
 from mmhen.io.digest import file_digest
 from mmhen.io.files import visible_files
 from mmhen.io.image import IMAGE_SUFFIXES
@@ -20,6 +20,12 @@ from mmhen.progress import notice
 _LABEL_SUFFIXES = (".json", ".csv", ".xml", ".txt")
 _IMAGE_SUFFIX = re.compile("|".join(re.escape(suffix) + r"(?![a-z])" for suffix in IMAGE_SUFFIXES).encode())
 _IN_A_NAME = re.compile(rb"[a-z0-9_]")
+_SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+def is_litter(path: Path) -> bool:
+    """Half a file, or the system's own. On a memory stick, macOS keeps a "._" file beside each file."""
+    return path.name in _SYSTEM_FILES or path.name.startswith((PARTIAL, "._"))
 
 
 def user_file_problem(path: Path) -> Problem:
@@ -33,7 +39,7 @@ def is_editable(name: str, kind: FolderKind) -> bool:
 
 def plan(folder: Path, kind: FolderKind, manifest: Manifest, source: Path) -> dict[str, str]:
     """The digests of the new results in `source`, by name. Refuses if a person's file is in the way."""
-    paths = (path for path in source.rglob("*") if path.is_file() and not path.name.startswith(PARTIAL))
+    paths = (path for path in source.rglob("*") if path.is_file() and not is_litter(path))
     files = {path.relative_to(source).as_posix(): file_digest(path) for path in sorted(paths)}
     recorded = {fold_case(name): name for name in manifest.files}
     problems = []
@@ -166,7 +172,7 @@ def remove_results(folder: Path, kind: FolderKind, digests: dict[str, str], name
             (shelter / name).parent.mkdir(parents=True, exist_ok=True)
             move(folder / name, shelter / name)
         else:
-            (folder / name).unlink()
+            remove_file(folder / name)
         removed.append(name)
     parents = {parent for name in removed for parent in PurePosixPath(name).parents[:-1]}
     remove_empty_folders(folder / parent for parent in parents)

@@ -8,6 +8,7 @@ import numpy as np
 from mmhen.evaluation.scorer import score
 from mmhen.evaluation.scores import Scores
 from mmhen.imaging.draw import draw_instances
+from mmhen.io.atomic import move
 from mmhen.io.files import write_json, write_text
 from mmhen.io.image import write_image
 from mmhen.io.labels.embedded import load_pixels
@@ -48,7 +49,7 @@ def run_steps(folder: OutputFolder, options: DemoOptions) -> Scores:
     with folder.updating() as new:
         write_text(new / MARKER, "Everything in this folder is simulated. No real bird is shown.\n")
         video = simulate_cage_video(folder.stage.scratch / "cage.mp4", seconds=CAGE_VIDEO_S)
-        video.rename(new / video.name)
+        move(video, new / video.name)
     video = out / video.name
     data = simulate_cages(out / "data", FRAMES, overwrite=True)
 
