@@ -30,7 +30,11 @@ val_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=False),
     dataset=dict(**_data, split="val", pipeline=[*_load, _pack]),
 )
-test_dataloader = dict(val_dataloader, dataset=dict(**_data, split="test", pipeline=[*_load, _pack]))
+# DetInferencer looks for MMDetection's own loader. mmhen puts LoadImage in its place.
+test_dataloader = dict(
+    val_dataloader,
+    dataset=dict(**_data, split="test", pipeline=[dict(type="LoadImageFromFile"), *_load[1:], _pack]),
+)
 
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=70, val_interval=1)
 optim_wrapper = dict(

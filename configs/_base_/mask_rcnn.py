@@ -1,6 +1,6 @@
 """MMDetection's Mask R-CNN, taught to pass over unsure birds and birds that have only a box."""
 
-_base_ = ["mmdet::_base_/models/mask-rcnn_r50_fpn.py", "runtime.py"]
+_base_ = ["mmdet::_base_/models/mask-rcnn_r50_fpn.py", "plain_runner.py"]
 
 model = dict(
     roi_head=dict(type="BirdRoIHead"),

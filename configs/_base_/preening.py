@@ -31,7 +31,11 @@ train_dataloader = dict(
 val_dataloader = dict(
     batch_size=1, sampler=dict(type="DefaultSampler", shuffle=False), dataset=dict(**_data, split="val")
 )
-test_dataloader = dict(val_dataloader, dataset=dict(**_data, split="test"))
+# DetInferencer looks for MMDetection's own loader. mmhen puts LoadImage in its place.
+test_dataloader = dict(
+    val_dataloader,
+    dataset=dict(_data, split="test", pipeline=[dict(type="LoadImageFromFile"), *_pipeline[1:]]),
+)
 
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=20000, val_interval=1000)
 optim_wrapper = dict(

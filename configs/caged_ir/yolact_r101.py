@@ -13,7 +13,7 @@ model = dict(
         _base_.model.neck, start_level=1, add_extra_convs="on_input", upsample_cfg=dict(mode="bilinear")
     ),
     bbox_head=dict(
-        type="YOLACTHead",
+        type="BirdYOLACTHead",
         num_classes=4,
         in_channels=256,
         anchor_generator=dict(
@@ -21,7 +21,7 @@ model = dict(
         ),
         bbox_coder=dict(type="DeltaXYWHBBoxCoder", target_stds=[0.1, 0.1, 0.2, 0.2]),
     ),
-    mask_head=dict(type="YOLACTProtonet", num_classes=4, loss_mask_weight=6.125),
+    mask_head=dict(type="BirdYOLACTProtonet", num_classes=4, loss_mask_weight=6.125),
     train_cfg=dict(
         assigner=dict(type="BirdAssigner", pos_iou_thr=0.5, neg_iou_thr=0.4, gt_max_assign_all=False),
         allowed_border=-1,

@@ -94,7 +94,11 @@ val_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=False),
     dataset=dict(**_data, split="val", pipeline=[*_load, _pack]),
 )
-test_dataloader = dict(val_dataloader, dataset=dict(**_data, split="test", pipeline=[*_load, _pack]))
+# DetInferencer looks for MMDetection's own loader. mmhen puts LoadImage in its place.
+test_dataloader = dict(
+    val_dataloader,
+    dataset=dict(**_data, split="test", pipeline=[dict(type="LoadImageFromFile"), *_load[1:], _pack]),
+)
 
 # A number of steps rather than of epochs, so that the time it takes does not depend on the data.
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=2400, val_interval=400)

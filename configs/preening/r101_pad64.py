@@ -11,4 +11,4 @@ _pipeline = [
 ]
 train_dataloader = dict(dataset=dict(pipeline=_pipeline))
 val_dataloader = dict(dataset=dict(pipeline=_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=_pipeline))
+test_dataloader = dict(dataset=dict(pipeline=[dict(type="LoadImageFromFile"), *_pipeline[1:]]))

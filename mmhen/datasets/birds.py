@@ -9,6 +9,7 @@ from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
 from mmhen.datasets.copy_paste import CopyPastePool
+from mmhen.errors import InputError
 from mmhen.evaluation.unlabelled import unlabelled_places
 from mmhen.io.labels.dataset import read_split
 from mmhen.structures import UNSURE, Instances, LabelledImage, Mask
@@ -24,7 +25,7 @@ class BirdDataset(BaseDataset):
 
     def __init__(
         self,
-        data_root: str,
+        data_root: str | None,
         split: str,
         ignore_boxes: bool = False,
         partial_labels: bool = False,
@@ -33,11 +34,20 @@ class BirdDataset(BaseDataset):
         self.partial_labels = partial_labels
         self.split = split
         self.ignore_boxes = ignore_boxes
-        super().__init__(data_root=str(data_root), serialize_data=False, **arguments)
+        self._states_classes = "classes" in (arguments.get("metainfo") or {})
+        super().__init__(data_root=str(data_root or ""), serialize_data=False, **arguments)
 
     def load_data_list(self) -> list[dict[str, Any]]:
+        if not self.data_root:
+            cause = f"The {self.split} data set has no data_root. Give a folder that mmhen prepare wrote."
+            raise InputError(cause, code="missing_option")
         labels = read_split(Path(self.data_root), self.split)
-        labels = labels.with_classes(self._metainfo.setdefault("classes", labels.classes))
+        # A paper's config also trains on data with other classes than the paper's.
+        if not self._states_classes and set(labels.classes) != set(self._metainfo.get("classes", ())):
+            self._metainfo["classes"] = labels.classes
+        labels = labels.with_classes(self._metainfo["classes"])
+        # BirdMetric finds the labels by these.
+        self._metainfo.update(data_root=self.data_root, split=self.split)
         pool = CopyPastePool.of(labels) if self.split == "train" else None
         if self.partial_labels:
             places = unlabelled_places(labels, teacher=read_split(Path(self.data_root), "train"))

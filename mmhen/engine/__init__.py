@@ -2,5 +2,6 @@
 
 import mmhen.datasets  # noqa: F401
 from mmhen.engine import hooks, metric, schedule
+from mmhen.engine.plain_runner import fit_hook
 
-__all__ = ["hooks", "metric", "schedule"]
+__all__ = ["fit_hook", "hooks", "metric", "schedule"]

@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from mmengine import Config
 
-from mmhen.engine.config import inner_dataset, walk_config
-from mmhen.engine.weights.file import read_tensors
+from mmhen.engine.config import fit_to_classes, inner_dataset, walk_config
 from mmhen.errors import InputError, option_name
 from mmhen.io.atomic import atomic_file
 from mmhen.io.model.card import read_card
+from mmhen.models.weights.file import read_tensors
 from mmhen.structures import ModelCard
 
 VERSION = 2
@@ -25,7 +25,8 @@ KNOWN_TYPES = frozenset(
     """
     MaskRCNN YOLACT DetDataPreprocessor
     ResNet TimmBackbone CBAM FPN ACFPN UFPN BN GN ReLU
-    RPNHead BirdRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead FCNMaskHead YOLACTHead YOLACTProtonet
+    RPNHead BirdRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead FCNMaskHead
+    YOLACTHead YOLACTProtonet BirdYOLACTHead BirdYOLACTProtonet
     LiteRCNN LiteRPNHead DetailRoIHead DetailMaskHead
     AnchorGenerator DeltaXYWHBBoxCoder BirdAssigner RandomSampler PseudoSampler nms deconv
     CrossEntropyLoss L1Loss SmoothL1Loss
@@ -40,7 +41,7 @@ def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, A
     """The parts of a fitted config that a checkpoint keeps, as plain data."""
     plain = copy.deepcopy(config.to_dict())
     steps = [
-        step
+        {"type": "LoadImage"} if step["type"] == "LoadImageFromFile" else step
         for step in inner_dataset(plain["test_dataloader"])["pipeline"]
         if step["type"] not in _LABEL_STEPS
     ]
@@ -50,8 +51,48 @@ def model_and_pipeline(config: Config) -> tuple[dict[str, Any], list[dict[str, A
     return plain["model"], steps
 
 
+def fit_to_card(config: Config, card: ModelCard) -> Config:
+    """A copy with the classes, input size and anchors that the card's model got from its data."""
+    config = fit_to_classes(config, card.classes, card.image_size)
+    if config.get("anchors_from_data"):
+        learnt = card.model.get("rpn_head", {}).get("anchor_generator", {})
+        for key in {"scales", "ratios"} & set(learnt):
+            config.model.rpn_head.anchor_generator[key] = learnt[key]
+    return config
+
+
+def card_fields(card: ModelCard) -> dict[str, Any]:
+    """What a checkpoint holds under the key `mmhen`."""
+    return {"version": VERSION, **asdict(card)}
+
+
+def _meta_for_mmdetection(card: ModelCard) -> dict[str, Any]:
+    """What `init_detector` and `DetInferencer` read. mmhen itself never does."""
+    pipeline = [
+        {"type": "LoadImageFromFile"} if step["type"] == "LoadImage" else step for step in card.pipeline
+    ]
+    dataset = {"type": "BirdDataset", "data_root": None, "split": "test", "pipeline": pipeline}
+    settings = {
+        "custom_imports": {"imports": ["mmhen.engine"]},
+        "default_scope": "mmdet",
+        "model": card.model,
+        "score_threshold": float(card.threshold),
+        "test_dataloader": {"dataset": dataset},
+        "visualizer": {"type": "DetLocalVisualizer"},
+    }
+    return {
+        "dataset_meta": {"classes": tuple(card.classes), "palette": "random"},
+        "cfg": "".join(f"{key} = {value!a}\n" for key, value in settings.items()),
+    }
+
+
 def write_checkpoint(path: Path, card: ModelCard, tensors: dict[str, torch.Tensor], **rest: Any) -> None:
-    content = {"mmhen": {"version": VERSION, **asdict(card)}, "state_dict": dict(tensors), **rest}
+    content = {
+        "mmhen": card_fields(card),
+        "meta": _meta_for_mmdetection(card),
+        "state_dict": dict(tensors),
+        **rest,
+    }
     # Writing to a file itself, PyTorch would report a full disk as an error of its own.
     saved = io.BytesIO()
     torch.save(content, saved)

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,10 @@ _EXTENDED_TYPES = {
     "LoadImageFromFile": "LoadImage",
     "StandardRoIHead": "BirdRoIHead",
     "MaxIoUAssigner": "BirdAssigner",
+    "YOLACTHead": "BirdYOLACTHead",
+    "YOLACTProtonet": "BirdYOLACTProtonet",
 }
+PLAIN_RUNNER_KEYS = ("log_processor", "visualizer")
 
 
 def find_config(name: Path) -> Path:
@@ -61,8 +65,29 @@ def load_config(path: Path, cfg_options: Mapping[str, Any] | None = None) -> Con
         if not config.get(key):
             cause = f"states no {key}. Start from a whole config, such as lite."
             raise InputError(cause, code="malformed", path=path)
+    _drop_plain_runner_settings(config)
     init_default_scope("mmdet")
     return config
+
+
+@cache
+def plain_runner_settings() -> Config:
+    """What our configs state for MMDetection's own tools alone."""
+    return Config.fromfile(str(CONFIGS / "_base_" / "plain_runner.py"))
+
+
+def _drop_plain_runner_settings(config: Config) -> None:
+    """A setting that the user has changed stays."""
+    plain = plain_runner_settings()
+    for key in PLAIN_RUNNER_KEYS:
+        if config.get(key) == plain[key]:
+            config.pop(key)
+    hooks = config.get("default_hooks") or {}
+    if hooks.get("logger") == plain.default_hooks.logger:
+        hooks["logger"] = None
+    for name in "visualization", "fit":
+        if hooks.get(name) == plain.default_hooks[name]:
+            hooks.pop(name)
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import init_default_scope
 from torch import Tensor
 
-from mmhen.engine.checkpoint import check_known_parts, model_and_pipeline, read_checkpoint
-from mmhen.engine.config import fit_to_classes, load_config
+from mmhen.engine.checkpoint import check_known_parts, fit_to_card, model_and_pipeline, read_checkpoint
+from mmhen.engine.config import load_config
 from mmhen.engine.device import choose_device
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.errors import InputError
@@ -89,13 +89,7 @@ def load_detector(
     if config is None:
         check_known_parts(card, path)
     else:
-        settings = fit_to_classes(load_config(config), card.classes, card.image_size)
-        model_config, pipeline = model_and_pipeline(settings)
-        if settings.get("anchors_from_data"):
-            learnt = card.model.get("rpn_head", {}).get("anchor_generator", {})
-            model_config["rpn_head"]["anchor_generator"] |= {
-                key: learnt[key] for key in {"scales", "ratios"} & set(learnt)
-            }
+        model_config, pipeline = model_and_pipeline(fit_to_card(load_config(config), card))
         card = replace(card, model=model_config, pipeline=pipeline)
     init_default_scope("mmdet")
     try:

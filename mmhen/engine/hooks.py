@@ -17,6 +17,7 @@ from mmengine.hooks import Hook
 
 from mmhen.engine.checkpoint import write_checkpoint
 from mmhen.engine.distributed import sync_errors
+from mmhen.engine.plain_runner.checkpoint_hook import ValidatedCheckpointHook
 from mmhen.errors import InputError, option_name
 from mmhen.jobs.run import BEST, LAST
 
@@ -38,6 +39,12 @@ class RunFolderHook(Hook):
         self.losses: dict[str, list[float]] = defaultdict(list)
         self.earlier_seconds = 0.0
         self._val_losses: dict[int, dict[str, float]] = {}
+
+    def before_run(self, runner: Any) -> None:
+        if not hasattr(runner, "run"):
+            # MMEngine's plain runner has no run folder, and resumes only from checkpoints of its own kind.
+            stand_in = ValidatedCheckpointHook(self.best, self.patience)
+            runner.hooks[runner.hooks.index(self)] = stand_in
 
     def before_train(self, runner: Any) -> None:
         self._started_at = time.monotonic()

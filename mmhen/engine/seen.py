@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from mmhen.engine.checkpoint import VERSION
-from mmhen.engine.weights.file import read_tensors
-from mmhen.engine.weights.source import resolve_weights
 from mmhen.engine.weights.start import WeightsUsed
 from mmhen.evaluation.seen import Seen
 from mmhen.io.model.card import read_card
+from mmhen.models.weights.file import read_tensors
+from mmhen.models.weights.source import resolve_weights
 from mmhen.structures import LabelSet, ModelCard
 
 

@@ -19,6 +19,7 @@ from mmhen.engine.build import build_model, new_card, restore_training
 from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
 from mmhen.engine.device import announce_device
 from mmhen.engine.partial import LabelPlan, fit_to_partial_labels
+from mmhen.engine.plain_runner.config import for_plain_runner
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
 from mmhen.engine.weights.start import start_from_weights
@@ -175,7 +176,7 @@ def _begin(plan: _Plan, weights: dict[str, Any], device: torch.device) -> None:
         versions=_versions(),
         **plan.fingerprint_fields,
     )
-    plan.run.write_report(CONFIG, partial(write_text, text=plan.config.pretty_text))
+    plan.run.write_report(CONFIG, partial(write_text, text=for_plain_runner(plan.config).pretty_text))
 
 
 def _finish(runner: BirdRunner, data: Path) -> None:
@@ -209,6 +210,8 @@ def _fingerprint_fields(
         # A run may be resumed after its data set has moved.
         "config_digest": repr(config.to_dict()).replace(repr(data.resolve().as_posix()), ""),
     }
+    # mmhen 0.1.0 had YOLACT's heads under MMDetection's names.
+    contents["config_digest"] = contents["config_digest"].replace("'BirdYOLACT", "'YOLACT")
     settings = {"seed": request.seed, "weights_asked": request.weights, "processes": distributed.world_size()}
     return settings | {name: digest_of(text, 64) for name, text in contents.items()}
 

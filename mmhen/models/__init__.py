@@ -10,7 +10,7 @@ from mmhen.models.cbam import CBAM
 from mmhen.models.detail_head import DetailMaskHead, DetailRoIHead
 from mmhen.models.lite_rcnn import LiteRCNN, LiteRPNHead
 from mmhen.models.u_fpn import UFPN
-from mmhen.models.yolact import YOLACTHead, YOLACTProtonet
+from mmhen.models.yolact import BirdYOLACTHead, BirdYOLACTProtonet
 
 __all__ = [
     "ACFPN",
@@ -18,12 +18,12 @@ __all__ = [
     "UFPN",
     "BirdAssigner",
     "BirdRoIHead",
+    "BirdYOLACTHead",
+    "BirdYOLACTProtonet",
     "DetailMaskHead",
     "DetailRoIHead",
     "LiteRCNN",
     "LiteRPNHead",
     "ResNet",
     "TimmBackbone",
-    "YOLACTHead",
-    "YOLACTProtonet",
 ]

@@ -1,6 +1,6 @@
 """Mask R-CNN's second stage, for labels as users draw them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -13,6 +13,7 @@ from mmdet.structures.bbox import bbox2roi, bbox_overlaps, get_box_tensor
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from mmhen.errors import InputError
 from mmhen.imaging.grids import decode_mask_grids
 from mmhen.imaging.unknown import may_be_unlabelled
 from mmhen.structures import Mask, Size
@@ -79,6 +80,27 @@ class BirdRoIHead(StandardRoIHead):
     def __init__(self, mask_margin: float = 0, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.mask_margin = mask_margin
+        self._lacks_class_weights = False
+
+    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *rest: Any) -> None:
+        # MMEngine only logs a tensor of another size, and leaves that layer random.
+        name = "bbox_head.fc_cls.weight"
+        offered = state.get(prefix + name)
+        self._lacks_class_weights = offered is not None and offered.shape != self.get_parameter(name).shape
+        super()._load_from_state_dict(state, prefix, *rest)
+
+    def loss(self, *arguments: Any, **named: Any) -> dict[str, Any]:
+        self._lacks_class_weights = False
+        return super().loss(*arguments, **named)
+
+    def predict(self, *arguments: Any, **named: Any) -> list[InstanceData]:
+        if self._lacks_class_weights:
+            raise InputError(
+                "The checkpoint has another number of classes than this config. "
+                "Give the config that its training wrote, which lies in the same folder.",
+                code="mismatch",
+            )
+        return super().predict(*arguments, **named)
 
     def mask_windows(self, boxes: Tensor, corner: Tensor) -> Tensor:
         """What the mask branch looks at. `corner` is the image's width and height, twice."""

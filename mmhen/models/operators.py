@@ -98,6 +98,20 @@ def _with_contiguous_inputs(compiled: Callable[..., Tensor]) -> Callable[..., Te
     return lambda features, rois, *settings: compiled(features.contiguous(), rois.contiguous(), *settings)
 
 
+def with_scores_like_boxes(batched_nms: Callable[..., Any]) -> Callable[..., Any]:
+    """From 10,000 boxes on, MMCV 2.1.0 fails on the half-precision scores of mixed-precision training.
+
+    Its result has the wider of the two types in any case, so no result changes.
+    """
+
+    def call(boxes: Tensor, scores: Tensor, *settings: Any, **named: Any) -> Any:
+        return batched_nms(
+            boxes, scores.to(torch.promote_types(boxes.dtype, scores.dtype)), *settings, **named
+        )
+
+    return call
+
+
 def install() -> None:
     """Stand in for the compiled operators, unless they exist. MMDetection's models need this first."""
     implementation: Callable[..., Tensor]

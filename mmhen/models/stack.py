@@ -20,7 +20,8 @@ if torch.__version__ < "2.10":
 
 # The imports print notes on extras that we never use.
 with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-    importlib.import_module("mmhen.models.operators").install()
+    _operators = importlib.import_module("mmhen.models.operators")
+    _operators.install()
     try:
         _mmdet = importlib.import_module("mmdet")
     except AssertionError as error:
@@ -29,6 +30,11 @@ with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.Str
         ) from error
     for _package in ("models", "datasets", "engine", "evaluation", "visualization"):
         importlib.import_module(f"mmdet.{_package}")
+
+# The two stages of Mask R-CNN.
+for _module in ("dense_heads.rpn_head", "layers.bbox_nms"):
+    _names = vars(importlib.import_module(f"mmdet.models.{_module}"))
+    _names["batched_nms"] = _operators.with_scores_like_boxes(_names["batched_nms"])
 
 # The original MMEngine finds "mmdet::" configs through pkg_resources, which setuptools no longer has.
 _configs = vars(importlib.import_module("mmengine.config.config"))

@@ -1,4 +1,4 @@
-"""YOLACT's two heads, under MMDetection's names, mended where its own fail on users' data and settings."""
+"""YOLACT's two heads, mended where MMDetection's own fail on users' data and settings."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 
-@MODELS.register_module(force=True)
-class YOLACTHead(dense_heads.YOLACTHead):
+@MODELS.register_module()
+class BirdYOLACTHead(dense_heads.YOLACTHead):
     """A frame without birds gives as many hard negatives as a frame with one bird.
 
     MMDetection sums the loss of all its anchors, thousands of times as much, and training diverges.
@@ -35,9 +35,19 @@ class YOLACTHead(dense_heads.YOLACTHead):
         )
 
 
-@MODELS.register_module(force=True)
-class YOLACTProtonet(dense_heads.YOLACTProtonet):
+@MODELS.register_module()
+class BirdYOLACTProtonet(dense_heads.YOLACTProtonet):
     """Its loss also works on validation data, and in mixed precision."""
+
+    def forward(self, x: tuple[Tensor], positive_infos: list[InstanceData]) -> tuple[list[Tensor], Any]:
+        classes = self.segm_branch(x[0]) if self.segm_branch is not None and self.training else None
+        prototypes = self.protonet(x[0]).float().permute(0, 2, 3, 1).contiguous()
+        # In half precision the sigmoid of a logit over 9 is exactly 1, where the loss has no gradient.
+        with torch.autocast(prototypes.device.type, enabled=False):
+            logits = [
+                own @ birds.coeffs.float().T for own, birds in zip(prototypes, positive_infos, strict=True)
+            ]
+            return [logit.sigmoid() for logit in logits], classes
 
     def loss(
         self, x: tuple[Tensor], batch_data_samples: list[Any], positive_infos: list[InstanceData], **_: Any
@@ -49,5 +59,4 @@ class YOLACTProtonet(dense_heads.YOLACTProtonet):
         metas = [sample.metainfo for sample in batch_data_samples]
         # The cross-entropy is of probabilities, which CUDA refuses under autocast.
         with torch.autocast(classes.device.type, enabled=False):
-            masks = [mask.float() for mask in masks]
             return self.loss_by_feat(masks, classes.float(), truths, metas, positive_infos)

@@ -22,10 +22,10 @@ from mmhen.engine.checkpoint import check_known_parts
 from mmhen.engine.config import CONFIGS, fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.detector import TorchDetector
 from mmhen.engine.outputs import detecting, final_stage, to_instances
-from mmhen.engine.weights.fit import match_backbone, resnet_blocks
 from mmhen.engine.weights.start import start_from_weights
 from mmhen.evaluation.scores import METRICS
 from mmhen.models import ACFPN, CBAM, UFPN
+from mmhen.models.weights.fit import match_backbone, resnet_blocks
 from mmhen.workflows.simulate import simulate_cages
 
 # isort: split

@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import pytest
+import timm
 import torch
 from mmdet.models import backbones
 from mmdet.registry import MODELS
+from safetensors.torch import save_file
 
 from mmhen.engine.config import CONFIGS, load_config
 from mmhen.models import CBAM, ResNet, TimmBackbone
@@ -75,13 +77,29 @@ def test_out_norm_brings_every_stage_to_unit_size():
         assert level.square().mean().item() == pytest.approx(1, abs=0.01)
 
 
-def test_a_backbone_that_names_weights_downloads_nothing_by_itself():
-    backbone = TimmBackbone(
-        "mobilenetv3_small_050", (4,), {"type": "Pretrained", "checkpoint": "timm/absent"}
-    )
-    before = backbone.body.conv_stem.weight.clone()
+def pretrained(checkpoint):
+    init_cfg = {"type": "Pretrained", "checkpoint": str(checkpoint)}
+    return TimmBackbone("mobilenetv3_small_050", (4,), init_cfg, plugins=[{"cfg": {"type": "CBAM"}}])
+
+
+@pytest.mark.parametrize("from_hub", [True, False])
+def test_a_timm_backbone_loads_the_weights_that_it_names(from_hub, tmp_path, monkeypatch):
+    published = timm.create_model("mobilenetv3_small_050").state_dict()
+    path = tmp_path / "model.safetensors"
+    save_file(published, path)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(path))
+    backbone = pretrained("timm/hens" if from_hub else path)
     backbone.init_weights()
-    assert torch.equal(before, backbone.body.conv_stem.weight)
+    assert all(torch.equal(tensor, published[name]) for name, tensor in backbone.body.state_dict().items())
+
+
+def test_a_timm_backbone_never_stays_random_in_silence(tmp_path, monkeypatch, refused):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with refused("unavailable", where="timm/absent"):
+        pretrained("timm/absent").init_weights()
+    torch.save(timm.create_model("resnet10t").state_dict(), tmp_path / "other.pth")
+    with refused("mismatch"):
+        pretrained(tmp_path / "other.pth").init_weights()
 
 
 def test_the_manuals_recipe_for_another_backbone_builds_a_model_that_runs(tmp_path):

@@ -1,8 +1,13 @@
+import importlib
 import sys
 
 import pytest
 import torch
 from mmcv import ops
+from mmdet.models.dense_heads import RPNHead
+from mmdet.models.layers import multiclass_nms
+from mmengine import ConfigDict
+from mmengine.structures import InstanceData
 from torch.testing import assert_close
 
 from mmhen.models.operators import EXTENSION, install
@@ -61,3 +66,23 @@ def test_mixed_precision_does_not_round_the_boxes():
 def test_any_other_operator_fails_by_its_name():
     with pytest.raises(NotImplementedError, match="softnms"):
         ops.soft_nms(torch.tensor([[0.0, 0, 1, 1]]), torch.tensor([0.5]))
+
+
+def test_nms_over_10000_boxes_gets_scores_of_the_boxes_type(monkeypatch):
+    """There, MMCV 2.1.0 writes a result of the boxes' type into a tensor of the scores' type, and fails."""
+    module = importlib.import_module("mmcv.ops.nms")
+    nms = module.nms
+
+    def as_strict_as_mmcv_2_1(boxes, scores, **settings):
+        assert boxes.dtype == scores.dtype
+        return nms(boxes, scores, **settings)
+
+    monkeypatch.setattr(module, "nms", as_strict_as_mmcv_2_1)
+    boxes = torch.tensor([[0.0, 0, 9, 9], [20, 20, 29, 29]]).repeat(5001, 1)
+    scores = torch.full((len(boxes),), 0.5, dtype=torch.float16)
+    settings = ConfigDict(nms={"type": "nms", "iou_threshold": 0.7}, max_per_img=9)
+    candidates = InstanceData(
+        bboxes=boxes, scores=scores, level_ids=torch.zeros(len(boxes), dtype=torch.long)
+    )
+    assert len(RPNHead(1)._bbox_post_process(candidates, settings)) == 2
+    assert len(multiclass_nms(boxes, scores[:, None].repeat(1, 2), 0.05, settings.nms)[0]) == 2

@@ -16,11 +16,11 @@ import torch
 
 from mmhen.engine.config import CONFIGS
 from mmhen.engine.hooks import RunFolderHook
-from mmhen.engine.weights import source as weights_source
 from mmhen.io.image import read_image, write_image
 from mmhen.io.labels.dataset import read_split
 from mmhen.io.results import ResultEntry, write_results
 from mmhen.jobs.run import Run
+from mmhen.models.weights import source as weights_source
 from mmhen.workflows.reproduce import jobs as reproduce_jobs
 from mmhen.workflows.reproduce import plan as reproduce_plan
 from mmhen.workflows.reproduce import reproduce

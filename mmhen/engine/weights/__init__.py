@@ -1,1 +1,1 @@
-"""Pretrained weights: where they come from, and how they are loaded."""
+"""Starting a training from pretrained weights. `mmhen.models.weights` finds and reads them."""

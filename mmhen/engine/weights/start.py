@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from mmhen.engine.weights.file import read_state
-from mmhen.engine.weights.fit import match_backbone, match_heads, resnet_blocks
-from mmhen.engine.weights.source import WeightsSource, pretrained_name, resolve_weights
 from mmhen.errors import InputError, option_name
+from mmhen.models.weights.file import read_state
+from mmhen.models.weights.fit import match_backbone, match_heads, resnet_blocks
+from mmhen.models.weights.source import WeightsSource, pretrained_name, resolve_weights
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,16 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from mmhen.errors import InputError
+from mmhen.models.weights.file import read_state
+from mmhen.models.weights.fit import match_backbone
+from mmhen.models.weights.source import fetch_backbone_weights, pretrained_name
 
 
 @MODELS.register_module()
 class TimmBackbone(BaseModule):
     """The feature maps `out_indices` of timm's `model_name`, which is held as `body`.
 
-    Nothing is downloaded here: `init_cfg` names the weights, and `mmhen train` loads them.
+    `init_cfg` names the weights, which `init_weights` loads: a Hugging Face name, an address or a file.
     `frozen_stages=n` freezes all that leads to the first n output maps, and 0 only the first
     convolution. These networks have no plugin slots in their blocks, so `plugins` follow each output stage.
     `out_norm` ends each output with a layer norm, for a neck that has no norm of its own.
@@ -57,7 +60,11 @@ class TimmBackbone(BaseModule):
         self.train()
 
     def init_weights(self) -> None:
-        """Keep timm's own initial values."""
+        """Load the weights that `init_cfg` names. Without any, timm's own initial values stay."""
+        if not self._is_init and (name := pretrained_name(self.init_cfg)):
+            tensors = match_backbone(self, read_state(fetch_backbone_weights(name)), name)
+            state = {key.removeprefix("backbone."): tensor for key, tensor in tensors.items()}
+            self.load_state_dict(state, strict=False)
         self._is_init = True
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:

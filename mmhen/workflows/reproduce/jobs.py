@@ -4,11 +4,11 @@ import gc
 import traceback
 from pathlib import Path
 
-from mmhen.engine.weights.source import NoWeightsError
 from mmhen.errors import InputError, Problem
 from mmhen.io.files import write_json
 from mmhen.jobs.output_file import OutputFile
 from mmhen.jobs.run import is_run
+from mmhen.models.weights.source import NoWeightsError
 from mmhen.workflows.reproduce.plan import (
     TrainingJob,
     TrainingSettings,

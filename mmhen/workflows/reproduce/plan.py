@@ -12,12 +12,12 @@ import psutil
 from mmhen.engine.config import fit_to_data, load_config
 from mmhen.engine.cost import Cost, available_memory, estimate_cost
 from mmhen.engine.device import choose_device
-from mmhen.engine.weights.source import NoWeightsError, resolve_weights
 from mmhen.errors import Code, InputError, Problem, option_name
 from mmhen.io.digest import digest_of, file_digest
 from mmhen.io.files import read_record
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.jobs.run import Run, is_run
+from mmhen.models.weights.source import NoWeightsError, resolve_weights
 from mmhen.progress import with_progress
 from mmhen.structures import LabelSet
 

@@ -12,9 +12,9 @@ from typing import IO, Any
 import torch
 from safetensors.torch import load_file
 
-from mmhen.engine.weights.legacy import read_legacy
 from mmhen.errors import InputError
 from mmhen.io.files import MAX_NESTING
+from mmhen.models.weights.legacy import read_legacy
 
 MAX_VALUES = 2_000_000
 """Tensors, numbers and pieces of text. The caged-chicken model with its optimiser has 6,000."""

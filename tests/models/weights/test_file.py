@@ -15,8 +15,8 @@ from mmengine import ConfigDict
 from mmengine.logging import MessageHub
 from safetensors.torch import save
 
-from mmhen.engine.weights.file import read_state, read_tensors
 from mmhen.errors import InputError
+from mmhen.models.weights.file import read_state, read_tensors
 
 
 @pytest.mark.parametrize("zipped", [True, False])

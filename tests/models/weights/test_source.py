@@ -14,8 +14,8 @@ import torchvision
 import yaml
 
 from mmhen.engine.config import CONFIGS, load_config
-from mmhen.engine.weights import source as weights_source
-from mmhen.engine.weights.source import pretrained_name, resolve_weights
+from mmhen.models.weights import source as weights_source
+from mmhen.models.weights.source import pretrained_name, resolve_weights
 
 
 @pytest.fixture(autouse=True)

@@ -13,10 +13,10 @@ import huggingface_hub
 import torch
 from mmengine.runner.checkpoint import get_external_models, get_torchvision_models
 
-from mmhen.engine.weights.file import read_tensors
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.atomic import atomic_file
 from mmhen.io.digest import digest_of
+from mmhen.models.weights.file import read_tensors
 from mmhen.progress import progress_bar
 
 RANDOM = "none"
@@ -79,6 +79,18 @@ def resolve_weights(config: Mapping[str, Any], weights: str | None, substitute: 
     )
     problem = Problem(f"{cause} {remedy}", code="unavailable", where=wanted, option="weights")
     raise NoWeightsError(problem, f"{wanted}: {cause}")
+
+
+def fetch_backbone_weights(name: str) -> Path:
+    """The file behind a backbone's `init_cfg`, for a runner that has none of mmhen's options."""
+    try:
+        return _fetch(name)
+    except _UnavailableError as error:
+        cause = (
+            f"the weights cannot be downloaded ({error}). Set model.backbone.init_cfg.checkpoint to a file, "
+            "or model.backbone.init_cfg to None for random weights."
+        )
+        raise InputError(cause, code="unavailable", where=name) from error
 
 
 def pretrained_name(init_cfg: Any) -> str | None:
