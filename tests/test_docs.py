@@ -20,3 +20,9 @@ def test_every_link_leads_to_a_page_and_heading_that_exist(page):
         if not target.exists() or (heading and heading not in anchors(target)):
             broken.append(f"{name}#{heading}")
     assert broken == []
+
+
+@pytest.mark.parametrize("paper", sorted(ROOT.glob("configs/*/paper.yml")), ids=lambda path: path.parent.name)
+def test_each_papers_page_cites_it_with_authors_and_doi(paper):
+    text = paper.with_name("README.md").read_text("utf-8")
+    assert re.search(r"\w+ and \w+ \(20\d\d\)\..*https://doi\.org/10\.", text, re.DOTALL)
