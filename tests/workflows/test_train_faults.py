@@ -31,6 +31,8 @@ def arguments(data, folder, weights, *more, options=SHORT):
 
 
 def torchrun(*words, cwd, start=("-m", "mmhen")):
+    if sys.platform == "win32":
+        pytest.skip("several processes are for Linux")
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
