@@ -1,6 +1,6 @@
 """MMDetection's `--cfg-options`."""
 
-import ast
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,16 +18,21 @@ def repeat_cfg_options(arguments: Sequence[str]) -> list[str]:
     return repeated
 
 
+def quieten_torch() -> None:
+    """Call it before torch loads. With several processes, it would warn of an option that our models need."""
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+
+
 def parse_cfg_options(pairs: Sequence[str]) -> dict[str, Any]:
+    quieten_torch()
+    from mmhen.engine.cfg_options import parse_value
+
     options = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not (key and equals):
             raise BadValueError(f'"{pair}" is not KEY=VALUE, such as train_dataloader.batch_size=2.')
-        try:
-            options[key] = ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-        except (ValueError, SyntaxError):
-            options[key] = text
+        options[key] = parse_value(text)
     return options
 
 

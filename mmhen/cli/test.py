@@ -3,6 +3,8 @@ from typing import Any
 import click
 
 from mmhen.cli.builder import command_for
+from mmhen.cli.cfg_options import CFG_OPTIONS
+from mmhen.cli.flags import Flag
 from mmhen.cli.label_flags import LABEL_FLAGS
 from mmhen.cli.scores import JSON_FLAGS, run_and_print
 from mmhen.evaluation.options import TestOptions
@@ -18,11 +20,18 @@ def _accept_config_and_checkpoint(values: dict[str, Any]) -> None:
 @command_for(
     TestOptions,
     {"model": "MODEL"},
-    {"config": None, **LABEL_FLAGS},
-    extra=[click.Argument(["checkpoint"], required=False), *JSON_FLAGS],
+    {
+        "config": None,
+        "cfg_options": CFG_OPTIONS,
+        "out": Flag(metavar="FILE"),
+        "show_dir": Flag(metavar="DIR"),
+        "work_dir": Flag(metavar="DIR"),
+        **LABEL_FLAGS,
+    },
+    extra=[click.Argument(["checkpoint"], required=False), JSON_FLAGS[0]],
     adjust=_accept_config_and_checkpoint,
 )
-def command(options: TestOptions, json: str | None, overwrite: bool) -> None:
+def command(options: TestOptions, json: str | None) -> None:
     """Score a model on the test split, with both papers' metrics and 95% intervals.
 
     To check a new pen, label every bird in about four of its frames, and give their folder as --data.
@@ -35,4 +44,4 @@ def command(options: TestOptions, json: str | None, overwrite: bool) -> None:
     """
     from mmhen.workflows.test import test
 
-    run_and_print(lambda: test.run(options), json, overwrite)
+    run_and_print(lambda: test.run(options), json, options.overwrite)

@@ -1,8 +1,15 @@
 """The checks and warnings before the first step of a training."""
 
-from collections.abc import Mapping
+import copy
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import torch
+from mmdet.registry import HOOKS, LOG_PROCESSORS, OPTIM_WRAPPERS, OPTIMIZERS, PARAM_SCHEDULERS, TRANSFORMS
+from mmengine import Config
 
 from mmhen.engine.config import inner_dataset
 from mmhen.engine.cost import available_memory, estimate_cost
@@ -12,7 +19,7 @@ from mmhen.io.image import read_image
 from mmhen.jobs.fingerprint import Fingerprint
 from mmhen.jobs.run import Run, is_run
 from mmhen.progress import format_duration, notice, with_progress
-from mmhen.structures import LabelSet
+from mmhen.structures import SPLITS, LabelSet
 
 LONG_RUN_S = 86_400
 SMALLEST_BIRD_PX = 20
@@ -33,15 +40,18 @@ def check_run_folder(run: Run, overwrite: bool, inputs: tuple[Path, ...]) -> Non
         run.check_replaceable()
 
 
-def check_resumable(run: Run, fields: Mapping[str, Any]) -> None:
-    """Raise unless run.json has the same settings and digests as `fields`."""
+def check_resumable(run: Run, fields: Mapping[str, Any], released_digest: str) -> None:
+    """Raise unless run.json has the same settings and digests as `fields`.
+
+    `released_digest` is the one that mmhen 0.1.0 made of the same config.
+    """
     earlier = run.info
     _fingerprint(fields).check_same_as(_fingerprint(earlier), run.folder)
     # Compared last, since the fitted config also changes with the labels and the number of processes.
-    if fields["config_digest"] != earlier.get("config_digest"):
-        epochs, amp, labelled, cfg_options = map(option_name, ("epochs", "amp", "labelled", "cfg_options"))
+    if earlier.get("config_digest") not in (fields["config_digest"], released_digest):
+        options = ", ".join(map(option_name, ("epochs", "amp", "auto_scale_lr", "labelled")))
         cause = (
-            f"was begun with another config, {epochs}, {amp}, {labelled} or {cfg_options}. "
+            f"was begun with another config, {options} or {option_name('cfg_options')}. "
             f"Use the same, or pass {option_name('overwrite', True)} to start again."
         )
         raise InputError(cause, code="other_settings", path=run.folder, option="config")
@@ -55,6 +65,45 @@ def _fingerprint(fields: Mapping[str, Any]) -> Fingerprint:
         "number of processes": fields.get("processes"),
     }
     return Fingerprint(settings, inputs)
+
+
+def check_parts(config: Config) -> None:
+    """Build the small parts of a fitted config, so that a wrong key stops the run before it begins."""
+    problems = []
+    for key, build in _part_builders(copy.deepcopy(config)):
+        try:
+            build()
+        except (TypeError, LookupError, ValueError, AssertionError) as error:
+            cause = f"cannot be built ({' '.join(str(error).split())}). Mend it."
+            problems.append(Problem(cause, code="malformed", where=key))
+    if problems:
+        raise InputError(*problems)
+
+
+def _part_builders(config: Config) -> Iterator[tuple[str, Callable[[], object]]]:
+    parameters = [torch.nn.Parameter(torch.zeros(1))]
+    optimizer = config.optim_wrapper.optimizer
+    yield "optim_wrapper.optimizer", partial(OPTIMIZERS.build, optimizer | {"params": parameters})
+    wrapper = OPTIM_WRAPPERS.get(config.optim_wrapper.get("type", "OptimWrapper"))
+    keys = config.optim_wrapper.keys() - {"type", "constructor", "paramwise_cfg", "_scope_"}
+    yield "optim_wrapper", partial(_check_arguments, wrapper, keys)
+    defaults = {"optimizer": torch.optim.SGD(parameters, lr=1), "end": config.train_cfg.max_iters}
+    for place, scheduler in enumerate(config.param_scheduler or []):
+        yield f"param_scheduler.{place}", partial(PARAM_SCHEDULERS.build, defaults | scheduler)
+    for place, hook in enumerate(config.get("custom_hooks") or []):
+        hook.pop("priority", None)
+        yield f"custom_hooks.{place}", partial(HOOKS.build, hook)
+    yield "log_processor", partial(LOG_PROCESSORS.build, {"type": "LogProcessor"} | config.log_processor)
+    for split in SPLITS:
+        loader = config[f"{split}_dataloader"]
+        keys = loader.keys() - {"num_batch_per_epoch", "disable_subprocess_warning"}
+        yield f"{split}_dataloader", partial(_check_arguments, torch.utils.data.DataLoader, keys)
+        for place, step in enumerate(inner_dataset(loader).pipeline):
+            yield f"{split}_dataloader, pipeline.{place}", partial(TRANSFORMS.build, step)
+
+
+def _check_arguments(part: Any, keys: set[str]) -> None:
+    inspect.signature(part).bind_partial(**dict.fromkeys(keys))
 
 
 def check_labels(labels: LabelSet, folder: Path) -> None:

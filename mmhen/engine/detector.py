@@ -1,7 +1,7 @@
 """Loading a checkpoint as a detector."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import init_default_scope
 from torch import Tensor
 
+from mmhen.engine.cfg_options import change_card
 from mmhen.engine.checkpoint import check_known_parts, fit_to_card, model_and_pipeline, read_checkpoint
 from mmhen.engine.config import load_config
 from mmhen.engine.device import choose_device
@@ -77,7 +78,11 @@ def _features_in_half(extract: Callable[[Tensor], Sequence[Tensor]], images: Ten
 
 
 def load_detector(
-    path: Path, device: str | None = None, config: Path | None = None, parallel: bool = False
+    path: Path,
+    device: str | None = None,
+    config: Path | None = None,
+    parallel: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
 ) -> TorchDetector:
     """From a run folder or a checkpoint. `config`, which is trusted, takes the place of the stored model.
 
@@ -91,6 +96,8 @@ def load_detector(
     else:
         model_config, pipeline = model_and_pipeline(fit_to_card(load_config(config), card))
         card = replace(card, model=model_config, pipeline=pipeline)
+    if cfg_options:
+        card = change_card(card, cfg_options)
     init_default_scope("mmdet")
     try:
         # The meta device comes first, since a damaged card could ask for any amount of memory.
@@ -101,6 +108,9 @@ def load_detector(
                 model, {name: tensor.to(build_device) for name, tensor in content["state_dict"].items()}
             )
     except (RuntimeError, TypeError, LookupError, ValueError, AssertionError, AttributeError) as error:
+        if cfg_options:
+            cause = f"the changed model cannot be built from {path}. Check the keys and their values."
+            raise InputError(cause, code="mismatch", option="cfg_options") from error
         remedy = f"Give the config that it was trained with, not {config}" if config else "Use another copy"
         cause = f"its tensors do not fit the model. {remedy}."
         raise InputError(cause, code="mismatch" if config else "damaged", path=path) from error

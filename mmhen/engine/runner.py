@@ -1,6 +1,7 @@
 """MMEngine's runner, with our weights, run folder and resume."""
 
 import logging
+import uuid
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,8 +17,10 @@ from mmengine.runner import Runner
 from mmhen.engine.device import reuse_freed_memory
 from mmhen.engine.distributed import sync_errors
 from mmhen.engine.hooks import RunFolderHook
+from mmhen.engine.loading import choose_workers, with_workers
 from mmhen.engine.outputs import detecting
 from mmhen.engine.progress_hook import ProgressHook
+from mmhen.engine.scalars import ScalarsHook
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.jobs.run import Run
 from mmhen.progress import progress_bar
@@ -43,13 +46,16 @@ class BirdRunner(Runner):
         self.card = card
         self._device = device
         self._state = state
+        workers = config.train_dataloader.get("num_workers")
+        if workers is None:
+            workers = choose_workers(device, config.env_cfg.mp_cfg.mp_start_method)
         with warnings.catch_warnings(action="ignore"):
             super().__init__(
                 model,
                 str(run.folder),
-                train_dataloader=config.train_dataloader,
+                train_dataloader=with_workers(config.train_dataloader, workers, config.randomness.seed),
                 train_cfg=config.train_cfg,
-                val_dataloader=config.val_dataloader,
+                val_dataloader=config.val_dataloader | {"persistent_workers": False},
                 val_cfg=config.val_cfg,
                 val_evaluator=config.val_evaluator,
                 optim_wrapper=config.optim_wrapper,
@@ -57,6 +63,10 @@ class BirdRunner(Runner):
                 default_hooks=config.default_hooks,
                 custom_hooks=config.get("custom_hooks"),
                 randomness=config.randomness,
+                auto_scale_lr=config.get("auto_scale_lr"),
+                env_cfg=config.env_cfg,
+                log_processor=config.log_processor,
+                experiment_name=config.get("experiment_name"),
                 # The processes have joined already, so that any launcher's name will do.
                 launcher="pytorch" if dist.is_distributed() else "none",
                 default_scope="mmdet",
@@ -65,12 +75,17 @@ class BirdRunner(Runner):
         self.val_evaluator.metrics[0].truth = validation
         self.folder_hook = next(hook for hook in self.hooks if isinstance(hook, RunFolderHook))
 
-    def fit(self, after_validation: Callable[[], None]) -> None:
+    def fit(self, after_validation: Callable[[], None], log_interval: int) -> None:
         reuse_freed_memory()
         with progress_bar() as bar, detecting(self.network, SCORE_FLOOR):
-            for hook in (ProgressHook(bar), _AfterValidation(after_validation)):
+            for hook in (ProgressHook(bar), ScalarsHook(log_interval), _AfterValidation(after_validation)):
                 self.register_hook(hook)
-            self.train()
+            try:
+                self.train()
+            finally:
+                self.visualizer.close()
+                # This ends the loader's workers. The runner itself lives until a garbage collection.
+                vars(self._train_loop).pop("dataloader_iterator", None)
 
     def build_logger(self, *_: Any, **__: Any) -> MMLogger:
         """MMEngine's own log is noise to our users. The run folder holds what they need of it."""
@@ -80,7 +95,12 @@ class BirdRunner(Runner):
         return MMLogger.get_instance(self.experiment_name, log_level=logging.CRITICAL)
 
     def build_visualizer(self, visualizer: Any = None) -> Any:
-        return super().build_visualizer({"type": "mmengine.Visualizer", "vis_backends": []})
+        backends = self.cfg.to_dict()["vis_backends"] if dist.is_main_process() else []
+        # MMEngine would hand back the visualizer of an earlier run with the same name.
+        name = uuid.uuid4().hex
+        return super().build_visualizer(
+            {"type": "mmengine.Visualizer", "name": name, "vis_backends": backends}
+        )
 
     def _log_env(self, env_cfg: dict) -> None:
         """run.json holds the versions."""

@@ -14,8 +14,9 @@ import torch
 from mmengine import Config
 
 import mmhen
-from mmhen.engine import checks, distributed
+from mmhen.engine import checks, config_checks, distributed, run_settings
 from mmhen.engine.build import build_model, new_card, restore_training
+from mmhen.engine.cfg_options import idle_options
 from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
 from mmhen.engine.device import announce_device
 from mmhen.engine.partial import LabelPlan, fit_to_partial_labels
@@ -23,7 +24,7 @@ from mmhen.engine.plain_runner.config import for_plain_runner
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
 from mmhen.engine.weights.start import start_from_weights
-from mmhen.errors import Problem, option_name
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.evaluation.options import Labelled
 from mmhen.evaluation.report.curves import plot_history
 from mmhen.evaluation.unlabelled import unlabelled_places
@@ -31,9 +32,12 @@ from mmhen.io.digest import digest_of, file_digest
 from mmhen.io.files import write_text
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.labels.grey_range import grey_range_of
-from mmhen.jobs.run import CONFIG, CURVES, Run, is_run
+from mmhen.jobs.run import CONFIG, CURVES, LAST, Run, is_run
 from mmhen.progress import notice
 from mmhen.structures import LabelSet
+
+# Runs that differ only in these are runs of one config.
+_NOT_IN_DIGEST = ("randomness", "work_dir", "resume", "experiment_name")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,12 +51,13 @@ class TrainingRequest:
     substitute_weights: bool
     labelled: Labelled | None
     epochs: float | None
-    seed: int
+    seed: int | None
     amp: bool
+    auto_scale_lr: bool
     cfg_options: Mapping[str, Any] | None
     device: str | None
     launcher: str | None
-    resume: bool
+    resume: bool | Path | str
     overwrite: bool
 
 
@@ -69,6 +74,7 @@ class _Plan:
     image_digests: tuple[str, ...]
     fingerprint_fields: dict[str, Any]
     """The fields of run.json that a resume must match."""
+    log_interval: int
     finished: bool
     from_checkpoint: bool
 
@@ -99,36 +105,101 @@ def _plan(request: TrainingRequest, device: torch.device, stack: ExitStack) -> _
     # Taking the lock completes a save that a kill cut short, so the other processes look only afterwards.
     with distributed.sync_errors():
         config_path = find_config(request.config or DEFAULT_CONFIG)
-        config = load_config(config_path, request.cfg_options)
-        data = request.data or data_folder(config)
-        run = Run(request.work_dir or Path("work_dirs", config_path.stem))
+        stated = load_config(config_path, request.cfg_options)
+        data = request.data or data_folder(stated)
+        run = _find_run(request, Path(stated.get("work_dir") or Path("work_dirs", config_path.stem)))
         labels = read_dataset(data)
         if is_main:
             stack.enter_context(run.locked())
     with distributed.sync_errors():
-        resuming = request.resume and is_run(run.folder)
+        asked_to_resume = request.resume or (stated.get("resume") and not request.overwrite)
+        resuming = bool(asked_to_resume) and is_run(run.folder)
         if is_main and not resuming:
             checks.check_run_folder(run, request.overwrite, (data, config_path))
         checks.check_labels(labels, data)
-        config = fit_to_data(config, data, request.epochs, labels, distributed.world_size())
+        config = _fit_config(request, stated, config_path, data, labels, resuming)
+        seed = run_settings.choose_seed(stated, request.seed)
         label_plan = fit_to_partial_labels(config, labels, request.labelled)
         if request.amp and device.type == "cuda":
             config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
         elif request.amp:
             notice(f"{option_name('amp', True)} speeds up a GPU only. Training in full precision.")
         image_digests = tuple(file_digest(image.path) for image in labels.of_split("train").images)
-        fields = _fingerprint_fields(request, config, data, image_digests)
-        config.randomness = {"seed": request.seed}
+        fields = _fingerprint_fields(request, seed, config, data, image_digests)
         if resuming:
-            checks.check_resumable(run, fields)
+            checks.check_resumable(run, fields, _config_digest(config.to_dict(), data))
+        for key, section in run_settings.run_settings(stated, seed).items():
+            config[key] = section
+        log_interval = run_settings.log_interval(stated)
         finished = resuming and run.info["status"] == "finished"
         if is_main and not finished:
+            checks.check_parts(config)
             checks.check_cost(config, request.device, train_all=request.weights == "none")
             checks.check_images(labels)
     from_checkpoint = resuming and run.last.exists()
     return _Plan(
-        run, config_path, config, data, labels, label_plan, image_digests, fields, finished, from_checkpoint
+        run,
+        config_path,
+        config,
+        data,
+        labels,
+        label_plan,
+        image_digests,
+        fields,
+        log_interval,
+        finished,
+        from_checkpoint,
     )
+
+
+def _find_run(request: TrainingRequest, default: Path) -> Run:
+    if isinstance(request.resume, bool):
+        return Run(request.work_dir or default)
+    path = Path(request.resume)
+    if not path.exists():
+        raise InputError("does not exist.", code="not_found", path=path, option="resume")
+    folder = path.parent if path.name == LAST else path
+    if not is_run(folder):
+        cause = (
+            f"is neither a run folder nor its {LAST}, which alone holds the optimiser's state. "
+            f"To begin a new run from these weights, pass {option_name('weights')}."
+        )
+        raise InputError(cause, code="unsupported", path=path, option="resume")
+    if request.work_dir and request.work_dir.resolve() != folder.resolve():
+        cause = (
+            f"a run goes on in its own folder. Leave {option_name('work_dir')} out, or copy the run there."
+        )
+        raise InputError(cause, code="conflict", path=path, option="resume")
+    return Run(folder)
+
+
+def _fit_config(
+    request: TrainingRequest, stated: Config, path: Path, data: Path, labels: LabelSet, resuming: bool
+) -> Config:
+    """Fit the config to the data, after naming each setting that would have no effect."""
+
+    def check(problems: list[Problem]) -> None:
+        if problems and not resuming:
+            raise InputError(*problems)
+        # mmhen 0.1.0 took these in silence, and its runs must go on with the same config.
+        for problem in problems:
+            notice(f"Warning: {problem}")
+
+    in_file = load_config(path) if request.cfg_options else stated
+    check([*config_checks.unused_variables(in_file, path), *config_checks.unsupported_settings(stated, path)])
+    processes = distributed.world_size()
+    fit = partial(fit_to_data, folder=data, epochs=request.epochs, labels=labels, processes=processes)
+    check(list(idle_options(path, request.cfg_options or {}, fit)))
+    if replaced := config_checks.replaced_settings(stated):
+        notice(f"mmhen uses its own settings in place of {', '.join(replaced)}.")
+    config = fit(stated)
+    if scaling := run_settings.rate_scaling(
+        stated, request.auto_scale_lr, in_file.train_dataloader.batch_size
+    ):
+        config.auto_scale_lr = scaling
+        factor = processes * config.train_dataloader.batch_size / scaling["base_batch_size"]
+        notice(f"The learning rate is multiplied by {factor:g}, to suit the number of images in a step.")
+    return config
 
 
 def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
@@ -158,7 +229,7 @@ def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
     if "val" in plan.label_plan.partial_splits:
         metric = runner.val_evaluator.metrics[0]
         metric.unlabelled = unlabelled_places(metric.truth, teacher=plan.labels.of_split("train"))
-    runner.fit(after_validation=lambda: _write_curves(runner))
+    runner.fit(after_validation=lambda: _write_curves(runner), log_interval=plan.log_interval)
     with distributed.sync_errors():
         if distributed.is_main_process():
             _finish(runner, plan.data)
@@ -202,18 +273,23 @@ def _write_curves(runner: BirdRunner) -> None:
 
 
 def _fingerprint_fields(
-    request: TrainingRequest, config: Config, data: Path, image_digests: tuple[str, ...]
+    request: TrainingRequest, seed: int, config: Config, data: Path, image_digests: tuple[str, ...]
 ) -> dict[str, Any]:
     contents = {
         "data_digest": " ".join(map(file_digest, sorted(data.glob("annotations/*.json")))),
         "images_digest": " ".join(image_digests),
-        # A run may be resumed after its data set has moved.
-        "config_digest": repr(config.to_dict()).replace(repr(data.resolve().as_posix()), ""),
     }
+    settings = {"seed": seed, "weights_asked": request.weights, "processes": distributed.world_size()}
+    digests = {name: digest_of(text, 64) for name, text in contents.items()}
+    content = {key: value for key, value in config.to_dict().items() if key not in _NOT_IN_DIGEST}
+    return settings | digests | {"config_digest": _config_digest(content, data)}
+
+
+def _config_digest(content: dict[str, Any], data: Path) -> str:
+    # A run may be resumed after its data set has moved.
+    text = repr(content).replace(repr(data.resolve().as_posix()), "")
     # mmhen 0.1.0 had YOLACT's heads under MMDetection's names.
-    contents["config_digest"] = contents["config_digest"].replace("'BirdYOLACT", "'YOLACT")
-    settings = {"seed": request.seed, "weights_asked": request.weights, "processes": distributed.world_size()}
-    return settings | {name: digest_of(text, 64) for name, text in contents.items()}
+    return digest_of(text.replace("'BirdYOLACT", "'YOLACT"), 64)
 
 
 def _versions() -> dict[str, str]:

@@ -1,7 +1,8 @@
 """The options of `test`, `score` and `compare`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Literal, SupportsFloat
+from pathlib import Path
+from typing import Annotated, Any, Literal, SupportsFloat
 
 from msgspec import Meta
 
@@ -38,7 +39,7 @@ class SplitOptions(FlockOptions, LabelledOptions, LabelOptions):
     )
 
 
-class TestOptions(SplitOptions, TilingOptions, DeviceOptions):
+class TestOptions(SplitOptions, TilingOptions, DeviceOptions, OverwriteOptions):
     model: PathLike = option(MODEL_DOC, kw_only=False)
     data: PathLike | None = option(
         "A data set, or labels in any format. The default is the data set that the model was trained on.",
@@ -46,6 +47,27 @@ class TestOptions(SplitOptions, TilingOptions, DeviceOptions):
         kw_only=False,
     )
     config: PathLike | None = option("Build the model from this config.", default=None)
+    cfg_options: Mapping[str, Any] | None = option(
+        "Change keys of the model's config, as in MMDetection: model.test_cfg.rcnn.nms.iou_threshold=0.6.",
+        default=None,
+    )
+    out: PathLike | None = option(
+        "Write the predictions to this file: COCO results in a .json, or MMDetection's form in a .pkl.",
+        default=None,
+    )
+    show_dir: PathLike | None = option(
+        "Draw each image in this folder, with its labels beside its detections.", default=None
+    )
+    work_dir: PathLike | None = option("Write the scores and the predictions to this folder.", default=None)
+
+    def check(self) -> Iterator[Problem]:
+        yield from super().check()
+        if self.out and Path(self.out).suffix not in (".json", ".pkl", ".pickle"):
+            cause = "give a file name that ends in .json or .pkl."
+            yield Problem(cause, code="invalid_value", option="out", value=self.out)
+        if self.show_dir and self.show_dir == self.work_dir:
+            cause = "the pictures need a folder of their own. It may lie inside the other."
+            yield Problem(cause, code="conflict", option="show_dir", value=self.show_dir)
 
 
 class ScoreOptions(SplitOptions, ClassNamesOptions):

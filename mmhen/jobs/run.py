@@ -25,6 +25,7 @@ LAST = "last.pth"
 CONFIG = "config.py"
 HISTORY = "history.csv"
 CURVES = "curves.png"
+SCALARS = "scalars.json"
 VERSION = 1
 
 _REPORTS = (CONFIG, HISTORY, CURVES)
@@ -55,7 +56,7 @@ def _released_manifest(folder: Path) -> Manifest | None:
     return Manifest(files={name: CHANGED if time > stopped else UNVERIFIED for name, time in times.items()})
 
 
-RUN = FolderKind("train", RUN_FILE, _released_manifest, editable=_REPORTS)
+RUN = FolderKind("train", RUN_FILE, _released_manifest, editable=(*_REPORTS, SCALARS))
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,10 @@ class Run:
     @property
     def curves(self) -> Path:
         return self._current_report(CURVES)
+
+    @property
+    def scalars(self) -> Path:
+        return self._current_report(SCALARS)
 
     @property
     def info(self) -> dict[str, Any]:

@@ -2,9 +2,13 @@
 
 import platform
 import statistics
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from mmhen.errors import InputError
 from mmhen.evaluation.common_data import check_data_exists
 from mmhen.evaluation.options import TestOptions
 from mmhen.evaluation.partial_labels import find_partial_labels, limit_scores
@@ -30,6 +34,7 @@ from mmhen.options import workflow
 from mmhen.structures import Frame, LabelSet
 from mmhen.structures.classes import DEFAULT_CLASS, class_key
 from mmhen.workflows.models import load_model
+from mmhen.workflows.scoring_outputs import RequestedOutputs
 
 
 @workflow(TestOptions)
@@ -51,10 +56,30 @@ def test(options: TestOptions) -> Scores:
     data = Path(options.data) if options.data else trained_on(checkpoint)
     config = Path(options.config) if options.config else None
     truth = read_truth(data, options.split, options)
-    found = predict_split(model, data, options.split, options.device, config, truth=truth, tiling=options)
+    with ExitStack() as stack:
+        outputs = RequestedOutputs(options, [checkpoint, data], stack)
+        found = predict_split(
+            model,
+            data,
+            options.split,
+            options.device,
+            config,
+            truth=truth,
+            tiling=options,
+            cfg_options=options.cfg_options,
+        )
+        scores = _score(found, truth, data, options)
+        outputs.write(found, scores)
+    return scores
+
+
+def _score(found: SplitPredictions, truth: LabelSet, data: Path, options: TestOptions) -> Scores:
     scores = score(found.truth, found.predictions, found.threshold, options.birds, found.ms_per_image)
     scores = limit_scores(scores, find_partial_labels(truth, options.labelled))
-    notes = [*notes_on_model(model, data, options.split), *notes_on_cages(truth, data, options.split)]
+    notes = [
+        *notes_on_model(Path(options.model), data, options.split),
+        *notes_on_cages(truth, data, options.split),
+    ]
     return replace(scores, timed_on=(found.timed_on,)).with_notes(*notes)
 
 
@@ -86,6 +111,7 @@ def predict_split(
     work: Path | None = None,
     truth: LabelSet | None = None,
     tiling: TilingOptions | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
 ) -> SplitPredictions:
     """A run folder keeps the result under `predictions/`, and reuses it while nothing has changed.
 
@@ -98,7 +124,7 @@ def predict_split(
     how = tiling or TilingOptions()
 
     def make_predictor(chunks: Path | None) -> SplitPredictor:
-        loaded = load_model(checkpoint, device=device, config=config)
+        loaded = _load(checkpoint, device, config, cfg_options)
         check_grey_range(labels, loaded.card.grey_range, folder)
         class_names = _class_names(loaded.classes, labels, folder)
         if split != "train" or not labels.images[0].split:
@@ -106,7 +132,7 @@ def predict_split(
         detector = choose_detector(loaded, labels, how)
         return SplitPredictor(detector, labels, _describe_machine(checkpoint, device), chunks, class_names)
 
-    if config or not (is_run(model) or work):
+    if config or cfg_options or not (is_run(model) or work):
         return make_predictor(None).run()
     settings: list[object] = [how.tile, how.scale] if not how.finds_scale else []
     if not is_run(model) or list(labels.classes) != Run(model).info.get("classes"):
@@ -115,6 +141,19 @@ def predict_split(
     if work and not is_run(model):
         return make_predictor(work / name).run()
     return cached_predictions(model / "predictions" / name, labels, make_predictor)
+
+
+def _load(
+    checkpoint: Path, device: str | None, config: Path | None, cfg_options: Mapping[str, Any] | None
+) -> Model:
+    if not cfg_options:
+        return load_model(checkpoint, device=device, config=config)
+    if is_exported(checkpoint):
+        cause = "is exported, and has no config to change. Give its run folder."
+        raise InputError(cause, code="conflict", path=checkpoint, option="cfg_options")
+    from mmhen.engine.detector import load_detector
+
+    return load_detector(checkpoint, device, config, cfg_options=cfg_options)
 
 
 def _class_names(classes: tuple[str, ...], truth: LabelSet, data: Path) -> tuple[str, ...]:

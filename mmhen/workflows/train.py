@@ -20,7 +20,7 @@ class TrainOptions(LabelledOptions, ResumeOptions):
     )
     data: PathLike | None = option("A data set that mmhen prepare wrote.", default=None, kw_only=False)
     work_dir: PathLike | None = option(
-        "The run folder. The default is work_dirs/CONFIG.", default=None, kw_only=False
+        "The run folder. The default is the config's, or work_dirs/CONFIG.", default=None, kw_only=False
     )
     weights: str | None = option(
         "Start from a file, a run or a Hugging Face name. Give none for random weights.", default=None
@@ -29,8 +29,16 @@ class TrainOptions(LabelledOptions, ResumeOptions):
         "If the config's weights cannot be downloaded, take the nearest that can.", default=False
     )
     epochs: Positive | None = option("The length of the run. The schedule follows it.", default=None)
-    seed: Annotated[int, Meta(ge=0, le=2**31)] = option("The seed of the random numbers.", default=0)
+    seed: Annotated[int, Meta(ge=0, le=2**31)] | None = option(
+        "The seed of the random numbers. The default is the config's randomness.seed, or 0.", default=None
+    )
     amp: bool = option("Train in mixed precision, on a GPU.", default=False)
+    auto_scale_lr: bool = option(
+        "Scale the learning rate with the number of images in a step, as in MMDetection.", default=False
+    )
+    resume: bool | PathLike = option(  # type: ignore[assignment]
+        "Continue a run that was interrupted. You may name its folder or its last.pth.", default=False
+    )
     cfg_options: Mapping[str, Any] | None = option(
         "Change keys of the config, as in MMDetection: train_dataloader.batch_size=2.", default=None
     )

@@ -28,3 +28,18 @@ def test_cfg_options_are_typed_as_in_mmdetection():
     spread = repeat_cfg_options(typed)
     assert spread[-2:] == ["--seed", "1"]
     assert parse_cfg_options(spread[2:-2:2]) == {"a.b": 2, "c": (64, 48), "d": "SGD", "e": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("1,2", [1, 2]),
+        ("[bbox,segm]", ["bbox", "segm"]),
+        ("[(1,2),(a,None)]", [(1, 2), ("a", None)]),
+        ("TRUE", True),
+        ("my models/a.pth", "my models/a.pth"),
+        ("[{'type': 'X'}]", [{"type": "X"}]),
+    ],
+)
+def test_a_value_of_cfg_options_may_be_a_list_of_bare_words_a_path_or_a_dict(text, value):
+    assert parse_cfg_options([f"key={text}"]) == {"key": value}

@@ -61,7 +61,15 @@ def tensors(path):
 
 def test_the_run_folder_keeps_config_versions_seed_curves_and_checkpoints(run):
     kept = sorted(path.name for path in run.folder.glob("[!.]*"))
-    assert kept == ["best.pth", "config.py", "curves.png", "history.csv", "last.pth", "run.json"]
+    assert kept == [
+        "best.pth",
+        "config.py",
+        "curves.png",
+        "history.csv",
+        "last.pth",
+        "run.json",
+        "scalars.json",
+    ]
     assert (run.info["seed"], run.info["versions"]["torch"].split("+")[0]) == (
         0,
         torch.__version__.split("+")[0],
