@@ -15,6 +15,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mmhen.engine import hooks, loading, training
+from mmhen.engine.config import CONFIGS, load_config
+from mmhen.engine.config_checks import unsupported_settings, unused_variables
 from mmhen.evaluation.rows import name_rows
 from mmhen.io.image import read_image
 from mmhen.jobs.run import Run
@@ -198,6 +200,16 @@ def test_a_setting_that_cannot_be_honoured_is_refused_by_name(home, tmp_path, re
         train(tmp_path / "mine.py", home / "hens", tmp_path / "run", weights="none")
     assert [problem.where for problem in caught.value.problems] == [key]
     assert not (tmp_path / "run").exists()
+
+
+def test_no_setting_is_refused_in_our_configs_in_mmdetections_or_in_that_of_a_run(run):
+    stock = Path(mmdet.__file__).parent / ".mim/configs/mask_rcnn"
+    theirs = [
+        stock / f"mask-rcnn_{name}_coco.py" for name in ("r50_fpn_1x", "r101_fpn_2x", "r50_fpn_ms-poly-3x")
+    ]
+    for path in *CONFIGS.glob("[!_]*/*.py"), *theirs, run.folder / "config.py":
+        config = load_config(path)
+        assert [*unused_variables(config, path), *unsupported_settings(config, path)] == []
 
 
 def test_options_that_would_change_nothing_are_all_named(home, tmp_path, refused):
