@@ -15,6 +15,11 @@ def for_plain_runner(config: Config) -> Config:
         config[key] = config.get(key) or plain[key]
     for name, hook in plain.default_hooks.items():
         config.default_hooks[name] = config.default_hooks.get(name) or hook
+    # A config that began as one of MMDetection's now names our data set and hooks too.
+    custom_imports = config.get("custom_imports") or {}
+    imports = custom_imports.get("imports") or []
+    imports = [imports] if isinstance(imports, str) else imports
+    config.custom_imports = {**custom_imports, "imports": list(dict.fromkeys([*imports, "mmhen.engine"]))}
     name_loader_for_inferencer(config)
     return config
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmdet.registry import HOOKS
 from mmengine import Config
 from mmengine.hooks import Hook
@@ -132,6 +133,8 @@ def _rebuild_model(runner: Any, fitted: Config, classes: tuple[str, ...]) -> Non
         setattr(runner, f"_{split}_dataloader", copy.deepcopy(config[f"{split}_dataloader"]))
     name_loader_for_inferencer(config)
     model = runner.build_model(copy.deepcopy(config.model))
+    if config.get("channels_last"):
+        model = model.to(memory_format=torch.channels_last)
     runner.model = runner.wrap_model(config.get("model_wrapper_cfg"), model)
 
 

@@ -61,7 +61,7 @@ class TimmBackbone(BaseModule):
 
     def init_weights(self) -> None:
         """Load the weights that `init_cfg` names. Without any, timm's own initial values stay."""
-        if not self._is_init and (name := pretrained_name(self.init_cfg)):
+        if not self.is_init and (name := pretrained_name(self.init_cfg)):
             tensors = match_backbone(self, read_state(fetch_backbone_weights(name)), name)
             state = {key.removeprefix("backbone."): tensor for key, tensor in tensors.items()}
             self.load_state_dict(state, strict=False)

@@ -4,11 +4,14 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from mmengine import Config
+from mmengine.runner import Runner
 
 from mmhen.engine.checkpoint import read_checkpoint, write_checkpoint
-from mmhen.engine.config import CONFIGS
+from mmhen.engine.config import CONFIGS, fit_to_data, load_config
 from mmhen.engine.detector import load_detector
 from mmhen.engine.outputs import to_instances
+from mmhen.engine.plain_runner.config import for_plain_runner
 from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.io.labels.dataset import read_split
 from mmhen.workflows.train import train
@@ -63,6 +66,12 @@ def test_det_inferencer_finds_them_too_and_draws_them(with_config, run, image, o
     assert with_config or inferencer.cfg.score_threshold == ours.threshold
 
 
+def test_their_runner_tests_a_run_with_its_own_config(run, tmp_path):
+    config = Config.fromfile(str(run / "config.py"))
+    config.update(work_dir=str(tmp_path), load_from=str(run / "best.pth"), log_level="ERROR")
+    assert Runner.from_cfg(config).test()["segm_AP"] > 0.1
+
+
 def test_a_config_with_other_classes_is_refused_and_gives_no_random_birds(run, image, refused):
     model = init_detector(CONFIGS / "lite" / "lite_acfpn_cbam.py", str(run / "best.pth"), device="cpu")
     with refused("mismatch"):
@@ -86,3 +95,10 @@ def test_an_earlier_checkpoint_gets_its_class_names_when_it_is_written_again(run
     card, content = read_checkpoint(path)
     write_checkpoint(path, card, content["state_dict"])
     assert DetInferencer(weights=str(path), device="cpu").model.dataset_meta["classes"] == card.classes
+
+
+def test_the_run_of_one_of_mmdetections_configs_imports_the_parts_that_it_got(cages, tmp_path):
+    (tmp_path / "own.py").write_text('_base_ = "mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py"')
+    config = for_plain_runner(fit_to_data(load_config(tmp_path / "own.py"), cages))
+    assert config.custom_imports.imports == ["mmhen.engine"]
+    assert config.test_dataloader.dataset.pipeline[0].type == "LoadImageFromFile"

@@ -185,6 +185,20 @@ def test_their_runner_does_not_resume_from_our_checkpoint(trained_run, cages, tm
         Runner.from_cfg(config).train()
 
 
+def test_mmengines_own_checkpoint_hook_saves_a_card_too(data, tmp_path, refused):
+    config = narrow("r101", data, tmp_path, steps=1)
+    config.default_hooks.checkpoint = {"type": "CheckpointHook", "by_epoch": False}
+    Runner.from_cfg(config).train()
+    path = tmp_path / "iter_1.pth"
+    assert load_detector(path, "cpu").threshold == 0.7
+
+    content = torch.load(path, weights_only=False)
+    del content["mmhen"]
+    torch.save(content, path)
+    with refused("unsupported", path=path):
+        load_detector(path, "cpu")
+
+
 def test_a_missing_data_root_is_named(tmp_path, refused):
     config = narrow("lite", "", tmp_path)
     with refused("missing_option"):
