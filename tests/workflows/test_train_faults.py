@@ -71,7 +71,7 @@ def test_two_processes_write_one_run_and_speak_once(by_two):
     assert (run.info["processes"], run.history().iteration.tolist()) == (2, [2, 4])
     assert run.history().epoch.tolist() == [1, 2]
     assert [said.count(words) for words in ("Step 4 of 4", "Wrote ", "Warning")] == [1, 1, 0]
-    assert len(names(run.folder)) == 6
+    assert len(names(run.folder)) == 7
 
 
 def test_two_processes_gather_the_metrics_that_one_finds(by_two, data, tmp_path, monkeypatch):
