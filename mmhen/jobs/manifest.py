@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,11 @@ VERSION = 1
 UNVERIFIED = "unverified"
 """In place of a digest, for a file of mmhen 0.1.0, which kept none. It is set aside, and never deleted."""
 CHANGED = "changed"
-"""In place of a digest, for such a file that was saved after its folder was finished."""
+"""In place of a digest, for such a file that somebody has plainly saved again."""
 
 _MANIFEST = Path(HIDDEN, "manifest.json")
 _CLOCK_SLACK_S = 0.1
+_COPY_PAUSE_S = 30
 
 
 class Pending(msgspec.Struct):
@@ -84,13 +86,27 @@ class FolderKind:
 def released_files(folder: Path, last_written: str, names: Iterable[str]) -> dict[str, str]:
     """`Manifest.files` for those of `names` that exist in a folder of mmhen 0.1.0.
 
-    Only a file's time can show that it was changed. In a copy of the folder, even that is lost.
+    That version kept no digests. So a change shows only in a file's time, or in how a table was saved.
     """
     times = {name: (folder / name).stat().st_mtime for name in names if (folder / name).is_file()}
     finished = times.get(last_written, float("inf"))
-    later = {name for name, time in times.items() if time > finished + _CLOCK_SLACK_S}
-    is_copy = len(later) > len(times) / 2
-    return {name: CHANGED if name in later and not is_copy else UNVERIFIED for name in times}
+    later = sorted(time for time in times.values() if time > finished + _CLOCK_SLACK_S)
+    if len(later) > len(times) / 2:
+        # This is a copy, whose files were written one after another. Only what came after a pause is new.
+        pauses = (before for before, after in pairwise([finished, *later]) if after - before > _COPY_PAUSE_S)
+        finished = next(pauses, later[-1])
+    return {
+        name: CHANGED if time > finished + _CLOCK_SLACK_S or _is_resaved(folder / name) else UNVERIFIED
+        for name, time in times.items()
+    }
+
+
+def _is_resaved(path: Path) -> bool:
+    """Excel ends a line with a carriage return, which mmhen 0.1.0 never did."""
+    if path.suffix != ".csv":
+        return False
+    with path.open("rb") as file:
+        return b"\r" in file.readline(10**5)
 
 
 def released_folder(last_written: str, *patterns: str) -> Callable[[Path], Manifest | None]:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
 from mmhen.errors import InputError, Problem
@@ -118,7 +118,11 @@ def _spellings(image: Path) -> tuple[str, str]:
 
 
 def _label_files(folder: Path, manifest: Manifest, others: Sequence[Path]) -> Iterator[Path]:
-    for path in dict.fromkeys(path for place in (folder, *others) for path in visible_files(place)):
+    places = (folder, *others)
+    within = (path for place in places for path in visible_files(place))
+    # A VIA project is often saved beside its folder of images, under the name that VIA offers.
+    beside = (path for place in places for path in place.absolute().parent.glob("*[vV][iI][aA]*"))
+    for path in dict.fromkeys(chain(within, beside)):
         name = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else ""
         may_hold_labels = path.suffix.lower() in _LABEL_SUFFIXES and path.is_file()
         if may_hold_labels and not is_ours(folder, name, manifest.files.get(name)):
@@ -177,7 +181,10 @@ def remove_results(folder: Path, kind: FolderKind, digests: dict[str, str], name
     parents = {parent for name in removed for parent in PurePosixPath(name).parents[:-1]}
     remove_empty_folders(folder / parent for parent in parents)
     if is_new and shelter.exists():
-        notice(f"The files that an earlier mmhen wrote were moved to {shelter}. You may delete them.")
+        notice(
+            f"The earlier results were moved to {shelter}, since nothing shows whether you changed them. "
+            "If you did not, you may delete them."
+        )
 
 
 def remove_empty_folders(folders: Iterable[Path]) -> None:

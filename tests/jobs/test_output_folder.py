@@ -242,3 +242,28 @@ def test_a_single_file_of_unknown_origin_is_never_lost(tmp_path, refused):
         write_file(tmp_path / "via.json", "1", overwrite=True, hand_edited=True)
     write_file(tmp_path / "figure.png", "1", overwrite=True)
     assert contents(tmp_path) == {"via.json": "mine", "figure.png": "1", "figure.replaced-1.png": "mine"}
+
+
+def test_a_change_after_a_copy_of_a_released_folder_is_seen(tmp_path, refused):
+    put(out := tmp_path / "out", FIRST)
+    for seconds, name in enumerate(FIRST):
+        os.utime(out / name, (1000 + seconds,) * 2)
+    put(out, {"a.csv": "mine"})
+    with refused("user_file", path=out / "a.csv"):
+        run(out, SECOND, overwrite=True)
+
+
+def test_a_released_table_that_excel_saved_stays_whatever_its_time(tmp_path, refused):
+    put(out := tmp_path / "out", FIRST)
+    (out / "a.csv").write_bytes(b"a;b\r\n1;2\r\n")
+    os.utime(out / "a.csv", (1000, 1000))
+    with refused("user_file", path=out / "a.csv"):
+        run(out, SECOND, overwrite=True)
+
+
+def test_a_via_project_beside_the_folder_keeps_its_images(tmp_path, refused):
+    kind = replace(KIND, holds_images_to_label=True)
+    run(out := tmp_path / "out", FIRST, kind)
+    put(tmp_path, {"via_project_14Mar2025.json": json.dumps({"filename": "x.png"})})
+    with refused("user_file", path=tmp_path / "via_project_14Mar2025.json"):
+        run(out, SECOND, kind, overwrite=True)
