@@ -155,9 +155,10 @@ def _read_names(
         origin = FileOrigin(name, path, parsed, is_still, row, headers.get(path), folder_name(above[name]))
         origin.zone = (row and row.timezone) or zone
         origins.append(origin)
+    _settle_short_dates([origin for origin in origins if origin.parsed.short_dates])
     orders = {origin.parsed.day_first for origin in origins} - {None}
     for origin in origins:
-        if origin.parsed.is_date_ambiguous or (len(orders) == 1 and origin.parsed.has_year_last):
+        if origin.parsed.has_year_last and (origin.parsed.is_date_ambiguous or len(orders) == 1):
             readings = {order: parse_name(origin.name, above[origin.name], order) for order in (True, False)}
             fitting = orders or {
                 order for order, read in readings.items() if _fits_header(read, origin.header)
@@ -170,6 +171,29 @@ def _read_names(
     for origin in origins:
         origin.source = "name" if origin.start else ""
     return sorted(origins, key=_name_order)
+
+
+def _settle_short_dates(origins: Sequence[FileOrigin]) -> None:
+    """250324 may have its year first or last. The header or the other files often show which."""
+    readings = {}
+    for origin in origins:
+        days = dict(origin.parsed.short_dates)
+        fitting = {
+            order: day for order, day in days.items() if _fits_header(origin.parsed.on(day), origin.header)
+        }
+        readings[origin] = fitting or days
+    # The cameras of a farm mostly share a recorder, but they need not.
+    cameras = grouped(origins, lambda origin: origin.parsed.camera(origin.parsed.numbers))
+    for group in filter(None, [*cameras, origins]):
+        orders = set.intersection(*(set(readings[origin]) for origin in group))
+        spans = {order: sorted(readings[origin][order] for origin in group) for order in orders}
+        # With the day taken for the year, the next day is a year later.
+        orders = {order for order, seen in spans.items() if (seen[-1] - seen[0]).days < 365} or orders
+        for origin in group:
+            readings[origin] = {order: readings[origin][order] for order in orders} or readings[origin]
+    for origin, days in readings.items():
+        if len(set(days.values())) == 1:
+            origin.parsed = origin.parsed.on(min(days.values()))
 
 
 def _folder_above(name: str, path: Path) -> str:
@@ -260,7 +284,7 @@ def _check_camera(camera: Sequence[FileOrigin]) -> None:
     for origin in doubted:
         has_own_row = origin.row and origin.row.start and origin.row.path.suffix
         if origin.source == "name" or not (is_one_day or has_own_row):
-            leave_out(camera, "has a date that may have the day or the month first.", "ambiguous", origin)
+            leave_out(camera, "has a date that can be read in more than one way.", "ambiguous", origin)
             return
     if camera[0].is_still:
         return

@@ -6,13 +6,11 @@ from datetime import date, datetime, timedelta
 from dateutil import parser
 
 from mmhen.errors import BadValueError
-from mmhen.recordings.names import parse_name
+from mmhen.recordings.names import FIRST_YEAR, parse_name
 from mmhen.recordings.timezones import OFFSET, parse_offset
 
 _YEAR_LAST = re.compile(r"\s*(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
 _ENDING_OFFSET = re.compile(rf"(?:\d:\d\d(?:[.,]\d+)?| ?[AaPp][Mm]) ?({OFFSET.pattern})$")
-_FIRST_YEAR = 2015
-"""Hardly any footage is older."""
 _MAX_TEXT_LENGTH = 80
 _EXAMPLE = "Write it like 2025-03-14 06:00:00."
 
@@ -64,7 +62,7 @@ def _may_have_year_first(match: re.Match[str]) -> bool:
     first, separator, month, last = match.groups()
     if len(first) != 2 or len(last) != 2 or first == last or int(month) > 12 or int(last) > 31:
         return False
-    return separator == "-" or _FIRST_YEAR <= 2000 + int(first) <= date.today().year
+    return separator == "-" or FIRST_YEAR <= 2000 + int(first) <= date.today().year
 
 
 def _not_a_clock_time(text: str) -> BadValueError:

@@ -23,6 +23,7 @@ def _rows(origins: Sequence[FileOrigin], folder: Path) -> list[dict[str, str]]:
         if is_unnamed and (files_per_camera[origin.camera] == 1 or not origin.start):
             row["camera"] = ""
     unused = {name for name in ("timezone", "zones") if not any(row[name] for row in rows)}
+    unused -= {origin.problem.option for origin in origins if origin.problem}
     return [{name: cell for name, cell in row.items() if name not in unused} for row in rows]
 
 
@@ -38,10 +39,16 @@ def open_questions(origins: Sequence[FileOrigin], sheet: Path | None) -> list[Pr
         f"These files are not used until you correct their camera and start in {where}, and pass it as "
         f"{option_name('recordings')}."
     )
-    problems = dict.fromkeys(origin.problem for origin in origins if origin.problem)
-    return [
-        Problem(f"{one.cause} {remedy}", code=one.code, path=one.path, option=one.option) for one in problems
-    ]
+    zone_remedy = (
+        "These files are not used until you pass the farm's zone, such as "
+        f"{option_name('timezone', 'Europe/Berlin')}. For a clock without summer time, give its offset, "
+        "such as +01:00."
+    )
+    questions = []
+    for one in dict.fromkeys(origin.problem for origin in origins if origin.problem):
+        cause = f"{one.cause} {zone_remedy if one.option == 'timezone' else remedy}"
+        questions.append(Problem(cause, code=one.code, path=one.path, option=one.option))
+    return questions
 
 
 def draft_beside(out: Path | None, origins: Sequence[FileOrigin]) -> Path | None:

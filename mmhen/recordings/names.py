@@ -5,6 +5,7 @@ A name is a path with forward slashes. No file is opened.
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import product
@@ -30,7 +31,8 @@ _DATES = [
         rf"(?<![a-z]){_MONTH_NAME}[-_. ]?(?P<d>\d\d?)[-_., ]+{_YEAR}(?!\d)",
         rf"(?<!\d)(?P<a>\d\d?)(?P<by>[-_.])(?P<b>\d\d?)(?P=by){_YEAR}(?!\d)",
         r"(?<!\d)(?P<a>[0-3]\d)(?P<by>)(?P<b>[0-3]\d)(?P<y>20[1-3]\d)(?=\d{6}(?!\d)|\D|$)",
-        rf"(?<!\d)(?P<y>2\d){_MONTH}{_DAY}(?=[-_T]\d{{6}}(?!\d))",
+        r"(?<!\d)(?P<short>[0-3]\d(?P<by>[-_.])?[0-3]\d(?(by)(?P=by))[0-3]\d)"
+        r"(?=[-_T ](?P<next>\d{6}|(?(by)\d\d[-_.]\d\d[-_.]\d\d|(?!)))(?!\d))",
     )
 ]
 _TIME = (
@@ -48,6 +50,8 @@ _HOUR_FOLDER = re.compile(
 )
 _UNIX_TIME = re.compile(r"(?<![\da-z])(1[4-9]\d{8})(?:\d{3})?(?![\da-z])", re.I)
 _MAX_FILE_LENGTH = timedelta(hours=12)
+FIRST_YEAR = 2015
+"""Hardly any footage is older."""
 
 _PLACE = re.compile(
     r"(?:(?<![a-z])(?:cam(?:era)?|kamera|ch(?:an(?:nel)?)?|ipc(?:am)?|cage|pen|coop|box|room|house|barn|shed"
@@ -64,9 +68,20 @@ _NOT_THE_CAMERA = re.compile(
 )
 _BUILDING = re.compile("room|house|barn|shed|aviary|tier|unit|group|flock|舍", re.I)
 _PERIOD = re.compile(
-    r"(?<![a-z])(?:day|week|wk|hour|hr)[-_ ]?\d+|(?<![a-z\d])\d\d?(?:h|[ap]m)(?![a-z])", re.I
+    r"(?<![a-z])(?:day|week|wk|hour|hr|tag|woche|dag|jour|semaine|d[ií]a|semana)[-_ ]?\d+"
+    r"|(?<![a-z\d])\d\d?(?:h|[ap]m)(?![a-z])",
+    re.I,
 )
 _NUMBER = re.compile(r"(?<![^\W_])(?:\d+|(?=[a-f]*\d)[\da-f]{6,})(?![^\W_])|(?<!\d)\d{3,}(?![^\W_])", re.I)
+_WORD_BEFORE = re.compile(r"([^\W\d_]{2,})[-_ #]*$")
+_COUNTS_FILES = re.compile(
+    "clip|file|vid(?:eo)?|mov(?:ie)?|rec(?:ord(?:ing)?)?|take|seq(?:uence)?|img|image|frame|capture|out(?:put)?"
+    "|event|motion|main|sub|stream|hour|day|week|x+",
+    re.I,
+)
+"""The letters x stand where the name has its pen or camera."""
+_ADDRESS = re.compile(r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\d)")
+_HOUR_BELOW_DATE = re.compile(r"(?<=\0/)(?:[01]\d|2[0-3])(?=/)")
 _GOPRO = re.compile(r"(?:GOPR|G[HXPLS](\d\d))(\d{4})", re.I)
 _CUT = "\0"
 """Stands in a name for each character that says nothing of the camera."""
@@ -78,6 +93,8 @@ class Number(NamedTuple):
     text: str
     position: int
     follows_time: bool
+    is_named: bool = False
+    """It follows a word that may name a pen in some language, as in Bucht_2."""
 
     @property
     def is_padded(self) -> bool:
@@ -103,6 +120,13 @@ class ParsedName:
     part: int | None = None
     """Its place among the files into which a camera cut one take."""
     has_year_last: bool = False
+    short_dates: tuple[tuple[str, date], ...] = ()
+    """What a date of six digits may mean, each after the order of its parts, such as dmy."""
+
+    def on(self, day: date) -> "ParsedName":
+        """With the doubt about its date settled."""
+        start = self.start and datetime.combine(day, self.start.timetz())
+        return replace(self, day=day, start=start, is_date_ambiguous=False)
 
     def camera(self, without: Collection[Number] = ()) -> str:
         text = self.text
@@ -168,7 +192,7 @@ def parse_name(name: str, above: str = "", day_first: bool | None = None, timed:
     time_at = clock.spans[-1][0] - len(prefix) if clock else len(text)
     unplaced = _PLACE.sub(lambda match: "x" * len(match[0]), text)
     numbers = tuple(
-        Number(match[0], match.start(), match.start() > time_at)
+        Number(match[0], match.start(), match.start() > time_at, _is_named(unplaced, match))
         for match in _NUMBER.finditer(unplaced, stem_at)
     )
     dated = clock.date_match if clock else next(reversed(whole_dates), None)
@@ -183,9 +207,19 @@ def parse_name(name: str, above: str = "", day_first: bool | None = None, timed:
     if not clock:
         return parsed
     start = clock.start
-    return replace(
+    parsed = replace(
         parsed, day=start.date(), start=start, counter=clock.counter, is_time_doubtful=clock.is_doubtful
     )
+    if not (dated and _is_short(dated)):
+        return parsed
+    readings = _short_dates(dated, dates)
+    days = [day for _, day in readings]
+    return replace(parsed.on(days[0]), short_dates=readings, is_date_ambiguous=len(set(days)) > 1)
+
+
+def _is_named(text: str, number: re.Match[str]) -> bool:
+    word = _WORD_BEFORE.search(text, 0, number.start())
+    return bool(word and len(number[0]) <= 3 and not _COUNTS_FILES.fullmatch(word[1]))
 
 
 def lone_camera(name: str) -> str:
@@ -193,6 +227,11 @@ def lone_camera(name: str) -> str:
     parsed = parse_name(name)
     has_place = bool(_PLACE.search(parsed.text))
     running = [number for number in parsed.numbers if has_place or len(number.text) > 2]
+    if address := _ADDRESS.search(parsed.text):
+        running = [number for number in running if number.position not in range(*address.span())]
+    # A folder for each hour, below that of the day, is no camera if the file's own name tells one.
+    if parsed.day and _join_words(parsed.text.rpartition("/")[2]):
+        parsed = replace(parsed, text=_HOUR_BELOW_DATE.sub(_CUT * 2, parsed.text))
     return _join_words(_PERIOD.sub(_CUT, parsed.camera(running)))
 
 
@@ -228,7 +267,40 @@ def _find_dates(text: str) -> list[re.Match[str]]:
                 # A time such as 201205 must not pass for the start of another date.
                 position = timed.end() if timed and timed["S"] else match.end()
                 text = text[: match.start()] + _CUT * (position - match.start()) + text[position:]
+    found = [match for match in found if not _is_time_range(match, found)]
     return sorted(found, key=lambda match: match.start())
+
+
+def _is_short(match: re.Match[str]) -> bool:
+    return "short" in match.re.groupindex
+
+
+def _whole_days(dates: Collection[re.Match[str]]) -> set[date | None]:
+    return {_date_of(match, None) for match in dates if not _is_short(match)}
+
+
+def _short_dates(
+    match: re.Match[str], others: Collection[re.Match[str]] = ()
+) -> tuple[tuple[str, date], ...]:
+    """The likeliest first. Another date in the path, with its whole year, may settle it."""
+    readings = []
+    for order in ("dmy", "ymd") if match["by"] == "." else ("ymd", "dmy", "mdy"):
+        parts = dict(zip(order, map(int, re.findall(r"\d\d", match["short"])), strict=True))
+        with suppress(ValueError):
+            day = date(2000 + parts["y"], parts["m"], parts["d"])
+            if FIRST_YEAR <= day.year <= date.today().year:
+                readings.append((order, day))
+    stated = _whole_days(others)
+    return tuple([reading for reading in readings if reading[1] in stated] or readings)
+
+
+def _is_time_range(match: re.Match[str], dates: Collection[re.Match[str]]) -> bool:
+    """In the folder of another day, 121520_123020 is a start and an end."""
+    stated = _whole_days(dates)
+    if not _is_short(match) or not stated or any(day in stated for _, day in _short_dates(match)):
+        return False
+    first, second = (int(re.sub(r"\D", "", match[name])) for name in ("short", "next"))
+    return first < second <= first + 10000  # up to an hour later
 
 
 def _stated_order(match: re.Match[str]) -> bool | None:
@@ -247,6 +319,8 @@ def _usual_order(match: re.Match[str] | None) -> bool | None:
 
 
 def _date_of(match: re.Match[str], day_first: bool | None) -> date | None:
+    if _is_short(match):
+        return next((day for _, day in _short_dates(match)), None)
     parts = match.groupdict()
     if "a" in parts:
         orders = (_stated_order(match), day_first, _usual_order(match), True)
@@ -254,7 +328,7 @@ def _date_of(match: re.Match[str], day_first: bool | None) -> date | None:
         parts["d"], parts["m"] = (parts["a"], parts["b"]) if is_day_first else (parts["b"], parts["a"])
     month = int(parts["m"]) if parts["m"].isdigit() else _MONTHS.index(parts["m"].lower()) + 1
     try:
-        return date(int(parts["y"].rjust(4, "#").replace("##", "20")), month, int(parts["d"]))
+        return date(int(parts["y"]), month, int(parts["d"]))
     except ValueError:
         return None
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from mmhen.io.names import fold_case
 from mmhen.recordings.origin import FileOrigin, grouped, in_time_order, leave_out
-from mmhen.recordings.timezones import is_repeated, zones_going_back
+from mmhen.recordings.timezones import is_repeated, zones_changing
 
 _Meaning = Literal["camera", "running", "unknown"]
 _MAX_CAMERAS = 64
@@ -134,6 +134,10 @@ def _weigh(family: Sequence[FileOrigin], place: int, others: set[int]) -> _Meani
     is_spare = follows_time and rises and family[0].parsed.names_one_view
     is_counter = is_padded and rises and (follows_time or len(numbers[0].text) > 3)
     is_id = follows_time and len(steps) > 1 and all(_is_id(origin, place) for origin in family)
+    # One camera is often carried from pen to pen, so files that follow on prove nothing here.
+    may_be_pen = numbers[0].is_named and not family[0].parsed.names_one_view
+    if may_be_pen and (follow_on != is_counter):
+        return "unknown"
     if follow_on or is_counter or is_spare or is_id:
         return "running"
     return "unknown" if follows_time else "camera"
@@ -142,5 +146,5 @@ def _weigh(family: Sequence[FileOrigin], place: int, others: set[int]) -> _Meani
 def _in_repeated_hour(origin: FileOrigin) -> bool:
     if not origin.start or origin.start.tzinfo:
         return False
-    zones = [origin.zone] if origin.zone else zones_going_back(origin.start.date())
+    zones = [origin.zone] if origin.zone else zones_changing(origin.start.date())
     return any(is_repeated(origin.start, zone) for zone in zones)

@@ -118,8 +118,10 @@ def in_time_order(origins: Iterable[FileOrigin]) -> list[FileOrigin]:
     return sorted(origins, key=lambda origin: (origin.start_s, origin.time_s or 0, len(origin.name)))
 
 
-def leave_out(origins: Iterable[FileOrigin], cause: str, code: Code, named: FileOrigin) -> None:
+def leave_out(
+    origins: Iterable[FileOrigin], cause: str, code: Code, named: FileOrigin, option: str = "recordings"
+) -> None:
     """Mark files for which only a sheet can say the camera or the start. The problem names one of them."""
-    problem = Problem(cause, code=code, path=named.path, option="recordings")
+    problem = Problem(cause, code=code, path=named.path, option=option)
     for origin in origins:
         origin.problem = origin.problem or problem

@@ -19,7 +19,9 @@ from mmhen.recordings.origin import (
     in_time_order,
     leave_out,
 )
-from mmhen.recordings.timezones import in_zone, place_in_zone, zones_going_back
+from mmhen.recordings.timezones import in_zone, place_in_zone, zones_changing
+
+_HOUR_S = 3600
 
 
 def series_of(origin: FileOrigin) -> tuple[str, ...]:
@@ -146,6 +148,7 @@ def place_on_clock(camera: Sequence[FileOrigin]) -> None:
     zone = camera[0].zone
     with_offset = [origin for origin in camera if origin.start and origin.start.tzinfo]
     if not zone and not with_offset:
+        _ask_about_skipped_hour(camera)
         _try_clock_change(camera)
     elif zone:
         _place_in_zone(camera)
@@ -166,10 +169,30 @@ def _place_in_zone(camera: Sequence[FileOrigin]) -> None:
         origin.start = start
 
 
+def _ask_about_skipped_hour(camera: Sequence[FileOrigin]) -> None:
+    """A gap of one hour, just where clocks go forward somewhere, is no pause if the farm is there."""
+    for earlier, later in pairwise(camera):
+        if not (earlier.header and abs(earlier.gap_s(later) - _HOUR_S) <= MAX_OVERLAP_S):
+            continue
+        assert earlier.start
+        assert later.start
+        for zone in zones_changing(later.start.date(), back=False):
+            # A time that the zone's clocks skip was not taken from them.
+            starts = [in_zone(in_zone(start, zone), zone) for start in (earlier.start, later.start)]
+            is_shown = starts[0].replace(tzinfo=None) == earlier.start
+            if is_shown and starts[1] - starts[0] < later.start - earlier.start:
+                cause = (
+                    f"starts an hour after {earlier.name} ends, just when summer time begins in some "
+                    "countries. So that hour may be a pause, or may never have been."
+                )
+                leave_out(camera, cause, "ambiguous", later, "timezone")
+                return
+
+
 def _try_clock_change(camera: Sequence[FileOrigin]) -> None:
     """Files that overlap, or follow on, only because the clocks went back somewhere were recorded there."""
     by_day = {origin.start.date(): origin for origin in camera if origin.start and origin.header}
-    zones = {zone: origin for day, origin in by_day.items() for zone in zones_going_back(day)}
+    zones = {zone: origin for day, origin in by_day.items() for zone in zones_changing(day)}
     if not zones:
         return
     starts = [origin.start for origin in camera]

@@ -28,7 +28,7 @@ _ZONES_WITH_SUMMER_TIME = (
     *("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York"),
     *("Australia/Sydney", "America/Santiago", "Africa/Cairo"),
 )
-"""One for each of the common rules by which clocks go back."""
+"""One for each of the common rules by which clocks change."""
 _SLACK_S = 30
 _OVERLAP_COST = 10**6
 _WAYS = 32
@@ -74,12 +74,13 @@ def is_repeated(clock: datetime, zone: tzinfo) -> bool:
 
 
 @cache
-def zones_going_back(on: date) -> list[tzinfo]:
-    """Zones whose clocks go back within a day of that morning."""
+def zones_changing(on: date, back: bool = True) -> list[tzinfo]:
+    """Zones whose clocks go back, or else forward, within a day of that morning."""
     clock = datetime(on.year, on.month, on.day, 6)
     day = timedelta(days=1)
     zones = map(ZoneInfo, _ZONES_WITH_SUMMER_TIME)
-    return [zone for zone in zones if in_zone(clock + day, zone) - in_zone(clock - day, zone) > 2 * day]
+    lengths = {zone: in_zone(clock + day, zone) - in_zone(clock - day, zone) for zone in zones}
+    return [zone for zone, length in lengths.items() if length != 2 * day and (length > 2 * day) == back]
 
 
 def place_in_zone(starts: Sequence[datetime], lengths_s: Sequence[float], zone: tzinfo) -> list[datetime]:

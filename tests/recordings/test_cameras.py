@@ -316,3 +316,69 @@ def test_labelled_frames_know_their_camera_and_day_by_the_same_rules():
     assert set(map(camera_in_name, names)) == {"cage_1"}
     days = ["2025/03/14/a.png", "IMG_20250314_060000.jpg", "14Mar2025_7.png"]
     assert set(map(day_in_name, days)) == {"2025-03-14"}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["a_20250330_015900.mp4", "a_20250330_030000.mp4"],
+        ["a_20250330_005900.mp4", "a_20250330_020000.mp4"],
+        ["a_20250309_015900.mp4", "a_20250309_030000.mp4"],
+    ],
+    ids=["Berlin", "London", "New York"],
+)
+def test_without_a_zone_an_hour_that_spring_may_have_skipped_is_a_question(identify, names):
+    assert {(one.problem.code, one.problem.option) for one in identify(*names)} == {("ambiguous", "timezone")}
+    assert joined(identify(*names, zone="+01:00")) == [[0, 61]]
+
+
+def test_other_pauses_on_the_day_of_a_clock_change_are_no_question(identify):
+    assert joined(identify("a_20250330_115900.mp4", "a_20250330_130000.mp4")) == [[0, 61]]
+    assert joined(identify("a_20250330_000000.mp4", "a_20250330_060000.mp4")) == [[0, 360]]
+
+
+@pytest.mark.parametrize(
+    ("names", "day"),
+    [
+        (["a_140325_060000.mp4"], 14),
+        (["a_031425_060000.mp4"], 14),
+        (["a_25-03-14_06-00-00.mp4"], 14),
+        (["a_14.03.25_06.00.00.mp4"], 14),
+        (["a_240325_060000.mp4", "a_250325_060000.mp4"], 24),
+        (["a_250320_060000.mp4", "a_250321_060000.mp4"], 20),
+        (["a_200325_060000.mp4", "b_140325_060000.mp4"], 20),
+        (["20250320/a_200325_060000.mp4"], 20),
+    ],
+)
+def test_the_order_of_a_date_of_six_digits_is_worked_out(identify, names, day):
+    first = identify(*names)[0]
+    assert (first.camera, first.start, first.problem) == ("a", SIX.replace(day=day), None)
+
+
+def test_a_date_of_six_digits_that_nothing_settles_is_a_question(identify):
+    name = "a_200325_060000.mp4"
+    assert joined(identify(name)) == ["ambiguous"]
+    (origin,) = identify(name, created=[datetime(2025, 3, 20, 5, tzinfo=UTC)])
+    assert (origin.start, origin.problem) == (SIX.replace(day=20), None)
+
+
+def test_a_start_and_an_end_in_the_folder_of_a_day_are_no_date(identify):
+    (origin,) = identify("2025-03-14/121520_123020.mp4")
+    assert origin.start == datetime(2025, 3, 14, 12, 15, 20)
+
+
+@pytest.mark.parametrize(("word", "result"), [("Bucht", ["ambiguous"] * 3), ("video", [[0, 1, 2]])])
+def test_files_that_follow_on_are_not_joined_if_their_number_may_be_a_pen(identify, word, result):
+    assert joined(identify(*(f"2025-03-14_060{n}_{word}_{n}.mp4" for n in (1, 2, 3)))) == result
+
+
+@pytest.mark.parametrize(
+    ("name", "camera"),
+    [
+        ("2025-03-14/06/Stall 1.mp4", "Stall 1"),
+        ("K1_Tag2.mp4", "K1"),
+        ("192.168.1.101_01_20250314060000123.mp4", "192.168.1.101_01"),
+    ],
+)
+def test_an_hour_or_a_day_is_no_part_of_the_camera_but_its_address_is(name, camera):
+    assert camera_in_name(name) == camera
