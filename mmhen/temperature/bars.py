@@ -32,11 +32,10 @@ def find_bars(celsius: np.ndarray, mask: Mask, breadth: float) -> np.ndarray:
     """Which cells of the mask's crop lie on a bar, or on its blurred rim."""
     widest = min(MAX_WIDTH_SHARE * breadth, max(7, MAX_WIDTH_SHARE_OF_FRAME * max(celsius.shape)))
     side = max(_THIN, round(widest) | 1)
-    known = np.isfinite(celsius)
-    if not known.all():
-        # Compression leaves colours on a thin bar that are on no scale. They must not break its line.
-        celsius = np.where(known, celsius, np.nanmin(celsius[mask.window]) - _STANDS_OUT_C)
-    celsius = celsius.astype(np.float32, copy=False)
+    # Compression leaves colours on a thin bar that are on no scale. They must not break its line.
+    unknown_c = np.nanmin(celsius[mask.window]) - _STANDS_OUT_C
+    celsius = celsius.astype(np.float32)
+    cv2.patchNaNs(celsius, float(unknown_c))
     inside = mask.crop()
     bars = np.zeros(inside.shape, bool)
     for width in sorted({_THIN, side}):
@@ -64,16 +63,18 @@ class _Search:
     def find(self, breadth: float, found: np.ndarray) -> np.ndarray:
         thin = self._thin_cells()
         shortest = max(_PIECE, round((0.25 if self._is_usual else 0.5) * breadth))
-        if self.is_warm:
+        if self.is_warm and found.any():
             # A strip of the head between a cold bar and the bird's edge looks like a warm bar.
             thin &= cv2.dilate(found.astype(np.uint8), np.ones((_THIN, _THIN), np.uint8)) == 0
         candidates = (thin & ~found).astype(np.uint8)
+        if cv2.countNonZero(candidates) < shortest:
+            return found
         lines = cv2.HoughLinesP(candidates, 1, math.pi / 90, shortest, minLineLength=shortest, maxLineGap=2)
         if lines is None:
             return found
         segments = lines.reshape(-1, 2, 2)
         lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
-        points = np.argwhere(thin)[:, ::-1].astype(np.float32)
+        points = cv2.findNonZero(thin.view(np.uint8)).reshape(-1, 2).astype(np.float32)
         bars = np.zeros(thin.shape, np.uint8)
         tried = np.zeros(thin.shape, np.uint8)
         for start, end in segments[np.argsort(-lengths, kind="stable")[:_MAX_LINES]]:
@@ -101,32 +102,35 @@ class _Search:
         bird = np.where(self.inside, -celsius if self.is_warm else celsius, np.float32(-1e3))
         depth = cv2.morphologyEx(bird, cv2.MORPH_BLACKHAT, np.ones((self.width, self.width), np.uint8))
         least_c = MIN_CONTRAST_C if self.width == _THIN else _BLENDS_IN_C
-        return self.inside & (depth > max(least_c, 2.5 * np.median(depth[self.inside][::3])))
+        return self.inside & (depth > max(least_c, 2.5 * _median(depth[self.inside][::3])))
 
     def _is_bar(self, middle: np.ndarray, along: np.ndarray, breadth: float) -> bool:
         strip, in_bird, in_view = self._strip(middle, along)
         gap = self.width // 2 + 1
         centre = strip[gap:-gap]
-        sides = np.stack([strip[: -2 * gap], strip[2 * gap :]])
-        colder = sides.min(axis=0) - centre
-        warmer = centre - sides.max(axis=0)
+        sides = np.array([strip[: -2 * gap], strip[2 * gap :]])
+        colder = np.minimum(*sides) - centre
+        warmer = centre - np.maximum(*sides)
         across = np.flatnonzero(in_bird[_SLACK:-_SLACK].all(axis=0) & in_view)
         if len(across) < _PIECE:
             return False
         contrasts = self._contrasts(warmer if self.is_warm else colder, across)
-        contrast_c = np.median(contrasts)
+        contrast_c = _median(contrasts)
         # A loose outline also holds some background, before which a plain bar may fade.
-        is_seen = _is_mostly(contrasts > contrast_c / 4) or (contrasts > _BLENDS_IN_C).mean() > 0.6
+        is_seen = (
+            _is_mostly(contrasts > contrast_c / 4)
+            or np.count_nonzero(contrasts > _BLENDS_IN_C) / len(contrasts) > 0.6
+        )
         if contrast_c < MIN_CONTRAST_C or not is_seen:
             return False
-        line_c = np.median(centre[:, across].max(axis=0) if self.is_warm else centre[:, across].min(axis=0))
-        bird_c = np.median(sides[:, _SLACK, across])
+        line_c = _median(centre[:, across].max(axis=0) if self.is_warm else centre[:, across].min(axis=0))
+        bird_c = _median(sides[:, _SLACK, across])
 
         goes_on = []
         bird_ends = []
         blends_in = []
         for end in self._ends(in_bird, in_view):
-            behind_c = np.median(sides[:, _SLACK, end])
+            behind_c = _median(sides[:, _SLACK, end])
             bird_ends.append(bird_c - behind_c > _STANDS_OUT_C)
             # Against a cold wall, even a bar that is colder than the bird may be the warmer of the two.
             kinds = [warmer] if self.is_warm else [colder, warmer] if bird_ends[-1] else [colder]
@@ -151,7 +155,7 @@ class _Search:
         across = np.array([-along[1], along[0]])
         matrix = np.column_stack([along, across, middle - half_length * along - half_width * across])
         size = 2 * half_length + 1, 2 * half_width + 1
-        inside = self.inside.astype(np.uint8)
+        inside = self.inside.view(np.uint8)
         in_bird = cv2.warpAffine(inside, matrix, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
         matrix[:, 2] += self.mask.left, self.mask.top
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -181,6 +185,12 @@ class _Search:
 def _goes_on(contrasts: np.ndarray, least_c: float) -> bool:
     """A wide lens bends a bar away from the line, so a plain one need only be followed half as far."""
     return _is_mostly(contrasts > least_c) or bool(contrasts[:2].min() > max(least_c, _STANDS_OUT_C))
+
+
+def _median(values: np.ndarray) -> float:
+    """As numpy's, whose checks take several times longer than sorting so few values."""
+    ordered = np.sort(values, axis=None)
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
 def _is_mostly(seen: np.ndarray) -> bool:

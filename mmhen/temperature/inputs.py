@@ -20,6 +20,8 @@ from mmhen.recordings.media import find_media
 from mmhen.recordings.origin import FileOrigin, in_time_order
 from mmhen.recordings.overview import read_clips
 from mmhen.recordings.sheet import match_rows, read_sheet
+from mmhen.recordings.timezones import clock_changes
+from mmhen.structures.recording import DAY_S, ClockChange
 
 MARKER = "temperature.json"
 STILLS_PER_JOB = 500
@@ -44,6 +46,8 @@ class Source:
     columns: dict[str, str] = field(default_factory=dict)
     clock_shift_s: float = 0
     """How far summer time has put its clock ahead of that of the earliest file."""
+    clock_changes: tuple[ClockChange, ...] = ()
+    """Those that fall within this video."""
 
 
 def find_files(inputs: Sequence[Path], others: Sequence[Path | None]) -> dict[str, Path]:
@@ -117,6 +121,10 @@ def _to_source(origin: FileOrigin, zones: Path | None, first_offset: timedelta |
     flock_size = {"birds": str(row.birds)} if row and row.birds else {}
     is_stated = origin.source in ("sheet", "option")
     offset = origin.start.utcoffset() if origin.start else None
+    changes: tuple[ClockChange, ...] = ()
+    if origin.start and origin.zone and not origin.is_still:
+        # The length of a FLIR sequence is not known here.
+        changes = clock_changes(origin.start, origin.length_s or DAY_S, origin.zone)
     return Source(
         path=origin.path,
         camera=origin.camera,
@@ -129,6 +137,7 @@ def _to_source(origin: FileOrigin, zones: Path | None, first_offset: timedelta |
         clock_shift_s=0
         if offset is None or first_offset is None
         else (offset - first_offset).total_seconds(),
+        clock_changes=changes,
     )
 
 

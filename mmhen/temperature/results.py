@@ -230,10 +230,13 @@ class ResultWriter:
         first = readings.iloc[readings.t.searchsorted(episode.start_s)]
         typical = readings.loc[episode.row]
         duration_s = episode.end_s - episode.start_s
+        # The clocks may have changed since the start.
+        last = readings.iloc[readings.t.searchsorted(episode.end_s, "right") - 1]
+        end = last.clock + pd.Timedelta(seconds=episode.end_s - last.t)
         return vars(episode) | {
             **{"alert": len(self._alerts) + 1, "cage": cage, "file_name": first.file_name},
             **{"start_s": first.time_s, "end_s": first.time_s + duration_s, "duration_s": duration_s},
-            **{"start": first.clock, "end": first.clock + pd.Timedelta(seconds=duration_s)},
+            **{"start": first.clock, "end": end},
             **{"method": typical.method, "calibrated": bool(typical.calibrated)},
             "picture": f"{PICTURES}/{picture.name}",
         }

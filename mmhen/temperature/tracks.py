@@ -115,6 +115,11 @@ def _add_times(views: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFra
     own = views.clock.where(of_file.time_s.isna())
     clock = stated.fillna(own.fillna(named).where(is_still, named.fillna(own)))
     clock_s = (clock - pd.Timestamp(0)).dt.total_seconds() - of_file.clock_shift_s
+    unchanged = clock.copy()
+    for name in names:
+        for change in sources[name].clock_changes:
+            is_after = (views.file_name == name) & (views.time_s >= change.time_s)
+            clock[is_after] = unchanged[is_after] + pd.Timedelta(seconds=change.shift_s)
     since_first = clock_s - clock_s.groupby(of_file.camera).transform("min")
     time_s = views.time_s.fillna(of_file.time_s.astype(float)).fillna(since_first)
     timeline = of_file.camera.where(is_still, views.file_name).where(clock.isna(), "")

@@ -270,3 +270,13 @@ def test_a_fever_that_lasts_over_the_autumn_change_is_one_alert():
         thermal_film(f"cage1_20251026_{time}.mp4", fever_c=3, minutes=4)
     done = temperature(RowFinder(), "footage", "out", thermal=GREYS, timezone="Europe/Berlin")
     assert len(done.alerts) == 1
+
+
+def test_the_clock_changes_within_a_thermal_video():
+    thermal_film("cage1_20250330_015500.mp4", fever_c=3)
+    done = temperature(RowFinder(), "footage", "out", thermal=GREYS, timezone="Europe/Berlin")
+    clocks = pd.read_csv("out/frames.csv", parse_dates=["clock"]).set_index("time_s")["clock"]
+    assert [str(clocks[time_s].time()) for time_s in (280, 300)] == ["01:59:40", "03:00:00"]
+    (alert,) = done.alerts.itertuples()
+    assert (pd.Timestamp(alert.start).hour, pd.Timestamp(alert.end).hour) == (1, 3)
+    assert alert.duration_s <= 600
