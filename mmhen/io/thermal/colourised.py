@@ -13,6 +13,7 @@ from mmhen.io.image import is_image, read_image
 from mmhen.io.thermal import reasons
 from mmhen.io.thermal.calibration import Curve
 from mmhen.io.thermal.given_range import RangeCheck
+from mmhen.io.thermal.markers import blank_markers
 from mmhen.io.thermal.matrix import check_size
 from mmhen.io.thermal.ocr import has_ocr
 from mmhen.io.thermal.options import ThermalOptions
@@ -165,6 +166,7 @@ class Estimator:
 
 def levels_of(pixels: np.ndarray, overlay: Overlay) -> np.ndarray:
     levels = overlay.palette.levels(pixels)
+    blank_markers(pixels, levels)
     levels[overlay.covered] = np.nan
     if np.isfinite(levels[::4, ::4]).sum() <= _MIN_KNOWN_SHARE * overlay.scene_pixels / 16:
         raise NoScaleError(reasons.colours_off_the_bar())

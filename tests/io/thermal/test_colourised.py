@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from mmhen.imaging.colour_bar import find_bars
+from mmhen.imaging.palette import named_palette
 from mmhen.imaging.zones import Zone
 from mmhen.io.image import read_image
 from mmhen.io.thermal import (
@@ -258,3 +259,14 @@ def test_a_row_of_birds_that_reads_as_a_word_keeps_its_temperatures(monkeypatch,
     monkeypatch.setattr(overlay, "find_texts", lambda _: texts)
     covered = overlay.find_overlay(camera(scene), ThermalOptions(range=(18, 41)), "a").covered
     assert (covered[90, 70], covered[10, 20]) == (False, True)
+
+
+@pytest.mark.parametrize(("palette", "colour"), [("jet", (255, 0, 0)), ("inferno", (255, 255, 0))])
+def test_a_coloured_cross_is_no_temperature_but_a_hot_spot_is(read, without_ocr, palette, colour):
+    levels = np.full((120, 160), 110, np.uint8)
+    cv2.circle(levels, (120, 60), 6, 225, -1)
+    pixels = named_palette(palette).colours.astype(np.uint8)[levels]
+    cv2.drawMarker(pixels, (40, 60), colour, cv2.MARKER_CROSS, 14, 2)
+    celsius = read(pixels, palette=palette, range=(0, 25.5)).celsius
+    assert np.nanmax(celsius[:, :80]) == pytest.approx(11, abs=0.5)
+    assert celsius[60, 120] == pytest.approx(22.5, abs=0.5)
