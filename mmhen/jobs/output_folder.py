@@ -172,7 +172,8 @@ class OutputFolder:
         Args:
             result: Plain data to keep for a later `resume`.
             source: A folder in `work` that holds the results. By default it is the stage.
-            label_folders: Other folders in which people may keep labels of these images.
+            label_folders: Other folders in which people may keep labels of these images, or beside which
+                they may keep a VIA project.
         """
         source = source or self.stage.path
         files = publishing.plan(self.path, self.kind, self.manifest, source)

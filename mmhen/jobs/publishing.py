@@ -118,10 +118,9 @@ def _spellings(image: Path) -> tuple[str, str]:
 
 
 def _label_files(folder: Path, manifest: Manifest, others: Sequence[Path]) -> Iterator[Path]:
-    places = (folder, *others)
-    within = (path for place in places for path in visible_files(place))
+    within = (path for place in (folder, *others) for path in visible_files(place))
     # A VIA project is often saved beside its folder of images, under the name that VIA offers.
-    beside = (path for place in places for path in place.absolute().parent.glob("*[vV][iI][aA]*"))
+    beside = (path for place in others for path in place.absolute().parent.glob("*[vV][iI][aA]*"))
     for path in dict.fromkeys(chain(within, beside)):
         name = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else ""
         may_hold_labels = path.suffix.lower() in _LABEL_SUFFIXES and path.is_file()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from mmhen.recordings.cameras import camera_in_name, folder_in_name
+from mmhen.recordings.names import undated_folder
 
 
 def _numbered(words: str) -> re.Pattern[str]:
@@ -37,7 +38,10 @@ def cage_of_video(name: str, path: Path) -> str:
     # A name that is only a date or a time takes the nearest folder that says more.
     longer = ("/".join(parts[-count:]) for count in range(2, _FOLDERS_ABOVE + 2))
     cameras = (camera for camera in map(_camera, longer) if any(map(str.isalpha, camera)))
-    return _named_by(_CAGE, "/".join([*folders, name])) or _camera(name) or next(cameras, "")
+    # Below the folder of one day, the next folder may be an hour.
+    with_above = "/".join(parts[-name.count("/") - 2 :])
+    dated = name if undated_folder(with_above.partition("/")[0]) else with_above
+    return _named_by(_CAGE, "/".join([*folders, name])) or _camera(dated) or next(cameras, "")
 
 
 def cage_of_image(name: str, video: str | None) -> str | None:

@@ -229,8 +229,9 @@ def lone_camera(name: str) -> str:
     running = [number for number in parsed.numbers if has_place or len(number.text) > 2]
     if address := _ADDRESS.search(parsed.text):
         running = [number for number in running if number.position not in range(*address.span())]
-    # A folder for each hour, below that of the day, is no camera if the file's own name tells one.
-    if parsed.day and _join_words(parsed.text.rpartition("/")[2]):
+    # A folder for each hour, below that of the day, is no camera if the file's own name has one's number.
+    own = replace(parsed, text=_cut(parsed.text, 0, parsed.text.rfind("/") + 1)).camera(running)
+    if parsed.day and re.search(r"\d", own):
         parsed = replace(parsed, text=_HOUR_BELOW_DATE.sub(_CUT * 2, parsed.text))
     return _join_words(_PERIOD.sub(_CUT, parsed.camera(running)))
 

@@ -263,7 +263,7 @@ def test_a_released_table_that_excel_saved_stays_whatever_its_time(tmp_path, ref
 
 def test_a_via_project_beside_the_folder_keeps_its_images(tmp_path, refused):
     kind = replace(KIND, holds_images_to_label=True)
-    run(out := tmp_path / "out", FIRST, kind)
+    run(out := tmp_path / "frames/video", FIRST, kind)
     put(tmp_path, {"via_project_14Mar2025.json": json.dumps({"filename": "x.png"})})
-    with refused("user_file", path=tmp_path / "via_project_14Mar2025.json"):
-        run(out, SECOND, kind, overwrite=True)
+    with refused("user_file"), OutputFolder(out, kind, overwrite=True) as folder:
+        folder.publish(label_folders=[out.parent])

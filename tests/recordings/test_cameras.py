@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from mmhen.recordings.cages import cage_of_video
 from mmhen.recordings.cameras import Timing, camera_in_name, day_in_name, identify_files, join_videos
 from mmhen.recordings.origin import Header
 from mmhen.recordings.sheet import match_rows, read_sheet
@@ -376,9 +377,14 @@ def test_files_that_follow_on_are_not_joined_if_their_number_may_be_a_pen(identi
     ("name", "camera"),
     [
         ("2025-03-14/06/Stall 1.mp4", "Stall 1"),
+        ("2025-03-14/06/MVI_0012.mp4", "06_MVI"),
         ("K1_Tag2.mp4", "K1"),
         ("192.168.1.101_01_20250314060000123.mp4", "192.168.1.101_01"),
     ],
 )
 def test_an_hour_or_a_day_is_no_part_of_the_camera_but_its_address_is(name, camera):
     assert camera_in_name(name) == camera
+
+
+def test_the_hour_folders_of_one_day_are_no_cages(tmp_path):
+    assert cage_of_video("06/K1.mp4", tmp_path / "2025-03-14/06/K1.mp4") == "K1"
