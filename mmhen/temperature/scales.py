@@ -25,7 +25,9 @@ def scale_for_batch(
     source = FrameSource.for_model(model, thermal)
 
     def remember(name: str, search: Callable[[], ScaleChoice]) -> ScaleChoice:
-        choice = saved_choice(batch.store.folder / f"scale_{digest_of_json(name)}.json", search)
+        path = batch.store.folder / f"scale_{digest_of_json(name)}.json"
+        # Readings without a saved scale are from mmhen 0.1.0, which ran whole frames.
+        choice = saved_choice(path, ScaleChoice if batch.store.chunks() else search)
         announce_choices({name: choice} if choice.fits else {})
         return choice
 

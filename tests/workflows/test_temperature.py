@@ -441,6 +441,7 @@ def test_a_resume_reads_again_only_what_followed_the_last_full_chunk(
     video, tmp_path, monkeypatch, no_figures, fps
 ):
     monkeypatch.setattr(jobs, "CHUNK_FRAMES", 8)
+    monkeypatch.setattr("mmhen.jobs.chunks.SAVE_EVERY_S", 3600)
     options = {"thermal": COLOURS, "sample_fps": fps}
     whole = temperature(Finder(), video, tmp_path / "whole", **options)
     with pytest.raises(KeyboardInterrupt):
