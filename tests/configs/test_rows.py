@@ -19,7 +19,7 @@ from mmengine.structures import InstanceData
 
 from mmhen.engine.build import new_card
 from mmhen.engine.checkpoint import check_known_parts
-from mmhen.engine.config import CONFIGS, fit_to_data, inner_dataset, load_config, walk_config
+from mmhen.engine.config import CONFIGS, fit_to_classes, fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.detector import TorchDetector
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.engine.weights.start import start_from_weights
@@ -231,7 +231,7 @@ def test_only_the_heads_train_where_the_paper_had_weights(name, weights, backbon
 )
 @pytest.mark.parametrize("split", ["train", "val", "test"])
 def test_each_resizer_gives_the_papers_size(name, picture, padded, split):
-    config = config_of(name)
+    config = fit_to_classes(config_of(name), ["hen"], (720, 1280))
     steps = [
         step for step in inner_dataset(config[f"{split}_dataloader"]).pipeline if step.type != "PaperAugment"
     ]
