@@ -85,7 +85,8 @@ class BirdRunner(Runner):
             finally:
                 self.visualizer.close()
                 # This ends the loader's workers. The runner itself lives until a garbage collection.
-                vars(self._train_loop).pop("dataloader_iterator", None)
+                if hasattr(self._train_loop, "dataloader_iterator"):
+                    del self._train_loop.dataloader_iterator
 
     def build_logger(self, *_: Any, **__: Any) -> MMLogger:
         """MMEngine's own log is noise to our users. The run folder holds what they need of it."""

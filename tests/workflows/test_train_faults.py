@@ -129,7 +129,7 @@ def test_a_full_disk_is_one_line_and_leaves_no_half_checkpoint(data, trained_run
     assert (outcome.status, "Traceback" in outcome.err) == (2, False)
     assert outcome.err.splitlines()[-1].startswith(str(tmp_path / "run"))
     assert os.strerror(errno.EFBIG) in outcome.err.splitlines()[-1]
-    assert names(tmp_path / "run") == ["config.py", "run.json"]
+    assert names(tmp_path / "run") == ["config.py", "run.json", "scalars.json"]
 
 
 def test_a_run_in_which_another_process_trains_is_refused(data, tmp_path, mmhen):
