@@ -76,7 +76,7 @@ class Options:
         return options
 
     def __post_init__(self) -> None:
-        problems = []
+        problems: list[Problem] = []
         for field in fields_of(type(self)):
             value = getattr(self, field.name)
             if value is None and field.default is not dataclasses.MISSING:

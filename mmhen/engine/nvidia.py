@@ -35,8 +35,8 @@ def explain_unusable_card() -> str | None:
     reinstall = f'Run "pip uninstall torch torchvision", and then the command that {_GET_STARTED} gives for'
     torch_name = f"torch {torch.__version__}"
     if torch.cuda.is_available():
-        name = torch.cuda.get_device_name(0)
-        return f"This machine's {name} is not supported by {torch_name}. {reinstall} another CUDA version."
+        card = torch.cuda.get_device_name(0)
+        return f"This machine's {card} is not supported by {torch_name}. {reinstall} another CUDA version."
     if name := _name_from_driver():
         if torch.version.cuda is None:
             return f"This machine's {name} cannot be used, since {torch_name} has no CUDA. {reinstall} CUDA."
