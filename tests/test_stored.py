@@ -100,6 +100,11 @@ def test_an_analysis_gives_its_figures_again_without_the_model_or_the_video(mmhe
     Path("model.onnx").unlink()
     Path("cage.mp4").unlink()
     assert mmhen("analyze", "analysis", "--out", "again").status == 0
+    # 0.1.0 divided a huddle by the flock, as if it were one bird.
+    budget = pd.read_csv("analysis/budget.csv")
+    of_birds = [name for name in budget if "per_hen" in name or name.startswith("share")]
+    budget.loc[budget["behaviour"].isin(["Chicken-few", "Chicken-many"]), of_birds] = np.nan
+    budget.to_csv("analysis/budget.csv", index=False)
     for name in "budget.csv", "bouts.csv":
         assert_table_holds(f"again/{name}", f"analysis/{name}")
     assert mmhen("agree", "analysis", "analysis/events.boris", "--out", "agreed").status == 0

@@ -58,12 +58,13 @@ def ranges_to_detect(recording: Recording, time_range: TimeRange) -> list[tuple[
     return files
 
 
-def survey_recording(recording: Recording, read: ReadDetections) -> Survey:
+def survey_recording(recording: Recording, read: ReadDetections, time_range: TimeRange) -> Survey:
     """Judges the pictures of all the frames that `read` has. Those outside a time range are evidence too."""
     surveyor = Surveyor(recording.size)
     for clip in recording.clips:
-        surveyor.add_file(_in_recording(chunk, clip, recording) for chunk in read(clip, 0, math.inf))
-    return surveyor.finish()
+        chunks = (_in_recording(chunk, clip, recording) for chunk in read(clip, 0, math.inf))
+        surveyor.add_file(chunks, clip.offset_s)
+    return surveyor.finish(time_range.spans_in(recording))
 
 
 def _in_recording(chunk: Detections, clip: Clip, recording: Recording) -> Detections:

@@ -8,6 +8,7 @@ import pandas as pd
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.study import Study
 from mmhen.errors import option_name
+from mmhen.structures.classes import is_huddle_name
 
 _MAX_FILE_CAUTIONS = 8
 
@@ -49,6 +50,12 @@ def _about_budgets(study: Study) -> Iterator[str]:
         names = ", ".join(budget.recording.name for budget in others)
         yield f"{first.recording.name}: {first.cautions[kind]}" + f" The same applies to {names}." * bool(
             others
+        )
+    if huddles := [name for name in study.table("budget")["behaviour"].unique() if is_huddle_name(name)]:
+        has_ranges = "birds_low" in study.table("recordings")
+        yield (
+            f"One detection of {' or '.join(huddles)} is several birds, so such a class has no share and no "
+            "figures per hen." + " recordings.csv has the range of the birds in huddles." * has_ranges
         )
     if study.denominator.is_doubtful:
         yield (

@@ -5,8 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmhen.behaviour import bird_names
 from mmhen.behaviour.views import PenViews
+from mmhen.structures.classes import (
+    is_bird_name,
+    is_remainder_name,
+    is_still_name,
+    is_upright_name,
+    single_bird_labels,
+)
 
 _MOST_OF_FLOCK = 0.85
 TOO_MANY = 1.05
@@ -34,10 +40,10 @@ class Denominator:
 
 def choose_denominator(classes: Sequence[str], pens: Sequence[PenViews], wanted: str | None) -> Denominator:
     """It looks at every class, whichever of them are measured."""
-    labels = bird_names.single_bird_labels(classes)
+    labels = single_bird_labels(classes)
     names = [classes[label] for label in labels]
     flock_was_chosen = wanted == "flock"
-    if all(map(bird_names.is_bird_name, names)) or (len(names) == 1 and wanted == "visible"):
+    if all(map(is_bird_name, names)) or (len(names) == 1 and wanted == "visible"):
         return Denominator(False, True, "the classes name birds, and no behaviours", flock_was_chosen)
     evidence = _evidence_of_every_bird(classes, labels, pens) if len(names) > 1 else None
     if wanted:
@@ -58,10 +64,10 @@ def _evidence_of_every_bird(
     names = [classes[label] for label in labels]
     # A class that never occurs may be only a name for a number that the detector does not use.
     seen = [classes[label] for label in labels if any(pen.totals[label] > 0 for pen in pens)]
-    if remainder := next(filter(bird_names.is_remainder_name, seen), None):
+    if remainder := next(filter(is_remainder_name, seen), None):
         return f'the class "{remainder}" takes every bird that is in no other class'
-    still = next(filter(bird_names.is_still_name, seen), None)
-    upright = next((name for name in names if bird_names.is_upright_name(name) and name != still), None)
+    still = next(filter(is_still_name, seen), None)
+    upright = next((name for name in names if is_upright_name(name) and name != still), None)
     if still and upright:
         return f'classes that include "{still}" and "{upright}" are taken to cover every bird'
     if len(seen) < 2:

@@ -63,8 +63,8 @@ def detect_frames(
             activity = change.since_last(frame.pixels, birds, seen.picture.gain)
             boxes = birds.boxes / np.tile(frame.pixels.shape[1::-1], 2)
             if seen.earlier and earlier_boxes is not None:
-                share = largest_change(seen.picture, seen.earlier, np.concatenate([earlier_boxes, boxes]))
-                facts = facts._replace(largest_change=share)
+                both = np.concatenate([earlier_boxes, boxes])
+                facts = facts._replace(**largest_change(seen.picture, seen.earlier, both))
             earlier_boxes = boxes
         if frame.span_s[0] >= from_s:
             yield _to_detections(*frame.span_s, birds, facts, seen.view, activity)

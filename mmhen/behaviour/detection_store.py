@@ -78,7 +78,7 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Detections:
     facts, views = no_facts(len(arrays["times"]))
     if "known" in arrays:
         for name in PictureFacts._fields:
-            facts[name] = arrays.pop(name)
+            facts[name] = arrays.pop(name, PictureFacts._field_defaults[name])
         lengths = arrays.pop("view_lengths")
         content = arrays.pop("view_bytes").tobytes()
         ends = np.cumsum(lengths)

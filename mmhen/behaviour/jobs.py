@@ -22,10 +22,12 @@ from mmhen.behaviour.blocks import (
 from mmhen.behaviour.detect import is_about
 from mmhen.behaviour.detection_store import VERSION
 from mmhen.behaviour.folder import recording_file
+from mmhen.behaviour.intruders import IntruderFilter
 from mmhen.behaviour.measures.base import MeasureContext
 from mmhen.behaviour.measures.collector import MeasureCollector, RecordingMeasures
 from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.mot_source import MotSource
+from mmhen.behaviour.observed import wanted_spans
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.pictures import annotated_video, save_pictures
 from mmhen.behaviour.places import pixels_under
@@ -43,6 +45,7 @@ from mmhen.recordings.arrange import read_clip
 from mmhen.recordings.observation.camera import CameraPath
 from mmhen.recordings.observation.survey import Survey
 from mmhen.structures import Clip, Mask, Recording
+from mmhen.structures.spans import intersect_spans
 
 _EVENTS_PER_PROJECT = 20_000
 
@@ -113,7 +116,8 @@ class RecordingJob:
                     job.run()
             # Another tool's detections come without their pictures.
             has_facts = isinstance(self.source, ModelSource)
-            survey = survey_recording(self.recording, self.source.read) if has_facts else None
+            time_range = self.options.time_range
+            survey = survey_recording(self.recording, self.source.read, time_range) if has_facts else None
             camera = survey.camera if survey else CameraPath(self.recording.size)
             measures = self._measure(survey, camera)
             thumbnails = self.stage.scratch / f"thumbnails of {self.recording.name}"
@@ -131,7 +135,9 @@ class RecordingJob:
         recording = self.recording
         classes = self.source.classes
         zones = {name: mask for name, mask in self.zones.items() if name != EXCLUDED}
-        lost_zones = [name for name, mask in zones.items() if not camera.keeps_in_view(mask)]
+        wanted = wanted_spans(recording, self.options.time_range)
+        wanted = intersect_spans(wanted, without=survey.all_unobserved if survey else ())
+        lost_zones = [name for name, mask in zones.items() if not camera.keeps_in_view(mask, wanted)]
         zones = {name: mask for name, mask in zones.items() if name not in lost_zones}
         included = self.included_pixels()
         context = MeasureContext(recording, classes, self.behaviours, self.options, zones, included)
@@ -141,6 +147,7 @@ class RecordingJob:
         # Each file numbers its birds from the start, so ids cannot be followed from one file to the next.
         uses_given_ids = len(recording.clips) == 1 and recording.clips[0].has_ids and not self.options.retrack
         tracker = tracker_for(self.options.rule)
+        intruders = IntruderFilter(survey, classes)
         class_numbers = np.array(self.source.class_numbers)
         frames = np.zeros(1, np.int64)
         blocks = BlockReader(recording, self.options.time_range, self.source.read, survey)
@@ -154,6 +161,7 @@ class RecordingJob:
                 self.stage.check()
                 block = block.of_birds(included[pixels_under(block.centres, recording.size)])
                 block = block if uses_given_ids else with_track_ids(block, tracker)
+                block = intruders.apply(block)
                 collector.add(block)
                 frames = _mot_frame_numbers(block.times, self.fps, frames[-1])
                 tracks.add(

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmhen.behaviour import bird_names
 from mmhen.errors import InputError, option_name
 from mmhen.io.mot.text import MotFile
 from mmhen.progress import format_duration
+from mmhen.structures.classes import is_bird_name, is_remainder_name, is_still_name, is_upright_name
 
 _FLOCK = 3
 """So many birds do not all hide at once."""
@@ -46,11 +46,9 @@ def unobserved_spans(
 
 def _name_every_bird(classes: Sequence[str]) -> bool:
     if len(classes) == 1:
-        return bird_names.is_bird_name(classes[0])
-    has_postures = any(map(bird_names.is_still_name, classes)) and any(
-        map(bird_names.is_upright_name, classes)
-    )
-    return has_postures or any(map(bird_names.is_remainder_name, classes))
+        return is_bird_name(classes[0])
+    has_postures = any(map(is_still_name, classes)) and any(map(is_upright_name, classes))
+    return has_postures or any(map(is_remainder_name, classes))
 
 
 def check_length_is_known(rows: MotFile) -> None:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mmhen.behaviour.bird_names import is_huddle_name, is_object_name, single_bird_labels
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.budget import Budget, bout_lengths, cut_ends, median_length
 from mmhen.behaviour.denominator import TOO_MANY, Denominator
@@ -15,9 +14,12 @@ from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.share import share_interval
 from mmhen.behaviour.views import PenViews
 from mmhen.errors import option_name
+from mmhen.structures.classes import is_huddle_name, is_object_name, single_bird_labels
 
 _TOO_FEW = 0.5
 """If no frame shows this share of the flock, its size is questioned."""
+_LEAST_IN_VIEW = 0.75
+"""Of the first view. A camera that has lost more of it no longer shows the flock."""
 _TOO_MANY_AT_ONCE = 0.2
 """The share of the detections that may lie above the flock's size in their frames."""
 _BRIDGED = 1.25
@@ -101,6 +103,13 @@ class PenBudget:
                 + ("So there is no visible share." if in_view else lost)
             )
             return math.nan
+        if (shown := min(one.totals["share_in_view"] for one in views.measures)) < _LEAST_IN_VIEW:
+            self._knows_visible = False
+            self.cautions["moved"] = (
+                f"after its camera moved, it showed only {shown:.0%} of the first view. "
+                + ("So there is no visible share." if in_view else lost)
+            )
+            return math.nan
         fewest_s = views.totals.get("birds_low", views.totals["in_view"])
         if (
             fewest_s > TOO_MANY * birds * self._observed_s
@@ -151,7 +160,7 @@ class PenBudget:
         missed = set()
         for name, label in self._labels.items():
             _, total_s, _ = self._rule_sums(name, self._rule)
-            if total_s > _BRIDGED * totals[label] + _BRIDGED_SLACK_S:
+            if label in self._single and total_s > _BRIDGED * totals[label] + _BRIDGED_SLACK_S:
                 missed.add(name)
                 self.cautions[f"missed {name}"] = (
                     f"{name} was detected in only {totals[label] / total_s:.0%} of the time of its "
@@ -172,10 +181,10 @@ class PenBudget:
 
     def _hens(self, name: str, max_gap_s: float) -> float:
         """What a behaviour's bouts are divided by. The time in view bridges the same gaps as they do."""
-        if not self._denominator.in_view:
-            return self._flock
         if self._labels[name] not in self._single:
             return math.nan
+        if not self._denominator.in_view:
+            return self._flock
         return self._followed_s(max_gap_s) / self._observed_s or math.nan
 
     def _per_hen(self, name: str, rule: BoutRule) -> dict[str, float]:
@@ -248,7 +257,7 @@ class PenBudget:
     def _possible_s(self, name: str, sums: pd.DataFrame) -> np.ndarray:
         """For each row, the bird-seconds of which a behaviour is a share."""
         in_view = self._denominator.in_view
-        if name in self._missed or (in_view and self._labels[name] not in self._single):
+        if name in self._missed or self._labels[name] not in self._single:
             return np.full(len(sums), math.nan)
         return (sums["in_view"] if in_view else sums["whole_pen_s"] * self._flock).to_numpy()
 

@@ -73,6 +73,9 @@ class PlaceTotals:
         seconds = self._by_distance[zone][list(labels), : int(distance_px) + 1].sum()
         return float(seconds), float(np.mean(self._distances[zone][self._included] <= int(distance_px)))
 
+    def pixels_near(self, zone: str, distance_px: float) -> np.ndarray:
+        return (self._distances[zone] <= int(distance_px)) & self._included
+
     def nearest_zones(self, centres: np.ndarray, distance_px: np.ndarray | float) -> np.ndarray:
         """The name of the zone nearest to each place, or "" where none is within `distance_px`."""
         at = pixels_under(centres, self.size)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mmhen.behaviour import huddles
-from mmhen.behaviour.bird_names import is_huddle_name, single_bird_labels
 from mmhen.structures import Detections
+from mmhen.structures.classes import is_huddle_name, single_bird_labels
 
 
 class FlockSeries:

@@ -19,6 +19,7 @@ from mmhen.behaviour.bout_finder import BoutFinder, widest_gap
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.detect import CHUNK_FRAMES, detect_frames, is_about, join_frames
 from mmhen.behaviour.inputs import chosen_behaviours
+from mmhen.behaviour.intruders import IntruderFilter
 from mmhen.behaviour.measures.bouts import bouts_table
 from mmhen.behaviour.observed import ObservedSpans, unobserved_table, wanted_spans
 from mmhen.behaviour.options import AnalysisOptions, BoutOptions
@@ -150,11 +151,12 @@ def track_recording(
     def read(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         return (chunk.between(from_s, to_s) for chunk in chunks[clip.path])
 
-    survey = survey_recording(recording, read)
+    survey = survey_recording(recording, read, options.time_range)
     tracker = tracker_for(BoutRule())
+    intruders = IntruderFilter(survey, detector.classes)
     try:
         blocks = [
-            with_track_ids(block, tracker)
+            intruders.apply(with_track_ids(block, tracker))
             for block in BlockReader(recording, options.time_range, read, survey)
         ]
     except InputError as error:

@@ -41,8 +41,8 @@ def command(settings: Settings) -> None:
       mmhen analyze pen1 --max-gap 5 --zones feeders.json --out pen1_zones
       mmhen analyze --detections yolo.txt --fps 25 --birds 30 --out pen2
     """
-    from mmhen.behaviour.bird_names import is_bird_name
     from mmhen.behaviour.folder import REPORT
+    from mmhen.structures.classes import is_bird_name
     from mmhen.workflows.analyze import analyze
 
     done = analyze.run(settings)

@@ -1,9 +1,9 @@
-"""Class names, and when two spellings are one class."""
+"""Class names, when two spellings are one class, and what a name tells of its class."""
 
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 CAGED_CLASSES = ("Chicken-half", "Chicken-whole", "Chicken-few", "Chicken-many")
 DEFAULT_CLASS = "chicken"
@@ -15,6 +15,16 @@ _SINGLE_BIRD = re.compile(
     "|chicken(half|whole)|ayam|frango|gallina|huhn|kip|pollo|poulet|鸡"
 )
 _HUDDLE = re.compile("(cluster|crowd|group|huddle|pile)s?|chicken(few|many)")
+
+
+def _words(text: str) -> set[str]:
+    return {word + ending for word in text.split() for ending in ("", "s")}
+
+
+_OBJECTS = _words("background egg hand human people person worker")
+_REMAINDERS = _words("else misc neutral no non none normal not other unknown") | {"其他", "其它"}
+_STILL = _words("idle inactive lie lying perching rest resting sit sitting sleep sleeping static still")
+_UPRIGHT = _words("active locomotion move moving run running stand standing walk walking")
 
 
 def class_key(label: str) -> str:
@@ -35,6 +45,38 @@ def is_single_bird_name(name: str) -> bool:
 def is_huddle_name(name: str) -> bool:
     """Whether one detection stands for several birds. "Huddling" is what a single bird does."""
     return bool(_HUDDLE.fullmatch(class_key(name)))
+
+
+def is_bird_name(name: str) -> bool:
+    """Whether it says what a thing is, and not what it does."""
+    return is_single_bird_name(name) or is_huddle_name(name)
+
+
+def is_object_name(name: str) -> bool:
+    return class_key(name) in _OBJECTS
+
+
+def single_bird_labels(classes: Sequence[str]) -> list[int]:
+    """The classes in which one detection is one bird."""
+    return [label for label, name in enumerate(classes) if not (is_huddle_name(name) or is_object_name(name))]
+
+
+def is_remainder_name(name: str) -> bool:
+    """Whether it takes the birds that fit no other class, as "other", "hen" and "not preening" do."""
+    return is_single_bird_name(name) or _has_word(name, _REMAINDERS) or class_key(name).startswith("non")
+
+
+def is_still_name(name: str) -> bool:
+    return _has_word(name, _STILL)
+
+
+def is_upright_name(name: str) -> bool:
+    return _has_word(name, _UPRIGHT)
+
+
+def _has_word(name: str, words: set[str]) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return not words.isdisjoint(re.split(r"[\W\d_]+", spaced.casefold()))
 
 
 def nearest_class(label: str, classes: Iterable[str]) -> str:

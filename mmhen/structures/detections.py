@@ -29,6 +29,11 @@ class PictureFacts(NamedTuple):
     camera_moved: bool = False
     largest_change: float = -1
     """The share of the picture in the largest moving thing that is no bird, or -1 if it was not measured."""
+    change_left: float = 0
+    change_top: float = 0
+    change_right: float = 0
+    change_bottom: float = 0
+    """The box through which that thing moved, in shares of the width and the height."""
 
 
 _STORED_AS = {bool: "?", int: "u1", float: "f2"}

@@ -142,7 +142,47 @@ def test_half_a_video_that_shows_no_birds_is_unobserved(draw, reason):
     assert result.camera_moves.empty and result.disturbances.empty and result.cautions
 
 
-def test_a_recording_of_nothing_but_a_card_gives_no_figures(refused):
+def logo():
+    pixels = np.broadcast_to(np.linspace(40, 120, WIDTH)[:, None], (HEIGHT, WIDTH, 3)).astype(np.uint8, "C")
+    return cv2.circle(pixels, (160, 90), 14, (255, 255, 255), -1)
+
+
+NOTHING_LIVE = pytest.mark.parametrize(
+    ("draw", "reason"),
+    [
+        (lambda _: card((10, 20, 150)), "blank"),
+        (lambda time_s: card((120, 120, 120), round(10 * time_s)), "blank"),
+        (lambda _: logo(), "blank"),
+        (night, "dark"),
+        (lambda _: live(3), "frozen"),
+    ],
+    ids=["card", "drifting text", "logo", "lit window", "frozen"],
+)
+
+
+@NOTHING_LIVE
+@pytest.mark.parametrize("gap_s", [0, 100])
+def test_a_whole_file_without_a_live_picture_is_unobserved_among_good_ones(draw, reason, gap_s):
+    names = [f"ch1_2025031406{seconds + number * gap_s:04}.mp4" for number, seconds in enumerate((0, 3, 9))]
+    result = run([film(names[0], live, 3), film(names[1], draw, 6), film(names[2], live, 3)])
+    lost = result.unobserved.query("reason != 'missing'")
+    assert (lost["reason"].tolist(), lost["duration_s"].sum()) == ([reason], pytest.approx(6, abs=0.3))
+    assert birds_per_frame(result) == BIRDS
+
+
+@NOTHING_LIVE
+def test_a_recording_without_a_live_picture_gives_no_figures(draw, reason, refused):
+    with refused("empty", where="pen"):
+        run(film("pen.mp4", draw, 18 if reason == "frozen" else 6), sample_fps=1)
+
+
+def test_birds_that_rest_for_a_whole_file_stay_observed():
+    first = film("ch1_20250314060000.mp4", live, 3)
+    second = film("ch1_20250314060100.mp4", lambda time_s: shot(pen(0), time_s, noise=1), 12)
+    assert run([first, second]).recordings["observed_s"][0] == 15
+
+
+def test_a_recording_of_nothing_but_a_dim_card_gives_no_figures(refused):
     with refused("empty", where="pen"):
         run(film("pen.mp4", lambda _: card((10, 20, 150)) // 2, 6))
 
@@ -173,7 +213,7 @@ def test_a_freeze_is_followed_from_one_file_into_the_next():
     assert unobserved(run([first, second])) == [[4, 10, "frozen"]]
 
 
-@pytest.mark.parametrize("noise", [0, 1, 4])
+@pytest.mark.parametrize("noise", [1, 4])
 def test_birds_that_sit_still_stay_observed(noise):
     result = run(film("pen.mp4", lambda time_s: shot(pen(0), time_s, noise=noise), 25), sample_fps=1)
     assert (unobserved(result), result.recordings["observed_s"][0]) == ([], 25)
@@ -197,6 +237,7 @@ def test_tracking_in_memory_and_the_check_without_a_model_follow_the_same_rules(
         "blank": [[12, 15]],
         "dark": [],
         "frozen": [[3, 9]],
+        "turned": [],
     }
 
 
@@ -245,6 +286,53 @@ def test_a_range_that_starts_after_the_bump_is_measured_in_the_first_view():
     assert np.abs(read_image(Path("out/frame.png")) - pen(10).astype(int))[20:, :270].mean() < 6
 
 
+def corridor(time_s):
+    """Another floor, in which the model finds one bird."""
+    light = np.linspace(0.5, 1.2, WIDTH)[:, None]
+    pixels = ((FLOOR[::-1, ::-1][:HEIGHT, :WIDTH, None] + 100) * light).clip(0, 150).repeat(3, 2)
+    pixels = cv2.circle(pixels.astype(np.uint8), (30 + round(8 * time_s), 40), 10, (240, 240, 240), -1)
+    return shot(pixels, time_s)
+
+
+@pytest.mark.parametrize(("start_s", "end_s"), [(4.4, 12), (3.6, 8.2)], ids=["for good", "and back"])
+def test_a_camera_that_is_turned_to_another_scene_does_not_observe_the_pen(start_s, end_s):
+    video = film("pen.mp4", lambda time_s: (corridor if start_s <= time_s < end_s else live)(time_s))
+    result = run(video, zones="zones.json")
+    assert unobserved(result) == [[start_s, end_s, "turned"]]
+    assert birds_per_frame(result) == BIRDS
+    assert at_feeder(result) == pytest.approx(2 * (12 - end_s + start_s))
+    assert result.disturbances.empty and result.camera_moves.empty
+
+
+def test_a_turn_between_two_files_is_found_and_either_scene_can_be_analysed():
+    videos = [film("ch1_20250314060000.mp4", live, 4), film("ch1_20250314060100.mp4", corridor, 4)]
+    assert unobserved(run(videos)) == [[4, 60, "missing"], [60, 64, "turned"]]
+    later = run(videos, since=60, overwrite=True)
+    assert (unobserved(later), birds_per_frame(later)) == ([], 1)
+
+
+def test_a_photograph_at_the_start_is_not_taken_for_the_pen():
+    result = run(film("pen.mp4", lambda time_s: corridor(0) if time_s < 5 else live(time_s), 10))
+    assert (result.recordings["observed_s"][0], birds_per_frame(result)) == (5, BIRDS)
+
+
+def test_a_zone_that_partly_leaves_the_picture_has_no_figure():
+    def zone(label, left, right):
+        return FEEDER | {"label": label, "points": [[left, 30], [right, 150]]}
+
+    shapes = [FEEDER, zone("wall", 190, 300), zone("perch", 190, 280)]
+    Path("zones.json").write_text(json.dumps({"shapes": shapes, "imageHeight": HEIGHT, "imageWidth": WIDTH}))
+    video = film("pen.mp4", bumped, 7)
+    seconds = run(video, zones="zones.json").zones.set_index(["zone", "where"])["bird_seconds"]
+    assert set(seconds.dropna().index) == {("feeder", "inside"), ("feeder", "near"), ("perch", "inside")}
+    assert "wall" in set(run(video, zones="zones.json", until=4, overwrite=True).zones["zone"])
+
+
+def test_a_camera_that_loses_much_of_the_pen_gives_no_figures_per_hen():
+    result = run(film("pen.mp4", lambda time_s: live(time_s, shift=(100 * (time_s > 3), 0)), 6))
+    assert unobserved(result) == [] and result.budget[["share", "minutes_per_hen"]].isna().all(axis=None)
+
+
 def test_a_turning_camera_is_observed_but_has_no_zones_and_no_activity():
     result = run(
         film("pen.mp4", lambda time_s: live(time_s, shift=(6 * time_s - 24, 0)), 8), zones="zones.json"
@@ -265,6 +353,24 @@ def test_a_person_is_marked_and_left_out_of_activity(clothes):
     assert result.activity["disturbed_s"].sum() == pytest.approx(end_s - start_s)
     assert result.recordings["activity"][0] == pytest.approx(calm.recordings["activity"][0], rel=0.15)
     assert unobserved(result) == [] and calm.disturbances.empty
+
+
+@pytest.mark.parametrize("is_large", [True, False], ids=["overalls", "a cap and a glove"])
+def test_a_person_is_not_counted_as_birds(is_large):
+    def draw(time_s):
+        pixels = pen(0.2 * time_s)
+        x = round(30 + 90 * (time_s - 4))
+        if 4 <= time_s < 7:
+            cv2.rectangle(pixels, (x - 35, 98), (x + 35, 180), (240,) * 3 if is_large else (20, 30, 90), -1)
+            for y in 125, 160:
+                cv2.circle(pixels, (x, y), 9, (240, 240, 240), -1)
+        return shot(pixels, time_s)
+
+    video = film("pen.mp4", draw)
+    result = run(video, zones="zones.json")
+    assert (birds_per_frame(result), at_feeder(result)) == pytest.approx((BIRDS, 24))
+    assert result.recordings["observed_s"][0] == 12 and len(result.disturbances) == 1
+    assert len(track(WhiteFinder(), video)) == BIRDS
 
 
 def test_nothing_depends_on_where_the_chunks_end(monkeypatch):

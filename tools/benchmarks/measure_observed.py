@@ -19,6 +19,7 @@ import numpy as np
 
 from mmhen.behaviour.blocks import survey_recording
 from mmhen.behaviour.detect import detect_frames, join_frames
+from mmhen.behaviour.options import AnalysisOptions
 from mmhen.io.image import read_image
 from mmhen.io.video.reader import read_video
 from mmhen.recordings.arrange import read_clip
@@ -60,7 +61,9 @@ def survey_of(path: Path, fps: float | None, model: Detector | None = None) -> t
     clip = read_clip(path)
     model = model or OneBird(path.stem)
     found = join_frames(detect_frames(model, model.threshold, clip, fps, 0, math.inf))
-    return survey_recording(Recording("", (clip,), 1), lambda *_: [found]), found
+    return survey_recording(
+        Recording("", (clip,), 1), lambda *_: [found], AnalysisOptions().time_range
+    ), found
 
 
 def describe(survey: Survey) -> str:
@@ -155,6 +158,7 @@ FAULTS: dict[str, Fault] = {
     "dimmed to 10%": lambda frames, number: noisy(frames[number], 0.1),
     "bumped by (60, -12)": bump(0),
     "bumped and turned by 4°": bump(4),
+    "turned to another scene": lambda frames, number: frames[number][::-1, ::-1],
     "a person, until 8 s": person,
 }
 

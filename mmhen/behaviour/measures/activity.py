@@ -38,7 +38,7 @@ class Activity(Measure):
         return [
             f"For {format_duration(disturbances['duration_s'].sum())}, something much larger than a bird, "
             "such as a person, moved in the view. That time is left out of the activity index, and "
-            "disturbances.csv lists it."
+            "what the model found on that thing is not counted as birds. disturbances.csv lists the times."
         ]
 
     @staticmethod

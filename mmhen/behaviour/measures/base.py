@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mmhen.behaviour.bird_names import single_bird_labels
 from mmhen.behaviour.observed import ObservedSpans
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.perspective import SLANTED_RATIO, BirdSizes
@@ -19,6 +18,7 @@ from mmhen.recordings.clock import seconds_of_day
 from mmhen.recordings.observation.survey import Survey
 from mmhen.report.tables import Section
 from mmhen.structures import Detections, Mask, Recording
+from mmhen.structures.classes import single_bird_labels
 
 if TYPE_CHECKING:
     from mmhen.behaviour.report.page import ReportPage

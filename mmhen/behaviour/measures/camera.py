@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mmhen.behaviour.measures.base import Measure, Tables
-from mmhen.recordings.observation.camera import CameraMove, CameraPath, whole_moves
+from mmhen.errors import option_name
+from mmhen.recordings.observation.camera import CameraPath, whole_moves
+from mmhen.recordings.observation.scenes import CameraMove
 from mmhen.report.tables import Section, Table
+from mmhen.structures import Mask
 
 if TYPE_CHECKING:
     from mmhen.behaviour.report.page import ReportPage
@@ -23,6 +26,13 @@ class CameraMoves(Measure):
         camera = self._camera
         rows = [_row(camera, move) for move in whole_moves(camera.moves)]
         return {"camera_moves": pd.DataFrame(rows, columns=_COLUMNS, dtype=float)}
+
+    def totals(self) -> dict[str, Any]:
+        """The least share of the first view, without its exclusions, that was shown in the observed time."""
+        camera = self._camera
+        moves = camera.moves_in(self.context.observed.edges)
+        shares = (camera.share_in_view(move, Mask.from_pixels(self.context.included)) for move in moves)
+        return {"share_in_view": min(shares, default=1.0)}
 
     def picture_data(self) -> dict[str, Any]:
         return {"camera_is_fixed": self._camera.is_fixed, "lost_zones": self.context.lost_zones}
@@ -47,7 +57,8 @@ class CameraMoves(Measure):
             if lost := one.picture_data["lost_zones"]:
                 cautions.append(
                     f"{name}: the camera did not keep these zones in view, so they have no figures: "
-                    f"{', '.join(lost)}."
+                    f"{', '.join(lost)}. Draw them within the part that stayed in view, or end the analysis "
+                    f"before the move with {option_name('until')}."
                 )
         return cautions
 

@@ -19,6 +19,7 @@ _REASONS = {
     "blank": "is blank or shows a card in place of the picture",
     "dark": "is black or too dark to find the birds",
     "frozen": "shows a frozen picture",
+    "turned": "shows another scene, as the camera was turned away or covered",
 }
 
 

@@ -26,6 +26,13 @@ _DEFAULTS = {
     "behaviours": "every class",
     "compare": "treatment",
 } | dict.fromkeys(("threshold", "denominator", "near_px", "sigma_px"), "the default, as stated above")
+_LOST = {
+    "missing": f"was missing for over {HOLE_S:g} s at a time",
+    "dark": "was too dark",
+    "blank": "was blank or showed a card",
+    "frozen": "showed a frozen picture",
+    "turned": "showed another scene",
+}
 
 
 def _format_range(values: pd.Series) -> str:
@@ -98,12 +105,22 @@ def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
         "of footage"
         + (f" ({limits})" if limits else "")
         + f", at {_format_range(recordings['frames'] / recordings['observed_s'])} frames a second. "
-        "Each frame stood for the "
-        f"time until the next. Footage missing for over {HOLE_S:g} s "
+        "Each frame stood for the time until the next. Unobserved time "
         f"({format_length(recordings['unobserved_s'].sum())} in all) was left out of every denominator."
     ]
-    if (unusable_s := recordings[["blank_s", "frozen_s"]].sum().sum()) > 0:
-        sentences.append(f"Of that, {format_length(unusable_s)} showed a dark, blank or frozen picture.")
+    lost = study.table("unobserved").groupby("reason")["duration_s"].sum()
+    if parts := [
+        f"{format_length(lost[reason])} {words}" for reason, words in _LOST.items() if reason in lost
+    ]:
+        sentences.append(f"Of that, {', '.join(parts)}.")
+    if len(study.table("camera_moves")):
+        sentences.append("After a camera had moved, the birds' places were registered to its first view.")
+    if len(disturbed := study.table("disturbances")):
+        sentences.append(
+            f"For {format_length(disturbed['duration_s'].sum())}, something much larger than a bird moved in "
+            "the view. That time was left out of the activity index, and detections on that thing were not "
+            "counted."
+        )
     classes = ", ".join(summary["classes"])
     if model:
         tiles = f", in tiles of frames scaled by {model['scale']:g}" if model["scale"] else ""

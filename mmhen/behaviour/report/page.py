@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmhen.behaviour.bird_names import is_bird_name
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.measures.base import ANY_CLASS
@@ -20,6 +19,7 @@ from mmhen.behaviour.study import Study
 from mmhen.behaviour.treatments import compare_treatments
 from mmhen.report.html import write_report
 from mmhen.report.tables import Picture, Section
+from mmhen.structures.classes import is_bird_name
 
 FIGURES = "figures"
 _MAX_COLOURS = 8

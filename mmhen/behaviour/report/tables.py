@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from mmhen.behaviour.bird_names import is_huddle_name
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.measures.base import ANY_CLASS
 from mmhen.behaviour.report.charts import MEASURE_TITLES
 from mmhen.behaviour.study import Study
 from mmhen.report.cells import NOT_AVAILABLE
 from mmhen.report.tables import Table
+from mmhen.structures.classes import is_huddle_name
 
 _MAX_ROWS = 60
 
@@ -56,13 +56,13 @@ def recordings_table(study: Study) -> Table:
                 f"{recording.start:%Y-%m-%d %H:%M:%S}" if recording.start else "not known",
                 *map(str, (recording.birds, len(recording.clips), int(totals["frames"]))),
                 format_length(totals["observed_s"]),
-                format_length(totals["unobserved_s"])
-                + (f"\n{format_length(totals['blank_s'])} dark or blank" if totals["blank_s"] > 0 else ""),
+                format_length(totals["unobserved_s"]),
             ]
         )
     header = ["Recording", *headings, "Start", "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
     note = (
-        "Footage that is missing, dark, blank or frozen is unobserved: it is in no denominator and no bout."
+        "Footage that is missing, dark, blank, frozen or of another scene is unobserved. It is in no "
+        "denominator and no bout."
     )
     return _table("Recordings", header, rows, "recordings.csv", [note], 2 + len(headings))
 

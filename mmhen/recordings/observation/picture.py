@@ -7,6 +7,7 @@ import numpy as np
 
 from mmhen.io.video.sampling import sample_slot
 from mmhen.recordings.blank import is_blank
+from mmhen.recordings.observation.lettering import is_only_lettering
 from mmhen.recordings.observation.registration import IDENTITY, View, corner_distance, locate
 from mmhen.structures.detections import PictureFacts
 
@@ -14,6 +15,8 @@ CHECK_S = 1.0
 """Slow changes are found by comparing the first frames of periods of this length."""
 DIM_LEVELS = 53
 """Of 255. If the brightest parts are darker, a video keeps too little of a bird for a model to find it."""
+DARK_LEVEL = 45
+"""A picture that shows nothing is called dark up to this level, and blank above it."""
 BARE_DETAIL = 6
 """In levels. A pen has more in most of its parts, also in infrared."""
 FLAT_DETAIL = 2
@@ -26,6 +29,8 @@ _JPEG_START = b"\xff\xd8\xff"
 _COARSE_SIZE = (96, 72)
 _MOTION_LEVELS = 12
 """In the coarse picture, where noise and a codec's rounding stay below this."""
+_UPHEAVAL = 0.1
+"""If this share of the picture changes and nothing matches, the camera may show another scene."""
 _CLOCK_MARGIN = 1 / 7
 """Of the height, at the top and at the bottom. A clock there ticks on over a frozen picture."""
 _BRIGHTEN_BELOW = 120
@@ -55,6 +60,7 @@ class Picture:
         self.detail = _median_detail(light)
         # The strict test of a blank picture is slow, and only a bare one can pass it.
         self.blank = self.detail <= 2 * BARE_DETAIL and is_blank(small)
+        self.blank = self.blank or (self.detail <= BARE_DETAIL and is_only_lettering(self.fine))
         self.dim = not is_thermal and peak < DIM_LEVELS
         if self.detail > BARE_DETAIL:
             bright = min(bright, round(2.5 * lit))  # a lit window does not make a dim pen bright
@@ -79,7 +85,7 @@ class Inspected:
     view: bytes
     """A JPEG from which the camera's position can be found, or nothing.
 
-    When the camera starts to move, a JPEG of the last steady picture comes before it.
+    When the camera starts to move or loses its scene, a JPEG of the last steady picture comes before it.
     """
     is_check: bool
     """It is the first frame of its period of `CHECK_S`."""
@@ -98,8 +104,10 @@ class PictureInspector:
         self._reached_s = 0.0
         self._had_motion = False
         self._camera_moved = False
-        """These two are since the last check."""
+        self._lost_scene = False
+        """These three are since the last check."""
         self._was_moving = False
+        self._had_lost_scene = False
 
     def inspect(self, pixels: np.ndarray, time_s: float, end_s: float, keep_view: bool = False) -> Inspected:
         """`keep_view` is for the first frame of a time range, before which the camera may have moved."""
@@ -111,7 +119,8 @@ class PictureInspector:
         shows_scene = picture.is_usable and picture.detail > FLAT_DETAIL
         keep_view |= is_check and self._needs_view(picture, time_s)
         view = _encode(picture.view) if shows_scene and keep_view else b""
-        if view and self._checked and self._camera_moved and not self._was_moving:
+        is_upset = self._camera_moved or self._lost_scene
+        if view and self._checked and is_upset and not (self._was_moving or self._had_lost_scene):
             view = _encode(self._checked.view) + view
         earlier = None
         if is_check:
@@ -119,7 +128,8 @@ class PictureInspector:
                 earlier = self._checked
             self._checked = picture
             self._was_moving = self._camera_moved
-            self._had_motion = self._camera_moved = False
+            self._had_lost_scene = self._lost_scene
+            self._had_motion = self._camera_moved = self._lost_scene = False
         self._previous = picture
         self._last_s = time_s
         self._reached_s = end_s
@@ -132,11 +142,11 @@ class PictureInspector:
             return facts
         checked = self._checked if is_check and self._checked is not previous else None
         motion = _motion(picture, previous)
-        camera_moved = _has_camera_moved(picture, previous, motion)
+        camera_moved = self._has_camera_moved(picture, previous, motion)
         if checked:
             slow_motion = _motion(picture, checked)
             if not (camera_moved or self._camera_moved):
-                camera_moved = _has_camera_moved(picture, checked, slow_motion)
+                camera_moved = self._has_camera_moved(picture, checked, slow_motion)
             if not (motion.any() or self._had_motion):
                 motion = slow_motion
         self._had_motion |= bool(motion.any())
@@ -147,6 +157,17 @@ class PictureInspector:
             renewed=renewed, motion=float(motion.mean()), places=min(places, 255), camera_moved=camera_moved
         )
 
+    def _has_camera_moved(self, picture: Picture, earlier: Picture, motion: np.ndarray) -> bool:
+        """Also notes where the two have nothing in common."""
+        shows_scene = all(one.is_usable and one.detail > FLAT_DETAIL for one in (picture, earlier))
+        if motion.mean() < 0.02 or not shows_scene:
+            return False
+        matrix = locate(picture.view, earlier.view)
+        if matrix is None:
+            self._lost_scene |= bool(motion.mean() >= _UPHEAVAL)
+            return False
+        return corner_distance(matrix, IDENTITY, picture.view.grey.shape) >= LEAST_MOVE_PX
+
     def _needs_view(self, picture: Picture, time_s: float) -> bool:
         """Now and then, when the picture comes back, and when the camera starts or stops moving."""
         checked = self._checked
@@ -155,6 +176,7 @@ class PictureInspector:
             or not checked.is_usable
             or 2 * checked.detail < picture.detail
             or self._camera_moved != self._was_moving
+            or self._lost_scene != self._had_lost_scene
             or sample_slot(time_s, 1 / _VIEW_EVERY_S) > sample_slot(self._last_s, 1 / _VIEW_EVERY_S)
         )
 
@@ -186,15 +208,6 @@ def _motion(picture: Picture, earlier: Picture) -> np.ndarray:
     change = cv2.absdiff(picture.coarse, earlier.coarse)
     strongest = np.maximum(np.maximum(change[..., 0], change[..., 1]), change[..., 2])
     return (strongest > _MOTION_LEVELS / min(picture.gain, 2)).view(np.uint8)
-
-
-def _has_camera_moved(picture: Picture, earlier: Picture, motion: np.ndarray) -> bool:
-    if motion.mean() < 0.02 or not all(
-        one.is_usable and one.detail > FLAT_DETAIL for one in (picture, earlier)
-    ):
-        return False
-    matrix = locate(picture.view, earlier.view)
-    return matrix is not None and corner_distance(matrix, IDENTITY, picture.view.grey.shape) >= LEAST_MOVE_PX
 
 
 def decode_views(saved: bytes, size: tuple[int, int]) -> list[View]:

@@ -35,6 +35,11 @@ class View:
         return self.texture / (cv2.blur(np.abs(self.texture), (15, 15)) + _FAINTEST)
 
     @cached_property
+    def has_ground(self) -> bool:
+        """Whether most of it has a texture. On a plain floor, there is nothing but the birds to match."""
+        return float(np.quantile(np.abs(self.texture), 0.4)) >= _FAINTEST
+
+    @cached_property
     def features(self) -> tuple[np.ndarray, np.ndarray | None]:
         picture = (self.even_texture * 40 + 128).clip(0, 255).astype(np.uint8)
         finder = cv2.ORB.create(700, nlevels=2, edgeThreshold=16)
@@ -57,6 +62,25 @@ def locate(view: View, reference: View, least_share: float = _LEAST_MOVED) -> np
         if moved.mean() >= least_share and moved.sum() >= 3 * (stayed & ~matched).sum():
             return matrix
     return IDENTITY if stayed.mean() >= least_share else None
+
+
+def likeness(view: View, other: View) -> float:
+    """How alike two views are in where the light falls, or in where the detail is. At most 1.
+
+    It stays high in a house whose birds hide all that `locate` could match.
+    """
+
+    def correlation(*pictures: np.ndarray) -> float:
+        one, two = (cv2.resize(picture, _GRID, interpolation=cv2.INTER_AREA) for picture in pictures)
+        return float(cv2.matchTemplate(one, two, cv2.TM_CCOEFF_NORMED)[0, 0])
+
+    detail = correlation(np.abs(view.texture), np.abs(other.texture))
+    return max(correlation(view.grey, other.grey), detail)
+
+
+def shown_pixels(matrix: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """True for each pixel of the reference that a picture with this matrix shows."""
+    return cv2.warpAffine(np.ones(size, np.uint8), matrix[:2], size[::-1]) > 0
 
 
 def corner_distance(first: np.ndarray, second: np.ndarray, size: tuple[int, ...]) -> float:

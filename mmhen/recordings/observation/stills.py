@@ -18,9 +18,9 @@ _SHORTEST_S = 2.0
 _CONTEXT_S = 2.0
 _CONTEXT_FRAMES = 3
 """What happened before and after a stretch is judged from at least this time and this many frames."""
-_REPEAT = 0.01
+REPEAT = 0.01
 """A frame in which a smaller share of the pixels is renewed is a repeat."""
-_NOISY = 0.2
+NOISY = 0.2
 _ROUNDING = 0.002
 _SETTLING_S = 1.0
 """At a key frame and for this long after it, a codec's corrections can look like that much motion."""
@@ -29,11 +29,13 @@ _JUMP = 3
 _CUT = 0.5
 """If this share of the picture changes at once, it is another picture."""
 _FLOCK_PLACES = 3
-_SUDDEN_STOP_S = 15.0
+SUDDEN_STOP_S = 15.0
 _NEVER_RENEWED_S = 60.0
 """A live camera brings new noise with each key frame, and those come more often than this."""
 _MOTIONLESS_BIRDS_S = 1800.0
-_EMPTY_S = 5.0
+EMPTY_S = 5.0
+STRAY_BIRDS = 2
+"""A model may take a logo or a lit window for this many birds."""
 
 
 class Moment(NamedTuple):
@@ -56,7 +58,8 @@ class _Still:
     repeats: int = 0
     bare: int = 0
     with_birds: int = 0
-    """These four count frames."""
+    with_flock: int = 0
+    """These five count frames."""
     renewed_at_s: float = -math.inf
     never_renewed_s: float = 0
 
@@ -65,10 +68,11 @@ class _Still:
         self.end_s = moment.end_s
         self.level = facts.level
         self.frames += 1
-        self.repeats += facts.renewed < _REPEAT
+        self.repeats += facts.renewed < REPEAT
         self.bare += facts.detail <= BARE_DETAIL
         self.with_birds += moment.birds > 0
-        if facts.renewed >= _REPEAT or self.frames == 1:
+        self.with_flock += moment.birds > STRAY_BIRDS
+        if facts.renewed >= REPEAT or self.frames == 1:
             self.renewed_at_s = moment.time_s
         self.never_renewed_s = max(self.never_renewed_s, moment.end_s - self.renewed_at_s)
 
@@ -79,10 +83,11 @@ class _Still:
     def shows_nothing(self) -> bool:
         """A bare picture without birds that replaces another, or is all there is: a card, or a night."""
         edges = [*self.before[-1:], *self.after[:1]]
+        replaces_pen = any(moment.facts.detail > 2 * BARE_DETAIL for moment in self.before + self.after)
         return (
-            self.length_s >= _EMPTY_S
+            self.length_s >= EMPTY_S
             and self.bare > 0.9 * self.frames
-            and self.with_birds < 0.1 * self.frames
+            and (self.with_flock if replaces_pen else self.with_birds) < 0.1 * self.frames
             and (not edges or any(moment.facts.motion >= _CUT for moment in edges))
         )
 
@@ -98,7 +103,7 @@ class _Still:
             return True
         if stops_at_once:
             was_flock = median(moment.facts.places for moment in self.before) >= _FLOCK_PLACES
-            if _is_noisy(self.before) or (was_flock and self.length_s >= _SUDDEN_STOP_S):
+            if _is_noisy(self.before) or (was_flock and self.length_s >= SUDDEN_STOP_S):
                 return True
         if self.bare > 0.5 * self.frames:
             return False
@@ -136,15 +141,17 @@ class StillFinder:
         self._closed: list[_Still] = []
         """They wait for the frames that follow them."""
 
-    def add(self, moment: Moment, starts_file: bool) -> None:
+    def add(self, moment: Moment, starts_file: bool) -> bool:
+        """Returns whether something moved."""
         facts = moment.facts
         recent = self._recent
         if recent and moment.time_s > recent[-1].end_s + HOLE_S:
             self.finish()
-        if starts_file or (self._open and self._open.repeats and facts.renewed >= _NOISY):
+        if starts_file or (self._open and self._open.repeats and facts.renewed >= NOISY):
             self._key_frame_s = moment.time_s
         is_settling = self._open is not None and moment.time_s <= self._key_frame_s + _SETTLING_S
-        if facts.motion > (_ROUNDING if is_settling else 0):
+        moved = facts.motion > (_ROUNDING if is_settling else 0)
+        if moved:
             self._close()
         else:
             if self._open is None:
@@ -158,6 +165,7 @@ class StillFinder:
         recent.append(moment)
         while len(recent) > 1 and _is_enough(recent[1], moment, len(recent) - 1):
             recent.popleft()
+        return moved
 
     def finish(self) -> None:
         """Call this at each break in the footage, and at its end."""
@@ -184,11 +192,11 @@ def _is_enough(first: Moment, last: Moment, frames: int) -> bool:
 
 
 def _is_noisy(moments: list[Moment]) -> bool:
-    return median(moment.facts.renewed for moment in moments) >= _NOISY
+    return median(moment.facts.renewed for moment in moments) >= NOISY
 
 
 def _is_lively(moments: list[Moment]) -> bool:
     """Most of these frames show motion, or noise. A slow flock may show no motion between quick frames."""
     if len(moments) < 2 or sum(moment.facts.motion > 0 for moment in moments) < 2:
         return False
-    return fmean(moment.facts.motion > 0 or moment.facts.renewed >= _NOISY for moment in moments) > 0.6
+    return fmean(moment.facts.motion > 0 or moment.facts.renewed >= NOISY for moment in moments) > 0.6

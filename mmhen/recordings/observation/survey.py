@@ -5,17 +5,24 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mmhen.recordings.observation.camera import CameraFollower, CameraPath
 from mmhen.recordings.observation.disturbance import DisturbanceFinder
-from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, FLAT_DETAIL, PictureInspector
+from mmhen.recordings.observation.picture import (
+    BARE_DETAIL,
+    CHECK_S,
+    DARK_LEVEL,
+    FLAT_DETAIL,
+    PictureInspector,
+)
+from mmhen.recordings.observation.still_files import StillFileFinder
 from mmhen.recordings.observation.stills import Moment, StillFinder
 from mmhen.structures import Detections, Frame, Size
 from mmhen.structures.detections import PictureFacts
 from mmhen.structures.spans import as_spans, count_active, intersect_spans
 
-REASONS = ("blank", "dark", "frozen")
-_DARK_LEVEL = 45
+REASONS = ("blank", "dark", "frozen", "turned")
 _GOOD_SHARE = 0.05
 _GOOD_S = 60.0
 """The good pictures are the best of this share of the time, or of this time if that is less."""
@@ -33,7 +40,7 @@ class _PoorPicture(NamedTuple):
 
 
 _POOR_PICTURES = (
-    _PoorPicture("dark", _DARK_LEVEL, BARE_DETAIL, 2.5),
+    _PoorPicture("dark", DARK_LEVEL, BARE_DETAIL, 2.5),
     _PoorPicture("dark", 25, 2 * BARE_DETAIL, 6.5),
     _PoorPicture("blank", 255, FLAT_DETAIL, 2.5),
 )
@@ -47,6 +54,10 @@ class Survey:
     unobserved: dict[str, np.ndarray] = field(default_factory=dict)
     """By each of `REASONS`. They do not overlap."""
     disturbed: np.ndarray = field(default_factory=lambda: as_spans(()))
+    swept: np.ndarray = field(default_factory=lambda: np.zeros((0, 6)))
+    """For each second of a disturbance: a span, and the box in the frame through which the thing moved."""
+    bird_area: float = 0
+    """The area of the usual bird's box, in pixels."""
     unchecked_s: float = 0
     """The time whose detections were saved without facts about the picture."""
 
@@ -73,13 +84,16 @@ class Surveyor:
         """Each span has its start, its end, and its detail summed over time."""
         self._seconds_by_detail = [0.0] * 256
         self._stills = StillFinder()
+        self._still_files = StillFileFinder()
+        self._file_start_s = 0.0
         self._camera = CameraFollower(size)
         self._disturbances = DisturbanceFinder()
         self._last_s = -np.inf
         self._unchecked_s = 0.0
 
-    def add_file(self, chunks: Iterable[Detections]) -> None:
+    def add_file(self, chunks: Iterable[Detections], start_s: float) -> None:
         """The chunks are on the recording's clock, and in its frame."""
+        self._file_start_s = start_s
         starts_file = True
         for chunk in chunks:
             sides = chunk.boxes[:, 2:] - chunk.boxes[:, :2]
@@ -99,7 +113,7 @@ class Surveyor:
         if not facts.known:
             self._unchecked_s += seconds
         if skipped:
-            is_dark = facts.known and (facts.dim or facts.level <= _DARK_LEVEL)
+            is_dark = facts.known and (facts.dim or facts.level <= DARK_LEVEL)
             _extend(self._skipped["dark" if is_dark else "blank"], moment)
         if skipped or not facts.known:
             self._stills.finish()
@@ -109,11 +123,13 @@ class Surveyor:
             if facts.detail <= kind.detail and facts.level <= kind.level:
                 _extend(spans, moment)
                 break
-        self._stills.add(moment, starts_file)
+        moved = self._stills.add(moment, starts_file)
+        self._still_files.add(moment, moved, starts_file, self._file_start_s)
         self._camera.add(moment, view, starts_file)
         self._disturbances.add(moment)
 
-    def finish(self) -> Survey:
+    def finish(self, wanted: ArrayLike = (0, np.inf)) -> Survey:
+        """`wanted` has the spans that are to be measured."""
         self._stills.finish()
         good_detail = self._good_detail()
         found = {reason: as_spans([span[:2] for span in spans]) for reason, spans in self._skipped.items()}
@@ -124,16 +140,23 @@ class Surveyor:
             found[kind.reason] = np.concatenate(
                 [found[kind.reason], np.column_stack([starts, ends])[is_lost]]
             )
+        for reason, still_files in self._still_files.finish().items():
+            found[reason] = np.concatenate([found[reason], as_spans(still_files)])
         empty = intersect_spans(self._stills.empty, without=found["dark"])
         found["blank"] = np.concatenate([found["blank"], empty])
+        camera = self._camera.finish(intersect_spans(wanted, without=np.concatenate(list(found.values()))))
+        found["turned"] = camera.turned
         unobserved = {}
         taken = as_spans(())
         for reason in REASONS:
             unobserved[reason] = intersect_spans(found[reason], without=taken)
             taken = np.concatenate([taken, unobserved[reason]])
-        camera = self._camera.finish()
-        disturbed = self._disturbances.finish(taken) if camera.is_fixed else as_spans(())
-        return Survey(camera, unobserved, disturbed, self._unchecked_s)
+        if not camera.is_fixed:
+            return Survey(camera, unobserved, unchecked_s=self._unchecked_s)
+        disturbed, swept = self._disturbances.finish(taken)
+        swept[:, 2:] *= np.tile(self._size[::-1], 2)
+        bird_area = self._disturbances.bird_share * self._size.height * self._size.width
+        return Survey(camera, unobserved, disturbed, swept, bird_area, self._unchecked_s)
 
     def _good_detail(self) -> int:
         from_best = np.cumsum(self._seconds_by_detail[::-1])
@@ -152,12 +175,13 @@ def unobserved_spans(frames: Iterable[Frame], is_thermal: bool = False) -> dict[
     """
     inspector = PictureInspector(is_thermal)
     surveyor = Surveyor(Size(1, 1))
-    for frame in frames:
+    for number, frame in enumerate(frames):
         time_s = frame.time_s or 0.0
         end_s = frame.end_s or time_s
         seen = inspector.inspect(frame.pixels, time_s, end_s)
         # Without a model, any picture may hold a bird.
-        surveyor.add(Moment(time_s, end_s, seen.facts, 1), not seen.picture.is_usable)
+        moment = Moment(time_s, end_s, seen.facts, 1)
+        surveyor.add(moment, not seen.picture.is_usable, starts_file=number == 0 and not is_thermal)
     return surveyor.finish().unobserved
 
 
