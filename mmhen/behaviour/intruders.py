@@ -17,7 +17,7 @@ class IntruderFilter:
     """Takes a recording's tracked blocks in order.
 
     In the place of a disturbance, a track is no bird if it begins there, or is far larger than a bird. It
-    counts again once the disturbance is over and it has a bird's size.
+    counts again once the disturbance has passed and it has a bird's size.
     """
 
     def __init__(self, survey: Survey | None, classes: Sequence[str]) -> None:
@@ -43,8 +43,10 @@ class IntruderFilter:
             is_new = (ids > self._newest_id) & (self._newest_id >= 0)
             self._newest_id = int(ids.max(initial=max(self._newest_id, 0)))
             if is_disturbed[frame]:
-                is_suspect = (is_new | is_large[own]) & _is_swept(survey, block.centres[own], time_s)
-                self._suspects = np.union1d(self._suspects, ids[is_suspect])
+                is_there = _is_swept(survey, block.centres[own], time_s)
+                found = ids[(is_new | is_large[own]) & is_there]
+                cleared = ids[~is_there & ~is_large[own]]
+                self._suspects = np.setdiff1d(np.union1d(self._suspects, found), cleared)
             elif len(self._suspects):
                 self._suspects = np.intersect1d(self._suspects, ids[is_large[own]])
             if len(self._suspects):

@@ -76,7 +76,7 @@ class Tracks:
 
     @property
     def observed_s(self) -> float:
-        """The observed time. Missing, dark, blank and frozen footage is not part of it."""
+        """The observed time. What `unobserved` lists is not part of it."""
         return float(self.observed["duration_s"].sum())
 
     def to_dataframe(self) -> pd.DataFrame:

@@ -118,6 +118,8 @@ def test_a_huddle_counts_as_several_birds_in_view():
         write("a.txt", 8, lambda bird, _: int(bird == 0)), classes=["Chicken-whole", "Chicken-few"], birds=19
     )
     assert column(done.budget, "visible_share") == [9.5 / 19] * 2
+    assert done.budget["share"].tolist() == pytest.approx([7 / 19, np.nan], nan_ok=True)
+    assert done.budget["minutes_per_hen"].isna().tolist() == [False, True]
 
 
 def test_coming_into_view_begins_no_bout_and_shortens_none(monkeypatch):

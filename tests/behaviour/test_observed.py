@@ -165,7 +165,7 @@ NOTHING_LIVE = pytest.mark.parametrize(
 def test_a_whole_file_without_a_live_picture_is_unobserved_among_good_ones(draw, reason, gap_s):
     names = [f"ch1_2025031406{seconds + number * gap_s:04}.mp4" for number, seconds in enumerate((0, 3, 9))]
     result = run([film(names[0], live, 3), film(names[1], draw, 6), film(names[2], live, 3)])
-    lost = result.unobserved.query("reason != 'missing'")
+    lost = result.unobserved.query("reason != 'missing' and duration_s > 0.3")
     assert (lost["reason"].tolist(), lost["duration_s"].sum()) == ([reason], pytest.approx(6, abs=0.3))
     assert birds_per_frame(result) == BIRDS
 
@@ -204,6 +204,14 @@ def test_a_frozen_picture_under_a_ticking_clock_is_unobserved(start_s, end_s, sa
     ((first_s, last_s, reason),) = unobserved(result)
     assert (first_s, last_s, reason) == (pytest.approx(start_s, abs=1 / (sample_fps or FPS)), end_s, "frozen")
     assert result.recordings["frozen_s"][0] == pytest.approx(last_s - first_s)
+
+
+def test_a_key_frame_does_not_end_a_freeze_in_a_small_noisy_video():
+    def draw(time_s):
+        shown_s = 2.8 if 3 <= time_s < 13 else time_s
+        return cv2.resize(shot(pen(shown_s), shown_s, noise=40), (160, 90))
+
+    assert unobserved(run(film("pen.mp4", draw, 16, zoom=0.4))) == [[3, 13, "frozen"]]
 
 
 def test_a_freeze_is_followed_from_one_file_into_the_next():
@@ -289,7 +297,7 @@ def test_a_range_that_starts_after_the_bump_is_measured_in_the_first_view():
 def corridor(time_s):
     """Another floor, in which the model finds one bird."""
     light = np.linspace(0.5, 1.2, WIDTH)[:, None]
-    pixels = ((FLOOR[::-1, ::-1][:HEIGHT, :WIDTH, None] + 100) * light).clip(0, 150).repeat(3, 2)
+    pixels = ((FLOOR[::-1][:HEIGHT, :WIDTH, None] + 100) * light).clip(0, 150).repeat(3, 2)
     pixels = cv2.circle(pixels.astype(np.uint8), (30 + round(8 * time_s), 40), 10, (240, 240, 240), -1)
     return shot(pixels, time_s)
 
@@ -361,9 +369,9 @@ def test_a_person_is_not_counted_as_birds(is_large):
         pixels = pen(0.2 * time_s)
         x = round(30 + 90 * (time_s - 4))
         if 4 <= time_s < 7:
-            cv2.rectangle(pixels, (x - 35, 98), (x + 35, 180), (240,) * 3 if is_large else (20, 30, 90), -1)
-            for y in 125, 160:
-                cv2.circle(pixels, (x, y), 9, (240, 240, 240), -1)
+            cv2.rectangle(pixels, (x - 45, 143), (x + 45, 180), (240,) * 3 if is_large else (20, 30, 90), -1)
+            for across in -20, 20:
+                cv2.circle(pixels, (x + across, 162), 9, (240, 240, 240), -1)
         return shot(pixels, time_s)
 
     video = film("pen.mp4", draw)

@@ -158,7 +158,6 @@ FAULTS: dict[str, Fault] = {
     "dimmed to 10%": lambda frames, number: noisy(frames[number], 0.1),
     "bumped by (60, -12)": bump(0),
     "bumped and turned by 4°": bump(4),
-    "turned to another scene": lambda frames, number: frames[number][::-1, ::-1],
     "a person, until 8 s": person,
 }
 

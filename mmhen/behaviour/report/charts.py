@@ -99,7 +99,7 @@ def plot_observed(groups: Groups, stem: Path) -> Picture:
         time.label(axes)
     return Picture(
         stem.with_suffix(".png"),
-        "Observed time is blue. Grey is missing, dark, blank or frozen footage, or was cut.",
+        "Observed time is blue. Grey time is unobserved, or was not analysed.",
     )
 
 

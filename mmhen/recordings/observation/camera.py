@@ -7,7 +7,14 @@ import cv2
 import numpy as np
 
 from mmhen.io.video.sampling import HOLE_S
-from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, LEAST_MOVE_PX, decode_views, view_size
+from mmhen.recordings.observation.picture import (
+    BARE_DETAIL,
+    CHECK_S,
+    LEAST_MOVE_PX,
+    decode_views,
+    same_light,
+    view_size,
+)
 from mmhen.recordings.observation.registration import View, corner_distance, likeness, shown_pixels
 from mmhen.recordings.observation.scenes import CameraMove, Scene
 from mmhen.recordings.observation.stills import Moment
@@ -177,7 +184,7 @@ class CameraFollower:
         is_bare = moment.facts.detail <= BARE_DETAIL
         now = (moment.time_s - _INSTANT_S, moment.time_s)
         start_s, end_s = self._changed or now
-        scene, matrix = self._recognise(view, is_bare, is_at_once)
+        scene, matrix = self._recognise(view, moment, is_at_once)
         if self._scene is None:
             scene = Scene(view, view, is_bare, [[0, end_s]])
             self._scenes = [scene]
@@ -194,13 +201,16 @@ class CameraFollower:
             scene.moves.append(CameraMove(start_s, max(end_s, start_s + _INSTANT_S), scene.matrix, matrix))
         if matrix is not None or not is_bare:
             scene.latest = view
+            scene.level = moment.facts.level
+        if matrix is None and not is_bare and scene is self._scene and scene.first is not view:
+            scene.is_changeable = True
         self._scene = scene
         self._changed = None
         self._was_seen_moving = False
         self._most_motion = 0
 
     def _recognise(
-        self, view: View, is_bare: bool, is_at_once: bool
+        self, view: View, moment: Moment, is_at_once: bool
     ) -> tuple[Scene | None, np.ndarray | None]:
         """The scene that a view shows, or None for a new one, and where it lies in it if that is known."""
         current = self._scene
@@ -212,6 +222,7 @@ class CameraFollower:
             is_far_off |= matrix is not None
         if current is None or is_far_off:
             return None, None
+        is_bare = moment.facts.detail <= BARE_DETAIL
         if is_bare or current.is_bare or not (view.has_ground and current.latest.has_ground):
             return current, None
         # In a full house no two views may match, so it takes more than that to show a turn.
@@ -221,7 +232,12 @@ class CameraFollower:
         best = max(scores, key=scores.__getitem__)
         if scores[best] >= _ALIKE:
             return best, None
-        self._unseen_turns += not (is_at_once or self._was_seen_moving)
+        if is_at_once or self._was_seen_moving:
+            return None, None
+        is_comparable = same_light(current.level, moment.facts.level) and not current.is_changeable
+        if not is_comparable or likeness(view, current.first) >= _ALIKE:
+            return current, None
+        self._unseen_turns += 1
         return None, None
 
     def _turn(self, old: Scene, new: Scene, start_s: float, end_s: float) -> Scene:

@@ -31,6 +31,10 @@ class Scene:
     moves: list[CameraMove] = field(default_factory=list)
     moving_checks: int = 0
     """The seconds in which something moved. A card with a photograph has none."""
+    level: int = 0
+    """The brightness of the latest view."""
+    is_changeable: bool = False
+    """One of its views could not be matched, as in a full house, so another that cannot proves nothing."""
 
     @property
     def matrix(self) -> np.ndarray:

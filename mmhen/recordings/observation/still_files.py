@@ -5,7 +5,15 @@ from itertools import accumulate
 
 from mmhen.io.video.sampling import HOLE_S
 from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, DARK_LEVEL, same_light
-from mmhen.recordings.observation.stills import EMPTY_S, NOISY, REPEAT, STRAY_BIRDS, SUDDEN_STOP_S, Moment
+from mmhen.recordings.observation.stills import (
+    EMPTY_S,
+    NOISY,
+    REPEAT,
+    STRAY_BIRDS,
+    SUDDEN_STOP_S,
+    Moment,
+    may_be_key_frame,
+)
 
 _SHORTEST_S = 3.0
 _MOSTLY = 0.6
@@ -15,6 +23,7 @@ _FULL_RENEWAL = 0.7
 """Of what the first key frame renewed."""
 _MISSED_KEY_FRAMES = 2.5
 _LIVE_KEY_FRAMES = 3
+_LIFELESS_S = 10.0
 
 
 @dataclass
@@ -27,9 +36,11 @@ class _File:
     frames: int = 0
     level_sum: int = 0
     repeats: int = 0
+    copies: int = 0
     bare: int = 0
     with_flock: int = 0
-    """These three count frames."""
+    """These four count frames. A copy is a repeat in which no pixel differs."""
+    was_quiet: bool = False
     moving_checks: int = 0
     last_moving_check: float = -1
     key_frames: int = 0
@@ -44,7 +55,10 @@ class _File:
         self.end_s = moment.end_s
         self.frames += 1
         self.level_sum += facts.level
+        moved = moved and not (self.was_quiet and may_be_key_frame(facts))
+        self.was_quiet = facts.renewed < NOISY / 2
         self.repeats += facts.renewed < REPEAT
+        self.copies += facts.renewed == 0
         self.bare += facts.detail <= BARE_DETAIL
         self.with_flock += moment.birds > STRAY_BIRDS
         if moved and moment.time_s // CHECK_S > self.last_moving_check:
@@ -89,6 +103,12 @@ class _File:
         least_s = max(_MISSED_KEY_FRAMES * self.first_key_frame_s, 0.4 * self.length_s, EMPTY_S)
         return self.is_from_start and self.key_frames > 0 and self.without_key_frame_s >= least_s
 
+    @property
+    def is_lifeless(self) -> bool:
+        """It has no noise at all, and too few key frames to show any."""
+        has_no_noise = self.copies >= 0.85 * self.frames and self.key_frames < _LIVE_KEY_FRAMES
+        return has_no_noise and self.length_s >= _LIFELESS_S
+
 
 class StillFileFinder:
     """Takes a recording's usable frames in order, and keeps a few totals for each file."""
@@ -124,10 +144,10 @@ def _judge(file: _File, neighbours: list[_File]) -> str | None:
             return "dark"
         if file.is_repeated:
             return "blank"
+    if (file.has_fading_key_frames or file.is_lifeless) and not file.is_bare:
+        return "frozen"
     if not file.is_repeated:
         return None
-    if file.has_fading_key_frames and not file.is_bare:
-        return "frozen"
     may_be_resting = file.key_frames >= _LIVE_KEY_FRAMES and file.length_s < SUDDEN_STOP_S
     return "frozen" if not may_be_resting and any(other.is_lively for other in neighbours) else None
 

@@ -24,6 +24,7 @@ NOISY = 0.2
 _ROUNDING = 0.002
 _SETTLING_S = 1.0
 """At a key frame and for this long after it, a codec's corrections can look like that much motion."""
+_COARSE_ROUNDING = 0.05
 _JUMP = 3
 """Times the motion of the frames that follow."""
 _CUT = 0.5
@@ -90,6 +91,12 @@ class _Still:
             and (self.with_flock if replaces_pen else self.with_birds) < 0.1 * self.frames
             and (not edges or any(moment.facts.motion >= _CUT for moment in edges))
         )
+
+    def follows_key_frame(self, frozen_until_s: float) -> bool:
+        """Whether only a key frame parts it from a freeze. In a small picture that looks like motion."""
+        between = [moment for moment in self.before if moment.time_s >= frozen_until_s - 1e-6]
+        is_brief = 0 < len(between) < len(self.before) and between[-1].time_s <= frozen_until_s + _SETTLING_S
+        return is_brief and may_be_key_frame(between[0].facts) and self.repeats >= 0.6 * self.frames
 
     def is_frozen(self) -> bool:
         stops_at_once = self._stops_at_once()
@@ -183,8 +190,15 @@ class StillFinder:
     def _judge(self, still: _Still) -> None:
         if still.shows_nothing():
             self.empty.append((still.before[-1].time_s if still.before else still.start_s, still.end_s))
+        elif self.frozen and still.follows_key_frame(self.frozen[-1][1]):
+            self.frozen[-1] = self.frozen[-1][0], still.end_s
         elif still.is_frozen():
             self.frozen.append((still.start_s, still.end_s))
+
+
+def may_be_key_frame(facts: PictureFacts) -> bool:
+    """Much of the picture is rounded anew, and little of it changes."""
+    return facts.renewed >= NOISY / 2 and facts.motion <= min(_COARSE_ROUNDING, facts.renewed / 10)
 
 
 def _is_enough(first: Moment, last: Moment, frames: int) -> bool:
