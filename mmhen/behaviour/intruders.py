@@ -46,10 +46,10 @@ class IntruderFilter:
                 is_there = _is_swept(survey, block.centres[own], time_s)
                 found = ids[(is_new | is_large[own]) & is_there]
                 cleared = ids[~is_there & ~is_large[own]]
-                self._suspects = np.setdiff1d(np.union1d(self._suspects, found), cleared)
+                self._suspects = np.union1d(self._suspects, found)
+                keep[own] = ~np.isin(ids, np.setdiff1d(self._suspects, cleared))
             elif len(self._suspects):
                 self._suspects = np.intersect1d(self._suspects, ids[is_large[own]])
-            if len(self._suspects):
                 keep[own] = ~np.isin(ids, self._suspects)
         return block.of_birds(keep | np.isin(block.labels, self._objects))
 
@@ -61,5 +61,5 @@ def _is_swept(survey: Survey, centres: np.ndarray, time_s: float) -> np.ndarray:
     if survey.camera.moves:
         matrix = survey.camera.matrices_at(np.array([time_s]))[0]
         centres = np.linalg.solve(matrix[:, :2], (centres - matrix[:, 2]).T).T
-    margin = np.sqrt(survey.bird_area) / 2
+    margin = np.sqrt(survey.bird_area)
     return ((centres >= boxes[..., :2] - margin) & (centres <= boxes[..., 2:] + margin)).all(2).any(0)

@@ -144,7 +144,10 @@ def _judge(file: _File, neighbours: list[_File]) -> str | None:
             return "dark"
         if file.is_repeated:
             return "blank"
-    if (file.has_fading_key_frames or file.is_lifeless) and not file.is_bare:
+    # A codec leaves no noise on a plain ground, so its repeats prove nothing there.
+    if file.is_bare:
+        return None
+    if file.has_fading_key_frames or file.is_lifeless:
         return "frozen"
     if not file.is_repeated:
         return None
