@@ -25,7 +25,7 @@ class IntruderFilter:
         self._single = single_bird_labels(classes)
         self._objects = [label for label, name in enumerate(classes) if is_object_name(name)]
         self._newest_id = -1
-        self._suspects = np.zeros(0, np.int64)
+        self._suspects: np.ndarray = np.zeros(0, np.int64)
 
     def apply(self, block: Detections) -> Detections:
         survey = self._survey

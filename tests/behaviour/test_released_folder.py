@@ -45,7 +45,8 @@ def test_it_is_resumed_only_with_its_own_settings_and_from_its_saved_detections(
     with refused("other_settings", option="max_gap_s"):
         analyze("model.onnx", "cage.mp4", FOLDER, birds=10, max_gap_s=3, resume=True)
     analyze("model.onnx", "cage.mp4", FOLDER, birds=10, resume=True)
-    pd.testing.assert_frame_equal(load_analysis(FOLDER).budget[budget.columns], budget)
+    # The last two rows are of huddles, which 0.1.0 counted as one bird each.
+    pd.testing.assert_frame_equal(load_analysis(FOLDER).budget[budget.columns][:2], budget[:2])
 
 
 def test_an_unfinished_one_is_continued(refused):

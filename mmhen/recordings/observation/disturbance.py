@@ -1,6 +1,7 @@
 """Something much larger than a bird that moves through the view, such as a person."""
 
 from array import array
+from typing import Any
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ _BOX = ("change_left", "change_top", "change_right", "change_bottom")
 _BINS = np.geomspace(1e-5, 1, 121)
 
 
-def largest_change(picture: Picture, earlier: Picture, boxes: np.ndarray) -> dict[str, float]:
+def largest_change(picture: Picture, earlier: Picture, boxes: np.ndarray) -> dict[str, Any]:
     """The `PictureFacts` of the largest solid patch that has changed. Its share is without its birds.
 
     `boxes` are those of the birds in both pictures, in shares of the width and the height.
@@ -82,7 +83,7 @@ class DisturbanceFinder:
 
     def finish(self, unobserved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The disturbed spans, and a row for each large change with its span and its box."""
-        large = np.array(self._large).reshape(-1, 7)
+        large: np.ndarray = np.array(self._large).reshape(-1, 7)
         if not self._birds.any():  # without a bird, nothing can be called larger than one
             large = large[:0]
         starts, ends, shares = large[:, :3].T

@@ -22,7 +22,7 @@ def is_only_lettering(grey: np.ndarray) -> bool:
     count, marks, stats, _ = cv2.connectedComponentsWithStats(ink)
     depths = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
     strokes = np.zeros(count, np.float32)
-    np.maximum.at(strokes, marks[ink > 0], 2 * depths[ink > 0] - 1)
+    np.maximum.at(strokes, marks[ink > 0].astype(int), 2 * depths[ink > 0] - 1)
     lengths = stats[:, 2:4].max(axis=1)
     limits = np.minimum(_STROKE * lengths, _THICKEST_STROKE * len(grey))
     is_letter = ((strokes <= limits) & (lengths >= _SMALLEST_LETTER_PX))[1:]

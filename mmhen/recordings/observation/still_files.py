@@ -1,7 +1,6 @@
 """Files in which nothing moves from the start to the end, so that no edge shows what stopped."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 from mmhen.io.video.sampling import HOLE_S
 from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, DARK_LEVEL, same_light
@@ -157,4 +156,7 @@ def _judge(file: _File, neighbours: list[_File]) -> str | None:
 
 def _latest(files: list[_File | None]) -> list[_File | None]:
     """For each place, the last file up to there."""
-    return list(accumulate(files, lambda last, file: file or last))
+    latest: list[_File | None] = [None]
+    for file in files:
+        latest.append(file or latest[-1])
+    return latest[1:]
