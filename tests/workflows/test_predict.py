@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -21,9 +22,11 @@ from mmhen.io.video import reader as video
 from mmhen.io.video.reader import read_video
 from mmhen.jobs import chunks
 from mmhen.structures import Instances, Mask, ModelCard
-from mmhen.workflows.predict import predict
+from mmhen.workflows.predict import predict as predict_at_any_scale
 
 FRAMES = 3 + 2 * 12
+# These tests count the calls of the model, to which the search for the scale would add.
+predict = partial(predict_at_any_scale, find_scale=False)
 
 
 class White(Model):
