@@ -41,6 +41,11 @@ class Tracks:
         classes: The model's classes.
         unobserved: A row for each span that was not observed, as in unobserved.csv.
         unreadable: What is wrong with each file that could not be read to its end.
+
+    Example:
+        >>> from mmhen.workflows.track import track
+        >>> len(track("hens.onnx", "pen1.mp4")) > 0
+        True
     """
 
     classes: tuple[str, ...]

@@ -97,8 +97,9 @@ def resample_metrics(
     overall = max(steps) / max(np.count_nonzero(main.birds[ANY_SIZE].any(axis=1)), 1)
     for name, step in [(None, overall), *zip(classes, steps, strict=True)]:
         samples["AP11", name] = replace(samples["AP11", name], step=float(step))
+    counted = matches.get("bbox") or main
     for label, name in [(None, None), *enumerate(classes)]:
-        samples[COUNT_BIAS, name] = resample_count_bias(matches["bbox"], threshold, label, units, weights)
+        samples[COUNT_BIAS, name] = resample_count_bias(counted, threshold, label, units, weights)
         for metric, (part, whole) in count_outcomes(main, threshold, flock, label).ratios().items():
             if metric != "MIoU" or "segm" in matches:
                 is_share = metric not in ("MIoU", "F1")

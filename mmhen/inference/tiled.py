@@ -1,7 +1,7 @@
 """A large frame in overlapping tiles, with each bird counted once."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -29,6 +29,8 @@ class _TileDetection:
     mask: Mask
     tiles: list[Tile]
     cut: bool
+    other_scores: dict[Tile, float] = field(default_factory=dict)
+    """What the other tiles that found this bird gave her."""
 
 
 class TiledModel(Predictor):
@@ -51,7 +53,9 @@ class TiledModel(Predictor):
         detections = [
             bird for tile in tiles for bird in self._detect_in_tile(pixels, tile, frame.name, min_score)
         ]
-        kept = sorted(_merge_tiles(detections, tiles, size), key=lambda bird: -bird.score)
+        merged = _merge_tiles(detections, tiles, size)
+        _score_by_best_view(merged, tiles, size)
+        kept = sorted((bird for bird in merged if bird.score >= min_score), key=lambda bird: -bird.score)
         birds = Instances.of(
             size,
             [bird.label for bird in kept],
@@ -111,9 +115,12 @@ def _bounds(tile: Tile) -> np.ndarray:
 
 def _contains(tile: Tile, box: np.ndarray, frame: Size, margin: float = EDGE_PX) -> bool:
     """The box lies in the tile, clear of its seams. The frame's own edge is no seam."""
-    bounds = _bounds(tile)
+    return bool(_lies_within(_bounds(tile), box, frame, margin))
+
+
+def _lies_within(bounds: np.ndarray, box: np.ndarray, frame: Size, margin: float = EDGE_PX) -> np.ndarray:
     clearance = (box - bounds) * (1, 1, -1, -1)
-    return bool(((clearance >= margin) | (bounds == (0, 0, frame.width, frame.height))).all())
+    return ((clearance >= margin) | (bounds == (0, 0, frame.width, frame.height))).all(axis=-1)
 
 
 def _merge_tiles(detections: list[_TileDetection], tiles: list[Tile], frame: Size) -> list[_TileDetection]:
@@ -129,6 +136,8 @@ def _merge_tiles(detections: list[_TileDetection], tiles: list[Tile], frame: Siz
         elif kept[same].cut:
             _merge_part(kept[same], bird)
             boxes[same] = kept[same].box
+        else:
+            kept[same].other_scores.setdefault(bird.tiles[0], bird.score)
     # A lone part that another tile saw with room to spare, and took for no bird, is none.
     return [
         bird
@@ -139,6 +148,21 @@ def _merge_tiles(detections: list[_TileDetection], tiles: list[Tile], frame: Siz
             _contains(tile, bird.box, frame, margin=np.max(bird.box[2:] - bird.box[:2])) for tile in tiles
         )
     ]
+
+
+def _score_by_best_view(birds: list[_TileDetection], tiles: list[Tile], frame: Size) -> None:
+    """Of the tiles that hold a bird whole, the one with her nearest to its centre gives her score.
+
+    The threshold was chosen for one look at each place. The best of several looks would add false alarms.
+    """
+    bounds = np.stack([_bounds(tile) for tile in tiles])
+    centres = (bounds[:, :2] + bounds[:, 2:]) / 2
+    for bird in birds:
+        if not bird.cut:
+            distances = np.linalg.norm(centres - (bird.box[:2] + bird.box[2:]) / 2, axis=1)
+            nearest = np.where(_lies_within(bounds, bird.box, frame), distances, np.inf).argmin()
+            scores = bird.other_scores | {bird.tiles[0]: bird.score}
+            bird.score = scores.get(tiles[nearest], 0)
 
 
 def _is_same_bird(bird: _TileDetection, other: _TileDetection) -> bool:

@@ -102,7 +102,7 @@ def stand_in(monkeypatch):
 
 def test_a_model_is_tested_on_plain_labels_whole_or_in_tiles(mmhen, pen, stand_in):
     model = stand_in(Seen())
-    assert testing.test("model.pth", pen).count_bias().value == pytest.approx(4 / 20 - 1)
+    assert testing.test("model.pth", pen, find_scale=False).count_bias().value == pytest.approx(4 / 20 - 1)
     assert model.sizes == {(160, 200)}
     model = stand_in(Seen())
     assert mmhen("test", "model.pth", "--data", pen, "--scale", 0.5).status == 0

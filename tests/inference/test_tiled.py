@@ -59,6 +59,22 @@ def test_a_huddle_longer_than_a_tile_is_joined_from_its_parts():
     assert_same_birds(TiledModel(Exact()).detect(Frame("huddle", pixels)), birds_in(pixels))
 
 
+class Jumpy(Exact):
+    """It takes a spot for a bird only in the tile's left quarter."""
+
+    def run(self, pixels, min_score, widen):
+        birds = birds_in(pixels)
+        return birds[birds.boxes[:, 2] <= 24]
+
+
+@pytest.mark.parametrize(("left", "count"), [(72, 0), (84, 1)])
+def test_a_place_in_two_tiles_is_judged_by_the_tile_whose_centre_is_nearer(left, count):
+    # The tiles span 0 to 96 and 68 to 164, so 82 lies midway between their centres.
+    pixels = np.zeros((64, 164, 3), np.uint8)
+    pixels[30:36, left : left + 6] = 7
+    assert len(TiledModel(Jumpy()).detect(Frame("spot", pixels))) == count
+
+
 def test_birds_found_at_a_scale_are_returned_in_the_frames_own_pixels():
     pixels = flock(3, (150, 200)).repeat(2, axis=0).repeat(2, axis=1)
     assert_same_birds(TiledModel(Exact(), scale=0.5).detect(Frame("flock", pixels)), birds_in(pixels))

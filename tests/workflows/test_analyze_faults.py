@@ -159,6 +159,6 @@ def test_any_summary_gives_a_result_or_a_refusal(finished, tmp_path_factory, pla
 
 def test_an_analysis_of_a_newer_release_is_refused(finished, tmp_path, refused):
     summary = shutil.copytree(finished, tmp_path / "out") / "analysis.json"
-    summary.write_text(summary.read_text().replace('"version": 1', '"version": 2'))
+    summary.write_text(json.dumps(json.loads(summary.read_bytes()) | {"version": 99}))
     with refused("newer_version", path=summary):
         read_analysis(summary.parent)

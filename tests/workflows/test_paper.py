@@ -36,7 +36,6 @@ def test_tables_go_by_their_numbers_and_the_default_config_is_the_one_they_share
         TABLE % (1, "{label: [a]}"),
         TABLE % (1, ""),
         TABLE % (1, "{label: a, reported: 0.5}"),
-        "[" * 5000,
         "{id: 1}",
         "{",
     ],
@@ -45,6 +44,11 @@ def test_tables_go_by_their_numbers_and_the_default_config_is_the_one_they_share
 def test_a_bad_table_is_refused_by_the_files_name(tmp_path, table, refused):
     with refused("malformed", path=tmp_path / "paper.yml"):
         paper_of(tmp_path, table)
+
+
+def test_a_table_that_is_nested_too_deeply_is_refused(tmp_path, refused):
+    with refused("too_large", path=tmp_path / "paper.yml"):
+        paper_of(tmp_path, "[" * 5000)
 
 
 def test_a_paper_with_too_many_rows_is_refused(tmp_path, refused):

@@ -38,7 +38,7 @@ def film(path, aspect=None):
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         for number in range(20):
-            pixels = np.random.default_rng(number).integers(30, 90, (48, 64, 1), np.uint8).repeat(3, axis=2)
+            pixels = np.random.default_rng(0).integers(30, 90, (48, 64, 1), np.uint8).repeat(3, axis=2)
             pixels[10:30, 4 + number : 24 + number] = 220
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode(None))

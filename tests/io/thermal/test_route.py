@@ -90,7 +90,7 @@ def test_predict_takes_sequences_and_matrices(tmp_path, fff, scene):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/cage.seq").write_bytes(fff(scene) + fff(scene, 1_717_243_201_000))
     np.savetxt(tmp_path / "in/a.csv", scene, "%.2f", ";")
-    done = predict(eye := Eye([20, 40]), [tmp_path / "in"], tmp_path / "out")
+    done = predict(eye := Eye([20, 40]), [tmp_path / "in"], tmp_path / "out", find_scale=False)
     assert (done.frames, done.unreadable) == (3, [])
     assert [pixels[60, 90, 0] for pixels in eye.seen] == pytest.approx([229.5] * 3, abs=1)
 
