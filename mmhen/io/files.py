@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -105,6 +105,17 @@ def parse_json(source: str | bytes, path: Path | str, hook: Callable[[Any], Any]
         if not (level := [value for value in values if type(value) in (dict, list)]):
             return content
     raise InputError(too_deep, code="too_large", path=path)
+
+
+def find_files(paths: Iterable[Path], is_wanted: Callable[[Path], bool], if_none: str) -> list[Path]:
+    """These files and the wanted ones below these folders, each once. A folder with none is refused."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = list(filter(is_wanted, visible_files(path))) if path.is_dir() else [path]
+        if not found:
+            raise InputError(if_none, code="empty", path=path)
+        files |= {file.resolve(): file for file in found}
+    return list(files.values())
 
 
 def visible_files(folder: Path) -> list[Path]:

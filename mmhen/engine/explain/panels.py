@@ -13,7 +13,7 @@ from mmhen.inference.options import TilingOptions
 from mmhen.inference.scaling.search import find_scale
 from mmhen.inference.spec import with_tiling
 from mmhen.inference.tiled import TiledModel
-from mmhen.io.files import visible_files
+from mmhen.io.files import find_files
 from mmhen.io.image import is_image, read_image
 from mmhen.io.labels.dataset import read_split
 from mmhen.io.thermal import ThermalOptions
@@ -27,17 +27,11 @@ LONGEST_SIDE_PX = 1024
 
 def find_images(paths: Sequence[Path]) -> list[Path]:
     """These files and the images in these folders, each once."""
-    files: dict[Path, Path] = {}
-    for path in paths:
-        found = list(filter(is_image, visible_files(path))) if path.is_dir() else [path]
-        if not found:
-            cause = "holds no images. For a video, take some with mmhen frames."
-            raise InputError(cause, code="empty", path=path)
-        files |= {file.resolve(): file for file in found}
+    files = find_files(paths, is_image, "holds no images. For a video, take some with mmhen frames.")
     if len(files) > MAX_IMAGES:
         cause = f"a figure holds {MAX_IMAGES} images at most, not {len(files)}. Name a few files."
         raise InputError(cause, code="too_large", option="images")
-    return list(files.values())
+    return files
 
 
 def default_images(checkpoint: Path) -> list[Path]:

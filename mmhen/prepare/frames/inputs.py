@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmhen.errors import InputError
-from mmhen.io.files import visible_files
+from mmhen.io.files import find_files
 from mmhen.io.footage import is_footage
 from mmhen.io.labels.assemble import common_folder, relative_parts
 from mmhen.io.names import fold_case
@@ -16,14 +15,7 @@ from mmhen.recordings.sheet import match_rows, read_sheet
 
 def find_videos(paths: Sequence[Path]) -> list[Path]:
     """Each video once. Folders are searched in depth."""
-    videos: dict[Path, Path] = {}
-    for path in paths:
-        found = list(filter(is_footage, visible_files(path))) if path.is_dir() else [path]
-        if not found:
-            cause = "holds no video. Give video files, or a folder of them."
-            raise InputError(cause, code="empty", path=path)
-        videos |= {video.resolve(): video for video in found}
-    return list(videos.values())
+    return find_files(paths, is_footage, "holds no video. Give video files, or a folder of them.")
 
 
 def cage_names(videos: Sequence[Path], sheet: Path | None) -> dict[Path, str | None]:
