@@ -136,9 +136,12 @@ class Cluster(NamedTuple):
 @pytest.fixture(scope="session")
 def cluster():
     """A Dask cluster of two worker processes, which listens on loopback only."""
+    import dask
     from distributed import Client, LocalCluster
 
     with (
+        # Otherwise a worker is given up for good if it is down again 15 s after a test killed it.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

@@ -58,7 +58,7 @@ def with_a_worker_killed(cluster, once, *arguments, **options):
         if not running.done():
             cluster.kill_a_busy_worker()
         done = running.result()
-    cluster.client.wait_for_workers(2)
+    cluster.client.wait_for_workers(2, timeout=120)
     return done
 
 

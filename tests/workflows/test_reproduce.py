@@ -251,7 +251,7 @@ def test_a_cluster_gives_the_serial_tables_though_a_worker_dies_in_training(
     for name in "choose_device", "estimate_cost", "psutil":
         monkeypatch.setattr(reproduce_plan, name, None)
     found = reproduce(paper, data, spread, tables=[9], seeds=2, overwrite=True, scheduler=cluster.address)
-    cluster.client.wait_for_workers(2)
+    cluster.client.wait_for_workers(2, timeout=120)
 
     assert not found.problems
     assert (finished.stat().st_mtime_ns, begun.stat().st_mtime_ns) == (written, int(death.read_text()))
