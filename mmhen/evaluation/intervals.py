@@ -6,7 +6,7 @@ interval takes Wilson's form, which stays within 0 to 1.
 `tools/benchmarks/interval_coverage.py` checks the result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -103,6 +103,17 @@ class _Variance(NamedTuple):
 
 def estimate(samples: Samples) -> Estimate:
     """The mean over seeds. Its interval allows for the test set and, with several seeds, for training."""
+    return _estimate(samples, _wilson_limits)
+
+
+def relative_error(samples: Samples) -> Estimate:
+    """For the relative error of a count, which may be anything from -1 up."""
+    return _estimate(samples, _count_limits)
+
+
+def _estimate(
+    samples: Samples, limits: Callable[[Samples, float, float, float], tuple[float, float]]
+) -> Estimate:
     per_seed = samples.values[:, 0]
     if np.isnan(per_seed).any():
         return Estimate()
@@ -112,6 +123,11 @@ def estimate(samples: Samples) -> Estimate:
     if sampling is None:
         return Estimate(value, seed_sd=seed_sd)
     variance, t = _combine([sampling, *_seed_variance(per_seed)], samples.step)
+    low, high = limits(samples, value, variance, t)
+    return Estimate(value, low, high, seed_sd)
+
+
+def _wilson_limits(samples: Samples, value: float, variance: float, t: float) -> tuple[float, float]:
     # Wilson's interval, for as many independent cases as would give this variance. Without a single miss
     # the bootstrap sees no variance, and a share is never more certain than its count of cases allows.
     case_variance = value * (1 - value)
@@ -121,24 +137,14 @@ def estimate(samples: Samples) -> Estimate:
     centre = value + t2_over_n / 2
     half_width = np.sqrt(t2_over_n * max(case_variance, 0) + t2_over_n**2 / 4)
     low, high = np.clip(np.array([centre - half_width, centre + half_width]) / (1 + t2_over_n), 0, 1).tolist()
-    return Estimate(value, min(low, value), max(high, value), seed_sd)
+    return min(low, value), max(high, value)
 
 
-def relative_error(samples: Samples) -> Estimate:
-    """For the relative error of a count, which may be anything from -1 up."""
-    per_seed = samples.values[:, 0]
-    if np.isnan(per_seed).any():
-        return Estimate()
-    value = float(per_seed.mean())
-    seed_sd = float(per_seed.std(ddof=1)) if len(per_seed) > 1 else None
-    sampling = _sampling_variance(samples.values.mean(axis=0), samples.cases)
-    if sampling is None:
-        return Estimate(value, seed_sd=seed_sd)
-    variance, t = _combine([sampling, *_seed_variance(per_seed)], 0)
+def _count_limits(samples: Samples, value: float, variance: float, t: float) -> tuple[float, float]:
     # A few frames may all be off alike by chance. Their errors are never surer than a Poisson count.
     birds = float(samples.cases.sum())
     half_width = max(t * variance**0.5, 1.96 * (abs(value) * birds + 1) ** 0.5 / birds)
-    return Estimate(value, max(value - half_width, -1.0), value + half_width, seed_sd)
+    return max(value - half_width, -1.0), value + half_width
 
 
 def difference(samples: Samples, baseline: Samples) -> Estimate:
