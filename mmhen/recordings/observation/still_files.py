@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from mmhen.io.video.sampling import HOLE_S
-from mmhen.recordings.observation.picture import BARE_DETAIL, CHECK_S, DARK_LEVEL, same_light
+from mmhen.recordings.observation.picture import CHECK_S, DARK_LEVEL, same_light
 from mmhen.recordings.observation.stills import (
     EMPTY_S,
     NOISY,
-    REPEAT,
-    STRAY_BIRDS,
     SUDDEN_STOP_S,
+    FrameCounts,
     Moment,
     may_be_key_frame,
 )
@@ -26,19 +25,13 @@ _LIFELESS_S = 10.0
 
 
 @dataclass
-class _File:
+class _File(FrameCounts):
     """Totals over one file, or over an unbroken part of it."""
 
-    start_s: float
     is_from_start: bool
-    end_s: float = 0
-    frames: int = 0
     level_sum: int = 0
-    repeats: int = 0
     copies: int = 0
-    bare: int = 0
-    with_flock: int = 0
-    """These four count frames. A copy is a repeat in which no pixel differs."""
+    """The repeats in which no pixel differs."""
     was_quiet: bool = False
     moving_checks: int = 0
     last_moving_check: float = -1
@@ -51,15 +44,11 @@ class _File:
 
     def add(self, moment: Moment, moved: bool) -> None:
         facts = moment.facts
-        self.end_s = moment.end_s
-        self.frames += 1
+        self.count(moment)
         self.level_sum += facts.level
         moved = moved and not (self.was_quiet and may_be_key_frame(facts))
         self.was_quiet = facts.renewed < NOISY / 2
-        self.repeats += facts.renewed < REPEAT
         self.copies += facts.renewed == 0
-        self.bare += facts.detail <= BARE_DETAIL
-        self.with_flock += moment.birds > STRAY_BIRDS
         if moved and moment.time_s // CHECK_S > self.last_moving_check:
             self.moving_checks += 1
             self.last_moving_check = moment.time_s // CHECK_S
@@ -73,10 +62,6 @@ class _File:
         self.without_key_frame_s = max(self.without_key_frame_s, since_s - self.last_key_frame_s)
 
     @property
-    def length_s(self) -> float:
-        return self.end_s - self.start_s
-
-    @property
     def level(self) -> int:
         return self.level_sum // self.frames
 
@@ -87,10 +72,6 @@ class _File:
     @property
     def is_lively(self) -> bool:
         return self.moving_checks >= max(2, _MOSTLY * min(self.frames, self.length_s / CHECK_S))
-
-    @property
-    def is_bare(self) -> bool:
-        return self.bare > 0.9 * self.frames
 
     @property
     def is_repeated(self) -> bool:

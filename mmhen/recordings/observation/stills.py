@@ -6,7 +6,7 @@ little, and most of the evidence is in how the stretch begins and ends.
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -49,37 +49,50 @@ class Moment(NamedTuple):
 
 
 @dataclass
-class _Still:
+class FrameCounts:
+    """How many frames of a stretch are repeats, are bare, or show a flock."""
+
     start_s: float
-    before: list[Moment]
-    after: list[Moment] = field(default_factory=list)
+    _: KW_ONLY
     end_s: float = 0
-    level: int = 0
     frames: int = 0
     repeats: int = 0
     bare: int = 0
-    with_birds: int = 0
     with_flock: int = 0
-    """These five count frames."""
+
+    def count(self, moment: Moment) -> None:
+        self.end_s = moment.end_s
+        self.frames += 1
+        self.repeats += moment.facts.renewed < REPEAT
+        self.bare += moment.facts.detail <= BARE_DETAIL
+        self.with_flock += moment.birds > STRAY_BIRDS
+
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
+
+    @property
+    def is_bare(self) -> bool:
+        return self.bare > 0.9 * self.frames
+
+
+@dataclass
+class _Still(FrameCounts):
+    before: list[Moment]
+    after: list[Moment] = field(default_factory=list)
+    level: int = 0
+    with_birds: int = 0
     renewed_at_s: float = -math.inf
     never_renewed_s: float = 0
 
     def add(self, moment: Moment) -> None:
         facts = moment.facts
-        self.end_s = moment.end_s
+        self.count(moment)
         self.level = facts.level
-        self.frames += 1
-        self.repeats += facts.renewed < REPEAT
-        self.bare += facts.detail <= BARE_DETAIL
         self.with_birds += moment.birds > 0
-        self.with_flock += moment.birds > STRAY_BIRDS
         if facts.renewed >= REPEAT or self.frames == 1:
             self.renewed_at_s = moment.time_s
         self.never_renewed_s = max(self.never_renewed_s, moment.end_s - self.renewed_at_s)
-
-    @property
-    def length_s(self) -> float:
-        return self.end_s - self.start_s
 
     def shows_nothing(self) -> bool:
         """A bare picture without birds that replaces another, or is all there is: a card, or a night."""
@@ -87,7 +100,7 @@ class _Still:
         replaces_pen = any(moment.facts.detail > 2 * BARE_DETAIL for moment in self.before + self.after)
         return (
             self.length_s >= EMPTY_S
-            and self.bare > 0.9 * self.frames
+            and self.is_bare
             and (self.with_flock if replaces_pen else self.with_birds) < 0.1 * self.frames
             and (not edges or any(moment.facts.motion >= _CUT for moment in edges))
         )
