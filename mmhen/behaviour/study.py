@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from mmhen.behaviour.corrections import Corrections
 from mmhen.behaviour.denominator import choose_denominator
 from mmhen.behaviour.measures import zones
 from mmhen.behaviour.measures.collector import RecordingMeasures
@@ -41,6 +42,7 @@ class Study:
         measures: One for each recording.
         budgets: One for each recording too, but the views of one pen that add up share one.
         denominator: What shares and rates are of.
+        corrections: By a person's scans, if there are any. Set it before `pens` is first used.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Study:
     ) -> None:
         self.measures = measures
         self.compared = compared
+        self.corrections: Corrections | None = None
         classes = measures[0].series.classes
         pens = pens_of(measures, groups)
         self.denominator = choose_denominator(classes, pens, options.denominator)
