@@ -1,7 +1,5 @@
 """The sheet of recordings. Each row gives a file's pen or cage, start time, flock size and other columns."""
 
-import csv
-import io
 import os
 import re
 import unicodedata
@@ -14,26 +12,15 @@ from pathlib import Path, PurePosixPath
 from mmhen.errors import BadValueError, InputError, Problem
 from mmhen.io.checking import ProblemCollector
 from mmhen.io.names import fold_case
-from mmhen.io.tables import unescape_formula
-from mmhen.io.text import clean_text, read_text
-from mmhen.io.workbook import is_workbook, read_sheets
+from mmhen.io.user_table import read_table
 from mmhen.recordings.clock import is_day_first, parse_clock
 from mmhen.recordings.headings import check_unread_columns, headings_by_role, role_of, zone_in_heading
 from mmhen.recordings.pens import full_pen_names
 from mmhen.recordings.timezones import in_zone, parse_timezone
 
-MAX_SHEET_BYTES = 50_000_000
-MAX_LINES = 500_000
-MAX_COLUMNS = 1000
-MAX_CELLS = 5_000_000
-_TOO_LARGE = (
-    f"is over {MAX_SHEET_BYTES // 10**6} MB, {MAX_LINES:,} lines, {MAX_COLUMNS:,} columns or "
-    f"{MAX_CELLS:,} cells. Split it into several sheets."
-)
-_DELIMITERS = ",;\t|"
+_NO_HEADER = 'has no column "file". Its headings should be like: file,pen,start,birds,treatment'
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 _TIME_WITHOUT_DATE = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
-_Table = tuple[list[str], dict[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -70,7 +57,7 @@ def read_sheet(path: Path) -> list[SheetRow]:
     collector = ProblemCollector()
     rows = []
     with collector.checking(path):
-        header, lines = _read_table(path)
+        header, lines = read_table(path, lambda line: "file" in map(role_of, line), _NO_HEADER)
         parser = _RowParser(path, header, lines)
         for number in lines:
             with collector.checking(path, f"line {number}"):
@@ -159,60 +146,6 @@ class _RowParser:
 def _value_key(cell: str) -> str:
     """Equal for the spellings of one value."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", cell).casefold()).rstrip(".")
-
-
-def _clean_cell(cell: str) -> str:
-    return unescape_formula(" ".join(clean_text(cell).split()))
-
-
-def _read_table(path: Path) -> _Table:
-    """The headings, and the lines below them that hold something, by their number."""
-    if path.suffix.lower() == ".numbers":
-        raise BadValueError("is a file of Apple's Numbers. Export it for Excel, or as CSV.", "unsupported")
-    if is_workbook(path):
-        # The first of its sheets that lists files.
-        found = (_find_table(enumerate(rows, 1)) for rows in read_sheets(path).values())
-        tables = [table for table in found if table][:1]
-    else:
-        tables = _split_text(path)
-    if not tables:
-        raise BadValueError(
-            'has no column "file". Its headings should be like: file,pen,start,birds,treatment'
-        )
-    header, lines = max(tables, key=lambda table: len(table[0]))
-    if not lines:
-        raise BadValueError("has no line below its headings. Add one for each file.", "empty")
-    keys = [fold_case(heading) for heading in header if heading]
-    if len(keys) > MAX_COLUMNS or len(header) * len(lines) > MAX_CELLS:
-        raise BadValueError(_TOO_LARGE, "too_large")
-    if repeated := [heading for heading in header if heading and keys.count(fold_case(heading)) > 1]:
-        raise BadValueError(f'has two columns "{repeated[0]}". Rename one.')
-    return header, lines
-
-
-def _split_text(path: Path) -> list[_Table]:
-    """The table that each separator gives. A spreadsheet saves with that of its locale."""
-    if path.stat().st_size > MAX_SHEET_BYTES:
-        raise BadValueError(_TOO_LARGE, "too_large")
-    content = read_text(path)
-    if max(map(content.count, "\r\n")) > MAX_LINES or max(map(content.count, _DELIMITERS)) > MAX_CELLS:
-        raise BadValueError(_TOO_LARGE, "too_large")
-    tables = []
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, skipinitialspace=True)
-        if table := _find_table((reader.line_num, line) for line in reader):
-            tables.append(table)
-    return tables
-
-
-def _find_table(numbered_lines: Iterable[tuple[int, list[str]]]) -> _Table | None:
-    """None if no line has a heading for the file. People often put a title above the headings."""
-    lines = ((number, list(map(_clean_cell, line))) for number, line in numbered_lines)
-    header = next((line for _, line in lines if "file" in map(role_of, line)), None)
-    if not header:
-        return None
-    below = {number: line for number, line in lines if any(line) and line != header}
-    return header, {number: line for number, line in below.items() if not line[0].startswith("# ")}
 
 
 def _parse_flock_size(cell: str) -> int:
