@@ -4,17 +4,18 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 import click
 
 from mmhen import __version__
 from mmhen.cli.cfg_options import repeat_cfg_options
+from mmhen.cli.group import LazyGroup
 from mmhen.errors import InputError, Problem, describe_os_error
 from mmhen.progress import notice
 
 COMMANDS = {
     "demo": "Run the whole route on simulated footage.",
+    "teach": "Teach a model your birds from ten clicks, or their behaviours from clips.",
     "frames": "Pick the frames of a video that are worth labelling.",
     "convert": "Convert labels from one format to another.",
     "prepare": "Check labels, split them by groups, and write a data set.",
@@ -35,31 +36,7 @@ COMMANDS = {
 }
 
 
-class _Commands(click.Group):
-    """Imports only the command that is asked for."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command = import_module(f"mmhen.cli.{cmd_name}").command
-        command.name = cmd_name
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
-
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            ctx.exit(130)
-
-
-@click.group(cls=_Commands, context_settings={"max_content_width": 110})
+@click.group(cls=LazyGroup, summaries=COMMANDS, context_settings={"max_content_width": 110})
 @click.version_option(__version__, message="%(version)s")
 def _mmhen() -> None:
     """From footage of hens to numbers that you can publish. Start with: mmhen demo"""

@@ -36,7 +36,7 @@ from mmhen.progress import with_progress
 from mmhen.structures import LabelledImage, LabelSet, Mask, Remark, Size
 
 KEPT = "images that already have a label file: it was kept, and no new one written"
-_LABELME_VERSION = "5.2.1"
+LABELME_VERSION = "5.2.1"
 
 
 def is_labelme(file: LabelFile) -> bool:
@@ -170,7 +170,7 @@ def _content(image: LabelledImage, file_name: str, labels: LabelSet) -> dict[str
         for shape in shapes_of(image.instances, labels.classes)
     ]
     return {
-        "version": _LABELME_VERSION,
+        "version": LABELME_VERSION,
         "flags": {},
         "shapes": drawn,
         "imagePath": file_name,

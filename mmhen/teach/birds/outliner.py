@@ -1,0 +1,134 @@
+"""From a click or a box to a bird's outline, quickly enough for a person to wait for."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmhen.structures import Mask, Size
+from mmhen.teach.birds.folder import TeachingFolder
+from mmhen.teach.birds.marks import Point
+from mmhen.teach.birds.models import (
+    LOGIT_PX,
+    Segmenter,
+    load_segmenter,
+    logits_to_mask,
+    resized,
+    without_specks,
+)
+
+CLOSE_UP_PX = 224
+"""SAM's encoder works in windows of this size, so a close-up of one wastes nothing."""
+_CLOSE_UP_BIRDS = 1.8
+"""The side of a close-up, in lengths of the bird."""
+_OVERVIEW_PX = (672, 896)
+_SMALLEST_IN_OVERVIEW_PX = 40
+_READY_FRAMES = 4
+_SIZE_SPREAD = 0.6
+"""Of the logarithm of a bird's length."""
+
+
+class Answer(NamedTuple):
+    mask: Mask
+    quality: float
+
+    @property
+    def length_px(self) -> int:
+        return max(self.mask.width, self.mask.height, 1)
+
+    def merit(self, bird_px: float | None) -> float:
+        if bird_px is None:
+            return self.quality
+        return self.quality * float(np.exp(-0.5 * (np.log(self.length_px / bird_px) / _SIZE_SPREAD) ** 2))
+
+
+class Outliner:
+    """An overview of the frame tells how large the thing under a click is, and a close-up outlines it.
+
+    One thread may `prepare` a frame while another outlines.
+    """
+
+    def __init__(self, segmenter: Segmenter, read_pixels: Callable[[str], np.ndarray]) -> None:
+        self._segmenter = segmenter
+        self._pixels = lru_cache(_READY_FRAMES)(read_pixels)
+        self._overview = lru_cache(_READY_FRAMES)(self._embed_overview)
+
+    @classmethod
+    def for_folder(cls, folder: TeachingFolder) -> "Outliner":
+        """Loading SAM takes some seconds. Raises InputError if it cannot be had."""
+        return cls(load_segmenter(folder.teaching.sam_model, folder.teaching.device), folder.read_pixels)
+
+    def prepare(self, name: str) -> None:
+        """Make a frame ready, which takes a second or two. The last few frames stay ready."""
+        self._overview(name)
+
+    def outline(self, name: str, points: Sequence[Point], bird_px: float | None = None) -> Mask:
+        """The bird under one point, or in the box between two. The mask is empty if SAM sees nothing.
+
+        Give `bird_px`, the usual length of a bird, if it is known: a click may mean a wing or a flock too.
+        """
+        return max(self.answers(name, points, bird_px), key=lambda answer: answer.merit(bird_px)).mask
+
+    def answers(self, name: str, points: Sequence[Point], bird_px: float | None = None) -> list[Answer]:
+        pixels = self._pixels(name)
+        prompt = np.array(points, dtype=float).clip(0, pixels.shape[1::-1])
+        if len(prompt) == 2:
+            box = np.sort(prompt, axis=0)
+            return self._close_up(pixels, box, box.mean(axis=0), np.ptp(box, axis=0).max())
+        if bird_px and bird_px * _overview_scale(pixels) < _SMALLEST_IN_OVERVIEW_PX:
+            return self._close_up(pixels, prompt, prompt[0], 1.5 * bird_px)
+        rough = self.rough_answers(name, prompt[0])
+        best = max(rough, key=lambda answer: answer.merit(bird_px))
+        if not best.mask.counts:
+            return rough
+        box = np.reshape(best.mask.box, (2, 2)).astype(float)
+        centre = box.mean(axis=0)
+        return self._close_up(pixels, prompt, centre, max(best.length_px, 2 * np.abs(prompt - centre).max()))
+
+    def rough_answers(self, name: str, point: np.ndarray) -> list[Answer]:
+        """What a click may mean, as the overview shows it."""
+        pixels = self._pixels(name)
+        scale = _overview_scale(pixels)
+        logits, qualities, corners = self._segmenter.segment(
+            self._overview(name), point[None] * scale, max(_OVERVIEW_PX)
+        )
+        size = Size(*pixels.shape[:2])
+        return [
+            Answer(logits_to_mask(without_specks(one), corners[0] / scale, LOGIT_PX / scale, size), quality)
+            for one, quality in zip(logits[0], qualities[0].tolist(), strict=True)
+        ]
+
+    def _embed_overview(self, name: str) -> Any:
+        pixels = self._pixels(name)
+        return self._segmenter.embed(resized(pixels, _overview_scale(pixels)))
+
+    def _close_up(
+        self, pixels: np.ndarray, prompt: np.ndarray, centre: np.ndarray, length_px: float
+    ) -> list[Answer]:
+        frame = np.array(pixels.shape[1::-1])
+        side = max(round(_CLOSE_UP_BIRDS * length_px), 32)
+        extent = np.minimum(side, frame)
+        corner = (centre - extent / 2).round().astype(int).clip(0, frame - extent)
+        (left, top), (right, bottom) = corner, corner + extent
+        scale = CLOSE_UP_PX / extent.max()
+        embedding = self._segmenter.embed(resized(pixels[top:bottom, left:right], scale))
+        logits, qualities, _ = self._segmenter.segment(
+            embedding, ((prompt - corner) * scale).reshape(1, -1), CLOSE_UP_PX
+        )
+        size = Size(int(bottom), int(right))
+        inner_edges = np.concatenate([corner > 0, corner + extent < frame])
+        answers = []
+        for one, quality in zip(logits[0], qualities[0].tolist(), strict=True):
+            mask = logits_to_mask(without_specks(one), corner, LOGIT_PX / scale, size)
+            # What runs out of the close-up is the floor or a crowd.
+            cuts = np.count_nonzero(
+                inner_edges & (np.abs(np.subtract(mask.box, (left, top, right, bottom))) < 2)
+            )
+            answers.append(Answer(mask, quality * 0.6**cuts * bool(mask.counts)))
+        return answers
+
+
+def _overview_scale(pixels: np.ndarray) -> float:
+    longer = max(pixels.shape[:2])
+    return float(np.clip(longer / 2, *_OVERVIEW_PX)) / longer
