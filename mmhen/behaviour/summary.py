@@ -46,6 +46,7 @@ class RecordingRecord(msgspec.Struct):
     birds: FlockSize
     clips: Annotated[list[ClipRecord], Meta(min_length=1)]
     columns: dict[str, str] = msgspec.field(default_factory=dict)
+    zones: Text | None = None
 
 
 class ModelRecord(msgspec.Struct):

@@ -25,6 +25,7 @@ COMMANDS = {
     "predict": "Find and outline the birds in images, folders or video.",
     "recordings": "Show how files are grouped into cameras and placed in time.",
     "analyze": "Measure behaviour in video, and write tables and a report.",
+    "review": "Open the page on which you mark birds, draw zones and check results.",
     "agree": "Compare an analysis with a person's scoring in BORIS.",
     "export": "Write a model as one file that runs without PyTorch.",
     "benchmark": "Measure a model's speed and memory on this machine.",

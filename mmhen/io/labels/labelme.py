@@ -169,15 +169,23 @@ def _content(image: LabelledImage, file_name: str, labels: LabelSet) -> dict[str
         }
         for shape in shapes_of(image.instances, labels.classes)
     ]
+    content = labelme_content(drawn, file_name, image.instances.size)
+    content["imageData"] = _image_data(image)
+    content["mmhen"] |= origin_of(image) | simulated_mark(labels)
+    return content
+
+
+def labelme_content(drawn: list[dict[str, Any]], image_path: str, size: Size) -> dict[str, Any]:
+    """A Labelme file with these shapes, for an image that is a file of its own."""
     return {
         "version": LABELME_VERSION,
         "flags": {},
         "shapes": drawn,
-        "imagePath": file_name,
-        "imageData": _image_data(image),
-        "imageHeight": image.instances.size.height,
-        "imageWidth": image.instances.size.width,
-        "mmhen": {"version": FORMAT_VERSION} | origin_of(image) | simulated_mark(labels),
+        "imagePath": image_path,
+        "imageData": None,
+        "imageHeight": size.height,
+        "imageWidth": size.width,
+        "mmhen": {"version": FORMAT_VERSION},
     }
 
 

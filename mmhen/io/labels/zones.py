@@ -10,6 +10,7 @@ from mmhen.errors import InputError, Problem
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.reading import NO_AREA
 from mmhen.structures import UNSURE, Instances, Mask, Size
+from mmhen.structures.classes import is_unsure
 
 EXCLUDED = "exclude"
 """The name of the zone in which nothing counts."""
@@ -17,6 +18,10 @@ _EXCLUDING = {EXCLUDED, "excluded", "ignore", "ignored"}
 MAX_ZONES = 100
 """The most names of zones. Each takes the memory of a frame."""
 _UNKNOWN_SIZE = Size(4320, 7680)
+
+
+def is_exclusion(name: str) -> bool:
+    return name.lower() in _EXCLUDING or is_unsure(name)
 
 
 def _shapes(path: Path, size: Size | None) -> tuple[Instances, Sequence[str]]:
@@ -56,7 +61,7 @@ def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
             path=path,
         )
     labelled = [EXCLUDED if label == UNSURE else names[label] for label in shapes.labels]
-    labelled = [EXCLUDED if name.lower() in _EXCLUDING else name for name in labelled]
+    labelled = [EXCLUDED if is_exclusion(name) else name for name in labelled]
     zones = {}
     for name in dict.fromkeys(labelled):
         pixels = np.zeros(shapes.size, np.uint8)

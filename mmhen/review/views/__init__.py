@@ -1,0 +1,15 @@
+"""The tabs of the page, in their order. Each has a module here, and one of its name in static/views."""
+
+from mmhen.review.view import View
+from mmhen.review.views.zones import AnalysisZonesView
+
+VIEWS: list[type[View]] = [
+    # The birds of a teaching run.
+    #
+    # Clips.
+    #
+    # Scans.
+    #
+    # Places: zones, and the floor.
+    AnalysisZonesView,
+]

@@ -1,0 +1,45 @@
+"""`mmhen review`."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from mmhen.behaviour.folder import is_analysis, read_summary
+from mmhen.errors import InputError
+from mmhen.options import workflow
+from mmhen.progress import status
+from mmhen.review.browser import announce
+from mmhen.review.options import ReviewOptions
+from mmhen.review.server import ReviewServer
+from mmhen.review.views import VIEWS
+
+
+@workflow(ReviewOptions)
+def review(options: ReviewOptions) -> ReviewServer:
+    """Serve the page of a teaching run or an analysis, on this computer alone.
+
+    Every action on the page is saved at once. The page is closed by its Finish button, or with Ctrl-C.
+
+    Returns:
+        The server. With `wait=False` it is still running, and `close` stops it.
+
+    Example:
+        >>> with review("pen1", port=0, browser=False, wait=False) as page:
+        ...     print(page.url)
+        http://127.0.0.1:...
+    """
+    folder = Path(options.folder)
+    views = [view for view in VIEWS if view.fits(folder)]
+    if not folder.exists():
+        raise InputError("does not exist. Check the path.", code="not_found", path=folder)
+    if not views:
+        cause = "has no page. Give the folder that mmhen teach birds or mmhen analyze wrote."
+        raise InputError(cause, code="unsupported", path=folder)
+    if is_analysis(folder):
+        read_summary(folder)  # refuses an unfinished or damaged analysis before a browser opens
+    server = ReviewServer(folder, views, options.port)
+    announce(server.url, server.port, options.browser)
+    if options.wait:
+        status("Your work is saved as you go. To stop, press Finish on the page, or Ctrl-C here.")
+        with server, suppress(KeyboardInterrupt):
+            server.wait()
+    return server
