@@ -38,10 +38,10 @@ class Pen:
         floor = (size.width / self._unit, size.height / self._unit)
         self.routines = plan_routines(seed, birds, floor, duration_s)
         rng = np.random.default_rng(seed)
-        self._builds = rng.uniform(0.93, 1.07, birds)
-        self._plumage = (np.array([240, 234, 220]) * rng.uniform(0.9, 1.03, (birds, 1))).astype(np.float32)
+        self.builds = rng.uniform(0.93, 1.07, birds)
+        self.plumage = (np.array([240, 234, 220]) * rng.uniform(0.9, 1.03, (birds, 1))).astype(np.float32)
         self._light = float(rng.uniform(0.88, 1.04)) + 0.04 * mottle(rng, size, 1)[..., None]
-        self._floor = self._litter(rng)
+        self.floor = self._litter(rng)
         self.feeders = [(x * size.width, y * size.height) for x, y in FEEDERS]
         self.feeder_radius = 0.6 * HEN_LENGTH * self._unit
         for centre in self.feeders:
@@ -50,25 +50,28 @@ class Pen:
     def frame(self, time_s: float) -> PenFrame:
         if not 0 <= time_s <= self.duration_s:
             raise ValueError(f"{time_s} s is outside the recording of {self.duration_s} s")
-        colours = self._floor.copy()
+        colours = self.floor.copy()
         owners = np.full(self.size, -1, dtype=np.int16)
         stencils = []
         for hen, routine in enumerate(self.routines):
             x, y, heading = routine.place_at(time_s)
-            length = HEN_LENGTH * self._unit * self._builds[hen]
+            length = HEN_LENGTH * self._unit * self.builds[hen]
             stencil = Stencil(self.size, (x * self._unit, y * self._unit), length, heading)
             turn = _head_turn(routine, time_s, beat=time_s + 1.7 * hen)
-            shape = _draw_hen(colours[stencil.window], stencil, turn, self._plumage[hen])
+            shape = draw_hen(colours[stencil.window], stencil, turn, self.plumage[hen])
             owners[stencil.window][shape < 0] = hen
             stencils.append(stencil)
-        noise = np.random.default_rng([self.seed, round(time_s * 1000), 2]).standard_normal(
-            self.size, np.float32
-        )
         return PenFrame(
-            np.clip(colours * self._light + 2 * noise[..., None], 0, 255).astype(np.uint8),
+            self.exposed(colours, time_s),
             tuple(visible_mask(owners, hen, stencil) for hen, stencil in enumerate(stencils)),
             np.array([routine.bout_at(time_s) is not None for routine in self.routines], dtype=bool),
         )
+
+    def exposed(self, colours: np.ndarray, time_s: float) -> np.ndarray:
+        """The scene in this pen's light, with the sensor's noise."""
+        rng = np.random.default_rng([self.seed, round(time_s * 1000), 2])
+        noise = rng.standard_normal(self.size, np.float32)
+        return np.clip(colours * self._light + 2 * noise[..., None], 0, 255).astype(np.uint8)
 
     def _litter(self, rng: np.random.Generator) -> np.ndarray:
         shade = 1 + sum(0.055 * mottle(rng, self.size, cells) for cells in (4, 25, 110, 240))
@@ -80,7 +83,7 @@ class Pen:
         at = Stencil(self.size, centre, 2 * self.feeder_radius)
         rings = ((0.5, (150, 48, 38)), (0.44, (196, 164, 96)), (0.27, (168, 56, 42)), (0.2, (120, 124, 128)))
         for radius, colour in rings:
-            paint(self._floor[at.window], colour, at.cover(at.disc((0, 0), radius)))
+            paint(self.floor[at.window], colour, at.cover(at.disc((0, 0), radius)))
 
 
 def _head_turn(routine: Routine, time_s: float, beat: float) -> float:
@@ -95,7 +98,7 @@ def _head_turn(routine: Routine, time_s: float, beat: float) -> float:
     return (1 if bout % 2 else -1) * reach * (2.45 + 0.15 * float(np.sin(11 * beat)))
 
 
-def _draw_hen(canvas: np.ndarray, at: Stencil, turn: float, plumage: np.ndarray) -> np.ndarray:
+def draw_hen(canvas: np.ndarray, at: Stencil, turn: float, plumage: np.ndarray) -> np.ndarray:
     """Paint a hen, and return her shape."""
 
     def onward(start: tuple[float, float], angle: float, distance: float) -> tuple[float, float]:

@@ -119,6 +119,18 @@ class DecodedFrame:
     def pixels(self) -> np.ndarray:
         return np.ascontiguousarray(self._view.convert(self._picture, "rgb24"))
 
+    def luma(self) -> np.ndarray:
+        """The upright picture in grey, perhaps in video's range of 16 to 235. It is not to be changed."""
+        picture = self._picture
+        view = self._view
+        resized = (picture.width, picture.height) != (view.width, view.height)
+        if resized or picture.format.name not in _PLANAR_BYTES:
+            return np.ascontiguousarray(view.convert(picture, "gray"))
+        plane = picture.planes[0]
+        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
+        luma = view.upright(rows[: view.height, : view.width])
+        return np.ascontiguousarray(luma) if view.transposed or -1 in view.steps else luma
+
     def small_grey(self, step: int) -> np.ndarray:
         """Every `step`th row and column, smoothed and halved, upright, from 0 to 255. It costs little."""
         picture = self._picture

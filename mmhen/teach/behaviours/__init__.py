@@ -1,0 +1,1 @@
+"""Teaching a classifier of behaviour from short clips."""
