@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.study import Study
+from mmhen.behaviour.treatments import NOT_STATED
 from mmhen.errors import option_name
 from mmhen.structures.classes import is_huddle_name
 
@@ -16,7 +15,7 @@ _MAX_FILE_CAUTIONS = 8
 def study_cautions(study: Study) -> list[str]:
     return [
         *_about_files(study),
-        *_about_detections(study.table("recordings")),
+        *_about_detections(study),
         *(line for measure in MEASURES for line in measure.cautions(study)),
         *_about_budgets(study),
         *_about_treatments(study),
@@ -37,20 +36,21 @@ def _about_files(study: Study) -> Iterator[str]:
         yield f"analysis.json has {len(cautions) - _MAX_FILE_CAUTIONS} more such notes."
 
 
-def _about_detections(recordings: pd.DataFrame) -> Iterator[str]:
+def _about_detections(study: Study) -> Iterator[str]:
+    recordings = study.table("recordings")
     found = recordings["detections_per_frame"]
     if len(empty := recordings[found == 0]):
-        yield f"Nothing was detected in {', '.join(empty['recording'])}. Check the model on a frame of it."
+        names = "; ".join(empty["recording"].map(study.labels))
+        yield f"Nothing was detected in {names}. Check the model on a frame of it."
 
 
 def _about_budgets(study: Study) -> Iterator[str]:
     """Each kind of caution is given once, with the figures of its first recording."""
     for kind in dict.fromkeys(kind for budget in study.budgets for kind in budget.cautions):
         first, *others = (budget for budget in study.budgets if kind in budget.cautions)
-        names = ", ".join(budget.recording.name for budget in others)
-        yield f"{first.recording.name}: {first.cautions[kind]}" + f" The same applies to {names}." * bool(
-            others
-        )
+        names = "; ".join(study.labels[budget.recording.name] for budget in others)
+        also = f" The same applies to {names}." if others else ""
+        yield f"{study.labels[first.recording.name]}: {first.cautions[kind]}{also}"
     if huddles := [name for name in study.table("budget")["behaviour"].unique() if is_huddle_name(name)]:
         has_ranges = "birds_low" in study.table("recordings")
         yield (
@@ -66,14 +66,31 @@ def _about_budgets(study: Study) -> Iterator[str]:
 
 def _about_treatments(study: Study) -> Iterator[str]:
     if study.compared and not study.measures[0].recording.pen and len(study.measures) > 1:
-        yield f'The sheet has no column "pen", so nothing is compared by {study.compared}. Add one.'
-    if study.pens is None:
+        columns = " or ".join(study.compared)
+        yield f'The sheet has no column "pen", so nothing is compared by {columns}. Add that column.'
+    if not (trial := study.trial):
         return
-    if study.pens.groupby("treatment")["pen"].nunique().min() < 2:
-        yield f"A {study.compared} with one pen has no interval: its effect cannot be told from that pen's."
-    treatments_per_pen = study.pens.groupby("pen")["treatment"].nunique()
-    if treatments_per_pen.min() < treatments_per_pen.max():
-        yield (
-            f"Not every pen had every {study.compared}. Where some pens had both of two, their "
-            "difference comes from those pens alone. Give separate pens separate names."
-        )
+    for heading in study.compared:
+        if heading not in trial.factors.values():
+            yield f"All pens have the same {heading}, so nothing is compared by it."
+    for factor, heading in trial.factors.items():
+        design = trial.design[trial.design[factor] != NOT_STATED]
+        if design.groupby(factor)["pen"].nunique().min() < 2:
+            yield (
+                f"One {heading} has only one pen. It has no interval and no p-value, because its effect "
+                "cannot be told from the effect of that pen."
+            )
+        levels_per_pen = design.groupby("pen")[factor].nunique()
+        if levels_per_pen.min() < levels_per_pen.max():
+            yield (
+                f"Not every pen had every {heading}. Where some pens had both of the two that are compared, "
+                "the difference comes from those pens alone. If two separate pens share a name, rename one."
+            )
+    if len(trial.factors) > 1:
+        pens = trial.design.groupby(list(trial.factors)).size()
+        if pens.min() < 2 or len(pens) < trial.design[list(trial.factors)].nunique().prod():
+            yield (
+                f"Some combinations of {' and '.join(trial.factors.values())} have fewer than two pens. Each "
+                "difference comes from the combinations that have more. Where there are none, it ignores the "
+                "other columns, and so it may include their effect."
+            )

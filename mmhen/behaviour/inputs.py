@@ -13,7 +13,7 @@ import numpy as np
 from mmhen.behaviour.folder import is_analysis
 from mmhen.behaviour.mot_source import exceeds_frame, mot_clip, without_frame_size
 from mmhen.behaviour.options import AnalysisOptions
-from mmhen.behaviour.study import compared_column
+from mmhen.behaviour.study import compared_columns
 from mmhen.behaviour.summary import Summary
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.labels.zones import read_zones, zone_picture_size
@@ -144,7 +144,7 @@ class Inputs:
         self.unreadable += open_questions(origins, draft_beside(self.out, origins))
         if not recordings:
             raise InputError(*self.unreadable)
-        if sheet and (compared := compared_column(recordings, options.compare)):
+        for compared in compared_columns(recordings, options.compare) if sheet else ():
             check_pens(recordings, compared, sheet[0].sheet)
         return _within_time_range(recordings, options.time_range)
 

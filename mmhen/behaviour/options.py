@@ -108,8 +108,8 @@ class ZoneOptions(Options):
 
 
 class TreatmentOptions(Options):
-    compare: str | None = option(
-        "Compare pens by this column of the sheet. The default is treatment.", default=None
+    compare: tuple[str, ...] = option(
+        "A column of the sheet by which to compare the pens. The default is treatment.", default=()
     )
 
 
@@ -145,6 +145,9 @@ class AnalysisOptions(
         settings = {field.name: getattr(self, field.name) for field in fields_of(AnalysisOptions)}
         settings |= {name: str(Path(settings[name]).absolute()) for name in _PATH_OPTIONS if settings[name]}
         settings |= {name: str(settings[name]) for name in _TIME_OPTIONS if settings[name] is not None}
+        # mmhen 0.1.0 stored one name or none, and a run that it began must still resume.
+        if len(self.compare) < 2:
+            settings["compare"] = next(iter(self.compare), None)
         return settings | {"exclude": tuple(map(tuple, self.exclude))}
 
     def applied_to(self, earlier: "AnalysisOptions | None") -> "AnalysisOptions":

@@ -36,7 +36,7 @@ class ViewGroup(NamedTuple):
 
 
 def group_views(
-    recordings: Sequence[Recording], sheet: Sequence[SheetRow], compared: str | None
+    recordings: Sequence[Recording], sheet: Sequence[SheetRow], compared: Sequence[str]
 ) -> list[ViewGroup]:
     """Each recording is in one group. Raises InputError if the sheet does not say whether views overlap."""
     by_pen = defaultdict(list)
@@ -71,7 +71,7 @@ def _camera(columns: Mapping[str, str]) -> str:
     return _cell(columns, _CAMERA_HEADINGS)
 
 
-def _group_pen(recordings: list[Recording], rows: list[SheetRow], compared: str | None) -> list[ViewGroup]:
+def _group_pen(recordings: list[Recording], rows: list[SheetRow], compared: Sequence[str]) -> list[ViewGroup]:
     filmed = {_camera(recording.columns) for recording in recordings}
     listed = filmed | {_camera(row.columns) for row in rows}
     has_clocks = all(recording.start for recording in recordings)
@@ -117,7 +117,7 @@ def _problem(
 
 
 def _sessions(
-    recordings: list[Recording], compared: str | None, has_clocks: bool, has_cameras: bool
+    recordings: list[Recording], compared: Sequence[str], has_clocks: bool, has_cameras: bool
 ) -> Iterator[list[Recording]]:
     """The recordings that were made at one time. Without clocks, the sheet's other columns tell that."""
     headings = [
@@ -125,7 +125,7 @@ def _sessions(
         for heading in recordings[0].columns
         if _key(heading) not in (*_CAMERA_HEADINGS, *_OVERLAP_HEADINGS)
         and (
-            heading == compared or not has_cameras or not (has_clocks or _follows_camera(heading, recordings))
+            heading in compared or not has_cameras or not (has_clocks or _follows_camera(heading, recordings))
         )
     ]
     alike = defaultdict(list)

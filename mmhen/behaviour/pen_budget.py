@@ -77,6 +77,22 @@ class PenBudget:
             "sensitivity": self._sensitivity(),
         }
 
+    @cached_property
+    def zone_hens(self) -> float:
+        """What the time in a zone is divided by."""
+        totals = self.views.totals
+        denominator = self._denominator
+        has_huddles = any(totals[label] for label, name in enumerate(self._classes) if is_huddle_name(name))
+        counts_birds = denominator.in_view or (denominator.finds_every_bird and not has_huddles)
+        if counts_birds and not denominator.flock_was_chosen and not self.views.sees_part:
+            return self.views.mean_in_view or math.nan
+        return self._flock
+
+    def hourly_possible_s(self) -> pd.Series:
+        """For each row of the hourly table, the bird-seconds of which it gives a share."""
+        sums = self._period_sums(self.views.added(3600))
+        return pd.Series(np.column_stack([self._possible_s(name, sums) for name in self._labels]).ravel())
+
     def recording_tables(self, measures: RecordingMeasures) -> dict[str, pd.DataFrame]:
         """Those tables of one of its recordings that depend on the denominator or on the other views."""
         bouts = measures.tables["bouts"]
@@ -306,13 +322,6 @@ class PenBudget:
     def _zones(self, measures: RecordingMeasures) -> pd.DataFrame:
         """A zone lies in one view, but its time is divided by the birds of the whole pen."""
         table = measures.tables["zones"].copy()
-        totals = self.views.totals
-        denominator = self._denominator
-        has_huddles = any(totals[label] for label, name in enumerate(self._classes) if is_huddle_name(name))
-        hens = self._flock
-        counts_birds = denominator.in_view or (denominator.finds_every_bird and not has_huddles)
-        if counts_birds and not denominator.flock_was_chosen and not self.views.sees_part:
-            hens = self.views.mean_in_view or math.nan
         is_birds = ~table["behaviour"].map(lambda name: is_huddle_name(name) or is_object_name(name))
-        table["minutes_per_hen"] = (table["bird_seconds"] / 60 / hens).where(is_birds)
+        table["minutes_per_hen"] = (table["bird_seconds"] / 60 / self.zone_hens).where(is_birds)
         return table

@@ -16,7 +16,7 @@ from mmhen.behaviour.mot_source import MotSource
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.overlap import group_views
 from mmhen.behaviour.saved import Analysis
-from mmhen.behaviour.study import Study, compared_column
+from mmhen.behaviour.study import Study, compared_columns
 from mmhen.behaviour.summary import write_summary_file
 from mmhen.errors import InputError, option_name
 from mmhen.inference.scaling.choice import ScaleChoice
@@ -48,7 +48,7 @@ class AnalysisRun:
         inputs = self.inputs
         zoned = [with_zones(one, options) for one in inputs.recordings(options, self.sheet, self.scheduler)]
         recordings = [recording for recording, _ in zoned]
-        compared = compared_column(recordings, options.compare)
+        compared = compared_columns(recordings, options.compare)
         groups = group_views(recordings, self.sheet, compared)
         clips = [clip for recording in recordings for clip in recording.clips]
         if self.annotate and not all(clip.video and clip.video.exists() for clip in clips):

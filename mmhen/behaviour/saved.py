@@ -27,6 +27,9 @@ _TEXT_COLUMNS = {
     "reference",
     "measure",
     "design",
+    "factor",
+    "within",
+    "date",
     "denominator",
 }
 
@@ -191,7 +194,7 @@ def _read_table(path: Path, sheet_columns: Collection[str]) -> pd.DataFrame:
     try:
         header = {unescape_formula(heading): heading for heading in pd.read_csv(path, nrows=0)}
         texts = set(_TEXT_COLUMNS)
-        if "recording" in header:
+        if "pen" in header:
             texts |= {f"sheet_{name}" if f"sheet_{name}" in header else name for name in sheet_columns}
         table = pd.read_csv(
             path,

@@ -1,38 +1,49 @@
 """The measures of several recordings, as the tables of one study."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import pandas as pd
 
+from mmhen.behaviour import mixed_model
 from mmhen.behaviour.corrections import Corrections
 from mmhen.behaviour.denominator import choose_denominator
+from mmhen.behaviour.labels import recording_labels
 from mmhen.behaviour.measures import zones
 from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.overlap import ViewGroup
 from mmhen.behaviour.pen_budget import PenBudget
-from mmhen.behaviour.treatments import compare_treatments, pen_values
+from mmhen.behaviour.treatments import pooled_ratio
+from mmhen.behaviour.trial import Trial, varying_columns
 from mmhen.behaviour.views import pens_of
 from mmhen.errors import InputError, option_name
 from mmhen.structures import Recording
 from mmhen.structures.classes import class_key
 
+WHOLE = 0.999
+"""Scans that cover more than this share of the observed time cover all of it."""
 _ROWS_PER_PART = 20_000
 _RESERVED_HEADINGS = ("recording", "pen", "start_time", "x", "y", *zones.COLUMNS)
 """With those of the tables, the headings that a column of the sheet may not keep."""
 
 
-def compared_column(recordings: Sequence[Recording], wanted: str | None) -> str | None:
-    """The sheet's heading for the column to compare by, which by default is `treatment`."""
+def compared_columns(recordings: Sequence[Recording], wanted: Sequence[str]) -> tuple[str, ...]:
+    """The sheet's headings for the columns to compare by. The default is `treatment`, if it is there."""
     headings = {class_key(name): name for name in recordings[0].columns}
-    if wanted and class_key(wanted) not in headings:
-        remedy = f"Choose from: {', '.join(headings.values())}."
-        if not headings:
-            remedy = f"Give a sheet that has it, with {option_name('recordings')}."
-        cause = f"is not one of the additional columns in the sheet of recordings. {remedy}"
-        raise InputError(cause, code="unknown_name", option="compare", value=wanted)
-    return headings.get(class_key(wanted or "treatment"))
+    # A comma separates names, unless it is part of a heading.
+    names = [part for name in wanted for part in ([name] if class_key(name) in headings else name.split(","))]
+    names = list(filter(None, map(str.strip, names)))
+    for name in names:
+        if class_key(name) not in headings:
+            remedy = f"Choose from: {', '.join(headings.values())}."
+            if not headings:
+                remedy = f"Give a sheet that has it, with {option_name('recordings')}."
+            cause = f"is not one of the additional columns in the sheet of recordings. {remedy}"
+            raise InputError(cause, code="unknown_name", option="compare", value=name)
+    keys = dict.fromkeys(map(class_key, names or ["treatment"]))
+    return tuple(headings[key] for key in keys if key in headings)
 
 
 class Study:
@@ -41,6 +52,7 @@ class Study:
     Attributes:
         measures: One for each recording.
         budgets: One for each recording too, but the views of one pen that add up share one.
+        compared: The headings of the sheet's columns by which pens are compared.
         denominator: What shares and rates are of.
         corrections: By a person's scans, if there are any. Set it before `pens` is first used.
     """
@@ -51,7 +63,7 @@ class Study:
         groups: Sequence[ViewGroup],
         behaviours: Sequence[str],
         options: AnalysisOptions,
-        compared: str | None = None,
+        compared: Sequence[str] = (),
     ) -> None:
         self.measures = measures
         self.compared = compared
@@ -82,21 +94,66 @@ class Study:
         names = [name for one in self.measures for name in (*one.tables, *one.large_tables)]
         names += self.budgets[0].tables
         files: dict[str, Iterable[pd.DataFrame]] = {name: self._parts(name) for name in dict.fromkeys(names)}
-        if self.pens is not None:
-            means, differences = compare_treatments(self.pens)
-            files |= {"pens": [self.pens], "treatments": [means], "differences": [differences]}
+        files["mixed_model"] = map(self._hourly_counts, self.budgets)
+        if self.trial:
+            files |= {name: [table] for name, table in self.trial.files().items()}
         return files
 
     @cached_property
+    def trial(self) -> Trial | None:
+        """None without several treatments and known pens."""
+        has_treatments = varying_columns(self.budgets, self.compared)
+        return Trial(self.budgets, self.compared, self.corrections) if has_treatments else None
+
+    @property
     def pens(self) -> pd.DataFrame | None:
-        """A row for each treatment, behaviour and pen. None without several treatments and known pens."""
-        rows = [
-            one.budget.assign(pen=one.recording.pen, treatment=one.recording.columns[self.compared])
-            for one in self.budgets
-            if self.compared and one.recording.pen and one.recording.columns[self.compared] not in ("", "NA")
-        ]
-        pens = pen_values(pd.concat(rows, ignore_index=True)) if rows else None
-        return pens if pens is not None and pens["treatment"].nunique() > 1 else None
+        """The rows of pens.csv."""
+        return self.trial.pens if self.trial else None
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """The name to show to a person, for each name in the column `recording`."""
+        pooled = recording_labels([one.recording for one in self.budgets], self.compared)
+        return recording_labels([one.recording for one in self.measures], self.compared) | pooled
+
+    def corrected_shares(self, budget: PenBudget, rows: pd.DataFrame) -> pd.Series:
+        """The shares of some periods, scaled so that their pen's mean is the corrected one. Or NaN."""
+        correction = self._pen_corrections[budget].reindex(rows["behaviour"]).set_axis(rows.index)
+        factor = correction["corrected"] / correction["model"].where(correction["model"] > 0)
+        scaled = (rows["share"] * factor).where(factor.notna(), rows["share"] + correction["corrected"])
+        return scaled.clip(0, 1)
+
+    @cached_property
+    def _pen_corrections(self) -> dict[PenBudget, pd.DataFrame]:
+        """The model's and the corrected shares of each budget's pen, where its scans cover all its time."""
+        assert self.corrections
+        groups = defaultdict(list)
+        for one in self.budgets:
+            recording = one.recording
+            groups[recording.pen or recording.name, *map(recording.columns.get, self.compared)].append(one)
+        tables = {}
+        for own in groups.values():
+            rows = pd.concat([one.budget for one in own], ignore_index=True)
+            hen_s = rows["denominator_birds"] * rows["observed_s"]
+            model = pooled_ratio(rows["share"] * hen_s, hen_s, [rows["behaviour"]])
+            scanned = self.corrections.of([one.recording.name for one in own])
+            corrected = scanned["corrected_share"].where(scanned["scanned_share"] > WHOLE)
+            tables |= dict.fromkeys(own, pd.DataFrame({"model": model, "corrected": corrected}))
+        return tables
+
+    @cached_property
+    def first_day(self) -> pd.Timestamp | None:
+        """The midnight before the earliest recording that has a clock."""
+        starts = [one.recording.start for one in self.budgets if one.recording.start]
+        return pd.Timestamp(min(starts)).normalize() if starts else None
+
+    def _hourly_counts(self, budget: PenBudget) -> pd.DataFrame:
+        table = mixed_model.hourly_counts(budget, self.denominator.in_view, self.first_day)
+        if self.corrections:
+            table["corrected_share"] = self.corrected_shares(budget, table)
+        # A sheet's column such as "day" gives way in this table alone.
+        renamed = {name: f"sheet_{name}" for name in mixed_model.COLUMNS}
+        return with_recording_columns(table, budget.recording, self._headings | renamed)
 
     def _owners(self) -> list[RecordingMeasures | PenBudget]:
         return [*self.measures, *self.budgets]

@@ -15,7 +15,7 @@ from mmhen.behaviour.measures.collector import MeasureCollector, RecordingMeasur
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.overlap import group_views
 from mmhen.behaviour.study import Study
-from mmhen.behaviour.treatments import compare_treatments
+from mmhen.behaviour.treatments import COMPARED_COLUMNS
 from mmhen.structures import Clip, Detections, Recording, Size
 
 CLASSES = ("resting", "walking", "feeding")
@@ -66,9 +66,9 @@ def simulate_pen(
 
 def differences(pens: list[RecordingMeasures], denominator: str | None) -> pd.DataFrame:
     pens = [replace(pen, tables=dict(pen.tables)) for pen in pens]
-    groups = group_views([pen.recording for pen in pens], [], "treatment")
-    study = Study(pens, groups, CLASSES, AnalysisOptions(denominator=denominator), "treatment")
-    return compare_treatments(study.pens)[1]
+    groups = group_views([pen.recording for pen in pens], [], ["treatment"])
+    study = Study(pens, groups, CLASSES, AnalysisOptions(denominator=denominator), ["treatment"])
+    return study.trial.differences.loc[lambda table: table["measure"].isin(COMPARED_COLUMNS)]
 
 
 def run_trial(rng: np.random.Generator, pens: int, length_s: float) -> pd.DataFrame:

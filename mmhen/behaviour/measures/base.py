@@ -137,6 +137,11 @@ class Measure(ABC):
         return []
 
     @staticmethod
+    def methods(study: "Study") -> list[str]:
+        """Its sentences in the report's methods paragraph."""
+        return []
+
+    @staticmethod
     def sections(page: "ReportPage") -> list[Section]:
         """Its part of the report. `page.study.table(name)` has the rows of every recording."""
         return []
