@@ -24,6 +24,7 @@ from mmhen.io.files import read_record, visible_files, write_json
 from mmhen.jobs.fingerprint import digest_of_json
 from mmhen.jobs.notices import saved_notices
 from mmhen.jobs.output_folder import Stage
+from mmhen.report.model import ModelFacts, facts_of
 from mmhen.structures import Clip, Detections, Detector, Recording
 
 
@@ -35,6 +36,7 @@ class _ModelInfo(msgspec.Struct):
     scale: float | None
     name: str
     classes: Annotated[list[str], Meta(min_length=1)]
+    facts: ModelFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,10 @@ class ModelSource:
             name = detector.card.name if hasattr(detector, "card") else type(detector).__name__
             threshold = self.options.threshold or float(detector.threshold)
             info = {"name": name, "classes": list(detector.classes), "threshold": threshold}
+            info["facts"] = msgspec.to_builtins(facts_of(detector))
             write_json(path, self._detection_settings() | info, indent=1)
         stored = read_record(path, _ModelInfo, VERSION, f"Delete it, and give the {option_name('model')}.")
-        return replace(self, info=msgspec.structs.asdict(stored))
+        return replace(self, info=msgspec.to_builtins(stored))
 
     def with_older_detections(self, root: Path) -> "ModelSource":
         """The same, on what mmhen 0.1.0 saved in `root`, if nothing newer is there."""

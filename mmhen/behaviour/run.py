@@ -137,6 +137,6 @@ class AnalysisRun:
         if self.report:
             from mmhen.behaviour.report.page import write_behaviour_report
 
-            write_behaviour_report(stage / REPORT, study, summary)
+            write_behaviour_report(stage / REPORT, study, summary, folder.path)
         write_summary_file(stage / SUMMARY, summary)
         folder.publish()

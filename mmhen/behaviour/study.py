@@ -116,6 +116,9 @@ class Study:
         pooled = recording_labels([one.recording for one in self.budgets], self.compared)
         return recording_labels([one.recording for one in self.measures], self.compared) | pooled
 
+    def has_correction(self, budget: PenBudget, behaviour: str) -> bool:
+        return bool(pd.notna(self._pen_corrections[budget]["corrected"].get(behaviour)))
+
     def corrected_shares(self, budget: PenBudget, rows: pd.DataFrame) -> pd.Series:
         """The shares of some periods, scaled so that their pen's mean is the corrected one. Or NaN."""
         correction = self._pen_corrections[budget].reindex(rows["behaviour"]).set_axis(rows.index)

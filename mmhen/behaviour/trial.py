@@ -19,7 +19,7 @@ from mmhen.behaviour.treatments import (
 )
 from mmhen.structures import Recording
 
-FLOCK_MEASURES = ("metres_per_hen_per_hour", "moving_share", "activity")
+FLOCK_MEASURES = ("metres_per_hen_per_hour", "body_lengths_per_hen_per_hour", "moving_share", "activity")
 """The columns of recordings.csv that are compared."""
 _SCAN_COLUMNS = ("share_low", "share_high", "model_share", "scans", "scanned_share")
 _OWN_COLUMNS = {"pen", "value", "visible_share", *OUTCOME, *COMPARED_COLUMNS, *_SCAN_COLUMNS}
@@ -136,10 +136,11 @@ def _flock_rows(budget: PenBudget) -> Iterator[tuple[str, str, str, float, float
     zone_shares: dict[tuple[str, str], float] = defaultdict(float)
     for one, weight in zip(views.measures, views.weights, strict=True):
         totals = one.tables["recordings"].iloc[0]
-        bird_seconds = totals["detections_per_frame"] * totals["observed_s"] * weight
+        detected_s = totals["detections_per_frame"] * totals["observed_s"]
         for measure in FLOCK_MEASURES:
             if measure in totals:
-                yield name, measure, "", totals[measure], bird_seconds
+                bird_seconds = detected_s if measure == "activity" else totals["followed_bird_s"]
+                yield name, measure, "", totals[measure], weight * bird_seconds
         if "zones" in one.tables:
             for row in one.tables["zones"].query("behaviour == @name").itertuples():
                 # The minutes are per hen of the whole pen, so the views of one zone add up.

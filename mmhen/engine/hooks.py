@@ -16,6 +16,7 @@ from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmhen.engine.checkpoint import write_checkpoint
+from mmhen.engine.record import with_scores
 from mmhen.engine.distributed import sync_errors
 from mmhen.engine.plain_runner.checkpoint_hook import ValidatedCheckpointHook
 from mmhen.errors import InputError, option_name
@@ -111,6 +112,7 @@ class RunFolderHook(Hook):
         self.losses.clear()
         self.history.append(row)
         runner.card = replace(runner.card, threshold=runner.cfg.get("score_threshold") or row["threshold"])
+        runner.card = with_scores(runner.card, runner.iter, row)
         self._save(runner, runner.iter, is_best=self.best_row() is row)
         runner.train_loop.stop_training = self._out_of_patience()
 

@@ -21,6 +21,7 @@ from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to
 from mmhen.engine.device import announce_device
 from mmhen.engine.partial import LabelPlan, fit_to_partial_labels
 from mmhen.engine.plain_runner.config import for_plain_runner
+from mmhen.engine.record import new_record
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
 from mmhen.engine.weights.start import start_from_weights
@@ -215,6 +216,7 @@ def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
             card = replace(card, grey_range=grey_range_of(plan.labels))
             weights = start_from_weights(model, plan.config, request.weights, request.substitute_weights)
             card, weights = with_seen(card, weights, plan.config, plan.labels, plan.image_digests)
+            card = replace(card, training=new_record(plan.labels, plan.label_plan, weights.source))
             notice(f"Starting weights: {weights.source}" + (f" ({weights.note})." if weights.note else "."))
     with distributed.sync_errors():
         # An earlier run is removed only now, when every check has passed.

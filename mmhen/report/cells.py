@@ -1,6 +1,7 @@
 """Figures as the text of a table's cell."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 NOT_AVAILABLE = "n/a"
 
@@ -12,6 +13,27 @@ def format_number(value: float | None, form: str = ".3f") -> str:
 def format_csv_number(value: float | None) -> str:
     """For a CSV file, where what is unknown is left empty."""
     return "" if value is None else f"{value:.6g}"
+
+
+def format_range(values: Iterable[float], form: str = ".3g") -> str:
+    """The lowest and the highest of the known values, or one figure if they look the same."""
+    known = [value for value in values if not math.isnan(value)]
+    if not known:
+        return NOT_AVAILABLE
+    return " to ".join(dict.fromkeys(format(value, form) for value in (min(known), max(known))))
+
+
+def format_p(p: float) -> str:
+    return "<0.001" if p < 0.001 else format_number(p)
+
+
+def format_list(words: Sequence[str]) -> str:
+    """As in a sentence: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
 
 
 def format_count(count: float | None) -> str:

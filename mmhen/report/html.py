@@ -10,13 +10,18 @@ from PIL import Image
 
 from mmhen import __version__
 from mmhen.io.files import write_text
-from mmhen.report.tables import Section
+from mmhen.report.tables import Callout, Section
 
 _MAX_WIDTH_PX = 2100
 
 
 def write_report(
-    path: Path, title: str, sections: Sequence[Section], summary: str = "", gallery_rem: int = 11
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    summary: str = "",
+    gallery_rem: int = 11,
+    callouts: Sequence[Callout] = (),
 ) -> None:
     """Every value is escaped. `gallery_rem` is the least width of a gallery's pictures."""
     environment = jinja2.Environment(
@@ -28,7 +33,7 @@ def write_report(
     )
     environment.filters.update(embedded=_data_url, shown_width=_shown_width)
     page = environment.get_template("report.html").render(
-        title=title, sections=sections, summary=summary, gallery_rem=gallery_rem, version=__version__
+        title=title, sections=sections, summary=summary, gallery_rem=gallery_rem, callouts=callouts, version=__version__
     )
     write_text(path, page)
 

@@ -33,6 +33,7 @@ _COLOURS = (
     *("#882255", "#999933", "#332288", "#44AA99", "#999999"),
 )
 _LINE_STYLES = ("-", "--", "-.", ":")
+_MARKERS = "os^DvPX"
 
 # For names in Chinese, Japanese or Korean, as far as the computer has them.
 _EAST_ASIAN_FONTS = ("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP")
@@ -69,6 +70,12 @@ def colour(index: int) -> str:
 def line(index: int) -> dict[str, Any]:
     """Keywords for `plot`."""
     return {"color": colour(index), "linestyle": _LINE_STYLES[index % len(_LINE_STYLES)]}
+
+
+def marker(index: int) -> dict[str, Any]:
+    """Keywords for `plot`. Shapes and fills tell the series apart in grey print."""
+    fill = "white" if index % 2 else colour(index)
+    return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)], "markerfacecolor": fill}
 
 
 @contextmanager

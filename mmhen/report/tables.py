@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,15 @@ class Section(NamedTuple):
     """Paragraphs, set above the tables."""
     gallery: Sequence[Picture] = ()
     """Small pictures, set side by side at the end."""
+    layout: Literal["open", "folded", "side by side"] = "open"
+    """A folded section opens on a click, and in print. Side by side, the pictures stand left of the tables."""
+    notes: Sequence[str] = ()
+    """Paragraphs in small print, set below the tables and pictures."""
+
+
+class Callout(NamedTuple):
+    """What the reader must know before any figure. It is set in a box at the top."""
+
+    text: str
+    command: str = ""
+    """One that the reader can copy."""

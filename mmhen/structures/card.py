@@ -1,7 +1,34 @@
 """What a model says about itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    """Of one split of a data set."""
+
+    images: int
+    birds: int
+    model_labelled: int
+    """So many of those birds were labelled by a model, and not by a person."""
+    is_partial: bool = False
+    """Only some of the birds in its images have a label."""
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    """How a model was taught, for the methods paragraph of a report."""
+
+    train: LabelCounts
+    val: LabelCounts
+    weights: str
+    """What the training began from."""
+    labelling: str = ""
+    """The data set's own sentences on how its labels were made."""
+    steps: int = 0
+    scores: dict[str, float] = field(default_factory=dict)
+    """On the validation split after `steps`, by their names in history.csv."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +53,4 @@ class ModelCard:
     """The °C of black and of white, if the training images were made from temperatures."""
     signatures: tuple[str, ...] = ()
     """Of the pictures behind those files, so that it is not scored on their tiles or copies either."""
+    training: TrainingRecord | None = None

@@ -67,7 +67,7 @@ class Bouts(Measure):
 
     @staticmethod
     def sections(page: "ReportPage") -> list[Section]:
-        return [section for name in page.behaviours for section in page.behaviour_sections(name)]
+        return page.bout_sections()
 
     @cached_property
     def _found(self) -> np.ndarray:

@@ -41,7 +41,7 @@ class CameraMoves(Measure):
     def cautions(study: "Study") -> list[str]:
         cautions = []
         for one in study.measures:
-            name = one.recording.name
+            name = study.labels[one.recording.name]
             moves = one.tables["camera_moves"]
             if not one.picture_data["camera_is_fixed"]:
                 cautions.append(
@@ -67,7 +67,7 @@ class CameraMoves(Measure):
         moves = page.study.table("camera_moves").head(_SHOWN_MOVES)
         rows = [
             [
-                move["recording"],
+                page.study.labels[move["recording"]],
                 f"{move['start_s']:.1f} s",
                 f"{math.hypot(move['shift_x_px'], move['shift_y_px']):.0f} px",
                 f"{abs(move['turn_degrees']):.1f}°",

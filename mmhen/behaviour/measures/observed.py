@@ -71,14 +71,14 @@ class ObservedTime(Measure):
         unobserved = page.study.table("unobserved")
         if unobserved.empty:
             return [section]
-        return [section._replace(tables=[*section.tables, _reasons_table(unobserved)])]
+        return [section._replace(tables=[*section.tables, _reasons_table(unobserved, page)])]
 
 
-def _reasons_table(unobserved: pd.DataFrame) -> Table:
+def _reasons_table(unobserved: pd.DataFrame, page: "ReportPage") -> Table:
     groups = unobserved.groupby(["recording", "reason"], sort=False)["duration_s"]
     totals = groups.agg(["size", "sum"]).reset_index()
     rows = [
-        [recording, reason, str(count), format_duration(total_s)]
+        [page.study.labels[recording], reason, str(count), format_duration(total_s)]
         for recording, reason, count, total_s in totals.itertuples(index=False)
     ]
     header = ["Recording", "Reason", "Stretches", "Time"]

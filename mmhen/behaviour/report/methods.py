@@ -6,14 +6,22 @@ from typing import Any
 
 import pandas as pd
 
+import msgspec
+
 from mmhen import __version__
 from mmhen.behaviour.activity import CHANGE_LEVELS, LAG_S
+from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.places import GRID_PX
-from mmhen.behaviour.report.tables import format_length
+from mmhen.behaviour.report.formats import format_length
+from mmhen.behaviour.report.opening import describe_agreement
 from mmhen.behaviour.study import Study
+from mmhen.behaviour.trial import Trial
 from mmhen.errors import option_name
 from mmhen.io.mot.text import DEFAULT_THRESHOLD
 from mmhen.io.video.sampling import HOLE_S
+from mmhen.report.cells import counted, format_list, format_range
+from mmhen.report.methods import methods_section
+from mmhen.report.model import ModelFacts, describe_model, missing_from_model
 from mmhen.report.tables import Section, Table
 
 _DEFAULTS = {
@@ -25,7 +33,7 @@ _DEFAULTS = {
     "duration_s": "up to the last row",
     "behaviours": "every class",
     "compare": "treatment",
-} | dict.fromkeys(("threshold", "denominator", "near_px", "sigma_px"), "the default, as stated above")
+} | dict.fromkeys(("threshold", "denominator", "near_px", "sigma_px"), "the default, as stated under Methods")
 _LOST = {
     "missing": f"was missing for over {HOLE_S:g} s at a time",
     "dark": "was too dark",
@@ -33,11 +41,6 @@ _LOST = {
     "frozen": "showed a frozen picture",
     "turned": "showed another scene",
 }
-
-
-def _format_range(values: pd.Series) -> str:
-    low, high = (f"{value:.3g}" for value in (values.min(), values.max()))
-    return low if low == high else f"{low} to {high}"
 
 
 def describe_denominator(study: Study) -> list[str]:
@@ -63,10 +66,16 @@ def describe_denominator(study: Study) -> list[str]:
     return [" ".join(sentences)]
 
 
-def methods_section(study: Study, summary: dict[str, Any]) -> Section:
-    """`summary` is the content of analysis.json."""
-    sentences = [*_describe_detection(study, summary), *_describe_measures(study, summary)]
+def methods_sections(study: Study, summary: dict[str, Any]) -> list[Section]:
+    """The settings, and the text for a paper. `summary` is the content of analysis.json."""
     model = summary["model"]
+    facts = msgspec.convert(model and model.get("facts"), ModelFacts | None)
+    paragraphs = [
+        [*_describe_footage(study, summary), *_describe_detection(study, summary, facts)],
+        _describe_measures(study, summary),
+        [*_describe_check(study), *(_describe_tests(study.trial, bool(study.corrections)) if study.trial else ())],
+    ]
+    missing = ["the camera, and where it was mounted", "your definition of each behaviour"]
     unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale", "find_scale")
     rows = [
         [option_name(name).strip("`"), _format_setting(name, value)]
@@ -75,11 +84,10 @@ def methods_section(study: Study, summary: dict[str, Any]) -> Section:
     ]
     if model:
         rows += [["model", _format_setting("path", model["path"])], ["its digest", model["digest"]]]
-    return Section(
-        "Methods",
-        [Table("Every setting", ["Setting", "Value"], rows, text_columns=2)],
-        text=[" ".join(sentences)],
-    )
+    return [
+        Section("Every setting", [Table("Settings", ["Setting", "Value"], rows, text_columns=2)], layout="folded"),
+        methods_section(paragraphs, [*missing, *missing_from_model(facts)]),
+    ]
 
 
 def _format_setting(name: str, value: Any) -> str:
@@ -87,27 +95,29 @@ def _format_setting(name: str, value: Any) -> str:
         return _DEFAULTS.get(name, "none")
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if name in ("recordings", "zones", "path"):
+    if name in ("recordings", "zones", "path", "floor", "scans", "classifier"):
         # A report is passed on, and the folders of its author's computer need not be.
         return Path(value).name
-    return "; ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return "; ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
 
-def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
+def _describe_footage(study: Study, summary: dict[str, Any]) -> list[str]:
     settings = summary["settings"]
-    model = summary["model"]
     recordings = study.table("recordings")
     limits = " ".join(
         f"{word} {settings[name]}" for word, name in (("from", "since"), ("to", "until")) if settings[name]
     )
+    source = counted(len(recordings), "recording")
+    if (recordings["pen"] != "").all():
+        source += f" of {counted(recordings['pen'].nunique(), 'pen')}"
+    rate = format_range(recordings["frames"] / recordings["observed_s"])
     sentences = [
         f"Behaviour was measured with mmhen {__version__} in {format_length(recordings['observed_s'].sum())} "
-        "of footage"
-        + (f" ({limits})" if limits else "")
-        + f", at {_format_range(recordings['frames'] / recordings['observed_s'])} frames a second. "
-        "Each frame stood for the time until the next. Unobserved time "
-        f"({format_length(recordings['unobserved_s'].sum())} in all) was left out of every denominator."
+        f"of footage from {source}{f' ({limits})' if limits else ''}, at {rate} "
+        f"{'frame' if rate == '1' else 'frames'} per second. Each frame stood for the time until the next."
     ]
+    if (unobserved_s := recordings["unobserved_s"].sum()) >= 0.05:
+        sentences.append(f"Unobserved time ({format_length(unobserved_s)} in all) was left out of every denominator.")
     lost = study.table("unobserved").groupby("reason")["duration_s"].sum()
     if parts := [
         f"{format_length(lost[reason])} {words}" for reason, words in _LOST.items() if reason in lost
@@ -121,13 +131,22 @@ def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
             "the view. That time was left out of the activity index, and detections on that thing were not "
             "counted."
         )
-    classes = ", ".join(summary["classes"])
+    return sentences
+
+
+def _describe_detection(study: Study, summary: dict[str, Any], facts: ModelFacts | None) -> list[str]:
+    settings = summary["settings"]
+    model = summary["model"]
+    classifier = summary.get("classifier")
+    sentences = []
+    classes = ", ".join(model["classes"] if model else summary["classes"])
     if model:
         tiles = f", in tiles of frames scaled by {model['scale']:g}" if model["scale"] else ""
         sentences.append(
-            f"Birds were segmented by the model {model['name']} (classes: {classes}) at a score of "
-            f"{model['threshold']:.2f} or more{tiles}."
+            f'Birds were detected and outlined by the model "{model["name"]}" (classes: {classes}), at a score '
+            f"of {model['threshold']:.2f} or more{tiles}."
         )
+        sentences += describe_model(facts)
         sentences += _scale_sentences(model.get("scales", []))
     else:
         with_ids = {clip.has_ids for one in study.measures for clip in one.recording.clips}
@@ -138,8 +157,8 @@ def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
             scores = f", at a score of {DEFAULT_THRESHOLD:g} or more"
             scores += " in files without identities" * (True in with_ids)
         sentences.append(
-            f"Detections (classes: {classes}) were read from MOT text at {settings['fps']:g} frames a "
-            f"second{scores}."
+            f"Detections (classes: {classes}) were made with another tool and were read from MOT text"
+            f"{scores}."
         )
     if any(one.has_exclusions for one in study.measures):
         sentences.append("Birds whose centre lay in an excluded area were left out.")
@@ -147,15 +166,16 @@ def _describe_detection(study: Study, summary: dict[str, Any]) -> list[str]:
     tracked = "linked into tracks by mmhen's tracker, from their boxes and motion"
     if any(given_ids):
         tracked = (
-            "followed by the identities in that text, joined where one began in another's last place"
-            + ("" if all(given_ids) else f", or else {tracked}")
+            "followed by the identities in that text, and two identities were joined if one began where the "
+            "other had just ended" + ("" if all(given_ids) else f". In files without identities, they were {tracked}")
         )
-    return [*sentences, f"They were {tracked}."]
+    sentences.append(f"The birds were {tracked}.")
+    return [*sentences, classifier["method"]] if classifier else sentences
 
 
 def _describe_division(study: Study) -> list[str]:
     budget = study.table("budget")
-    flock = _format_range(budget["birds"])
+    flock = format_range(budget["birds"])
     sentences = []
     if any(len(one.views.steps) > 1 for one in study.budgets):
         sentences.append("The means of cameras that showed separate parts of one pen were added.")
@@ -167,7 +187,7 @@ def _describe_division(study: Study) -> list[str]:
         ]
     if budget["visible_share"].notna().any():
         sentences.append(
-            f"Of the flock ({flock} birds), {_format_range(100 * budget['visible_share'])}% were in view."
+            f"Of the flock ({flock} birds), {format_range(100 * budget['visible_share'])}% were in view."
         )
     return [
         *sentences,
@@ -183,18 +203,18 @@ def _describe_places(study: Study) -> list[str]:
     slants = pd.Series([one.slant for one in study.measures], dtype=float)
     sentences = []
     if slants.isna().any():
-        sigma = _format_range(recordings["sigma_px"][slants.isna()])
+        sigma = format_range(recordings["sigma_px"][slants.isna()])
         sentences.append(
             f"The birds' centres were mapped on a {GRID_PX} px grid with a Gaussian kernel (σ = {sigma} px)."
         )
     if slants.notna().any():
         sentences.append(
-            f"In a slanted view (near birds {_format_range(slants.round(1))} times as long as far ones), no "
+            f"In a slanted view (near birds {format_range(slants.round(1))} times as long as far ones), no "
             "figure was taken from an area of the picture."
         )
     if any(one.zones for one in study.measures):
         near_px = recordings["near_px"]
-        distances = [f"{_format_range(near_px)} px of it"] if near_px.notna().any() else []
+        distances = [f"{format_range(near_px)} px of it"] if near_px.notna().any() else []
         distances += ["her own length of it in a slanted view"] if near_px.isna().any() else []
         sentences.append(f"A bird was near a zone if her centre lay within {', or '.join(distances)}.")
     return sentences
@@ -213,23 +233,52 @@ def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
         )
     sentences += [
         "Bouts cut by the start or end of observation were counted with the length seen, and the median "
-        "length is Kaplan and Meier's.",
+        "length allowed for that (Kaplan and Meier, 1958).",
         *_describe_division(study),
-        "Its 95% interval allows for autocorrelation, by a cosine-series estimate of the long-run "
-        "variance with Student's t on the logit scale.",
+        "For a single recording, the 95% interval of the model's share allows for autocorrelation. It uses a "
+        "cosine-series estimate of the long-run variance (Lazarus et al., 2018), with Student's t on the logit "
+        "scale.",
         *_describe_places(study),
     ]
     if recordings["activity"].notna().any():
         lag_s = (recordings["observed_s"] / recordings["frames"]).clip(lower=LAG_S)
         sentences.append(
             f"The activity index is the share of mask pixels that no mask had covered "
-            f"{_format_range(lag_s)} s "
+            f"{format_range(lag_s)} s "
             f"earlier, and whose colour had changed by over {CHANGE_LEVELS} of 255 levels."
         )
-    if study.pens is not None:
+    return [*sentences, *(sentence for measure in MEASURES for sentence in measure.methods(study))]
+
+
+def _describe_check(study: Study) -> list[str]:
+    if not study.corrections:
+        return ["The model's figures were not checked against a person's scoring of this footage."]
+    return [
+        study.corrections.method,
+        describe_agreement(study.corrections),
+        "Bout counts, bout lengths, movement and time in zones were not corrected.",
+    ]
+
+
+def _describe_tests(trial: Trial, is_corrected: bool) -> list[str]:
+    headings = format_list(list(trial.factors.values()))
+    designs = set(trial.differences["design"])
+    values = ", with its corrected share" * is_corrected
+    if len(trial.factors) == 1:
+        tests = ["Separate pens were compared by Welch's t-test (Welch, 1947)."] * ("separate" in designs)
+        tests += ["The same pens were compared by the paired t-test."] * ("paired" in designs)
+        sentences = [f"The pen was the experimental unit, and gave one value for each {headings}{values}.", *tests]
+    else:
+        sentences = [
+            f"The pen was the experimental unit, and gave one value for each of its combinations of {headings}{values}.",
+            "Main effects, simple effects and interactions were tested as contrasts of the means of these "
+            "combinations, with equal weights. Repeated values of one pen were combined within that pen, and "
+            "variances were not assumed to be equal (Satterthwaite, 1946; Welch, 1947).",
+        ]
+    if trial.test_count > 1:
         sentences.append(
-            f"The pen was the experimental unit: each gave one value per {study.compared}, and these were "
-            "compared by Student's t (Welch's for separate pens, paired for the same pens)."
+            f"In all, {trial.test_count:,} two-sided tests were made, and their p-values were adjusted together to "
+            "control the false discovery rate (Benjamini and Hochberg, 1995)."
         )
     return sentences
 
@@ -240,16 +289,12 @@ def _scale_sentences(scales: Sequence[Mapping[str, Any]]) -> list[str]:
         return []
     factors = [band["scale"] for row in scales if row["fits"] for band in row["bands"]]
     measured = (
-        f"The birds' median length, measured for each camera and day, was {_range_text(lengths, '.0f')} px."
+        f"The birds' median length, measured for each camera and day, was {format_range(lengths, '.0f')} px."
     )
     if not factors:
         return [measured, "That suited the model, so it was run on whole frames."]
     bands = ", in bands where the view was slanted" * any(len(row["bands"]) > 1 for row in scales)
     return [
         measured,
-        f"To suit the model, frames were scaled by {_range_text(factors, '.2f')} and tiled{bands}.",
+        f"To suit the model, frames were scaled by {format_range(factors, '.2f')} and tiled{bands}.",
     ]
-
-
-def _range_text(values: Sequence[float], form: str) -> str:
-    return " to ".join(dict.fromkeys(format(value, form) for value in (min(values), max(values))))

@@ -1,7 +1,9 @@
-"""The report of `mmhen analyze`."""
+"""The report of `mmhen analyze`. Its first screen has the answer, and the details fold away below it."""
 
 import re
+from collections import defaultdict
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,135 +13,153 @@ import pandas as pd
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.measures.base import ANY_CLASS
-from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.pen_budget import PenBudget
-from mmhen.behaviour.report import charts, tables
-from mmhen.behaviour.report.methods import describe_denominator, methods_section
+from mmhen.behaviour.report import tables
+from mmhen.behaviour.report.bout_chart import plot_distributions
+from mmhen.behaviour.report.dot_charts import plot_shares
+from mmhen.behaviour.report.formats import MAX_ROWS, of_whom
+from mmhen.behaviour.report.maps import density_pictures
+from mmhen.behaviour.report.methods import describe_denominator, methods_sections
+from mmhen.behaviour.report.opening import MAX_OPENING_CAUTIONS, callouts, describe_footage
+from mmhen.behaviour.report.time_charts import Lines, plot_observed
+from mmhen.behaviour.report.time_sections import TimeFigures
+from mmhen.behaviour.report.trial_sections import NOT_CORRECTED, TrialSections
 from mmhen.behaviour.study import Study
-from mmhen.behaviour.treatments import compare_treatments
+from mmhen.behaviour.trial import level_of
+from mmhen.errors import option_name
 from mmhen.report.html import write_report
 from mmhen.report.tables import Picture, Section
 from mmhen.structures.classes import is_bird_name
 
 FIGURES = "figures"
-_MAX_COLOURS = 8
+_MAX_LINES = 4
+"""More recordings than this are drawn as their mean."""
+_MAX_PERIODS = 24
 _MAX_THUMBNAILS = 24
-_MAPS_PER_FIGURE = 6
-_MAX_MAPS = 24
+"""Of one behaviour. All behaviours together have twice as many."""
 
 
-def write_behaviour_report(path: Path, study: Study, summary: dict[str, Any]) -> None:
-    """Also writes each figure beside it, as PNG and PDF. `summary` is the content of analysis.json."""
+def write_behaviour_report(path: Path, study: Study, summary: dict[str, Any], folder: Path) -> None:
+    """Also writes each figure beside it, as PNG and PDF.
+
+    `summary` is the content of analysis.json, and `folder` is where the analysis will lie.
+    """
     page = ReportPage(study, summary, path.parent / FIGURES)
-    warnings = [*summary["cautions"], *summary["unreadable"]]
-    sections = [Section("Read first", text=warnings)] if warnings else []
+    cautions = [*summary["cautions"], *summary["unreadable"]]
+    sections = page.leading_sections()
+    if len(cautions) > MAX_OPENING_CAUTIONS:
+        sections.insert(1, Section("Cautions", text=cautions))
+    details = study.corrections.sections(page.figures) if study.corrections else []
+    details += page.trial.details() if page.trial else []
+    details += page.budget_sections()
     for measure in MEASURES:
-        sections += measure.sections(page)
-    sections.append(methods_section(study, summary))
-    recordings = study.table("recordings")
-    count = f"{len(recordings)} recordings" if len(recordings) > 1 else recordings["recording"].iloc[0]
-    opening = f"{count}: {tables.format_length(recordings['observed_s'].sum())} observed."
-    opening += " The footage is simulated. No real bird is shown." if summary["simulated"] else ""
-    write_report(path, "Behaviour report", sections, opening)
+        details += measure.sections(page)
+    sections += [section._replace(layout="folded") for section in details]
+    write_report(
+        path,
+        "Behaviour report",
+        [*sections, *methods_sections(study, summary)],
+        describe_footage(study, summary["simulated"]),
+        callouts=callouts(study, page.behaviours, cautions, folder),
+    )
 
 
 class ReportPage:
     """What a measure is given to make its sections, and the sections of the built-in measures.
 
     Attributes:
-        study: The tables of every recording.
+        study: The tables of every recording. `study.labels` has the names to show.
         figures: The folder for figures.
         behaviours: The measured classes, without those that only name a bird.
-        groups: The recordings that share a colour, by the name in the legend.
+        trial: The sections that compare treatments, if there are any.
     """
 
     def __init__(self, study: Study, summary: dict[str, Any], figures: Path) -> None:
         self.study = study
         self.figures = figures
+        self._table = cache(study.table)
         self._classes = [*summary["classes"], ANY_CLASS]
         were_named = bool(summary["settings"]["behaviours"])
         self.behaviours = [name for name in summary["behaviours"] if were_named or not is_bird_name(name)]
-        self.rule = BoutRule(summary["settings"]["max_gap_s"], summary["settings"]["min_bout_s"])
-        self.groups: dict[str, list[RecordingMeasures]] = {}
-        self._budget_groups: dict[str, list[PenBudget]] = {}
-        for budget in study.budgets:
-            if study.pens is not None and study.compared:
-                name = budget.recording.columns[study.compared] or "not stated"
-            else:
-                name = budget.recording.name if len(study.budgets) <= _MAX_COLOURS else "all"
-            self.groups.setdefault(name, []).extend(budget.views.measures)
-            self._budget_groups.setdefault(name, []).append(budget)
+        self._rule = BoutRule(summary["settings"]["max_gap_s"], summary["settings"]["min_bout_s"])
+        self.trial = study.trial and TrialSections(study, study.trial, self.behaviours, figures)
+        self._time = TimeFigures(study, self._lines(), figures)
+
+    def leading_sections(self) -> list[Section]:
+        """The first of them fills the first screen."""
+        sections = self.trial.leading() if self.trial else []
+        if not self.behaviours:
+            return sections or [self._flock_overview()]
+        return [*(sections or [self._overview()]), self._time.shares_section(self.behaviours)]
+
+    def budget_sections(self) -> list[Section]:
+        if not self.behaviours:
+            return []
+        study = self.study
+        labels = study.labels
+        whose = of_whom(study.denominator.in_view)
+        budget = self._of_behaviours("budget")
+        shown = []
+        if len(study.budgets) > 1 and (study.corrections or len(self.behaviours) > 1):
+            title = f"{'Corrected share' if study.corrections else 'Share'} of the time {whose}"
+            shown += tables.shares_tables(self._shown_shares(), labels, title)
+        if len(budget) <= MAX_ROWS or not shown:
+            shown.append(tables.budget_table(budget, labels, study.denominator.in_view))
+        for period, name, most in ("day", "daily", MAX_ROWS), ("hour", "hourly", _MAX_PERIODS):
+            rows = self._of_behaviours(name).rename(columns={"share_low": "low", "share_high": "high"})
+            if len(budget) < len(rows) <= most * len(self.behaviours):
+                title = f"The model's share of the time {whose}, by {period}"
+                shown += tables.shares_tables(rows, labels, title, period)
+        heading = "Each recording" if len(study.budgets) > 1 else "The time budget in full"
+        note = f"budget.csv has all figures of each recording. {NOT_CORRECTED}"
+        return [Section(heading, shown, notes=[note])]
 
     def observed_section(self) -> Section:
+        study = self.study
         has_gaps = any(
             len(one.tables["observed"]) > 1 or one.tables["recordings"]["unobserved_s"].iloc[0] > 1
-            for one in self.study.measures
+            for one in study.measures
         )
-        pictures = [charts.plot_observed(self.groups, self.figures / "observed")] if has_gaps else []
-        return Section("Observed time", [tables.recordings_table(self.study)], pictures)
+        pictures = [plot_observed(study.measures, study.labels, self.figures / "observed")] if has_gaps else []
+        return Section("Recordings and observed time", [tables.recordings_table(study)], pictures)
 
     def denominator_section(self) -> Section:
-        study = self.study
-        text = describe_denominator(study)
-        budget = study.table("budget")
+        text = describe_denominator(self.study)
+        budget = self._table("budget")
         if budget["visible_share"].isna().all():
             return Section("Birds in view", text=text)
-        name = budget["behaviour"].iloc[0]
-        shown_tables = [tables.visible_table(budget[budget["behaviour"] == name])]
-        hours = study.table("hourly").loc[lambda table: table["behaviour"] == name]
-        if len(study.budgets) < len(hours) <= 24:
-            shown_tables.append(tables.visible_table(hours))
-        picture = charts.plot_visible(self._budget_groups, name, self.figures / "visible")
-        return Section("Birds in view", shown_tables, [picture], text)
+        table = tables.visible_table(budget, self.study.labels)
+        return Section("Birds in view", [table], [self._time.visible_picture], text)
 
-    def behaviour_sections(self, name: str) -> list[Section]:
-        def rows_of(table: pd.DataFrame) -> pd.DataFrame:
-            return table[table["behaviour"] == name]
-
-        title = name[:1].upper() + name[1:]
-        study = self.study
-        in_view = study.denominator.in_view
-        shown_tables = [tables.budget_table(rows_of(study.table("budget")), in_view)]
-        hours = rows_of(study.table("hourly"))
-        days = rows_of(study.table("daily"))
-        if len(study.budgets) < len(hours) <= 24:
-            shown_tables.append(tables.period_table(hours, "hour", in_view))
-        if len(days) > len(study.budgets):
-            shown_tables.append(tables.period_table(days, "day", in_view))
-        pictures = [
-            charts.plot_distributions(self.groups, name, self._stem(name, "bouts")),
-            charts.plot_share(self._budget_groups, name, self._stem(name, "share"), in_view),
-            *self._maps(name),
-        ]
-        sections = [
-            Section(title, [*shown_tables, tables.sensitivity_table(study, name, self.rule)], pictures)
-        ]
-        if study.pens is not None and study.compared:
-            means, differences = compare_treatments(rows_of(study.pens))
-            picture = charts.plot_treatments(rows_of(study.pens), means, self._stem(name, "treatments"))
-            compared = tables.treatment_tables(means, differences, study.compared, in_view)
-            sections.append(Section(f"{title} by {study.compared}", compared, [picture]))
-        if gallery := self._thumbnails(name):
+    def bout_sections(self) -> list[Section]:
+        if not self.behaviours:
+            return []
+        picture = plot_distributions(self._time.camera_lines.groups, self.behaviours, self.figures / "lengths")
+        table = tables.sensitivity_table(self.study, self.behaviours, self._rule)
+        sections = [Section("Bout lengths, and the rule for a bout", [table], [picture], [NOT_CORRECTED])]
+        limit = int(np.clip(2 * _MAX_THUMBNAILS // len(self.behaviours), 6, _MAX_THUMBNAILS))
+        if gallery := [one for name in self.behaviours for one in self._thumbnails(name, limit)]:
             advice = (
-                f"Bouts drawn at random, each at one moment. If the marked bird is often not in {name}, the "
-                "figures are wrong. Missed bouts do not show here: mmhen agree compares the analysis with "
-                "your own scoring."
+                "These bouts were drawn at random, and each picture shows one moment of a bout. If the marked "
+                "bird often does something else, the model's figures are wrong. Bouts that the model missed "
+                "cannot be seen here. Scan samples reveal those too."
             )
-            sections.append(Section(f"{title} to check by eye", text=[advice], gallery=gallery))
+            sections.append(Section("Bouts to check by eye", text=[advice], gallery=gallery))
         return sections
 
     def density_sections(self) -> list[Section]:
-        """The maps of all birds together. Each behaviour's own maps are in its section."""
-        several_classes = len(self._classes) > 2
-        name = ANY_CLASS if several_classes else self._classes[0]
-        if self.behaviours:
-            return [Section("All birds", pictures=self._maps(name))] if several_classes else []
-        text = (
-            "These classes name birds, not behaviours. So a bout in the CSV files is only a stretch for "
-            "which a bird was followed, and no time budget is shown. The small pictures are such birds, "
-            "drawn at random."
-        )
-        return [Section("Where the birds were", (), self._maps(name), [text], self._thumbnails(None))]
+        """The maps of all birds together, and then those of each behaviour."""
+        names = [ANY_CLASS, *self.behaviours] if len(self._classes) > 2 else self._classes[:1]
+        measures = self.study.measures
+        if self.trial:
+            grouped = [one for group in self._time.camera_lines.groups.values() for one in group]
+            measures = list({one.recording.name: one for one in (*grouped, *measures)}.values())
+        maps = density_pictures(measures, {name: self._stem(name, "density") for name in names}, self.study.labels)
+        sections = [Section("Where the birds were", pictures=maps)]
+        if not self.behaviours and (gallery := self._thumbnails(None, _MAX_THUMBNAILS // 2)):
+            text = "These birds were drawn at random from those that the model followed."
+            sections.append(Section("Birds to check by eye", text=[text], gallery=gallery))
+        return sections
 
     def zone_sections(self) -> list[Section]:
         if not any(one.zones for one in self.study.measures):
@@ -147,59 +167,105 @@ class ReportPage:
         return [Section("Zones", [tables.zones_table(self.study)])]
 
     def activity_sections(self) -> list[Section]:
-        recordings = self.study.table("recordings")
-        panels: dict[str, tuple[str, ...]] = (
-            {"Activity index": ("activity",)} if recordings["activity"].notna().any() else {}
-        )
+        recordings = self._table("recordings")
+        columns: dict[str, tuple[str, ...]] = {}
+        if recordings["activity"].notna().any():
+            columns["Activity index"] = ("activity",)
         if "birds_low" in recordings:
-            panels |= {
-                "Birds seen": ("birds_low", "birds_high"),
-                "Share in huddles": ("huddling_low", "huddling_high"),
-            }
-        elif panels:
-            panels["Detections a frame"] = ("detections_per_frame",)
-        if not panels:
+            columns["Birds seen"] = ("birds_low", "birds_high")
+            columns["Share in huddles"] = ("huddling_low", "huddling_high")
+        elif columns:
+            columns["Detections per frame"] = ("detections_per_frame",)
+        if not columns:
             return []
-        picture = charts.plot_activity(self.groups, panels, self.figures / "activity")
         heading = "Activity and huddles" if "birds_low" in recordings else "Activity"
-        return [Section(heading, [tables.flock_table(recordings)], [picture])]
+        table = tables.flock_table(recordings, self.study.labels)
+        return [Section(heading, [table], [self._time.flock_picture(columns)])]
+
+    def _lines(self) -> Lines:
+        budgets = self.study.budgets
+        if self.trial:
+            comparison = self.trial.comparisons[0]
+            by_level: dict[str, list[PenBudget]] = defaultdict(list)
+            for one in budgets:
+                if one.recording.pen:
+                    by_level[level_of(one.recording, comparison.heading)].append(one)
+            return Lines({comparison.name(level): by_level[level] for level in comparison.levels}, True, True)
+        if len(budgets) > _MAX_LINES:
+            return Lines({"all recordings": budgets}, True, False)
+        return Lines({self.study.labels[one.recording.name]: [one] for one in budgets}, False, False)
+
+    def _of_behaviours(self, name: str) -> pd.DataFrame:
+        table = self._table(name)
+        return table[table["behaviour"].isin(self.behaviours)]
+
+    def _shown_shares(self) -> pd.DataFrame:
+        """The budget with `low` and `high`. Where the person counted a behaviour, its figures are corrected."""
+        budget = self._of_behaviours("budget").rename(columns={"share_low": "low", "share_high": "high"})
+        if not (corrections := self.study.corrections):
+            return budget
+        scanned = pd.concat({name: corrections.of([name]) for name in budget["recording"].unique()})
+        scanned = scanned.reindex(pd.MultiIndex.from_frame(budget[["recording", "behaviour"]])).set_axis(budget.index)
+        corrected = budget.assign(
+            share=scanned["corrected_share"],
+            low=scanned["corrected_low"],
+            high=scanned["corrected_high"],
+            minutes_per_hen=budget["corrected_minutes_per_hen"],
+        )
+        return corrected.where(budget["behaviour"].isin(corrections.agreement["behaviour"]), budget, axis=0)
+
+    def _overview(self) -> Section:
+        """The answer where there are no treatments."""
+        study = self.study
+        shares = self._shown_shares()
+        series = {
+            name: shares[shares["recording"].isin([one.recording.name for one in group])]
+            for name, group in self._time.lines.groups.items()
+        }
+        caption = f"The share of the time {of_whom(study.denominator.in_view)}"
+        caption += ", corrected by the scans. " if study.corrections else ". "
+        if self._time.lines.pooled:
+            caption += "A small dot is one recording, and the large mark is their mean."
+        elif shares["low"].notna().any():
+            caption += "A line is the 95% interval. It describes these birds in this period, and not hens in general."
+        else:
+            caption += "There is too little footage or variation for an interval."
+        picture = Picture(plot_shares(series, self.behaviours, self.figures / "shares"), caption)
+        notes = []
+        if len(study.budgets) > 1 and not study.compared:
+            notes.append(
+                'To compare treatments, give a sheet with the columns "file", "pen" and "treatment" as '
+                f"{option_name('recordings')}, or name another of its columns with {option_name('compare')}."
+            )
+        table = tables.overview_table(shares, study.denominator.in_view, bool(study.corrections))
+        return Section("", [table], [picture], layout="side by side", notes=notes)
+
+    def _flock_overview(self) -> Section:
+        """The answer where the model only finds birds."""
+        text = (
+            "The classes of this model name birds and not behaviours, so there is no time budget. In the CSV "
+            "files, a bout is only a stretch of time for which a bird was followed."
+        )
+        table = tables.flock_table(self._table("recordings"), self.study.labels)
+        has_visible = self._table("budget")["visible_share"].notna().any()
+        pictures = [self._time.visible_picture] if has_visible else []
+        return Section("", [table], pictures, [text], layout="side by side" if pictures else "open")
 
     def _stem(self, name: str, kind: str) -> Path:
         slugs = [re.sub(r"\W+", "_", other.lower())[:40] for other in self._classes]
         place = self._classes.index(name)
         return self.figures / f"{slugs[place]}{place if slugs.count(slugs[place]) > 1 else ''}_{kind}"
 
-    def _maps(self, name: str) -> list[Picture]:
-        recordings = self.study.measures[:_MAX_MAPS]
-        maps = [
-            charts.plot_density(
-                recordings[first : first + _MAPS_PER_FIGURE],
-                name,
-                self._stem(name, f"density{first // _MAPS_PER_FIGURE + 1 if first else ''}"),
-            )
-            for first in range(0, len(recordings), _MAPS_PER_FIGURE)
-        ]
-        if len(self.study.measures) > _MAX_MAPS:
-            maps[-1] = maps[-1]._replace(
-                caption=f"{maps[-1].caption} The other recordings are in density.csv."
-            )
-        return maps
-
-    def _thumbnails(self, name: str | None) -> list[Picture]:
+    def _thumbnails(self, name: str | None, limit: int) -> list[Picture]:
         pictures = []
         for one in self.study.measures:
             for row, path in sorted(one.thumbnails.items()):
                 bout = one.tables["bouts"].iloc[row]
-                recording = one.recording
                 if name in (None, bout["behaviour"]):
-                    clip = recording.clip_at(bout["start_s"])
+                    clip = one.recording.clip_at(bout["start_s"])
                     place = timedelta(seconds=int(bout["start_s"] - clip.offset_s))
-                    caption = f"{(clip.video or clip.path).name} at {place}\n"
-                    caption += "" if name else f"{bout['behaviour']}, "
-                    pictures.append(
-                        Picture(path, f"{caption}track {bout['track_id']}, {bout['duration_s']:.1f} s")
-                    )
-        limit = _MAX_THUMBNAILS if name else _MAX_THUMBNAILS // 2
+                    caption = f"{bout['behaviour']}, {bout['duration_s']:.1f} s, track {bout['track_id']}\n"
+                    pictures.append(Picture(path, f"{caption}{(clip.video or clip.path).name} at {place}"))
         return [
             pictures[place] for place in sorted(np.random.default_rng(0).permutation(len(pictures))[:limit])
         ]

@@ -1,74 +1,87 @@
 """The tables of a behaviour report, from the rows of its CSV files."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.measures.base import ANY_CLASS
-from mmhen.behaviour.report.charts import MEASURE_TITLES
+from mmhen.behaviour.report.formats import (
+    MAX_ROWS,
+    capitalised,
+    format_length,
+    of_whom,
+    shortened_table,
+    with_interval,
+)
 from mmhen.behaviour.study import Study
-from mmhen.report.cells import NOT_AVAILABLE
+from mmhen.report.cells import format_list, format_number, format_range
 from mmhen.report.tables import Table
 from mmhen.structures.classes import is_huddle_name
 
-_MAX_ROWS = 60
+Labels = Mapping[str, str]
+"""The name to show for each recording."""
 
-
-def format_length(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
-def _format_number(value: float, form: str = ".2f") -> str:
-    return NOT_AVAILABLE if math.isnan(value) else format(value, form)
-
-
-def _with_interval(value: float, low: float, high: float, form: str) -> str:
-    return _format_number(value, form) + ("" if math.isnan(low) else f"\n({low:{form}} to {high:{form}})")
-
-
-def _table(
-    title: str,
-    header: Sequence[str],
-    rows: list[list[str]],
-    file: str,
-    notes: Sequence[str] = (),
-    text_columns: int = 1,
-) -> Table:
-    more = [f"{file} has {len(rows) - _MAX_ROWS} more rows."] if len(rows) > _MAX_ROWS else []
-    return Table(title, header, rows[:_MAX_ROWS], [*notes, *more], text_columns)
+_MAX_COLUMNS = 8
 
 
 def recordings_table(study: Study) -> Table:
-    headings = list(study.measures[0].recording.columns)
+    headings = [name for name in study.measures[0].recording.columns if name not in study.compared]
+    headings = headings[:_MAX_COLUMNS]
+    has_other_names = any(study.labels[one.recording.name] != one.recording.name for one in study.measures)
     rows = []
     for one in study.measures:
         recording = one.recording
         totals = one.tables["recordings"].iloc[0]
         rows.append(
             [
-                recording.name,
-                *recording.columns.values(),
+                study.labels[recording.name],
+                *[recording.name] * has_other_names,
+                *(recording.columns[name] for name in headings),
                 f"{recording.start:%Y-%m-%d %H:%M:%S}" if recording.start else "not known",
                 *map(str, (recording.birds, len(recording.clips), int(totals["frames"]))),
                 format_length(totals["observed_s"]),
                 format_length(totals["unobserved_s"]),
             ]
         )
-    header = ["Recording", *headings, "Start", "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
+    texts = ["Recording", *["Name in the\nCSV files"] * has_other_names, *headings, "Start"]
+    header = [*texts, "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
     note = (
-        "Footage that is missing, dark, blank, frozen or of another scene is unobserved. It is in no "
-        "denominator and no bout."
+        "Footage that is missing, dark, blank, frozen or of another scene is unobserved. That time is not "
+        "counted in any share, rate or bout."
     )
-    return _table("Recordings", header, rows, "recordings.csv", [note], 2 + len(headings))
+    return shortened_table("Recordings", header, rows, "recordings.csv", [note], len(texts))
 
 
-def _of_whom(in_view: bool) -> str:
-    return "of the birds in view" if in_view else "of the flock"
+def overview_table(shares: pd.DataFrame, in_view: bool, is_corrected: bool) -> Table:
+    """A row for each behaviour, from budget rows whose `share`, `low` and `high` are the ones to show."""
+    is_single = shares["recording"].nunique() == 1
+
+    def cell(values: pd.Series, form: str) -> str:
+        spread = "" if is_single or values.count() < 2 else f"\n({format_range(values, form)})"
+        return format_number(values.mean(), form) + spread
+
+    rows = []
+    for name, own in shares.groupby("behaviour", sort=False):
+        share, low, high = (100 * own[column] for column in ("share", "low", "high"))
+        rows.append(
+            [
+                capitalised(str(name)),
+                with_interval(share.iloc[0], low.iloc[0], high.iloc[0], ".1f", " ")
+                if is_single
+                else cell(share, ".1f"),
+                *(cell(own[column], ".2f") for column in ("minutes_per_hen", "bouts_per_hen", "minutes_per_bout")),
+            ]
+        )
+    header = ["Behaviour", "Share of time, %" + "\n(95% interval)" * is_single]
+    header += ["Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
+    title = f"Time budget {of_whom(in_view)}" + ("" if is_single else ": the mean and range of the recordings")
+    note = "Scans do not correct bout counts and bout lengths."
+    if is_corrected:
+        note = f"The shares and the minutes per hen are corrected. {note}"
+    return Table(title, header, rows, [note])
 
 
 def _format_period(row: Any, period: str) -> str:
@@ -77,149 +90,118 @@ def _format_period(row: Any, period: str) -> str:
     return f"{row.start_time:%Y-%m-%d %H:%M}" if period == "hour" else f"{row.start_time:%Y-%m-%d}"
 
 
-def visible_table(shares: pd.DataFrame) -> Table:
-    """From one behaviour's rows of the budget or of the hourly table."""
-    by_hour = "start_s" in shares
+def visible_table(budget: pd.DataFrame, labels: Labels) -> Table:
+    has_unknown = "unknown_share" in budget and budget["unknown_share"].max() > 0
     rows = [
         [
-            row.recording,
-            _format_period(row, "hour") if by_hour else str(row.birds),
-            _format_number(row.visible_share, ".1%"),
-            _format_number(1 - row.visible_share, ".1%"),
+            labels[row.recording],
+            str(row.birds),
+            format_number(row.visible_share, ".1%"),
+            format_number(1 - row.visible_share, ".1%"),
+            *([format_number(row.unknown_share, ".1%")] if has_unknown else []),
         ]
-        for row in shares.itertuples()
+        for row in budget.drop_duplicates("recording").itertuples()
     ]
-    header = ["Recording", "Hour" if by_hour else "Flock", "In view", "Out of sight"]
-    if by_hour:
-        return _table("Share of the flock in view, by hour", header, rows, "hourly.csv", text_columns=2)
+    header = ["Recording", "Flock", "In view", "Out of sight"]
+    header += ["Of those in view,\nbehaviour unknown"] if has_unknown else []
     note = "A bird that the model misses counts as out of sight. hourly.csv has the share for each hour."
-    return _table("Share of the flock in view", header, rows, "budget.csv", [note])
+    return shortened_table("Share of the flock in view", header, rows, "budget.csv", [note])
 
 
-def budget_table(budget: pd.DataFrame, in_view: bool) -> Table:
+def budget_table(budget: pd.DataFrame, labels: Labels, in_view: bool) -> Table:
+    """The model's own figures."""
     rows = [
         [
-            row.recording,
-            format_length(row.observed_s),
-            _format_number(row.bouts, ".0f") + (f"\n{row.cut_bouts:.0f} cut" if row.cut_bouts > 0 else ""),
-            *map(_format_number, (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)),
-            _format_number(row.median_bout_s, ".1f"),
-            _format_number(row.minutes_per_hen_per_hour),
-            _with_interval(row.share, row.share_low, row.share_high, ".1%"),
+            labels[row.recording],
+            capitalised(row.behaviour),
+            format_number(row.bouts, ".0f") + (f"\n{row.cut_bouts:.0f} cut" if row.cut_bouts > 0 else ""),
+            *(format_number(value, ".2f") for value in (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)),
+            format_number(row.median_bout_s, ".1f"),
+            format_number(row.minutes_per_hen_per_hour, ".2f"),
+            with_interval(row.share, row.share_low, row.share_high, ".1%"),
         ]
         for row in budget.itertuples()
     ]
-    header = ["Recording", "Observed", "Bouts", "Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
-    header += ["Median\nbout (s)", "Minutes per hen\nand hour", "Share of time\n(95% interval)"]
+    header = ["Recording", "Behaviour", "Bouts", "Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
+    header += ["Median\nbout (s)", "Minutes per hen\nper hour", "Share of time\n(95% interval)"]
     notes = [
-        "A bout that the start or end of observation cut counts with the length seen. The median allows "
-        "for that.",
-        "The share of time counts the birds in each frame. It needs no identities and no bout rule, so "
-        "it differs from the minutes by the bridged gaps and the dropped bouts.",
+        "A bout is cut if observation started or ended during it. It counts with the length that was seen, and "
+        "the median allows for that.",
+        "The share of time comes from counting the birds in each frame. The minutes come from the bouts, so "
+        "they include the bridged gaps and leave out the bouts that were too short.",
     ]
     if in_view:
         notes.append(
-            "A bout is also cut where its bird goes out of sight or comes into view. Each such cut "
-            "takes half a bout off the count behind bouts per hen and minutes per bout, so that "
-            "hiding shortens no bout."
+            "A bout is also cut where its bird goes out of sight or comes into view. For the bouts per hen and "
+            "the minutes per bout, each such cut takes half a bout off the count. So bouts do not seem "
+            "shorter where the birds hide more."
         )
-    return _table(f"Time budget {_of_whom(in_view)}", header, rows, "budget.csv", notes)
+    title = f"The model's time budget {of_whom(in_view)}"
+    return shortened_table(title, header, rows, "budget.csv", notes, 2)
 
 
-def period_table(shares: pd.DataFrame, period: str, in_view: bool) -> Table:
-    """`period` is "hour" or "day"."""
-    file = "hourly.csv" if period == "hour" else "daily.csv"
-    rows = [
-        [
-            row.recording,
-            _format_period(row, period),
-            format_length(row.observed_s),
-            _format_number(row.share, ".1%"),
-            NOT_AVAILABLE if math.isnan(row.share_low) else f"{row.share_low:.1%} to {row.share_high:.1%}",
-        ]
-        for row in shares.itertuples()
-    ]
-    header = ["Recording", period.title(), "Observed", "Share of time", "95% interval"]
-    return _table(f"Share of time {_of_whom(in_view)}, by {period}", header, rows, file, text_columns=2)
-
-
-def sensitivity_table(study: Study, behaviour: str, rule: BoutRule) -> Table:
-    table = study.table("sensitivity")
-    means = (
-        table[table["behaviour"] == behaviour]
-        .groupby(["max_gap_s", "min_bout_s"])[["bouts_per_hen", "minutes_per_hen"]]
-        .mean()
-    )
-    gaps, lengths = (means.index.unique(level) for level in (0, 1))
-
-    def cell(gap: float, length: float) -> str:
-        bouts, minutes = means.loc[gap, length]
-        mark = "▸ " if BoutRule(gap, length) == rule else ""
-        each = _format_number(minutes / bouts if bouts else math.nan)
-        return f"{mark}{_format_number(bouts)} bouts\n{_format_number(minutes)} min; {each} each"
-
-    rows = [[f"{gap:g} s", *(cell(gap, length) for length in lengths)] for gap in gaps]
-    header = ["Gap bridged", *(f"Shortest bout\n{length:g} s" for length in lengths)]
-    note = "Bouts and minutes per hen, and minutes per bout. ▸ marks the rule used."
-    note += " Each is the mean of the recordings." if len(study.budgets) > 1 else ""
-    return Table("How the figures move with the bout rule", header, rows, [note])
-
-
-def treatment_tables(
-    means: pd.DataFrame, differences: pd.DataFrame, heading: str, in_view: bool
-) -> list[Table]:
-    """Both tables hold one behaviour."""
-    forms = {measure: ".1%" if measure == "share" else ".2f" for measure in MEASURE_TITLES}
-    titles = [title.replace(" per", "\nper", 1) for title in MEASURE_TITLES.values()]
-    mean_rows = [
-        [str(name), str(own["pens"].max())]
-        + [_with_interval(row.mean, row.low, row.high, forms[row.measure]) for row in own.itertuples()]
-        for name, own in means.groupby("treatment", sort=False)
-    ]
-    difference_rows = [
-        [f"{name} − {reference}", own["design"].iloc[0]]
-        + [
-            _with_interval(row.difference, row.low, row.high, "+" + forms[row.measure])
-            for row in own.itertuples()
-        ]
-        for (name, reference), own in differences.groupby(["treatment", "reference"], sort=False)
-    ]
-    note = (
-        "Separate pens are compared by Welch's method, and pens that had both with themselves. Intervals "
-        "are not adjusted for the number of comparisons, nor for other columns of the sheet: fit a model "
-        "to budget.csv for that."
-    )
+def shares_tables(shares: pd.DataFrame, labels: Labels, title: str, period: str | None = None) -> list[Table]:
+    """A column for each behaviour. `shares` has `share`, `low` and `high`. `period` is "hour" or "day"."""
+    behaviours = list(shares["behaviour"].unique())
+    cells: dict[tuple[str, float], dict[str, str]] = {}
+    names = {}
+    for row in shares.itertuples():
+        key = row.recording, row.start_s if period else 0
+        names[key] = [labels[row.recording], *([_format_period(row, period)] if period else [])]
+        estimate = (100 * value for value in (row.share, row.low, row.high))
+        cells.setdefault(key, {})[row.behaviour] = with_interval(*estimate, ".1f")
+    texts = ["Recording", *([period.title()] if period else [])]
+    file = {None: "budget.csv", "hour": "hourly.csv", "day": "daily.csv"}[period]
     return [
-        _table(
-            f"Means of pens by {heading}, with 95% intervals",
-            [heading, "Pens", *titles],
-            mean_rows,
-            "treatments.csv",
-            [f"Shares and rates are {_of_whom(in_view)}."],
-        ),
-        _table(
-            "Differences, with 95% intervals",
-            ["Difference", "Pens", *titles],
-            difference_rows,
-            "differences.csv",
-            [note],
-            2,
-        ),
+        shortened_table(
+            f"{title} (%, with 95% intervals)",
+            [*texts, *map(capitalised, own)],
+            [[*names[key], *(row[name] for name in own)] for key, row in cells.items()],
+            file,
+            text_columns=len(texts),
+        )
+        for own in (behaviours[first : first + _MAX_COLUMNS] for first in range(0, len(behaviours), _MAX_COLUMNS))
     ]
+
+
+def sensitivity_table(study: Study, behaviours: Sequence[str], rule: BoutRule) -> Table:
+    keys = ["behaviour", "max_gap_s", "min_bout_s"]
+    means = study.table("sensitivity").groupby(keys)[["bouts_per_hen", "minutes_per_hen"]].mean()
+    gaps, lengths = (means.index.unique(level) for level in (1, 2))
+
+    def cell(name: str, gap: float, length: float) -> str:
+        bouts, minutes = means.loc[name, gap, length]
+        mark = "▸ " if BoutRule(gap, length) == rule else ""
+        each = format_number(minutes / bouts if bouts else math.nan, ".2f")
+        return f"{mark}{format_number(bouts, '.2f')} × {each}"
+
+    rows = [
+        [capitalised(name), f"{gap:g} s", *(cell(name, gap, length) for length in lengths)]
+        for name in behaviours
+        for gap in gaps
+    ]
+    header = ["Behaviour", "Gap bridged", *(f"Shortest bout\n{length:g} s" for length in lengths)]
+    note = "Each cell has the bouts per hen × the minutes per bout. ▸ marks the rule that was used."
+    note += " The figures are means over the recordings." if len(study.budgets) > 1 else ""
+    title = "How the figures change with the rule for a bout"
+    return shortened_table(title, header, rows, "sensitivity.csv", [note], 2)
 
 
 def zones_table(study: Study) -> Table:
     zones = study.table("zones")
+    is_long = len(zones) > 2 * MAX_ROWS and ANY_CLASS in set(zones["behaviour"])
+    if is_long:
+        zones = zones[zones["behaviour"] == ANY_CLASS]
     has_areas = zones["share_of_area"].notna().any()
     rows = []
-    for names, own in zones.groupby(["recording", "zone", "behaviour"], sort=False):
-        rows.append(list(map(str, names)))
+    for (recording, *names), own in zones.groupby(["recording", "zone", "behaviour"], sort=False):
+        rows.append([study.labels[recording], *names])
         for row in own.itertuples():
             rows[-1] += [
-                _format_number(row.minutes_per_hen, ".3f"),
-                _format_number(row.share_of_behaviour, ".1%"),
+                format_number(row.minutes_per_hen, ".3f"),
+                format_number(row.share_of_behaviour, ".1%"),
             ]
-            rows[-1] += [_format_number(row.share_of_area, ".1%")] * int(has_areas)
+            rows[-1] += [format_number(row.share_of_area, ".1%")] * int(has_areas)
     columns = ("minutes per hen", "share of its time", *["share of the frame"] * int(has_areas))
     header = [
         "Recording",
@@ -227,39 +209,39 @@ def zones_table(study: Study) -> Table:
         "Class",
         *(f"{where}:\n{name}" for where in ("Inside", "In or near") for name in columns),
     ]
-    note = "A bird is where her centre is."
-    if slanted := [one.recording.name for one in study.measures if one.zones and one.slant]:
+    note = "A bird is in a zone if her centre is." + " zones.csv has each behaviour's time too." * is_long
+    if slanted := [study.labels[one.recording.name] for one in study.measures if one.zones and one.slant]:
         note += (
-            f" The view of {', '.join(slanted)} is slanted. A share of such a picture is no share of "
-            "the floor, so none is given."
+            f" The view is slanted in {format_list(slanted)}. A share of such a picture is not a share of "
+            "the floor, so it is not given."
         )
     else:
-        note += " Birds gather where their time's share is above the frame's."
+        note += " Birds gather in a zone if its share of their time is larger than its share of the frame."
     if zones["behaviour"].map(is_huddle_name).any():
         note += f' A huddle has no minutes per hen, and is not part of "{ANY_CLASS}".'
-    return _table("Time in and near each zone", header, rows, "zones.csv", [note], 3)
+    return shortened_table("Time in and near each zone", header, rows, "zones.csv", [note], 3)
 
 
-def flock_table(recordings: pd.DataFrame) -> Table:
+def flock_table(recordings: pd.DataFrame, labels: Labels) -> Table:
     huddles = "birds_low" in recordings
     rows = [
         [
-            row.recording,
+            labels[row.recording],
             str(row.birds),
-            _format_number(row.detections_per_frame, ".1f"),
-            _format_number(row.activity, ".3f"),
+            format_number(row.detections_per_frame, ".1f"),
+            format_number(row.activity, ".3f"),
         ]
         + (
             [
                 f"{row.birds_low:.1f} to {row.birds_high:.1f}",
-                f"{_format_number(row.huddling_low, '.0%')} to {_format_number(row.huddling_high, '.0%')}",
+                f"{format_number(row.huddling_low, '.0%')} to {format_number(row.huddling_high, '.0%')}",
             ]
             if huddles
             else []
         )
         for row in recordings.itertuples()
     ]
-    header = ["Recording", "Flock", "Detections\na frame", "Activity\nindex"]
+    header = ["Recording", "Flock", "Detections\nper frame", "Activity\nindex"]
     header += ["Birds seen", "Of those,\nin huddles"] if huddles else []
     notes = [
         "The activity index is the share of the birds' pixels that they moved onto in the last second. It "
@@ -267,4 +249,4 @@ def flock_table(recordings: pd.DataFrame) -> Table:
     ]
     if huddles:
         notes.append('"Few" is two or three birds. "Many" is four or more, up to the size of the flock.')
-    return _table("Means over the observed time", header, rows, "recordings.csv", notes)
+    return shortened_table("Means over the observed time", header, rows, "recordings.csv", notes)

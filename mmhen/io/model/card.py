@@ -11,6 +11,7 @@ from mmhen.imaging.fit import padded_size, resized_size
 from mmhen.io.files import validate_record
 from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.structures import ModelCard
+from mmhen.structures.card import TrainingRecord
 
 _Side = Annotated[int, Meta(gt=0, le=MAX_SIDE)]
 _BirdSize = Annotated[float, Meta(ge=0, lt=2 * MAX_SIDE)]
@@ -32,6 +33,7 @@ class _StoredCard(msgspec.Struct, forbid_unknown_fields=True):
     seen: tuple[str, ...] = ()
     grey_range: tuple[_Celsius, _Celsius] | None = None
     signatures: tuple[str, ...] = ()
+    training: TrainingRecord | None = None
 
     def __post_init__(self) -> None:
         if self.bird_sizes[0] > self.bird_sizes[1]:

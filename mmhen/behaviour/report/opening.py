@@ -1,0 +1,98 @@
+"""The first lines of a report: what was observed, and how far its figures can be trusted."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmhen.behaviour.corrections import Corrections
+from mmhen.behaviour.report.formats import format_length
+from mmhen.behaviour.study import WHOLE, Study
+from mmhen.errors import option_name
+from mmhen.report.cells import counted, format_list, format_range
+from mmhen.report.tables import Callout
+
+MAX_OPENING_CAUTIONS = 2
+"""More would push the results off the first screen, so they get a section below them."""
+
+
+def describe_footage(study: Study, is_simulated: bool) -> str:
+    recordings = [one.recording for one in study.measures]
+    totals = study.table("recordings")
+    source = study.labels[recordings[0].name] if len(recordings) == 1 else counted(len(recordings), "recording")
+    if len(recordings) > 1 and all(one.pen for one in recordings):
+        source += f" of {counted(len({one.pen for one in recordings}), 'pen')}"
+    sentences = [f"{format_length(totals['observed_s'].sum())} were observed in {source}."]
+    budget = study.table("budget").drop_duplicates("recording").dropna(subset="visible_share")
+    if len(budget):
+        flock_s = budget["birds"] * budget["observed_s"]
+        visible = (budget["visible_share"] * flock_s).sum() / flock_s.sum()
+        spread = format_range(budget["visible_share"], ".0%")
+        remark = f" ({spread} by recording)" if " to " in spread else ""
+        sentences.append(f"On average, {visible:.0%} of the birds were in view{remark}.")
+        if "unknown_share" in budget and (unknown := budget["unknown_share"]).max() > 0:
+            sentences.append(f"The behaviour was unknown for {format_range(unknown, '.0%')} of those.")
+    else:
+        sentences.append("The share of the birds that were in view is not known.")
+    if is_simulated:
+        sentences.append("The footage is simulated. No real bird is shown.")
+    return " ".join(sentences)
+
+
+def callouts(
+    study: Study, behaviours: Sequence[str], cautions: Sequence[str], folder: Path
+) -> list[Callout]:
+    first = _checked(study, study.corrections, behaviours) if study.corrections else _unchecked(study, folder)
+    if len(cautions) > MAX_OPENING_CAUTIONS:
+        return [first, Callout(f"Read the {len(cautions)} cautions below the first figure before you use it.")]
+    return [first, *map(Callout, cautions)]
+
+
+def describe_agreement(corrections: Corrections) -> str:
+    """It has the behaviour on which the two differed most."""
+    agreement = corrections.agreement.dropna(subset="bias")
+    if agreement.empty:
+        return ""
+    worst: Any = agreement.loc[agreement["bias"].abs().idxmax()]
+    size = f"{100 * abs(worst['bias']):.1f} percentage points"
+    direction = "above" if worst["bias"] > 0 else "below"
+    text = f"Before the correction, the model's share was {size} {direction} the person's"
+    if len(agreement) > 1:
+        text = f"The model was furthest off for {worst['behaviour']}, at {size} {direction} the person's share"
+    if agreement["concordance"].notna().any():
+        text += f", and the concordance of their counts was {format_range(agreement['concordance'], 'z.2f')}"
+    return f"{text}."
+
+
+def _unchecked(study: Study, folder: Path) -> Callout:
+    text = "These figures are the model's own, and no person has checked them. The intervals leave out its errors."
+    # A report is passed on, and the folders of its author's computer need not be.
+    name = folder.name if folder.is_absolute() else folder.as_posix()
+    name = name if re.fullmatch(r"[\w./][\w./-]*", name) else _quoted(name)
+    if all(clip.video for one in study.measures for clip in one.recording.clips):
+        return Callout(f"{text} To check and correct them, make scan samples:", f"mmhen review {name}")
+    text += (
+        f" To check and correct them, repeat the analysis with your own scan samples as {option_name('scans')}. "
+        "If an analysis has its video, this command lets you make them:"
+    )
+    return Callout(text, f"mmhen review {name}")
+
+
+def _quoted(name: str) -> str:
+    """Double quotes work in every shell, but do not keep it from running what follows a $."""
+    return "FOLDER" if re.search(r'[$`"%!\\\n]', name) else f'"./{name}"' if name[:1] == "-" else f'"{name}"'
+
+
+def _checked(study: Study, corrections: Corrections, behaviours: Sequence[str]) -> Callout:
+    sentences = [
+        f"A person checked the model in {counted(corrections.scan_count, 'scan')}. The shares below are corrected "
+        "by them, and the intervals include the model's error.",
+        describe_agreement(corrections),
+    ]
+    if unchecked := [name for name in behaviours if name not in set(corrections.agreement["behaviour"])]:
+        sentences.append(f"The person did not count {format_list(unchecked)}, where the figures are unchecked.")
+    rows = study.table("budget") if study.pens is None else study.pens
+    rows = rows[rows["behaviour"].isin(corrections.agreement["behaviour"])]
+    if not (rows["scanned_share"] > WHOLE).all():
+        sentences.append("The scans cover only a part of the footage, and the corrected shares are of that part.")
+    return Callout(" ".join(filter(None, sentences)))
