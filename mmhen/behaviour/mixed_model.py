@@ -16,7 +16,7 @@ COLUMNS = (
 
 
 def hourly_counts(budget: PenBudget, in_view: bool, first_day: pd.Timestamp | None) -> pd.DataFrame:
-    """`count` and `out_of` are whole bird-seconds. Day 1 is `first_day`, or else the recording's own first."""
+    """`count` and `out_of` are whole bird-seconds. Day 1 is `first_day`, or the recording's own first."""
     recording = budget.recording
     hourly = budget.tables["hourly"]
     on_clock_s = recording.on_clock_s(hourly["start_s"].to_numpy()) + budget.views.phase_s + 1e-6

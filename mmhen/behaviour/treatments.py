@@ -37,7 +37,7 @@ def pooled_ratio(above: pd.Series, below: pd.Series, keys: Sequence[pd.Series]) 
 
 
 def pen_values(budget: pd.DataFrame, levels: Sequence[str] = ("treatment",)) -> pd.DataFrame:
-    """A row for each level, behaviour and pen, from budget rows that have a `pen` and the columns `levels`."""
+    """A row for each level, behaviour and pen, from budget rows with a `pen` and the columns `levels`."""
     flock_hours = budget["birds"] * budget["observed_s"] / 3600
     hen_hours = budget.get("denominator_birds", budget["birds"]) * budget["observed_s"] / 3600
     ratios = {rate: (budget[rate] * hen_hours, hen_hours) for rate in COMPARED_COLUMNS if rate in budget}
@@ -164,4 +164,8 @@ def _interactions(values: pd.DataFrame, factors: Mapping[str, str]) -> Iterator[
                     if all(cell in places for cell in wanted):
                         own = cells[:, [places[cell] for cell in wanted]]
                         row = _difference(name, reference, own, [1, -1, -1, 1])
-                        yield outcome | row | {"factor": factors[first], "within": within, "design": INTERACTION}
+                        yield (
+                            outcome
+                            | row
+                            | {"factor": factors[first], "within": within, "design": INTERACTION}
+                        )

@@ -109,7 +109,8 @@ class Trial:
     def _corrected(self, pens: pd.DataFrame, corrections: Corrections) -> pd.DataFrame:
         """A pen without a corrected share has none: the model's own would bring back the model's error."""
         shares = {
-            key: corrections.of([one.recording.name for one in budgets]) for key, budgets in self.cells.items()
+            key: corrections.of([one.recording.name for one in budgets])
+            for key, budgets in self.cells.items()
         }
         keys = [*self.design, "behaviour"]
         scanned = pd.concat(shares, names=keys).reindex(pd.MultiIndex.from_frame(pens[keys]))

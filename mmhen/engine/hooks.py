@@ -16,9 +16,9 @@ from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmhen.engine.checkpoint import write_checkpoint
-from mmhen.engine.record import with_scores
 from mmhen.engine.distributed import sync_errors
 from mmhen.engine.plain_runner.checkpoint_hook import ValidatedCheckpointHook
+from mmhen.engine.record import with_scores
 from mmhen.errors import InputError, option_name
 from mmhen.jobs.run import BEST, LAST
 

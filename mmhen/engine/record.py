@@ -31,5 +31,7 @@ def with_scores(card: ModelCard, steps: int, row: Mapping[str, float | None]) ->
     """`row` is of the history. A run that mmhen 0.1.0 began has no record."""
     if card.training is None:
         return card
-    scores = {name: value for name in _SCORES if (value := row.get(name)) is not None and math.isfinite(value)}
+    scores = {
+        name: value for name in _SCORES if (value := row.get(name)) is not None and math.isfinite(value)
+    }
     return replace(card, training=replace(card.training, steps=steps, scores=scores))

@@ -33,7 +33,12 @@ def write_report(
     )
     environment.filters.update(embedded=_data_url, shown_width=_shown_width)
     page = environment.get_template("report.html").render(
-        title=title, sections=sections, summary=summary, gallery_rem=gallery_rem, callouts=callouts, version=__version__
+        title=title,
+        sections=sections,
+        summary=summary,
+        gallery_rem=gallery_rem,
+        callouts=callouts,
+        version=__version__,
     )
     write_text(path, page)
 

@@ -70,12 +70,16 @@ def _describe_labels(counts: LabelCounts) -> str:
 
 
 def _describe_scores(record: TrainingRecord) -> list[str]:
-    scores = [f"a {words} of {record.scores[name]:.2f}" for name, words in _SCORES.items() if name in record.scores]
+    scores = [
+        f"a {words} of {record.scores[name]:.2f}" for name, words in _SCORES.items() if name in record.scores
+    ]
     if not scores:
         return []
     limit = "These images also served to choose the checkpoint, so the scores are optimistic."
     if record.val.model_labelled:
-        limit = "These scores show how well it agreed with the model that made the labels, and not its accuracy."
+        limit = (
+            "These scores show how well it agreed with the model that made the labels, and not its accuracy."
+        )
     return [
         f"On a validation set of {_describe_labels(record.val)}, it reached {format_list(scores)} "
         "(average precision as in COCO; Lin et al., 2014).",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,10 @@ class Section(NamedTuple):
     """Paragraphs, set above the tables."""
     gallery: Sequence[Picture] = ()
     """Small pictures, set side by side at the end."""
-    layout: Literal["open", "folded", "side by side"] = "open"
-    """A folded section opens on a click, and in print. Side by side, the pictures stand left of the tables."""
+    folded: bool = False
+    """It opens on a click, and in print."""
+    side_by_side: bool = False
+    """On a wide screen, the pictures stand left of the tables."""
     notes: Sequence[str] = ()
     """Paragraphs in small print, set below the tables and pictures."""
 

@@ -510,6 +510,7 @@ def test_the_sheets_columns_are_in_every_table_and_its_treatments_are_compared(s
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
 _INSPECT = """<iframe src="report.html" onload="
 const page = this.contentDocument, pictures = [...page.images];
+page.querySelectorAll('details').forEach(part => part.open = true);
 document.body.textContent = JSON.stringify({
   shown: pictures.filter(picture => picture.naturalWidth).length, pictures: pictures.length,
   fetched: this.contentWindow.performance.getEntriesByType('resource').length, scripts: page.scripts.length,
@@ -539,10 +540,10 @@ def test_the_report_opens_alone_in_a_browser(study, tmp_path):
         [browser, *flags, (tmp_path / "inspect.html").as_uri()], capture_output=True, timeout=120, check=True
     )
     page = json.loads(re.search(r"<body>(.*)</body>", dom.stdout.decode(), re.DOTALL)[1])
-    assert page["shown"] == page["pictures"] == 5 + 5  # figures and bouts
+    assert page["shown"] == page["pictures"] == 8 + 5  # figures and bouts
     assert page["fetched"] == page["scripts"] == page["deadLinks"] == page["overflows"] == 0
     for words in (
-        "&lt;script&gt; − plain",
+        "&lt;script&gt;",
         "gaps of up to 2 s",
         "Unobserved",
         "max_gap_s",

@@ -49,9 +49,9 @@ def plot_distributions(
         if len(groups) > 1:
             legend_below(figure, [Patch(**_style(index)) for index in range(len(groups))], list(groups))
     caption = (
-        "The left side shows the lengths of the bouts, in classes of unequal width. The pale part of a bar is "
-        "the bouts that were not seen from start to end. The right side shows how many birds were in the "
-        "behaviour at the same time, in one camera's view."
+        "The left side shows the lengths of the bouts, in classes of unequal width. The pale part of a bar "
+        "is the bouts that were not seen from start to end. The right side shows how many birds were in "
+        "the behaviour at the same time, in one camera's view."
     )
     return Picture(stem.with_suffix(".png"), caption)
 

@@ -49,7 +49,9 @@ class Comparison:
         is_reversed = rows["treatment"].map(self.levels.index) < rows["reference"].map(self.levels.index)
         turned = rows[is_reversed]
         rows.loc[is_reversed, ["treatment", "reference"]] = turned[["reference", "treatment"]].to_numpy()
-        rows.loc[is_reversed, ["difference", "low", "high"]] = -turned[["difference", "high", "low"]].to_numpy()
+        rows.loc[is_reversed, ["difference", "low", "high"]] = -turned[
+            ["difference", "high", "low"]
+        ].to_numpy()
         return rows
 
     @property

@@ -12,7 +12,15 @@ from matplotlib.lines import Line2D
 
 from mmhen.behaviour.report.comparison import Comparison
 from mmhen.behaviour.report.formats import capitalised, unit_of
-from mmhen.report.style import PAGE_HEIGHT, colour, for_print, legend_below, legend_height, marker, saved_figure
+from mmhen.report.style import (
+    PAGE_HEIGHT,
+    colour,
+    for_print,
+    legend_below,
+    legend_height,
+    marker,
+    saved_figure,
+)
 
 Blocks = Mapping[str, Sequence[str]]
 """For each measure, the names of its rows: behaviours or zones."""
@@ -53,13 +61,15 @@ def plot_comparison(comparison: Comparison, blocks: Blocks, stem: Path) -> Path:
             _label_rows(right, [""] * len(rows), unit.difference_title)
             left.set_xlim(left=0)
         minuend = comparison.name(levels[1]) if len(levels) == 2 else f"each {comparison.heading}"
-        panels[0, 1].set_title(textwrap.fill(capitalised(f"{minuend} minus {comparison.name(levels[0])}"), 32))
+        panels[0, 1].set_title(
+            textwrap.fill(capitalised(f"{minuend} minus {comparison.name(levels[0])}"), 32)
+        )
         _legend(figure, names)
     return stem.with_suffix(".png")
 
 
 def plot_shares(series: Mapping[str, pd.DataFrame], behaviours: Sequence[str], stem: Path) -> Path:
-    """Without treatments. Each table has `behaviour`, `share`, `low` and `high`, and may hold many recordings."""
+    """Without treatments. A table has `behaviour`, `share`, `low` and `high`, of one recording or many."""
     height = _height(len(behaviours), len(series))
     height += legend_height(list(series), _WIDTH) if len(series) > 1 else 0
     with saved_figure(*for_print(stem), height=min(height, PAGE_HEIGHT), width=_WIDTH) as figure:
@@ -116,4 +126,6 @@ def _label_rows(axes: Axes, rows: Sequence[str], title: str) -> None:
 
 
 def _legend(figure: Figure, names: Sequence[str]) -> None:
-    legend_below(figure, [Line2D([], [], markersize=4.5, **marker(place)) for place in range(len(names))], names)
+    legend_below(
+        figure, [Line2D([], [], markersize=4.5, **marker(place)) for place in range(len(names))], names
+    )

@@ -1,5 +1,6 @@
 """Maps of where the birds were. All maps of a report share one scale."""
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -39,12 +40,13 @@ def density_pictures(
     measures: Sequence[RecordingMeasures], stems: Mapping[str, Path], labels: Mapping[str, str]
 ) -> list[Picture]:
     """`stems` has a path for each class. Where all maps fit into one figure, it takes the first path."""
-    shown = [measures[place] for place in np.unique(np.linspace(0, len(measures) - 1, MAX_MAPS).round()).astype(int)]
+    shown = [
+        measures[place]
+        for place in np.unique(np.linspace(0, len(measures) - 1, MAX_MAPS).round()).astype(int)
+    ]
     highest = max([1e-9, *(_density(one, name).max() for one in shown if not one.slant for name in stems)])
-    scale = PowerNorm(0.5, 0, highest, clip=True)
-    figures = {
-        name: [_Map(one, name, labels[one.recording.name]) for one in shown] for name in stems
-    }
+    scale = PowerNorm(0.5, 0, highest)
+    figures = {name: [_Map(one, name, labels[one.recording.name]) for one in shown] for name in stems}
     if len(stems) > 1 and len(shown) * len(stems) <= MAX_MAPS:
         maps = [
             one._replace(title=capitalised(one.name) + f": {one.title}" * (len(shown) > 1))
@@ -52,11 +54,13 @@ def density_pictures(
             for one in own
         ]
         figures = {next(iter(stems)): maps}
-    remarks = "" if all(one.slant for one in shown) else " All maps share one scale, which is a square-root scale."
+    remarks = (
+        "" if all(one.slant for one in shown) else " All maps share one scale, which is a square-root scale."
+    )
     if slanted := [labels[one.recording.name] for one in shown if one.slant]:
         remarks += (
-            f" The view is slanted in {format_list(slanted)}, so a far pixel covers more floor than a near one. "
-            "Such a map marks only where a bird was seen, and not how crowded the floor was."
+            f" The view is slanted in {format_list(slanted)}, so a far pixel covers more floor than a near "
+            "one. Such a map marks only where a bird was seen, and not how crowded the floor was."
         )
     if len(shown) < len(measures):
         remarks += f" These are {len(shown)} of the {len(measures)} recordings. density.csv has them all."
@@ -78,10 +82,14 @@ def _density(measures: RecordingMeasures, name: str) -> np.ndarray:
 
 def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
     """The maps lie in one pair of axes, in which each is 1 wide. Axes of their own would take far longer."""
-    across = next(across for most, across in ((1, 1), (4, 2), (9, 3), (16, 4), (MAX_MAPS, 6)) if len(maps) <= most)
+    across = next(
+        across for most, across in ((1, 1), (4, 2), (9, 3), (16, 4), (MAX_MAPS, 6)) if len(maps) <= most
+    )
     tallest = max(one.measures.recording.size.height / one.measures.recording.size.width for one in maps)
     inches = min((PAGE_WIDTH - 0.2) / across / (1 + _GAP), 3.6 / tallest)
-    titles = [textwrap.wrap(one.title, max(12, int(inches * 19)), max_lines=3, placeholder="…") for one in maps]
+    titles = [
+        textwrap.wrap(_with_whole_numbers(one.title), max(12, int(inches * 19)), max_lines=3, placeholder="…") for one in maps
+    ]
     row_height = tallest + (0.1 + 0.11 * max(map(len, titles))) / inches
     rows = grid_rows(len(maps), across)
     has_scale = not all(one.measures.slant for one in maps)
@@ -93,7 +101,9 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
             left = column * (1 + _GAP)
             top = (row + 1) * row_height - tallest
             extent = (left, left + 1, top + size.height / size.width, top)
-            axes.imshow(_pixels(one, scale, _FIGURE_PX // max(across, 2)), extent=extent, interpolation="none")
+            axes.imshow(
+                _pixels(one, scale, _FIGURE_PX // max(across, 2)), extent=extent, interpolation="none"
+            )
             axes.text(left, top - 0.03 / inches, "\n".join(title), size=6.5, va="bottom")
             _outline_zones(axes, one.measures, (left, top), named=place == 0 or across <= 2)
         axes.set(xlim=(0, across * (1 + _GAP) - _GAP), ylim=(rows * row_height, 0), xticks=[], yticks=[])
@@ -101,7 +111,14 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
         if has_scale:
             label = "Mean detections in 1% of the picture"
             colours = ScalarMappable(scale, "viridis")
-            figure.colorbar(colours, ax=axes, location="bottom", shrink=0.55, aspect=40, pad=0.03, label=label)
+            figure.colorbar(
+                colours, ax=axes, location="bottom", shrink=0.55, aspect=40, pad=0.03, label=label
+            )
+
+
+def _with_whole_numbers(title: str) -> str:
+    """No line break between "age" and "30"."""
+    return re.sub(r"(?<=\w) (?=\d)", "\N{NO-BREAK SPACE}", title)
 
 
 def _pixels(one: _Map, scale: PowerNorm, width: int) -> np.ndarray:

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 import msgspec
+import pandas as pd
 
 from mmhen import __version__
 from mmhen.behaviour.activity import CHANGE_LEVELS, LAG_S
@@ -73,7 +72,10 @@ def methods_sections(study: Study, summary: dict[str, Any]) -> list[Section]:
     paragraphs = [
         [*_describe_footage(study, summary), *_describe_detection(study, summary, facts)],
         _describe_measures(study, summary),
-        [*_describe_check(study), *(_describe_tests(study.trial, bool(study.corrections)) if study.trial else ())],
+        [
+            *_describe_check(study),
+            *(_describe_tests(study.trial, bool(study.corrections)) if study.trial else ()),
+        ],
     ]
     missing = ["the camera, and where it was mounted", "your definition of each behaviour"]
     unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale", "find_scale")
@@ -85,7 +87,9 @@ def methods_sections(study: Study, summary: dict[str, Any]) -> list[Section]:
     if model:
         rows += [["model", _format_setting("path", model["path"])], ["its digest", model["digest"]]]
     return [
-        Section("Every setting", [Table("Settings", ["Setting", "Value"], rows, text_columns=2)], layout="folded"),
+        Section(
+            "Every setting", [Table("Settings", ["Setting", "Value"], rows, text_columns=2)], folded=True
+        ),
         methods_section(paragraphs, [*missing, *missing_from_model(facts)]),
     ]
 
@@ -117,7 +121,9 @@ def _describe_footage(study: Study, summary: dict[str, Any]) -> list[str]:
         f"{'frame' if rate == '1' else 'frames'} per second. Each frame stood for the time until the next."
     ]
     if (unobserved_s := recordings["unobserved_s"].sum()) >= 0.05:
-        sentences.append(f"Unobserved time ({format_length(unobserved_s)} in all) was left out of every denominator.")
+        sentences.append(
+            f"Unobserved time ({format_length(unobserved_s)} in all) was left out of every denominator."
+        )
     lost = study.table("unobserved").groupby("reason")["duration_s"].sum()
     if parts := [
         f"{format_length(lost[reason])} {words}" for reason, words in _LOST.items() if reason in lost
@@ -167,7 +173,7 @@ def _describe_detection(study: Study, summary: dict[str, Any], facts: ModelFacts
     if any(given_ids):
         tracked = (
             "followed by the identities in that text, and two identities were joined if one began where the "
-            "other had just ended" + ("" if all(given_ids) else f". In files without identities, they were {tracked}")
+            "other had just ended" + ("" if all(given_ids) else f". Without identities, they were {tracked}")
         )
     sentences.append(f"The birds were {tracked}.")
     return [*sentences, classifier["method"]] if classifier else sentences
@@ -236,8 +242,8 @@ def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
         "length allowed for that (Kaplan and Meier, 1958).",
         *_describe_division(study),
         "For a single recording, the 95% interval of the model's share allows for autocorrelation. It uses a "
-        "cosine-series estimate of the long-run variance (Lazarus et al., 2018), with Student's t on the logit "
-        "scale.",
+        "cosine-series estimate of the long-run variance (Lazarus et al., 2018), with Student's t on the "
+        "logit scale.",
         *_describe_places(study),
     ]
     if recordings["activity"].notna().any():
@@ -267,18 +273,22 @@ def _describe_tests(trial: Trial, is_corrected: bool) -> list[str]:
     if len(trial.factors) == 1:
         tests = ["Separate pens were compared by Welch's t-test (Welch, 1947)."] * ("separate" in designs)
         tests += ["The same pens were compared by the paired t-test."] * ("paired" in designs)
-        sentences = [f"The pen was the experimental unit, and gave one value for each {headings}{values}.", *tests]
+        sentences = [
+            f"The pen was the experimental unit, and gave one value for each {headings}{values}.",
+            *tests,
+        ]
     else:
         sentences = [
-            f"The pen was the experimental unit, and gave one value for each of its combinations of {headings}{values}.",
+            "The pen was the experimental unit, and gave one value for each of its combinations of "
+            f"{headings}{values}.",
             "Main effects, simple effects and interactions were tested as contrasts of the means of these "
             "combinations, with equal weights. Repeated values of one pen were combined within that pen, and "
             "variances were not assumed to be equal (Satterthwaite, 1946; Welch, 1947).",
         ]
     if trial.test_count > 1:
         sentences.append(
-            f"In all, {trial.test_count:,} two-sided tests were made, and their p-values were adjusted together to "
-            "control the false discovery rate (Benjamini and Hochberg, 1995)."
+            f"In all, {trial.test_count:,} two-sided tests were made, and their p-values were adjusted "
+            "together to control the false discovery rate (Benjamini and Hochberg, 1995)."
         )
     return sentences
 

@@ -19,7 +19,9 @@ MAX_OPENING_CAUTIONS = 2
 def describe_footage(study: Study, is_simulated: bool) -> str:
     recordings = [one.recording for one in study.measures]
     totals = study.table("recordings")
-    source = study.labels[recordings[0].name] if len(recordings) == 1 else counted(len(recordings), "recording")
+    source = (
+        study.labels[recordings[0].name] if len(recordings) == 1 else counted(len(recordings), "recording")
+    )
     if len(recordings) > 1 and all(one.pen for one in recordings):
         source += f" of {counted(len({one.pen for one in recordings}), 'pen')}"
     sentences = [f"{format_length(totals['observed_s'].sum())} were observed in {source}."]
@@ -39,12 +41,13 @@ def describe_footage(study: Study, is_simulated: bool) -> str:
     return " ".join(sentences)
 
 
-def callouts(
-    study: Study, behaviours: Sequence[str], cautions: Sequence[str], folder: Path
-) -> list[Callout]:
+def callouts(study: Study, behaviours: Sequence[str], cautions: Sequence[str], folder: Path) -> list[Callout]:
     first = _checked(study, study.corrections, behaviours) if study.corrections else _unchecked(study, folder)
     if len(cautions) > MAX_OPENING_CAUTIONS:
-        return [first, Callout(f"Read the {len(cautions)} cautions below the first figure before you use it.")]
+        return [
+            first,
+            Callout(f"Read the {len(cautions)} cautions below the first figure before you use it."),
+        ]
     return [first, *map(Callout, cautions)]
 
 
@@ -58,23 +61,26 @@ def describe_agreement(corrections: Corrections) -> str:
     direction = "above" if worst["bias"] > 0 else "below"
     text = f"Before the correction, the model's share was {size} {direction} the person's"
     if len(agreement) > 1:
-        text = f"The model was furthest off for {worst['behaviour']}, at {size} {direction} the person's share"
+        text = (
+            f"The model was furthest off for {worst['behaviour']}, at {size} {direction} the person's share"
+        )
     if agreement["concordance"].notna().any():
         text += f", and the concordance of their counts was {format_range(agreement['concordance'], 'z.2f')}"
     return f"{text}."
 
 
 def _unchecked(study: Study, folder: Path) -> Callout:
-    text = "These figures are the model's own, and no person has checked them. The intervals leave out its errors."
+    text = (
+        "These figures are the model's own, and no person has checked them. The intervals leave out its "
+        "errors."
+    )
     # A report is passed on, and the folders of its author's computer need not be.
     name = folder.name if folder.is_absolute() else folder.as_posix()
     name = name if re.fullmatch(r"[\w./][\w./-]*", name) else _quoted(name)
     if all(clip.video for one in study.measures for clip in one.recording.clips):
         return Callout(f"{text} To check and correct them, make scan samples:", f"mmhen review {name}")
-    text += (
-        f" To check and correct them, repeat the analysis with your own scan samples as {option_name('scans')}. "
-        "If an analysis has its video, this command lets you make them:"
-    )
+    text += f" To check and correct them, give scan samples as {option_name('scans')}."
+    text += " Where an analysis has its video, you can make those with:"
     return Callout(text, f"mmhen review {name}")
 
 
@@ -85,14 +91,18 @@ def _quoted(name: str) -> str:
 
 def _checked(study: Study, corrections: Corrections, behaviours: Sequence[str]) -> Callout:
     sentences = [
-        f"A person checked the model in {counted(corrections.scan_count, 'scan')}. The shares below are corrected "
-        "by them, and the intervals include the model's error.",
+        f"A person checked the model in {counted(corrections.scan_count, 'scan')}. The shares below are "
+        "corrected by them, and the intervals include the model's error.",
         describe_agreement(corrections),
     ]
     if unchecked := [name for name in behaviours if name not in set(corrections.agreement["behaviour"])]:
-        sentences.append(f"The person did not count {format_list(unchecked)}, where the figures are unchecked.")
+        sentences.append(
+            f"The person did not count {format_list(unchecked)}, where the figures are unchecked."
+        )
     rows = study.table("budget") if study.pens is None else study.pens
     rows = rows[rows["behaviour"].isin(corrections.agreement["behaviour"])]
     if not (rows["scanned_share"] > WHOLE).all():
-        sentences.append("The scans cover only a part of the footage, and the corrected shares are of that part.")
+        sentences.append(
+            "The scans cover only a part of the footage, and the corrected shares are of that part."
+        )
     return Callout(" ".join(filter(None, sentences)))

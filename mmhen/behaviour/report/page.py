@@ -54,7 +54,7 @@ def write_behaviour_report(path: Path, study: Study, summary: dict[str, Any], fo
     details += page.budget_sections()
     for measure in MEASURES:
         details += measure.sections(page)
-    sections += [section._replace(layout="folded") for section in details]
+    sections += [section._replace(folded=True) for section in details]
     write_report(
         path,
         "Behaviour report",
@@ -120,7 +120,9 @@ class ReportPage:
             len(one.tables["observed"]) > 1 or one.tables["recordings"]["unobserved_s"].iloc[0] > 1
             for one in study.measures
         )
-        pictures = [plot_observed(study.measures, study.labels, self.figures / "observed")] if has_gaps else []
+        pictures = (
+            [plot_observed(study.measures, study.labels, self.figures / "observed")] if has_gaps else []
+        )
         return Section("Recordings and observed time", [tables.recordings_table(study)], pictures)
 
     def denominator_section(self) -> Section:
@@ -134,15 +136,17 @@ class ReportPage:
     def bout_sections(self) -> list[Section]:
         if not self.behaviours:
             return []
-        picture = plot_distributions(self._time.camera_lines.groups, self.behaviours, self.figures / "lengths")
+        picture = plot_distributions(
+            self._time.camera_lines.groups, self.behaviours, self.figures / "lengths"
+        )
         table = tables.sensitivity_table(self.study, self.behaviours, self._rule)
         sections = [Section("Bout lengths, and the rule for a bout", [table], [picture], [NOT_CORRECTED])]
         limit = int(np.clip(2 * _MAX_THUMBNAILS // len(self.behaviours), 6, _MAX_THUMBNAILS))
         if gallery := [one for name in self.behaviours for one in self._thumbnails(name, limit)]:
             advice = (
-                "These bouts were drawn at random, and each picture shows one moment of a bout. If the marked "
-                "bird often does something else, the model's figures are wrong. Bouts that the model missed "
-                "cannot be seen here. Scan samples reveal those too."
+                "These bouts were drawn at random, and each picture shows one moment of a bout. If the "
+                "marked bird often does something else, the model's figures are wrong. Bouts that the "
+                "model missed cannot be seen here. Scan samples reveal those too."
             )
             sections.append(Section("Bouts to check by eye", text=[advice], gallery=gallery))
         return sections
@@ -154,7 +158,9 @@ class ReportPage:
         if self.trial:
             grouped = [one for group in self._time.camera_lines.groups.values() for one in group]
             measures = list({one.recording.name: one for one in (*grouped, *measures)}.values())
-        maps = density_pictures(measures, {name: self._stem(name, "density") for name in names}, self.study.labels)
+        maps = density_pictures(
+            measures, {name: self._stem(name, "density") for name in names}, self.study.labels
+        )
         sections = [Section("Where the birds were", pictures=maps)]
         if not self.behaviours and (gallery := self._thumbnails(None, _MAX_THUMBNAILS // 2)):
             text = "These birds were drawn at random from those that the model followed."
@@ -200,12 +206,14 @@ class ReportPage:
         return table[table["behaviour"].isin(self.behaviours)]
 
     def _shown_shares(self) -> pd.DataFrame:
-        """The budget with `low` and `high`. Where the person counted a behaviour, its figures are corrected."""
+        """The budget with `low` and `high`. The behaviours that a person counted are corrected."""
         budget = self._of_behaviours("budget").rename(columns={"share_low": "low", "share_high": "high"})
         if not (corrections := self.study.corrections):
             return budget
         scanned = pd.concat({name: corrections.of([name]) for name in budget["recording"].unique()})
-        scanned = scanned.reindex(pd.MultiIndex.from_frame(budget[["recording", "behaviour"]])).set_axis(budget.index)
+        scanned = scanned.reindex(pd.MultiIndex.from_frame(budget[["recording", "behaviour"]])).set_axis(
+            budget.index
+        )
         corrected = budget.assign(
             share=scanned["corrected_share"],
             low=scanned["corrected_low"],
@@ -227,7 +235,10 @@ class ReportPage:
         if self._time.lines.pooled:
             caption += "A small dot is one recording, and the large mark is their mean."
         elif shares["low"].notna().any():
-            caption += "A line is the 95% interval. It describes these birds in this period, and not hens in general."
+            caption += (
+                "A line is the 95% interval. It describes these birds in this period, and not hens in "
+                "general."
+            )
         else:
             caption += "There is too little footage or variation for an interval."
         picture = Picture(plot_shares(series, self.behaviours, self.figures / "shares"), caption)
@@ -238,7 +249,7 @@ class ReportPage:
                 f"{option_name('recordings')}, or name another of its columns with {option_name('compare')}."
             )
         table = tables.overview_table(shares, study.denominator.in_view, bool(study.corrections))
-        return Section("", [table], [picture], layout="side by side", notes=notes)
+        return Section("", [table], [picture], side_by_side=True, notes=notes)
 
     def _flock_overview(self) -> Section:
         """The answer where the model only finds birds."""
@@ -249,7 +260,7 @@ class ReportPage:
         table = tables.flock_table(self._table("recordings"), self.study.labels)
         has_visible = self._table("budget")["visible_share"].notna().any()
         pictures = [self._time.visible_picture] if has_visible else []
-        return Section("", [table], pictures, [text], layout="side by side" if pictures else "open")
+        return Section("", [table], pictures, [text], side_by_side=has_visible)
 
     def _stem(self, name: str, kind: str) -> Path:
         slugs = [re.sub(r"\W+", "_", other.lower())[:40] for other in self._classes]

@@ -72,12 +72,17 @@ def overview_table(shares: pd.DataFrame, in_view: bool, is_corrected: bool) -> T
                 with_interval(share.iloc[0], low.iloc[0], high.iloc[0], ".1f", " ")
                 if is_single
                 else cell(share, ".1f"),
-                *(cell(own[column], ".2f") for column in ("minutes_per_hen", "bouts_per_hen", "minutes_per_bout")),
+                *(
+                    cell(own[column], ".2f")
+                    for column in ("minutes_per_hen", "bouts_per_hen", "minutes_per_bout")
+                ),
             ]
         )
     header = ["Behaviour", "Share of time, %" + "\n(95% interval)" * is_single]
     header += ["Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
-    title = f"Time budget {of_whom(in_view)}" + ("" if is_single else ": the mean and range of the recordings")
+    title = f"Time budget {of_whom(in_view)}" + (
+        "" if is_single else ": the mean and range of the recordings"
+    )
     note = "Scans do not correct bout counts and bout lengths."
     if is_corrected:
         note = f"The shares and the minutes per hen are corrected. {note}"
@@ -115,7 +120,10 @@ def budget_table(budget: pd.DataFrame, labels: Labels, in_view: bool) -> Table:
             labels[row.recording],
             capitalised(row.behaviour),
             format_number(row.bouts, ".0f") + (f"\n{row.cut_bouts:.0f} cut" if row.cut_bouts > 0 else ""),
-            *(format_number(value, ".2f") for value in (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)),
+            *(
+                format_number(value, ".2f")
+                for value in (row.minutes_per_hen, row.bouts_per_hen, row.minutes_per_bout)
+            ),
             format_number(row.median_bout_s, ".1f"),
             format_number(row.minutes_per_hen_per_hour, ".2f"),
             with_interval(row.share, row.share_low, row.share_high, ".1%"),
@@ -125,15 +133,15 @@ def budget_table(budget: pd.DataFrame, labels: Labels, in_view: bool) -> Table:
     header = ["Recording", "Behaviour", "Bouts", "Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
     header += ["Median\nbout (s)", "Minutes per hen\nper hour", "Share of time\n(95% interval)"]
     notes = [
-        "A bout is cut if observation started or ended during it. It counts with the length that was seen, and "
-        "the median allows for that.",
+        "A bout is cut if observation started or ended during it. It counts with the length that was seen, "
+        "and the median allows for that.",
         "The share of time comes from counting the birds in each frame. The minutes come from the bouts, so "
         "they include the bridged gaps and leave out the bouts that were too short.",
     ]
     if in_view:
         notes.append(
-            "A bout is also cut where its bird goes out of sight or comes into view. For the bouts per hen and "
-            "the minutes per bout, each such cut takes half a bout off the count. So bouts do not seem "
+            "A bout is also cut where its bird goes out of sight or comes into view. For the bouts per hen "
+            "and the minutes per bout, each such cut takes half a bout off the count. So bouts do not seem "
             "shorter where the birds hide more."
         )
     title = f"The model's time budget {of_whom(in_view)}"
@@ -160,7 +168,9 @@ def shares_tables(shares: pd.DataFrame, labels: Labels, title: str, period: str 
             file,
             text_columns=len(texts),
         )
-        for own in (behaviours[first : first + _MAX_COLUMNS] for first in range(0, len(behaviours), _MAX_COLUMNS))
+        for own in (
+            behaviours[first : first + _MAX_COLUMNS] for first in range(0, len(behaviours), _MAX_COLUMNS)
+        )
     ]
 
 

@@ -102,7 +102,9 @@ def plot_observed(measures: Sequence[RecordingMeasures], labels: Mapping[str, st
                 starts, ends = (time.seconds(one.recording, spans[edge]) / time.unit_s for edge in whole)
                 axes.broken_barh(list(zip(starts, ends - starts, strict=True)), (row - 0.3, 0.6), color=shade)
         step = math.ceil(len(measures) / 60)
-        axes.set_yticks(range(0, len(measures), step), [labels[one.recording.name] for one in measures[::step]])
+        axes.set_yticks(
+            range(0, len(measures), step), [labels[one.recording.name] for one in measures[::step]]
+        )
         axes.set(xlabel=time.title, ylim=(len(measures) - 0.5, -0.5))
         axes.yaxis.grid(False)
         time.set_ticks(axes, 8)
@@ -184,7 +186,9 @@ def _draw_each(axes: Axes, tables: list[pd.DataFrame], lines: Lines, time: TimeA
             axes.plot(at, points["value"], linewidth=0.9, markersize=size, **line(index) | marker(index))
             if "low" in points:
                 axes.vlines(at, points["low"], points["high"], colour(index), linewidth=0.8, alpha=0.6)
-            highest = max(highest, min(points.filter(["value", "high"]).max().max(), 1.6 * points["value"].max()))
+            highest = max(
+                highest, min(points.filter(["value", "high"]).max().max(), 1.6 * points["value"].max())
+            )
     return highest
 
 
@@ -196,7 +200,11 @@ def _draw_pooled(axes: Axes, tables: list[pd.DataFrame], lines: Lines, time: Tim
     if every.empty:
         return 0
     extent_s = np.ptp(every["at_s"].to_numpy())
-    fitting = [step for step in _POOLED_STEPS_S if max(extent_s / _MAX_POOLED_POINTS, every["length_s"].max()) <= step]
+    fitting = [
+        step
+        for step in _POOLED_STEPS_S
+        if max(extent_s / _MAX_POOLED_POINTS, every["length_s"].max()) <= step
+    ]
     step_s = 1 if by_day else fitting[0] if fitting else 3600 * math.ceil((extent_s + 1) / DAY_S)
     unit_s = 1 if by_day else time.unit_s
     highest = 0.0

@@ -22,12 +22,15 @@ class TimeFigures:
 
     def __init__(self, study: Study, lines: Lines, figures: Path) -> None:
         self.lines = lines
-        cameras = {name: [one for pen in own for one in pen.views.measures] for name, own in lines.groups.items()}
+        cameras = {
+            name: [one for pen in own for one in pen.views.measures] for name, own in lines.groups.items()
+        }
         self.camera_lines = lines._replace(groups=cameras)
         self._study = study
         self._figures = figures
         self._axis = TimeAxis([one.recording for one in study.budgets])
-        self._table = "hourly" if self._axis.longest_s >= HOURLY_FROM_S else "timeline"
+        is_hourly = self._axis.longest_s >= HOURLY_FROM_S and not lines.pooled
+        self._table = "hourly" if is_hourly else "timeline"
 
     def shares_section(self, behaviours: Sequence[str]) -> Section:
         study = self._study
@@ -42,8 +45,10 @@ class TimeFigures:
                 for name in behaviours
             ]
 
-        caption = f"The share {of_whom(study.denominator.in_view)} in each behaviour. {self._describe_lines()}"
-        if not self.lines.pooled and self._table == "hourly" and not corrected:
+        caption = (
+            f"The share {of_whom(study.denominator.in_view)} in each behaviour. {self._describe_lines()}"
+        )
+        if self._table == "hourly" and not corrected:
             caption += " A point is one hour, with its 95% interval."
         if corrected:
             caption += (
@@ -77,13 +82,17 @@ class TimeFigures:
         def rows(names: tuple[str, ...], one: RecordingMeasures) -> pd.DataFrame:
             table = one.tables["activity"]
             values = table[list(names)]
-            own = table[["start_s"]].assign(length_s=one.step_s, weight=table["observed_s"], value=values.mean(axis=1))
+            own = table[["start_s"]].assign(
+                length_s=one.step_s, weight=table["observed_s"], value=values.mean(axis=1)
+            )
             return own.assign(low=values[names[0]], high=values[names[1]]) if len(names) == 2 else own
 
         panels = [Panel(title, partial(rows, names)) for title, names in columns.items()]
         caption = f"The flock over time. {self._describe_lines()}"
         if any(len(names) == 2 for names in columns.values()):
-            caption += " Birds in huddles cannot be counted exactly, so the middle of the possible range is drawn."
+            caption += (
+                " Birds in huddles cannot be counted exactly, so the middle of the possible range is drawn."
+            )
         return Picture(plot_over_time(self.camera_lines, panels, "", self._figures / "activity"), caption)
 
     def _describe_lines(self) -> str:

@@ -43,10 +43,12 @@ class TrialSections:
                 section = self._shares(comparison)
             elif self._flock_blocks:
                 section = self._flock(comparison)
-                section = section._replace(text=[self._findings(comparison, self._flock_blocks), *section.text])
+                section = section._replace(
+                    text=[self._findings(comparison, self._flock_blocks), *section.text]
+                )
             else:
                 continue
-            sections.append(section._replace(heading=section.heading if place else "", layout="side by side"))
+            sections.append(section._replace(heading=section.heading if place else ""))
         return sections
 
     def details(self) -> list[Section]:
@@ -83,9 +85,9 @@ class TrialSections:
         place = self.comparisons.index(comparison)
         path = plot_comparison(comparison, blocks, self._figures / f"{name}{place + 1 if place else ''}")
         if others := [one.heading for one in self.comparisons if one is not comparison]:
-            caption += f" Each pen's values are averaged over {format_list(others)}."
+            caption += f" Each {format_list(others)} has the same weight."
         table = self._table(comparison, blocks)
-        return Section("", [table], [Picture(path, caption)], layout="side by side")
+        return Section("", [table], [Picture(path, caption)], side_by_side=True)
 
     def _table(self, comparison: Comparison, blocks: Blocks) -> Table:
         """With two levels, each row has their means. With more, each row names its pair."""
@@ -98,17 +100,27 @@ class TrialSections:
             unit = unit_of(row.measure)
             cells = [_pair(comparison, row.treatment, row.reference)]
             if is_pair:
-                cells = [format_number(unit.scale * means[row.measure, row.name, one], unit.form) for one in levels]
+                cells = [
+                    format_number(unit.scale * means[row.measure, row.name, one], unit.form) for one in levels
+                ]
             title = capitalised(row.name) + f"\n{unit.title}" * (list(blocks) != ["share"])
             rows.append([title, *cells, *_test_cells(row)])
         header = list(map(capitalised, map(comparison.name, levels))) if is_pair else ["Comparison"]
-        title = "Means of the pens, and their differences" if is_pair else "Differences between the means of pens"
+        title = (
+            "Means of the pens, and their differences" if is_pair else "Differences between the means of pens"
+        )
         if list(blocks) == ["share"]:
-            title = "Share of time (%), and the difference in percentage points" if is_pair else "Differences in percentage points"
+            title = (
+                "Share of time (%), and the difference in percentage points"
+                if is_pair
+                else "Differences in percentage points"
+            )
         elif any(unit_of(measure).scale == 100 for measure in blocks):
             title += " (for shares, in percentage points)"
         header = ["Behaviour" if list(blocks) == ["share"] else "Measure", *header, *_TEST_HEADER]
-        return shortened_table(title, header, rows, "differences.csv", [self._test_note()], 1 if is_pair else 2)
+        return shortened_table(
+            title, header, rows, "differences.csv", [self._test_note()], 1 if is_pair else 2
+        )
 
     def _within(self, blocks: Blocks) -> list[Section]:
         first, *others = self.comparisons
@@ -117,7 +129,10 @@ class TrialSections:
             return []
         headings = format_list([one.heading for one in others])
         is_interaction = rows["design"] == INTERACTION
-        titles = {False: f"Differences at each {headings}", True: "Interactions: how those differences change"}
+        titles = {
+            False: f"Differences at each {headings}",
+            True: "Interactions: how those differences change",
+        }
         tables = [
             shortened_table(
                 f"{titles[bool(kind)]} (for shares, in percentage points)",
@@ -140,19 +155,21 @@ class TrialSections:
 
     def _test_note(self) -> str:
         return (
-            f"The pen is the unit. The adjusted p allows for all {counted(self._trial.test_count, 'test')} in "
-            "differences.csv, by Benjamini and Hochberg's method. The intervals are not adjusted."
+            f"The pen is the unit. The adjusted p allows for all {counted(self._trial.test_count, 'test')} "
+            "in differences.csv, by Benjamini and Hochberg's method. The intervals are not adjusted."
         )
 
     def _findings(self, comparison: Comparison, blocks: Blocks) -> str:
         rows = _rows_of(comparison.differences, blocks)
         if rows["p"].isna().all():
-            return f"No difference by {comparison.heading} could be tested. That needs two pens or more in each."
+            return (
+                f"No difference by {comparison.heading} could be tested. That needs two pens or more in each."
+            )
         clear = rows[rows["p_adjusted"] < _ALPHA].sort_values("p", kind="stable")
         if clear.empty:
             text = (
-                f"No difference by {comparison.heading} below has an adjusted p under {_ALPHA}. That does not show "
-                "that there is none: the intervals show how large it could be."
+                f"No difference by {comparison.heading} below has an adjusted p under {_ALPHA}. That does "
+                "not show that there is none: the intervals show how large it could be."
             )
         else:
             findings = [_finding(comparison, row) for row in clear.head(_MAX_FINDINGS).itertuples()]
@@ -167,7 +184,9 @@ class TrialSections:
         changes = _rows_of(comparison.all_differences, blocks).query("design == @INTERACTION")
         if len(changing := changes[changes["p_adjusted"] < _ALPHA]):
             names = format_list(list(dict.fromkeys(_outcome(row).lower() for row in changing.itertuples())))
-            text += f" For {names}, the effect differs between parts of the trial: see the interactions below."
+            text += (
+                f" For {names}, the effect differs between parts of the trial: see the interactions below."
+            )
         return text
 
 
@@ -178,7 +197,9 @@ def _rows_of(differences: pd.DataFrame, blocks: Blocks) -> pd.DataFrame:
     """In the order of the figure's rows, and with their `name`."""
     wanted = [(measure, name) for measure, names in blocks.items() for name in names]
     named = differences.assign(name=row_names(differences))
-    return pd.DataFrame(wanted, columns=["measure", "name"], dtype=object).merge(named.astype({"measure": object, "name": object}))
+    return pd.DataFrame(wanted, columns=["measure", "name"], dtype=object).merge(
+        named.astype({"measure": object, "name": object})
+    )
 
 
 def _test_cells(row: Any) -> list[str]:
