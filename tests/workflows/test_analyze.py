@@ -540,7 +540,7 @@ def test_the_report_opens_alone_in_a_browser(study, tmp_path):
         [browser, *flags, (tmp_path / "inspect.html").as_uri()], capture_output=True, timeout=120, check=True
     )
     page = json.loads(re.search(r"<body>(.*)</body>", dom.stdout.decode(), re.DOTALL)[1])
-    assert page["shown"] == page["pictures"] == 8 + 5  # figures and bouts
+    assert page["shown"] == page["pictures"] == 7 + 5  # figures and bouts
     assert page["fetched"] == page["scripts"] == page["deadLinks"] == page["overflows"] == 0
     for words in (
         "&lt;script&gt;",

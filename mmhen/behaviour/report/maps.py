@@ -88,7 +88,8 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
     tallest = max(one.measures.recording.size.height / one.measures.recording.size.width for one in maps)
     inches = min((PAGE_WIDTH - 0.2) / across / (1 + _GAP), 3.6 / tallest)
     titles = [
-        textwrap.wrap(_with_whole_numbers(one.title), max(12, int(inches * 19)), max_lines=3, placeholder="…") for one in maps
+        textwrap.wrap(_with_whole_numbers(one.title), max(12, int(inches * 19)), max_lines=3, placeholder="…")
+        for one in maps
     ]
     row_height = tallest + (0.1 + 0.11 * max(map(len, titles))) / inches
     rows = grid_rows(len(maps), across)

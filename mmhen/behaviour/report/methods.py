@@ -149,8 +149,8 @@ def _describe_detection(study: Study, summary: dict[str, Any], facts: ModelFacts
     if model:
         tiles = f", in tiles of frames scaled by {model['scale']:g}" if model["scale"] else ""
         sentences.append(
-            f'Birds were detected and outlined by the model "{model["name"]}" (classes: {classes}), at a score '
-            f"of {model['threshold']:.2f} or more{tiles}."
+            f'Birds were detected and outlined by the model "{model["name"]}" (classes: {classes}), '
+            f"at a score of {model['threshold']:.2f} or more{tiles}."
         )
         sentences += describe_model(facts)
         sentences += _scale_sentences(model.get("scales", []))
