@@ -134,7 +134,7 @@ class Study:
         for one in self.budgets:
             recording = one.recording
             groups[recording.pen or recording.name, *map(recording.columns.get, self.compared)].append(one)
-        tables = {}
+        tables: dict[PenBudget, pd.DataFrame] = {}
         for own in groups.values():
             rows = pd.concat([one.budget for one in own], ignore_index=True)
             hen_s = rows["denominator_birds"] * rows["observed_s"]

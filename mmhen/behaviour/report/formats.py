@@ -1,7 +1,7 @@
 """How a behaviour report writes its figures."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mmhen.behaviour.treatments import is_share
@@ -46,7 +46,9 @@ def format_length(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def with_interval(value: float, low: float, high: float, form: str, between: str = "\n") -> str:
+def with_interval(estimate: Iterable[float], form: str, between: str = "\n") -> str:
+    """`estimate` is a value and the two ends of its interval."""
+    value, low, high = estimate
     interval = "" if math.isnan(low) else f"{between}({low:{form}} to {high:{form}})"
     return (format_number(value, form) + interval).replace("-", "−")
 

@@ -158,4 +158,5 @@ def _outline_zones(axes: Axes, measures: RecordingMeasures, corner: tuple[float,
         for ring in rings:
             axes.plot(*ring.T, color=outline, linewidth=0.6)
         if named and rings:
-            axes.text(*rings[0][0], name, va="top", size=5.5, bbox=label_box, clip_on=True)
+            x, y = rings[0][0]
+            axes.text(x, y, name, va="top", size=5.5, bbox=label_box, clip_on=True)

@@ -65,13 +65,12 @@ def overview_table(shares: pd.DataFrame, in_view: bool, is_corrected: bool) -> T
 
     rows = []
     for name, own in shares.groupby("behaviour", sort=False):
-        share, low, high = (100 * own[column] for column in ("share", "low", "high"))
         rows.append(
             [
                 capitalised(str(name)),
-                with_interval(share.iloc[0], low.iloc[0], high.iloc[0], ".1f", " ")
+                with_interval(100 * own[["share", "low", "high"]].iloc[0], ".1f", " ")
                 if is_single
-                else cell(share, ".1f"),
+                else cell(100 * own["share"], ".1f"),
                 *(
                     cell(own[column], ".2f")
                     for column in ("minutes_per_hen", "bouts_per_hen", "minutes_per_bout")
@@ -126,7 +125,7 @@ def budget_table(budget: pd.DataFrame, labels: Labels, in_view: bool) -> Table:
             ),
             format_number(row.median_bout_s, ".1f"),
             format_number(row.minutes_per_hen_per_hour, ".2f"),
-            with_interval(row.share, row.share_low, row.share_high, ".1%"),
+            with_interval((row.share, row.share_low, row.share_high), ".1%"),
         ]
         for row in budget.itertuples()
     ]
@@ -157,7 +156,7 @@ def shares_tables(shares: pd.DataFrame, labels: Labels, title: str, period: str 
         key = row.recording, row.start_s if period else 0
         names[key] = [labels[row.recording], *([_format_period(row, period)] if period else [])]
         estimate = (100 * value for value in (row.share, row.low, row.high))
-        cells.setdefault(key, {})[row.behaviour] = with_interval(*estimate, ".1f")
+        cells.setdefault(key, {})[row.behaviour] = with_interval(estimate, ".1f")
     texts = ["Recording", *([period.title()] if period else [])]
     file = {None: "budget.csv", "hour": "hourly.csv", "day": "daily.csv"}[period]
     return [

@@ -205,7 +205,7 @@ def _rows_of(differences: pd.DataFrame, blocks: Blocks) -> pd.DataFrame:
 def _test_cells(row: Any) -> list[str]:
     unit = unit_of(row.measure)
     estimate = (unit.scale * value for value in (row.difference, row.low, row.high))
-    return [with_interval(*estimate, f"+z{unit.form}", " "), format_p(row.p), format_p(row.p_adjusted)]
+    return [with_interval(estimate, f"+z{unit.form}", " "), format_p(row.p), format_p(row.p_adjusted)]
 
 
 def _pair(comparison: Comparison, level: str, reference: str) -> str:
