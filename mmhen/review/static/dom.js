@@ -21,6 +21,24 @@ export function fill(element, ...children) {
   return element;
 }
 
+/**
+ * As `fill`, but an element that looks the same stays, with its listeners. So a button keeps the focus, and
+ * does not vanish between the press and the release of a click. Use it where equal buttons do equal things.
+ */
+export function patch(element, ...children) {
+  const wanted = [...fill(document.createElement("div"), ...children).childNodes];
+  wanted.forEach((node, index) => {
+    const old = element.childNodes[index];
+    const isSameBox = old && node.firstElementChild && !node.matches("button") && old.cloneNode().isEqualNode(node.cloneNode());
+    if (!old) element.append(node);
+    else if (old.isEqualNode(node)) return;
+    else if (isSameBox) patch(old, ...node.childNodes);
+    else old.replaceWith(node);
+  });
+  while (element.childNodes.length > wanted.length) element.lastChild.remove();
+  return element;
+}
+
 /** count(3, "bird") is "3 birds". */
 export function count(number, noun, plural = `${noun}s`) {
   return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;

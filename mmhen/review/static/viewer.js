@@ -58,6 +58,11 @@ export class Viewer {
     this.#listen();
   }
 
+  /** False while a picture is on its way. */
+  get isShowing() {
+    return this.#copies.length > 0 && !this.element.classList.contains("loading");
+  }
+
   /** The size of a pixel of the screen, in the picture's pixels. */
   get pixel() {
     return 1 / this.#scale;
@@ -80,6 +85,7 @@ export class Viewer {
   async load(source, size) {
     const loading = (this.#loading = typeof source === "string" ? fetchPicture(source) : source);
     this.element.classList.add("loading");
+    this.redraw();
     try {
       const { bitmap } = await loading;
       if (loading === this.#loading) this.show(bitmap, size, halves(bitmap));
@@ -123,6 +129,11 @@ export class Viewer {
     this.#place(scale, [(width - (left + right) * scale) / 2, (height - (top + bottom) * scale) / 2]);
   }
 
+  /** Put the keyboard's pointer on a point. */
+  pointAt(point) {
+    this.#setPointer(point, true);
+  }
+
   /** Draw again before the screen is next painted. */
   redraw() {
     if (this.#queued) return;
@@ -161,8 +172,7 @@ export class Viewer {
   }
 
   #onPicture(point) {
-    const shown = point && this.#copies.length && !this.element.classList.contains("loading");
-    return shown && point[0] >= 0 && point[1] >= 0 && point[0] < this.width && point[1] < this.height;
+    return point && this.isShowing && point[0] >= 0 && point[1] >= 0 && point[0] < this.width && point[1] < this.height;
   }
 
   #click(point, event) {
@@ -182,7 +192,7 @@ export class Viewer {
     const [across, down] = ARROWS[event.key].map((sign) => sign * (event.repeat ? 16 : 8) * this.pixel);
     const point = [clamp(x + across, 0, this.width - 1), clamp(y + down, 0, this.height - 1)];
     if (point[0] < left || point[0] > right || point[1] < top || point[1] > bottom) this.#pan(ARROWS[event.key]);
-    this.#setPointer(point, true);
+    this.pointAt(point);
   }
 
   #listen() {
@@ -240,7 +250,7 @@ export class Viewer {
       if (Math.hypot(across, down) < DRAG_FROM_PX) return;
       gesture.begun = true;
       const from = this.#inside(this.#toPicture(gesture.from));
-      gesture.drag = !gesture.moves && this.#onPicture([0, 0]) && this.handlers.drag?.(from, event);
+      gesture.drag = !gesture.moves && this.isShowing && this.handlers.drag?.(from, event);
       this.element.classList.toggle("moving", !gesture.drag);
     }
     if (gesture.drag) gesture.drag.move?.(this.#inside(this.#toPicture(at)));
@@ -262,7 +272,7 @@ export class Viewer {
     context.drawImage(copy, 0, 0, this.width, this.height);
     context.save();
     context.lineJoin = "round";
-    if (!this.element.classList.contains("loading")) this.handlers.draw?.(context);
+    if (this.isShowing) this.handlers.draw?.(context);
     context.restore();
     if (this.#byKeys && this.pointer) this.#drawPointer(context);
   }

@@ -1,10 +1,12 @@
 """The tabs of the page, in their order. Each has a module here, and one of its name in static/views."""
 
 from mmhen.review.view import View
-from mmhen.review.views.zones import AnalysisZonesView
+from mmhen.review.views.birds import BirdsView
+from mmhen.review.views.zones import AnalysisZonesView, TeachingZonesView
 
 VIEWS: list[type[View]] = [
-    # The birds of a teaching run.
+    BirdsView,
+    TeachingZonesView,
     #
     # Clips.
     #

@@ -10,6 +10,7 @@ from mmhen.io.names import safe_name
 from mmhen.review.pictures import Picture, still
 from mmhen.review.view import AnalysisView, View, get, post
 from mmhen.review.zone_file import FOLDER, Id, Zone, ZoneFile
+from mmhen.teach.birds.folder import TeachingFolder, is_teaching
 
 
 class ZonesView(View):
@@ -50,16 +51,30 @@ class ZonesView(View):
             raise InputError("is not a camera of this study.", code="unknown_name", where=camera)
         return self.files[camera]
 
-    def _path_for(self, camera: str) -> Path:
-        return self.folder / safe_name(recording_file(FOLDER, ".json", camera))
-
 
 class AnalysisZonesView(ZonesView, AnalysisView):
     source = "analysis"
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.files = {
-            name: ZoneFile(self._path_for(name), one.size, partial(self.footage.first_view, name), one.zones)
-            for name, one in self.footage.recordings.items()
-        }
+        self.files = {}
+        for name, recording in self.footage.recordings.items():
+            path = folder / safe_name(recording_file(FOLDER, ".json", name))
+            pixels = partial(self.footage.first_view, name)
+            self.files[name] = ZoneFile(path, recording.size, pixels, recording.zones)
+
+
+class TeachingZonesView(ZonesView):
+    """A camera's zones are drawn on the first of its picked frames."""
+
+    source = "teaching"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        run = TeachingFolder(folder)
+        self.files = {}
+        for frame in run.frames.values():
+            file = ZoneFile(run.zones_path(frame.camera), frame.size, partial(run.read_pixels, frame.name))
+            self.files.setdefault(frame.camera, file)
+
+    fits = staticmethod(is_teaching)

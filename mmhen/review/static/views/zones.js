@@ -3,14 +3,14 @@
 import { copyable, fill, h, quoted } from "../dom.js";
 import { button } from "../keys.js";
 import { fail, say } from "../messages.js";
-import { boundsOf, cornersOf, distance, dot, middleOf, pathOf } from "../shapes.js";
+import { boundsOf, cornersOf, middleOf } from "../shapes.js";
+import { drawPolygon, Sketch, withinReach } from "../sketch.js";
 import { UndoStack } from "../undo.js";
 import { Viewer } from "../viewer.js";
 
 const EXCLUDED = "exclude";
 const EXCLUDED_COLOUR = "#ff6b6b";
 const COLOURS = ["#56b4e9", "#f0e442", "#2ee6a6", "#e69f00", "#e9a3ff", "#ffffff"];
-const REACH_PX = 9;
 
 export async function mount(root, page) {
   const view = new ZonesView(root, page, await page.get("cameras"));
@@ -20,8 +20,6 @@ export async function mount(root, page) {
 
 class ZonesView {
   zones = [];
-  /** The corners of the zone that is being drawn. */
-  corners = [];
   /** A zone as it looks during a drag. */
   dragged = null;
   selected = null;
@@ -32,28 +30,27 @@ class ZonesView {
     this.history = new UndoStack(() => this.renderTools());
     this.viewer = new Viewer({
       draw: (context) => this.draw(context),
-      click: (point) => this.addCorner(point),
+      click: (point) => this.sketch.add(point),
       drag: (point) => this.drag(point),
-      hover: () => this.corners.length && this.viewer.redraw(),
     });
-    this.viewer.canvas.addEventListener("dblclick", () => this.corners.length > 2 && this.close());
+    this.sketch = new Sketch(this.viewer, (points) => this.add(points), () => this.renderTools());
     this.actions = {
       zone: { key: "z", label: "Draw a zone", run: () => this.setTool(false) },
       exclusion: { key: "x", label: "Draw an exclusion", run: () => this.setTool(true) },
-      close: { key: "Enter", label: "Close the shape", run: () => this.close() },
-      back: { key: "Backspace", label: "Take back the last corner", run: () => this.setCorners(this.corners.slice(0, -1)) },
-      cancel: { key: "Escape", label: "Cancel the shape", run: () => this.setCorners([]) },
       select: { key: "s", label: "Select the next zone", run: () => this.selectNext() },
       rename: { key: "r", label: "Rename the selected zone", run: () => this.focusName() },
       remove: { key: "Delete", label: "Delete the selected zone", run: () => this.change(this.selected, null) },
       next: { key: ["n", "PageDown"], label: "Next camera", run: () => this.step(1) },
       previous: { key: ["p", "PageUp"], label: "Previous camera", run: () => this.step(-1) },
     };
-    this.keys = [...Object.values(this.actions), ...this.history.keys, ...this.viewer.keys];
     this.tools = h(".bar");
     this.hint = h(".bar.hint");
     this.panel = h("aside.panel");
     fill(root, h(".stage", this.tools, this.viewer.element, this.hint), this.panel);
+  }
+
+  get keys() {
+    return [...this.sketch.keys, ...Object.values(this.actions), ...this.history.keys, ...this.viewer.keys];
   }
 
   async open(camera) {
@@ -61,7 +58,7 @@ class ZonesView {
     this.camera = camera;
     this.zones = [];
     this.history.clear();
-    this.setCorners([]);
+    this.sketch.set([]);
     this.renderPanel();
     try {
       const { size } = await this.refresh();
@@ -90,11 +87,6 @@ class ZonesView {
 
   setTool(excluding) {
     this.excluding = excluding;
-    this.setCorners(this.corners);
-  }
-
-  setCorners(corners) {
-    this.corners = corners;
     this.renderTools();
     this.viewer.redraw();
   }
@@ -105,30 +97,18 @@ class ZonesView {
     this.viewer.redraw();
   }
 
-  addCorner(point) {
-    const isNear = (corner) => corner && distance(corner, point) < REACH_PX * this.viewer.pixel;
-    if (this.corners.length > 2 && isNear(this.corners[0])) return this.close();
-    if (!isNear(this.corners.at(-1))) this.setCorners([...this.corners, point]);
-  }
-
-  close() {
-    if (this.corners.length < 3) return say("A zone needs three corners or more.");
-    this.add(this.corners);
-  }
-
   add(points) {
     let number = 1;
     while (this.zones.some(({ name }) => name === `zone ${number}`)) number++;
     const zone = { id: crypto.randomUUID(), name: this.excluding ? EXCLUDED : `zone ${number}`, points };
-    this.setCorners([]);
     this.change(zone.id, zone);
     this.focusName();
   }
 
   /** A drag on a corner moves it. Any other draws a rectangle. */
   drag(from) {
-    if (this.corners.length) return null;
-    const isNear = (corner) => distance(corner, from) < REACH_PX * this.viewer.pixel;
+    if (this.sketch.corners.length) return null;
+    const isNear = (corner) => withinReach(this.viewer, corner, from);
     const zone = this.zones.findLast(({ points }) => points.some(isNear));
     const pointsFor = (to) => (zone ? zone.points.with(zone.points.findIndex(isNear), to) : cornersOf(boundsOf([from, to])));
     const show = (dragged) => {
@@ -200,29 +180,21 @@ class ZonesView {
   }
 
   draw(context) {
-    const { viewer, dragged, corners } = this;
-    const drawShape = (points, colour, width, tint) => {
-      const path = pathOf(points);
-      context.fillStyle = tint;
-      context.fill(path, "evenodd");
-      viewer.stroke(context, path, colour, width);
-      const handles = points.reduce((all, point) => dot(point, (width + 1.5) * viewer.pixel, all), new Path2D());
-      viewer.stroke(context, handles, colour, 1);
-      context.fillStyle = "#fff";
-      context.fill(handles);
-    };
+    const { viewer, dragged } = this;
     for (const zone of this.zones) {
       const { points } = zone.id === dragged?.id ? dragged : zone;
       const colour = this.colourOf(zone.name);
-      drawShape(points, colour, zone.id === this.selected ? 3 : 2, zone.name === EXCLUDED ? "#0008" : `${colour}30`);
+      const tint = zone.name === EXCLUDED ? "#0008" : `${colour}30`;
+      drawPolygon(viewer, context, points, colour, tint, zone.id === this.selected ? 3 : 2);
       viewer.label(context, zone.name === EXCLUDED ? "Excluded" : zone.name, middleOf(boundsOf(points)), colour);
     }
-    const draft = dragged && !dragged.id ? dragged.points : [...corners, ...(corners.length && viewer.pointer ? [viewer.pointer] : [])];
-    drawShape(draft, this.excluding ? EXCLUDED_COLOUR : "#fff", 2, "#fff3");
+    const colour = this.excluding ? EXCLUDED_COLOUR : "#fff";
+    if (dragged && !dragged.id) drawPolygon(viewer, context, dragged.points, colour, "#fff3");
+    this.sketch.draw(context, colour);
   }
 
   renderTools() {
-    const { actions, history, excluding, corners } = this;
+    const { actions, history, excluding } = this;
     fill(
       this.tools,
       button(actions.zone, { "aria-pressed": !excluding }, "Zone"),
@@ -231,10 +203,9 @@ class ZonesView {
       history.buttons(),
     );
     const start = excluding ? "a part in which no bird should count, such as the next pen or a clock" : "a feeder, a perch or a cage";
-    const hint = corners.length
-      ? [h("strong", "Click the next corner."), " To close the shape, click the first corner or press Enter. Esc cancels it."]
-      : [h("strong", "Click the corners"), ` of ${start}, or drag a rectangle. Drag a corner to move it.`];
-    fill(this.hint, h("span", hint));
+    const rest = ` of ${start}, or drag a rectangle. Drag a corner to move it.`;
+    const hint = this.sketch.corners.length ? Sketch.HINT : ["Click the corners", rest];
+    fill(this.hint, h("span", h("strong", hint[0]), hint[1]));
   }
 
   renderPanel() {

@@ -1,0 +1,126 @@
+// The panel that leads through the three steps: mark, teach and correct.
+
+import { copyable, count, duration, h, quoted } from "../../dom.js";
+import { button } from "../../keys.js";
+import { COLOURS } from "./drawing.js";
+
+export const WANTED_EXAMPLES = 10;
+
+export function total(frames, field) {
+  return frames.reduce((sum, frame) => sum + Number(frame.tally[field]), 0);
+}
+
+export function panelOf(view) {
+  const running = view.status.state === "running";
+  const step = running ? 1 : view.verdict ? 2 : 0;
+  const steps = ["Mark", "Teach", "Correct"].map((name, index) =>
+    h("li", { "aria-current": index === step, "data-done": index < step }, name),
+  );
+  return [
+    h("ol.steps", steps),
+    outliningProblem(view),
+    running ? progress(view) : [interruption(view.status), view.verdict ? correcting(view) : marking(view)],
+  ];
+}
+
+function marking({ frames, actions, status }) {
+  const birds = total(frames, "birds");
+  const used = frames.filter((frame) => frame.tally.birds).length;
+  const enough = birds >= WANTED_EXAMPLES;
+  const pips = Array.from({ length: WANTED_EXAMPLES }, (_, index) => h("span", { "data-done": index < birds }));
+  const advice = enough
+    ? "That is enough to start. You can correct the model afterwards."
+    : "Choose birds that look different: near and far, light and dark. Use a few frames.";
+  const teach = status.state === "stopped" ? "Continue the teaching" : "Teach the model";
+  return [
+    h("h2", "Click about ten birds"),
+    h("p", "You do not have to mark every bird. The model finds the others from your examples."),
+    h(
+      ".card",
+      h("div", h("span.figure", { id: "examples" }, String(birds)), ` ${birds === 1 ? "bird" : "birds"} marked`, used > 1 && ` in ${used} frames`),
+      h(".pips", pips),
+      h("p.soft", advice),
+    ),
+    button(actions.teach, { class: enough ? "large primary" : "large", disabled: !birds }, teach),
+    h("h3", "If an outline is wrong"),
+    h("p.soft", "Drag a box around the bird, or click the outline to take it away."),
+    h("h3", "If something looks like a bird"),
+    h("p.soft", "Choose “Not a bird” and click it. A feeder or a lamp is a common case."),
+  ];
+}
+
+function progress({ status, actions, verdict }) {
+  const left = status.seconds_left === null ? "Working out the time…" : `About ${duration(status.seconds_left)} left`;
+  return [
+    h("h2", verdict ? "The model is learning from your corrections" : "The model is learning"),
+    h(
+      ".card",
+      h(".row", h(".spinner"), h("strong", status.stage)),
+      h("progress", { value: status.share, "aria-label": "Teaching" }),
+      h(".row.soft", h("span.grow", left), `${Math.floor(100 * status.share)}%`),
+    ),
+    h("p.soft", "You can close this tab, and the teaching goes on. Marks that you make now are used in the next teaching."),
+    button(actions.stop, {}, "Stop"),
+  ];
+}
+
+function interruption({ state, problems }) {
+  if (state === "failed") {
+    return h(".card.bad", h("strong", "The teaching has failed"), problems.map((line) => h("p", line)), h("p", "Your marks are saved."));
+  }
+  const kept = "Your marks and the finished steps are kept. The next teaching continues from there.";
+  return state === "stopped" && h(".card.warn", h("strong", "The teaching was stopped"), h("p", kept));
+}
+
+function outliningProblem({ outlining, actions }) {
+  if (outlining.state !== "failed") return null;
+  return h(
+    ".card.bad",
+    h("strong", "Outlines cannot be drawn"),
+    h("p", outlining.problem),
+    h("p", "Your clicks and boxes are still saved."),
+    button(actions.retry, {}, "Try again"),
+  );
+}
+
+function correcting({ verdict, frames, actions, page }) {
+  const corrections = total(frames, "corrections");
+  const checked = total(frames, "checked");
+  const tests = frames.filter((frame) => frame.doubt?.held_out);
+  const checkedTests = total(tests, "checked");
+  const key = (colour, text) => h(".row", h("span.swatch", { style: { background: colour } }), text);
+  const done = `${count(corrections, "correction")}, ${count(checked, "frame")} fully checked`;
+  return [
+    h(
+      verdict.ready ? ".card.good" : ".card.warn",
+      h("strong", verdict.ready ? "The model is ready to try" : "The model is not ready yet"),
+      [verdict.summary, ...verdict.warnings].map((line) => h("p.small", line)),
+    ),
+    h("h2", "Correct the model"),
+    h("p", "Click a false bird to remove her, and a missed bird to add her. The most doubtful frames come first."),
+    h(".legend.small", key(COLOURS.model, "Found"), key(COLOURS.disputed, "Doubtful"), key(COLOURS.own, "Yours"), key(COLOURS.negative, "Removed")),
+    h(".stack", button(actions.teach, { class: corrections || checked ? "large primary" : "large" }, "Teach again"), h("p.soft.small", { id: "corrections" }, done)),
+    tests.length > 0 && [
+      h("h3", "How accurate is it?"),
+      trueScore(verdict.true_score),
+      checkedTests < tests.length && [
+        h("p.soft", "Test frames are never used for training. Correct every bird in some, mark them as fully checked, and teach again for a true score."),
+        button(actions.test, {}, `Check a test frame (${checkedTests} of ${tests.length})`),
+      ],
+    ],
+    verdict.ready && [h("h3", "Use the model"), copyable(`mmhen predict ${quoted(page.study.folder)} VIDEO --out birds`)],
+  ];
+}
+
+function trueScore(score) {
+  if (!score) return null;
+  const row = (name, value) => h("tr", h("td", name), h("td", value));
+  return h(
+    "table",
+    { id: "score" },
+    row("Test frames checked", String(score.frames)),
+    row("Birds found", `${score.matched} of ${score.birds}`),
+    row("False birds", String(score.found - score.matched)),
+    score.box_ap50 !== null && row("Box AP50", score.box_ap50.toFixed(2)),
+  );
+}
