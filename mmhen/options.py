@@ -50,9 +50,9 @@ def as_paths(given: Paths | None) -> list[Path]:
     return [match for path in paths for match in expand_wildcards(path)]
 
 
-def option(doc: str, *, default: Any = dataclasses.MISSING, kw_only: bool = True) -> Any:
+def option(doc: str, *, default: Any = dataclasses.MISSING, kw_only: bool = True, hashed: bool = True) -> Any:
     """A field of an `Options` class. In `doc`, put the names of other options between backticks."""
-    return dataclasses.field(default=default, kw_only=kw_only, metadata={"doc": doc})
+    return dataclasses.field(default=default, kw_only=kw_only, hash=hashed, metadata={"doc": doc})
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(option,))

@@ -2,11 +2,37 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+import msgspec
 import pandas as pd
 
 from mmhen.report.tables import Section
+from mmhen.structures import Recording
+
+if TYPE_CHECKING:
+    from mmhen.behaviour.pen_budget import PenBudget
+    from mmhen.behaviour.study import Study
+
+
+class BudgetRow(msgspec.Struct):
+    """What a name in budget.csv stands for: one recording, or the views of a pen that add up."""
+
+    name: str
+    weights: dict[str, float]
+    """By recording, the factor that brings its camera's time to that of the row."""
+    cameras: int
+    flock: float | None
+    """For each camera, the birds that a share of the flock is divided by. None if there is no such share."""
+
+
+def describe_row(budget: "PenBudget") -> dict[str, Any]:
+    """A `BudgetRow`, for analysis.json."""
+    views = budget.views
+    weights = {one.recording.name: weight for one, weight in zip(views.measures, views.weights, strict=True)}
+    birds = budget.budget["denominator_birds"].max()
+    flock = float(birds) / len(views.steps) if birds > 0 else None
+    return msgspec.structs.asdict(BudgetRow(budget.recording.name, weights, len(views.steps), flock))
 
 
 class Corrections(Protocol):
@@ -49,3 +75,15 @@ class Corrections(Protocol):
 
     def sections(self, figures: Path) -> list[Section]:
         """The details for the report."""
+
+
+class ScanSource(Protocol):
+    """A person's scans, before the analysis has run."""
+
+    def check(
+        self, recordings: Sequence[Recording], classes: Sequence[str], behaviours: Sequence[str]
+    ) -> None:
+        """Raises InputError if the scans do not fit, so that the model is not run in vain."""
+
+    def correct(self, study: "Study", summary: dict[str, Any], folder: Path) -> Corrections:
+        """Also adds the corrected columns to the study's budgets. `folder` has the counts and the tracks."""

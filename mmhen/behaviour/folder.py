@@ -72,6 +72,8 @@ def fingerprint_of(
     # A resume without `annotate` or `report` would delete what they have made.
     outputs = {"annotate": annotate, "report": report}
     settings = options.to_settings() | {"recordings": None, "zones": None, "model": model} | outputs
+    # No saved work depends on the scans.
+    settings |= {"scans": None, "scan_behaviours": None}
     inputs = {
         "recordings": list(map(_identify, recordings)),
         "zones": [file_digest(recording.zones) for recording in recordings],

@@ -22,6 +22,7 @@ from mmhen.behaviour.blocks import (
 from mmhen.behaviour.detect import is_about
 from mmhen.behaviour.detection_store import VERSION
 from mmhen.behaviour.folder import recording_file
+from mmhen.behaviour.frame_counts import write_counts
 from mmhen.behaviour.intruders import IntruderFilter
 from mmhen.behaviour.measures.base import MeasureContext
 from mmhen.behaviour.measures.collector import MeasureCollector, RecordingMeasures
@@ -154,6 +155,7 @@ class RecordingJob:
         total = context.wanted_s * self.fps // BLOCK_FRAMES + 1
         with ExitStack() as stack:
             tracks = stack.enter_context(write_mot(self._output("tracks", ".txt")))
+            counts = stack.enter_context(write_counts(self._output("counts", ".npz"), len(classes)))
             if self.annotate:
                 video = annotated_video(self._output("annotated", ".mp4"), recording, camera, classes, zones)
                 draw = stack.enter_context(video)
@@ -164,6 +166,7 @@ class RecordingJob:
                 block = intruders.apply(block)
                 collector.add(block)
                 frames = _mot_frame_numbers(block.times, self.fps, frames[-1])
+                counts.add(block, frames)
                 tracks.add(
                     frames[block.frames], block.ids, block.boxes, block.scores, class_numbers[block.labels]
                 )

@@ -12,7 +12,7 @@ from mmhen.errors import Problem
 from mmhen.imaging.zones import Zone
 from mmhen.inference.options import MODEL_DOC, THRESHOLD_DOC, ModelOptions, TilingOptions
 from mmhen.io.video.rate import FrameRate, RateOptions
-from mmhen.options import Options, PathLike, Paths, Score, fields_of, option
+from mmhen.options import Options, PathLike, Paths, Score, as_paths, fields_of, option
 from mmhen.recordings.options import TimezoneOptions
 from mmhen.recordings.time_range import TimeRange
 from mmhen.structures import Detector
@@ -113,6 +113,18 @@ class TreatmentOptions(Options):
     )
 
 
+class ScanOptions(Options):
+    scans: Paths = option(
+        "Your scan samples, as a table of counts or BORIS's point events. They correct the shares of time.",
+        default=(),
+    )
+    scan_behaviours: Mapping[str, str] | None = option(
+        "Pair your name for a count in the scans with the model's behaviour, where the two differ.",
+        default=None,
+        hashed=False,
+    )
+
+
 class AnalysisOptions(
     SheetOptions,
     SamplingOptions,
@@ -123,6 +135,7 @@ class AnalysisOptions(
     DenominatorOptions,
     ZoneOptions,
     TreatmentOptions,
+    ScanOptions,
 ):
     """Every option that decides the results. analysis.json stores them as `settings`."""
 
@@ -148,6 +161,7 @@ class AnalysisOptions(
         # mmhen 0.1.0 stored one name or none, and a run that it began must still resume.
         if len(self.compare) < 2:
             settings["compare"] = next(iter(self.compare), None)
+        settings["scans"] = [str(path.absolute()) for path in as_paths(self.scans)]
         return settings | {"exclude": tuple(map(tuple, self.exclude))}
 
     def applied_to(self, earlier: "AnalysisOptions | None") -> "AnalysisOptions":

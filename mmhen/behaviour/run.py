@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from mmhen.behaviour.cautions import study_cautions, without_folders
+from mmhen.behaviour.corrections import ScanSource, describe_row
 from mmhen.behaviour.folder import DETECTIONS, REPORT, SUMMARY, fingerprint_of, read_summary
 from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
 from mmhen.behaviour.jobs import RecordingJob, run_jobs
@@ -25,6 +26,7 @@ from mmhen.io.simulated import is_simulated
 from mmhen.io.tables import write_csv
 from mmhen.jobs.cluster import run_on_worker
 from mmhen.jobs.output_folder import OutputFolder
+from mmhen.options import as_paths
 from mmhen.recordings.sheet import SheetRow
 from mmhen.structures import Mask, Recording
 
@@ -41,6 +43,7 @@ class AnalysisRun:
     scheduler: str | None
     annotate: bool
     report: bool
+    scans: ScanSource | None = None
 
     def run(self, folder: OutputFolder, notices: Sequence[str]) -> Analysis:
         """`notices` is the growing list of `collect_notices`."""
@@ -56,7 +59,7 @@ class AnalysisRun:
             raise InputError(cause, code="conflict", option="annotate", value=True)
         source = self.model or MotSource.of(clips, options)
         used = [*inputs.files.values(), inputs.video, options.recordings, *(one.zones for one in recordings)]
-        folder.spare(Path(path) for path in used if path)
+        folder.spare(Path(path) for path in (*used, *as_paths(options.scans)) if path)
         digest = self.model.digest if self.model else None
         folder.begin(fingerprint_of(options, recordings, digest, self.annotate, self.report))
         try:
@@ -68,6 +71,9 @@ class AnalysisRun:
         measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
         study = Study(measures, groups, jobs[0].behaviours, options, compared)
         summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
+        if self.scans:
+            study.corrections = self.scans.correct(study, summary, folder.stage.path)
+            summary["cautions"] += study.corrections.cautions
         summary["cautions"] += without_folders(notices, inputs.files)
         self._write(study, summary, folder)
         return Analysis(
@@ -94,6 +100,8 @@ class AnalysisRun:
                 folder.remove_saved_work([source.folder])
             source = run_on_worker(source.with_info, self.scheduler, folder.path, str(source.path))
         behaviours = chosen_behaviours(source.classes, self.options.behaviours)
+        if self.scans:
+            self.scans.check([recording for recording, _ in zoned], source.classes, behaviours)
         jobs = [
             RecordingJob(
                 one, source, self.options, behaviours, zones, folder.stage, len(zoned) == 1, self.annotate
@@ -120,7 +128,9 @@ class AnalysisRun:
             "settings": self.options.to_settings(),
             "model": model,
             "classes": source.classes,
+            "class_numbers": source.class_numbers,
             "behaviours": behaviours,
+            "budget_rows": list(map(describe_row, study.budgets)),
             "denominator": study.denominator.name,
             "denominator_reason": study.denominator.reason,
             "simulated": any(map(is_simulated, {path.parent for path in inputs.files.values()})),

@@ -97,6 +97,8 @@ class Study:
         files["mixed_model"] = map(self._hourly_counts, self.budgets)
         if self.trial:
             files |= {name: [table] for name, table in self.trial.files().items()}
+        if self.corrections:
+            files |= {name: [table] for name, table in self.corrections.tables.items()}
         return files
 
     @cached_property

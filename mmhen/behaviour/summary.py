@@ -12,7 +12,8 @@ from mmhen.behaviour.options import AnalysisOptions, FlockSize, options_from
 from mmhen.errors import InputError
 from mmhen.io.files import read_record, to_jsonable, write_json
 from mmhen.io.mot.rows import MAX_COORDINATE_PX
-from mmhen.structures.recording import LONGEST_S
+from mmhen.structures import Clip, Recording, Size
+from mmhen.structures.recording import LONGEST_S, ClockChange
 
 VERSION = 2
 """From version 2, shares and rates may be of the birds in view. `denominator` says so."""
@@ -47,6 +48,27 @@ class RecordingRecord(msgspec.Struct):
     clips: Annotated[list[ClipRecord], Meta(min_length=1)]
     columns: dict[str, str] = msgspec.field(default_factory=dict)
     zones: Text | None = None
+    pen: str | None = None
+    start: datetime | None = None
+    clock_changes: tuple[ClockChange, ...] = ()
+
+    def to_recording(self) -> Recording:
+        clips = tuple(
+            Clip(
+                Path(clip.path),
+                clip.length_s,
+                clip.fps,
+                Size(*clip.size),
+                clip.digest,
+                clip.offset_s,
+                Path(clip.video) if clip.video else None,
+            )
+            for clip in self.clips
+        )
+        zones = Path(self.zones) if self.zones else None
+        return Recording(
+            self.name, clips, self.birds, self.pen, self.start, zones, self.columns, self.clock_changes
+        )
 
 
 class ModelRecord(msgspec.Struct):

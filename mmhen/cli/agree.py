@@ -2,15 +2,10 @@ from collections.abc import Sequence
 
 from mmhen.cli.builder import command_for
 from mmhen.cli.console import print_table, say
-from mmhen.cli.flags import Flag
+from mmhen.cli.flags import Flag, parse_behaviour_pairs
+from mmhen.cli.scans import print_corrected
 from mmhen.errors import BadValueError
 from mmhen.validation.options import AgreeOptions
-
-
-def _parse_behaviours(texts: Sequence[str]) -> dict[str, str]:
-    if not all("=" in text for text in texts):
-        raise BadValueError("expected your code and the model's, like groom=preening.")
-    return {code: name for code, _, name in (text.rpartition("=") for text in texts)}
 
 
 def _parse_observations(texts: Sequence[str]) -> dict[str, str | None]:
@@ -30,7 +25,9 @@ def _parse_time(text: str) -> float:
 
 
 _FLAGS = {
-    "behaviours": Flag("--behaviour", "YOURS=MODELS", parse_all=_parse_behaviours, aliases=("--behavior",)),
+    "behaviours": Flag(
+        "--behaviour", "YOURS=MODELS", parse_all=parse_behaviour_pairs, aliases=("--behavior",)
+    ),
     "observations": Flag(
         "--observation",
         "NAME[=RECORDING]",
@@ -42,25 +39,39 @@ _FLAGS = {
         "--from", "TIME", _parse_time, help="Where your scoring starts in the video: 90, 10min or 0:01:30."
     ),
     "until_s": Flag("--to", "TIME", _parse_time, help="Where your scoring ends in the video."),
+    "scans": Flag(metavar="FILE"),
     "unseen": Flag(metavar="CODE"),
 }
 
 
-@command_for(AgreeOptions, {"analysis": "ANALYSIS", "boris_file": "BORIS_FILE"}, _FLAGS)
+@command_for(AgreeOptions, {"analysis": "ANALYSIS", "boris_file": "[SCORING]"}, _FLAGS)
 def command(options: AgreeOptions) -> None:
-    """Compare an analysis with your own scoring in BORIS: kappa, the bias in total time, and a timeline.
+    """Compare an analysis with your own scoring, or two people's scoring with each other.
+
+    Bouts from BORIS give kappa, the bias in total time and a timeline. Scan samples give the bias in each
+    share, the concordance of the counts, and corrected shares.
 
     \b
-    Example:
+    Examples:
       mmhen agree analysis scoring.boris --behaviour groom=preening
+      mmhen agree analysis --scans scans.csv
+      mmhen agree anna.boris ben.boris
     """
+    from mmhen.validation.scans.comparison import ScanReport
     from mmhen.workflows.agree import agree
 
     report = agree.run(options)
     table = report.table()
-    # All columns would not fit a terminal. The page has the others.
-    header, *rows = ([*row[:5], *row[6:8]] for row in (table.header, *table.rows))
-    print_table(header, rows)
+    if isinstance(report, ScanReport):
+        print_table(table.header, table.rows)
+        if "corrected" in report.tables:
+            print_corrected(report.tables["corrected"])
+        names = [f"{name}.csv" for name in report.tables]
+    else:
+        # All columns would not fit a terminal. The page has the others.
+        header, *rows = ([*row[:5], *row[6:8]] for row in (table.header, *table.rows))
+        print_table(header, rows)
+        names = ["agreement.csv", "timeline.csv"]
     for line in (*table.notes, *report.compared()):
         say(line)
-    say(f"\nWrote {report.folder / 'report.html'}, with agreement.csv, timeline.csv and figures/ beside it.")
+    say(f"\nWrote {report.folder / 'report.html'}, with {', '.join(names)} and figures/ beside it.")

@@ -2,7 +2,8 @@ import math
 
 from mmhen.cli.builder import command_for
 from mmhen.cli.console import print_table, say
-from mmhen.cli.flags import Flag
+from mmhen.cli.flags import Flag, parse_behaviour_pairs
+from mmhen.cli.scans import print_corrected
 from mmhen.cli.thermal_flags import EXCLUDE
 from mmhen.errors import InputError
 from mmhen.workflows.analyze_settings import Settings
@@ -21,6 +22,8 @@ _FLAGS = {
     "behaviours": Flag(metavar="CLASS"),
     "zones": Flag(metavar="FILE"),
     "exclude": EXCLUDE,
+    "scans": Flag(metavar="FILE"),
+    "scan_behaviours": Flag(metavar="YOURS=MODELS", parse_all=parse_behaviour_pairs),
     "compare": Flag(metavar="COLUMN"),
 }
 
@@ -39,6 +42,7 @@ def command(settings: Settings) -> None:
     Examples:
       mmhen analyze hens.onnx footage --birds 30 --sample-fps 5 --out pen1
       mmhen analyze pen1 --max-gap 5 --zones feeders.json --out pen1_zones
+      mmhen analyze pen1 --scans scans.csv --out pen1_checked
       mmhen analyze --detections yolo.txt --fps 25 --birds 30 --out pen2
     """
     from mmhen.behaviour.folder import REPORT
@@ -78,6 +82,8 @@ def command(settings: Settings) -> None:
         say("These classes name birds, not behaviours: a bout is a stretch for which a bird was followed.")
     in_view = (done.budget["denominator"] == "visible").all()
     say(f"Shares and rates are of {'the birds in view' if in_view else 'the whole flock'}.")
+    if done.settings.scans:
+        print_corrected(done.table("corrected"))
     for caution in done.cautions:
         say(caution)
     opening = f"open {REPORT}. Beside it are" if settings.report else "it holds"

@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_RENAMED = {"since": "from", "until": "to", "behaviours": "behaviour"}
+from mmhen.errors import BadValueError
+
+_RENAMED = {"since": "from", "until": "to", "behaviours": "behaviour", "scan_behaviours": "scan-behaviour"}
 _UNITS = {"_s": "SECONDS", "_px": "PX", "_c": "°C"}
 
 
@@ -24,6 +26,12 @@ class Flag:
     """In place of the option's own description."""
     aliases: tuple[str, ...] = ()
     """Other spellings of the flag."""
+
+
+def parse_behaviour_pairs(texts: Sequence[str]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise BadValueError("expected your code and the model's, like groom=preening.")
+    return {code: name for code, _, name in (text.rpartition("=") for text in texts)}
 
 
 def flag_name(option: str) -> str:

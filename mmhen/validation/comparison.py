@@ -57,14 +57,15 @@ def compare_with_person(
     if unpaired := [name for name in analysis.behaviours if name not in codes]:
         remedy = f"Pair them with {option_name('behaviours')}."
         notes.append(f"Not found in the BORIS file: {quote_names(unpaired)}. {remedy}")
-    pooled, pooling_notes = _pool(overlays)
-    notes += pooling_notes
-    rows = [_measure(overlay) for overlay in overlays] + [
-        _measure(overlay, pooled=True) for overlay in pooled
-    ]
-    return AgreementReport(
-        folder, Path(options.boris_file).name, rows, codes, scope, notes, analysis.settings
-    )
+    rows, pooling_notes = measure_overlays(overlays)
+    source = Path(options.boris_file or "").name
+    return AgreementReport(folder, source, rows, codes, scope, notes + pooling_notes, analysis.settings)
+
+
+def measure_overlays(overlays: Sequence[Overlay]) -> tuple[list[AgreementRow], list[str]]:
+    """A row for each, then the rows of all observations together, or else a note on why there are none."""
+    pooled, notes = _pool(overlays)
+    return [*map(_measure, overlays), *(_measure(overlay, pooled=True) for overlay in pooled)], notes
 
 
 def _measure(overlay: Overlay, pooled: bool = False) -> AgreementRow:

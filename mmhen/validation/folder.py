@@ -1,12 +1,13 @@
 """The folder that `agree` writes."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from mmhen.io.digest import file_digest
 from mmhen.io.files import write_json
 from mmhen.jobs.manifest import FolderKind, released_folder
 from mmhen.validation.report import AgreementReport
+from mmhen.validation.scans.comparison import ScanReport
 
 VERSION = 1
 SUMMARY = "agreement.json"
@@ -23,16 +24,10 @@ _RELEASED_FILES = (
 AGREEMENT = FolderKind("agree", SUMMARY, released_folder(SUMMARY, *_RELEASED_FILES))
 
 
-def write_agreement(folder: Path, report: AgreementReport, analysis: Path, boris_file: Path) -> None:
+def write_agreement(folder: Path, report: AgreementReport | ScanReport, inputs: Sequence[Path]) -> None:
     """Write the report, and a summary of the settings and the inputs."""
     report.write(folder)
-    inputs = {"bouts.csv": analysis / "bouts.csv", boris_file.name: boris_file}
-    summary = {
-        "version": VERSION,
-        "sha256": {name: file_digest(path) for name, path in inputs.items()},
-        "analysis_settings": report.settings,
-        "behaviours": report.codes,
-        "settings": asdict(report.scope),
-        "notes": report.notes,
-    }
+    names = [path.name for path in inputs]
+    digests = {path.name if names.count(path.name) == 1 else str(path): file_digest(path) for path in inputs}
+    summary = {"version": VERSION, "sha256": digests, **report.summary(), "notes": report.notes}
     write_json(folder / SUMMARY, summary, indent=2)

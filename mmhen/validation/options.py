@@ -5,21 +5,30 @@ from typing import Literal
 
 from mmhen.errors import Problem, option_name
 from mmhen.jobs.options import OverwriteOptions
-from mmhen.options import PathLike, option
+from mmhen.options import PathLike, Paths, option
 
 Scored = Literal["every", "any", "focal"]
 Span = Literal["video", "events"]
 
 
 class AgreeOptions(OverwriteOptions):
-    analysis: PathLike = option("The folder that mmhen analyze wrote.", kw_only=False)
-    boris_file: PathLike = option(
-        "A .boris project, or its aggregated or tabular events as CSV, TSV or Excel.", kw_only=False
+    analysis: PathLike = option(
+        "The folder that mmhen analyze wrote, or another person's scoring.", kw_only=False
     )
-    out: PathLike | None = option(
-        "The folder to write. By default it is the folder agreement in `analysis`.",
+    boris_file: PathLike | None = option(
+        "Your scoring: a .boris project, its aggregated or tabular events as CSV, TSV or Excel, or a table "
+        "of scans.",
         default=None,
         kw_only=False,
+    )
+    out: PathLike | None = option(
+        "The folder to write. By default it is the folder agreement in `analysis`, or beside that file.",
+        default=None,
+        kw_only=False,
+    )
+    scans: Paths = option(
+        "Your scan samples, as a table of counts or BORIS's point events, in place of `boris_file`.",
+        default=(),
     )
     behaviours: Mapping[str, str] | None = option(
         "Pair your code for a behaviour with the model's name for it, where the two differ.", default=None
@@ -46,6 +55,12 @@ class AgreeOptions(OverwriteOptions):
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()
+        if not (self.boris_file or self.scans):
+            cause = f"is missing. Give your scoring, or your scan samples as {option_name('scans')}."
+            yield Problem(cause, code="missing_option", option="boris_file")
+        if self.boris_file and self.scans:
+            cause = f"takes the place of {option_name('boris_file')}. Give one of the two."
+            yield Problem(cause, code="conflict", option="scans")
         if self.until_s is not None and self.until_s <= (self.since_s or 0):
             cause = f"must be later than {option_name('since_s')}."
             yield Problem(cause, code="invalid_value", option="until_s", value=self.until_s)

@@ -64,20 +64,10 @@ def pair_behaviours(
     `given` has the user's own pairs, by code. The behaviours are `nameless` if a file of detections has only
     numbers for them, and the user gave no names.
     """
-    chosen = {}
-    for code, name in given.items():
-        known_code = find_name(code, codes, STATE_EVENT, "behaviours")
-        chosen[known_code] = find_name(name, behaviours, "a behaviour of the analysis", "behaviours")
-    pairs = {name: [code for code in chosen if chosen[code] == name] for name in behaviours}
-    free = [code for code in codes if code not in chosen]
-    keys = set(map(class_key, behaviours))
-    for name in behaviours:
-        same = [code for code in free if class_key(code) == class_key(name)]
-        similar = [code for code in free if _stem(code) == _stem(name) and class_key(code) not in keys]
-        pairs[name] = pairs[name] or same or similar
-    one_each = len(behaviours) == len(free) == 1 and not chosen
-    if one_each and (nameless or class_key(behaviours[0]).startswith(class_key(free[0]))):
-        pairs[behaviours[0]] = free
+    pairs = match_codes(codes, behaviours, given, STATE_EVENT, "behaviours")
+    one_each = len(behaviours) == len(codes) == 1
+    if one_each and (nameless or class_key(behaviours[0]).startswith(class_key(codes[0]))):
+        pairs[behaviours[0]] = list(codes)
     if not any(pairs.values()):
         cause = (
             f"no behaviour of the analysis ({quote_names(behaviours)}) is {STATE_EVENT} "
@@ -89,7 +79,28 @@ def pair_behaviours(
     return {name: paired for name, paired in pairs.items() if paired}
 
 
-def _stem(name: str) -> str:
+def match_codes(
+    codes: Sequence[str], behaviours: Sequence[str], given: Mapping[str, str], kind: str, option: str
+) -> dict[str, list[str]]:
+    """The codes of each behaviour, which may be none. `kind` and `option` are for errors in `given`."""
+    chosen = {}
+    for code, name in given.items():
+        chosen[find_name(code, codes, kind, option)] = find_name(
+            name, behaviours, "a behaviour to compare", option
+        )
+    pairs = {name: [code for code in chosen if chosen[code] == name] for name in behaviours}
+    free = [code for code in codes if code not in chosen]
+    keys = set(map(class_key, behaviours))
+    for name in behaviours:
+        same = [code for code in free if class_key(code) == class_key(name)]
+        similar = [
+            code for code in free if name_stem(code) == name_stem(name) and class_key(code) not in keys
+        ]
+        pairs[name] = pairs[name] or same or similar
+    return pairs
+
+
+def name_stem(name: str) -> str:
     """Equal for preen and preening, sit and sitting, dustbathe and dust bathing."""
     return re.sub(r"(.)\1$", r"\1", re.sub(r"(?<=...)(ing|e)$", "", class_key(name)))
 
@@ -150,9 +161,9 @@ def _no_match_error(observations: Sequence[Observation], recordings: Sequence[Sa
         return InputError(cause, code="empty", option="boris_file")
     names = [observation.name for observation in observations]
     scored = sorted(
-        {_path_parts(video.path)[-1] for observation in observations for video in observation.media}
+        {path_parts(video.path)[-1] for observation in observations for video in observation.media}
     )
-    analysed = [_path_parts(clip.path)[-1] for recording in recordings for clip in recording.clips]
+    analysed = [path_parts(clip.path)[-1] for recording in recordings for clip in recording.clips]
     cause = (
         f"no observation ({quote_names(names)}) is of a file that was analysed. Their videos are "
         f"{quote_names(scored)}; the analysis has {quote_names(analysed)}. If one shows the same footage, "
@@ -161,14 +172,14 @@ def _no_match_error(observations: Sequence[Observation], recordings: Sequence[Sa
     return InputError(cause, code="mismatch", option="observations")
 
 
-def _path_parts(path: str) -> list[str]:
+def path_parts(path: str) -> list[str]:
     return fold_case(path).replace("\\", "/").split("/")
 
 
 def _count_shared_parts(one: str, other: str) -> int:
     """How many parts two paths share at their end. The suffix may differ, as after a conversion."""
     first, second = (
-        [PurePosixPath(parts[-1]).stem, *parts[-2::-1]] for parts in (_path_parts(one), _path_parts(other))
+        [PurePosixPath(parts[-1]).stem, *parts[-2::-1]] for parts in (path_parts(one), path_parts(other))
     )
     shared = [part == other_part for part, other_part in zip(first, second, strict=False)]
     return [*shared, False].index(False)

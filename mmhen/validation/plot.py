@@ -21,8 +21,10 @@ _PERSON_COLOUR = "#9ecae1"
 _UNOBSERVED_COLOUR = "#dddddd"
 
 
-def plot_timelines(overlays: Sequence[Overlay], titles: Sequence[str], stem: Path) -> Picture:
-    """Save a figure with a panel for each overlay, as PNG and PDF."""
+def plot_timelines(
+    overlays: Sequence[Overlay], titles: Sequence[str], stem: Path, sides: tuple[str, str]
+) -> Picture:
+    """Save a figure with a panel for each overlay, as PNG and PDF. `sides` names the person and the model."""
     with saved_figure(*for_print(stem), height=0.4 + 1.4 * len(overlays)) as figure:
         panels = figure.subplots(len(overlays), squeeze=False)[:, 0]
         has_gaps = False
@@ -31,7 +33,7 @@ def plot_timelines(overlays: Sequence[Overlay], titles: Sequence[str], stem: Pat
             axes.set_title(f"{short_title}: {overlay.behaviour}", loc="left")
             axes.set_ylabel("Any bird" if overlay.scored == "any" else "Birds at once")
             has_gaps |= _draw_timeline(axes, overlay.timeline)
-        legend = {"Person": Patch(color=_PERSON_COLOUR), "Model": Line2D([], [], color=colour(1))}
+        legend = {sides[0]: Patch(color=_PERSON_COLOUR), sides[1]: Line2D([], [], color=colour(1))}
         if has_gaps:
             legend["Not observed by both"] = Patch(color=_UNOBSERVED_COLOUR)
         legend_below(figure, list(legend.values()), list(legend))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,20 +17,22 @@ from mmhen.validation.plot import plot_timelines
 from mmhen.validation.scope import Overlay, Scope
 
 POOLED = "all"
+PEOPLE = ("Second", "First")
+"""The people of the two files, in the places of the person and the model."""
 _PANELS_PER_FIGURE = 6
 _MAX_PANELS = 24
 _HEADER = (
     "Observation",
     "Behaviour",
     "Observed (s)",
-    "Person (s)",
-    "Model (s)",
+    "{person} (s)",
+    "{model} (s)",
     "Bias (s)",
     "Bias (%)",
     "Kappa",
     "Kappa, any bird",
-    "Person's bouts",
-    "Model's bouts",
+    "{person}'s bouts",
+    "{model}'s bouts",
 )
 
 
@@ -55,6 +57,15 @@ class AgreementReport:
     notes: list[str]
     settings: Mapping[str, object]
     """Those of the analysis."""
+    other_source: str | None = None
+    """The file of another person, who takes the model's place."""
+
+    def summary(self) -> dict[str, object]:
+        return {"analysis_settings": self.settings, "behaviours": self.codes, "settings": asdict(self.scope)}
+
+    @property
+    def _sides(self) -> tuple[str, str]:
+        return PEOPLE if self.other_source else ("Person", "Model")
 
     def table(self) -> Table:
         rows = [
@@ -71,7 +82,13 @@ class AgreementReport:
             ]
             for overlay, agreement, _ in self.rows
         ]
-        notes = ["Times are summed over the birds. Bias is the model's time less the person's."]
+        person, model = self._sides
+        bias = (
+            "the first person's time less the second's"
+            if self.other_source
+            else "the model's time less the person's"
+        )
+        notes = [f"Times are summed over the birds. Bias is {bias}."]
         if any("\n" in cell for row in rows for cell in row[5:]):
             notes.append("Under a figure is its 95% interval.")
         unscaled = [row.agreement for row in self.rows if not row.overlay.share_of_flock]
@@ -82,10 +99,17 @@ class AgreementReport:
             )
         if any(math.isnan(agreement.kappa_any.value) for agreement in unscaled):
             notes.append("Kappa is n/a where both say the same all the time, since chance would agree too.")
-        return Table(f"The analysis against {self.source}", list(_HEADER), rows, notes, text_columns=2)
+        title = f"{self.other_source or 'The analysis'} against {self.source}"
+        header = [heading.format(person=person, model=model) for heading in _HEADER]
+        return Table(title, header, rows, notes, text_columns=2)
 
     def compared(self) -> list[str]:
         """What the figures mean here, in plain words."""
+        if self.other_source:
+            return [
+                f"The first person's scoring is {self.other_source}, and the second's {self.source}.",
+                *self.notes,
+            ]
         lines = [
             f'The person\'s "{" + ".join(codes)}" is compared with the model\'s "{name}".'
             for name, codes in self.codes.items()
@@ -130,32 +154,43 @@ class AgreementReport:
 
     def write(self, folder: Path) -> None:
         overlays = [row.overlay for row in self.rows if not row.pooled]
-        write_csv(folder / "agreement.csv", [pd.DataFrame(map(_csv_row, self.rows))])
-        write_csv(folder / "timeline.csv", map(_timeline_table, overlays))
+        name_columns = as_people if self.other_source else pd.DataFrame
+        write_csv(folder / "agreement.csv", [name_columns(pd.DataFrame(map(_csv_row, self.rows)))])
+        write_csv(folder / "timeline.csv", map(name_columns, map(_timeline_table, overlays)))
         shown = overlays[:_MAX_PANELS]
         pictures = []
         for number, first in enumerate(range(0, len(shown), _PANELS_PER_FIGURE), 1):
             panels = shown[first : first + _PANELS_PER_FIGURE]
             stem = folder / "figures" / f"timeline_{number}"
-            pictures.append(plot_timelines(panels, list(map(self._title, panels)), stem))
+            pictures.append(plot_timelines(panels, list(map(self._title, panels)), stem, self._sides))
         more = (
             [f"These are the first {len(shown)}; timeline.csv has all."] if len(overlays) > len(shown) else []
         )
+        bouts = "The bouts were taken as scored." if self.other_source else _BOUTS.format_map(self.settings)
         sections = [
             Section("Agreement", [self.table()], text=self.compared()),
             Section("Timeline", pictures=pictures, text=more),
-            Section("Method", text=[_METHOD.format_map(self.settings)]),
+            Section("Method", text=[_METHOD.format(bouts=bouts)]),
         ]
-        write_report(folder / "report.html", "Agreement with a person's scoring", sections)
+        title = "Agreement between two people" if self.other_source else "Agreement with a person's scoring"
+        write_report(folder / "report.html", title, sections)
 
 
+def as_people(table: pd.DataFrame) -> pd.DataFrame:
+    """With `first` and `second` in the names of the columns, in place of `model` and `person`."""
+    return table.rename(columns=lambda name: name.replace("model", "first").replace("person", "second"))
+
+
+_BOUTS = (
+    "The model's bouts had gaps of up to {max_gap_s:g} s bridged and lasted at least {min_bout_s:g} s; the "
+    "person's were taken as scored."
+)
 _METHOD = (
-    "The scorings were compared on the time that both observed, in continuous time. The model's bouts had "
-    "gaps of up to {max_gap_s:g} s bridged and lasted at least {min_bout_s:g} s; the person's were taken as "
-    "scored. Kappa is Cohen's, with linear weights, on the number of birds that showed the behaviour at each "
-    "moment; the second kappa is on whether any bird did. Intervals are from a jackknife over 10 to 30 "
-    "blocks of time, each at least 90 s and three times the time-weighted mean bout long. They hold for "
-    "these recordings and this person, not for other pens or observers."
+    "The scorings were compared on the time that both observed, in continuous time. {bouts} Kappa is "
+    "Cohen's, with linear weights, on the number of birds that showed the behaviour at each moment; the "
+    "second kappa is on whether any bird did. Intervals are from a jackknife over 10 to 30 blocks of time, "
+    "each at least 90 s and three times the time-weighted mean bout long. They hold for these recordings, "
+    "and not for other pens or observers."
 )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mmhen.errors import InputError, option_name
+from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.boris.events import Event, Observation
 from mmhen.structures.spans import as_spans, intersect_spans
 from mmhen.validation.agreement import Timeline
@@ -73,7 +73,7 @@ def make_overlays(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) 
     recording = pair.recording
     compared = {*scope.unseen, *(code for paired in codes.values() for code in paired)}
     states = [event for event in observation.events if event.behaviour in compared]
-    _check_paired(observation, states)
+    check_paired(observation, states)
     unseen = _to_recording_time(
         pair, _spans(event for event in states if event.behaviour in scope.unseen), scope
     )
@@ -87,7 +87,7 @@ def make_overlays(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) 
     )
     sides = {
         behaviour: (
-            _to_recording_time(pair, _bouts(event for event in states if event.behaviour in paired), scope),
+            _to_recording_time(pair, bouts_of(event for event in states if event.behaviour in paired), scope),
             bouts.loc[bouts["behaviour"] == behaviour, ["start_s", "end_s"]].to_numpy(),
         )
         for behaviour, paired in codes.items()
@@ -119,7 +119,7 @@ def _spans(events: Iterable[Event]) -> np.ndarray:
     return as_spans([(event.start_s, event.end_s) for event in events])
 
 
-def _bouts(events: Iterable[Event]) -> np.ndarray:
+def bouts_of(events: Iterable[Event]) -> np.ndarray:
     """A named bird counts once, also under two codes or modifiers at a time."""
     by_subject = defaultdict(list)
     for event in events:
@@ -142,15 +142,15 @@ def _to_recording_time(pair: Pair, spans: np.ndarray, scope: Scope) -> np.ndarra
     return moved[moved[:, 1] > moved[:, 0]].round(6)
 
 
-def _event_times(pair: Pair) -> np.ndarray:
-    times = _spans(pair.observation.events).ravel()
+def event_times(observation: Observation) -> np.ndarray:
+    times = _spans(observation.events).ravel()
     return np.sort(times[np.isfinite(times)])
 
 
 def _scored_time(pair: Pair, scope: Scope) -> np.ndarray:
     """On the player's clock. A live observation without a stated end stops at its last event, as in BORIS."""
     start, end = pair.observation.scored
-    times = _event_times(pair)
+    times = event_times(pair.observation)
     first, last = (times[0], times[-1]) if len(times) else (start, start)
     if scope.span == "events":
         start = max(start, first)
@@ -161,7 +161,7 @@ def _scored_time(pair: Pair, scope: Scope) -> np.ndarray:
     return as_spans([max(start, scope.since_s or 0.0), min(end, until)])
 
 
-def _check_paired(observation: Observation, events: Sequence[Event]) -> None:
+def check_paired(observation: Observation, events: Sequence[Event]) -> None:
     """Refuse states that lack their start or their stop."""
     causes = [
         f'"{event.behaviour}" of {event.subject or "no focal subject"} at {event.start_s:.3f} s lacks its '
@@ -176,22 +176,35 @@ def _check_paired(observation: Observation, events: Sequence[Event]) -> None:
 def _check_scored_time(pair: Pair, scope: Scope, combined: Timeline) -> None:
     """Refuse a scoring that seems to cover only a part of the video. BORIS does not always record that."""
     start, end = pair.observation.scored
-    times = _event_times(pair)
+    times = event_times(pair.observation)
     limited = start > 0 or end < sum(video.length_s for video in pair.observation.media) - 0.001
     if scope.span or scope.since_s is not None or scope.until_s is not None or limited or not len(times):
         return
+    if has_far_time(combined, combined.model, _to_recording_time(pair, near_events(times), scope)):
+        raise InputError(partly_scored_problem(pair.observation, times, "the model"))
+
+
+def near_events(times: np.ndarray) -> np.ndarray:
+    """The span that the person has plainly watched, from the times of their events."""
     margin_s = max(_LONG_SILENCE_S, 3 * np.diff(times).max(initial=0))
-    near = _to_recording_time(pair, as_spans([times[0] - margin_s, times[-1] + margin_s]), scope)
+    return as_spans([times[0] - margin_s, times[-1] + margin_s])
+
+
+def has_far_time(combined: Timeline, counts: np.ndarray, near: np.ndarray) -> bool:
+    """Whether over a tenth of the time in `counts` lies before or after the spans `near`."""
     low, high = (near.min(), near.max()) if len(near) else (0.0, 0.0)
     far_s = combined.durations_s - np.diff(combined.spans.clip(low, high)).ravel()
-    if far_s @ combined.model > 0.1 * (combined.durations_s @ combined.model):
-        cause = (
-            f"its events lie between {times[0]:.0f} and {times[-1]:.0f} s, but the model has many bouts long "
-            f"before or after. Give the part that was scored with {option_name('since_s')} and "
-            f"{option_name('until_s')}, or pass {option_name('span', 'events')} (first to last event) or "
-            f"{option_name('span', 'video')} (all)."
-        )
-        raise InputError(observation_problem(pair.observation, cause, "ambiguous", "span"))
+    return bool(far_s @ counts > 0.1 * (combined.durations_s @ counts))
+
+
+def partly_scored_problem(observation: Observation, times: np.ndarray, other: str) -> Problem:
+    cause = (
+        f"its events lie between {times[0]:.0f} and {times[-1]:.0f} s, but {other} has many bouts long "
+        f"before or after. Give the part that was scored with {option_name('since_s')} and "
+        f"{option_name('until_s')}, or pass {option_name('span', 'events')} (first to last event) or "
+        f"{option_name('span', 'video')} (all)."
+    )
+    return observation_problem(observation, cause, "ambiguous", "span")
 
 
 def _check_scored_birds(pair: Pair, combined: Timeline, subject_count: int) -> None:

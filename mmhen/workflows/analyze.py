@@ -20,6 +20,7 @@ from mmhen.options import as_paths, workflow
 from mmhen.progress import collect_notices
 from mmhen.recordings.sheet import read_sheet
 from mmhen.structures import Detector
+from mmhen.validation.scans.source import open_scans
 from mmhen.workflows.analyze_settings import Settings
 from mmhen.workflows.models import model_spec
 
@@ -81,8 +82,9 @@ def _plan(settings: Settings, folder: OutputFolder) -> AnalysisRun:
     origin = earlier.model if earlier else model
     source = None if origin is None else _model_source(origin, settings, options, folder.path)
     check_scheduler(settings.scheduler)
+    scans = open_scans(options)
     return AnalysisRun(
-        inputs, sheet, options, source, redone, settings.scheduler, settings.annotate, settings.report
+        inputs, sheet, options, source, redone, settings.scheduler, settings.annotate, settings.report, scans
     )
 
 

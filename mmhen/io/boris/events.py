@@ -1,8 +1,8 @@
 """What a person scored in BORIS, whichever of its files it came from."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -51,6 +51,10 @@ class Observation:
     """It was scored live, with the time of day or the date in place of the time since its start."""
     caution: str = ""
     """A warning about what its file may have lost."""
+    scan_interval_s: float = 0
+    """The time between scans, if BORIS was set to scan sampling."""
+    points: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The point events that the person could choose from, each with the names of its sets of modifiers."""
 
 
 def play_in_sequence(paths: Sequence[str], lengths: Sequence[float]) -> list[Media]:

@@ -7,6 +7,7 @@ import math
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +44,13 @@ def read_boris(path: Path) -> list[Observation]:
         states = dict.fromkeys(
             clean_text(entry["code"]) for entry in ethogram if "state" in entry["type"].lower()
         )
+        points = {
+            clean_text(entry["code"]): _modifier_sets(entry)
+            for entry in ethogram
+            if clean_text(entry["code"]) not in states
+        }
         return [
-            _parse_observation(clean_text(name), entry, states)
+            replace(_parse_observation(clean_text(name), entry, states), points=points)
             for name, entry in project["observations"].items()
         ]
     except (BadValueError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
@@ -53,6 +59,14 @@ def read_boris(path: Path) -> list[Observation]:
             "Open it in BORIS and save it again."
         )
         raise InputError(cause, code="malformed", path=path) from error
+
+
+def _modifier_sets(behaviour: dict[str, Any]) -> list[str]:
+    """Their names, in the order of an event's modifiers. Before version 4, BORIS gave them no names."""
+    sets = behaviour.get("modifiers")
+    if not isinstance(sets, dict):
+        return []
+    return [clean_text(sets[key].get("name", "")) for key in sorted(sets, key=int)]
 
 
 def _read_unpacked(path: Path) -> bytes:
@@ -105,9 +119,13 @@ def _parse_observation(name: str, entry: dict[str, Any], states: dict[str, None]
         start = min((mark.time_s for mark in marks), default=0)
     length = sum(video.length_s for video in media)
     scored = start, min(end or math.inf, length if length > 0 else math.inf)
-    sampled = entry.get("media_scan_sampling_duration" if media else "scan_sampling_time")
+    sampled = _parse_seconds(
+        entry.get("media_scan_sampling_duration" if media else "scan_sampling_time") or 0
+    )
     unusable = "was scored by scan sampling, which gives no durations" if sampled else ""
-    return Observation(name, pair_marks(marks), media, scored, states.keys(), unusable, on_clock)
+    return Observation(
+        name, pair_marks(marks), media, scored, states.keys(), unusable, on_clock, scan_interval_s=sampled
+    )
 
 
 def _parse_seconds(stated: Any) -> float:
