@@ -16,9 +16,16 @@ def announce(url: str, port: int, browser: bool) -> None:
         login = f"{getpass.getuser()}@{socket.gethostname()}"
         tunnel = f"ssh -N -L {port}:127.0.0.1:{port} {login}"
         status(f"To open it on your own computer, first run this there: {tunnel}")
-    if browser and _has_desktop():
+    if browser:
+        open_in_browser(url)
+
+
+def open_in_browser(url: str) -> bool:
+    """False on a computer without a desktop."""
+    if _has_desktop():
         # Some browsers return only when their window is closed.
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    return _has_desktop()
 
 
 def _has_desktop() -> bool:

@@ -9,12 +9,11 @@ import cv2
 import numpy as np
 
 from mmhen.behaviour.folder import read_summary, recording_file
-from mmhen.behaviour.summary import RecordingRecord
 from mmhen.errors import InputError
 from mmhen.io.image import read_image
 from mmhen.io.video.reader import decode_video
 from mmhen.review.pictures import Picture, loop, shrink
-from mmhen.structures import Clip, Recording, Size
+from mmhen.structures import Clip, Recording
 
 Window = Sequence[float]
 """Left, top, right and bottom, in the recording's pixels. What lies outside the frame is black."""
@@ -33,7 +32,7 @@ class Footage:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.summary = read_summary(folder)
-        self.recordings = {record.name: _to_recording(record) for record in self.summary.recordings}
+        self.recordings = {record.name: record.to_recording() for record in self.summary.recordings}
 
     def recording(self, name: str) -> Recording:
         if name not in self.recordings:
@@ -92,23 +91,6 @@ class Footage:
             else:
                 shown.append(shrink(pixels, side))
         return loop(shown, fps)
-
-
-def _to_recording(record: RecordingRecord) -> Recording:
-    clips = tuple(
-        Clip(
-            Path(clip.path),
-            clip.length_s,
-            clip.fps,
-            Size(*clip.size),
-            clip.digest,
-            clip.offset_s,
-            Path(clip.video) if clip.video else None,
-        )
-        for clip in record.clips
-    )
-    zones = Path(record.zones) if record.zones else None
-    return Recording(record.name, clips, record.birds, zones=zones, columns=record.columns)
 
 
 def _read_frames(clip: Clip, times_s: Sequence[float]) -> Iterator[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from mmhen.review.view import View
 from mmhen.review.views.birds import BirdsView
+from mmhen.review.views.scans import ScansView
 from mmhen.review.views.zones import AnalysisZonesView, TeachingZonesView
 
 VIEWS: list[type[View]] = [
@@ -10,7 +11,7 @@ VIEWS: list[type[View]] = [
     #
     # Clips.
     #
-    # Scans.
+    ScansView,
     #
     # Places: zones, and the floor.
     AnalysisZonesView,

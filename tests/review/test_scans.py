@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mmhen.io.video.writer import VideoWriter
+from mmhen.review.views.scans import ScansView, ScoredScan
+from mmhen.workflows.analyze import analyze
+
+BIRDS = 6
+
+
+def preening_at(second):
+    return second % 4 + 1
+
+
+@pytest.fixture
+def pen(tmp_path):
+    """A minute of six birds in a row. The model takes one of the preening birds for a resting one."""
+    with VideoWriter(tmp_path / "pen.mp4", (96, 192)) as video:
+        for second in range(60):
+            video.write(np.full((96, 192, 3), 4 * second, np.uint8), second)
+    rows = [
+        f"{second + 1},{bird + 1},{30 * bird + 5},35,25,25,1,{int(bird >= preening_at(second) - 1)},-1,-1"
+        for second in range(60)
+        for bird in range(BIRDS)
+    ]
+    (tmp_path / "pen.txt").write_text("\n".join(rows))
+    arguments = {"fps": 1, "birds": BIRDS, "classes": ["preening", "other"], "report": False}
+    return analyze(
+        tmp_path / "pen.mp4", out=tmp_path / "out", detections=tmp_path / "pen.txt", **arguments
+    ).folder
+
+
+def test_scans_go_from_the_page_to_the_report(pen, open_page):
+    tab = open_page(pen, "scans")
+    answers = []
+    tab.on("response", lambda answer: answer.url.endswith("/next") and answers.append(answer))
+
+    def wait_for_scan(number):
+        tab.get_by_text(f"Scan {number}", exact=True).wait_for()
+        tab.on_screen(0, 0)
+        return preening_at(int(tab.locator(".bar .soft").inner_text()[-2:]))
+
+    preening = wait_for_scan(1)
+    for bird in range(BIRDS):
+        tab.keyboard.press("1" if bird < preening else "2")
+        tab.click_at(30 * bird + 17, 47)
+    tab.keyboard.press("3")
+    tab.click_at(100, 10)
+    tab.keyboard.press("Control+z")
+    tab.keyboard.press("Enter")
+    wait_for_scan(2)
+    tab.keyboard.press("s")
+    tab.get_by_role("button", name="Skip it").click()
+    for number in range(3, 10):
+        preening = wait_for_scan(number)
+        tab.get_by_label("preening", exact=True).fill(str(preening))
+        tab.get_by_label("other", exact=True).fill(str(BIRDS - preening))
+        tab.keyboard.press("Enter")
+    wait_for_scan(10)
+    tab.get_by_role("cell", name="8", exact=True).first.wait_for()
+    width = float(tab.locator("td").nth(2).inner_text())
+    tab.get_by_role("button", name="Update the report").click()
+    tab.get_by_text("The report has your scans.").wait_for()
+
+    scans = pd.read_csv(pen / "scans.csv").dropna(subset="visible")
+    assert scans["scan"].tolist() == [1, *range(3, 10)]
+    assert scans["preening"].tolist() == preening_at(scans["time_s"]).tolist()
+    assert set(scans["visible"]) == {BIRDS}
+    row = pd.read_csv(pen / "budget.csv").iloc[0]
+    assert (row["scans"], row["share"]) == (8, 1.5 / BIRDS)
+    assert row["share"] < row["corrected_low"] < 2.5 / BIRDS < row["corrected_high"]
+    assert 100 * (row["corrected_high"] - row["corrected_low"]) == pytest.approx(width, abs=0.06)
+    assert f"{100 * row['corrected_share']:.1f}" in (pen / "report.html").read_text("utf-8")
+    assert set(answers[0].json()["scan"]) == {"recording", "time_s", "window", "number", "when", "shown"}
+
+
+def test_saving_twice_does_no_harm_and_a_persons_own_table_stays(pen):
+    own = "file,time_s,visible,preening\npen.mp4,3,6,4\n"
+    (pen / "scans.csv").write_text(own)
+    view = ScansView(pen)
+    first = view.next_scan()
+    assert ScansView(pen).next_scan() == first
+    for preening in 1, 2:
+        counts = {"preening": preening, "other": 4, "unsure": 1}
+        view.put(ScoredScan(1, first["scan"]["recording"], first["scan"]["time_s"], None, counts))
+    assert view.next_scan()["scan"] == first["following"]
+    assert (pen / "scans.csv").read_text() == own
+    assert pd.read_csv(pen / "scans_2.csv")[["scan", "visible", "preening"]].to_numpy().tolist() == [
+        [1, 7, 2]
+    ]
