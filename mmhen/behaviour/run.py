@@ -1,6 +1,7 @@
 """One run of `mmhen analyze`, from its inputs to the published results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -62,19 +63,20 @@ class AnalysisRun:
         folder.spare(Path(path) for path in (*used, *as_paths(options.scans)) if path)
         digest = self.model.digest if self.model else None
         folder.begin(fingerprint_of(options, recordings, digest, self.annotate, self.report))
-        try:
+        with _cancelled_on_bad_input(folder):
             jobs = self._make_jobs(source, zoned, folder)
-        except InputError:
-            # A wrong option must not leave an unfinished run in the way of the corrected command.
-            folder.cancel()
-            raise
         measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
         study = Study(measures, groups, jobs[0].behaviours, options, compared)
         summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
         if self.scans:
-            study.corrections = self.scans.correct(study, summary, folder.stage.path)
-            summary["cautions"] += study.corrections.cautions
-        summary["cautions"] += without_folders(notices, inputs.files)
+            with _cancelled_on_bad_input(folder):
+                study.corrections = self.scans.correct(study, summary, folder.stage.path)
+        summary["cautions"] = [
+            *study_cautions(study),
+            *summary["cautions"],
+            *(study.corrections.cautions if study.corrections else ()),
+            *without_folders(notices, inputs.files),
+        ]
         self._write(study, summary, folder)
         return Analysis(
             folder.path, read_summary(folder.path), inputs.unreadable, {"budget": study.table("budget")}
@@ -116,7 +118,6 @@ class AnalysisRun:
         self, study: Study, source: ModelSource | MotSource, behaviours: Sequence[str]
     ) -> dict[str, Any]:
         inputs = self.inputs
-        cautions = study_cautions(study)
         model = None
         if isinstance(source, ModelSource):
             scales = source.scales([measures.recording for measures in study.measures])
@@ -136,7 +137,7 @@ class AnalysisRun:
             "simulated": any(map(is_simulated, {path.parent for path in inputs.files.values()})),
             "inputs": {"files": inputs.files, "video": inputs.video},
             "recordings": [asdict(measures.recording) for measures in study.measures],
-            "cautions": cautions + source.cautions if isinstance(source, MotSource) else cautions,
+            "cautions": source.cautions if isinstance(source, MotSource) else [],
             "unreadable": inputs.unreadable,
         }
 
@@ -150,3 +151,13 @@ class AnalysisRun:
             write_behaviour_report(stage / REPORT, study, summary, folder.path)
         write_summary_file(stage / SUMMARY, summary)
         folder.publish()
+
+
+@contextmanager
+def _cancelled_on_bad_input(folder: OutputFolder) -> Iterator[None]:
+    """A wrong option must not leave an unfinished run in the way of the corrected command."""
+    try:
+        yield
+    except InputError:
+        folder.cancel()
+        raise

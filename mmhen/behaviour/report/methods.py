@@ -95,13 +95,13 @@ def methods_sections(study: Study, summary: dict[str, Any]) -> list[Section]:
 
 
 def _format_setting(name: str, value: Any) -> str:
-    if value is None or value == ():
+    if value is None or value in ((), []):
         return _DEFAULTS.get(name, "none")
     if isinstance(value, bool):
         return "yes" if value else "no"
     if name in ("recordings", "zones", "path", "floor", "scans", "classifier"):
         # A report is passed on, and the folders of its author's computer need not be.
-        return Path(value).name
+        return "; ".join(Path(path).name for path in (value if isinstance(value, tuple | list) else [value]))
     return "; ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
 
