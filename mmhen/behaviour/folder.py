@@ -68,16 +68,18 @@ def recording_file(kind: str, suffix: str, recording: str | None) -> str:
 def fingerprint_of(
     options: AnalysisOptions, recordings: Sequence[Recording], model: str | None, annotate: bool, report: bool
 ) -> Fingerprint:
-    """`model` is its digest. The sheet and the zones count by their content, and not by their paths."""
+    """`model` is its digest. The sheet, zones and floor count by their content, and not by their paths."""
     # A resume without `annotate` or `report` would delete what they have made.
     outputs = {"annotate": annotate, "report": report}
     settings = options.to_settings() | {"recordings": None, "zones": None, "model": model} | outputs
     # No saved work depends on the scans.
-    settings |= {"scans": None, "scan_behaviours": None}
+    settings |= {"floor": None, "scans": None, "scan_behaviours": None}
     inputs = {
         "recordings": list(map(_identify, recordings)),
         "zones": [file_digest(recording.zones) for recording in recordings],
     }
+    if any(recording.floor for recording in recordings):
+        inputs["floor"] = [file_digest(recording.floor) for recording in recordings]
     return Fingerprint(settings, inputs)
 
 

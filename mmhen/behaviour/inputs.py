@@ -25,6 +25,7 @@ from mmhen.progress import notice, with_progress
 from mmhen.recordings.arrange import headers_of, join_clips, make_recordings, read_clip
 from mmhen.recordings.cameras import Timing, identify_files
 from mmhen.recordings.draft import draft_beside, open_questions
+from mmhen.recordings.floor.points import read_floor_points
 from mmhen.recordings.media import find_media
 from mmhen.recordings.pens import check_pens
 from mmhen.recordings.sheet import SheetRow, match_rows
@@ -139,8 +140,9 @@ class Inputs:
         if not clips:
             raise InputError(*self.unreadable)
         zones = Path(options.zones) if options.zones else None
+        floor = Path(options.floor) if options.floor else None
         origins = identify_files(self.files, rows, headers_of(clips), timing)
-        recordings = make_recordings(join_clips(origins, clips), clips, options.birds, zones)
+        recordings = make_recordings(join_clips(origins, clips), clips, options.birds, zones, floor)
         self.unreadable += open_questions(origins, draft_beside(self.out, origins))
         if not recordings:
             raise InputError(*self.unreadable)
@@ -211,20 +213,22 @@ def _find_videos(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def with_zones(recording: Recording, options: AnalysisOptions) -> tuple[Recording, dict[str, Mask]]:
-    """Without a video, the frame is the picture that the zones were drawn on, or else just large enough."""
+    """Without a video, the frame is the picture of the zones or of the floor, or else just large enough."""
     path = recording.zones
     size = recording.size
     if recording.clips[0].video:
         return recording, _zones_on_video(path, recording) if path else {}
     zones = read_zones(path, None) if path else {}
     drawn = path and zone_picture_size(path)
+    if not drawn and recording.floor and (drawn := read_floor_points(recording.floor).frame):
+        path = recording.floor
     if relative := recording.clips[0].relative:
         recording = recording if drawn else without_frame_size(recording, options)
     if drawn:
         if not relative and exceeds_frame(size, drawn):
             raise InputError(
                 f"was drawn on a picture of {drawn.width}×{drawn.height}, and the boxes of "
-                f"{recording.name} reach to {size.width}×{size.height}. Draw the zones on a full-size frame.",
+                f"{recording.name} reach to {size.width}×{size.height}. Use a full-size frame.",
                 code="mismatch",
                 path=path,
             )

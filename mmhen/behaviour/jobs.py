@@ -43,6 +43,7 @@ from mmhen.jobs.cluster import map_jobs
 from mmhen.jobs.output_folder import Stage
 from mmhen.progress import with_progress
 from mmhen.recordings.arrange import read_clip
+from mmhen.recordings.floor.calibration import Floor
 from mmhen.recordings.observation.camera import CameraPath
 from mmhen.recordings.observation.survey import Survey
 from mmhen.structures import Clip, Mask, Recording
@@ -79,6 +80,7 @@ class RecordingJob:
     is_only_recording: bool = True
     """Then its files do not carry its name."""
     annotate: bool = False
+    floor: Floor | None = None
     failed: frozenset[Path] = frozenset()
     """The files on which the model could not be run to the end."""
 
@@ -143,6 +145,7 @@ class RecordingJob:
         included = self.included_pixels()
         context = MeasureContext(recording, classes, self.behaviours, self.options, zones, included)
         context.survey = survey
+        context.floor = self.floor
         context.lost_zones = lost_zones
         collector = MeasureCollector(context)
         # Each file numbers its birds from the start, so ids cannot be followed from one file to the next.

@@ -139,7 +139,9 @@ def mot_clip(path: Path, options: AnalysisOptions, video: Path | None = None) ->
 
 def without_frame_size(recording: Recording, options: AnalysisOptions) -> Recording:
     """For boxes in shares of the frame, where neither a video nor a picture of zones tells its size."""
-    in_pixels = {"zones": recording.zones} | {name: getattr(options, name) for name in _PIXEL_OPTIONS}
+    in_pixels = {"zones": recording.zones, "floor": recording.floor} | {
+        name: getattr(options, name) for name in _PIXEL_OPTIONS
+    }
     first, *others = recording.clips
     if given := [name for name, value in in_pixels.items() if value]:
         cause = (

@@ -24,7 +24,7 @@ BoutSeconds = Annotated[float, Meta(ge=0, le=3600, description="seconds")]
 Distance = Annotated[float, Meta(ge=0.1, le=10_000, description="pixels")]
 Moment = str | float | datetime | time
 
-_PATH_OPTIONS = ("recordings", "zones")
+_PATH_OPTIONS = ("recordings", "zones", "floor")
 _TIME_OPTIONS = ("start", "since", "until")
 _MAX_SCORE = 1e15
 
@@ -107,6 +107,14 @@ class ZoneOptions(Options):
     )
 
 
+class FloorOptions(Options):
+    floor: PathLike | None = option(
+        "Four or more points of the floor, for figures in metres: a table with the columns x_px, y_px, x_m "
+        "and y_m, or the file that `mmhen review` saved.",
+        default=None,
+    )
+
+
 class TreatmentOptions(Options):
     compare: tuple[str, ...] = option(
         "A column of the sheet by which to compare the pens. The default is treatment.", default=()
@@ -134,6 +142,7 @@ class AnalysisOptions(
     BoutOptions,
     DenominatorOptions,
     ZoneOptions,
+    FloorOptions,
     TreatmentOptions,
     ScanOptions,
 ):

@@ -11,9 +11,11 @@ from mmhen.behaviour.bouts import BoutRule
 from mmhen.behaviour.budget import Budget, bout_lengths, cut_ends, median_length
 from mmhen.behaviour.denominator import TOO_MANY, Denominator
 from mmhen.behaviour.measures.collector import RecordingMeasures
+from mmhen.behaviour.movement.periods import PERIODS
 from mmhen.behaviour.share import share_interval
 from mmhen.behaviour.views import PenViews
 from mmhen.errors import option_name
+from mmhen.structures import Recording
 from mmhen.structures.classes import is_huddle_name, is_object_name, single_bird_labels
 
 _TOO_FEW = 0.5
@@ -80,13 +82,15 @@ class PenBudget:
     @cached_property
     def zone_hens(self) -> float:
         """What the time in a zone is divided by."""
+        return (self.views.mean_in_view or math.nan) if self._zones_are_per_bird_in_view else self._flock
+
+    @cached_property
+    def _zones_are_per_bird_in_view(self) -> bool:
         totals = self.views.totals
         denominator = self._denominator
         has_huddles = any(totals[label] for label, name in enumerate(self._classes) if is_huddle_name(name))
         counts_birds = denominator.in_view or (denominator.finds_every_bird and not has_huddles)
-        if counts_birds and not denominator.flock_was_chosen and not self.views.sees_part:
-            return self.views.mean_in_view or math.nan
-        return self._flock
+        return counts_birds and not denominator.flock_was_chosen and not self.views.sees_part
 
     def hourly_possible_s(self) -> pd.Series:
         """For each row of the hourly table, the bird-seconds of which it gives a share."""
@@ -102,8 +106,8 @@ class PenBudget:
         if not self._sees_bouts:
             lengths[["bouts", "cut_bouts"]] = math.nan
         tables = {"bouts": bouts, "bout_lengths": lengths}
-        if "zones" in measures.tables:
-            tables["zones"] = self._zones(measures)
+        for end, period_s in PERIODS.items() if measures.zones else ():
+            tables[f"zones{end}"] = self._zones(measures.recording, measures.tables[f"zones{end}"], period_s)
         return tables
 
     def _checked_flock(self) -> float:
@@ -319,9 +323,13 @@ class PenBudget:
         ]
         return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
-    def _zones(self, measures: RecordingMeasures) -> pd.DataFrame:
+    def _zones(self, recording: Recording, table: pd.DataFrame, period_s: float | None) -> pd.DataFrame:
         """A zone lies in one view, but its time is divided by the birds of the whole pen."""
-        table = measures.tables["zones"].copy()
+        hens = pd.Series(self.zone_hens, table.index, float)
+        if period_s and self._zones_are_per_bird_in_view:
+            hens[:] = self.views.mean_in_view_at(recording, table["start_s"], period_s)
         is_birds = ~table["behaviour"].map(lambda name: is_huddle_name(name) or is_object_name(name))
-        table["minutes_per_hen"] = (table["bird_seconds"] / 60 / self.zone_hens).where(is_birds)
-        return table
+        hens = hens.where(is_birds & (hens > 0))
+        return table.assign(
+            **{name: table[name] / hens for name in ("minutes_per_hen", "visits_per_hen_per_hour")}
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
 from mmhen.behaviour.jobs import RecordingJob, run_jobs
 from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.mot_source import MotSource
+from mmhen.behaviour.movement.floors import floors_of
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.overlap import group_views
 from mmhen.behaviour.saved import Analysis
@@ -52,6 +53,7 @@ class AnalysisRun:
         inputs = self.inputs
         zoned = [with_zones(one, options) for one in inputs.recordings(options, self.sheet, self.scheduler)]
         recordings = [recording for recording, _ in zoned]
+        floors = floors_of(recordings)
         compared = compared_columns(recordings, options.compare)
         groups = group_views(recordings, self.sheet, compared)
         clips = [clip for recording in recordings for clip in recording.clips]
@@ -60,11 +62,13 @@ class AnalysisRun:
             raise InputError(cause, code="conflict", option="annotate", value=True)
         source = self.model or MotSource.of(clips, options)
         used = [*inputs.files.values(), inputs.video, options.recordings, *(one.zones for one in recordings)]
+        used += [one.floor for one in recordings]
         folder.spare(Path(path) for path in (*used, *as_paths(options.scans)) if path)
         digest = self.model.digest if self.model else None
         folder.begin(fingerprint_of(options, recordings, digest, self.annotate, self.report))
         with _cancelled_on_bad_input(folder):
             jobs = self._make_jobs(source, zoned, folder)
+        jobs = [replace(job, floor=floor) for job, floor in zip(jobs, floors, strict=True)]
         measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
         study = Study(measures, groups, jobs[0].behaviours, options, compared)
         summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from mmhen.behaviour import huddles
-from mmhen.structures import Detections
+from mmhen.recordings.clock import seconds_of_day
+from mmhen.structures import Detections, Recording
 from mmhen.structures.classes import is_huddle_name, single_bird_labels
+from mmhen.structures.recording import DAY_S, elapsed_s
 
 
 class FlockSeries:
@@ -89,3 +91,14 @@ def period_starts(times_s: pd.Index, period_s: float | None, phase_s: float) -> 
     if period_s is None:
         return np.zeros(len(times_s))
     return (times_s.to_numpy() + phase_s + 1e-6) // period_s * period_s - phase_s
+
+
+def recording_periods(recording: Recording, times_s: pd.Index, period_s: float | None) -> np.ndarray:
+    """As `period_starts`, on its clock. A day on which summer time starts or ends has 23 or 25 hours."""
+    phase_s = seconds_of_day(recording.start) if recording.start else 0
+    changes = recording.clock_changes
+    if period_s != DAY_S or not changes:
+        return period_starts(times_s, period_s, phase_s)
+    on_clock_s = pd.Index(recording.on_clock_s(times_s.to_numpy()))
+    midnights, days = np.unique(period_starts(on_clock_s, DAY_S, phase_s), return_inverse=True)
+    return np.array([elapsed_s(midnight, changes) for midnight in midnights])[days]

@@ -10,7 +10,7 @@ from mmhen.behaviour import mixed_model
 from mmhen.behaviour.corrections import Corrections
 from mmhen.behaviour.denominator import choose_denominator
 from mmhen.behaviour.labels import recording_labels
-from mmhen.behaviour.measures import zones
+from mmhen.behaviour.measures import MEASURES, zones
 from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.overlap import ViewGroup
@@ -75,6 +75,8 @@ class Study:
         for budget in self.budgets:
             for one in budget.views.measures:
                 one.tables |= budget.recording_tables(one)
+        for measure in MEASURES:
+            measure.complete(self)
 
     @cached_property
     def _headings(self) -> dict[str, str]:

@@ -10,10 +10,9 @@ import pandas as pd
 
 from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.overlap import ViewGroup, start_offsets_s
-from mmhen.behaviour.series import period_starts
+from mmhen.behaviour.series import period_starts, recording_periods
 from mmhen.recordings.clock import seconds_of_day
 from mmhen.structures import Recording
-from mmhen.structures.recording import DAY_S, elapsed_s
 
 
 class PenViews:
@@ -32,6 +31,7 @@ class PenViews:
         self.measures = [one for camera in cameras for one in camera]
         recordings = [one.recording for one in self.measures]
         offsets_s = dict(zip((one.name for one in recordings), start_offsets_s(recordings), strict=True))
+        self._offsets_s = offsets_s
         self.recording = _pen_recording(cameras, offsets_s) if len(recordings) > 1 else recordings[0]
         self.phase_s = seconds_of_day(self.recording.start) if self.recording.start else 0
         self._step_s = max(one.series.step_s for one in self.measures)
@@ -84,14 +84,14 @@ class PenViews:
         added["whole_pen_s"] = added["observed_s"].where((cameras == len(self.steps)) & (not self.sees_part))
         return added
 
+    def mean_in_view_at(self, one: Recording, starts_s: pd.Series, period_s: float) -> np.ndarray:
+        """In each of the periods that start at these times of one of its recordings."""
+        sums = self.added(period_s).groupby("period")[["in_view", "observed_s"]].sum()
+        periods = self._periods(pd.Index(starts_s + self._offsets_s[one.name] + period_s / 2), period_s)
+        return (sums["in_view"] / sums["observed_s"]).reindex(periods).to_numpy()
+
     def _periods(self, times_s: pd.Index, period_s: float | None) -> np.ndarray:
-        """A day on which summer time starts or ends has 23 or 25 hours."""
-        changes = self.recording.clock_changes
-        if period_s != DAY_S or not changes:
-            return period_starts(times_s, period_s, self.phase_s)
-        on_clock_s = pd.Index(self.recording.on_clock_s(times_s.to_numpy()))
-        midnights, days = np.unique(period_starts(on_clock_s, DAY_S, self.phase_s), return_inverse=True)
-        return np.array([elapsed_s(midnight, changes) for midnight in midnights])[days]
+        return recording_periods(self.recording, times_s, period_s)
 
     def _camera_steps(
         self, camera: Sequence[RecordingMeasures], offsets_s: Mapping[str, float]

@@ -1,4 +1,5 @@
 import math
+from typing import TYPE_CHECKING
 
 from mmhen.cli.builder import command_for
 from mmhen.cli.console import print_table, say
@@ -7,6 +8,9 @@ from mmhen.cli.scans import print_corrected
 from mmhen.cli.thermal_flags import EXCLUDE
 from mmhen.errors import InputError
 from mmhen.workflows.analyze_settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MAX_ROWS = 24
 _FLAGS = {
@@ -21,6 +25,7 @@ _FLAGS = {
     ),
     "behaviours": Flag(metavar="CLASS"),
     "zones": Flag(metavar="FILE"),
+    "floor": Flag(metavar="FILE"),
     "exclude": EXCLUDE,
     "scans": Flag(metavar="FILE"),
     "scan_behaviours": Flag(metavar="YOURS=MODELS", parse_all=parse_behaviour_pairs),
@@ -32,17 +37,35 @@ def _number(value: float, form: str) -> str:
     return "n/a" if math.isnan(value) else format(value, form)
 
 
+def _print_metres(recordings: "pd.DataFrame") -> None:
+    rows = [
+        (
+            row.recording,
+            _number(row.metres_per_hen_per_hour, ".1f"),
+            _number(row.moving_share, ".1%"),
+            _number(row.birds_per_m2, ".2f"),
+            _number(row.body_length_m, ".2f"),
+        )
+        for row in recordings.head(_MAX_ROWS).itertuples()
+    ]
+    header = ("Recording", "Metres per hen and hour", "Time moving", "Birds per m2", "A bird's length (m)")
+    print_table(header, rows)
+
+
 @command_for(Settings, {"model": "[MODEL]", "videos": "[VIDEO...]"}, _FLAGS)
 def command(settings: Settings) -> None:
     """Measure behaviour in video, and write tables and a report.
 
-    It gives bouts, time budgets, density maps and the time in zones.
+    It gives bouts, time budgets, density maps, the use of zones, and the distance walked.
 
     \b
     Examples:
       mmhen analyze hens.onnx footage --birds 30 --sample-fps 5 --out pen1
       mmhen analyze pen1 --max-gap 5 --zones feeders.json --out pen1_zones
-      mmhen analyze pen1 --scans scans.csv --out pen1_checked
+    if done.settings.scans:
+        print_corrected(done.table("corrected"))
+    if "metres_per_hen_per_hour" in done.recordings:
+        _print_metres(done.recordings)
       mmhen analyze --detections yolo.txt --fps 25 --birds 30 --out pen2
     """
     from mmhen.behaviour.folder import REPORT
@@ -82,8 +105,12 @@ def command(settings: Settings) -> None:
         say("These classes name birds, not behaviours: a bout is a stretch for which a bird was followed.")
     in_view = (done.budget["denominator"] == "visible").all()
     say(f"Shares and rates are of {'the birds in view' if in_view else 'the whole flock'}.")
+<<<<<<< HEAD
     if done.settings.scans:
         print_corrected(done.table("corrected"))
+=======
+    _print_metres(done.table("recordings"))
+>>>>>>> d56fb6e (Measure distance, spacing and visits, in metres where a floor is given)
     for caution in done.cautions:
         say(caution)
     opening = f"open {REPORT}. Beside it are" if settings.report else "it holds"

@@ -49,7 +49,11 @@ def join_clips(origins: Sequence[FileOrigin], clips: Mapping[Path, Clip]) -> lis
 
 
 def make_recordings(
-    groups: Sequence[Sequence[FileOrigin]], clips: Mapping[Path, Clip], birds: int | None, zones: Path | None
+    groups: Sequence[Sequence[FileOrigin]],
+    clips: Mapping[Path, Clip],
+    birds: int | None,
+    zones: Path | None,
+    floor: Path | None,
 ) -> list[Recording]:
     """Make a recording of each group of files that has no problem.
 
@@ -58,6 +62,7 @@ def make_recordings(
         clips: What `read_clip` gave for each readable file.
         birds: The flock size, where the sheet gives none.
         zones: The file of zones, where the sheet gives none.
+        floor: The file of the floor's points, where the sheet gives none.
 
     Returns:
         The recordings, each with a different name that is safe for a folder.
@@ -77,7 +82,8 @@ def make_recordings(
             own_zones = (row and row.zones) or zones
             columns = row.columns if row else {}
             recording = Recording(name, placed, flock_size, first.pen, first.wall_start, own_zones, columns)
-            recordings.append(replace(recording, clock_changes=_clock_changes(origins, recording.length_s)))
+            changes = _clock_changes(origins, recording.length_s)
+            recordings.append(replace(recording, clock_changes=changes, floor=(row and row.floor) or floor))
     if problems:
         raise InputError(*dict.fromkeys(problems))
     return recordings

@@ -22,7 +22,7 @@ def _rows(origins: Sequence[FileOrigin], folder: Path) -> list[dict[str, str]]:
         is_unnamed = not (origin.is_still or origin.parsed.start or (origin.row and origin.row.camera))
         if is_unnamed and (files_per_camera[origin.camera] == 1 or not origin.start):
             row["camera"] = ""
-    unused = {name for name in ("timezone", "zones") if not any(row[name] for row in rows)}
+    unused = {name for name in ("timezone", "zones", "floor") if not any(row[name] for row in rows)}
     unused -= {origin.problem.option for origin in origins if origin.problem}
     return [{name: cell for name, cell in row.items() if name not in unused} for row in rows]
 
@@ -79,6 +79,12 @@ def _row(origin: FileOrigin, folder: Path) -> dict[str, str]:
         "birds": str(row.birds) if row and row.birds else "",
         "timezone": str(origin.zone or ""),
         "zones": _relative(row.zones, folder) if row and row.zones else "",
+        # A column of that name may also be the user's own, such as the kind of floor.
+        "floor": _relative(row.floor, folder)
+        if row and row.floor
+        else row.columns.get("floor", "")
+        if row
+        else "",
     }
     others = row.columns.items() if row else ()
     return own | {name: cell for name, cell in others if role_of(name) != "camera" and name not in own}

@@ -27,6 +27,7 @@ _KEYS = {
         *(f"{word}{suffix}" for suffix in ("count", "pen", "cage", "view") for word in _BIRDS),
     ),
     "zones": ("zones", "zonesfile"),
+    "floor": ("floorfile", "floorpoints", "floor"),
 }
 """For each role of a column, the headings that give it that role. The first that is present counts."""
 _ROLES = {key: role for role, keys in _KEYS.items() for key in keys}

@@ -81,7 +81,7 @@ class FileOrigin:
     def flock_key(self) -> Hashable:
         """The cells of its row, apart from the file and its start."""
         row = self.row
-        return (row.pen, row.birds, row.zones, *row.columns.values()) if row else ()
+        return (row.pen, row.birds, row.zones, row.floor, *row.columns.values()) if row else ()
 
     def gap_s(self, later: "FileOrigin") -> float:
         """From its end to the start of `later`."""

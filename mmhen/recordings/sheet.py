@@ -13,6 +13,7 @@ from mmhen.errors import BadValueError, InputError, Problem
 from mmhen.io.checking import ProblemCollector
 from mmhen.io.names import fold_case
 from mmhen.io.user_table import read_table
+from mmhen.io.workbook import WORKBOOK_SUFFIXES
 from mmhen.recordings.clock import is_day_first, parse_clock
 from mmhen.recordings.headings import check_unread_columns, headings_by_role, role_of, zone_in_heading
 from mmhen.recordings.pens import full_pen_names
@@ -41,6 +42,7 @@ class SheetRow:
     camera: str | None = None
     """It is among `columns` too."""
     timezone: tzinfo | None = None
+    floor: Path | None = None
 
     @property
     def where(self) -> str:
@@ -78,6 +80,9 @@ class _RowParser:
         self._lines = lines
         self._cells = {number: dict(zip(header, line, strict=False)) for number, line in lines.items()}
         self._headings = headings_by_role(header)
+        # The column may also give a kind of floor, such as litter or slats, or a storey.
+        if not any(_names_file(path.parent, self._cell(cells, "floor")) for cells in self._cells.values()):
+            self._headings.pop("floor", None)
         check_unread_columns(self._headings, header, list(self._cells.values()))
         # A ready-made sheet has columns that need not be filled in.
         self._unfilled = {
@@ -126,6 +131,7 @@ class _RowParser:
             columns={heading: respelt.get(heading, "") for heading in self._other_headings},
             camera=respelt[self._headings["camera"]] if "camera" in given else None,
             timezone=parse_timezone(given["timezone"]) if "timezone" in given else None,
+            floor=self._path.parent / given["floor"].replace("\\", "/") if "floor" in given else None,
         )
 
     def _parse_start(self, number: int) -> datetime:
@@ -141,6 +147,12 @@ class _RowParser:
         start = self._cell(cells, "start")
         date = re.sub(r"[ T]0?0:00(:00)?$", "", self._cell(cells, "date"))
         return f"{date} {start}" if date and _TIME_WITHOUT_DATE.fullmatch(start) else start
+
+
+def _names_file(folder: Path, cell: str) -> bool:
+    """Also where the file is missing."""
+    has_suffix = PurePosixPath(cell).suffix.lower() in {".csv", ".json", ".tsv", ".txt", *WORKBOOK_SUFFIXES}
+    return has_suffix or (bool(cell) and os.path.isfile(folder / cell))  # noqa: PTH113  (it takes any text)
 
 
 def _value_key(cell: str) -> str:

@@ -71,6 +71,8 @@ class Recording:
     columns: dict[str, str] = field(default_factory=dict)
     """The sheet's other columns."""
     clock_changes: tuple[ClockChange, ...] = ()
+    floor: Path | None = None
+    """The file of its floor's points."""
 
     @property
     def length_s(self) -> float:

@@ -20,3 +20,11 @@ def intersect_spans(first: ArrayLike, second: ArrayLike | None = None, without: 
     edges = np.unique(np.concatenate(sets))
     one, other, left_out = (count_active(spans, edges) > 0 for spans in sets)
     return as_spans(edges[np.diff(one & other & ~left_out, prepend=False)])
+
+
+def seconds_before(spans: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """How much of the spans lies before each time."""
+    if not len(spans):
+        return np.zeros(len(times_s))
+    totals = np.r_[0, np.cumsum(np.diff(spans))]
+    return np.interp(times_s, spans.ravel(), np.column_stack([totals[:-1], totals[1:]]).ravel())

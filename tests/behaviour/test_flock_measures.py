@@ -50,7 +50,7 @@ def standing_at(places, seconds):
 
 def test_the_density_map_is_a_gaussian_that_loses_no_time_at_the_walls():
     places = PlaceTotals(np.ones((300, 400), bool), 1, {})
-    places.add(standing_at([(205, 155), (3, 3)], 60))
+    places.add(standing_at([(205, 155), (3, 3)], 60), np.zeros(1))
     cells = places.density([0], 20)
     assert cells.sum() == pytest.approx(120)
     assert cells[15, 22] == pytest.approx(
@@ -63,9 +63,10 @@ def test_near_a_zone_is_measured_from_its_edge():
         np.ones((100, 200), bool), 1, {"feeder": Mask.from_pixels(np.ones((20, 20)), 40, 40)}
     )
     birds = np.array([(50, 50), (69, 50), (71, 50)])
-    places.add(standing_at(birds, 3))
-    assert places.around("feeder", [0], 0) == (3, 0.02)
-    assert places.around("feeder", [0], 10)[0] == 6
+    places.add(standing_at(birds, 3), np.zeros(1))
+    assert places.seconds_around("feeder", [0], 0) == {0: 3}
+    assert places.share_of_area("feeder", 0) == 0.02
+    assert places.seconds_around("feeder", [0], 10) == {0: 6}
     assert places.nearest_zones(birds, 10).tolist() == ["feeder", "feeder", ""]
 
 

@@ -1,6 +1,6 @@
 """The measures of a flock. Each is a `Measure` in a file of its own, and a line of `MEASURES`."""
 
-from mmhen.behaviour.measures import activity, bouts, camera, density, observed, shares, zones
+from mmhen.behaviour.measures import activity, bouts, camera, density, movement, observed, shares, zones
 from mmhen.behaviour.measures.base import Measure
 
 MEASURES: list[type[Measure]] = [
@@ -9,6 +9,7 @@ MEASURES: list[type[Measure]] = [
     shares.TimeShares,
     bouts.Bouts,
     density.Density,
+    movement.Movement,
     zones.ZoneUse,
     activity.Activity,
 ]

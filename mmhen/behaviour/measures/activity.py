@@ -8,7 +8,7 @@ from mmhen.behaviour.measures.base import Measure, Tables
 from mmhen.behaviour.observed import spans_table
 from mmhen.progress import format_duration
 from mmhen.report.tables import Section
-from mmhen.structures.spans import intersect_spans
+from mmhen.structures.spans import intersect_spans, seconds_before
 
 if TYPE_CHECKING:
     from mmhen.behaviour.report.page import ReportPage
@@ -24,7 +24,7 @@ class Activity(Measure):
             context.survey.disturbed if context.survey else (), context.observed.edges
         )
         starts = table["start_s"].to_numpy()
-        disturbed_s = _seconds_before(disturbed, starts + context.step_s) - _seconds_before(disturbed, starts)
+        disturbed_s = seconds_before(disturbed, starts + context.step_s) - seconds_before(disturbed, starts)
         return {
             "activity": table.assign(disturbed_s=disturbed_s if context.survey else np.nan),
             "disturbances": spans_table(disturbed),
@@ -44,11 +44,3 @@ class Activity(Measure):
     @staticmethod
     def sections(page: "ReportPage") -> list[Section]:
         return page.activity_sections()
-
-
-def _seconds_before(spans: np.ndarray, times_s: np.ndarray) -> np.ndarray:
-    """How much of the spans lies before each time."""
-    if not len(spans):
-        return np.zeros(len(times_s))
-    totals = np.r_[0, np.cumsum(np.diff(spans))]
-    return np.interp(times_s, spans.ravel(), np.column_stack([totals[:-1], totals[1:]]).ravel())

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from mmhen.behaviour.movement.periods import hours_of
 from mmhen.behaviour.observed import ObservedSpans
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.perspective import SLANTED_RATIO, BirdSizes
 from mmhen.behaviour.places import PlaceTotals, box_lengths
 from mmhen.behaviour.series import FlockSeries
 from mmhen.recordings.clock import seconds_of_day
+from mmhen.recordings.floor.calibration import Floor
 from mmhen.recordings.observation.survey import Survey
 from mmhen.report.tables import Section
 from mmhen.structures import Detections, Mask, Recording
@@ -43,6 +45,7 @@ class MeasureContext:
         wanted_s: The time that would have been observed if no footage were missing.
         step_s: The period of the time series.
         lost_zones: The zones that have no figures, because the camera did not keep them in view.
+        floor: The way from pixels to metres, if the floor was given.
         survey: What the pictures showed. None for another tool's detections, which have no pictures.
     """
 
@@ -68,16 +71,17 @@ class MeasureContext:
         self.step_s = 1 if is_short else 60
         self.survey: Survey | None = None
         self.lost_zones: list[str] = []
+        self.floor: Floor | None = None
         phase_s = seconds_of_day(recording.start) if recording.start else 0
         self.observed = ObservedSpans()
         self.series = FlockSeries(classes, recording.birds, 1 if is_short else 10, phase_s)
-        self.places = PlaceTotals(included, len(classes), zones)
+        self.places = PlaceTotals(included, len(classes), zones, options.near_px or 0)
         self._sizes = BirdSizes(self.places.size, len(classes))
 
     def add(self, block: Detections) -> None:
         self.observed.add(block)
         self.series.add(block)
-        self.places.add(block)
+        self.places.add(block, hours_of(block.times, self.series))
         self._sizes.add(block)
 
     @cached_property
@@ -106,6 +110,12 @@ class MeasureContext:
             groups[ANY_CLASS] = list(range(len(self.classes)))
         return groups
 
+    @property
+    def bird_groups(self) -> dict[str, list[int]]:
+        """As `label_groups`. A huddle is an unknown number of birds, so it is not added to single ones."""
+        groups = self.label_groups
+        return groups | {ANY_CLASS: self.single_labels} if ANY_CLASS in groups else groups
+
 
 class Measure(ABC):
     """One is made for each recording, perhaps on another machine."""
@@ -130,6 +140,10 @@ class Measure(ABC):
     def picture_data(self) -> dict[str, Any]:
         """What pictures need beside the tables. Called after `tables`."""
         return {}
+
+    @staticmethod  # noqa: B027
+    def complete(study: "Study") -> None:
+        """Change its tables where they depend on the whole study. Called before any is used."""
 
     @staticmethod
     def cautions(study: "Study") -> list[str]:

@@ -1,53 +1,161 @@
-"""The time that the birds spent in and near each zone."""
+"""The time that the birds spent in and near each zone, and their visits to it."""
 
 import math
+from collections import defaultdict
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from mmhen.behaviour.measures.base import ANY_CLASS, Measure, Tables
+from mmhen.behaviour.bouts import SLACK_S
+from mmhen.behaviour.measures.base import ANY_CLASS, Measure, MeasureContext, Tables
+from mmhen.behaviour.movement.coverage import follows_every_bird
+from mmhen.behaviour.movement.periods import HOUR_S, PERIODS, ratio
+from mmhen.behaviour.movement.visits import TrackOrder, find_stays, join_stays
+from mmhen.behaviour.series import recording_periods
 from mmhen.report.tables import Section
-from mmhen.structures import Mask
+from mmhen.structures import Detections, Mask
+from mmhen.structures.spans import seconds_before
 
 if TYPE_CHECKING:
     from mmhen.behaviour.report.page import ReportPage
     from mmhen.behaviour.study import Study
 
+_VISIT_COLUMNS = ("visits", "visits_per_hen_per_hour", "seconds_per_visit", "latency_s", "first_visit_s")
 COLUMNS = (
     *("zone", "where", "behaviour", "observed_s", "bird_seconds", "minutes_per_hen"),
-    *("share_of_behaviour", "share_of_area"),
+    *("share_of_behaviour", "share_of_area", *_VISIT_COLUMNS),
 )
+_LONGEST_STEP_S = 1.05
+"""Between frames that are further apart, a bird can come and go unseen."""
 
 
 class ZoneUse(Measure):
-    def tables(self) -> Tables:
-        """`PenBudget` fills in `minutes_per_hen`."""
+    def __init__(self, context: MeasureContext) -> None:
+        super().__init__(context)
+        self._stays: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
+        self._earlier: TrackOrder | None = None
+
+    def add(self, block: Detections) -> None:
         context = self.context
-        observed_s = context.observed.total_s
-        rows = []
+        if not context.zones:
+            return
+        singles = block.of_birds(np.isin(block.labels, context.single_labels))
+        self._earlier = birds = TrackOrder(singles, context.options.max_gap_s, self._earlier)
+        for zone in context.zones:
+            distances = context.places.distances_from(zone, birds.centres)
+            self._stays[zone, "inside"].append(find_stays(birds, distances))
+            self._stays[zone, "near"].append(
+                find_stays(birds, distances - (context.options.near_px or birds.lengths))
+            )
+
+    def tables(self) -> Tables:
+        """`PenBudget` divides `minutes_per_hen` and `visits_per_hen_per_hour` by the hens."""
+        if not self.context.zones:
+            return {}
+        tables = {f"zones{end}": self._table(period_s) for end, period_s in PERIODS.items()}
+        if self._visits:
+            tables["visits"] = pd.concat(
+                [_visits_table(*place, visits) for place, visits in self._visits.items()], ignore_index=True
+            )
+        return tables
+
+    def _table(self, period_s: float | None) -> pd.DataFrame:
+        context = self.context
+        hours = context.series.sums(HOUR_S)
+        periods = recording_periods(context.recording, hours.index, period_s)
+        sums = hours.groupby(periods).sum()
+        parts = []
         for zone in context.zones:
             for where, distance_px in ("inside", 0), ("near", context.near_px):
-                is_shown = where == "inside" or self._shows_surroundings(zone)
-                for name, labels in self._label_groups().items():
-                    seconds, area = context.places.around(zone, labels, distance_px)
-                    seconds = seconds if is_shown else math.nan
-                    at_once = context.series.at_once[labels]
-                    seconds_anywhere = float((at_once * np.arange(at_once.shape[1])).sum())
-                    share = seconds / seconds_anywhere if seconds_anywhere else math.nan
-                    # In a slanted view, a share of the picture is no share of the floor.
-                    area = math.nan if context.slant else area
-                    rows.append((zone, where, name, observed_s, seconds, math.nan, share, area))
-        return {"zones": pd.DataFrame(rows, columns=COLUMNS)} if rows else {}
+                # In a slanted view, a share of the picture is no share of the floor.
+                area = math.nan if context.slant else context.places.share_of_area(zone, distance_px)
+                for name, labels in context.bird_groups.items():
+                    by_hour = pd.Series(context.places.seconds_around(zone, labels, distance_px), dtype=float)
+                    seconds = by_hour.reindex(hours.index, fill_value=0.0).groupby(periods).sum()
+                    seconds = seconds * (1 if self._is_shown(zone, where) else math.nan)
+                    columns = {
+                        "zone": zone,
+                        "where": where,
+                        "behaviour": name,
+                        "observed_s": sums["observed_s"],
+                    }
+                    part = pd.DataFrame(columns).assign(
+                        bird_seconds=seconds,
+                        minutes_per_hen=seconds / 60,
+                        share_of_behaviour=ratio(seconds, sums[labels].sum(axis=1)),
+                        share_of_area=area,
+                    )
+                    if (zone, where) in self._visits and (name == ANY_CLASS or len(context.classes) == 1):
+                        part = part.join(self._visit_figures(self._visits[zone, where], sums, period_s))
+                    parts.append(part.reindex(columns=COLUMNS))
+        table = pd.concat(parts)
+        if period_s:
+            table.insert(3, "start_s", table.index)
+        return table.reset_index(drop=True)
 
-    def _shows_surroundings(self, zone: str) -> bool:
+    @cached_property
+    def _visits(self) -> dict[tuple[str, str], np.ndarray]:
+        """For each zone and `where` that has such figures."""
+        context = self.context
+        if context.series.observed_s / context.series.frames > _LONGEST_STEP_S:
+            return {}
+        return {
+            place: join_stays(np.concatenate(stays), context.options.rule)
+            for place, stays in self._stays.items()
+            if self._is_shown(*place)
+        }
+
+    def _visit_figures(self, visits: np.ndarray, sums: pd.DataFrame, period_s: float | None) -> pd.DataFrame:
+        """A visit belongs to the period in which it begins. One that is under way has a latency of 0."""
+        context = self.context
+        edges = context.observed.edges
+        starts = sums.index.to_numpy(float)
+        periods = recording_periods(context.recording, pd.Index(visits["start_s"]), period_s)
+        own = pd.DataFrame(
+            {"visits": 1, "entries": ~visits["appeared"], "seconds": visits["end_s"] - visits["start_s"]}
+        )
+        own = own.astype(float).groupby(periods).sum().reindex(sums.index, fill_value=0.0)
+        # The first visit that has not ended when the period starts.
+        first = np.searchsorted(np.maximum.accumulate(visits["end_s"]), starts + SLACK_S)
+        first_s = np.maximum(np.r_[visits["start_s"], np.nan][first], starts)
+        first_s[first_s >= np.r_[starts[1:], np.inf] - SLACK_S] = np.nan
+        figures = (
+            own["visits"],
+            own["entries"] * HOUR_S / sums["observed_s"],
+            ratio(own["seconds"], own["visits"]),
+            seconds_before(edges, first_s) - seconds_before(edges, starts),
+            first_s,
+        )
+        return pd.DataFrame(dict(zip(_VISIT_COLUMNS, figures, strict=True)))
+
+    def _is_shown(self, zone: str, where: str) -> bool:
+        return where == "inside" or zone in self._zones_with_surroundings
+
+    @cached_property
+    def _zones_with_surroundings(self) -> set[str]:
         """After a bump, the floor near a zone may have left the picture although the zone has not."""
         context = self.context
         if not (context.survey and context.survey.camera.moves):
-            return True
+            return set(context.zones)
         distance_px = context.places.bird_size()[1] if math.isnan(context.near_px) else context.near_px
-        near = Mask.from_pixels(context.places.pixels_near(zone, distance_px))
-        return context.survey.camera.keeps_in_view(near, context.observed.edges)
+        return {
+            zone
+            for zone in context.zones
+            if context.survey.camera.keeps_in_view(
+                Mask.from_pixels(context.places.pixels_near(zone, distance_px)), context.observed.edges
+            )
+        }
+
+    @staticmethod
+    def complete(study: "Study") -> None:
+        if follows_every_bird(study):
+            return
+        for one in study.measures:
+            one.tables.pop("visits", None)
+            for name in {f"zones{end}" for end in PERIODS} & set(one.tables):
+                one.tables[name][list(_VISIT_COLUMNS)] = math.nan
 
     @staticmethod
     def cautions(study: "Study") -> list[str]:
@@ -59,14 +167,28 @@ class ZoneUse(Measure):
             and (lost := table.loc[table["bird_seconds"].isna(), "zone"].unique().tolist())
         ]
 
-    def _label_groups(self) -> dict[str, list[int]]:
-        """A huddle is an unknown number of birds, so it is not added to the single ones."""
-        context = self.context
-        groups = context.label_groups
-        if ANY_CLASS in groups:
-            groups[ANY_CLASS] = context.single_labels
-        return groups
+    @staticmethod
+    def methods(study: "Study") -> list[str]:
+        from mmhen.behaviour.movement.sections import describe_visits
+
+        return describe_visits(study)
 
     @staticmethod
     def sections(page: "ReportPage") -> list[Section]:
-        return page.zone_sections()
+        from mmhen.behaviour.movement.sections import visit_sections
+
+        return [*page.zone_sections(), *visit_sections(page.study)]
+
+
+def _visits_table(zone: str, where: str, visits: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "zone": zone,
+            "where": where,
+            "track_id": visits["track"],
+            "start_s": visits["start_s"],
+            "end_s": visits["end_s"],
+            "duration_s": visits["end_s"] - visits["start_s"],
+            "seen_entering": ~visits["appeared"],
+        }
+    )

@@ -1,0 +1,105 @@
+"""The floor from above, as a grid: the part that is measured, and the time that birds spent in each cell."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from mmhen.behaviour.places import pixels_under
+from mmhen.recordings.floor.calibration import Floor
+from mmhen.structures import Size
+
+CELL_M = 0.05
+RIM_M = 0.15
+"""A bird at a wall may seem to stand this far beyond it."""
+_MOST_CELLS = 400
+"""Along each side. A larger floor has larger cells."""
+_MOST_BEYOND = 0.25
+"""Of the birds' time in the rim. With more time beyond it, the outline is not that of a pen."""
+
+
+class PlanMap(NamedTuple):
+    """Rows are along y, and columns along x."""
+
+    corner_m: np.ndarray
+    """The least x and y."""
+    cell_m: float
+    birds_per_m2: dict[str, np.ndarray]
+    """By class. NaN where the floor is not measured."""
+
+    def middles_m(self, shape: tuple[int, ...]) -> np.ndarray:
+        rows, columns = np.indices(shape)
+        return self.corner_m + (np.stack([columns, rows], axis=-1) + 0.5) * self.cell_m
+
+
+class FloorPlan:
+    """The marked floor is the convex outline of its points."""
+
+    def __init__(self, floor: Floor, counted: np.ndarray, class_count: int) -> None:
+        """`counted` is true for each pixel in which birds count throughout the recording."""
+        self._floor = floor
+        self._counted = counted
+        self._outline = ConvexHull(floor.points.metres)
+        known = np.concatenate([floor.plane.to_metres(floor.trusted_pixels), floor.points.metres])
+        self._cell_m = CELL_M * np.ceil(np.ptp(known, axis=0).max() / CELL_M / _MOST_CELLS)
+        self._corner_m = np.floor((known.min(axis=0) - RIM_M) / self._cell_m) * self._cell_m
+        columns, rows = np.ceil((known.max(axis=0) + RIM_M - self._corner_m) / self._cell_m).astype(int)
+        self._seconds = np.zeros((class_count, rows, columns))
+        middles = PlanMap(self._corner_m, self._cell_m, {}).middles_m((rows, columns)).reshape(-1, 2)
+        pixels = np.nan_to_num(floor.plane.to_pixels(middles), nan=-1)
+        in_frame = ((pixels >= 0) & (pixels <= floor.plane.lens.frame[::-1])).all(axis=1)
+        self._is_measured = (in_frame & self.counts(pixels)).reshape(rows, columns)
+        self._is_marked = (self.beyond_outline_m(middles) <= 0).reshape(rows, columns)
+
+    def counts(self, pixels: np.ndarray) -> np.ndarray:
+        """True for each place of the picture at which a bird is put on the plan."""
+        return (
+            self._floor.is_trusted(pixels) & self._counted[pixels_under(pixels, Size(*self._counted.shape))]
+        )
+
+    def beyond_outline_m(self, places: np.ndarray) -> np.ndarray:
+        """It is negative inside."""
+        edges = self._outline.equations
+        return (edges[:, :2] @ places.T + edges[:, 2:]).max(axis=0)
+
+    @property
+    def area_m2(self) -> float:
+        """Of the marked floor, without what is excluded or not trusted."""
+        return (
+            self._outline.volume * (self._is_measured & self._is_marked).sum() / max(1, self._is_marked.sum())
+        )
+
+    @staticmethod
+    def is_pen(rim_s: float, beyond_s: float) -> bool:
+        """Whether the birds keep within the outline, from their time in its rim and further out."""
+        return beyond_s <= _MOST_BEYOND * rim_s
+
+    def add(self, places: np.ndarray, labels: np.ndarray, seconds: np.ndarray) -> None:
+        cells = ((places - self._corner_m) / self._cell_m).clip(0, np.subtract(self._seconds.shape[:0:-1], 1))
+        columns, rows = cells.astype(np.intp).T
+        np.add.at(
+            self._seconds.ravel(), np.ravel_multi_index((labels, rows, columns), self._seconds.shape), seconds
+        )
+
+    def to_map(
+        self, groups: Mapping[str, Sequence[int]], observed_s: float, sigma_m: float, is_pen: bool
+    ) -> PlanMap:
+        """Smoothed within the measured floor, so that no time is lost at its edge."""
+        is_used = self._seconds.any(axis=0)
+        is_shown = is_used | (self._is_measured & (self._is_marked | (not is_pen)))
+        [window] = ndimage.find_objects((is_used | self._is_marked).astype(int)) or [np.s_[:, :]]
+        is_shown = is_shown[window]
+
+        def smoothed(cells: np.ndarray) -> np.ndarray:
+            return ndimage.gaussian_filter(cells, sigma_m / self._cell_m, mode="constant")
+
+        kept = smoothed(is_shown.astype(float)).clip(1e-9)
+        maps = {
+            name: np.where(is_shown, smoothed(self._seconds[list(labels)].sum(axis=0)[window] / kept), np.nan)
+            / (observed_s * self._cell_m**2)
+            for name, labels in groups.items()
+        }
+        first = np.array([window[1].start or 0, window[0].start or 0])
+        return PlanMap(self._corner_m + first * self._cell_m, self._cell_m, maps)

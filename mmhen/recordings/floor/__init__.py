@@ -1,0 +1,1 @@
+"""The floor of a pen: its measured points, and the way from pixels to metres."""
