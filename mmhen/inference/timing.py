@@ -37,6 +37,8 @@ class Benchmark:
     stage_ms: dict[str, float]
     """A frame's mean time in each stage, on one worker."""
     peak_bytes: int
+    cpu_ms: float
+    """The processor time of all workers for each frame. Other programs change it less than the rate."""
 
 
 def time_model(detector: Predictor, files: dict[str, Path], frames: int) -> Benchmark:
@@ -56,13 +58,15 @@ def time_model(detector: Predictor, files: dict[str, Path], frames: int) -> Benc
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder) / "results.json"
         start = time.perf_counter()
+        start_cpu = time.process_time()
         write_results(results, with_progress(find_birds(frames), "Timing", frames), detector.classes)
         seconds = time.perf_counter() - start
+        cpu_ms = 1000 * (time.process_time() - start_cpu) / frames
         stage_ms = _time_stages(detector, _readers(files, detector), min(frames, STAGE_FRAMES), results)
     runtime = getattr(getattr(detector, "model", detector), "runtime", "torch")
     birds_per_frame = sum(counts) / frames
     return Benchmark(
-        runtime, detector.workers, frames, birds_per_frame, frames / seconds, stage_ms, _peak_bytes()
+        runtime, detector.workers, frames, birds_per_frame, frames / seconds, stage_ms, _peak_bytes(), cpu_ms
     )
 
 

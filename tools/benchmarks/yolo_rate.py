@@ -1,41 +1,79 @@
-"""The frames a second of one YOLO model on OpenVINO. benchmark_yolo.py runs it in YOLO's own environment.
+"""Exports and times one YOLO model on OpenVINO. The benchmarks run it in YOLO's own environment.
 
-It prints "ready", waits for a line, times a folder of images, and prints the result as JSON.
+To time a model, it prints "ready", waits for a line, predicts, and prints the result as JSON.
 """
 
+import itertools
 import json
+import shutil
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
+WARM_UP_FRAMES = 24
 
-def main(model: str, size: str, birds_per_frame: str, core: str, folder: str) -> None:
+
+def export(weights: str, folder: str, height: str, width: str) -> None:
+    """A name such as yolo26n-seg.yaml gives a model of one class with random weights."""
+    from ultralytics import YOLO
+    from ultralytics.nn.tasks import SegmentationModel
+
+    own = Path(folder, Path(weights).name).with_suffix(".pt")
+    if weights.endswith(".yaml"):
+        yolo = YOLO(weights)
+        arguments = yolo.model.args
+        yolo.model = SegmentationModel(weights, nc=1, verbose=False)
+        yolo.model.args = arguments
+        yolo.save(own)
+    else:
+        shutil.copy(weights, own)
+    YOLO(own).export(format="openvino", imgsz=(int(height), int(width)), nms=False)
+
+
+def measure(model: str, height: str, width: str, birds: str, stride: str, source: str, core: str) -> None:
+    """`source` is a folder of images, or a video of which every `stride`th frame is used."""
     if core != "all":
         psutil.Process().cpu_affinity([int(core)])
+    import openvino
     import torch
     from ultralytics import YOLO
 
+    class SinglePrecision(openvino.Core):
+        """On some processors, OpenVINO would otherwise switch to 16 bits by itself."""
+
+        def __init__(self) -> None:
+            super().__init__()
+            self.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+
+    openvino.Core = SinglePrecision
     yolo = YOLO(model, task="segment")
 
-    def predict(threshold: float, **limits: int) -> list:
-        found = yolo.predict(folder, imgsz=int(size), conf=threshold, stream=True, verbose=False, **limits)
-        return [(result.boxes.conf, 0 if result.masks is None else len(result.masks)) for result in found]
+    def count_masks(frames: int | None) -> list[int]:
+        # Its best candidates count whatever their score, so that it makes as many masks as we do.
+        limits = {"conf": 1e-9, "max_det": round(float(birds)), "vid_stride": int(stride)}
+        found = yolo.predict(source, imgsz=(int(height), int(width)), stream=True, verbose=False, **limits)
+        counts = [len(result.masks or ()) for result in itertools.islice(found, frames)]
+        found.close()
+        return counts
 
-    # Its threshold is set so that it makes as many masks as we do.
-    found = predict(0.02, max_det=round(3 * float(birds_per_frame)) + 1)
-    scores = torch.cat([scores for scores, _ in found]).sort(descending=True).values
-    threshold = float(scores[: round(float(birds_per_frame) * len(found))][-1]) if len(scores) else 0.25
+    count_masks(WARM_UP_FRAMES)
     if core != "all":
         torch.set_num_threads(1)
     print("ready", flush=True)
     sys.stdin.readline()
-    start = time.perf_counter()
-    masks = [count for _, count in predict(threshold)]
-    seconds = time.perf_counter() - start
-    memory = psutil.Process().memory_info().rss
-    print(json.dumps({"rate": len(masks) / seconds, "birds": sum(masks) / len(masks), "bytes": memory}))
+    start_s = time.perf_counter()
+    start_cpu_s = time.process_time()
+    masks = count_masks(None)
+    result = {
+        "rate": len(masks) / (time.perf_counter() - start_s),
+        "cpu_ms": 1000 * (time.process_time() - start_cpu_s) / len(masks),
+        "birds": sum(masks) / len(masks),
+        "bytes": psutil.Process().memory_info().rss,
+    }
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"export": export, "measure": measure}[sys.argv[1]](*sys.argv[2:])
