@@ -112,7 +112,7 @@ def test_an_analysis_gives_its_figures_again_without_the_model_or_the_video(mmhe
 
 
 def test_saved_readings_give_the_same_temperatures_without_running_the_model(mmhen, monkeypatch):
-    monkeypatch.setattr("mmhen.inference.exported.ExportedModel.run", None)
+    monkeypatch.setattr("mmhen.inference.exported.ExportedModel.network", None)
     Path("temperatures/temperatures.csv").rename("old.csv")
     words = "temperature model.onnx cage.mp4 --range 17.5,42 --out temperatures --resume"
     assert mmhen(*words.split()).status == 0

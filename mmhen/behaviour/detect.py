@@ -10,20 +10,27 @@ import numpy as np
 
 from mmhen.behaviour.activity import LAG_S, MaskChange
 from mmhen.errors import InputError
+from mmhen.imaging.bird_grids import BirdGrids
 from mmhen.inference.frames import FrameSource
+from mmhen.inference.key_frames import JudgedFrame, key_frame_rate, stretches
 from mmhen.inference.loop import DetectionLoop
+from mmhen.inference.views import ViewModel
+from mmhen.io.video.sampling import sample_slot
 from mmhen.progress import with_progress
 from mmhen.recordings.observation.disturbance import largest_change
 from mmhen.recordings.observation.picture import Inspected, PictureInspector
-from mmhen.structures import NO_ID, Clip, Detections, Detector, Frame, Instances
+from mmhen.structures import NO_ID, Clip, Detections, Detector, Instances
 from mmhen.structures.detections import FACTS_TYPE, PictureFacts
 
 CHUNK_FRAMES = 500
 """The most frames whose detections are held one by one, before they are joined."""
 
 
+Birds = Instances | BirdGrids
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _SampledFrame(Frame):
+class _SampledFrame(JudgedFrame):
     span_s: tuple[float, float]
     seen: Inspected
 
@@ -36,37 +43,47 @@ def detect_frames(
     from_s: float,
     to_s: float,
     continues: bool = False,
+    full_pass: bool = False,
 ) -> Iterator[Detections]:
     """The detections of each sampled frame in a range.
 
     `continues` says that the range is the rest of a longer one. Then they do not depend on where it starts.
+    With `full_pass`, the network sees the whole of every frame, and not only that of the key frames.
     """
     loop = DetectionLoop(
         detector,
         threshold,
-        skip=lambda frame: not frame.seen.picture.is_usable,
+        skip=lambda frame: not frame.is_usable,
         then=partial(_better_if_brightened, detector, threshold),
     )
-    frames = _sample(FrameSource.for_model(detector), clip, sample_fps, from_s, to_s, continues)
-    total = math.ceil((min(to_s, clip.length_s) - from_s) * min(clip.fps, sample_fps or math.inf))
-    change = MaskChange()
+    model = loop.video_detector
+    rate = min(clip.fps, sample_fps or math.inf)
+    sample = partial(_sample, FrameSource.for_model(detector), clip, sample_fps, from_s, continues)
+    found: Iterator[tuple[_SampledFrame, Birds | None]]
+    if isinstance(model, ViewModel):
+        key_fps = None if full_pass else key_frame_rate(rate, clip.size)
+        frames = sample(math.inf, whole_seconds=True) if key_fps else sample(to_s)
+        found = loop.run_stretches(stretches(frames, key_fps, to_s))
+        change = MaskChange(model.coarsest_step(clip.size))
+    else:
+        found = ((detected.frame, detected.output) for detected in loop.run(sample(to_s)))
+        change = MaskChange()
+    total = math.ceil((min(to_s, clip.length_s) - from_s) * rate)
     earlier_boxes: np.ndarray | None = None
-    for detected in with_progress(loop.run(frames), clip.path.name, total):
-        frame = detected.frame
+    for frame, birds in with_progress(found, clip.path.name, total):
         seen = frame.seen
-        birds = detected.output
         facts = seen.facts
         activity = None
         if seen.is_check and seen.earlier is None:
             change.reset()
         if seen.is_check and birds is not None:
-            activity = change.since_last(frame.pixels, birds, seen.picture.gain)
+            activity = change.since_last(frame.pixels, birds, frame.gain)
             boxes = birds.boxes / np.tile(frame.pixels.shape[1::-1], 2)
             if seen.earlier and earlier_boxes is not None:
                 both = np.concatenate([earlier_boxes, boxes])
                 facts = facts._replace(**largest_change(seen.picture, seen.earlier, both))
             earlier_boxes = boxes
-        if frame.span_s[0] >= from_s:
+        if from_s <= frame.span_s[0] < to_s:
             yield _to_detections(*frame.span_s, birds, facts, seen.view, activity)
     loop.finish()
 
@@ -83,9 +100,18 @@ def is_about(error: InputError, clip: Clip) -> bool:
 
 
 def _sample(
-    source: FrameSource, clip: Clip, fps: float | None, from_s: float, to_s: float, continues: bool
+    source: FrameSource,
+    clip: Clip,
+    fps: float | None,
+    from_s: float,
+    continues: bool,
+    to_s: float,
+    whole_seconds: bool = False,
 ) -> Iterator[_SampledFrame]:
-    """Also yields the frames before `from_s` that activity is measured against."""
+    """Also yields the frames before `from_s` that activity is measured against.
+
+    With `whole_seconds`, it yields all frames of the second in which `from_s` lies.
+    """
     period_s = max(LAG_S, 1 / (fps or clip.fps))
     activity_from_s = math.floor(from_s - period_s) - 1.5
     inspector = PictureInspector(is_thermal=source.grey_range is not None)
@@ -94,19 +120,20 @@ def _sample(
         is_first = not continues and span_s[0] >= from_s
         continues |= is_first
         seen = inspector.inspect(frame.pixels, *span_s, keep_view=is_first)
-        if span_s[0] >= (activity_from_s if seen.is_check else from_s):
-            yield _SampledFrame(**vars(frame), span_s=span_s, seen=seen)
+        is_needed = span_s[0] >= (activity_from_s if seen.is_check else from_s)
+        if is_needed or (whole_seconds and sample_slot(span_s[0], 1) >= sample_slot(from_s, 1)):
+            judged = {"is_usable": seen.picture.is_usable, "gain": seen.picture.gain}
+            yield _SampledFrame(**vars(frame) | judged, span_s=span_s, seen=seen)
 
 
 def _better_if_brightened(
     detector: Detector, threshold: float, frame: _SampledFrame, birds: Instances
 ) -> Instances:
     """Most models miss birds in a dull picture, but one that learnt from such pictures may not."""
-    gain = frame.seen.picture.gain
-    if gain == 1:
+    if frame.gain == 1:
         return birds
     brightened = detector.detect(
-        replace(frame, pixels=cv2.convertScaleAbs(frame.pixels, alpha=gain)), threshold
+        replace(frame, pixels=cv2.convertScaleAbs(frame.pixels, alpha=frame.gain)), threshold
     )
     return brightened if brightened.scores.sum() > birds.scores.sum() else birds
 
@@ -114,18 +141,14 @@ def _better_if_brightened(
 def _to_detections(
     time_s: float,
     end_s: float,
-    found: Instances | None,
+    found: Birds | None,
     facts: PictureFacts,
     view: bytes,
     activity: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Detections:
     """`found` is None for a blank frame. `activity` is from `MaskChange`."""
     birds = Instances.of((1, 1)) if found is None else found
-    centres = (birds.boxes[:, :2] + birds.boxes[:, 2:]) / 2
-    for row, mask in enumerate(birds.masks):
-        if mask is not None and mask.counts:
-            rows, columns = np.nonzero(mask.crop())
-            centres[row] = mask.left + columns.mean() + 0.5, mask.top + rows.mean() + 0.5
+    centres = birds.centres if isinstance(birds, BirdGrids) else _mask_centres(birds)
     areas, moved = activity or np.zeros((2, len(birds)), np.int32)
     return Detections(
         np.array([time_s], np.float64),
@@ -142,6 +165,15 @@ def _to_detections(
         np.array([facts], FACTS_TYPE),
         np.array([view], object),
     )
+
+
+def _mask_centres(birds: Instances) -> np.ndarray:
+    centres = (birds.boxes[:, :2] + birds.boxes[:, 2:]) / 2
+    for row, mask in enumerate(birds.masks):
+        if mask is not None and mask.counts:
+            rows, columns = np.nonzero(mask.crop())
+            centres[row] = mask.left + columns.mean() + 0.5, mask.top + rows.mean() + 0.5
+    return centres
 
 
 def _quantize(values: np.ndarray, steps_per_unit: int) -> np.ndarray:

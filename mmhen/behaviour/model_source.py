@@ -119,6 +119,7 @@ class ModelSource:
                     start,
                     stop,
                     start > from_s,
+                    self.options.full_pass,
                 )
                 store.fill(frames, start, stop, stage)
 
@@ -159,7 +160,7 @@ class ModelSource:
         }
         if self.version == VERSION_WITHOUT_FACTS:
             return settings
-        return settings | {"find_scale": self.options.finds_scale}
+        return settings | {"find_scale": self.options.finds_scale, "full_pass": self.options.full_pass}
 
     def _open(self) -> Detector:
         if self.spec is None:

@@ -50,6 +50,11 @@ class SamplingOptions(TimezoneOptions):
     sample_fps: FrameRate | None = option(
         "Analyse this many frames a second; 5 is enough. The default is every frame.", default=None
     )
+    full_pass: bool = option(
+        "Show the model the whole of every analysed frame. By default it sees whole frames at least once a "
+        "second, and between them only the places that have changed.",
+        default=False,
+    )
 
 
 class ThresholdOptions(Options):

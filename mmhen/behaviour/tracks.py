@@ -132,7 +132,9 @@ def track_recording(
                 choices[period.key] = choices.get(period.key) or period.search(model)
                 check_fits(choices[period.key], clip.path)
                 scaled = ScaledModel(model, choices[period.key])
-            yield from detect_frames(scaled, threshold, clip, options.sample_fps, start, stop, start > from_s)
+            yield from detect_frames(
+                scaled, threshold, clip, options.sample_fps, start, stop, start > from_s, options.full_pass
+            )
 
     def detect(clip: Clip, from_s: float, to_s: float) -> Iterator[Detections]:
         frames = []

@@ -1,6 +1,7 @@
 """Loading a checkpoint as a detector."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,10 +22,12 @@ from mmhen.engine.config import load_config
 from mmhen.engine.device import choose_device
 from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.errors import InputError
+from mmhen.imaging.bird_grids import BirdGrids
 from mmhen.inference.batching import Batcher
 from mmhen.inference.model import Model, bird_capacity, candidate_limits
 from mmhen.jobs.run import find_checkpoint
-from mmhen.structures import Instances, ModelCard
+from mmhen.models import BirdRoIHead
+from mmhen.structures import Instances, ModelCard, Size
 
 GPU_BATCH = 8
 
@@ -39,6 +42,9 @@ class TorchDetector(Model):
         super().__init__(card, bird_capacity(*self._stages))
         self.config = Config({"model": card.model, "pipeline": card.pipeline})
         self._pipeline = Compose(copy.deepcopy(card.pipeline))
+        unscaled = [step for step in card.pipeline if step["type"] not in ("Resize", "Pad")]
+        self._unscaled_pipeline = Compose(copy.deepcopy(unscaled))
+        self.takes_any_size = isinstance(getattr(model, "roi_head", None), BirdRoIHead)
         self._batcher = Batcher(self._run_batch, batch_size)
         if batch_size > 1:
             # One batch gathers while another runs.
@@ -50,25 +56,32 @@ class TorchDetector(Model):
         """One RGB image, as `model.test_step` takes it."""
         return pseudo_collate([self._pack(pixels)])
 
-    def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
+    def run(self, pixels: np.ndarray, min_score: float, widen: float) -> Instances:
         # Only frames of one size share a batch, since padding would change their results.
-        found = self._batcher((pixels.shape, min_score, widen), self._pack(pixels))
+        found = self._batcher((pixels.shape, min_score, widen, False), self._pack(pixels))
         return to_instances(dict(found.items()), pixels.shape[:2])
 
-    def _pack(self, pixels: np.ndarray) -> dict[str, Any]:
-        return self._pipeline({"pixels": pixels, "img_id": 0, "img_path": None, "scale_factor": (1.0, 1.0)})
+    def run_as_is(self, pixels: np.ndarray, min_score: float, widen: float) -> BirdGrids:
+        found = self._batcher((pixels.shape, min_score, widen, True), self._pack(pixels, as_is=True))
+        outputs = [found.windows, found.scores.float(), found.labels, found.grids]
+        return BirdGrids.of(Size(*pixels.shape[:2]), [one.cpu().numpy() for one in outputs], self.card.model)
 
-    def _run_batch(self, batch_key: tuple[Any, float, int], packed: list[dict[str, Any]]) -> list[Any]:
-        _, min_score, widen = batch_key
-        limits = candidate_limits(*self._stages)
-        for settings, key, _ in limits:
-            settings[key] *= widen
+    def _pack(self, pixels: np.ndarray, as_is: bool = False) -> dict[str, Any]:
+        pipeline = self._unscaled_pipeline if as_is else self._pipeline
+        return pipeline({"pixels": pixels, "img_id": 0, "img_path": None, "scale_factor": (1.0, 1.0)})
+
+    def _run_batch(self, key: tuple[Any, float, float, bool], packed: list[dict[str, Any]]) -> list[Any]:
+        _, min_score, widen, as_grids = key
+        limits = [(settings, name, settings[name]) for settings, name, _ in candidate_limits(*self._stages)]
+        for settings, name, own in limits:
+            settings[name] = math.ceil(own * widen)
         try:
             with torch.no_grad(), detecting(self.model, min_score):
+                final_stage(self.model)["mask_grids"] = as_grids
                 return [sample.pred_instances for sample in self.model.test_step(pseudo_collate(packed))]
         finally:
-            for settings, key, _ in limits:
-                settings[key] //= widen
+            for settings, name, own in limits:
+                settings[name] = own
 
 
 def _features_in_half(extract: Callable[[Tensor], Sequence[Tensor]], images: Tensor) -> tuple[Tensor, ...]:

@@ -24,16 +24,23 @@ def decode_mask_grids(
 
 
 def paste_mask(probabilities: np.ndarray, box: np.ndarray, size: Size, threshold: float = 0.5) -> Mask:
-    """Stretch a grid over its box."""
+    pixels, left, top = stretch_grid(probabilities, box, size, threshold)
+    return Mask.from_pixels(pixels, left, top)
+
+
+def stretch_grid(
+    probabilities: np.ndarray, box: np.ndarray, size: Size, threshold: float
+) -> tuple[np.ndarray, int, int]:
+    """The pixels of a grid that is stretched over its box, and their left and top in the image."""
     x0, y0, x1, y1 = map(float, box)
     left, top = max(math.floor(x0), 0), max(math.floor(y0), 0)
     width, height = min(math.ceil(x1), size.width) - left, min(math.ceil(y1), size.height) - top
     if min(width, height, x1 - x0, y1 - y0) <= 0:
-        return Mask(0, 0, 0, 0, b"")
+        return np.zeros((0, 0), bool), 0, 0
     # In plain numbers, since it runs for every bird of every frame.
     across, down = (x1 - x0) / probabilities.shape[1], (y1 - y0) / probabilities.shape[0]
     centred = np.array([[across, 0, x0 - left + (across - 1) / 2], [0, down, y0 - top + (down - 1) / 2]])
-    return Mask.from_pixels(cv2.warpAffine(probabilities, centred, (width, height)) >= threshold, left, top)
+    return cv2.warpAffine(probabilities, centred, (width, height)) >= threshold, left, top
 
 
 def certainty(grids: np.ndarray) -> np.ndarray:

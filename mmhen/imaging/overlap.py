@@ -19,9 +19,12 @@ def mask_areas(masks: Sequence[Mask]) -> np.ndarray:
 
 def box_intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(len(first), len(second)) shared areas of left, top, right, bottom boxes."""
-    near = np.maximum(first[:, None, :2], second[None, :, :2])
-    far = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    return (far - near).clip(0).prod(axis=2)
+    width, height = (
+        np.minimum.outer(first[:, axis + 2], second[:, axis + 2])
+        - np.maximum.outer(first[:, axis], second[:, axis])
+        for axis in (0, 1)
+    )
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def mask_intersections(first: Sequence[Mask], second: Sequence[Mask]) -> np.ndarray:

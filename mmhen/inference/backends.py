@@ -12,6 +12,9 @@ from mmhen.errors import InputError, option_name
 
 Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 
+_KEPT_SIZES = 12
+"""A slanted view has a size for each band, and a few more for the parts that have changed."""
+
 
 def open_session(runtime: str, graph: bytes, workers: int, threads: int, name: str) -> Session:
     """`workers` calls may run at once, on `threads` threads in all. `name` is the model's, for errors."""
@@ -55,26 +58,29 @@ def _openvino(graph: bytes, workers: int, threads: int) -> Session:
 
     core = openvino.Core()
     lock = threading.Lock()
-    own = threading.local()
+    has_run = threading.Event()
     # Some processors would otherwise switch to 16 bits, and give other results.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": workers, "INFERENCE_NUM_THREADS": threads}
 
-    @lru_cache(maxsize=4)
-    def compiled(shape: tuple[int, ...]) -> Any:
-        """A graph with a fixed image size runs much faster."""
-        model = core.read_model(graph)
+    source = core.read_model(graph)
+
+    @lru_cache(maxsize=_KEPT_SIZES)
+    def compiled(shape: tuple[int, ...]) -> tuple[Any, list[Any]]:
+        """A graph with a fixed image size runs much faster. The list holds its idle requests."""
+        model = source.clone()
         model.reshape({"image": shape})
-        return core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+        return core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False}), []
 
     def run(inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         with lock:
-            model = compiled(inputs["image"].shape)
-            if getattr(own, "model", None) is not model:
-                own.model = model
-                own.request = model.create_infer_request()
-                # OpenVINO sets up its link to NumPy in the first call. Two threads in there can deadlock.
-                return list(own.request.infer(inputs).values())
-        return list(own.request.infer(inputs).values())
+            model, idle = compiled(inputs["image"].shape)
+            request = idle.pop() if idle else model.create_infer_request()
+            # OpenVINO sets up its link to NumPy in the first call. Two threads in there can deadlock.
+            outputs = None if has_run.is_set() else request.infer(inputs)
+            has_run.set()
+        outputs = outputs or request.infer(inputs)
+        idle.append(request)
+        return list(outputs.values())
 
     return run
 

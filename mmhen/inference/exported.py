@@ -7,62 +7,65 @@ import cv2
 import numpy as np
 import psutil
 
-from mmhen.errors import InputError, option_name
+from mmhen.errors import InputError
+from mmhen.imaging.bird_grids import BirdGrids
 from mmhen.imaging.fit import padded_size, resized_size
 from mmhen.imaging.grids import decode_mask_grids
 from mmhen.inference.backends import DEFAULT_RUNTIME, open_session
 from mmhen.inference.model import Model, bird_capacity
-from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.io.model.exported import ExportedFile
 from mmhen.structures import Instances, Size
 
-_MAX_WORKERS = 4
+_BYTES_PER_WORKER = 500_000_000
+"""With large frames. A machine that has less than this for each core gets fewer workers."""
 
 
 class ExportedModel(Model):
     """With `parallel`, the cores take a frame each, which is faster for many frames and slower for one."""
+
+    takes_any_size = True
 
     def __init__(self, exported: ExportedFile, runtime: str | None = None, parallel: bool = True) -> None:
         self._settings: dict[str, Any] = exported.card.model["test_cfg"]
         super().__init__(exported.card, bird_capacity(self._settings["rcnn"], self._settings["rpn"]))
         self.runtime = runtime or DEFAULT_RUNTIME
         threads = _usable_cores()
-        self.workers = min(threads, _MAX_WORKERS) if parallel else 1
+        affordable = max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER - 2)
+        self.workers = min(threads, affordable) if parallel else 1
         self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
 
-    def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
+    def run(self, pixels: np.ndarray, min_score: float, widen: float) -> Instances:
         return self.paste(self.network(self.fit(pixels), min_score, widen), Size(*pixels.shape[:2]))
 
+    def run_as_is(self, pixels: np.ndarray, min_score: float, widen: float) -> BirdGrids:
+        return BirdGrids.of(Size(*pixels.shape[:2]), self.network(pixels, min_score, widen), self.card.model)
+
     def fit(self, pixels: np.ndarray) -> np.ndarray:
-        inner = resized_size(self.card.pipeline, pixels.shape[:2])
+        inner = self.input_size(Size(*pixels.shape[:2]))
         outer = padded_size(self.card.pipeline, inner)
-        if max(outer) > MAX_SIDE or outer.height * outer.width > MAX_PIXELS:
-            raise InputError(
-                f"would enlarge a frame of {pixels.shape[1]}×{pixels.shape[0]} to {outer.width}×"
-                f"{outer.height}, which is too large. Pass {option_name('tile', True)}.",
-                code="too_large",
-                where=self.card.name,
-            )
         if inner != pixels.shape[:2]:
             pixels = cv2.resize(pixels, inner[::-1], interpolation=cv2.INTER_LINEAR)
         if outer == inner:
             return pixels
         return np.pad(pixels, ((0, outer.height - inner.height), (0, outer.width - inner.width), (0, 0)))
 
-    def network(self, image: np.ndarray, min_score: float, widen: int = 1) -> list[np.ndarray]:
-        return self._session(self.inputs(image, min_score, widen))
+    def network(self, image: np.ndarray, min_score: float, widen: float = 1) -> list[np.ndarray]:
+        outputs = self._session(self.inputs(image, min_score, widen))
+        labels = outputs[2]
+        if len(labels) and labels.max() >= len(self.classes):
+            cause = "its network does not fit its classes. Export the run again."
+            raise InputError(cause, code="damaged", where=self.card.name)
+        return outputs
 
-    def inputs(self, image: np.ndarray, min_score: float, widen: int = 1) -> dict[str, np.ndarray]:
+    def inputs(self, image: np.ndarray, min_score: float, widen: float = 1) -> dict[str, np.ndarray]:
         rpn = self._settings["rpn"]
         rcnn = self._settings["rcnn"]
-        limits = np.array([rpn["nms_pre"], rpn["max_per_img"], rcnn["max_per_img"]], dtype=np.int64) * widen
+        own = np.array([rpn["nms_pre"], rpn["max_per_img"], rcnn["max_per_img"]])
+        limits = np.ceil(own * widen).astype(np.int64)
         return {"image": image, "min_score": np.array([min_score], np.float32), "limits": limits}
 
     def paste(self, outputs: list[np.ndarray], size: Size) -> Instances:
         windows, scores, labels, grids = outputs
-        if len(labels) and labels.max() >= len(self.classes):
-            cause = "its network does not fit its classes. Export the run again."
-            raise InputError(cause, code="damaged", where=self.card.name)
         windows = windows * np.tile(np.divide(size, resized_size(self.card.pipeline, size))[::-1], 2)
         margin = self.card.model["roi_head"].get("mask_margin", 0)
         masks, boxes, factors = decode_mask_grids(grids, windows, size, self._settings["rcnn"], margin)

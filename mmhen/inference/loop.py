@@ -4,13 +4,19 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from mmhen.errors import InputError
+from mmhen.imaging.bird_grids import BirdGrids
+from mmhen.inference.key_frames import JudgedFrame, Stretch, StretchDetector
 from mmhen.inference.scaling.monitor import ScaleMonitor
+from mmhen.inference.views import ViewModel, for_video
 from mmhen.structures import Detector, Frame, Instances
 
 AnyFrame = TypeVar("AnyFrame", bound=Frame)
+Judged = TypeVar("Judged", bound=JudgedFrame)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -45,34 +51,46 @@ class DetectionLoop:
         then: Callable[[Any, Instances], Any] = lambda *_: None,
     ) -> None:
         self.detector = detector
+        self.video_detector = detector and for_video(detector)
         self.threshold = threshold
         self.monitor = ScaleMonitor.of(detector)
         self._skip = skip
         self._then = then
 
     def run(self, frames: Iterable[AnyFrame]) -> Iterator[Detected[AnyFrame]]:
-        """If `frames` ends in an InputError, the results up to there come first."""
-        return map(self._monitored, self._map(self._detect, frames))
+        """For a video's frames. If `frames` ends in an InputError, the results up to there come first."""
+        return map(self._monitored, self._map(partial(self._detect, self.video_detector), frames))
 
     def run_stills(self, readers: Iterable[Callable[[], Frame]]) -> Iterator[Detected[Frame] | InputError]:
         """Each reader is called on one of the model's threads. A frame that fails gives its error."""
         for outcome in self._map(self._read_and_detect, readers):
             yield outcome if isinstance(outcome, InputError) else self._monitored(outcome)
 
+    def run_stretches(
+        self, stretches: Iterable[Stretch[Judged]]
+    ) -> Iterator[tuple[Judged, BirdGrids | None]]:
+        """Each frame with its birds, which have no masks yet. `video_detector` must be a `ViewModel`."""
+        assert isinstance(self.video_detector, ViewModel)
+        detector = StretchDetector(self.video_detector, self.threshold or self.video_detector.threshold)
+        for frame, birds in chain.from_iterable(self._map(detector.detect, stretches)):
+            if self.monitor and birds is not None:
+                self.monitor.see(frame.name, birds)
+            yield frame, birds
+
     def finish(self) -> None:
         """Call this after the last frame, to hear whether the birds had the size that the model knows."""
         if self.monitor:
             self.monitor.finish()
 
-    def _detect(self, frame: AnyFrame) -> Detected[AnyFrame]:
-        if self.detector is None or self._skip(frame):
+    def _detect(self, detector: Detector | None, frame: AnyFrame) -> Detected[AnyFrame]:
+        if detector is None or self._skip(frame):
             return Detected(frame, None)
-        birds = self.detector.detect(frame, self.threshold)
+        birds = detector.detect(frame, self.threshold)
         return Detected(frame, birds, self._then(frame, birds))
 
     def _read_and_detect(self, read: Callable[[], Frame]) -> Detected[Frame] | InputError:
         try:
-            return self._detect(read())
+            return self._detect(self.detector, read())
         except InputError as error:
             return InputError(*error.problems)  # without its traceback, which holds the pixels
 

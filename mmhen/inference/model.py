@@ -2,21 +2,29 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
+from mmhen.errors import InputError, option_name
+from mmhen.imaging.bird_grids import BirdGrids
+from mmhen.imaging.fit import padded_size, resized_size
 from mmhen.imaging.overlap import box_areas
 from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.inference.frames import FrameSource
 from mmhen.inference.images import ImageLike, as_frame, pixel_reader
 from mmhen.inference.options import ImageOptions
+from mmhen.io.image import MAX_PIXELS, MAX_SIDE
 from mmhen.io.thermal.options import ThermalOptions
-from mmhen.structures import Frame, Instances, ModelCard
+from mmhen.structures import Frame, Instances, ModelCard, Size
 
 PROPOSALS_PER_BIRD = 5
 _MAX_WIDENING = 32
+
+Birds = TypeVar("Birds", Instances, BirdGrids)
 
 
 def candidate_limits(final: Any, proposals: Any = None) -> list[tuple[Any, str, float]]:
@@ -62,6 +70,8 @@ class Predictor(ABC):
 
 class Model(Predictor):
     """A model with no cap on the count of birds. `capacity` is the flock that its limits have room for."""
+
+    takes_any_size = False
 
     def __init__(self, card: ModelCard, capacity: float) -> None:
         super().__init__(card)
@@ -110,21 +120,42 @@ class Model(Predictor):
         return replace(birds, read_image=pixel_reader(image, frame, source))
 
     def find_birds(self, frame: Frame, min_score: float) -> Instances:
-        """A frame that crowds the limits is run again with wider ones, until they yield no more birds."""
-        widen = 1
+        run = partial(self.run, frame.pixels, min(min_score, self.threshold))
+        return downweight_duplicates(self.with_enough_room(run, 1), self.threshold).above(min_score)
+
+    def with_enough_room(self, run: Callable[[float], Birds], room: float) -> Birds:
+        """A picture that crowds the limits is run again with wider ones, until they yield no more birds."""
+        widen = room
         earlier_count = math.inf
         while True:
-            birds = self.run(frame.pixels, min(min_score, self.threshold), widen)
-            sure = birds.above(max(self.threshold, 0.5))
+            birds = run(widen)
+            sure = birds.boxes[birds.scores >= max(self.threshold, 0.5)]
             # An untrained model finds birds upon birds, at any limit.
-            piled = box_areas(sure.boxes).sum() > 2 * math.prod(sure.size)
-            count = len(birds.above(self.threshold))
+            piled = box_areas(sure).sum() > 2 * math.prod(birds.size)
+            count = np.count_nonzero(birds.scores >= self.threshold)
             crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier_count
-            if not crowded or piled or widen >= _MAX_WIDENING:
-                return downweight_duplicates(birds, self.threshold).above(min_score)
+            if not crowded or piled or widen >= _MAX_WIDENING * room:
+                return birds
             widen *= 2
             earlier_count = count
 
+    def input_size(self, size: Size) -> Size:
+        """The size to which the model resizes a whole frame. Refuses one that is too large."""
+        inner = resized_size(self.card.pipeline, size)
+        outer = padded_size(self.card.pipeline, inner)
+        if max(outer) > MAX_SIDE or outer.height * outer.width > MAX_PIXELS:
+            raise InputError(
+                f"would enlarge a frame of {size.width}×{size.height} to {outer.width}×"
+                f"{outer.height}, which is too large. Pass {option_name('tile', True)}.",
+                code="too_large",
+                where=self.card.name,
+            )
+        return inner
+
     @abstractmethod
-    def run(self, pixels: np.ndarray, min_score: float, widen: int) -> Instances:
+    def run(self, pixels: np.ndarray, min_score: float, widen: float) -> Instances:
         """One pass, with each limit on candidates `widen` times the model's own."""
+
+    def run_as_is(self, pixels: np.ndarray, min_score: float, widen: float) -> BirdGrids:
+        """The same, but the picture is not resized and no mask is pasted. It needs `takes_any_size`."""
+        raise NotImplementedError

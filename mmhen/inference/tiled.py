@@ -70,7 +70,16 @@ class TiledModel(Predictor):
 
     def cut(self, pixels: np.ndarray, place: str = "An image") -> tuple[np.ndarray, list[Tile]]:
         """A frame at the scale, and its tiles."""
-        size = Size(*(max(1, round(side * self.scale)) for side in pixels.shape[:2]))
+        size = self.scaled_size(Size(*pixels.shape[:2]), place)
+        if size != pixels.shape[:2]:
+            pixels = cv2.resize(
+                pixels, size[::-1], interpolation=cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR
+            )
+        return pixels, tile_grid(size, self._tile, self._overlap)
+
+    def scaled_size(self, size: Size, place: str) -> Size:
+        """Refuses a size that is too large."""
+        size = Size(*(max(1, round(side * self.scale)) for side in size))
         tiles = math.prod(tiles_along(*sides, self._overlap) for sides in zip(size, self._tile, strict=True))
         if math.prod(size) > MAX_PIXELS or tiles > MAX_TILES:
             raise InputError(
@@ -81,11 +90,7 @@ class TiledModel(Predictor):
                 path=place,
                 option="scale",
             )
-        if size != pixels.shape[:2]:
-            pixels = cv2.resize(
-                pixels, size[::-1], interpolation=cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR
-            )
-        return pixels, tile_grid(size, self._tile, self._overlap)
+        return size
 
     def view(self, pixels: np.ndarray, tile: Tile) -> np.ndarray:
         """A frame narrower than a tile is padded, or the model would enlarge it."""

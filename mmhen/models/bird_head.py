@@ -72,6 +72,7 @@ class BirdRoIHead(StandardRoIHead):
 
     `train_cfg.rcnn.mask_rois` limits the RoIs an image that train the mask branch. With
     `test_cfg.rcnn.box_sized_masks`, predictions hold a list of `Mask` in place of whole-image bitmaps.
+    With `test_cfg.rcnn.mask_grids`, they hold each bird's `windows` and `grids`, and no mask is pasted.
 
     A mask may reach past its box by `mask_margin` of the box's size on each side, and then gives the bird its
     box. A score is multiplied by its mask's certainty to the `test_cfg.rcnn.certainty_power`.
@@ -142,6 +143,9 @@ class BirdRoIHead(StandardRoIHead):
             windows, logits = self.mask_logits(x, index, meta, found)
             if rescale:
                 windows = windows / windows.new_tensor(meta["scale_factor"]).repeat(2)
+            if self.test_cfg.get("mask_grids"):
+                found.set_data({"windows": windows.float(), "grids": logits.float().sigmoid()})
+                continue
             size = Size(*meta["ori_shape" if rescale else "img_shape"][:2])
             grids, places = (
                 part.detach().cpu().numpy() for part in (logits.float().sigmoid(), windows.float())

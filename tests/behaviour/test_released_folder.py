@@ -19,7 +19,7 @@ def unpacked(tmp_path, monkeypatch):
     """Its files have one time, and the model cannot run."""
     shutil.unpack_archive(Path(__file__).parents[1] / "stored/0.1.0.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mmhen.inference.exported.ExportedModel.run", None)
+    monkeypatch.setattr("mmhen.inference.exported.ExportedModel.network", None)
     for path in FOLDER.rglob("*"):
         os.utime(path, (1e9, 1e9))
 

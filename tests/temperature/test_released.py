@@ -47,7 +47,7 @@ def run(**options):
 
 @pytest.fixture
 def without_model(monkeypatch):
-    monkeypatch.setattr(ExportedModel, "run", None)
+    monkeypatch.setattr(ExportedModel, "network", None)
 
 
 def test_the_readings_give_the_same_tables_at_every_resume(stored, without_model):

@@ -19,6 +19,7 @@ from mmhen.imaging.overlap import box_iou, mask_iou
 from mmhen.inference.backends import RUNTIMES
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.loop import DetectionLoop
+from mmhen.inference.views import for_video
 from mmhen.io.image import read_image
 from mmhen.io.labels.dataset import read_split
 from mmhen.io.model.exported import ExportedFile, write_exported
@@ -54,6 +55,15 @@ def test_an_exported_model_finds_what_its_checkpoint_finds_at_any_size(trained_r
     pixels = read_image(images[0])
     for view in (pixels, read_image(images[5]), pixels[:140, 5:].copy(), pixels.repeat(3, 0).repeat(3, 1)):
         assert_same_birds(model.detect(Frame("", view), 0.2), checkpoint.detect(Frame("", view), 0.2))
+
+
+def test_a_video_frame_gives_the_birds_of_the_same_still_with_either_kind_of_model(
+    trained_run, model, images
+):
+    frame = Frame("", read_image(images[0]))
+    for detector in model, load_model(trained_run):
+        assert_same_birds(for_video(detector).detect(frame), detector.detect(frame))
+        assert len(for_video(detector).detect(Frame("", np.zeros_like(frame.pixels)), 0.9)) == 0
 
 
 def test_a_frame_without_birds_gives_none(model, images):

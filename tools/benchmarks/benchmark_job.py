@@ -4,9 +4,9 @@
         --python yolo-env/bin/python --release old/mmhen old/hens.onnx
 
 The window is cut from the video, played forwards and backwards to the given length, and saved as H.264 with
-x264's own settings. Each `mmhen` command runs on that and on its first seconds, and the difference is its time
-without start-up. YOLO decodes the same video, and makes as many masks on as many frames in single precision.
-It tracks nothing and writes nothing. This script needs Linux or macOS.
+x264's preset "veryfast". Each `mmhen` command runs on that and on its first seconds, and the difference is
+its time without start-up. YOLO decodes the same video, and makes as many masks on as many frames in single
+precision. It tracks nothing and writes nothing. This script needs Linux or macOS.
 """
 
 import argparse
@@ -18,6 +18,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -39,7 +41,7 @@ class Usage(NamedTuple):
     bytes: int
 
 
-def make_clip(video: Path, window: tuple[int, ...] | None, seconds: int, folder: Path) -> Path:
+def make_clip(video: Path, window: tuple[int, ...] | None, folder: Path, seconds: int) -> Path:
     """A clip that is already in the folder is used again."""
     size = video_info(video).size
     left, top, width, height = window or (0, 0, size.width, size.height)
@@ -96,7 +98,9 @@ def time_decoding(clip: Path, frames: int) -> Timing:
 
 
 def take_turn(given: argparse.Namespace, work: Path) -> Iterator[tuple[str, Timing]]:
-    clips = [make_clip(given.video, given.window, seconds, work) for seconds in (SHORT_S, given.seconds)]
+    # A process inherits the peak memory of its parent, so this one must stay small.
+    with ProcessPoolExecutor(1) as other:
+        clips = list(other.map(partial(make_clip, given.video, given.window, work), (SHORT_S, given.seconds)))
     frames = given.seconds * given.sample_fps
 
     def time_command(name: str, source: Path | None, model: Path, options: str) -> Timing:

@@ -26,6 +26,10 @@ def export(weights: str, folder: str, height: str, width: str) -> None:
         arguments = yolo.model.args
         yolo.model = SegmentationModel(weights, nc=1, verbose=False)
         yolo.model.args = arguments
+        # Otherwise every mask is empty, and is dropped before it can be counted.
+        for name, values in yolo.model.model[-1].state_dict().items():
+            if name.endswith("bias") and ("proto" in name or "cv4" in name):
+                values.fill_(1)
         yolo.save(own)
     else:
         shutil.copy(weights, own)

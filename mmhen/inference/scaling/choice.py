@@ -28,6 +28,8 @@ class ScaleChoice(msgspec.Struct, frozen=True):
     """The mean IoU between the birds at the best scale and those at its two neighbours."""
     fits: bool = True
     """False if the model plainly does not fit the footage."""
+    birds: Annotated[int, Meta(ge=0, le=10**5)] = 0
+    """The most birds in one of the frames that were looked at. The model's limits leave room for them."""
 
     def describe(self) -> str:
         """A sentence for the user."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mmhen.errors import option_name
+from mmhen.imaging.bird_grids import BirdGrids
 from mmhen.imaging.fit import resized_size
 from mmhen.progress import notice
 from mmhen.structures import Detector, Instances, ModelCard
@@ -33,7 +34,7 @@ class ScaleMonitor:
         card = getattr(detector, "card", None)
         return cls(card, getattr(detector, "scale", None)) if card else None
 
-    def see(self, name: str, birds: Instances) -> None:
+    def see(self, name: str, birds: Instances | BirdGrids) -> None:
         if self._said:
             return
         (height, width) = birds.size

@@ -8,11 +8,11 @@ from mmhen.imaging.overlap import box_intersections, mask_areas, mask_intersecti
 from mmhen.inference.model import Model, Predictor
 from mmhen.inference.scaling.choice import Band, ScaleChoice
 from mmhen.inference.tiled import TiledModel
-from mmhen.structures import Frame, Instances
+from mmhen.structures import Frame, Instances, ModelCard
 
-_SAME_BIRD = 0.5
+SAME_BIRD = 0.5
 """The share of the smaller mask that two bands' detections must have in common."""
-_SEAM_BIRDS = 0.15
+SEAM_BIRDS = 0.15
 """Two bands may place one bird's centre this far apart, as a share of her length."""
 
 
@@ -45,12 +45,7 @@ class ScaledModel(Predictor):
         return _drop_repeats(birds[order], bands[order])
 
     def _find_in_band(self, frame: Frame, band: Band, min_score: float) -> Instances:
-        length = frame.pixels.shape[1 - self._column]
-        median_px, large_px = np.divide(self.card.bird_sizes, band.scale)
-        low = band.start * length - _SEAM_BIRDS * median_px
-        high = band.stop * length + _SEAM_BIRDS * median_px
-        first = max(0, math.floor(low - large_px / 2))
-        last = min(length, math.ceil(high + large_px / 2))
+        low, high, first, last = band_limits(band, frame.pixels.shape[1 - self._column], self.card)
         pixels = frame.pixels[first:last] if self._column else frame.pixels[:, first:last]
         birds = TiledModel(self.model, band.scale).detect(Frame(frame.name, pixels), min_score)
         shift = (0, first) if self._column else (first, 0)
@@ -61,6 +56,14 @@ class ScaledModel(Predictor):
         return moved[(centres >= low) & (centres <= high)]
 
 
+def band_limits(band: Band, length: int, card: ModelCard) -> tuple[float, float, int, int]:
+    """Between which places a band's birds have their centres, and between which pixels it is shown."""
+    median_px, large_px = np.divide(card.bird_sizes, band.scale)
+    low = band.start * length - SEAM_BIRDS * median_px
+    high = band.stop * length + SEAM_BIRDS * median_px
+    return low, high, max(0, math.floor(low - large_px / 2)), min(length, math.ceil(high + large_px / 2))
+
+
 def _drop_repeats(birds: Instances, bands: np.ndarray) -> Instances:
     """Of a bird that two bands found, keep the first detection."""
     keep = np.ones(len(birds), bool)
@@ -69,5 +72,5 @@ def _drop_repeats(birds: Instances, bands: np.ndarray) -> Instances:
         one, other = birds.masks[better], birds.masks[worse]
         if keep[better] and one and other:
             shared = mask_intersections([one], [other])[0, 0]
-            keep[worse] &= shared <= _SAME_BIRD * mask_areas([one, other]).min()
+            keep[worse] &= shared <= SAME_BIRD * mask_areas([one, other]).min()
     return birds[keep]

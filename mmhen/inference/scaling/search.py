@@ -66,7 +66,7 @@ def find_scale(model: Model, frames: Iterable[Frame]) -> ScaleChoice:
     agreement = round(best.agreement, 3)
     if ladder.passes(best):
         choice = refine_choice(model, ladder.frames, ladder.choice_at(best), best.birds)
-        return msgspec.structs.replace(choice, agreement=agreement)
+        return msgspec.structs.replace(choice, agreement=agreement, birds=max(map(len, best.birds)))
     whole = ladder.whole
     if ladder.is_familiar and whole.found >= _FEWEST_BIRDS:
         fits = whole.agreement >= LOWEST_FAMILIAR_AGREEMENT
