@@ -102,6 +102,7 @@ def _read_released(folder: Path) -> Manifest | None:
     inputs = {name: settings.pop(name, None) for name in ("recordings", "zones")}
     settings["annotate"] = bool(settings.get("annotate"))
     settings["find_scale"] = True
+    settings["full_pass"] = False
     settings["report"] = not settings.pop("no-report", None)
     return Manifest(files=files, fingerprint=Fingerprint(settings, inputs), result=result)
 

@@ -31,7 +31,9 @@ def describe_views(describer: Describer, cutter: Cutter, box: np.ndarray, count:
 
 
 def _joined(parts: Sequence[Clips]) -> Clips:
-    return Clips(*(np.concatenate(rows) for rows in zip(*(vars(part).values() for part in parts), strict=True)))
+    return Clips(
+        *(np.concatenate(rows) for rows in zip(*(vars(part).values() for part in parts), strict=True))
+    )
 
 
 def _draw_views(rng: np.random.Generator) -> np.ndarray:

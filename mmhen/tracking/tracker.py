@@ -5,9 +5,13 @@ overlap, it still ranks boxes that no longer touch, and a spread wing moves only
 """
 
 import math
+from itertools import chain
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 POSITION_NOISE = 0.03
@@ -30,6 +34,8 @@ MATCH_REWARD = 20.0
 """Two matches are preferred to one until they cost this much more."""
 MAX_TRACKS = 6000
 """The limit for unmatched tracks. Those that have been unseen for longest are dropped."""
+_LARGE_PAIRS = 300**2
+"""From this many pairs of a track and a box, it is quicker to look only at the near ones."""
 
 # A track is one row, so that a frame takes few calls of NumPy. The velocity is that of each edge.
 _BOX = slice(0, 4)
@@ -107,23 +113,59 @@ class BirdTracker:
         shift = known[:, _VELOCITY] * (-VELOCITY_DECAY_S * np.expm1(unseen_s / -VELOCITY_DECAY_S))[:, None]
         sides = known[:, 2] - known[:, 0] + known[:, 3] - known[:, 1]
         sides = np.maximum(sides, MIN_RELATIVE_SIZE * sides.sum() / len(sides) + 1e-9)
-        distances = cdist(known[:, _BOX] + shift, boxes, "cityblock") / (2 * sides[:, None])
         recent_s = np.minimum(unseen_s, MAX_GROWTH_S)
         gate = GATE_RADIUS + 2 * np.hypot(shift[:, 0], shift[:, 1]) / sides
         gate += GATE_GROWTH * recent_s * (known[:, _LAST_SEEN_S] == self._time_s)
-        rows, columns = np.nonzero(distances < gate[:, None])
+        is_large = len(known) * len(boxes) > _LARGE_PAIRS
+        pairs_within = _pairs_by_tree if is_large else _pairs_by_table
+        rows, columns, shifts = pairs_within(known[:, _BOX] + shift, boxes, 2 * sides * gate)
         # Minus the log of a Student's t density. Its scale favours a track that was seen just now.
         noise = POSITION_NOISE + POSITION_NOISE_GROWTH * recent_s[rows]
-        cost = 4 * np.log1p((distances[rows, columns] / (2 * noise)) ** 2) + 3 * np.log(
-            noise / POSITION_NOISE
-        )
+        distances = shifts / (2 * sides[rows])
+        cost = 4 * np.log1p((distances / (2 * noise)) ** 2) + 3 * np.log(noise / POSITION_NOISE)
         if scores is not None:
             cost += 1 - np.minimum(np.asarray(scores)[columns], 1)
-        gains = np.zeros(distances.shape)
-        gains[rows, columns] = np.maximum(MATCH_REWARD - cost, 1e-3)
-        rows, columns = linear_sum_assignment(gains, maximize=True)
-        possible = gains[rows, columns] > 0
-        return rows[possible], columns[possible]
+        assign = _assign_sparsely if is_large else _assign_by_table
+        return assign(rows, columns, np.maximum(MATCH_REWARD - cost, 1e-3), (len(known), len(boxes)))
+
+
+def _pairs_by_table(expected: np.ndarray, boxes: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The rows and columns of the pairs whose edges differ by less than `reach` in all, and by how much."""
+    shifts = cdist(expected, boxes, "cityblock")
+    rows, columns = np.nonzero(shifts < reach[:, None])
+    return rows, columns, shifts[rows, columns]
+
+
+def _pairs_by_tree(expected: np.ndarray, boxes: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, ...]:
+    near = KDTree(boxes).query_ball_point(expected, reach, p=1, return_sorted=True)
+    rows = np.repeat(np.arange(len(near)), list(map(len, near)))
+    columns = np.fromiter(chain.from_iterable(near), np.int64, len(rows))
+    return rows, columns, np.abs(expected[rows] - boxes[columns]).sum(axis=1)
+
+
+def _assign_by_table(
+    rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the pairs that gain most together, with no row or column twice."""
+    table = np.zeros(shape)
+    table[rows, columns] = gains
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    possible = table[rows, columns] > 0
+    return rows[possible], columns[possible]
+
+
+def _assign_sparsely(
+    rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Every row must be matched here, so each gets a column of its own that gains nothing."""
+    tracks = np.arange(shape[0])
+    # Whole numbers, since the solver can circle for very long between costs that differ by a rounding error.
+    costs = np.round(1e6 * (MATCH_REWARD + 1 - np.concatenate([gains, np.zeros(shape[0])])))
+    places = np.concatenate([rows, tracks]), np.concatenate([columns, shape[1] + tracks])
+    table = csr_matrix((costs, places), (shape[0], sum(shape)))
+    rows, columns = min_weight_full_bipartite_matching(table)
+    possible = columns < shape[1]
+    return rows[possible], columns[possible]
 
 
 def _continue_tracks(before: np.ndarray, now: np.ndarray) -> np.ndarray:

@@ -107,3 +107,18 @@ def test_on_real_pigeons_it_is_no_worse_than_stock_bytetrack(real_data):
         )
         assert ours["IDF1"] >= theirs["IDF1"]
         assert ours["switches"] <= theirs["switches"]
+
+
+def test_a_large_flock_gets_the_ids_that_the_table_of_all_pairs_gives(monkeypatch):
+    rng = np.random.default_rng(0)
+    places = rng.uniform(0, 1200, (400, 2)) + rng.normal(0, 6, (8, 400, 2)).cumsum(axis=0)
+    frames = [np.hstack([corners, corners + 50])[rng.random(400) > 0.1] for corners in places]
+
+    def track():
+        tracker = BirdTracker()
+        return np.concatenate([tracker.update(number / 5, boxes) for number, boxes in enumerate(frames)])
+
+    sparse = track()
+    monkeypatch.setattr("mmhen.tracking.tracker._LARGE_PAIRS", np.inf)
+    assert sparse.tolist() == track().tolist()
+    assert sparse.max() < 450

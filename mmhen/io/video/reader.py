@@ -1,13 +1,15 @@
 """Video, upright and timed by its own timestamps."""
 
-from collections.abc import Generator, Iterable, Iterator
+import heapq
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import av
 import cv2
@@ -19,6 +21,7 @@ from mmhen.errors import InputError, option_name
 from mmhen.io.digest import digest_of, quick_digest
 from mmhen.io.video.creation import creation_time
 from mmhen.io.video.rate import RateOptions, given_rate
+from mmhen.io.video.skipping import CODECS, Need, plan_decoding
 from mmhen.progress import notice
 from mmhen.structures import Frame, Size
 
@@ -48,6 +51,7 @@ _DECODER_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS * 11 // 10)}
 # Before 19, PyAV refuses a file whose title is not UTF-8 unless it is told otherwise.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _PLANAR_BYTES = {"nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+_INDEXED = ("mov", "matroska")
 _SEEK_MARGIN_S = 0.5
 _MAX_STRETCH = 4
 _MIN_STRETCH = 1.01
@@ -144,6 +148,12 @@ class DecodedFrame:
         return luma if picture.color_range == ColorRange.JPEG else cv2.LUT(luma, _FULL_RANGE)
 
 
+class SkippedFrame(NamedTuple):
+    """A frame that is in the file, and was not decoded."""
+
+    time_s: float
+
+
 @contextmanager
 def _open_video(path: Path) -> Iterator[InputContainer]:
     if not path.is_file():
@@ -184,21 +194,27 @@ def _check_size(width: int, height: int, path: Path) -> None:
         )
 
 
+def _read_packets(container: InputContainer, path: Path) -> Iterator[av.Packet]:
+    try:
+        packets = container.demux(container.streams.video[0])
+        yield from (packet for packet in packets if packet.size and not packet.is_corrupt)
+    except av.FFmpegError:
+        notice(f"{path}: the end of the file is damaged. What lies before it is used.")
+
+
 def _decode_pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
     """Every picture that can be decoded; at least one."""
-    stream = container.streams.video[0]
+    return _decode_packets(container, _read_packets(container, path), path)
 
-    def packets() -> Iterator[av.Packet | None]:
-        try:
-            yield from (packet for packet in container.demux(stream) if packet.size and not packet.is_corrupt)
-        except av.FFmpegError:
-            notice(f"{path}: the end of the file is damaged. What lies before it is used.")
-        yield None  # drains the decoder
 
+def _decode_packets(
+    container: InputContainer, packets: Iterable[av.Packet], path: Path
+) -> Iterator[av.VideoFrame]:
+    decoder = container.streams.video[0].codec_context
     decoded = damaged = 0
-    for packet in packets():
+    for packet in chain(packets, [None]):  # None drains the decoder
         try:
-            pictures = stream.codec_context.decode(packet)
+            pictures = decoder.decode(packet)
         except av.FFmpegError:
             damaged += 1
             continue
@@ -217,6 +233,29 @@ def _decode_pictures(container: InputContainer, path: Path) -> Iterator[av.Video
         notice(f"{path}: {damaged} damaged frames were passed over.")
 
 
+def _decode_needed(
+    container: InputContainer, path: Path, origin: int, follows: Callable[[int, int], bool]
+) -> Iterator[av.VideoFrame | int]:
+    """As `_decode_pictures`, with its timestamp in place of each picture that `plan_decoding` leaves out."""
+    decoder = container.streams.video[0].codec_context
+    unwanted: list[int] = []
+
+    def packets() -> Iterator[av.Packet]:
+        for packet, need in plan_decoding(_read_packets(container, path), decoder.name, origin, follows):
+            if need is not Need.WANTED and packet.pts is not None:
+                heapq.heappush(unwanted, packet.pts)
+            if need is not Need.NEVER:
+                decoder.skip_frame = "DEFAULT" if need is Need.WANTED else "NONREF"
+                yield packet
+
+    for picture in _decode_packets(container, packets(), path):
+        while unwanted and unwanted[0] <= (picture.pts or 0):
+            if (stamp := heapq.heappop(unwanted)) != picture.pts:
+                yield stamp
+        yield picture
+    yield from sorted(unwanted)
+
+
 def _stated_duration(container: InputContainer) -> float:
     stream = container.streams.video[0]
     if stream.duration and stream.time_base:
@@ -233,7 +272,7 @@ def _plausible_rate(*rates: Fraction | None) -> Fraction | None:
 def is_indexed(path: Path) -> bool:
     """A seek in it lands on the right time. In a recorder's raw stream the clock may start again."""
     with _open_video(path) as container:
-        return container.format.name.startswith(("mov", "matroska"))
+        return container.format.name.startswith(_INDEXED)
 
 
 def check_rate_is_needed(fps: float | None, paths: Iterable[Path], hint: str = "") -> None:
@@ -296,6 +335,13 @@ def decode_video(
     A file with an index is entered at a key frame before `from_s`, and `index` counts from there.
     `fps` is the rate of a bare stream. The default is the one that `at_rate` has set.
     """
+    return cast(Generator[DecodedFrame, None, None], decode_sparsely(path, None, from_s, fps))
+
+
+def decode_sparsely(
+    path: Path, follows: Callable[[float, float], bool] | None, from_s: float = 0, fps: float | None = None
+) -> Generator[DecodedFrame | SkippedFrame, None, None]:
+    """As `decode_video`. `follows` says from two neighbouring frames' times whether to skip the second."""
     with _open_video(path) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_type = "AUTO"
@@ -321,9 +367,20 @@ def decode_video(
             except av.FFmpegError:  # its index is damaged
                 yield from decode_video(path)
                 return
-        for index, picture in enumerate(_decode_pictures(container, path)):
-            stamp: int | None = picture.dts if by_decoding or picture.pts is None else picture.pts
-            if view is None:
+        pictures: Iterator[av.VideoFrame | int] = _decode_pictures(container, path)
+        if follows and (start := _start_for_skipping(path)) is not None:
+
+            def seconds(stamp: int) -> float:
+                return (stamp - start) * tick.numerator / tick.denominator
+
+            pictures = _decode_needed(container, path, start, lambda *two: follows(*map(seconds, two)))
+        for index, picture in enumerate(pictures):
+            stamp: int | None
+            if isinstance(picture, int):
+                stamp = picture
+            else:
+                stamp = picture.dts if by_decoding or picture.pts is None else picture.pts
+            if view is None and not isinstance(picture, int):
                 view = _Display(picture, container)
                 if stamp is None and not by_decoding:
                     raise InputError(
@@ -346,12 +403,27 @@ def decode_video(
                     code="too_large",
                     path=path,
                 )
-            yield DecodedFrame(index, time * tick.numerator / tick.denominator, picture, view)
+            time_s = time * tick.numerator / tick.denominator
+            if view is None or isinstance(picture, int):
+                yield SkippedFrame(time_s)
+            else:
+                yield DecodedFrame(index, time_s, picture, view)
         end_s = time / second
         stated = _stated_duration(container)
         # In a time-lapse the last frame may stand as long as the one before it.
         if stated > end_s + max(1, 3 * period / second, 1.5 * (time - earlier) / second):
             notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")
+
+
+def _start_for_skipping(path: Path) -> int | None:
+    """The first picture's timestamp, or None if the file is not of a kind whose pictures can be skipped."""
+    with _open_video(path) as container:
+        codec = container.streams.video[0].codec_context.name
+        if codec not in CODECS or not container.format.name.startswith(_INDEXED):
+            return None
+        first = next(_decode_pictures(container, path))
+        # The two fields of an interlaced picture may lie in two packets.
+        return None if first.interlaced_frame else first.pts
 
 
 def _decode_bare(container: InputContainer, path: Path, fps: float) -> Iterator[DecodedFrame]:

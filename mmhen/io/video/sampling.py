@@ -9,7 +9,14 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.io.video.reader import DecodedFrame, decode_video, is_indexed, video_info
+from mmhen.io.video.reader import (
+    DecodedFrame,
+    SkippedFrame,
+    decode_sparsely,
+    decode_video,
+    is_indexed,
+    video_info,
+)
 
 HOLE_S = 1.0
 """Footage that is missing for longer than this is unobserved time. Less is a few dropped frames."""
@@ -47,12 +54,19 @@ def _slack_s(fps: float) -> float:
 def sample_video(
     path: Path, fps: float | None = None, from_s: float = 0, to_s: float = math.inf
 ) -> Iterator[Sample[DecodedFrame]]:
-    period_s = 1 / (video_info(path).fps or 25)
-    yield from sample_frames(decode_video(path, from_s), fps, period_s, from_s, to_s)
+    """As `sample_frames`. In most files, the pictures that no sample needs are not decoded."""
+    rate = video_info(path).fps or 25
+
+    def follows(earlier_s: float, time_s: float) -> bool:
+        assert fps
+        return time_s - earlier_s <= HOLE_S and sample_slot(time_s, fps) == sample_slot(earlier_s, fps)
+
+    frames = decode_sparsely(path, follows if fps and fps < rate else None, from_s)
+    yield from sample_frames(frames, fps, 1 / rate, from_s, to_s)
 
 
 def sample_frames(
-    frames: Iterable[TimedFrame],
+    frames: Iterable[TimedFrame | SkippedFrame],
     fps: float | None,
     period_s: float | None,
     from_s: float = 0,
@@ -71,6 +85,8 @@ def sample_frames(
         for frame in frames:
             hole = last_s == -math.inf or frame.time_s - last_s > longest_step_s
             if hole or not fps or sample_slot(frame.time_s, fps) > sample_slot(last_s, fps):
+                if isinstance(frame, SkippedFrame):  # the frame before it was damaged
+                    continue
                 if held:
                     yield Sample(held, last_s + step_s if hole else frame.time_s)
                 if frame.time_s >= to_s:
