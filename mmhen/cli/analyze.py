@@ -62,10 +62,8 @@ def command(settings: Settings) -> None:
     Examples:
       mmhen analyze hens.onnx footage --birds 30 --sample-fps 5 --out pen1
       mmhen analyze pen1 --max-gap 5 --zones feeders.json --out pen1_zones
-    if done.settings.scans:
-        print_corrected(done.table("corrected"))
-    if "metres_per_hen_per_hour" in done.recordings:
-        _print_metres(done.recordings)
+      mmhen analyze pen1 --floor corners.csv --out pen1_metres
+      mmhen analyze pen1 --scans scans.csv --out pen1_checked
       mmhen analyze --detections yolo.txt --fps 25 --birds 30 --out pen2
     """
     from mmhen.behaviour.folder import REPORT
@@ -105,12 +103,10 @@ def command(settings: Settings) -> None:
         say("These classes name birds, not behaviours: a bout is a stretch for which a bird was followed.")
     in_view = (done.budget["denominator"] == "visible").all()
     say(f"Shares and rates are of {'the birds in view' if in_view else 'the whole flock'}.")
-<<<<<<< HEAD
     if done.settings.scans:
         print_corrected(done.table("corrected"))
-=======
-    _print_metres(done.table("recordings"))
->>>>>>> d56fb6e (Measure distance, spacing and visits, in metres where a floor is given)
+    if "metres_per_hen_per_hour" in done.recordings:
+        _print_metres(done.recordings)
     for caution in done.cautions:
         say(caution)
     opening = f"open {REPORT}. Beside it are" if settings.report else "it holds"
