@@ -20,6 +20,7 @@ class ModelFacts:
 
     architecture: str
     backbone: str
+    threshold: float
     training: TrainingRecord | None = None
 
 
@@ -31,7 +32,9 @@ def facts_of(detector: Detector) -> ModelFacts | None:
     name = backbone.get("model_name") or backbone.get("name") or backbone.get("type", "")
     if "depth" in backbone:
         name = f"{name.removeprefix('Bird')}-{backbone['depth']}"
-    return ModelFacts(str(card.model.get("type", "")).removeprefix("Bird"), str(name), card.training)
+    return ModelFacts(
+        str(card.model.get("type", "")).removeprefix("Bird"), str(name), card.threshold, card.training
+    )
 
 
 def describe_model(facts: ModelFacts | None) -> list[str]:

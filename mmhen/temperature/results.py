@@ -26,6 +26,7 @@ from mmhen.temperature.options import AlertRules
 from mmhen.temperature.readings import read_outlines
 from mmhen.temperature.region_tables import region_columns
 from mmhen.temperature.report.figures import draw_readings
+from mmhen.temperature.report.methods import Method
 from mmhen.temperature.report.page import TemperaturePage
 from mmhen.temperature.tracks import CageReadings
 from mmhen.temperature.unobserved import BLANK, FROZEN
@@ -123,10 +124,10 @@ class ResultWriter:
         self._cages = self._samples = 0
         self._cage_count = len({source.cage or source.camera for source in sources.values()})
 
-    def write(self, cages: Iterable[CageReadings], method: list[tuple[str, str]], notices: list[str]) -> None:
+    def write(self, cages: Iterable[CageReadings], method: Method, notices: list[str]) -> None:
         """Write all results to the stage, and fill in `done`.
 
-        `method` is the report's table of settings, and `notices` gains what is printed along the way.
+        `notices` gains what is printed along the way.
         """
         out = self.stage.path
         with (

@@ -1,17 +1,21 @@
 """`mmhen temperature`."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from mmhen.errors import InputError, option_name
-from mmhen.inference.spec import close_models
+from mmhen.inference.spec import ModelSpec, close_models
+from mmhen.io.thermal.camera import read_camera
 from mmhen.io.thermal.ocr import has_ocr
 from mmhen.io.video.rate import with_given_rate
 from mmhen.io.video.reader import check_rate_is_needed
+from mmhen.jobs.cluster import run_on_worker
 from mmhen.jobs.fingerprint import Fingerprint
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths, workflow
 from mmhen.progress import collect_notices
+from mmhen.report.model import ModelFacts, facts_of
 from mmhen.temperature.batch import Batch, Summary
 from mmhen.temperature.folder import TEMPERATURE_FOLDER, fingerprint_of, open_readings, remove_other_readings
 from mmhen.temperature.inputs import MARKER, Source
@@ -19,6 +23,7 @@ from mmhen.temperature.jobs import measure_batches
 from mmhen.temperature.options import TemperatureOptions
 from mmhen.temperature.plan import make_plan
 from mmhen.temperature.released import write_record
+from mmhen.temperature.report.methods import Method
 from mmhen.temperature.results import ResultWriter, Temperatures
 from mmhen.temperature.tracks import read_cages
 from mmhen.workflows.models import model_spec
@@ -58,6 +63,9 @@ def temperature(options: TemperatureOptions) -> Temperatures:
         batches = open_readings(folder, fingerprint, plan.sources)
         try:
             job_problems = measure_batches(batches, plan, model, options, folder)
+            facts = model and run_on_worker(
+                partial(_model_facts, model), options.scheduler, folder.path, "the model"
+            )
         finally:
             close_models()
 
@@ -78,11 +86,17 @@ def temperature(options: TemperatureOptions) -> Temperatures:
         done.notes += _notes_on_readings(options, summaries)
         regions = {region for summary in summaries.values() for region in summary.regions}
         writer = ResultWriter(done, folder.stage, sources, options.thermal, options.rules, regions)
-        writer.write(cages, _method_rows(as_paths(weights or options.labels), fingerprint), notices)
+        cameras = [read_camera(source.path, options.thermal) for source in sources.values()]
+        settings = _method_rows(as_paths(weights or options.labels), fingerprint)
+        writer.write(cages, Method(options, cameras, facts, settings), notices)
         write_record(folder.stage.path / MARKER, fingerprint, [*done.problems, *done.notices, *done.notes])
         folder.publish()
         remove_other_readings(folder, batches)
     return done
+
+
+def _model_facts(model: ModelSpec) -> ModelFacts | None:
+    return facts_of(model.open())
 
 
 def _without_contradicted_cameras(
@@ -117,7 +131,7 @@ def _notes_on_readings(options: TemperatureOptions, summaries: Mapping[Batch, Su
 
 def _method_rows(masks: list[Path], fingerprint: Fingerprint) -> list[tuple[str, str]]:
     """The report's table of settings."""
-    rows = [("Masks", ", ".join(map(str, masks)) or "a detector")]
+    rows = [("Masks", ", ".join(path.name for path in masks) or "a detector")]
     for name, value in fingerprint.settings.items():
         if value and name not in ("model", "labels", "zones"):
             rows.append((option_name(name), str(value)))

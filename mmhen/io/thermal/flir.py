@@ -3,7 +3,7 @@
 import io
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -28,10 +28,19 @@ _MAGIC = b"FFF\0"
 _SIGNAL = 1
 _CAMERA = 32
 _CLIP_OFFSET = 0x98
+_NAME_OFFSET = 0xD4
 _TIME_OFFSET = 0x384
 _MAX_RECORDS = 1000
 _MAX_RECORD_BYTES = 3 * LARGEST_SIDE**2
 _PARSE_ERRORS = (ValueError, LookupError, ArithmeticError, OSError, struct.error)
+_SETTINGS = {
+    "emissivity": ("emissivity", 1, 0),
+    "object_distance": ("distance", 1, 0),
+    "atmospheric_temperature": ("air", 1, KELVIN),
+    "reflected_apparent_temperature": ("reflected", 1, KELVIN),
+    "relative_humidity": ("humidity", 0.01, 0),
+}
+"""For each of flyr's settings, our option and the gain and offset that take it to flyr's unit."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +65,27 @@ class FlirFrame:
     def size(self) -> Size:
         return Size(*struct.unpack_from("<2H", self.signal, 2)[::-1])
 
+    @property
+    def camera_name(self) -> str:
+        """Such as "FLIR E60". Some cameras leave out the maker, and some state nothing."""
+        name = (
+            self.camera[_NAME_OFFSET : _NAME_OFFSET + 32]
+            .partition(b"\0")[0]
+            .decode("ascii", "replace")
+            .strip(" *")
+        )
+        return name.replace("_", " ") if not name or "flir" in name.lower() else f"FLIR {name}"
+
+    def settings(self, options: ThermalOptions) -> dict[str, float]:
+        """Those that `grid` uses, by the names and in the units of the options that replace them."""
+        with _reporting_damage(self.path):
+            used = self._stated() | _overridden_settings(options)
+        return {name: (used[key] - offset) / gain for key, (name, gain, offset) in _SETTINGS.items()}
+
     def grid(self, options: ThermalOptions) -> Grid:
         with _reporting_damage(self.path), np.errstate(all="ignore"):
             signal = self._counts()
-            stated = parse_camera_info(io.BytesIO(self.camera), (0, 0, 0, 0))
-            if stated["relative_humidity"] > 2:  # some cameras store per cent
-                stated["relative_humidity"] /= 100
+            stated = self._stated()
             highest, lowest = (
                 _signal_at(k, stated) for k in struct.unpack_from("<2f", self.camera, _CLIP_OFFSET)
             )
@@ -71,6 +95,12 @@ class FlirFrame:
             if np.isnan(known := Grid.of(celsius).celsius).all():
                 raise ValueError("its calibration gives no temperature")
         return Grid(known, signal >= min(highest, 2**16 - 1), signal <= lowest, self.clock)
+
+    def _stated(self) -> dict[str, float]:
+        stated = parse_camera_info(io.BytesIO(self.camera), (0, 0, 0, 0))
+        if stated["relative_humidity"] > 2:  # some cameras store per cent
+            stated["relative_humidity"] /= 100
+        return stated
 
     def _counts(self) -> np.ndarray:
         (height, width) = self.size
@@ -93,14 +123,11 @@ def _signal_at(kelvin: float, stated: dict[str, float]) -> float:
 
 
 def _overridden_settings(options: ThermalOptions) -> dict[str, float]:
-    given = {
-        "emissivity": (options.emissivity, 1, 0),
-        "object_distance": (options.distance, 1, 0),
-        "atmospheric_temperature": (options.air, 1, KELVIN),
-        "reflected_apparent_temperature": (options.reflected, 1, KELVIN),
-        "relative_humidity": (options.humidity, 0.01, 0),
+    return {
+        key: value * gain + offset
+        for key, (name, gain, offset) in _SETTINGS.items()
+        if (value := getattr(options, name)) is not None
     }
-    return {key: value * gain + offset for key, (value, gain, offset) in given.items() if value is not None}
 
 
 @contextmanager
@@ -161,7 +188,7 @@ def read_flir_jpeg(image: Image.Image, path: Path) -> FlirFrame:
     return frame
 
 
-def read_flir_sequence(path: Path) -> Iterator[tuple[int, float, FlirFrame]]:
+def read_flir_sequence(path: Path) -> Generator[tuple[int, float, FlirFrame], None, None]:
     """Each frame's number, its seconds from the first by the camera's clock, and its records."""
     with _reporting_damage(path), path.open("rb") as file:
         length = path.stat().st_size

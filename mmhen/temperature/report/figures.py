@@ -38,7 +38,7 @@ def draw_readings(
     regions: pd.DataFrame,
     highlighted: int | None = None,
 ) -> np.ndarray:
-    """Outlines what was measured, and boxes the regions. `highlighted` is a label of `birds`."""
+    """Outlines and numbers the birds, and boxes the regions. `highlighted` is a label of `birds`."""
     if not np.ptp(pixels[::8, ::8], axis=2).any():
         # A model's grey spans the same temperatures in every frame, which leaves a person little to see.
         pixels = cv2.normalize(pixels, np.empty_like(pixels), 0, 255, cv2.NORM_MINMAX)
@@ -47,6 +47,7 @@ def draw_readings(
     canvas = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA)
     per_cell = np.tile(np.divide(size, grid[::-1]), 2)
     captions = []
+    middles = []
     for (row, bird), (cells, square) in zip(birds.iterrows(), outlines, strict=True):
         rgb = HIGHLIGHT if row == highlighted else GROUP if bird.group else LONE
         inside = cv2.resize(
@@ -55,6 +56,9 @@ def draw_readings(
         contours = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(canvas, contours, -1, (0, 0, 0), 3)
         cv2.drawContours(canvas, contours, -1, rgb, 2 if row == highlighted else 1)
+        middles.append(
+            _middle(inside, ((bird.left + bird.right) / 2 * zoom, (bird.top + bird.bottom) / 2 * zoom))
+        )
         if square:
             left, top, right, bottom = np.multiply(square, per_cell).round().astype(int).tolist()
             cv2.rectangle(canvas, (left, top), (right, bottom), (0, 0, 0), 2)
@@ -89,7 +93,22 @@ def draw_readings(
         place = float(np.clip(middle - width / 2, 3, size[0] - width - 3)), max(top - 26, 0)
         draw.rectangle(np.add(draw.textbbox(place, text, font), (-3, -3, 3, 3)).tolist(), fill=rgb)
         draw.text(place, text, "black", font)
+    # Last, so that no label hides a number.
+    for number, place in enumerate(middles, 1):
+        plate = np.add(draw.textbbox(place, str(number), font, "mm"), (-4, -3, 4, 3))
+        draw.rounded_rectangle(plate.tolist(), 5, "black", "white")
+        draw.text(place, str(number), "white", font, "mm")
     return np.array(picture)
+
+
+def _middle(inside: np.ndarray, otherwise: tuple[float, float]) -> tuple[float, float]:
+    """The point that lies deepest in a mask. The centre of its box may lie on another bird."""
+    left, top, width, height = cv2.boundingRect(inside)
+    if not width:
+        return otherwise
+    depths = cv2.distanceTransform(np.pad(inside[top : top + height, left : left + width], 1), cv2.DIST_L2, 3)
+    x, y = cv2.minMaxLoc(depths)[3]
+    return left + x - 1, top + y - 1
 
 
 def plot_timeline(line: Timeline, stem: Path) -> Path:

@@ -16,6 +16,7 @@ from mmhen.temperature.cage import Timeline
 from mmhen.temperature.episodes import MIN_STEPS, Episode
 from mmhen.temperature.options import AlertRules
 from mmhen.temperature.report.figures import plot_timeline
+from mmhen.temperature.report.methods import Method, temperature_methods
 
 NO_DIAGNOSIS = "These are surface temperatures, not a diagnosis."
 MAX_PICTURES = 60
@@ -29,6 +30,7 @@ KINDS = {
     "hottest_above": "Hottest region above the limit",
     "hottest_below": "Hottest region below the limit",
 }
+_FRAME_KINDS = ["method", "calibrated", "grid_width", "grid_height"]
 _ESTIMATED = (
     "Figures marked ≈ are estimated: they were worked back from a picture's colours. Unless they are "
     "calibrated they may be off by degrees, so trust differences within a frame before absolute values."
@@ -36,7 +38,8 @@ _ESTIMATED = (
 _PICTURE_LEGEND = (
     "An outline holds the pixels that were measured, without the mask's edge, cage bars and overlays. The "
     "black square is the bird's hottest small region, which may be her head, a foot or bare skin. The label "
-    "is its temperature in °C. Light blue boxes mark the named regions and spots."
+    "is its temperature in °C. Light blue boxes mark the named regions and spots. "
+    'The number on each bird is the one in the table below, and in the column "bird" of temperatures.csv.'
 )
 _LIMITATIONS = {
     "time": "In {}, files that state no time raise no alerts. Give times in {recordings}, or {interval}.",
@@ -65,9 +68,13 @@ class TemperaturePage:
         self._unmeasured = Counter[str]()
         self._estimated = False
         self._regions: list[list[str]] = []
+        self._frames: list[pd.DataFrame] = []
+        self._judged: set[str] = set()
 
     def add_cage(self, name: str, views: pd.DataFrame, birds: pd.DataFrame) -> None:
         seen = views[views.method != ""]
+        # A frame that shows several cages is counted once.
+        self._frames.append(seen.groupby(["file_name", *_FRAME_KINDS]).size().reset_index(name="count"))
         lone = birds[~birds.group & ((birds.part == "") | (birds.part != "").all())]
         estimated = bool((seen.method == "estimated").any())
         self._estimated |= estimated
@@ -91,17 +98,21 @@ class TemperaturePage:
 
     def add_timeline(self, cage: str, line: Timeline, one_of_several: bool) -> None:
         name = f"{cage} ({line.name})" if one_of_several and line.name else cage
-        if not line.birds_judged:
-            self._limited_cages["birds"][name] = None
-        if not (line.curve and line.curve.judged):
-            self._limited_cages["curve"][name] = None
+        for kind, is_judged in ("birds", line.birds_judged), ("curve", line.curve and line.curve.judged):
+            if is_judged:
+                self._judged.add(kind)
+            else:
+                self._limited_cages[kind][name] = None
         if line.readings.t.nunique() >= 5:
             path = plot_timeline(line, self.figures / f"cage_{len(self._plots) + 1:03}")
-            caption = f"{name}. Medians of the readings, which hold any drift of the camera."
+            caption = (
+                f"{name}. The top panel shows medians of the readings. They include any drift of the camera."
+            )
             if line.birds_judged:
                 caption += (
-                    " Below them, running medians of the differences that the alerts watch, which do not."
-                    " The coldest bird's line falls only as far as her body bears out."
+                    " The panel below it shows running medians of the differences from the cage mates, in "
+                    "which the drift cancels. A bird counts as cold only as far as her whole body is "
+                    "colder too."
                 )
             self._plots.append(Picture(path, caption))
 
@@ -121,9 +132,9 @@ class TemperaturePage:
         number = str(len(self._samples) + 1)
         place = ", ".join(dict.fromkeys(filter(None, (first.file_name, _format_time(first)))))
         self._samples.append(
-            Picture(picture, f"{number}. {place}. Cage: {cage}. {first.method.capitalize()}.")
+            Picture(picture, f"Picture {number}: {place}. Cage: {cage}. {first.method.capitalize()}.")
         )
-        for bird in birds.itertuples():
+        for bird_number, bird in enumerate(birds.itertuples(), 1):
             estimated = bird.method == "estimated"
             kind = bird.category + " (group)" * bird.group
             note = "; ".join(
@@ -132,7 +143,7 @@ class TemperaturePage:
                 )
             )
             self._birds.append(
-                [number, kind, note]
+                [number, str(bird_number), kind, note]
                 + [
                     _format_degrees(value, bird.at_least, estimated)
                     for value in (bird.mean_c, bird.max_c, bird.hottest_c)
@@ -173,9 +184,7 @@ class TemperaturePage:
             f"Readings that lack figures, {why}: {count:,}." for why, count in self._unmeasured.items()
         ]
 
-    def write(
-        self, path: Path, notes: Sequence[str], problems: Sequence[str], method: Sequence[tuple[str, str]]
-    ) -> None:
+    def write(self, path: Path, notes: Sequence[str], problems: Sequence[str], method: Method) -> None:
         alerts = [
             Picture(picture, f"Alert {number}: {kind.lower()} in {cage}, from {when}")
             for (number, cage, kind, when, _), picture in self._alerts[:MAX_PICTURES]
@@ -183,7 +192,11 @@ class TemperaturePage:
         rows = [cells for cells, _ in self._alerts]
         tables = [
             _truncated_table(
-                "One alert an episode", ["Alert", "Cage", "Kind", "From", "Reason"], rows, 5, "alerts.csv"
+                "Each episode is one alert",
+                ["Alert", "Cage", "Kind", "From", "Reason"],
+                rows,
+                5,
+                "alerts.csv",
             ),
             _truncated_table(
                 "Episodes that raised no alert", ["Cage", "From", "Reason"], self._without_alert, 3
@@ -194,22 +207,31 @@ class TemperaturePage:
             "Source",
             "Observed",
             "Frames",
-            "Lone birds\na frame",
-            "Groups\na frame",
+            "Single birds\nper frame",
+            "Groups\nper frame",
             "Hottest\nregion °C",
         ]
         header += ["Mean\n°C", "Background\n°C", "At top\nof scale"]
-        remarks = ["Temperatures are medians, of lone birds. A huddle is a group, and is in none of them."]
+        remarks = [
+            "The temperatures are medians of the single birds. A huddle counts as a group, and is left out "
+            "of them."
+        ]
         remarks += ["≥ is a lower bound: the colour scale ends there.", *[_ESTIMATED] * self._estimated]
-        columns = ["Picture", "Class", "Note", "Mean\n°C", "Maximum\n°C", "Hottest\nregion °C"]
+        columns = ["Picture", "Bird", "Class", "Note", "Mean\n°C", "Maximum\n°C", "Hottest\nregion °C"]
         birds = _truncated_table(
             "The birds in the pictures above",
-            [*columns, "Hottest minus\nmates' median", "Hottest minus\nbackground"],
+            [
+                *columns,
+                "Hottest region minus the\ncage mates' median (°C)",
+                "Hottest region minus\nthe background (°C)",
+            ],
             self._birds,
-            3,
+            4,
             "temperatures.csv",
         )
         limits = [f"Passed over: {problem}" for problem in problems[:MAX_ROWS]] + list(notes)
+        frames = pd.concat(self._frames).groupby(["file_name", *_FRAME_KINDS])["count"].max().reset_index()
+        settings = [*method.settings, *self._rules()]
         sections = [
             Section(
                 "Alerts",
@@ -231,7 +253,8 @@ class TemperaturePage:
             ),
             *([Section("Readings", [birds])] if self._birds else []),
             *([Section("Named regions and spots", [self._region_table()])] if self._regions else []),
-            Section("Method", [Table("Settings", ["Setting", "Value"], [*method, *self._rules()], (), 2)]),
+            temperature_methods(method, frames, self._judged),
+            Section("Every setting", [Table("Settings", ["Setting", "Value"], settings, text_columns=2)]),
         ]
         summary = (
             f"{NO_DIAGNOSIS} Feather cover, the air, wet plumage, distance and angle all move them, and "
