@@ -19,7 +19,8 @@ def new_record(labels: LabelSet, plan: LabelPlan, weights: str) -> TrainingRecor
         images = [image.instances for image in labels.of_split(split).images]
         birds = sum(int((~one.ignored).sum()) for one in images)
         by_model = sum(int((one.model_labelled & ~one.ignored).sum()) for one in images)
-        return LabelCounts(len(images), birds, by_model, split in plan.partial_splits)
+        is_augmented = labels.augmented and split == "train"
+        return LabelCounts(len(images), birds, by_model, split in plan.partial_splits, is_augmented)
 
     # A report is passed on, and the folders of its author's computer need not be.
     path = PureWindowsPath(weights)

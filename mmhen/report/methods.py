@@ -55,6 +55,6 @@ def references_in(text: str) -> list[str]:
     for reference in _REFERENCES:
         author = reference.partition(",")[0]
         year = reference.partition(" (")[2][:4]
-        if re.search(rf"\b{author}\b(?: et al\.|[^.;()]{{0,30}}),? \(?{year}\b", text):
+        if re.search(rf"\b{author}(?:'s| et al\.|(?:(?:,| and) [A-Z]\w+)*),? \(?{year}\b", text):
             found.append(reference)
     return found

@@ -44,7 +44,7 @@ def describe_model(facts: ModelFacts | None) -> list[str]:
     backbone = f" with the backbone {facts.backbone}" if facts.backbone else ""
     sentences = [f"The model was {architecture}{backbone}, built with MMDetection (Chen et al., 2019)."]
     if record := facts.training:
-        start = "random weights" if record.weights in ("none", "random") else f"the weights {record.weights}"
+        start = "random weights" if record.weights == "none" else f"the weights {record.weights}"
         sentences += [
             record.labelling,
             f"The model was trained for {counted(record.steps, 'step')} on {_describe_labels(record.train)}, "
@@ -66,6 +66,7 @@ def missing_from_model(facts: ModelFacts | None) -> list[str]:
 def _describe_labels(counts: LabelCounts) -> str:
     words = f"{counted(counts.images, 'image')} with {counted(counts.birds, 'labelled bird')}"
     remarks = ["other birds in these images had no label"] * counts.is_partial
+    remarks += ["these counts include augmented copies"] * counts.is_augmented
     if counts.model_labelled:
         how_many = "all" if counts.model_labelled == counts.birds else f"{counts.model_labelled:,}"
         remarks.insert(0, f"{how_many} of the labels were made by a model")

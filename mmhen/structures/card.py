@@ -14,6 +14,8 @@ class LabelCounts:
     """So many of those birds were labelled by a model, and not by a person."""
     is_partial: bool = False
     """Only some of the birds in its images have a label."""
+    is_augmented: bool = False
+    """The counts include augmented copies."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from mmhen.engine import hooks, training
+from mmhen.engine.checkpoint import read_checkpoint
 from mmhen.evaluation.rows import name_rows
 from mmhen.jobs.run import Run
 from mmhen.workflows import train as workflow
@@ -75,6 +76,14 @@ def test_the_run_folder_keeps_config_versions_seed_curves_and_checkpoints(run):
         torch.__version__.split("+")[0],
     )
     assert run.history().iteration.tolist() == [2, 4, 6]
+
+
+def test_the_card_records_the_training_and_the_scores_of_its_own_step(data, run):
+    record = read_checkpoint(run.best)[0].training
+    labels = json.loads((data / "annotations/train.json").read_text())
+    assert (record.train.images, record.train.birds) == (len(labels["images"]), len(labels["annotations"]))
+    assert (record.steps, record.scores["segm_AP"]) == (run.info["best_iteration"], run.info["best_segm_AP"])
+    assert record.weights == "none"
 
 
 def test_six_losses_are_followed_on_training_and_validation_data(run):
