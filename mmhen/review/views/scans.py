@@ -23,6 +23,7 @@ from mmhen.review.redo import Redo
 from mmhen.review.scan_file import NOT_COUNTED, NUMBER, ScanTable
 from mmhen.review.view import AnalysisView, get, post
 from mmhen.structures.classes import is_remainder_name
+from mmhen.validation.pairs import quote_names
 from mmhen.validation.scans.correction import correct_pens
 from mmhen.validation.scans.drawing import DrawnScan, draw_scan
 from mmhen.validation.scans.estimator import MIN_SCANS, scans_needed
@@ -118,7 +119,7 @@ class ScansView(AnalysisView):
         clip = recording.clip_at(body.time_s)
         cells = {
             NUMBER: str(body.number),
-            "file": counted.files.get(clip.path, clip.path.name),
+            "file": counted.files.get(clip.video or clip.path) or (clip.video or clip.path).name,
             "recording": recording.name,
             "pen": recording.pen or "",
             "time_s": f"{max(body.time_s - clip.offset_s, 0):.3f}".rstrip("0").rstrip("."),
@@ -150,7 +151,24 @@ class ScansView(AnalysisView):
                     more = scans_needed(found.scans, width, wanted) - found.scans
                     intervals[behaviour] = {"width": round(width, 1), "more": more}
             pens.append({"name": pen, "scans": sum(made[name] for name in names), "intervals": intervals})
-        return {"pens": pens, "behaviours": counted.ethogram.behaviours, "fewest": MIN_SCANS}
+        problems = []
+        if undivided := [
+            name for name, row in counted.rows.items() if not (counted.ethogram.in_view or row.flock)
+        ]:
+            problems.append(
+                f"Scans cannot correct {quote_names(undivided, 4)} yet, since the analysis gives no share of "
+                "its flock. The report says why. Your scans are kept until that is mended."
+            )
+        if flawed := [pen for pen, correction in corrections.items() if correction.flaw]:
+            problems.append(
+                f"The scans of {quote_names(flawed, 4)} are not a fair sample, so they give no interval."
+            )
+        return {
+            "pens": pens,
+            "behaviours": counted.ethogram.behaviours,
+            "fewest": MIN_SCANS,
+            "problems": problems,
+        }
 
     @post("update")
     def update(self) -> None:

@@ -8,11 +8,14 @@ from scipy import special
 
 from mmhen.structures.spans import count_active
 from mmhen.validation.scans.coverage import find_coverage, has_several_rates
+from mmhen.validation.scans.estimator import MIN_SCANS
 
 _MIN_SHARED_HOLE = 0.15
 """Of the day. Shorter holes lie between scans that are made at the same times in every recording."""
 _SCANS_PER_RECORDING = 3
 """With this many, a recording is sampled on its own. With fewer, a pen's recordings are sampled as one."""
+_SLOT_S = 900
+_LONG_DAY_S = 4 * 3600
 _UNEVEN = 0.01
 _UNFAIR = 3.9
 _UNFAIR_TOGETHER = 4.5
@@ -50,11 +53,16 @@ class Design(NamedTuple):
 
 def covered_phases(sample: Sample, allowed: np.ndarray) -> np.ndarray:
     """Of the `allowed` steps, those at times of day that the scans of all these recordings cover."""
+    if not len(sample.steps):
+        return allowed
+    # Scans at noon on every day are evenly spaced, but say nothing of the rest of a long day.
+    slots = np.unique(sample.phases[sample.steps] // _SLOT_S)
+    is_repeated = len(slots) < MIN_SCANS and len(sample.steps) >= max(MIN_SCANS, 2 * len(slots))
+    if is_repeated and np.ptp(sample.phases[allowed]) > _LONG_DAY_S:
+        allowed = allowed & np.isin(sample.phases // _SLOT_S, slots)
     durations_s = sample.durations_s * allowed
     observed_s = np.bincount(sample.recordings, durations_s)
     scans = np.bincount(sample.recordings[sample.steps], minlength=len(observed_s))
-    if not scans.any():
-        return allowed
     # Recordings may have been scanned more or less densely.
     expected = durations_s * (scans / np.maximum(observed_s, 1e-9))[sample.recordings]
     order = np.argsort(sample.phases)

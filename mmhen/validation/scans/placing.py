@@ -1,6 +1,7 @@
 """Finds each scan's recording, and its time in that recording."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -32,7 +33,7 @@ class _Candidate(NamedTuple):
 
 def name_key(name: str) -> str:
     """Equal for `Pen 03`, `pen_3`, `P3`, `3.0` and `3`."""
-    name = re.sub(r"(?<=\d)[.,]0+$", "", name)
+    name = re.sub(r"(?<=\d)[.,]0+$", "", unicodedata.normalize("NFKC", name))
     name = re.sub(r"(?<![a-z])(pen|cage|p(?=[\W_]*\d))(?![a-z])|(?<!\d)0+(?=\d)", "", name.casefold())
     return "/".join(re.findall(r"\d+|[^\W\d_]+", name))
 

@@ -62,7 +62,7 @@ _NO_COUNTS = re.compile(
 _BLANK = {"", "-", "–", "—", "."}
 _NOT_COUNTED = {"na", "n/a", "#n/a", "nan", "null", "?"}
 _TIME_OF_DAY = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?", re.I)
-_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _NO_HEADER = (
     'has no column "time_s" or "time". Its headings should be like: file,time_s,visible,preening,resting'
 )
@@ -210,6 +210,19 @@ def _parse_window(row: Mapping[str, str], roles: Mapping[str, str]) -> Zone | No
     return window
 
 
+def _ambiguous_numbers(texts: Sequence[str]) -> set[str]:
+    """Those like 1,200 and 1.200, unless the others show that their mark is the decimal one."""
+    ambiguous: set[str] = set()
+    has_whole = any(map(str.isdecimal, texts))
+    for mark in ",.":
+        marked = [text for text in texts if re.fullmatch(rf"\d+[{mark}]\d+", text)]
+        # A program that writes 600 would not write 1.200 for 1.2, but it may well write 44.333.
+        is_odd = mark == "," or (has_whole and any(text.endswith("0") for text in marked))
+        if is_odd and all(map(_GROUPED.fullmatch, marked)):
+            ambiguous.update(marked)
+    return ambiguous
+
+
 class _TimeParser:
     """The other rows settle the order of dates, and what a comma in a number means."""
 
@@ -224,9 +237,7 @@ class _TimeParser:
         orders.discard(None)
         self._day_first = orders.pop() if len(orders) == 1 else None
         numbers = [row[roles[role]] for row in rows for role in ("seconds", "minutes") if role in roles]
-        self._has_decimal_commas = any(
-            re.fullmatch(r"\d+,\d+", text) and not _GROUPED.fullmatch(text) for text in numbers
-        )
+        self._ambiguous = _ambiguous_numbers(numbers)
 
     def parse(self, row: Mapping[str, str]) -> dict[str, Any]:
         """The fields of a `Scan` that hold its time."""
@@ -239,7 +250,7 @@ class _TimeParser:
         if re.fullmatch(r"\d{1,6}([.,]\d+)?", text):
             raise BadValueError(
                 f'"{text}" has no unit. Name its column "time_s" if it holds seconds from the start of the '
-                'video, or "time_min" for minutes. Write a time of day like 06:30:00.',
+                'video, or "time_min" for minutes. Write a clock time like 2025-03-14 06:30:00.',
                 "ambiguous",
             )
         if not (match := _TIME_OF_DAY.fullmatch(text)):
@@ -253,11 +264,12 @@ class _TimeParser:
         return {"day_s": day_s, "may_be_elapsed": bool(seconds) and not half}
 
     def _parse_elapsed(self, text: str, role: str) -> float:
-        if _GROUPED.fullmatch(text) and not self._has_decimal_commas:
-            cause = f'"{text}" may have a decimal comma or a comma for thousands. Write it without a comma.'
+        if text in self._ambiguous:
+            cause = f'"{text}" may be thousands or have decimals. Write it without a mark for thousands.'
             raise BadValueError(cause, "ambiguous")
         number = re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", text.lstrip("+"))
-        number = number.replace(",", "" if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+", number) else ".")
+        # Of two different marks, the first is for thousands.
+        number = re.sub(r",(?=\d{3}\.)|\.(?=\d{3},)", "", number).replace(",", ".")
         if re.fullmatch(r"\d+\.?\d*e\+?\d\d?", number, re.I):
             number = f"{float(number):f}"
         if match := re.fullmatch(r"(\d{1,4}):([0-5]\d(?:\.\d+)?)", number):

@@ -3,7 +3,7 @@ import pytest
 
 from mmhen.validation.scans.agreement import compare_counts
 from mmhen.validation.scans.coverage import find_coverage
-from mmhen.validation.scans.design import selection, unfair_pens
+from mmhen.validation.scans.design import Sample, design_of, selection, unfair_pens
 from mmhen.validation.scans.estimator import Counts, correct_share, scans_needed
 
 
@@ -101,3 +101,16 @@ def test_agreement_in_a_case_worked_by_hand():
     assert (found["bias"], found["mean_error_birds"]) == pytest.approx((0.1, 1))
     # The paired t interval of the differences 0.1, 0, 0.1, 0 and 0.3.
     assert found["bias_high"] == pytest.approx(0.1 + 2.7764 * np.sqrt(0.015 / 5), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("hours", "covered"),
+    [([12], 1 / 64), (np.arange(6.5, 22), 1), (np.arange(7, 22, 3), 1), (np.arange(6.1, 14, 0.2), 1 / 2)],
+)
+def test_scans_stand_only_for_the_times_of_day_at_which_they_are_made(hours, covered):
+    days, minutes = np.divmod(np.arange(6 * 960), 960)
+    steps = np.add.outer(960 * np.arange(6), np.round(60 * (np.array(hours) - 6))).ravel().astype(int)
+    sample = Sample(np.full(len(days), 60.0), 0 * days, days, 60.0 * (360 + minutes), steps, 0.0 * steps)
+    design = design_of(sample, np.ones(len(days), bool))
+    assert design.covered.mean() == pytest.approx(covered, abs=0.015)
+    assert design.weights.sum() == pytest.approx(60 * design.covered.sum())

@@ -76,6 +76,7 @@ def test_a_workbook_is_read(table, corrected, tmp_path):
         ("file,time,visible,preening\npen1,5,20,2", "ambiguous"),
         ("time_s,visible,preening\n5,20,2", "ambiguous"),
         ('file,time_s,visible,preening\npen1,"1,200",20,2', "ambiguous"),
+        ("file;time_s;visible;preening\npen1;500;20;2\npen1;1.200;20;2", "ambiguous"),
         ("file,time_s,visible,preening\npen9,5,20,2", "mismatch"),
         ("pen,time,visible,preening\n1,2025-03-15 06:01,20,2", "mismatch"),
         ("file,time_s,visible,flying\npen1,5,20,2", "mismatch"),

@@ -55,11 +55,11 @@ class ScansView {
     this.total = h("p.soft");
     this.wanted = h("input.wanted", { type: "number", min: 0.5, max: 100, step: 0.5, value: 5, onchange: () => this.loadWidths() });
     this.behaviour = h("select", { "aria-label": "Behaviour", onchange: () => this.renderWidths() });
-    this.table = h("div");
+    this.table = h(".widths");
     this.report = h(".stack");
     fill(
       root,
-      h("aside.panel", h("h2", "What is each bird doing?"), this.tally, this.total, button(this.actions.save, { class: "primary large" }, "Save and next")),
+      h("aside.panel", h("h2", "Count the birds"), this.tally, this.total, button(this.actions.save, { class: "primary large" }, "Save and next")),
       h(".stage", this.tools, this.viewer.element, this.hint),
       h(
         "aside.panel",
@@ -251,9 +251,8 @@ class ScansView {
       button(actions.skip, { class: "quiet" }, "Skip"),
       this.history.buttons()[0],
     );
-    const which = scan.window ? "each bird whose middle is inside the frame" : "each bird";
-    const what = this.inView ? "" : " that shows it";
-    const text = h("span.grow", h("strong", `Choose a behaviour, and click ${which}${what}.`), " Score the moment at which the loop stops.");
+    const task = `Choose a behaviour, and click each bird that shows it${scan.window ? " and has its middle in the white box" : ""}.`;
+    const text = h("span.grow", h("strong", task), " Score the moment at which the loop stops.");
     fill(this.hint, text, this.playhead);
   }
 
@@ -305,7 +304,7 @@ class ScansView {
   }
 
   renderWidths() {
-    const { pens, fewest } = this.widths;
+    const { pens, fewest, problems } = this.widths;
     const chosen = this.behaviour.value;
     const rows = pens.map(({ name, scans, intervals }) => {
       const shown = Object.entries(intervals).filter(([behaviour]) => !chosen || behaviour === chosen);
@@ -317,6 +316,7 @@ class ScansView {
     let verdict = h(".card.good", h("strong", "Every interval is as narrow as you want."));
     if (more) verdict = h(".card", `The wanted width takes about ${count(more, "more scan")}. This estimate improves as you go on.`);
     if (rows.some(({ width }) => width === null)) verdict = h(".card", `A pen gets its interval after ${fewest} scans. Aim for 20 in each pen.`);
+    if (problems.length) verdict = h(".card.warn", problems.join("\n"));
     fill(
       this.table,
       h(
