@@ -1,5 +1,6 @@
 """The tab on which birds are marked, a model is taught, and its birds are corrected."""
 
+import gc
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -68,11 +69,11 @@ class BirdsView(View):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self.run = TeachingFolder(folder)
-        self._outliner = cache(lambda: Outliner.for_folder(self.run))
+        self._outliner = cache(self._load_outliner)
         self._outlining = threading.Lock()
         self._answers = count()
         # A file is read again when its stamp has changed: Labelme or a teaching may have written it.
-        self._marks = lru_cache(_CACHED_FRAMES)(lambda name, stamp: self.run.read_marks(name))
+        self._marks: tuple[object, FrameMarks] = (None, FrameMarks())
         self._birds = lru_cache(_CACHED_FRAMES)(lambda name, stamp: self.run.model_birds(name))
         self._tallies: dict[str, tuple[object, Tally]] = {}
         self._thumbnail = cache(self._make_thumbnail)
@@ -81,6 +82,9 @@ class BirdsView(View):
 
     def written(self) -> list[Path]:
         return [self.folder / FRAMES]
+
+    def close(self) -> None:
+        gc.unfreeze()
 
     @get("status")
     def status(self) -> dict[str, Any]:
@@ -119,7 +123,7 @@ class BirdsView(View):
     @post("change")
     def change(self, frame: str, body: Change) -> dict[str, Any]:
         _check_marks(body.put, self._frame(frame).size)
-        self.run.write_marks(frame, body.applied_to(self._read_marks(frame)))
+        self._save(frame, body)
         return self._state(frame)
 
     @post("prepare", locked=False)
@@ -140,9 +144,8 @@ class BirdsView(View):
             mask = self._outliner().outline(frame, mark.points, self._bird_px() if mark.is_bird else None)
         outlined = msgspec.structs.replace(mark, outline=outline_of(mask, size))
         with self.lock:
-            marks = self._read_marks(frame)
-            if outlined.outline and mark in marks.marks:
-                self.run.write_marks(frame, Change([outlined]).applied_to(marks))
+            if outlined.outline and mark in self._read_marks(frame).marks:
+                self._save(frame, Change([outlined]))
             return self._state(frame) | {"bird_px": self._bird_px()}
 
     @post("teach")
@@ -155,6 +158,12 @@ class BirdsView(View):
     @post("stop")
     def stop(self) -> None:
         background.stop_teaching(self.run)
+
+    def _load_outliner(self) -> Outliner:
+        outliner = Outliner.for_folder(self.run)
+        # Otherwise saving a crowded frame makes Python search all of torch for garbage, at every click.
+        gc.freeze()
+        return outliner
 
     def _frame(self, name: str) -> PickedFrame:
         if name not in self.run.frames:
@@ -177,7 +186,15 @@ class BirdsView(View):
         }
 
     def _read_marks(self, name: str) -> FrameMarks:
-        return self._marks(name, self._marks_stamp(name))
+        key = (name, self._marks_stamp(name))
+        if self._marks[0] != key:
+            self._marks = (key, self.run.read_marks(name))
+        return self._marks[1]
+
+    def _save(self, name: str, change: Change) -> None:
+        marks = change.applied_to(self._read_marks(name))
+        self.run.write_marks(name, marks)
+        self._marks = ((name, self._marks_stamp(name)), marks)
 
     def _marks_stamp(self, name: str) -> object:
         return _stamp(self.run.image_path(name).with_suffix(".json"))

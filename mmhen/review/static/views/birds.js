@@ -374,6 +374,7 @@ class BirdsView {
     if (hovered) return ["Click to remove this bird", ", if she is false. If only her outline is wrong, drag a box around her."];
     if (tool === "negative") return ["Click something that is not a bird", ", or drag a box around it." + moving];
     if (frame?.checked) return ["This frame is fully checked:", " every bird has an outline, and nothing else has one. You can still correct it."];
+    if (frame?.doubt?.held_out) return ["This is a test frame.", " The model does not learn from it. Correct every bird, and then press C."];
     return [this.verdict ? "Click a missed bird to add her" : "Click a bird", ", or drag a box around her." + moving];
   }
 }

@@ -19,7 +19,7 @@ export function panelOf(view) {
   return [
     h("ol.steps", steps),
     outliningProblem(view),
-    running ? progress(view) : [interruption(view.status), view.verdict ? correcting(view) : marking(view)],
+    running ? progress(view) : [interruption(view), view.verdict ? correcting(view) : marking(view)],
   ];
 }
 
@@ -64,9 +64,10 @@ function progress({ status, actions, verdict }) {
   ];
 }
 
-function interruption({ state, problems }) {
+function interruption(view) {
+  const { state, problems } = view.status;
   if (state === "failed") {
-    return h(".card.bad", h("strong", "The teaching has failed"), problems.map((line) => h("p", line)), h("p", "Your marks are saved."));
+    return h(".card.bad", h("strong", "The teaching has failed"), problems.map((line) => h("p", withFrameLinks(line, view))), h("p", "Your marks are saved."));
   }
   const kept = "Your marks and the finished steps are kept. The next teaching continues from there.";
   return state === "stopped" && h(".card.warn", h("strong", "The teaching was stopped"), h("p", kept));
@@ -83,44 +84,42 @@ function outliningProblem({ outlining, actions }) {
   );
 }
 
-function correcting({ verdict, frames, actions, page }) {
+function correcting(view) {
+  const { verdict, frames, actions, page } = view;
   const corrections = total(frames, "corrections");
   const checked = total(frames, "checked");
   const tests = frames.filter((frame) => frame.doubt?.held_out);
   const checkedTests = total(tests, "checked");
   const key = (colour, text) => h(".row", h("span.swatch", { style: { background: colour } }), text);
-  const done = `${count(corrections, "correction")}, ${count(checked, "frame")} fully checked`;
+  const legend = [key(COLOURS.model, "Found"), key(COLOURS.disputed, "Doubtful"), key(COLOURS.own, "Yours"), key(COLOURS.negative, "Removed")];
+  const title = verdict.ready ? "The model is ready to try" : "The model is not ready";
+  const lines = [verdict.summary.replace(`${title}. `, ""), ...verdict.warnings];
+  const scoring = "Test frames are never used for training. Correct every bird in one, mark it as fully checked, and teach again.";
   return [
-    h(
-      verdict.ready ? ".card.good" : ".card.warn",
-      h("strong", verdict.ready ? "The model is ready to try" : "The model is not ready yet"),
-      [verdict.summary, ...verdict.warnings].map((line) => h("p.small", line)),
-    ),
+    h(verdict.ready ? ".card.good" : ".card.warn", { id: "verdict" }, h("strong", title), lines.map((line) => h("p.small", withFrameLinks(line, view)))),
     h("h2", "Correct the model"),
     h("p", "Click a false bird to remove her, and a missed bird to add her. The most doubtful frames come first."),
-    h(".legend.small", key(COLOURS.model, "Found"), key(COLOURS.disputed, "Doubtful"), key(COLOURS.own, "Yours"), key(COLOURS.negative, "Removed")),
-    h(".stack", button(actions.teach, { class: corrections || checked ? "large primary" : "large" }, "Teach again"), h("p.soft.small", { id: "corrections" }, done)),
-    tests.length > 0 && [
-      h("h3", "How accurate is it?"),
-      trueScore(verdict.true_score),
-      checkedTests < tests.length && [
-        h("p.soft", "Test frames are never used for training. Correct every bird in some, mark them as fully checked, and teach again for a true score."),
-        button(actions.test, {}, `Check a test frame (${checkedTests} of ${tests.length})`),
-      ],
+    h(".legend.small", legend),
+    h(
+      ".stack",
+      button(actions.teach, { class: corrections || checked ? "large primary" : "large" }, "Teach again"),
+      h("p.soft.small", `In all: ${count(corrections, "correction")}, and ${count(checked, "frame")} fully checked.`),
+    ),
+    checkedTests < tests.length && [
+      h("h3", "Get a true score"),
+      h("p.soft", scoring),
+      button(actions.test, {}, `Open a test frame (${tests.length - checkedTests} left)`),
     ],
-    verdict.ready && [h("h3", "Use the model"), copyable(`mmhen predict ${quoted(page.study.folder)} VIDEO --out birds`)],
+    verdict.ready && [h("h3", "Use the model"), copyable(`mmhen analyze ${quoted(page.study.folder)} VIDEO --birds N --out DIR`)],
   ];
 }
 
-function trueScore(score) {
-  if (!score) return null;
-  const row = (name, value) => h("tr", h("td", name), h("td", value));
-  return h(
-    "table",
-    { id: "score" },
-    row("Test frames checked", String(score.frames)),
-    row("Birds found", `${score.matched} of ${score.birds}`),
-    row("False birds", String(score.found - score.matched)),
-    score.box_ap50 !== null && row("Box AP50", score.box_ap50.toFixed(2)),
-  );
+/** The teaching names a frame by its file, and the page by its place in the list. */
+function withFrameLinks(text, view) {
+  const names = view.frames.map(({ name }) => name.replace(/[^\w ]/g, "\\$&")).sort((one, other) => other.length - one.length);
+  return text.split(new RegExp(`(?<=^|\\s)(${names.join("|")})`)).map((part, index) => {
+    const row = view.frames.findIndex(({ name }) => name === part);
+    const open = () => view.open(view.frames[row]);
+    return index % 2 ? h("button.link", { onclick: open, title: part }, `frame ${row + 1}`) : part;
+  });
 }
