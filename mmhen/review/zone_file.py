@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,7 @@ from mmhen.io.labels.zones import EXCLUDED, MAX_ZONES, is_exclusion, read_zones
 from mmhen.io.text import clean_text
 from mmhen.structures import Size
 from mmhen.structures.classes import class_key
+from mmhen.teach.birds.folder import TeachingFolder
 
 FOLDER = "zones"
 _ID = "mmhen_id"
@@ -55,6 +57,11 @@ class ZoneFile:
             for shape, corners in drawn
             if len(corners) >= 3
         ]
+
+    def exclusions(self, size: Size) -> list[np.ndarray]:
+        """Their polygons on a frame of `size`."""
+        scale = np.divide(size, self.size)[::-1]
+        return [scale * zone.points for zone in self.zones() if zone.name == EXCLUDED]
 
     def put(self, zone: Zone) -> None:
         """Add a zone, or change the one with its id."""
@@ -124,6 +131,15 @@ class ZoneFile:
         if not picture.exists():
             write_image(picture, self.pixels())
         write_json(self.path, content, indent=2)
+
+
+def zone_files_of(run: TeachingFolder) -> dict[str, ZoneFile]:
+    """By camera. Its zones are drawn on the first of its picked frames."""
+    files: dict[str, ZoneFile] = {}
+    for frame in run.frames.values():
+        file = ZoneFile(run.zones_path(frame.camera), frame.size, partial(run.read_pixels, frame.name))
+        files.setdefault(frame.camera, file)
+    return files
 
 
 def _polygon(name: str, points: np.ndarray) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from mmhen.review.browser import announce
 from mmhen.review.options import ReviewOptions
 from mmhen.review.server import ReviewServer
 from mmhen.review.views import VIEWS
+from mmhen.teach.birds.folder import TeachingFolder, is_teaching
 
 
 @workflow(ReviewOptions)
@@ -32,14 +33,19 @@ def review(options: ReviewOptions) -> ReviewServer:
     if not folder.exists():
         raise InputError("does not exist. Check the path.", code="not_found", path=folder)
     if not views:
-        cause = "has no page. Give the folder that mmhen teach birds or mmhen analyze wrote."
+        cause = "has no page. Give a folder that mmhen teach birds or mmhen analyze wrote."
         raise InputError(cause, code="unsupported", path=folder)
+    # An unfinished or damaged folder is refused before a browser opens.
     if is_analysis(folder):
-        read_summary(folder)  # refuses an unfinished or damaged analysis before a browser opens
+        read_summary(folder)
+    elif not TeachingFolder(folder).frames:
+        raise InputError("has no frames. Teach the birds in another folder.", code="empty", path=folder)
     server = ReviewServer(folder, views, options.port)
     announce(server.url, server.port, options.browser)
     if options.wait:
         status("Your work is saved as you go. To stop, press Finish on the page, or Ctrl-C here.")
         with server, suppress(KeyboardInterrupt):
             server.wait()
+            if is_teaching(folder) and TeachingFolder(folder).status().state == "running":
+                status("The teaching goes on in the background, as long as this terminal stays open.")
     return server

@@ -91,13 +91,13 @@ def time_clicks(page: Page, boxes: np.ndarray, title: str) -> None:
     place = canvas.bounding_box()
     waits_ms = []
     start = time.process_time()
-    # With Alt, a click adds a bird even where there is one.
-    page.keyboard.down("Alt")
+    # With Shift, a click adds a bird even where there is one.
+    page.keyboard.down("Shift")
     for x, y in (boxes[:, :2] + boxes[:, 2:]) / 2:
         page.evaluate(TIME_NEXT_CLICK)
         page.mouse.click(place["x"] + left + x * scale, place["y"] + top + y * scale)
         waits_ms.append(page.evaluate("() => window.waited"))
-    page.keyboard.up("Alt")
+    page.keyboard.up("Shift")
     cpu_ms = 1000 * (time.process_time() - start) / len(boxes)
     print(
         f"Click to outline, {title}: median {np.median(waits_ms):.0f} ms, longest {max(waits_ms):.0f} ms; "

@@ -97,6 +97,12 @@ async function finish() {
   fill(document.body, h(".empty", h("h2", "Your work is saved"), h("p", farewell), reopening()));
 }
 
+/** Another tab may have changed something while this one was in the background, or cut off. */
+async function refresh() {
+  await settled();
+  await current?.view?.refresh?.();
+}
+
 function showConnection() {
   if (finished) return;
   const { waiting, obstacle, lost } = connection;
@@ -104,7 +110,9 @@ function showConnection() {
   const texts = { saved: "Saved", saving: "Saving…", unsaved: `${count(waiting, "change")} not saved` };
   byId("saved").dataset.state = state;
   byId("saved").textContent = texts[state];
+  if (byId("views").inert && !lost) refresh();
   byId("views").inert = Boolean(lost);
+  byId("finish").disabled = Boolean(lost);
   byId("banner").hidden = !lost && !obstacle;
   if (lost) {
     const kept = waiting
@@ -135,8 +143,7 @@ addEventListener("keydown", (event) => {
 });
 // A button that was clicked must not keep the focus, or it would take Enter and Space from the view.
 addEventListener("click", (event) => event.detail && event.target.closest("button, [type=checkbox], summary")?.blur());
-// Another tab may have changed something meanwhile.
-addEventListener("focus", () => settled().then(() => finished || current?.view?.refresh?.()));
+addEventListener("focus", refresh);
 setInterval(() => finished || document.hidden || request("api/study").catch(() => {}), HEARTBEAT_MS);
 
 const recovered = await Promise.allSettled(recover(study.id));

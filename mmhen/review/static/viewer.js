@@ -27,6 +27,8 @@ export class Viewer {
   #spaceHeld = false;
   #loading = null;
   #queued = false;
+  #lightened = false;
+  #lightButton;
 
   /**
    * Every handler is optional.
@@ -40,8 +42,10 @@ export class Viewer {
     const zoomIn = { key: ["+", "="], label: "Zoom in", run: () => this.zoom(ZOOM_STEP) };
     const zoomOut = { key: "-", label: "Zoom out", run: () => this.zoom(1 / ZOOM_STEP) };
     const fit = { key: "0", label: "Show the whole frame", run: () => this.fit() };
-    const control = ({ key, label, run }, text) => h("button", { onclick: run, title: `${label} (${key[0]})` }, text);
-    const controls = h(".zoom", control(zoomOut, "−"), control(fit, "Fit"), control(zoomIn, "+"));
+    const brighten = { key: "l", label: "Lighten a dark frame", run: () => this.#toggleLight() };
+    const control = ({ key, label, run }, text) => h("button", { onclick: run, title: `${label} (${key[0].toUpperCase()})` }, text);
+    this.#lightButton = control(brighten, "Lighten");
+    const controls = h(".zoom", this.#lightButton, control(zoomOut, "−"), control(fit, "Fit"), control(zoomIn, "+"));
     this.element = h(".viewer", this.canvas, controls);
     /** Add these to the view's own keys. */
     this.keys = [
@@ -49,6 +53,7 @@ export class Viewer {
       zoomIn,
       zoomOut,
       fit,
+      brighten,
       { key: ["Right drag", "Space+drag"], label: "Move the frame" },
       { key: Object.keys(ARROWS), label: "Move the frame", run: (event) => this.#pan(ARROWS[event.key]) },
       { key: "Shift+arrows", label: "Move the pointer without a mouse" },
@@ -142,6 +147,12 @@ export class Viewer {
       this.#queued = false;
       this.#draw();
     });
+  }
+
+  #toggleLight() {
+    this.#lightened = !this.#lightened;
+    this.#lightButton.setAttribute("aria-pressed", this.#lightened);
+    this.redraw();
   }
 
   #place(scale, offset) {
@@ -270,6 +281,13 @@ export class Viewer {
     context.setTransform(scale, 0, 0, scale, this.#offset[0] * ratio, this.#offset[1] * ratio);
     const copy = this.#copies.findLast((copy) => copy.width >= this.width * scale) ?? this.#copies[0];
     context.drawImage(copy, 0, 0, this.width, this.height);
+    if (this.#lightened) {
+      // This makes the shadows three times as light, and white stays white.
+      context.globalCompositeOperation = "screen";
+      context.drawImage(copy, 0, 0, this.width, this.height);
+      context.drawImage(copy, 0, 0, this.width, this.height);
+      context.globalCompositeOperation = "source-over";
+    }
     context.save();
     context.lineJoin = "round";
     if (this.isShowing) this.handlers.draw?.(context);

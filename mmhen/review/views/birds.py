@@ -3,6 +3,7 @@
 import gc
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ from mmhen.io.image import opened_image
 from mmhen.io.labels.shapes import MAX_OUTLINE_LENGTH
 from mmhen.review.pictures import Picture, still
 from mmhen.review.view import View, get, post
+from mmhen.review.zone_file import zone_files_of
 from mmhen.structures import Instances, Size
 from mmhen.teach.birds import background
 from mmhen.teach.birds.folder import FRAMES, VERDICT_FILE, TeachingFolder, is_teaching, model_birds_path
@@ -111,14 +113,20 @@ class BirdsView(View):
 
     @get("frame")
     def frame(self, frame: str) -> dict[str, Any]:
-        """The marks, and the model's birds."""
+        """The marks, the model's birds, and the parts of the frame that do not count."""
+        picked = self._frame(frame)
         with self.lock:
-            state = self._state(self._frame(frame).name)
+            state = self._state(frame)
             birds = self._model_birds(frame)
-        shown = zip(birds.masks, birds.ignored, strict=True)
-        return state | {
-            "birds": [{"outline": mask and mask.polygons, "disputed": flag} for mask, flag in shown]
-        }
+        state["birds"] = [
+            {"outline": mask and mask.polygons, "disputed": disputed}
+            for mask, disputed in zip(birds.masks, birds.ignored, strict=True)
+        ]
+        state["exclusions"] = []
+        # The tab for the zones says what is wrong with their file.
+        with suppress(InputError):
+            state["exclusions"] = zone_files_of(self.run)[picked.camera].exclusions(picked.size)
+        return state
 
     @post("change")
     def change(self, frame: str, body: Change) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from mmhen.errors import InputError
 from mmhen.io.names import safe_name
 from mmhen.review.pictures import Picture, still
 from mmhen.review.view import AnalysisView, View, get, post
-from mmhen.review.zone_file import FOLDER, Id, Zone, ZoneFile
+from mmhen.review.zone_file import FOLDER, Id, Zone, ZoneFile, zone_files_of
 from mmhen.teach.birds.folder import TeachingFolder, is_teaching
 
 
@@ -65,16 +65,10 @@ class AnalysisZonesView(ZonesView, AnalysisView):
 
 
 class TeachingZonesView(ZonesView):
-    """A camera's zones are drawn on the first of its picked frames."""
-
     source = "teaching"
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        run = TeachingFolder(folder)
-        self.files = {}
-        for frame in run.frames.values():
-            file = ZoneFile(run.zones_path(frame.camera), frame.size, partial(run.read_pixels, frame.name))
-            self.files.setdefault(frame.camera, file)
+        self.files = zone_files_of(TeachingFolder(folder))
 
     fits = staticmethod(is_teaching)

@@ -1,5 +1,6 @@
 // Marking birds, teaching a model from them, and correcting its birds.
 
+import { settled } from "../api.js";
 import { count, fill, h, patch } from "../dom.js";
 import { button } from "../keys.js";
 import { fetchPicture } from "../loop.js";
@@ -59,7 +60,7 @@ class BirdsView {
       bird: { key: "b", label: "Mark birds", run: () => this.setTool("bird") },
       negative: { key: "x", label: "Mark what is not a bird", run: () => this.setTool("negative") },
       outline: { key: "o", label: "Draw an outline yourself", run: () => this.setTool("outline") },
-      add: { key: "Alt+click", label: "Add a bird inside another outline" },
+      add: { key: "Shift+click", label: "Add a bird inside another outline" },
       remove: { key: "Delete", label: "Remove the bird at the pointer", run: () => this.removeHovered() },
       hide: { key: "h", label: "Hide or show the outlines", run: () => this.toggleOutlines() },
       next: { key: ["n", "PageDown"], label: "Next frame", run: () => this.step(1) },
@@ -85,7 +86,12 @@ class BirdsView {
   }
 
   warning() {
-    return this.status.state === "running" && "The teaching goes on in the background.";
+    return this.status.state === "running" && "The teaching goes on in the background, as long as its terminal stays open.";
+  }
+
+  /** An exclusion may have been drawn on the other tab. */
+  show() {
+    if (this.frame.loaded) return settled().then(() => this.frame.load());
   }
 
   async refresh() {
@@ -247,7 +253,7 @@ class BirdsView {
     // The second click of a double click would undo the first.
     if (last && event.timeStamp - last.time < DOUBLE_CLICK_MS && distance(point, last.point) < 3 * this.viewer.pixel) return;
     if (this.tool === "outline") return this.sketch.add(point);
-    const item = !event.altKey && this.itemAt(point);
+    const item = !(event.shiftKey && event.type === "pointerup") && this.itemAt(point);
     return item ? this.perform(removing(this.frame, item, point)) : this.mark([point]);
   }
 

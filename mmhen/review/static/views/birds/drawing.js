@@ -1,6 +1,6 @@
 // Draws a frame's birds and marks.
 
-import { dot } from "../../shapes.js";
+import { boundsOf, dot, middleOf, pathOf } from "../../shapes.js";
 import { geometryOf, lacksOutline } from "./frame.js";
 
 export const COLOURS = { own: "#2ee6a6", model: "#4db8ff", disputed: "#ffc233", negative: "#ff6b6b" };
@@ -25,11 +25,16 @@ export function drawFrame(viewer, context, frame, hovered) {
     const { path } = geometryOf(item);
     if (crowded && (!item.action || item.action === "accepted")) {
       context.strokeStyle = colour;
-      context.lineWidth = viewer.pixel / devicePixelRatio;
+      context.lineWidth = viewer.pixel / (devicePixelRatio < 2 ? devicePixelRatio : 1);
       context.stroke(path);
     } else {
       drawShape(viewer, context, item, colour, "26", 2);
     }
+  }
+  for (const points of frame.exclusions) {
+    context.fillStyle = "#0009";
+    context.fill(pathOf(points), "evenodd");
+    viewer.label(context, "Excluded", middleOf(boundsOf(points)), COLOURS.negative);
   }
   if (hovered) drawShape(viewer, context, hovered, colourOf(hovered), "59", 3);
   for (const item of shown) {

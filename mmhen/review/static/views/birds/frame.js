@@ -40,6 +40,7 @@ export class Frame {
   marks = [];
   checked = false;
   standing = [];
+  exclusions = [];
   /** The teaching's doubt about this frame, once there is a model. */
   doubt = null;
   #saved = null;
@@ -66,7 +67,10 @@ export class Frame {
   adopt(answer) {
     if (!this.loaded || answer.number > this.#saved.number) {
       if (!answer.birds && answer.model !== this.#model.stamp) this.load();
-      if (answer.birds) this.#model = { stamp: answer.model, birds: answer.birds };
+      if (answer.birds) {
+        this.#model = { stamp: answer.model, birds: answer.birds };
+        this.exclusions = answer.exclusions;
+      }
       const hidden = answer.model === this.#model.stamp ? answer.hidden : this.#saved.hidden;
       this.#saved = { ...answer, hidden };
     }
