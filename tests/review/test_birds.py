@@ -129,6 +129,8 @@ def test_marking_with_clicks_boxes_outlines_and_keys(open_page, run, outliner):
     tab.get_by_role("button", name="Exclusion").click()
     tab.drag((300, 200), (390, 290))
     tab.wait_until_saved()
+    tab.keyboard.press("<")
+    assert BirdsView(run.path).frame(NAMES[1])["exclusions"][0][0] == pytest.approx((300, 200), abs=1)
     assert read_zones(run.zones_path("pen1"), None)["exclude"].box == pytest.approx(
         (300, 200, 390, 290), abs=1
     )
@@ -259,7 +261,7 @@ def test_a_change_made_twice_is_made_once_and_keeps_what_labelme_added(run):
     view.change(NAMES[0], change)
     path = run.path / "frames/a.json"
     content = json.loads(path.read_text("utf-8"))
-    content["shapes"].append({"label": "hen", "shape_type": "point", "points": [BIRDS[1]]})
+    content["shapes"].append(content["shapes"][0] | {"group_id": None, "points": [BIRDS[1]]})
     path.write_text(json.dumps(content), "utf-8")
     assert [mark.points for mark in view.change(NAMES[0], change)["marks"]] == [(BIRDS[0],), (BIRDS[1],)]
 

@@ -59,10 +59,12 @@ export function save(url, body = null) {
 
 function enqueue(key, url, body) {
   update({ waiting: connection.waiting + 1 });
-  const done = last.then(() => deliver(key, url, body)).finally(() => {
-    stored((storage) => storage.removeItem(key));
-    update({ waiting: connection.waiting - 1, obstacle: null });
-  });
+  const done = last
+    .then(() => deliver(key, url, body))
+    .finally(() => {
+      stored((storage) => storage.removeItem(key));
+      update({ waiting: connection.waiting - 1, obstacle: null });
+    });
   last = done.catch(() => {});
   return done;
 }

@@ -29,7 +29,8 @@ export function patch(element, ...children) {
   const wanted = [...fill(document.createElement("div"), ...children).childNodes];
   wanted.forEach((node, index) => {
     const old = element.childNodes[index];
-    const isSameBox = old && node.firstElementChild && !node.matches("button") && old.cloneNode().isEqualNode(node.cloneNode());
+    const isSameBox =
+      old && node.firstElementChild && !node.matches("button") && old.cloneNode().isEqualNode(node.cloneNode());
     if (!old) element.append(node);
     else if (old.isEqualNode(node)) return;
     else if (isSameBox) patch(old, ...node.childNodes);

@@ -50,5 +50,8 @@ export function button(action, attributes = {}, text = action.label) {
 
 export function keyTable(actions) {
   const rows = actions.filter(({ key, label }) => key && label);
-  return h("dl.keys", rows.map(({ key, label }) => h("div", h("dt", label), h("dd", [key].flat().map(keyCap)))));
+  return h(
+    "dl.keys",
+    rows.map(({ key, label }) => h("div", h("dt", label), h("dd", [key].flat().map(keyCap)))),
+  );
 }

@@ -130,8 +130,14 @@ function showConnection() {
 
 document.title = `${study.name} · mmhen`;
 Object.assign(byId("study"), { textContent: study.name, title: study.folder });
-fill(byId("tabs"), tabs.map((tab) => tab.button));
-fill(byId("views"), tabs.map((tab) => tab.root));
+fill(
+  byId("tabs"),
+  tabs.map((tab) => tab.button),
+);
+fill(
+  byId("views"),
+  tabs.map((tab) => tab.root),
+);
 byId("help").addEventListener("click", showKeys);
 byId("finish").addEventListener("click", finish);
 connection.addEventListener("change", showConnection);

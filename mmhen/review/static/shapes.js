@@ -14,7 +14,12 @@ export function boundsOf(points) {
 }
 
 export function cornersOf([left, top, right, bottom]) {
-  return [[left, top], [right, top], [right, bottom], [left, bottom]];
+  return [
+    [left, top],
+    [right, top],
+    [right, bottom],
+    [left, bottom],
+  ];
 }
 
 export function middleOf([left, top, right, bottom]) {

@@ -22,7 +22,10 @@ export function drawPolygon(viewer, context, points, colour, tint, width = 2) {
 }
 
 export class Sketch {
-  static HINT = ["Click the next corner.", " To close the shape, click the first corner or press Enter. Esc cancels it."];
+  static HINT = [
+    "Click the next corner.",
+    " To close the shape, click the first corner or press Enter. Esc cancels it.",
+  ];
   corners = [];
 
   /** `onclose(points)` gets the finished polygon. `onchange` is called for each corner. */

@@ -43,7 +43,8 @@ export class Viewer {
     const zoomOut = { key: "-", label: "Zoom out", run: () => this.zoom(1 / ZOOM_STEP) };
     const fit = { key: "0", label: "Show the whole frame", run: () => this.fit() };
     const brighten = { key: "l", label: "Lighten a dark frame", run: () => this.#toggleLight() };
-    const control = ({ key, label, run }, text) => h("button", { onclick: run, title: `${label} (${key[0].toUpperCase()})` }, text);
+    const control = ({ key, label, run }, text) =>
+      h("button", { onclick: run, title: `${label} (${key[0].toUpperCase()})` }, text);
     this.#lightButton = control(brighten, "Lighten");
     const controls = h(".zoom", this.#lightButton, control(zoomOut, "−"), control(fit, "Fit"), control(zoomIn, "+"));
     this.element = h(".viewer", this.canvas, controls);

@@ -14,7 +14,7 @@ import numpy as np
 
 from mmhen.errors import InputError
 from mmhen.io.image import opened_image
-from mmhen.io.labels.shapes import MAX_OUTLINE_LENGTH
+from mmhen.io.labels.shapes import MAX_COORDINATE, MAX_OUTLINE_LENGTH
 from mmhen.review.pictures import Picture, still
 from mmhen.review.view import View, get, post
 from mmhen.review.zone_file import zone_files_of
@@ -196,7 +196,7 @@ class BirdsView(View):
     def _read_marks(self, name: str) -> FrameMarks:
         key = (name, self._marks_stamp(name))
         if self._marks[0] != key:
-            self._marks = (key, self.run.read_marks(name))
+            self._marks = (key, _with_distinct_ids(self.run.read_marks(name)))
         return self._marks[1]
 
     def _save(self, name: str, change: Change) -> None:
@@ -235,6 +235,16 @@ class BirdsView(View):
             return still(np.asarray(image.convert("RGB")))
 
 
+def _with_distinct_ids(frame: FrameMarks) -> FrameMarks:
+    """A shape that was copied in Labelme has the id of its original."""
+    marks: dict[str, Mark] = {}
+    for mark in frame.marks:
+        while mark.id in marks:
+            mark = msgspec.structs.replace(mark, id=f"{mark.id}-{len(marks)}")
+        marks[mark.id] = mark
+    return FrameMarks(tuple(marks.values()), frame.checked)
+
+
 def _stamp(path: Path) -> tuple[int, int, int] | None:
     """Changes when the file does. Some disks keep times only to two seconds."""
     try:
@@ -247,9 +257,13 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 def _check_marks(marks: Sequence[Mark], size: Size) -> None:
     for mark in marks:
         shapes = [np.array(points) for points in (mark.points, *mark.outline) if points]
-        is_whole = mark.id and shapes and all(len(polygon) >= 3 for polygon in mark.outline)
-        if not is_whole or any((points < -1).any() or (points - 1 > size[::-1]).any() for points in shapes):
-            raise InputError("This mark is incomplete, or lies outside the frame.", code="invalid_value")
+        if not (mark.id and shapes and all(len(polygon) >= 3 for polygon in mark.outline)):
+            raise InputError("This mark is incomplete.", code="invalid_value")
+        # One that was drawn in Labelme may reach over the edge.
+        points = np.concatenate(shapes)
+        is_inside = ((points >= 0) & (points <= size[::-1])).all(axis=1)
+        if not is_inside.any() or np.abs(points).max() > MAX_COORDINATE:
+            raise InputError("This mark lies outside the frame.", code="invalid_value")
         if sum(np.abs(np.diff(points, axis=0)).sum() for points in shapes) > MAX_OUTLINE_LENGTH:
             raise InputError("This outline is too long. Draw it again.", code="too_large")
         if len(mark.points) > 2 and mark.mask(size) is None:

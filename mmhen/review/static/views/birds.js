@@ -52,9 +52,17 @@ class BirdsView {
       drag: (point) => this.drag(point),
       hover: () => this.hover(),
     });
-    this.sketch = new Sketch(this.viewer, (points) => this.mark(points), () => this.renderHint());
+    this.sketch = new Sketch(
+      this.viewer,
+      (points) => this.mark(points),
+      () => this.renderHint(),
+    );
     this.history = new UndoStack(() => this.renderBars());
-    this.outlining = new Outlining(page, () => this.render(), (mark, birdPx) => this.judge(mark, birdPx));
+    this.outlining = new Outlining(
+      page,
+      () => this.render(),
+      (mark, birdPx) => this.judge(mark, birdPx),
+    );
     this.strip = new Strip(page, (frame) => this.open(frame));
     this.actions = {
       bird: { key: "b", label: "Mark birds", run: () => this.setTool("bird") },
@@ -63,8 +71,8 @@ class BirdsView {
       add: { key: "Shift+click", label: "Add a bird inside another outline" },
       remove: { key: "Delete", label: "Remove the bird at the pointer", run: () => this.removeHovered() },
       hide: { key: "h", label: "Hide or show the outlines", run: () => this.toggleOutlines() },
-      next: { key: ["n", "PageDown"], label: "Next frame", run: () => this.step(1) },
-      previous: { key: ["p", "PageUp"], label: "Previous frame", run: () => this.step(-1) },
+      next: { key: ["n", "PageDown"], label: "Next frame", run: (event) => this.step(1, event) },
+      previous: { key: ["p", "PageUp"], label: "Previous frame", run: (event) => this.step(-1, event) },
       doubtful: { key: "d", label: "Zoom to the next doubtful bird", run: () => this.nextDoubtful() },
       check: { key: "c", label: "The frame is fully checked", run: () => this.check() },
       test: { key: "g", label: "Go to a test frame", run: () => this.nextTestFrame() },
@@ -78,7 +86,12 @@ class BirdsView {
     this.panel = h("aside.panel");
     this.readiness = h(".notice", { hidden: true });
     this.viewer.element.append(this.readiness);
-    fill(root, this.strip.element, h(".stage", this.tools, this.viewer.element, this.navigation, this.hint), this.panel);
+    fill(
+      root,
+      this.strip.element,
+      h(".stage", this.tools, this.viewer.element, this.navigation, this.hint),
+      this.panel,
+    );
   }
 
   get keys() {
@@ -86,7 +99,9 @@ class BirdsView {
   }
 
   warning() {
-    return this.status.state === "running" && "The teaching goes on in the background, as long as its terminal stays open.";
+    return (
+      this.status.state === "running" && "The teaching goes on in the background, as long as its terminal stays open."
+    );
   }
 
   /** An exclusion may have been drawn on the other tab. */
@@ -135,7 +150,7 @@ class BirdsView {
   async poll() {
     try {
       const { status, model } = await this.page.get("status");
-      if (model !== this.model) await this.loadOverview();
+      if (model !== this.model && status.state !== "running") await this.loadOverview();
       else this.setStatus(status);
     } catch (error) {
       fail(error);
@@ -146,7 +161,10 @@ class BirdsView {
   setStatus(status) {
     this.status = status;
     this.renderPanel();
-    document.title = document.title.replace(/^(\d+% · )?/, status.state === "running" ? `${Math.floor(100 * status.share)}% · ` : "");
+    document.title = document.title.replace(
+      /^(\d+% · )?/,
+      status.state === "running" ? `${Math.floor(100 * status.share)}% · ` : "",
+    );
   }
 
   async teach() {
@@ -187,14 +205,18 @@ class BirdsView {
     this.#nextPicture?.picture.catch(() => (this.#nextPicture = null));
   }
 
-  step(step) {
+  step(step, event) {
+    // A key that is held down must not ask for pictures faster than they come.
+    if (event?.repeat && !this.viewer.isShowing) return;
     const frame = this.frames[this.frames.indexOf(this.frame) + step];
     return frame ? this.open(frame) : say(step > 0 ? "This is the last frame." : "This is the first frame.");
   }
 
   nextTestFrame() {
     const after = this.frames.indexOf(this.frame) + 1;
-    const frame = [...this.frames.slice(after), ...this.frames].find((one) => one.doubt?.held_out && !one.tally.checked);
+    const frame = [...this.frames.slice(after), ...this.frames].find(
+      (one) => one.doubt?.held_out && !one.tally.checked,
+    );
     return frame ? this.open(frame) : say("There is no test frame to check.");
   }
 
@@ -251,7 +273,8 @@ class BirdsView {
     const last = this.#lastClick;
     this.#lastClick = { point, time: event.timeStamp };
     // The second click of a double click would undo the first.
-    if (last && event.timeStamp - last.time < DOUBLE_CLICK_MS && distance(point, last.point) < 3 * this.viewer.pixel) return;
+    if (last && event.timeStamp - last.time < DOUBLE_CLICK_MS && distance(point, last.point) < 3 * this.viewer.pixel)
+      return;
     if (this.tool === "outline") return this.sketch.add(point);
     const item = !(event.shiftKey && event.type === "pointerup") && this.itemAt(point);
     return item ? this.perform(removing(this.frame, item, point)) : this.mark([point]);
@@ -275,7 +298,11 @@ class BirdsView {
         const sides = [right - left, bottom - top].map((side) => side / this.viewer.pixel);
         show(null);
         if (Math.max(...sides) < SMALLEST_BOX_PX) this.click(from, { timeStamp: performance.now() });
-        else if (Math.min(...sides) >= 3) this.mark([[left, top], [right, bottom]]);
+        else if (Math.min(...sides) >= 3)
+          this.mark([
+            [left, top],
+            [right, bottom],
+          ]);
       },
     };
   }
@@ -294,7 +321,9 @@ class BirdsView {
     const ratio = Math.max(right - left, bottom - top) / birdPx;
     const fillsFrame = (right - left) * (bottom - top) > 0.5 * this.frame.width * this.frame.height;
     if (mark.points.length === 1 && (fillsFrame || ratio > ODD_SIZE || ratio < 1 / ODD_SIZE)) {
-      const size = fillsFrame ? "fills most of the frame" : `is much ${ratio > 1 ? "larger" : "smaller"} than your other birds`;
+      const size = fillsFrame
+        ? "fills most of the frame"
+        : `is much ${ratio > 1 ? "larger" : "smaller"} than your other birds`;
       say(`This outline ${size}. If it is not one whole bird, click it to take it away, or drag a box around her.`);
     }
   }
@@ -328,12 +357,16 @@ class BirdsView {
 
   draw(context) {
     if (!this.outlinesHidden) drawFrame(this.viewer, context, this.frame, this.hovered);
-    if (this.box) this.viewer.stroke(context, pathOf(cornersOf(this.box)), this.tool === "negative" ? COLOURS.negative : "#fff");
+    if (this.box)
+      this.viewer.stroke(context, pathOf(cornersOf(this.box)), this.tool === "negative" ? COLOURS.negative : "#fff");
     this.sketch.draw(context, COLOURS.own);
   }
 
   render() {
-    const waiting = { starting: "Loading the outliner. You can click already.", preparing: "Getting this frame ready…" }[this.outlining.state];
+    const waiting = {
+      starting: "Loading the outliner. You can click already.",
+      preparing: "Getting this frame ready…",
+    }[this.outlining.state];
     this.readiness.hidden = !waiting;
     if (waiting && waiting !== this.readiness.textContent) fill(this.readiness, h(".spinner"), waiting);
     this.renderBars();
@@ -350,16 +383,33 @@ class BirdsView {
     const { actions, frame, frames, verdict } = this;
     const tool = (name, text) => button(actions[name], { "aria-pressed": this.tool === name }, text);
     const hide = button(actions.hide, { class: "quiet", "aria-pressed": this.outlinesHidden }, "Hide");
-    patch(this.tools, tool("bird", "Bird"), tool("negative", "Not a bird"), tool("outline", "Draw"), h(".grow"), hide, this.history.buttons());
+    patch(
+      this.tools,
+      tool("bird", "Bird"),
+      tool("negative", "Not a bird"),
+      tool("outline", "Draw"),
+      h(".grow"),
+      hide,
+      this.history.buttons(),
+    );
     const number = frames.indexOf(frame) + 1;
     const birds = frame.standing.length + frame.marks.filter((mark) => mark.is_bird).length;
-    const facts = [verdict && frame.loaded && count(birds, "bird"), frame.doubt?.held_out && "test frame", captionOf(frame)];
+    const facts = [
+      verdict && frame.loaded && count(birds, "bird"),
+      frame.doubt?.held_out && "test frame",
+      captionOf(frame),
+    ];
     const check = [h("span.tick"), "Fully checked"];
     patch(
       this.navigation,
       button(actions.previous, { disabled: number === 1 }, "‹"),
       button(actions.next, { disabled: number === frames.length }, "Next ›"),
-      h("span.grow.caption", { id: "caption" }, h("strong", `Frame ${number} of ${frames.length}`), facts.filter(Boolean).map((fact) => ` · ${fact}`)),
+      h(
+        "span.grow.caption",
+        { id: "caption" },
+        h("strong", `Frame ${number} of ${frames.length}`),
+        facts.filter(Boolean).map((fact) => ` · ${fact}`),
+      ),
       frame.standing.some((bird) => bird.disputed) && button(actions.doubtful, { class: "quiet" }, "Doubtful"),
       (verdict || frame.checked) && button(actions.check, { "aria-pressed": frame.checked }, check),
     );
@@ -374,13 +424,24 @@ class BirdsView {
     const { hovered, tool, frame } = this;
     const moving = " Scroll to zoom, and drag with the right button or with Space to move.";
     if (this.sketch.corners.length) return Sketch.HINT;
-    if (tool === "outline") return ["Click along the edge of one bird", ", from corner to corner. Drag to move the frame."];
+    if (tool === "outline")
+      return ["Click along the edge of one bird", ", from corner to corner. Drag to move the frame."];
     if (hovered?.action === "removed") return ["Click to put this bird back.", ""];
-    if (hovered?.action && hovered.action !== "accepted") return ["Click to take this mark away.", hovered.is_bird ? " For a better outline, drag a box around the bird." : ""];
-    if (hovered) return ["Click to remove this bird", ", if she is false. If only her outline is wrong, drag a box around her."];
+    if (hovered?.action && hovered.action !== "accepted")
+      return [
+        "Click to take this mark away.",
+        hovered.is_bird ? " For a better outline, drag a box around the bird." : "",
+      ];
+    if (hovered)
+      return ["Click to remove this bird", ", if she is false. If only her outline is wrong, drag a box around her."];
     if (tool === "negative") return ["Click something that is not a bird", ", or drag a box around it." + moving];
-    if (frame?.checked) return ["This frame is fully checked:", " every bird has an outline, and nothing else has one. You can still correct it."];
-    if (frame?.doubt?.held_out) return ["This is a test frame.", " The model does not learn from it. Correct every bird, and then press C."];
+    if (frame?.checked)
+      return [
+        "This frame is fully checked:",
+        " every bird has an outline, and nothing else has one. You can still correct it.",
+      ];
+    if (frame?.doubt?.held_out)
+      return ["This is a test frame.", " The model does not learn from it. Correct every bird, and then press C."];
     return [this.verdict ? "Click a missed bird to add her" : "Click a bird", ", or drag a box around her." + moving];
   }
 }

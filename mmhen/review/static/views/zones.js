@@ -33,7 +33,11 @@ class ZonesView {
       click: (point) => this.sketch.add(point),
       drag: (point) => this.drag(point),
     });
-    this.sketch = new Sketch(this.viewer, (points) => this.add(points), () => this.renderTools());
+    this.sketch = new Sketch(
+      this.viewer,
+      (points) => this.add(points),
+      () => this.renderTools(),
+    );
     this.actions = {
       zone: { key: "z", label: "Draw a zone", run: () => this.setTool(false) },
       exclusion: { key: "x", label: "Draw an exclusion", run: () => this.setTool(true) },
@@ -110,7 +114,8 @@ class ZonesView {
     if (this.sketch.corners.length) return null;
     const isNear = (corner) => withinReach(this.viewer, corner, from);
     const zone = this.zones.findLast(({ points }) => points.some(isNear));
-    const pointsFor = (to) => (zone ? zone.points.with(zone.points.findIndex(isNear), to) : cornersOf(boundsOf([from, to])));
+    const pointsFor = (to) =>
+      zone ? zone.points.with(zone.points.findIndex(isNear), to) : cornersOf(boundsOf([from, to]));
     const show = (dragged) => {
       this.dragged = dragged;
       this.viewer.redraw();
@@ -129,7 +134,11 @@ class ZonesView {
   /** Replace the zone of this id with `zone`, or with nothing. */
   change(id, zone) {
     const before = this.zones.find((one) => one.id === id) ?? null;
-    if (before || zone) this.history.perform(() => this.apply(id, zone), () => this.apply(id, before));
+    if (before || zone)
+      this.history.perform(
+        () => this.apply(id, zone),
+        () => this.apply(id, before),
+      );
   }
 
   apply(id, zone) {
@@ -202,7 +211,9 @@ class ZonesView {
       h(".grow"),
       history.buttons(),
     );
-    const start = excluding ? "a part in which no bird should count, such as the next pen or a clock" : "a feeder, a perch or a cage";
+    const start = excluding
+      ? "a part in which no bird should count, such as the next pen or a clock"
+      : "a feeder, a perch or a cage";
     const rest = ` of ${start}, or drag a rectangle. Drag a corner to move it.`;
     const hint = this.sketch.corners.length ? Sketch.HINT : ["Click the corners", rest];
     fill(this.hint, h("span", h("strong", hint[0]), hint[1]));
@@ -219,9 +230,14 @@ class ZonesView {
       h("h2", "Zones and exclusions"),
       others.length > 0 && h("select", { "aria-label": "Camera", onchange: choose }, options(cameras)),
       h("p.soft", "An analysis tells how much the birds use each zone. Shapes with the same name are one zone."),
-      h("div", zones.map((zone) => this.row(zone))),
+      h(
+        "div",
+        zones.map((zone) => this.row(zone)),
+      ),
       !zones.length && h(".card.soft", "Nothing is drawn on this frame yet."),
-      !zones.length && others.length > 0 && h("select", { "aria-label": "Copy", onchange: copy }, h("option", "Copy the zones of…"), options(others)),
+      !zones.length &&
+        others.length > 0 &&
+        h("select", { "aria-label": "Copy", onchange: copy }, h("option", "Copy the zones of…"), options(others)),
       zones.length > 0 && camera.exists && h(".stack", h("h3", "Using them"), this.usage()),
     );
   }
@@ -251,8 +267,13 @@ class ZonesView {
   rename(zone, renamed) {
     const before = { ...zone };
     Object.assign(zone, renamed);
-    this.history.record(() => this.apply(zone.id, renamed), () => this.apply(zone.id, before));
-    this.panel.querySelectorAll(".swatch").forEach((swatch, row) => (swatch.style.background = this.colourOf(this.zones[row].name)));
+    this.history.record(
+      () => this.apply(zone.id, renamed),
+      () => this.apply(zone.id, before),
+    );
+    this.panel
+      .querySelectorAll(".swatch")
+      .forEach((swatch, row) => (swatch.style.background = this.colourOf(this.zones[row].name)));
     this.viewer.redraw();
   }
 
@@ -261,7 +282,11 @@ class ZonesView {
     const zones = quoted(this.camera.path);
     if (this.cameras.length > 1) {
       const sheet = "Put this path in the column “zones” of your sheet of recordings, in the rows of this camera.";
-      return [h("p", sheet), copyable(this.camera.path), h("p.soft", "If all cameras show the same view, pass it as --zones instead.")];
+      return [
+        h("p", sheet),
+        copyable(this.camera.path),
+        h("p.soft", "If all cameras show the same view, pass it as --zones instead."),
+      ];
     }
     if (this.source === "analysis") {
       const command = `mmhen analyze ${folder} --zones ${zones} --out ${folder} --overwrite`;

@@ -21,9 +21,11 @@ export function marking(frame, points, isBird, hasModel) {
 /** The marked bird that fills a box, or that was clicked near its middle. */
 function markWithin(frame, box) {
   const middle = middleOf(box);
-  const isCentral = (point) => point.every((value, axis) => Math.abs(value - middle[axis]) < 0.35 * (box[axis + 2] - box[axis]));
+  const isCentral = (point) =>
+    point.every((value, axis) => Math.abs(value - middle[axis]) < 0.35 * (box[axis + 2] - box[axis]));
   const placeOf = (mark) => (mark.points.length === 1 ? mark.points[0] : middleOf(geometryOf(mark).bounds));
-  const isSame = (mark) => (mark.points.length === 1 && isCentral(mark.points[0])) || iou(box, geometryOf(mark).bounds) > SAME_BIRD_IOU;
+  const isSame = (mark) =>
+    (mark.points.length === 1 && isCentral(mark.points[0])) || iou(box, geometryOf(mark).bounds) > SAME_BIRD_IOU;
   const candidates = frame.marks.filter((mark) => mark.is_bird && isSame(mark));
   return candidates.sort((one, other) => distance(placeOf(one), middle) - distance(placeOf(other), middle))[0];
 }

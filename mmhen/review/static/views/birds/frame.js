@@ -14,7 +14,7 @@ export function geometryOf(item) {
     const bounds = boundsOf(polygons.length ? polygons.flat() : points);
     // A shape that takes no clicks itself has a button at its highest point.
     const top = polygons.flat().find(([, y]) => y === bounds[1]);
-    const button = item.action === "removed" ? (top ?? points[0]) : (points.length === 1 ? points[0] : top);
+    const button = item.action === "removed" ? (top ?? points[0]) : points.length === 1 ? points[0] : top;
     geometries.set(item, { polygons, path, bounds, button });
   }
   return geometries.get(item);

@@ -37,7 +37,12 @@ function marking({ frames, actions, status }) {
     h("p", "You do not have to mark every bird. The model finds the others from your examples."),
     h(
       ".card",
-      h("div", h("span.figure", { id: "examples" }, String(birds)), ` ${birds === 1 ? "bird" : "birds"} marked`, used > 1 && ` in ${used} frames`),
+      h(
+        "div",
+        h("span.figure", { id: "examples" }, String(birds)),
+        ` ${birds === 1 ? "bird" : "birds"} marked`,
+        used > 1 && ` in ${used} frames`,
+      ),
       h(".pips", pips),
       h("p.soft", advice),
     ),
@@ -59,7 +64,10 @@ function progress({ status, actions, verdict }) {
       h("progress", { value: status.share, "aria-label": "Teaching" }),
       h(".row.soft", h("span.grow", left), `${Math.floor(100 * status.share)}%`),
     ),
-    h("p.soft", "You can close this tab, and the teaching goes on. Marks that you make now are used in the next teaching."),
+    h(
+      "p.soft",
+      "You can close this tab, and the teaching goes on. Marks that you make now are used in the next teaching.",
+    ),
     button(actions.stop, {}, "Stop"),
   ];
 }
@@ -67,7 +75,12 @@ function progress({ status, actions, verdict }) {
 function interruption(view) {
   const { state, problems } = view.status;
   if (state === "failed") {
-    return h(".card.bad", h("strong", "The teaching has failed"), problems.map((line) => h("p", withFrameLinks(line, view))), h("p", "Your marks are saved."));
+    return h(
+      ".card.bad",
+      h("strong", "The teaching has failed"),
+      problems.map((line) => h("p", withFrameLinks(line, view))),
+      h("p", "Your marks are saved."),
+    );
   }
   const kept = "Your marks and the finished steps are kept. The next teaching continues from there.";
   return state === "stopped" && h(".card.warn", h("strong", "The teaching was stopped"), h("p", kept));
@@ -91,12 +104,23 @@ function correcting(view) {
   const tests = frames.filter((frame) => frame.doubt?.held_out);
   const checkedTests = total(tests, "checked");
   const key = (colour, text) => h(".row", h("span.swatch", { style: { background: colour } }), text);
-  const legend = [key(COLOURS.model, "Found"), key(COLOURS.disputed, "Doubtful"), key(COLOURS.own, "Yours"), key(COLOURS.negative, "Removed")];
+  const legend = [
+    key(COLOURS.model, "Found"),
+    key(COLOURS.disputed, "Doubtful"),
+    key(COLOURS.own, "Yours"),
+    key(COLOURS.negative, "Removed"),
+  ];
   const title = verdict.ready ? "The model is ready to try" : "The model is not ready";
   const lines = [verdict.summary.replace(`${title}. `, ""), ...verdict.warnings];
-  const scoring = "Test frames are never used for training. Correct every bird in one, mark it as fully checked, and teach again.";
+  const scoring =
+    "Test frames are never used for training. Correct every bird in one, mark it as fully checked, and teach again.";
   return [
-    h(verdict.ready ? ".card.good" : ".card.warn", { id: "verdict" }, h("strong", title), lines.map((line) => h("p.small", withFrameLinks(line, view)))),
+    h(
+      verdict.ready ? ".card.good" : ".card.warn",
+      { id: "verdict" },
+      h("strong", title),
+      lines.map((line) => h("p.small", withFrameLinks(line, view))),
+    ),
     h("h2", "Correct the model"),
     h("p", "Click a false bird to remove her, and a missed bird to add her. The most doubtful frames come first."),
     h(".legend.small", legend),
@@ -110,13 +134,18 @@ function correcting(view) {
       h("p.soft", scoring),
       button(actions.test, {}, `Open a test frame (${tests.length - checkedTests} left)`),
     ],
-    verdict.ready && [h("h3", "Use the model"), copyable(`mmhen analyze ${quoted(page.study.folder)} VIDEO --birds N --out DIR`)],
+    verdict.ready && [
+      h("h3", "Use the model"),
+      copyable(`mmhen analyze ${quoted(page.study.folder)} VIDEO --birds N --out DIR`),
+    ],
   ];
 }
 
 /** The teaching names a frame by its file, and the page by its place in the list. */
 function withFrameLinks(text, view) {
-  const names = view.frames.map(({ name }) => name.replace(/[^\w ]/g, "\\$&")).sort((one, other) => other.length - one.length);
+  const names = view.frames
+    .map(({ name }) => name.replace(/[^\w ]/g, "\\$&"))
+    .sort((one, other) => other.length - one.length);
   return text.split(new RegExp(`(?<=^|\\s)(${names.join("|")})`)).map((part, index) => {
     const row = view.frames.findIndex(({ name }) => name === part);
     const open = () => view.open(view.frames[row]);
