@@ -190,7 +190,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--scans", type=int, default=20, help="in each pen")
-    parser.add_argument("--seed", type=int, default=2027, help="0 to 9 were used in development")
+    parser.add_argument("--seed", type=int, default=2028, help="0 to 9 and 2027 were used in development")
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     print(f"{args.trials} simulated trials of {2 * PENS} pens, with {args.scans} scans in each pen\n")

@@ -20,6 +20,7 @@ _UNSEEN_SCANS = 2
 """It also allows for this many scans at which the model is of no use."""
 _FAR = 9
 """The square of the standard errors by which the scans may miss the model's mean before it is a concern."""
+_SKEW_FACTOR = (2 * 1.96**2 + 1) / 6
 _TINY = 1e-12
 
 
@@ -80,9 +81,17 @@ def correct_share(
     if_uneven = _sum((errors * (1 - luck * x / precision)) ** 2 / (1 - leverages))
     # If the scans have missed spells that the model saw, their slope says little about those spells.
     if_missed = _SLOPE_SD**2 * np.maximum(luck**2 - _FAR * x_squares, 0)
-    error = np.sqrt(np.maximum(if_even, if_uneven) + if_missed) / birds
-    low, high = _wilson(share, error, special.stdtrit(freedom, 0.975))
-    return CorrectedShare(share[..., 0], low[..., 0], high[..., 0])
+    # A model misses more birds in a crowd, so its slope is steeper at high counts than the scans may show.
+    if_curved = (slope * np.where(share < 0.5, np.minimum(luck, 0), np.maximum(luck, 0))) ** 2 / count
+    variance = np.maximum(if_even, if_uneven) + if_missed + if_curved
+    quantile = special.stdtrit(freedom, 0.975)
+    low, high = _wilson(share, np.sqrt(variance) / birds, quantile)
+    # Johnson's term for skewed errors. It only ever widens the interval, where that does not lean so far yet.
+    lean = _SKEW_FACTOR * _sum(errors**3) / variance / birds
+    leaning = (low + high) / 2 - share
+    low = low + np.minimum(lean - np.minimum(leaning, 0), 0)
+    high = high + np.maximum(lean - np.maximum(leaning, 0), 0)
+    return CorrectedShare(share[..., 0], low.clip(0)[..., 0], high.clip(None, 1)[..., 0])
 
 
 def scans_needed(count: int, width: float, wanted_width: float) -> int:
@@ -107,4 +116,4 @@ def _wilson(share: np.ndarray, error: np.ndarray, quantile: np.ndarray) -> tuple
     ratio = (quantile * error) ** 2 / (inner * (1 - inner))
     middle = (share + ratio / 2) / (1 + ratio)
     half = np.sqrt(ratio * share * (1 - share) + ratio**2 / 4) / (1 + ratio)
-    return np.minimum(middle - half, share).clip(0), np.maximum(middle + half, share).clip(None, 1)
+    return np.minimum(middle - half, share), np.maximum(middle + half, share)

@@ -1,9 +1,12 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from mmhen.behaviour.saved import load_analysis
 from mmhen.validation.scans.drawing import draw_scan
 from mmhen.validation.scans.footage import Footage
 from mmhen.workflows.analyze import analyze
@@ -154,3 +157,32 @@ def test_scans_that_do_not_fit_are_refused_before_any_work(trial, tmp_path, refu
     assert not (tmp_path / "out").exists()
     budget = analyze(trial.analysis, scan_behaviours={"groom": "preening"}, **arguments).budget
     assert budget.groupby("behaviour")["scans"].sum().to_dict() == {"other": 0, "preening": 80, "resting": 0}
+
+
+def test_the_views_of_one_pen_are_corrected_together(tmp_path, detections, corrected):
+    """The left camera sees four birds, and the right one twelve."""
+    for name, birds in ("left", 4), ("right", 12):
+        detections(tmp_path / f"{name}.txt", np.tile([0, 1], (100, birds // 2)))
+    sheet = "file,pen,camera,birds,overlap\nleft.txt,1,left,16,no\nright.txt,1,right,16,no"
+    (tmp_path / "sheet.csv").write_text(sheet)
+    out = tmp_path / "analysis"
+    analyze(recordings=tmp_path / "sheet.csv", fps=1, classes=["preening", "other"], out=out, report=False)
+    rows = [("left", time, 4, 4) for time in range(2, 100, 5)] + [
+        ("right", time, 12, 3) for time in range(5, 100, 10)
+    ]
+    table = pd.DataFrame(rows, columns=["file", "time_s", "visible", "preening"])
+    both = corrected(table, Footage.open(out)).corrected.iloc[0]
+    assert both[["corrected_share", "scanned_s"]].tolist() == pytest.approx([7 / 16, 100])
+    assert corrected(table[:20], Footage.open(out)).corrected["scanned_share"].tolist() == [0.5, 0.5]
+
+
+def test_an_analysis_of_the_first_release_is_corrected_without_its_model(tmp_path, refused):
+    shutil.unpack_archive(Path(__file__).parents[2] / "stored/0.1.0.zip", tmp_path)
+    (tmp_path / "model.onnx").unlink()
+    earlier = load_analysis(tmp_path / "analysis").budget.iloc[0]
+    times = np.linspace(0, earlier["observed_s"], 6, endpoint=False)
+    pd.DataFrame({"time_s": times, earlier["behaviour"]: 1}).to_csv(tmp_path / "scans.csv", index=False)
+    with refused("unsupported", path=tmp_path / "analysis"):
+        Footage.open(tmp_path / "analysis")
+    done = analyze(tmp_path / "analysis", out=tmp_path / "new", scans=tmp_path / "scans.csv", report=False)
+    assert done.budget["corrected_share"].iloc[0] == pytest.approx(1 / earlier["birds"], rel=0.05)
