@@ -40,7 +40,7 @@ def _about_detections(study: Study) -> Iterator[str]:
     recordings = study.table("recordings")
     found = recordings["detections_per_frame"]
     if len(empty := recordings[found == 0]):
-        names = "; ".join(empty["recording"].map(study.labels))
+        names = study.name_recordings(empty["recording"].tolist())
         yield f"Nothing was detected in {names}. Check the model on a frame of it."
 
 
@@ -48,7 +48,7 @@ def _about_budgets(study: Study) -> Iterator[str]:
     """Each kind of caution is given once, with the figures of its first recording."""
     for kind in dict.fromkeys(kind for budget in study.budgets for kind in budget.cautions):
         first, *others = (budget for budget in study.budgets if kind in budget.cautions)
-        names = "; ".join(study.labels[budget.recording.name] for budget in others)
+        names = study.name_recordings([budget.recording.name for budget in others])
         also = f" The same applies to {names}." if others else ""
         yield f"{study.labels[first.recording.name]}: {first.cautions[kind]}{also}"
     if huddles := [name for name in study.table("budget")["behaviour"].unique() if is_huddle_name(name)]:

@@ -24,6 +24,7 @@ from mmhen.structures.classes import class_key
 
 WHOLE = 0.999
 """Scans that cover more than this share of the observed time cover all of it."""
+_MAX_NAMED = 3
 _ROWS_PER_PART = 20_000
 _RESERVED_HEADINGS = ("recording", "pen", "start_time", "x", "y", *zones.COLUMNS)
 """With those of the tables, the headings that a column of the sheet may not keep."""
@@ -119,6 +120,16 @@ class Study:
         """The name to show to a person, for each name in the column `recording`."""
         pooled = recording_labels([one.recording for one in self.budgets], self.compared)
         return recording_labels([one.recording for one in self.measures], self.compared) | pooled
+
+    def name_recordings(self, names: Sequence[str]) -> str:
+        """For a sentence. Of many recordings, only the first few are named."""
+        if len(names) > _MAX_NAMED + 1:
+            if set(names) >= {one.recording.name for one in self.measures}:
+                return f"all {len(names)} recordings"
+            return (
+                f"{self.name_recordings(names[:_MAX_NAMED])}; and {len(names) - _MAX_NAMED} more recordings"
+            )
+        return "; ".join(self.labels[name] for name in names)
 
     def has_correction(self, budget: PenBudget, behaviour: str) -> bool:
         return bool(pd.notna(self._pen_corrections[budget]["corrected"].get(behaviour)))

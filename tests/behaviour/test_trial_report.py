@@ -157,6 +157,22 @@ def test_a_control_without_a_dose_stays_in_the_comparison_of_treatments(tmp_path
     assert f">−{100 * rows['difference'].iloc[0]:.1f} (" in (done.folder / "report.html").read_text("utf-8")
 
 
+def test_the_distance_walked_is_compared(tmp_path):
+    speeds_px = [30, 40, 50, 70, 80, 100]
+    lines = ["file,pen,birds,treatment"]
+    for pen, speed_px in enumerate(speeds_px):
+        rows = [f"{frame + 1},1,{10 + speed_px * frame / 5},20,40,40,1,0,-1,-1\n" for frame in range(100)]
+        (tmp_path / f"{pen}.txt").write_text("".join(rows))
+        lines.append(f"{pen}.txt,P{pen},1,{'ab'[pen // 3]}")
+    (tmp_path / "sheet.csv").write_text("\n".join(lines))
+    options = {"recordings": tmp_path / "sheet.csv", "fps": 5, "classes": ["hen"], "report": False}
+    done = analyze(detections=sorted(tmp_path.glob("*.txt")), out=tmp_path / "out", **options)
+    row = done.differences.set_index("measure").loc["body_lengths_per_hen_per_hour"]
+    lengths = np.array(speeds_px) * 3600 / 40
+    test = stats.ttest_ind(lengths[3:], lengths[:3], equal_var=False)
+    assert row[["low", "high"]].tolist() == pytest.approx(test.confidence_interval(), rel=0.05)
+
+
 def test_an_unknown_column_is_refused(tmp_path, refused):
     with refused("unknown_name", option="compare"):
         small_trial(tmp_path, "treatment", "ab", compare=["treatment", "aeg"])

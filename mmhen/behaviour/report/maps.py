@@ -94,7 +94,9 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
     row_height = tallest + (0.1 + 0.11 * max(map(len, titles))) / inches
     rows = grid_rows(len(maps), across)
     has_scale = not all(one.measures.slant for one in maps)
-    with saved_figure(*for_print(stem), height=rows * row_height * inches + 0.1 + 0.55 * has_scale) as figure:
+    with saved_figure(
+        *for_print(stem), height=rows * row_height * inches + 0.25 + 0.55 * has_scale
+    ) as figure:
         axes = figure.subplots()
         for place, (one, title) in enumerate(zip(maps, titles, strict=True)):
             row, column = divmod(place, across)
@@ -109,6 +111,8 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
             _outline_zones(axes, one.measures, (left, top), named=place == 0 or across <= 2)
         axes.set(xlim=(0, across * (1 + _GAP) - _GAP), ylim=(rows * row_height, 0), xticks=[], yticks=[])
         axes.set_axis_off()
+        if len({one.name for one in maps}) == 1:
+            axes.set_title(capitalised(maps[0].name), loc="left", weight="bold", pad=0)
         if has_scale:
             label = "Mean detections in 1% of the picture"
             colours = ScalarMappable(scale, "viridis")

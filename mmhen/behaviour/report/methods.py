@@ -261,8 +261,8 @@ def _describe_check(study: Study) -> list[str]:
         return ["The model's figures were not checked against a person's scoring of this footage."]
     return [
         study.corrections.method,
-        describe_agreement(study.corrections),
-        "Bout counts, bout lengths, movement and time in zones were not corrected.",
+        "Movement and the time in zones were not corrected.",
+        describe_agreement(study.corrections).replace("concordance", "concordance (Lin, 1989)"),
     ]
 
 

@@ -182,11 +182,12 @@ class ReportPage:
             columns["Share in huddles"] = ("huddling_low", "huddling_high")
         elif columns:
             columns["Detections per frame"] = ("detections_per_frame",)
+        movement = self._time.movement_sections()
         if not columns:
-            return []
+            return movement
         heading = "Activity and huddles" if "birds_low" in recordings else "Activity"
         table = tables.flock_table(recordings, self.study.labels)
-        return [Section(heading, [table], [self._time.flock_picture(columns)])]
+        return [*movement, Section(heading, [table], [self._time.flock_picture(columns)])]
 
     def _lines(self) -> Lines:
         budgets = self.study.budgets

@@ -8,11 +8,12 @@ import pandas as pd
 
 from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.pen_budget import PenBudget
-from mmhen.behaviour.report.formats import capitalised, of_whom
+from mmhen.behaviour.report.formats import capitalised, of_whom, unit_of
 from mmhen.behaviour.report.time_charts import HOURLY_FROM_S, Lines, Panel, TimeAxis, plot_over_time
 from mmhen.behaviour.study import Study
 from mmhen.report.tables import Picture, Section
 
+_MOVEMENT = ("moving_share", "metres_per_hen_per_hour", "body_lengths_per_hen_per_hour")
 _MIN_DAYS = 3
 """Fewer days make no curve."""
 
@@ -94,6 +95,23 @@ class TimeFigures:
                 " Birds in huddles cannot be counted exactly, so the middle of the possible range is drawn."
             )
         return Picture(plot_over_time(self.camera_lines, panels, "", self._figures / "activity"), caption)
+
+    def movement_sections(self) -> list[Section]:
+        """Only for footage that spans several hours."""
+        hours = self._study.table("movement_hourly")
+        measures = [name for name in _MOVEMENT if name in hours and hours[name].notna().any()][:2]
+        if self._axis.longest_s < HOURLY_FROM_S or not measures:
+            return []
+
+        def rows(measure: str, one: RecordingMeasures) -> pd.DataFrame:
+            table = one.tables["movement_hourly"]
+            values = unit_of(measure).scale * table[measure]
+            return table[["start_s"]].assign(length_s=3600, weight=table["followed_bird_s"], value=values)
+
+        panels = [Panel(unit_of(measure).title, partial(rows, measure)) for measure in measures]
+        path = plot_over_time(self.camera_lines, panels, "", self._figures / "movement_by_hour")
+        picture = Picture(path, f"The birds' movement in each hour. {self._describe_lines()}")
+        return [Section("Movement by hour", pictures=[picture])]
 
     def _describe_lines(self) -> str:
         if not self.lines.pooled:
