@@ -30,8 +30,8 @@ def describe_row(budget: "PenBudget") -> dict[str, Any]:
     """A `BudgetRow`, for analysis.json."""
     views = budget.views
     weights = {one.recording.name: weight for one, weight in zip(views.measures, views.weights, strict=True)}
-    birds = budget.budget["denominator_birds"].max()
-    flock = float(birds) / len(views.steps) if birds > 0 else None
+    is_divided = budget.budget["denominator_birds"].notna().any()
+    flock = budget.recording.birds / len(views.steps) if is_divided else None
     return msgspec.structs.asdict(BudgetRow(budget.recording.name, weights, len(views.steps), flock))
 
 

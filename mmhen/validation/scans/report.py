@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mmhen.behaviour.report.formats import shortened_table
 from mmhen.report.cells import NOT_AVAILABLE, format_number
 from mmhen.report.tables import Picture, Section, Table
 
-_MAX_ROWS = 150
 _MAX_PANELS = 12
 _MAX_POINTS = 2000
 
@@ -26,20 +26,18 @@ def corrected_table(corrected: pd.DataFrame) -> Table:
     scanned = corrected[corrected["scans"] > 0]
     rows = [
         [
-            row.recording or f"All of pen {row.pen}",
+            row.recording or f"{row.pen}, all recordings",
             row.behaviour,
             str(row.scans),
             f"{row.scanned_share:.0%}",
             format_number(100 * row.model_share, ".1f"),
             _with_interval(row.corrected_share, row.corrected_low, row.corrected_high, ".1f", 100),
         ]
-        for row in scanned.head(_MAX_ROWS).itertuples()
+        for row in scanned.itertuples()
     ]
     notes = ["Both shares are of the time that the scans cover. Under a figure is its 95% interval."]
-    if len(scanned) > _MAX_ROWS:
-        notes.append(f"corrected.csv has {len(scanned) - _MAX_ROWS} more rows.")
     header = ["Recording", "Behaviour", "Scans", "Time covered", "Model (%)", "Corrected (%)"]
-    return Table("Shares of time, corrected by the scans", header, rows, notes, text_columns=2)
+    return shortened_table("Shares of time, corrected by the scans", header, rows, "corrected.csv", notes, 2)
 
 
 def agreement_table(agreement: pd.DataFrame, sides: tuple[str, str] = ("Person", "Model")) -> Table:

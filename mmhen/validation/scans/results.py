@@ -1,6 +1,6 @@
 """Everything that scans say about an analysis: the corrected shares, and how well the model agreed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -22,9 +22,12 @@ POOLED = "all"
 
 
 class ScanResults:
-    """It is a `behaviour.corrections.Corrections`."""
+    """It is a `behaviour.corrections.Corrections`. `labels` has the names to show for the budget's rows."""
 
-    def __init__(self, footage: Footage, scans: MatchedScans) -> None:
+    def __init__(
+        self, footage: Footage, scans: MatchedScans, labels: Mapping[str, str] | None = None
+    ) -> None:
+        self._labels = {name: name for name in footage.rows} | dict(labels or {})
         self.footage = footage
         self.scans = scans
         self._pens = correct_pens(footage, scans)
@@ -116,7 +119,13 @@ class ScanResults:
     def sections(self, figures: Path) -> list[Section]:
         from mmhen.validation.scans.report import scan_sections
 
-        return scan_sections(self.corrected, self.agreement, self.tables["scan_counts"], figures)
+        # The report has each recording's figures in another place.
+        table = self.corrected
+        pens = table[
+            (table["level"] == "pen") | ~table["pen"].isin(table.loc[table["level"] == "pen", "pen"])
+        ]
+        pens = pens.assign(recording=pens["recording"].map(self._labels).fillna(""))
+        return scan_sections(pens, self.agreement, self.tables["scan_counts"], figures)
 
     def _agreement(self, chosen: np.ndarray) -> pd.DataFrame:
         rows = []
@@ -134,12 +143,12 @@ class ScanResults:
         rows = self.corrected[self.corrected["level"] == "recording"]
         no_flock = [name for name, row in footage.rows.items() if not (footage.ethogram.in_view or row.flock)]
         if no_flock:
-            yield f"{quote_names(no_flock)} cannot be divided by the flock, so no share is corrected there."
+            yield f"{quote_names([self._labels[name] for name in no_flock], 4)} cannot be divided by the flock, so no share is corrected there."
         rows = rows[~rows["recording"].isin(no_flock)]
         most = rows.groupby("recording", sort=False)["scans"].transform("max")
 
         def named(chosen: pd.Series) -> str:
-            return quote_names(list(rows.loc[chosen, "recording"].unique()), 6)
+            return quote_names([self._labels[name] for name in rows.loc[chosen, "recording"].unique()], 4)
 
         if (most == 0).any():
             yield f"There are no scans of {named(most == 0)}, so that footage has no corrected figures."

@@ -38,13 +38,19 @@ def match_files(
     return MatchedScans.joined([match_scans(file, footage, own, option) for file, own in files])
 
 
-def results_of(paths: Sequence[Path], footage: Footage, given: Mapping[str, str], option: str) -> ScanResults:
+def results_of(
+    paths: Sequence[Path],
+    footage: Footage,
+    given: Mapping[str, str],
+    option: str,
+    labels: Mapping[str, str] | None = None,
+) -> ScanResults:
     scans = match_files(paths, footage, given, option)
     if not len(scans.times_s):
         raise InputError(
             " ".join(["has no scan that can be used.", *scans.notes]), code="empty", path=paths[0]
         )
-    return ScanResults(footage, scans)
+    return ScanResults(footage, scans, labels)
 
 
 def _read_files(
@@ -77,7 +83,7 @@ class _AnalysisScans:
             person_counts(file, ethogram, np.full(len(file.scans), np.inf), given, _OPTION)
 
     def correct(self, study: Study, summary: dict[str, Any], folder: Path) -> ScanResults:
-        results = results_of(self.paths, Footage(folder, summary), self.given, _OPTION)
+        results = results_of(self.paths, Footage(folder, summary), self.given, _OPTION, study.labels)
         for budget in study.budgets:
             table = budget.budget
             columns = results.budget_columns(budget.recording.name, table["observed_s"].iloc[0])
