@@ -143,7 +143,8 @@ class ScanResults:
         rows = self.corrected[self.corrected["level"] == "recording"]
         no_flock = [name for name, row in footage.rows.items() if not (footage.ethogram.in_view or row.flock)]
         if no_flock:
-            yield f"{quote_names([self._labels[name] for name in no_flock], 4)} cannot be divided by the flock, so no share is corrected there."
+            names = quote_names([self._labels[name] for name in no_flock], 4)
+            yield f"The analysis gives no share of the flock for {names}, so the scans correct nothing there."
         rows = rows[~rows["recording"].isin(no_flock)]
         most = rows.groupby("recording", sort=False)["scans"].transform("max")
 
