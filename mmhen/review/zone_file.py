@@ -12,16 +12,17 @@ import numpy as np
 from msgspec import Meta
 
 from mmhen.errors import BadValueError, InputError
-from mmhen.imaging.outline import outlines
+from mmhen.imaging.outline import outlines, single_outline
+from mmhen.io.checking import Place
 from mmhen.io.digest import digest_of
 from mmhen.io.files import write_json
 from mmhen.io.image import write_image
 from mmhen.io.labels import shapes
-from mmhen.io.labels.labelme import labelme_content
+from mmhen.io.labels.labelme import labelme_content, shape_area
 from mmhen.io.labels.reading import check_label_version, read_label_json
 from mmhen.io.labels.zones import EXCLUDED, MAX_ZONES, is_exclusion, read_zones
 from mmhen.io.text import clean_text
-from mmhen.structures import Size
+from mmhen.structures import Mask, Size
 from mmhen.structures.classes import class_key
 from mmhen.teach.birds.folder import TeachingFolder
 
@@ -51,7 +52,7 @@ class ZoneFile:
     """The zones that an analysis was made with. They are the start, and their file is never changed."""
 
     def zones(self) -> list[Zone]:
-        drawn = ((shape, _corners(shape)) for shape in self._read()["shapes"])
+        drawn = ((shape, self._corners(shape)) for shape in self._read()["shapes"])
         return [
             Zone(shape[_ID], EXCLUDED if is_exclusion(shape["label"]) else shape["label"], corners.tolist())
             for shape, corners in drawn
@@ -86,6 +87,13 @@ class ZoneFile:
         content = self._read()
         self._write(content | {"shapes": [shape for shape in content["shapes"] if shape[_ID] != zone_id]})
 
+    def _corners(self, shape: dict[str, Any]) -> np.ndarray:
+        """A point or a line has none. The page does not show those, and keeps them."""
+        area = shape_area(shape, self.size, Place(self.path))
+        if isinstance(area, Mask):
+            area = single_outline(area, self.size) if area.counts else None
+        return np.empty((0, 2)) if area is None else area
+
     def _area(self, points: np.ndarray) -> int:
         try:
             return shapes.fill([points], self.size).area
@@ -104,7 +112,7 @@ class ZoneFile:
             seen: set[str] = set()
             for shape in content["shapes"]:
                 shape["label"] = clean_text(shape["label"])
-                _corners(shape)
+                self._corners(shape)
                 # Labelme gives a new shape no id, and a copied one that of its original.
                 while not isinstance(shape.get(_ID), str) or shape[_ID] in seen:
                     shape[_ID] = digest_of(repr(shape))
@@ -144,14 +152,3 @@ def zone_files_of(run: TeachingFolder) -> dict[str, ZoneFile]:
 
 def _polygon(name: str, points: np.ndarray) -> dict[str, Any]:
     return {"label": name, "points": points.tolist(), "group_id": None, "shape_type": "polygon", "flags": {}}
-
-
-def _corners(shape: dict[str, Any]) -> np.ndarray:
-    """None of a point, a line or a painted mask. The page does not show those, and keeps them."""
-    points = shapes.points(shape["points"])
-    kind = shape.get("shape_type") or "polygon"
-    if kind == "rectangle":
-        return shapes.rectangle(points)
-    if kind == "circle" and len(points) == 2:
-        return shapes.ellipse(points[0], np.linalg.norm(points[1] - points[0]))
-    return points if kind == "polygon" else points[:0]

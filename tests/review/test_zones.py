@@ -72,6 +72,7 @@ def test_the_zones_of_an_analysis_are_the_start_and_their_file_is_not_changed(fi
     [
         ({"shapes": None}, "malformed"),
         ({"shapes": [{"label": "a", "points": [[1, "x"]]}]}, "malformed"),
+        ({"shapes": [{"label": "a", "points": TRIANGLE, "shape_type": "cloud"}]}, "unsupported"),
         ({"imageWidth": 50}, "mismatch"),
         ({"mmhen": {"version": 99}}, "newer_version"),
     ],

@@ -91,7 +91,7 @@ def _has_size(image: Path, stated: Size | None) -> bool:
 
 
 def _part(shape: dict[str, Any], size: Size, place: Place) -> Part:
-    area = _area(shape, size, place)
+    area = shape_area(shape, size, place)
     label = "" if shape["label"] is None else clean_text(shape["label"])
     group_id = None if shape.get("group_id") in (None, "") else clean_text(shape["group_id"])
     flags = [flag for flag, ticked in (shape.get("flags") or {}).items() if ticked]
@@ -99,7 +99,8 @@ def _part(shape: dict[str, Any], size: Size, place: Place) -> Part:
     return Part(label if label.strip() else None, place, area, group_id, flags, points)
 
 
-def _area(shape: dict[str, Any], size: Size, place: Place) -> np.ndarray | Mask | None:
+def shape_area(shape: dict[str, Any], size: Size, place: Place) -> np.ndarray | Mask | None:
+    """An outline, or painted pixels. None for a point or a line."""
     kind = shape.get("shape_type") or "polygon"
     points = shapes.points(shape["points"])
     if kind in ("point", "points", "line", "linestrip") or len(points) < 2:

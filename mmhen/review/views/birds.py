@@ -80,7 +80,9 @@ class BirdsView(View):
         self._tallies: dict[str, tuple[object, Tally]] = {}
         self._thumbnail = cache(self._make_thumbnail)
 
-    fits = staticmethod(is_teaching)
+    @staticmethod
+    def fits(folder: Path) -> bool:
+        return is_teaching(folder)
 
     def written(self) -> list[Path]:
         return [self.folder / FRAMES]
@@ -182,9 +184,9 @@ class BirdsView(View):
         """Answers may overtake each other, so they are numbered. Hold the lock."""
         marks = self._read_marks(name)
         birds = self._model_birds(name)
-        hidden = (
-            np.flatnonzero(~left_standing(birds, marks.marks)) if len(birds) and not marks.checked else []
-        )
+        hidden: list[int] = []
+        if len(birds) and not marks.checked:
+            hidden = np.flatnonzero(~left_standing(birds, marks.marks)).tolist()
         return {
             "number": next(self._answers),
             "model": str(_stamp(model_birds_path(self.folder, name))),

@@ -71,4 +71,6 @@ class TeachingZonesView(ZonesView):
         super().__init__(folder)
         self.files = zone_files_of(TeachingFolder(folder))
 
-    fits = staticmethod(is_teaching)
+    @staticmethod
+    def fits(folder: Path) -> bool:
+        return is_teaching(folder)
