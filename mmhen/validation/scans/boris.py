@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from mmhen.errors import BadValueError, InputError
 from mmhen.io.boris.events import Event, Observation
 from mmhen.io.checking import ProblemCollector
 from mmhen.structures.recording import DAY_S
-from mmhen.validation.pairs import name_stem
+from mmhen.validation.pairs import name_stem, quote_names
 from mmhen.validation.scans.estimator import MIN_SCANS
 from mmhen.validation.scans.records import (
     MAX_SCANS,
@@ -30,6 +30,7 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _GROUP = re.compile(r"(pen|cage)(?![a-z]{3})", re.IGNORECASE)
 _FLOCK = re.compile(r"|all|flock|group|hens|birds|chickens|broilers")
 _GENERAL_CODE = re.compile(r"scan(sample|sampling)?|sample|counts?|behaviou?rs?|activity")
+_MARKER = re.compile(r"scan(sample|sampling|start)?|sample|none|nothing|zero|empty")
 _COUNT_SET = re.compile(r"n|no|nr|number|amount|count|howmany|(count|number|no|n)?(of)?(birds|hens|animals)")
 _PAUSED_S = 0.5
 """Events this close were entered while the video stood still."""
@@ -47,6 +48,7 @@ def scans_of_observations(
     collector = ProblemCollector()
     scans: list[Scan] = []
     notes = []
+    occurrences: list[str] = []
     for observation in observations:
         by_pen = defaultdict(list)
         for event in (event for event in observation.events if event.point):
@@ -58,9 +60,20 @@ def scans_of_observations(
             notes.append(f'Observation "{observation.name}" {observation.caution}.')
         for pen, events in by_pen.items():
             with collector.checking(path, f'observation "{observation.name}"'):
-                scans += _scans_of(observation, events, pen, stems)
+                found = _scans_of(observation, events, pen, stems)
+                scans += found
+                occurrences += [observation.name] * (not found)
     del collector.problems[_MAX_PROBLEMS:]
     collector.raise_problems()
+    if occurrences:
+        cause = (
+            f"The point events of {quote_names(occurrences, 4)} are single ones at uneven times. Those "
+            "record occurrences, and say nothing of shares of time."
+        )
+        if not scans:
+            remedy = "For scans, enter every bird at each moment, or a count as a modifier."
+            raise InputError(f"{cause} {remedy}", code="unsupported", path=path)
+        notes.append(f"{cause} They are left out.")
     if not scans:
         cause = (
             "has no point events on a video or a clock. Score each scan with point events, or give a table."
@@ -76,15 +89,17 @@ def scans_of_observations(
 
 
 def _scans_of(observation: Observation, events: Sequence[Event], pen: str, stems: set[str]) -> list[Scan]:
+    """None are found among single events at uneven times."""
     subjects = {plain_key(event.subject) for event in events}
     # Where subjects are birds, a number among the modifiers is a zone or a score, and no count.
     are_birds = not pen and sum(not _FLOCK.fullmatch(subject) for subject in subjects) > 1
     counts = [list(_counts_of(event, observation, stems, are_birds)) for event in events]
     times = np.array([event.start_s for event in events])
-    has_numbers = not are_birds and any(
-        _NUMBER.fullmatch(part) for one in events for part in one.modifiers.split("|")
-    )
+    parts = (part for event in events for part in event.modifiers.split("|"))
+    has_numbers = not are_birds and any(map(_NUMBER.fullmatch, parts))
     starts = np.flatnonzero(np.diff(times, prepend=-math.inf) > _same_scan_s(times, counts, has_numbers))
+    if stray := _stray_codes(events, counts, starts, stems):
+        return _scans_of(observation, [event for event in events if event.behaviour not in stray], pen, stems)
     found: dict[float, dict[str, float]] = {}
     for start, stop in zip(starts, [*starts[1:], len(times)], strict=True):
         totals = found[float(times[start])] = {}
@@ -93,11 +108,7 @@ def _scans_of(observation: Observation, events: Sequence[Event], pen: str, stems
             totals[code] = count if is_visible else totals.get(code, 0) + count
     step_s = observation.scan_interval_s or _even_step_s(times[starts])
     if not (step_s or has_numbers or len(events) >= 2 * len(found)):
-        raise BadValueError(
-            "has single point events at uneven times. Those record occurrences, and say nothing of shares of "
-            "time. For scans, enter every bird at each moment, or a count as a modifier.",
-            "unsupported",
-        )
+        return []
     if step_s and _omits_zeros(list(found.values())):
         found |= {time_s: {} for time_s in _due_times(times[starts], step_s, observation)}
     place = f'observation "{observation.name}"'
@@ -105,6 +116,27 @@ def _scans_of(observation: Observation, events: Sequence[Event], pen: str, stems
         Scan(f"{place} at {time_s:g} s", found[time_s], pen=pen, **_place(observation, time_s))
         for time_s in sorted(found)
     ]
+
+
+def _stray_codes(
+    events: Sequence[Event],
+    counts: Sequence[Sequence[tuple[str, float]]],
+    starts: np.ndarray,
+    stems: set[str],
+) -> set[str]:
+    """Events between the scans, such as pecks. Each would count as a scan without a bird."""
+    sizes = np.diff(np.r_[starts, len(events)])
+    alone = Counter(events[start].behaviour for start in starts[sizes == 1])
+    entered = Counter(event.behaviour for event in events)
+    counting = {
+        event.behaviour
+        for event, pairs in zip(events, counts, strict=True)
+        if any(count != 1 or name_stem(bare_name(code)) in stems for code, count in pairs)
+    }
+    stray = {code for code, count in alone.items() if 2 * count >= entered[code]} - counting
+    # One bird alone gives a single event at every scan.
+    has_counts = any(count > 1 for pairs in counts for _, count in pairs) or sizes.max() > 2
+    return stray if has_counts and len(stray) < len(entered) else set()
 
 
 def _omits_zeros(scans: Sequence[dict[str, float]]) -> bool:
@@ -147,7 +179,9 @@ def _counts_of(
             )
     if not numbers and parts == ["None"] and _COUNT_SET.fullmatch(plain_key(names[0])) and not are_birds:
         raise BadValueError(f'"{event.behaviour}" at {event.start_s:g} s lacks its count. Enter it in BORIS.')
-    count = parse_count(numbers[0][1]) if numbers else 1.0
+    # Some people mark each scan, or each empty one, with an event that is no bird.
+    is_marker = not words and _MARKER.fullmatch(plain_key(event.behaviour))
+    count = parse_count(numbers[0][1]) if numbers else float(not is_marker)
     for code in words if is_general and words else [event.behaviour]:
         yield code, count
 

@@ -140,6 +140,18 @@ class PenCorrection:
         reason = FEW if math.isnan(share) else ""
         return found._replace(corrected_share=share, corrected_low=low, corrected_high=high, reason=reason)
 
+    def middle(self, names: Sequence[str]) -> np.ndarray:
+        """Where the scanned time of these recordings lies in their day, and in their course, from 0 to 1."""
+        pen = self._pen
+        wanted = np.isin(pen.numbers, [pen.names.index(name) for name in names])
+        durations_s = pen.durations_s[wanted]
+        covered = self._design(np.ones(len(pen.scans), bool)).covered[wanted]
+        middles = []
+        for order in np.argsort(pen.phases[wanted], kind="stable"), np.arange(len(durations_s)):
+            places = (np.cumsum(durations_s[order]) - durations_s[order] / 2) / durations_s.sum()
+            middles.append(np.average(places, weights=(durations_s * covered)[order]))
+        return np.array(middles)
+
     def _design(self, counted: np.ndarray) -> Design:
         key = counted.tobytes()
         if key not in self._designs:

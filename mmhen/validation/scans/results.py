@@ -1,5 +1,6 @@
 """Everything that scans say about an analysis: the corrected shares, and how well the model agreed."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,8 @@ from mmhen.validation.scans.matched import MatchedScans
 SHARE_COLUMNS = ["corrected_share", "corrected_low", "corrected_high"]
 MINUTE_COLUMNS = ["corrected_minutes_per_hen", "corrected_minutes_low", "corrected_minutes_high"]
 POOLED = "all"
+_OTHER_TIMES = 0.15
+"""Of the footage. If the middles of two treatments' scanned times lie further apart, they are not alike."""
 
 
 class ScanResults:
@@ -33,13 +36,35 @@ class ScanResults:
         self._pens = correct_pens(footage, scans)
         self._pen_of = {name: pen for pen, names in footage.pens.items() for name in names}
         self._known: dict[tuple[str, ...], pd.DataFrame] = {}
+        self._confounded = ""
+        """The factor whose levels were scanned at different times, if there is one."""
 
     @property
     def scan_count(self) -> int:
         return len(self.scans.times_s)
 
     def of(self, names: Sequence[str]) -> pd.DataFrame:
-        """For some rows of the budget that belong to one pen."""
+        """For some rows of the budget that belong to one pen, as a value to compare between treatments."""
+        table = self._scanned(names)
+        if self._confounded:
+            table.loc[table["scanned_share"] < 1, SHARE_COLUMNS] = np.nan
+        return table
+
+    def check_times(self, factor: str, levels: Mapping[str, str]) -> None:
+        """Keeps treatments from being compared on unlike times. `levels` has one for each budget row."""
+        cells = defaultdict(list)
+        for name, level in levels.items():
+            recordings = list(self.footage.rows[name].weights)
+            cells[level, self._pen_of[recordings[0]]] += recordings
+        middles = defaultdict(list)
+        for (level, pen), recordings in cells.items():
+            if np.isin(self.scans.recordings, recordings).any():
+                middles[level].append(self._pens[pen].middle(recordings))
+        means = [np.mean(own, axis=0) for own in middles.values()]
+        if means and np.ptp(means, axis=0).max() > _OTHER_TIMES:
+            self._confounded = factor
+
+    def _scanned(self, names: Sequence[str]) -> pd.DataFrame:
         key = tuple(recording for name in names for recording in self.footage.rows[name].weights)
         if key not in self._known:
             table = corrected_rows(self._pens[self._pen_of[key[0]]], self.footage.ethogram.behaviours, key)
@@ -48,7 +73,7 @@ class ScanResults:
 
     def budget_columns(self, name: str, observed_s: float) -> pd.DataFrame:
         """By behaviour. A row of the budget stands for all its time, so the figure of a part is left out."""
-        table = self.of([name])
+        table = self._scanned([name])
         shares = table[SHARE_COLUMNS].where(table["scanned_share"] == 1, axis=0)
         minutes = (shares * observed_s / 60).set_axis(MINUTE_COLUMNS, axis=1)
         return pd.concat([table[["scans", "scanned_share"]], shares, minutes], axis=1)
@@ -63,7 +88,7 @@ class ScanResults:
             pen = pen if footage.recordings[recordings[0]].recording.pen else ""
             groups = {name: [name] for name in names} | ({"": names} if len(names) > 1 else {})
             for name, group in groups.items():
-                table = self.of(group).loc[list(self.scans.person)].reset_index()
+                table = self._scanned(group).loc[list(self.scans.person)].reset_index()
                 # The cameras of one row ran at the same time.
                 table["scanned_s"] /= footage.rows[group[0]].cameras
                 table[MINUTE_COLUMNS] = table[SHARE_COLUMNS].mul(table["scanned_s"] / 60, axis=0).to_numpy()
@@ -175,6 +200,12 @@ class ScanResults:
             amount = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (shares.min(), shares.max())))
             yield (
                 f"The scans of {named(partial)} cover only {amount} of the observed time, and correct only "
-                "that part. Its figures are in corrected.csv, and treatments are compared on them. The rest "
-                "is unchecked, so there is no corrected share of the whole."
+                "that part. Its figures are in corrected.csv. The rest is unchecked, so there is no "
+                "corrected share of the whole."
+            )
+        if self._confounded:
+            yield (
+                f"The scans were made at different times for each {self._confounded}, so a difference could "
+                "be one of time. Pens that were scanned only in part are not compared. Scan the missing "
+                "times too."
             )

@@ -84,6 +84,9 @@ class _AnalysisScans:
 
     def correct(self, study: Study, summary: dict[str, Any], folder: Path) -> ScanResults:
         results = results_of(self.paths, Footage(folder, summary), self.given, _OPTION, study.labels)
+        for factor in study.compared:
+            levels = {one.recording.name: one.recording.columns[factor] for one in study.budgets}
+            results.check_times(factor, {name: level for name, level in levels.items() if level})
         for budget in study.budgets:
             table = budget.budget
             columns = results.budget_columns(budget.recording.name, table["observed_s"].iloc[0])

@@ -186,3 +186,13 @@ def test_an_analysis_of_the_first_release_is_corrected_without_its_model(tmp_pat
         Footage.open(tmp_path / "analysis")
     done = analyze(tmp_path / "analysis", out=tmp_path / "new", scans=tmp_path / "scans.csv", report=False)
     assert done.budget["corrected_share"].iloc[0] == pytest.approx(1 / earlier["birds"], rel=0.05)
+
+
+@pytest.mark.parametrize(("dim_from_s", "is_compared"), [(20, True), (400, False)])
+def test_treatments_are_compared_only_on_scans_of_like_times(dim_from_s, is_compared, trial, tmp_path):
+    bright = trial.scans(range(0, 200, 10), ["pen1", "pen2"])
+    dim = trial.scans(range(dim_from_s, dim_from_s + 200, 10), ["pen3", "pen4"])
+    pd.concat([bright, dim]).to_csv(tmp_path / "scans.csv", index=False)
+    done = analyze(trial.analysis, out=tmp_path / "out", scans=tmp_path / "scans.csv", report=False)
+    assert set(done.pens["share"].notna()) == {is_compared}
+    assert done.corrected["corrected_share"].notna().all()

@@ -183,3 +183,18 @@ def test_point_events_that_record_occurrences_are_no_scans(tmp_path, refused):
     events = {"pen1": [(time, "", "preening", "") for time in (12.3, 47.1, 160.8, 201.5, 333.3, 420.9)]}
     with refused("unsupported", path=tmp_path / "pecks.boris"):
         read_scans(project(tmp_path / "pecks.boris", events, {"preening": []}))
+
+
+def test_pecks_that_were_entered_between_the_scans_are_no_scans(tmp_path):
+    events = [(time, "", "preening", str(time // 100)) for time in (100, 200, 300, 500)]
+    events += [(400, "", "none", ""), (133.3, "", "peck", ""), (251.7, "", "peck", "")]
+    ethogram = {"preening": ["n"], "peck": [], "none": []}
+    path = project(tmp_path / "scans.boris", {"pen1": events, "pen2": [(7.7, "", "peck", "")]}, ethogram)
+    scans = read_scans(path, ["preening"]).scans
+    assert {scan.time_s: scan.counts["preening"] for scan in scans} == {
+        100: 1,
+        200: 2,
+        300: 3,
+        400: 0,
+        500: 5,
+    }
