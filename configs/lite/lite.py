@@ -1,9 +1,9 @@
-"""The default: a narrow Mask R-CNN on MobileNetV3 that trains on a laptop's CPU."""
+"""The default: a narrow Mask R-CNN on MobileNetV4 that trains on a laptop's CPU."""
 
 _base_ = "../_base_/mask_rcnn.py"
 
 _width = 64
-_strides = [8, 16, 32]
+_strides = [8, 16]
 
 model = dict(
     type="LiteRCNN",
@@ -12,18 +12,25 @@ model = dict(
     backbone=dict(
         _delete_=True,
         type="TimmBackbone",
-        model_name="mobilenetv3_large_100",
+        model_name="mobilenetv4_conv_small",
         # The stride-4 map serves only the masks' edges. The stages up to it are slow to train.
-        out_indices=(1, 2, 3, 4),
+        # The stride-32 stage is left out, since it takes a quarter of the time.
+        out_indices=(1, 2, 3),
         frozen_stages=1,
-        init_cfg=dict(type="Pretrained", checkpoint="timm/mobilenetv3_large_100.ra_in1k"),
+        init_cfg=dict(type="Pretrained", checkpoint="timm/mobilenetv4_conv_small.e2400_r224_in1k"),
     ),
-    neck=dict(in_channels=[40, 112, 960], out_channels=_width, num_outs=4, norm_cfg=dict(type="BN")),
+    neck=dict(
+        in_channels=[64, 96],
+        out_channels=_width,
+        num_outs=4,
+        add_extra_convs="on_output",
+        norm_cfg=dict(type="BN"),
+    ),
     rpn_head=dict(
         type="LiteRPNHead",
         in_channels=_width,
         feat_channels=32,
-        anchor_generator=dict(scales=[3.5, 5], strides=[*_strides, 64]),
+        anchor_generator=dict(scales=[3.5, 5], strides=[*_strides, 32, 64]),
     ),
     roi_head=dict(
         type="DetailRoIHead",
@@ -32,14 +39,14 @@ model = dict(
             out_channels=_width, featmap_strides=_strides, roi_layer=dict(sampling_ratio=1)
         ),
         bbox_head=dict(
-            in_channels=_width, fc_out_channels=256, reg_class_agnostic=True, loss_cls=dict(loss_weight=1.5)
+            in_channels=_width, fc_out_channels=128, reg_class_agnostic=True, loss_cls=dict(loss_weight=1.5)
         ),
         mask_roi_extractor=dict(
             out_channels=_width, featmap_strides=_strides, roi_layer=dict(output_size=16, sampling_ratio=1)
         ),
         detail_roi_extractor=dict(
             type="SingleRoIExtractor",
-            out_channels=24,
+            out_channels=32,
             featmap_strides=[4],
             roi_layer=dict(type="RoIAlign", output_size=32, sampling_ratio=1),
         ),
@@ -47,17 +54,19 @@ model = dict(
             _delete_=True,
             type="DetailMaskHead",
             in_channels=_width,
-            detail_channels=24,
+            detail_channels=32,
             width=32,
             num_classes=1,
             class_agnostic=True,
-            loss_mask=dict(type="CrossEntropyLoss", use_mask=True, loss_weight=3.0),
+            loss_mask=dict(type="CrossEntropyLoss", use_mask=True, loss_weight=6.0),
+            dice_weight=4.0,
         ),
     ),
     train_cfg=dict(
         rpn=dict(assigner=dict(pos_iou_thr=0.6, min_pos_iou=0.15)),
-        rpn_proposal=dict(nms_pre=400, max_per_img=200),
-        rcnn=dict(sampler=dict(num=96, pos_fraction=0.4), mask_rois=16, mask_size=32, soft_mask_target=True),
+        # NMS is quicker on one level at a time.
+        rpn_proposal=dict(nms_pre=400, max_per_img=200, nms=dict(split_thr=1)),
+        rcnn=dict(sampler=dict(num=96, pos_fraction=0.4), mask_rois=24, mask_size=32, soft_mask_target=True),
     ),
     test_cfg=dict(rpn=dict(nms_pre=300, max_per_img=150), rcnn=dict(certainty_power=2)),
 )
@@ -76,9 +85,9 @@ _load = [
     dict(type="LoadBirds"),
 ]
 _augment = [
-    dict(type="RandomView", size=384, zoom=1.6, degrees=45, tries=4),
-    dict(type="PasteBirds", count=5, zoom=1.6, share=0.8),
-    dict(type="LowerResolution", factor=3, share=0.4),
+    dict(type="RandomView", size=384, zoom=1.4, degrees=45, tries=4),
+    dict(type="PasteBirds", count=5, zoom=1.4, share=0.8),
+    dict(type="LowerResolution", factor=2.5, share=0.2),
     dict(type="PaperAugment", kinds=["brightness"]),
 ]
 _pack = dict(type="PackDetInputs")
@@ -101,11 +110,12 @@ test_dataloader = dict(
 )
 
 # A number of steps rather than of epochs, so that the time it takes does not depend on the data.
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=2400, val_interval=400)
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=2000, val_interval=500)
 optim_wrapper = dict(
     type="OptimWrapper",
-    optimizer=dict(type="AdamW", lr=0.002, weight_decay=0.05, fused=True),
+    optimizer=dict(type="ConvMuon", lr=0.0025, weight_decay=0.1),
     paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0, custom_keys=dict(backbone=dict(lr_mult=0.4))),
-    clip_grad=dict(max_norm=10),
+    clip_grad=dict(max_norm=10, foreach=True),
 )
 param_scheduler = [dict(type="RunLengthLR", by_epoch=False, warmup=0.05, cosine=True)]
+custom_hooks = [dict(type="FreezeNormHook", after=0.65)]

@@ -2,4 +2,4 @@
 
 _base_ = "lite.py"
 
-model = dict(backbone=dict(plugins=[dict(cfg=dict(type="CBAM"), stages=(False, True, True, True))]))
+model = dict(backbone=dict(plugins=[dict(cfg=dict(type="CBAM"), stages=(False, True, True))]))

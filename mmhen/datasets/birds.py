@@ -9,6 +9,7 @@ from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
 from mmhen.datasets.copy_paste import CopyPastePool
+from mmhen.datasets.image_cache import ImageCache
 from mmhen.errors import InputError
 from mmhen.evaluation.unlabelled import unlabelled_places
 from mmhen.io.labels.dataset import read_split
@@ -49,6 +50,7 @@ class BirdDataset(BaseDataset):
         # BirdMetric finds the labels by these.
         self._metainfo.update(data_root=self.data_root, split=self.split)
         pool = CopyPastePool.of(labels) if self.split == "train" else None
+        cache = ImageCache() if self.split == "train" else None
         if self.partial_labels:
             places = unlabelled_places(labels, teacher=read_split(Path(self.data_root), "train"))
             labels = replace(labels, images=tuple(_with_ignored(image, places) for image in labels.images))
@@ -61,6 +63,7 @@ class BirdDataset(BaseDataset):
                 "birds": _boxes_ignored(image.instances) if self.ignore_boxes else image.instances,
                 "class_count": len(labels.classes),
                 "copy_paste_pool": pool,
+                "image_cache": cache,
             }
             for image in labels.images
         ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ class LoadImage(BaseTransform):
     """Read `img_path` as every mmhen command reads images, or take the RGB `pixels` that are given."""
 
     def transform(self, results: Sample) -> Sample:
-        pixels = results.pop("pixels") if "pixels" in results else read_image(Path(results["img_path"]))
+        pixels = results.pop("pixels") if "pixels" in results else _read(results, Path(results["img_path"]))
         results["img"] = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
         results["img_shape"] = results["ori_shape"] = pixels.shape[:2]
         return results
@@ -155,7 +156,7 @@ class PasteBirds(BaseTransform):
         if not pool.images or rng.random() >= self.share:
             return results
         path, birds = pool.images[rng.choice(len(pool.images), p=pool.probabilities)]
-        source = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2BGR)
+        source = cv2.cvtColor(_read(results, path), cv2.COLOR_RGB2BGR)
         scale = results.get("scale_factor", [1])[0] * max(results["ori_shape"]) / max(birds.size)
         rows = np.argsort(pool.class_counts[birds.labels] * rng.exponential(size=len(birds)))[: self.count]
         touching = results["class_count"] == 1
@@ -184,6 +185,10 @@ class PasteBirds(BaseTransform):
         ]
 
 
+def _read(results: Sample, path: Path) -> np.ndarray:
+    return results["image_cache"].read(path) if results.get("image_cache") else read_image(path)
+
+
 def _rotate_and_flip(angle: float, rng: np.random.Generator) -> np.ndarray:
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     return turn * (rng.choice([-1, 1]), 1)
@@ -209,12 +214,24 @@ def _current_birds(results: Sample) -> Instances:
     )
 
 
+class _LazyBitmaps(BitmapMasks):
+    """Drawn when they are first read, since most steps of ours replace them unread."""
+
+    def __init__(self, birds: Instances) -> None:
+        self.height, self.width = birds.size
+        self._birds = birds
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        bitmaps = np.zeros((len(self._birds), self.height, self.width), dtype=np.uint8)
+        for bitmap, mask in zip(bitmaps, self._birds.masks, strict=True):
+            if mask is not None:
+                bitmap[mask.window] = mask.crop()
+        return bitmaps
+
+
 def _with_birds(results: Sample, image: np.ndarray, birds: Instances) -> Sample:
-    bitmaps = np.zeros((len(birds), *birds.size), dtype=np.uint8)
-    for bitmap, mask in zip(bitmaps, birds.masks, strict=True):
-        if mask is not None:
-            bitmap[mask.window] = mask.crop()
-    masks = BitmapMasks(bitmaps, *birds.size)
+    masks = _LazyBitmaps(birds)
     return results | {
         "drawn_birds": (masks, birds),
         "img": image,

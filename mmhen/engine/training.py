@@ -24,6 +24,7 @@ from mmhen.engine.plain_runner.config import for_plain_runner
 from mmhen.engine.record import new_record
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
+from mmhen.engine.weights.default_config import default_config
 from mmhen.engine.weights.start import start_from_weights
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.evaluation.options import Labelled
@@ -105,10 +106,11 @@ def _plan(request: TrainingRequest, device: torch.device, stack: ExitStack) -> _
     is_main = distributed.is_main_process()
     # Taking the lock completes a save that a kill cut short, so the other processes look only afterwards.
     with distributed.sync_errors():
-        config_path = find_config(request.config or DEFAULT_CONFIG)
+        config_path = find_config(request.config or default_config(request.weights))
         stated = load_config(config_path, request.cfg_options)
         data = request.data or data_folder(stated)
-        run = _find_run(request, Path(stated.get("work_dir") or Path("work_dirs", config_path.stem)))
+        name = (request.config or DEFAULT_CONFIG).stem
+        run = _find_run(request, Path(stated.get("work_dir") or Path("work_dirs", name)))
         labels = read_dataset(data)
         if is_main:
             stack.enter_context(run.locked())

@@ -43,8 +43,8 @@ def paste_birds(
             continue
         window = np.s_[corner[0] : corner[0] + shape.shape[0], corner[1] : corner[1] + shape.shape[1]]
         free = taken[window] == 0
-        alpha = (cv2.GaussianBlur(shape.astype(np.float32), (3, 3), 0) * free)[..., None]
-        pixels[window] = (alpha * patch + (1 - alpha) * pixels[window]).round()
+        alpha = cv2.GaussianBlur(shape.astype(np.float32), (3, 3), 0) * free
+        pixels[window] = cv2.blendLinear(patch, pixels[window], alpha, 1 - alpha)
         taken[window] |= shape
         labels.append(label)
         masks.append(Mask.from_pixels(shape & free, corner[1], corner[0]))
@@ -76,8 +76,9 @@ def _find_room(
     if not touching:
         shape = cv2.dilate(shape.astype(np.uint8), np.ones((2 * APART_PX + 1,) * 2, dtype=np.uint8)) > 0
     height, width = shape.shape
+    area = np.count_nonzero(shape)
     hidden = {
-        (top, left): taken[top : top + height, left : left + width][shape].mean()
+        (top, left): np.count_nonzero(taken[top : top + height, left : left + width] & shape) / area
         for top, left in rng.integers(spare + 1, size=(TRIES, 2)).tolist()
     }
     fitting = [place for place, share in hidden.items() if share <= (MOST_HIDDEN if touching else 0)]

@@ -29,14 +29,24 @@ class DetailRoIHead(BirdRoIHead):
 @MODELS.register_module()
 class DetailMaskHead(FCNMaskHead):
     """A small U-Net: a coarse path that sees the whole RoI tells a bird from those that it touches, and
-    `detail`, at twice the RoI's resolution, places the edge."""
+    `detail`, at twice the RoI's resolution, places the edge.
+
+    `dice_weight` adds the Dice loss, which counts a thin bird as much as one that fills her box.
+    """
 
     def __init__(
-        self, in_channels: int, detail_channels: int, width: int, num_classes: int, **rest: Any
+        self,
+        in_channels: int,
+        detail_channels: int,
+        width: int,
+        num_classes: int,
+        dice_weight: float = 0,
+        **rest: Any,
     ) -> None:
         super().__init__(
             num_convs=0, in_channels=width // 2, upsample_cfg={"type": None}, num_classes=num_classes, **rest
         )
+        self.dice_weight = dice_weight
 
         def block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> ConvModule:
             return ConvModule(inputs, outputs, kernel, stride, kernel // 2, norm_cfg={"type": "BN"})
@@ -56,6 +66,21 @@ class DetailMaskHead(FCNMaskHead):
         pooled = self.entry(pooled.contiguous(memory_format=torch.channels_last))
         middle = self.middle(pooled + _upsample_2x(self.coarse(pooled)))
         return self.conv_logits(self.fine(_upsample_2x(middle) + self.detail(detail)))
+
+    def loss_and_target(self, mask_preds: Tensor, sampling_results: list, **rest: Any) -> dict[str, Any]:
+        result = super().loss_and_target(mask_preds, sampling_results, **rest)
+        if self.dice_weight and len(mask_preds):
+            labels = torch.cat([sampled.pos_gt_labels for sampled in sampling_results])
+            channels = torch.zeros_like(labels) if self.class_agnostic else labels
+            found = mask_preds[range(len(labels)), channels].float().sigmoid()
+            result["loss_mask"]["loss_mask"] += self.dice_weight * _dice_loss(found, result["mask_targets"])
+        return result
+
+
+def _dice_loss(found: Tensor, truth: Tensor) -> Tensor:
+    shared = (found * truth).sum(dim=(1, 2))
+    both = (found.square() + truth.square()).sum(dim=(1, 2))
+    return (1 - (2 * shared + 1) / (both + 1)).mean()
 
 
 def _upsample_2x(maps: Tensor) -> Tensor:
