@@ -15,6 +15,7 @@ _MIN_EVEN = 5
 _EVEN_GAPS = 0.6
 _EVEN_TOLERANCE = 0.08
 """Moments are evenly spaced if `_EVEN_GAPS` of their gaps are within this share of the median."""
+_SMALL_HOLE = 0.05
 _HOLE_STEPS = 3.5
 _END_HOLE_STEPS = 2.5
 
@@ -43,7 +44,8 @@ def find_coverage(moments: np.ndarray, min_hole: float = 0) -> Coverage:
     # Sessions all through the time, such as five scans in each hour, are a sample of it as single scans are.
     sessions = np.r_[0, np.cumsum(holes[1:-1])]
     between = gaps[np.r_[True, holes[1:-1], True]]
-    if sessions[-1] + 1 >= _MIN_EVEN and not _holes(between / between.sum()).any():
+    is_spread = sessions[-1] + 1 >= _MIN_EVEN and not _holes(between / between.sum()).any()
+    if is_spread or between.max() < _SMALL_HOLE:
         is_long = np.diff(spans).ravel() > 2 * between.max()
         starts_burst = np.r_[False, holes[1:-1] | is_long[sessions[1:]]]
         return Coverage(whole, np.cumsum(starts_burst)[bursts])

@@ -52,7 +52,7 @@ class ScanResults:
 
     def check_times(self, factor: str, levels: Mapping[str, str]) -> None:
         """Keeps treatments from being compared on unlike times. `levels` has one for each budget row."""
-        cells = defaultdict(list)
+        cells: dict[tuple[str, str], list[str]] = defaultdict(list)
         for name, level in levels.items():
             recordings = list(self.footage.rows[name].weights)
             cells[level, self._pen_of[recordings[0]]] += recordings

@@ -68,12 +68,13 @@ def test_the_scans_that_are_said_to_be_needed_give_the_wanted_width():
     [
         (np.arange(20) / 20, [[0, 1]]),
         (np.delete(np.arange(20) / 20, [4, 5, 11]), [[0, 1]]),
+        (np.linspace(0, 1, 200) ** 4, [[0, 1]]),
         (np.arange(10) / 20, [[0, 0.475]]),
         (np.r_[10:20, 70:80] / 100, [[0.095, 0.195], [0.695, 0.795]]),
         (np.add.outer(np.arange(12) / 12, np.arange(5) / 700).ravel(), [[0, 1]]),
     ],
 )
-def test_evenly_spaced_moments_cover_the_time_around_them(moments, spans):
+def test_moments_cover_the_time_around_them(moments, spans):
     np.testing.assert_allclose(find_coverage(moments).spans, spans)
 
 
