@@ -1,4 +1,4 @@
-"""The default model's optimiser, which needs about half of AdamW's steps."""
+"""The default model's optimiser, which learns more in a short run than AdamW."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -30,7 +30,7 @@ _DEMO = FolderKind("demo", SCORES, _read_released)
 class DemoOptions(DeviceOptions, OverwriteOptions):
     out: PathLike = option("The folder to write.", default="work_dirs/demo", kw_only=False)
     steps: Count = option("Training steps. Fewer are quicker, and more give a better model.", default=450)
-    weights: str | None = option("Without internet: a MobileNetV3 file, or none for random.", default=None)
+    weights: str | None = option("Without internet: a MobileNetV4 file, or none for random.", default=None)
 
 
 @dataclass(frozen=True)
