@@ -1,5 +1,6 @@
 """What the reader of an analysis's figures should know."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from mmhen.behaviour.measures import MEASURES
 from mmhen.behaviour.study import Study
 from mmhen.behaviour.treatments import NOT_STATED
 from mmhen.errors import option_name
+from mmhen.report.cells import counted
 from mmhen.structures.classes import is_huddle_name
 
 _MAX_FILE_CAUTIONS = 8
@@ -30,7 +32,14 @@ def without_folders(notices: Sequence[str], files: Mapping[str, Path]) -> list[s
 
 
 def _about_files(study: Study) -> Iterator[str]:
-    cautions = [line for one in study.measures for clip in one.recording.clips for line in clip.cautions]
+    lines = [line for one in study.measures for clip in one.recording.clips for line in clip.cautions]
+    by_cause = defaultdict(list)
+    for line in lines:
+        by_cause[line.partition(": ")[2] or line].append(line)
+    cautions = [
+        first + f" The same applies to {counted(len(others), 'other file')}." * bool(others)
+        for first, *others in by_cause.values()
+    ]
     yield from cautions[:_MAX_FILE_CAUTIONS]
     if len(cautions) > _MAX_FILE_CAUTIONS:
         yield f"analysis.json has {len(cautions) - _MAX_FILE_CAUTIONS} more such notes."
@@ -86,11 +95,9 @@ def _about_treatments(study: Study) -> Iterator[str]:
                 f"Not every pen had every {heading}. Where some pens had both of the two that are compared, "
                 "the difference comes from those pens alone. If two separate pens share a name, rename one."
             )
-    if len(trial.factors) > 1:
-        pens = trial.design.groupby(list(trial.factors)).size()
-        if pens.min() < 2 or len(pens) < trial.design[list(trial.factors)].nunique().prod():
-            yield (
-                f"Some combinations of {' and '.join(trial.factors.values())} have fewer than two pens. Each "
-                "difference comes from the combinations that have more. Where there are none, it ignores the "
-                "other columns, and so it may include their effect."
-            )
+    if len(trial.factors) > 1 and not trial.is_replicated:
+        yield (
+            f"Some combinations of {' and '.join(trial.factors.values())} have fewer than two pens. Each "
+            "difference comes from the combinations that have more. Where there are none, it ignores the "
+            "other columns, and so it may include their effect."
+        )

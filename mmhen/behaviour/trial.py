@@ -75,6 +75,12 @@ class Trial:
         """A row for each of `cells`."""
         return pd.DataFrame(list(self.cells), columns=[*self.factors, "pen"])
 
+    @property
+    def is_replicated(self) -> bool:
+        """Every combination of levels has two pens or more."""
+        pens = self.design.groupby(list(self.factors)).size()
+        return bool(pens.min() >= 2 and len(pens) == self.design[list(self.factors)].nunique().prod())
+
     @cached_property
     def pens(self) -> pd.DataFrame:
         """A row for each combination of levels, behaviour and pen."""

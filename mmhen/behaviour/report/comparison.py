@@ -1,6 +1,7 @@
 """The results of a trial for one compared column, in the order in which a reader expects them."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 
 import pandas as pd
@@ -33,9 +34,10 @@ class Comparison:
     def name(self, level: str) -> str:
         return describe_level(self.heading, level)
 
-    def pen_count(self, level: str) -> int:
-        design = self.trial.design
-        return design.loc[design[self._factor] == level, "pen"].nunique()
+    def pen_count(self, level: str, measures: Collection[str]) -> int:
+        """The pens that are in its means."""
+        means = self.means
+        return max(means.loc[(means["treatment"] == level) & means["measure"].isin(measures), "pens"], default=0)
 
     @cached_property
     def means(self) -> pd.DataFrame:
@@ -52,7 +54,9 @@ class Comparison:
         rows.loc[is_reversed, ["difference", "low", "high"]] = -turned[
             ["difference", "high", "low"]
         ].to_numpy()
-        return rows
+        return rows.sort_values(
+            ["reference", "treatment"], key=lambda names: names.map(self.levels.index), kind="stable"
+        )
 
     @property
     def differences(self) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mmhen.behaviour.report.comparison import Comparison
-from mmhen.behaviour.report.formats import capitalised, unit_of
+from mmhen.behaviour.report.formats import capitalised, class_title, unit_of
 from mmhen.report.style import (
     PAGE_HEIGHT,
     colour,
@@ -36,7 +36,7 @@ def row_names(table: pd.DataFrame) -> pd.Series:
 def plot_comparison(comparison: Comparison, blocks: Blocks, stem: Path) -> Path:
     """On the left are the levels, and on the right each level minus the first."""
     levels = comparison.levels
-    names = [f"{comparison.name(level)} (n = {comparison.pen_count(level)})" for level in levels]
+    names = [f"{comparison.name(level)} (n = {comparison.pen_count(level, list(blocks))})" for level in levels]
     heights = [_height(len(rows), len(levels)) for rows in blocks.values()]
     height = min(sum(heights) + legend_height(names, _WIDTH), 2 * PAGE_HEIGHT)
     differences = comparison.differences[comparison.differences["reference"] == levels[0]]
@@ -115,7 +115,7 @@ def _draw_estimates(axes: Axes, estimates: pd.DataFrame, shift: float, index: in
 
 
 def _label_rows(axes: Axes, rows: Sequence[str], title: str) -> None:
-    axes.set_yticks(range(len(rows)), list(map(capitalised, rows)))
+    axes.set_yticks(range(len(rows)), list(map(class_title, rows)))
     for row in range(1, len(rows), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
     axes.set(xlabel=title, ylim=(len(rows) - 0.5, -0.5))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from mmhen.behaviour.measures.base import ANY_CLASS
 from mmhen.behaviour.treatments import is_share
 from mmhen.report.cells import format_number
 from mmhen.report.tables import Table
@@ -55,6 +56,10 @@ def with_interval(estimate: Iterable[float], form: str, between: str = "\n") -> 
 
 def capitalised(words: str) -> str:
     return words[:1].upper() + words[1:]
+
+
+def class_title(name: str) -> str:
+    return "All birds" if name == ANY_CLASS else capitalised(name)
 
 
 def of_whom(in_view: bool) -> str:

@@ -17,7 +17,7 @@ from PIL import Image
 
 from mmhen.behaviour.measures.collector import RecordingMeasures
 from mmhen.behaviour.places import GRID_PX
-from mmhen.behaviour.report.formats import capitalised
+from mmhen.behaviour.report.formats import class_title
 from mmhen.report.cells import format_list
 from mmhen.report.style import PAGE_WIDTH, colour, for_print, grid_rows, saved_figure
 from mmhen.report.tables import Picture
@@ -49,7 +49,7 @@ def density_pictures(
     figures = {name: [_Map(one, name, labels[one.recording.name]) for one in shown] for name in stems}
     if len(stems) > 1 and len(shown) * len(stems) <= MAX_MAPS:
         maps = [
-            one._replace(title=capitalised(one.name) + f": {one.title}" * (len(shown) > 1))
+            one._replace(title=class_title(one.name) + f": {one.title}" * (len(shown) > 1))
             for own in figures.values()
             for one in own
         ]
@@ -67,7 +67,7 @@ def density_pictures(
     pictures = []
     for name, maps in figures.items():
         _plot_maps(maps, scale, stems[name])
-        which = f" ({name})" if len({one.name for one in maps}) == 1 else ""
+        which = f" ({class_title(name).lower()})" if len({one.name for one in maps}) == 1 else ""
         pictures.append(Picture(stems[name].with_suffix(".png"), f"Where the birds were{which}.{remarks}"))
     _background.cache_clear()
     return pictures
@@ -112,12 +112,22 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
         axes.set(xlim=(0, across * (1 + _GAP) - _GAP), ylim=(rows * row_height, 0), xticks=[], yticks=[])
         axes.set_axis_off()
         if len({one.name for one in maps}) == 1:
-            axes.set_title(capitalised(maps[0].name), loc="left", weight="bold", pad=0)
+            axes.set_title(class_title(maps[0].name), loc="left", weight="bold", pad=0)
         if has_scale:
             label = "Mean detections in 1% of the picture"
             colours = ScalarMappable(scale, "viridis")
+            # Evenly spaced values would crowd together at the top of a square-root scale.
+            ticks = [float(f"{share * scale.vmax:.1g}") for share in (0, 0.04, 0.2, 0.5, 0.9)]
             figure.colorbar(
-                colours, ax=axes, location="bottom", shrink=0.55, aspect=40, pad=0.03, label=label
+                colours,
+                ax=axes,
+                location="bottom",
+                shrink=0.55,
+                aspect=40,
+                pad=0.03,
+                label=label,
+                ticks=ticks,
+                format="%g",
             )
 
 

@@ -117,7 +117,7 @@ def _describe_footage(study: Study, summary: dict[str, Any]) -> list[str]:
     rate = format_range(recordings["frames"] / recordings["observed_s"])
     sentences = [
         f"Behaviour was measured with mmhen {__version__} in {format_length(recordings['observed_s'].sum())} "
-        f"of footage from {source}{f' ({limits})' if limits else ''}, at {rate} "
+        f"of footage from {source}{f' (analysed {limits})' if limits else ''}, at {rate} "
         f"{'frame' if rate == '1' else 'frames'} per second. Each frame stood for the time until the next."
     ]
     if (unobserved_s := recordings["unobserved_s"].sum()) >= 0.05:

@@ -20,7 +20,9 @@ def describe_footage(study: Study, is_simulated: bool) -> str:
     recordings = [one.recording for one in study.measures]
     totals = study.table("recordings")
     source = (
-        study.labels[recordings[0].name] if len(recordings) == 1 else counted(len(recordings), "recording")
+        f'the recording "{study.labels[recordings[0].name]}"'
+        if len(recordings) == 1
+        else counted(len(recordings), "recording")
     )
     if len(recordings) > 1 and all(one.pen for one in recordings):
         source += f" of {counted(len({one.pen for one in recordings}), 'pen')}"
@@ -42,7 +44,9 @@ def describe_footage(study: Study, is_simulated: bool) -> str:
 
 
 def callouts(study: Study, behaviours: Sequence[str], cautions: Sequence[str], folder: Path) -> list[Callout]:
-    first = _checked(study, study.corrections, behaviours) if study.corrections else _unchecked(study, folder)
+    # The scans' own caution names the behaviours that were not counted, if it is shown here.
+    named = behaviours if len(cautions) > MAX_OPENING_CAUTIONS else ()
+    first = _checked(study, study.corrections, named) if study.corrections else _unchecked(study, folder)
     if len(cautions) > MAX_OPENING_CAUTIONS:
         return [
             first,
@@ -64,6 +68,8 @@ def describe_agreement(corrections: Corrections) -> str:
         text = (
             f"The model was furthest off for {worst['behaviour']}, at {size} {direction} the person's share"
         )
+    if abs(worst["bias"]) < 0.001:
+        text = "The model's shares were within 0.1 percentage points of the person's"
     if agreement["concordance"].notna().any():
         text += f", and the concordance of their counts was {format_range(agreement['concordance'], 'z.2f')}"
     return f"{text}."
@@ -97,7 +103,7 @@ def _checked(study: Study, corrections: Corrections, behaviours: Sequence[str]) 
     ]
     if unchecked := [name for name in behaviours if name not in set(corrections.agreement["behaviour"])]:
         sentences.append(
-            f"The person did not count {format_list(unchecked)}, where the figures are unchecked."
+            f"The person did not count {format_list(unchecked)}, so those figures are unchecked."
         )
     rows = study.table("budget") if study.pens is None else study.pens
     rows = rows[rows["behaviour"].isin(corrections.agreement["behaviour"])]

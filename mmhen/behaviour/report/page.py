@@ -27,6 +27,7 @@ from mmhen.behaviour.report.trial_sections import NOT_CORRECTED, TrialSections
 from mmhen.behaviour.study import Study
 from mmhen.behaviour.trial import level_of
 from mmhen.errors import option_name
+from mmhen.report.cells import format_list
 from mmhen.report.html import write_report
 from mmhen.report.tables import Picture, Section
 from mmhen.structures.classes import is_bird_name
@@ -34,6 +35,7 @@ from mmhen.structures.classes import is_bird_name
 FIGURES = "figures"
 _MAX_LINES = 4
 """More recordings than this are drawn as their mean."""
+_MAX_NAMED = 3
 _MAX_PERIODS = 24
 _MAX_THUMBNAILS = 24
 """Of one behaviour. All behaviours together have twice as many."""
@@ -51,7 +53,8 @@ def write_behaviour_report(path: Path, study: Study, summary: dict[str, Any], fo
         sections.insert(1, Section("Cautions", text=cautions))
     details = study.corrections.sections(page.figures) if study.corrections else []
     details += page.trial.details() if page.trial else []
-    details += page.budget_sections()
+    # Without treatments, several recordings are what the reader compares.
+    (details if page.trial or len(study.budgets) == 1 else sections).extend(page.budget_sections())
     for measure in MEASURES:
         details += measure.sections(page)
     sections += [section._replace(folded=True) for section in details]
@@ -250,7 +253,10 @@ class ReportPage:
                 f"{option_name('recordings')}, or name another of its columns with {option_name('compare')}."
             )
         table = tables.overview_table(shares, study.denominator.in_view, bool(study.corrections))
-        return Section("", [table], [picture], side_by_side=True, notes=notes)
+        means = shares.groupby("behaviour")["share"].mean().dropna().nlargest(_MAX_NAMED)
+        parts = [f"{name} took {share:.1%}" for name, share in means.items()]
+        text = [f"Of the time {of_whom(study.denominator.in_view)}, {format_list(parts)}."] if parts else []
+        return Section("", [table], [picture], text, side_by_side=True, notes=notes)
 
     def _flock_overview(self) -> Section:
         """The answer where the model only finds birds."""

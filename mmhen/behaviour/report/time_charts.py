@@ -222,5 +222,6 @@ def _draw_pooled(axes: Axes, tables: list[pd.DataFrame], lines: Lines, time: Tim
         axes.vlines(points["at"], points["low"], points["high"], colour(index), linewidth=0.8, alpha=0.7)
         axes.plot(points["at"], points["value"], linewidth=1, markersize=3.2, **line(index) | marker(index))
         # The interval of two pens is so wide that it would flatten the lines.
-        highest = max(highest, min(points[["value", "high"]].max().max(), 1.6 * points["value"].max()))
+        shown = points["high"].where(points["pens"] > 2 * lines.compared)
+        highest = max(highest, points["value"].max(), shown.max())
     return highest

@@ -50,7 +50,7 @@ class TimeFigures:
             f"The share {of_whom(study.denominator.in_view)} in each behaviour. {self._describe_lines()}"
         )
         if self._table == "hourly" and not corrected:
-            caption += " A point is one hour, with its 95% interval."
+            caption += " A point is one hour. It has a 95% interval if enough of that hour was observed."
         if corrected:
             caption += (
                 " Each pen's curve is scaled so that its mean is the corrected share. The shape of the curve "

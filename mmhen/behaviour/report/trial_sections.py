@@ -1,5 +1,6 @@
 """The sections that compare treatments."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,14 @@ import pandas as pd
 
 from mmhen.behaviour.report.comparison import Comparison
 from mmhen.behaviour.report.dot_charts import Blocks, plot_comparison, row_names
-from mmhen.behaviour.report.formats import capitalised, of_whom, shortened_table, unit_of, with_interval
+from mmhen.behaviour.report.formats import (
+    capitalised,
+    class_title,
+    of_whom,
+    shortened_table,
+    unit_of,
+    with_interval,
+)
 from mmhen.behaviour.study import Study
 from mmhen.behaviour.treatments import COMPARED_COLUMNS, INTERACTION
 from mmhen.behaviour.trial import Trial
@@ -84,7 +92,8 @@ class TrialSections:
     def _section(self, comparison: Comparison, blocks: Blocks, name: str, caption: str) -> Section:
         place = self.comparisons.index(comparison)
         path = plot_comparison(comparison, blocks, self._figures / f"{name}{place + 1 if place else ''}")
-        if others := [one.heading for one in self.comparisons if one is not comparison]:
+        others = [one.heading for one in self.comparisons if one is not comparison]
+        if others and self._trial.is_replicated:
             caption += f" Each {format_list(others)} has the same weight."
         table = self._table(comparison, blocks)
         return Section("", [table], [Picture(path, caption)], side_by_side=True)
@@ -98,14 +107,15 @@ class TrialSections:
         rows = []
         for row in _rows_of(comparison.differences, blocks).itertuples():
             unit = unit_of(row.measure)
-            cells = [_pair(comparison, row.treatment, row.reference)]
-            if is_pair:
-                cells = [
-                    format_number(unit.scale * means[row.measure, row.name, one], unit.form) for one in levels
-                ]
-            title = capitalised(row.name) + f"\n{unit.title}" * (list(blocks) != ["share"])
+            cells = [
+                format_number(unit.scale * means.get((row.measure, row.name, level), math.nan), unit.form)
+                for level in (row.reference, row.treatment)
+            ]
+            if not is_pair:
+                cells = [_pair(comparison, row.treatment, row.reference), " − ".join(reversed(cells))]
+            title = class_title(row.name) + f"\n{unit.title}" * (list(blocks) != ["share"])
             rows.append([title, *cells, *_test_cells(row)])
-        header = list(map(capitalised, map(comparison.name, levels))) if is_pair else ["Comparison"]
+        header = list(map(capitalised, map(comparison.name, levels))) if is_pair else ["Comparison", "Means"]
         title = (
             "Means of the pens, and their differences" if is_pair else "Differences between the means of pens"
         )
@@ -154,6 +164,8 @@ class TrialSections:
         return [Section(heading, tables, text=[text], notes=[self._test_note()])]
 
     def _test_note(self) -> str:
+        if not self._trial.test_count:
+            return "The pen is the unit."
         return (
             f"The pen is the unit. The adjusted p allows for all {counted(self._trial.test_count, 'test')} "
             "in differences.csv, by Benjamini and Hochberg's method. The intervals are not adjusted."
@@ -163,13 +175,13 @@ class TrialSections:
         rows = _rows_of(comparison.differences, blocks)
         if rows["p"].isna().all():
             return (
-                f"No difference by {comparison.heading} could be tested. That needs two pens or more in each."
+                f"No difference by {comparison.heading} could be tested. That needs two pens or more in each, whose values differ."
             )
         clear = rows[rows["p_adjusted"] < _ALPHA].sort_values("p", kind="stable")
         if clear.empty:
             text = (
-                f"No difference by {comparison.heading} below has an adjusted p under {_ALPHA}. That does "
-                "not show that there is none: the intervals show how large it could be."
+                f"None of these differences by {comparison.heading} has an adjusted p under {_ALPHA}. That "
+                "does not prove that there is no effect: the intervals show how large it could be."
             )
         else:
             findings = [_finding(comparison, row) for row in clear.head(_MAX_FINDINGS).itertuples()]
