@@ -54,5 +54,5 @@ def _data_url(path: Path) -> str:
     encoded = io.BytesIO()
     with Image.open(path) as picture:
         picture.thumbnail((_MAX_WIDTH_PX, 16_000))
-        picture.convert("RGB").save(encoded, "WEBP", quality=88, method=2)
+        picture.convert("RGB").save(encoded, "WEBP", quality=88, method=0)
     return "data:image/webp;base64," + base64.b64encode(encoded.getvalue()).decode("ascii")

@@ -38,8 +38,12 @@ _MARKERS = "os^DvPX"
 # For names in Chinese, Japanese or Korean, as far as the computer has them.
 _EAST_ASIAN_FONTS = ("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP")
 
-# Without its date, the same figure is the same file.
-_METADATA_WITHOUT_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+# Without its date, the same figure is the same file. PNG's default compression is much slower.
+_SAVING: dict[str, dict[str, Any]] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -96,7 +100,7 @@ def saved_figure(*paths: Path, height: float, width: float = PAGE_WIDTH) -> Iter
             # In memory, since Matplotlib's PDF writer turns a full disk into an error of its own.
             drawn = io.BytesIO()
             kind = path.suffix[1:].lower()
-            figure.savefig(drawn, format=kind, metadata=_METADATA_WITHOUT_DATE.get(kind))
+            figure.savefig(drawn, format=kind, **_SAVING.get(kind, {}))
             with atomic_file(path) as temporary:
                 temporary.write_bytes(drawn.getvalue())
 

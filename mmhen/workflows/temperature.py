@@ -63,9 +63,11 @@ def temperature(options: TemperatureOptions) -> Temperatures:
         batches = open_readings(folder, fingerprint, plan.sources)
         try:
             job_problems = measure_batches(batches, plan, model, options, folder)
-            facts = model and run_on_worker(
-                partial(_model_facts, model), options.scheduler, folder.path, "the model"
-            )
+            facts = None
+            if model:
+                facts = run_on_worker(
+                    partial(_model_facts, model), options.scheduler, folder.path, "the model"
+                )
         finally:
             close_models()
 

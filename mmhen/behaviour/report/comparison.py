@@ -37,7 +37,9 @@ class Comparison:
     def pen_count(self, level: str, measures: Collection[str]) -> int:
         """The pens that are in its means."""
         means = self.means
-        return max(means.loc[(means["treatment"] == level) & means["measure"].isin(measures), "pens"], default=0)
+        return max(
+            means.loc[(means["treatment"] == level) & means["measure"].isin(measures), "pens"], default=0
+        )
 
     @cached_property
     def means(self) -> pd.DataFrame:

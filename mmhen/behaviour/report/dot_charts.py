@@ -36,7 +36,9 @@ def row_names(table: pd.DataFrame) -> pd.Series:
 def plot_comparison(comparison: Comparison, blocks: Blocks, stem: Path) -> Path:
     """On the left are the levels, and on the right each level minus the first."""
     levels = comparison.levels
-    names = [f"{comparison.name(level)} (n = {comparison.pen_count(level, list(blocks))})" for level in levels]
+    names = [
+        f"{comparison.name(level)} (n = {comparison.pen_count(level, list(blocks))})" for level in levels
+    ]
     heights = [_height(len(rows), len(levels)) for rows in blocks.values()]
     height = min(sum(heights) + legend_height(names, _WIDTH), 2 * PAGE_HEIGHT)
     differences = comparison.differences[comparison.differences["reference"] == levels[0]]

@@ -117,7 +117,7 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
             label = "Mean detections in 1% of the picture"
             colours = ScalarMappable(scale, "viridis")
             # Evenly spaced values would crowd together at the top of a square-root scale.
-            ticks = [float(f"{share * scale.vmax:.1g}") for share in (0, 0.04, 0.2, 0.5, 0.9)]
+            ticks = [float(f"{scale.inverse(place):.1g}") for place in (0, 0.2, 0.45, 0.7, 0.95)]
             figure.colorbar(
                 colours,
                 ax=axes,

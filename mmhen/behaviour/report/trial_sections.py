@@ -175,7 +175,8 @@ class TrialSections:
         rows = _rows_of(comparison.differences, blocks)
         if rows["p"].isna().all():
             return (
-                f"No difference by {comparison.heading} could be tested. That needs two pens or more in each, whose values differ."
+                f"No difference by {comparison.heading} could be tested. That needs two pens or more in "
+                "each, whose values differ."
             )
         clear = rows[rows["p_adjusted"] < _ALPHA].sort_values("p", kind="stable")
         if clear.empty:
