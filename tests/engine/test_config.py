@@ -86,7 +86,7 @@ def test_epochs_stretch_the_schedule_of_one_of_mmdetections_own_configs(tmp_path
     (tmp_path / "stock.py").write_text('_base_ = "mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py"')
     config = fitted(tmp_path / "stock.py", labels(images=200), epochs=24)
     warm_up, drops = config.param_scheduler
-    assert config.train_cfg.max_iters == 2000
+    assert config.train_cfg.max_iters == 2400
     assert (warm_up.end, drops.milestones) == (1000, [1600, 2200])
 
 

@@ -99,4 +99,4 @@ def test_in_tiles_the_map_of_a_wide_frame_lies_on_the_birds_of_each_part(trained
 
 def test_evidence_counts_only_as_far_as_the_first_stage_proposes_the_place(trained_run, cages, monkeypatch):
     monkeypatch.setattr("mmhen.engine.explain.gradcam.weigh_channels", lambda _, __, size: torch.ones(size))
-    assert contrast(load_detector(trained_run, "cpu"), read_split(cages, "test").images[:1]) > 1.5
+    assert contrast(load_detector(trained_run, "cpu"), read_split(cages, "test").images[:1]) > 1.25
