@@ -24,7 +24,8 @@ class BirdSizes:
         self._sums = np.zeros((4, class_count, _CELLS**2))
         """The count of boxes, and the sums of their x, y and log size."""
 
-    def add(self, block: Detections) -> None:
+    def add(self, block: Detections, scales: np.ndarray | None = None) -> None:
+        """`scales` takes each box from pixels to metres, to see whether a floor undoes the slant."""
         boxes = block.boxes
         sides = boxes[:, 2:] - boxes[:, :2]
         # A bird that the frame's edge cuts looks smaller than she is.
@@ -33,6 +34,7 @@ class BirdSizes:
         x, y = (block.centres[whole] / self._extent).clip(0, 1 - 1e-9).T
         cells = (block.labels[whole] * _CELLS + (y * _CELLS).astype(int)) * _CELLS + (x * _CELLS).astype(int)
         log_sizes = np.log(sides[whole, 0] * sides[whole, 1]) / 2
+        log_sizes = log_sizes if scales is None else log_sizes + np.log(scales[whole])
         for sums, values in zip(self._sums, (None, x, y, log_sizes), strict=True):
             sums += np.bincount(cells, values, sums.size).reshape(sums.shape)
 

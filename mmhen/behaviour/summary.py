@@ -51,6 +51,7 @@ class RecordingRecord(msgspec.Struct):
     pen: str | None = None
     start: datetime | None = None
     clock_changes: tuple[ClockChange, ...] = ()
+    floor: Text | None = None
 
     def to_recording(self) -> Recording:
         clips = tuple(
@@ -66,8 +67,9 @@ class RecordingRecord(msgspec.Struct):
             for clip in self.clips
         )
         zones = Path(self.zones) if self.zones else None
+        floor = Path(self.floor) if self.floor else None
         return Recording(
-            self.name, clips, self.birds, self.pen, self.start, zones, self.columns, self.clock_changes
+            self.name, clips, self.birds, self.pen, self.start, zones, self.columns, self.clock_changes, floor
         )
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from mmhen.behaviour.movement.follower import Follower
 from mmhen.behaviour.options import AnalysisOptions
 from mmhen.io.mot.text import write_mot
 from mmhen.recordings.floor.calibration import calibrate
-from mmhen.recordings.floor.points import read_floor_points
+from mmhen.recordings.floor.points import FloorPoints, read_floor_points
 from mmhen.recordings.observation.camera import CameraPath
 from mmhen.recordings.observation.scenes import CameraMove
 from mmhen.recordings.observation.survey import Survey
@@ -61,6 +62,19 @@ def followed(birds, block=1024):
     parts = [follower.add(birds.of_frames(first, first + block)) for first in range(0, len(birds), block)]
     motions = [part[1] for part in (*parts, follower.finish()) if part]
     return np.sum([(m.seconds.sum(), m.seconds @ m.is_moving, m.body_lengths.sum()) for m in motions], axis=0)
+
+
+def measured(birds, floor, survey=None):
+    clip = Clip(Path("a.mp4"), birds.ends[-1], 5, FRAME, "0", video=Path("a.mp4"))
+    context = MeasureContext(
+        Recording("pen", (clip,), 2), ["hen"], ["hen"], AnalysisOptions(), {}, np.ones(FRAME, bool)
+    )
+    context.survey = survey
+    context.floor = floor
+    movement = Movement(context)
+    context.add(birds)
+    movement.add(birds)
+    return movement
 
 
 def write(birds, path="boxes.txt"):
@@ -196,6 +210,19 @@ def test_birds_near_the_horizon_are_left_out_of_the_metres():
     assert done.recordings["floor_share"][0] == pytest.approx(0.5) and len(done.cautions) == 1
 
 
+@pytest.mark.parametrize(("far_side_m", "is_even"), [(4, True), (2.2, False)])
+def test_the_birds_sizes_show_a_mistyped_floor(far_side_m, is_even):
+    corners = Camera().corners()
+    corners[2:, 2] = 2 + far_side_m / 2, 2 - far_side_m / 2
+    floor = calibrate(FloorPoints(Path("floor.csv"), corners[:, :2], corners[:, 2:], tuple("abcd")), FRAME)
+    boxes = Camera().boxes(*plan_walks(0, 40, 10).at(2))
+    birds = detections((boxes[..., :2] + boxes[..., 2:]) / 2, 2, sides=boxes[..., 2:] - boxes[..., :2])
+    movement = measured(
+        birds, replace(floor, pose=None, is_stretched=False, points=replace(floor.points, centre_height_m=0))
+    )
+    assert (movement.picture_data()["floor_cautions"] == []) == is_even
+
+
 def test_a_bump_of_the_camera_adds_no_distance_and_no_empty_floor():
     centres = along(
         5,
@@ -205,14 +232,8 @@ def test_a_bump_of_the_camera_adds_no_distance_and_no_empty_floor():
     )
     shift = np.array([[1, 0, 150], [0, 1, 0], [0, 0, 1.0]])
     survey = Survey(CameraPath(FRAME, [CameraMove(9.6, 11, np.eye(3), shift)]))
-    recording = Recording("pen", (Clip(Path("a.mp4"), 40, 5, FRAME, "0"),), 2)
-    context = MeasureContext(recording, ["hen"], ["hen"], AnalysisOptions(), {}, np.ones(FRAME, bool))
-    context.survey = survey
-    context.floor = calibrate(read_floor_points(Path("flat.csv")), FRAME)
-    movement = Movement(context)
-    for measure in context, movement:
-        measure.add(survey.apply(detections(centres, 5)))
-    found = movement.tables()["movement"].iloc[0]
+    floor = calibrate(read_floor_points(Path("flat.csv")), FRAME)
+    found = measured(survey.apply(detections(centres, 5)), floor, survey).tables()["movement"].iloc[0]
     assert (found["metres_per_hen_per_hour"], found["birds_per_m2"]) == pytest.approx((0, 2 / 18), rel=0.01)
 
 

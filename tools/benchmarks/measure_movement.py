@@ -1,9 +1,13 @@
 """The distance that `mmhen analyze` finds in simulated walks, beside the truth and a plain sum of steps.
 
 python tools/benchmarks/measure_movement.py [--seed 100]
+python tools/benchmarks/measure_movement.py --tracks FILE [--fps 25]
 
 Hens walk in a pen of 4 m by 3 m, seen by a slanted camera. Their boxes go in as MOT text, with the pen's four
 corners as the floor. The settings were chosen on seeds below 100.
+
+Real tracks have no true distance. `--tracks` shows how their figures change with the sampling rate. It takes
+MOT text with ids, or the pigeon boxes of benchmark_tracking.py.
 """
 
 import argparse
@@ -12,7 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from benchmark_tracking import read_pigeons
 
+from mmhen.io.mot.text import write_mot
 from mmhen.recordings.floor.plane import Lens, Plane
 from mmhen.simulate.walks import FRAME, Camera, Faults, Walks, plan_walks, write_detections
 from mmhen.workflows.analyze import analyze
@@ -41,10 +47,27 @@ def measure(
         return done.recordings.iloc[0], np.hypot(steps[0], steps[1]).sum() / len(rows) * fps * 3600
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seed", type=int, default=100)
-    seed = parser.parse_args().seed
+def compare_rates(tracks: Path, fps: float) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        if tracks.suffix == ".csv":
+            frames = read_pigeons(tracks)
+            with write_mot(tracks := Path(scratch, "pigeons.txt")) as text:
+                for number, (_, boxes, birds) in enumerate(frames, 1):
+                    text.add(number, birds + 1, boxes, np.ones(len(birds)), birds * 0)
+        print("| fps | Body lengths per bird and hour | Plain sum | Moving |")
+        for rate in RATES:
+            out = Path(scratch, str(rate))
+            options = {"fps": fps, "birds": 100, "classes": ["bird"], "sample_fps": rate}
+            found = analyze(detections=tracks, out=out, report=False, **options).recordings.iloc[0]
+            rows = pd.read_csv(out / "tracks.txt", header=None)
+            steps = (rows[[2, 3]] + rows[[4, 5]].to_numpy() / 2).groupby(rows[1]).diff()
+            plain = (np.hypot(steps[2], steps[3]) / rows[[4, 5]].max(axis=1)).mean() * rate * 3600
+            print(
+                f"| {rate} | {found['body_lengths_per_hen_per_hour']:.0f} | {plain:.0f} | {found['moving_share']:.1%} |"
+            )
+
+
+def compare_with_truth(seed: int) -> None:
     usual = plan_walks(seed, HENS, 240)
     still = plan_walks(seed, 6, 600, mean_rest_s=1e9)
     cases = {
@@ -70,6 +93,18 @@ def main() -> None:
         moving = [row["moving_share"] for row, _ in found.values()]
         shares = f"{(walks.speeds > 0).mean():.1%} | {min(moving):.1%} to {max(moving):.1%}"
         print(f"| {name} | {truth:.0f} | {' | '.join(cells)} | {shares} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--tracks", type=Path)
+    parser.add_argument("--fps", type=float, default=25)
+    arguments = parser.parse_args()
+    if arguments.tracks:
+        compare_rates(arguments.tracks, arguments.fps)
+    else:
+        compare_with_truth(arguments.seed)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,10 @@ LONGEST_STEP_S = 0.7
 _SETTLING_S = 1.0
 """Places are not exact for this long around a move of the camera."""
 _BODY_LENGTHS_M = (0.02, 1.5)
+_MOST_SIZE_RATIO = 1.5
 _MOST_ON_FLOOR = 0.9
+_CLOSE_SHARE = 0.04
+"""Under a usual lens, the height of a bird that fills this share of the frame's width adds about 2%."""
 _SUMS = ("followed_s", "moving_s", "body_lengths", "measured_s", "measured_moving_s", "metres")
 _IN_BODY_LENGTHS = [
     "moving_share",
@@ -173,7 +176,22 @@ class Movement(Measure):
                 f"for {1 - share:.0%} of their time, the birds were too near the horizon or too far from the "
                 f"points of {name} to be measured. The figures in metres are those of the other birds."
             )
-        if floor.is_stretched and self.context.recording.clips[0].video:
+        recording = self.context.recording
+        if not recording.clips[0].video:
+            return cautions
+        is_close = self.context.places.bird_size()[1] > _CLOSE_SHARE * max(recording.size)
+        if is_close and not floor.pose and floor.points.centre_height_m != 0:
+            cautions.append(
+                f"the points of {name} do not show the camera's height, so the metres are a few percent too "
+                "long: a bird's body is nearer to the camera than the floor is. To correct that, add the "
+                "column camera_height_m."
+            )
+        if (sizes := self._spacing.size_ratio) >= _MOST_SIZE_RATIO:
+            cautions.append(
+                f"by {name}, the birds are {sizes:.1f} times as long on one side of the floor as on the other. "
+                "Check its points, and that they are from a frame of this footage."
+            )
+        if floor.is_stretched:
             cautions.append(
                 f"an ordinary camera would not see the points of {name} like this, unless its picture was "
                 "cropped or stretched. Check the metres, and whether the length and the width are swapped."

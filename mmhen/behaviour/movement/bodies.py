@@ -62,7 +62,7 @@ class Bodies:
         if not pose:
             return math.nan
         if (stated := self._floor.points.centre_height_m) is not None:
-            return stated
+            return min(stated, pose.height_m / 2)
         if not self._moments[0, 0]:
             return 0.0
         means = self._moments / self._moments[0, 0]

@@ -11,13 +11,11 @@ from mmhen.behaviour.places import pixels_under
 from mmhen.recordings.floor.calibration import Floor
 from mmhen.structures import Size
 
-CELL_M = 0.05
-RIM_M = 0.15
-"""A bird at a wall may seem to stand this far beyond it."""
+_CELLS_M = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
+_BORDER_M = 0.2
+_MARKED_CELLS = 125
 _MOST_CELLS = 400
-"""Along each side. A larger floor has larger cells."""
-_MOST_BEYOND = 0.25
-"""Of the birds' time in the rim. With more time beyond it, the outline is not that of a pen."""
+"""The most cells along a side of the marked floor, and of all the floor that is seen."""
 
 
 class PlanMap(NamedTuple):
@@ -43,9 +41,13 @@ class FloorPlan:
         self._counted = counted
         self._outline = ConvexHull(floor.points.metres)
         known = np.concatenate([floor.plane.to_metres(floor.trusted_pixels), floor.points.metres])
-        self._cell_m = CELL_M * np.ceil(np.ptp(known, axis=0).max() / CELL_M / _MOST_CELLS)
-        self._corner_m = np.floor((known.min(axis=0) - RIM_M) / self._cell_m) * self._cell_m
-        columns, rows = np.ceil((known.max(axis=0) + RIM_M - self._corner_m) / self._cell_m).astype(int)
+        least_m = max(
+            np.ptp(floor.points.metres, axis=0).max() / _MARKED_CELLS,
+            np.ptp(known, axis=0).max() / _MOST_CELLS,
+        )
+        self._cell_m = next((cell_m for cell_m in _CELLS_M if cell_m >= least_m), least_m)
+        self._corner_m = np.floor((known.min(axis=0) - _BORDER_M) / self._cell_m) * self._cell_m
+        columns, rows = np.ceil((known.max(axis=0) + _BORDER_M - self._corner_m) / self._cell_m).astype(int)
         self._seconds = np.zeros((class_count, rows, columns))
         middles = PlanMap(self._corner_m, self._cell_m, {}).middles_m((rows, columns)).reshape(-1, 2)
         pixels = np.nan_to_num(floor.plane.to_pixels(middles), nan=-1)
@@ -70,11 +72,6 @@ class FloorPlan:
         return (
             self._outline.volume * (self._is_measured & self._is_marked).sum() / max(1, self._is_marked.sum())
         )
-
-    @staticmethod
-    def is_pen(rim_s: float, beyond_s: float) -> bool:
-        """Whether the birds keep within the outline, from their time in its rim and further out."""
-        return beyond_s <= _MOST_BEYOND * rim_s
 
     def add(self, places: np.ndarray, labels: np.ndarray, seconds: np.ndarray) -> None:
         cells = ((places - self._corner_m) / self._cell_m).clip(0, np.subtract(self._seconds.shape[:0:-1], 1))

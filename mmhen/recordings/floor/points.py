@@ -1,5 +1,6 @@
 """The file of a floor's points: a table that a person typed, or that the page saved."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -27,7 +28,7 @@ _UNIT_WORDS = {
 }
 POINT_COLUMNS = ("x_px", "y_px", "x_m", "y_m")
 FRAME_COLUMNS = ("frame_width_px", "frame_height_px")
-_RANGES = {"camera_height_m": (0.3, 100), "centre_height_m": (0, 1)} | dict.fromkeys(
+_RANGES = {"camera_height_m": (0.2, 100), "centre_height_m": (0, 1)} | dict.fromkeys(
     FRAME_COLUMNS, (16, 16_384)
 )
 """The optional columns. Each holds one value, on any of the lines."""
@@ -105,6 +106,8 @@ def _whole_points(path: Path, rows: PointRows) -> FloorPoints:
     width, height = (stated[name] for name in FRAME_COLUMNS)
     if (width is None) != (height is None):
         raise BadValueError(f"has only one of {' and '.join(FRAME_COLUMNS)}. Give both, or neither.")
+    if (stated["centre_height_m"] or 0) > (stated["camera_height_m"] or math.inf) / 2:
+        raise BadValueError("has birds that are over half as high as the camera. Check both heights.")
     # People close an outline by giving its first corner again.
     names: dict[tuple[float, ...], str] = {}
     for name, row in rows.items():

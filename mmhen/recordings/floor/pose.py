@@ -9,9 +9,9 @@ from mmhen.recordings.floor.plane import Plane, singular_values
 
 _FOCAL_LENGTHS = np.geomspace(0.5, 8, 400)
 """In halves of the frame's diagonal, so from a view of 127° to one of 14°."""
-_MOST_STRETCH = 1.1
+_MOST_STRETCH = 1.15
 _MOST_HEIGHT_ERROR = 0.2
-_HEIGHTS_M = (0.5, 30)
+_HEIGHTS_M = (0.2, 30)
 
 
 class Pose(NamedTuple):

@@ -2,6 +2,7 @@
 
 from mmhen.review.view import View
 from mmhen.review.views.birds import BirdsView
+from mmhen.review.views.floor import FloorView
 from mmhen.review.views.scans import ScansView
 from mmhen.review.views.zones import AnalysisZonesView, TeachingZonesView
 
@@ -15,4 +16,5 @@ VIEWS: list[type[View]] = [
     #
     # Places: zones, and the floor.
     AnalysisZonesView,
+    FloorView,
 ]
