@@ -62,9 +62,8 @@ def compare_rates(tracks: Path, fps: float) -> None:
             rows = pd.read_csv(out / "tracks.txt", header=None)
             steps = (rows[[2, 3]] + rows[[4, 5]].to_numpy() / 2).groupby(rows[1]).diff()
             plain = (np.hypot(steps[2], steps[3]) / rows[[4, 5]].max(axis=1)).mean() * rate * 3600
-            print(
-                f"| {rate} | {found['body_lengths_per_hen_per_hour']:.0f} | {plain:.0f} | {found['moving_share']:.1%} |"
-            )
+            walked = found["body_lengths_per_hen_per_hour"]
+            print(f"| {rate} | {walked:.0f} | {plain:.0f} | {found['moving_share']:.1%} |")
 
 
 def compare_with_truth(seed: int) -> None:

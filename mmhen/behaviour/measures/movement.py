@@ -188,8 +188,8 @@ class Movement(Measure):
             )
         if (sizes := self._spacing.size_ratio) >= _MOST_SIZE_RATIO:
             cautions.append(
-                f"by {name}, the birds are {sizes:.1f} times as long on one side of the floor as on the other. "
-                "Check its points, and that they are from a frame of this footage."
+                f"by {name}, the birds are {sizes:.1f} times as long on one side of the floor as on the "
+                "other. Check its points, and that they are from a frame of this footage."
             )
         if floor.is_stretched:
             cautions.append(

@@ -1,5 +1,6 @@
 """The floor from above, as a grid: the part that is measured, and the time that birds spent in each cell."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -86,7 +87,9 @@ class FloorPlan:
         """Smoothed within the measured floor, so that no time is lost at its edge."""
         is_used = self._seconds.any(axis=0)
         is_shown = is_used | (self._is_measured & (self._is_marked | (not is_pen)))
-        [window] = ndimage.find_objects((is_used | self._is_marked).astype(int)) or [np.s_[:, :]]
+        near_birds = ndimage.maximum_filter(is_used, 1 + 2 * math.ceil(3 * sigma_m / self._cell_m))
+        is_wanted = self._is_marked | (near_birds & is_shown)
+        [window] = ndimage.find_objects(is_wanted.astype(int)) or [np.s_[:, :]]
         is_shown = is_shown[window]
 
         def smoothed(cells: np.ndarray) -> np.ndarray:

@@ -182,9 +182,9 @@ def _parse_line(
     line: list[str], columns: Mapping[str, tuple[int, str]], has_fractions: bool
 ) -> dict[str, float]:
     cells = {name: line[place] for name, (place, _) in columns.items() if place < len(line) and line[place]}
-    missing = [name for name in POINT_COLUMNS if name not in cells]
-    # A note below the table, or a point's name without its numbers.
-    if len(missing) >= 3 and not any(re.fullmatch(r"[-+.,\d]+", cell) for cell in cells.values()):
+    # A note below the table, or a line of units that agree with the headings.
+    is_note = len(cells) == 1 and not re.fullmatch(r"[-+.,\d]+", *cells.values())
+    if is_note or all(cell.strip("()[] ") in ("-", columns[name][1]) for name, cell in cells.items()):
         return {}
     return {name: _parse_number(cell, columns[name][1], has_fractions) for name, cell in cells.items()}
 
