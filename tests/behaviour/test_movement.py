@@ -129,6 +129,17 @@ def test_from_straight_above_the_cameras_height_corrects_for_the_birds():
     assert np.divide(found, walks.speeds.mean() * 3600) == pytest.approx([2 / 1.86, 1], abs=0.01)
 
 
+@pytest.mark.parametrize("height_m", [0, 0.12])
+def test_markers_around_her_feet_or_her_middle_are_both_within_five_percent(height_m):
+    walks = plan_walks(0, 6, 60)
+    places = walks.at(5).places
+    centres = Camera().pixels(places, height_m)
+    sides = Camera().pixels(places + np.array([0.25, 0]), height_m)[..., :1] - centres[..., :1]
+    write(detections(centres, 5, sides=sides))
+    found = run(5, 6, floor=write_corners(Camera())).recordings["metres_per_hen_per_hour"][0]
+    assert found == pytest.approx(walks.speeds.mean() * 3600, rel=0.035)
+
+
 SQUARE = [(0, 100, 100), (10, 100, 100), (15, 300, 100), (20, 300, 300), (30, 300, 300)]
 """She walks 10 body lengths in 10 s."""
 

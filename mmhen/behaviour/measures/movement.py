@@ -158,23 +158,23 @@ class Movement(Measure):
         name = floor.points.path.name
         if not self._usable_spacing:
             return [
-                f"by {name}, a bird would be {self._spacing.bodies.length_m:.2g} m long, so there are no "
-                "figures in metres. Check that the points are in metres, and from a frame of this footage."
+                f"the points of {name} make a bird {self._spacing.bodies.length_m:.2g} m long, so there are "
+                "no figures in metres. Check that they are in metres, and from a frame of this footage."
             ]
         cautions = []
         if self._step_s > LONGEST_STEP_S:
             cautions.append(
-                f"its frames are {self._step_s:.3g} s apart, so distance, speed and the time moving are not "
-                f"given. They need a {option_name('sample_fps')} of 2 or more."
+                f"the frames are {self._step_s:.3g} s apart, so distance, speed and the time moving are not "
+                "given. They need two frames a second or more."
             )
         if self._has_huddles:
             cautions.append(
-                "a huddle is an unknown number of birds, so their density and spacing are not given."
+                "some birds were in huddles of unknown size, so density and spacing are not given."
             )
         if (share := self._spacing.table(None)["floor_share"].iloc[0]) < _MOST_ON_FLOOR:
             cautions.append(
-                f"for {1 - share:.0%} of their time, the birds were too near the horizon or too far from the "
-                f"points of {name} to be measured. The figures in metres are those of the other birds."
+                f"the birds spent {1 - share:.0%} of their time too near the horizon, or too far from the "
+                f"points of {name}, to be measured. The figures in metres are of the rest of their time."
             )
         recording = self.context.recording
         if not recording.clips[0].video:
@@ -188,8 +188,8 @@ class Movement(Measure):
             )
         if (sizes := self._spacing.size_ratio) >= _MOST_SIZE_RATIO:
             cautions.append(
-                f"by {name}, the birds are {sizes:.1f} times as long on one side of the floor as on the "
-                "other. Check its points, and that they are from a frame of this footage."
+                f"the points of {name} make the birds {sizes:.1f} times as long on one side of the floor as "
+                "on the other. Check them, and that they are from a frame of this footage."
             )
         if floor.is_stretched:
             cautions.append(
@@ -215,7 +215,9 @@ class Movement(Measure):
         for one in study.measures:
             for caution in one.picture_data["floor_cautions"]:
                 names_by_caution.setdefault(caution, []).append(one.recording.name)
-        cautions = [f"{', '.join(names)}: {caution}" for caution, names in names_by_caution.items()]
+        cautions = [
+            f"In {study.name_recordings(names)}, {caution}" for caution, names in names_by_caution.items()
+        ]
         if any(one.recording.floor for one in study.measures) and not follows_every_bird(study):
             cautions.append(
                 "The detections seem to be only of the birds in some behaviours, so distance, density and "

@@ -11,6 +11,8 @@ _LARGEST_M = 0.5
 """No half of a bird counts as longer, so that a box around a whole group has little weight."""
 _ROUNDNESS = 0.001
 """Where the view shows less of the birds' height than this, they are taken to be as tall as they are wide."""
+_LEAST_SHAPE_SPREAD = 0.08
+"""The deviation of the logarithm of width over height. The boxes of birds that turn have far more."""
 
 
 class Bodies:
@@ -25,6 +27,8 @@ class Bodies:
         self._floor = floor
         self._moments = np.zeros((3, 3))
         """The sums of the products of 1, the share of height in a box's side, and half that side squared."""
+        self._shapes = np.zeros(2)
+        """The sums of the logarithm of width over height, and of its square."""
         self._lengths = np.zeros(2)
         """The count of boxes, and the sum of the logarithms of their lengths."""
 
@@ -39,6 +43,8 @@ class Bodies:
         self._lengths += len(sides), np.log(sides.max(axis=1) * plane.pixel_sizes_m(centres)[0]).sum()
         if not (pose := self._floor.pose):
             return
+        shapes = np.log(sides[:, 0] / sides[:, 1], dtype=float)
+        self._shapes += shapes.sum(), shapes @ shapes
         places = plane.to_metres(centres)
 
         def pixels_per_m(ways: np.ndarray) -> np.ndarray:
@@ -69,6 +75,10 @@ class Bodies:
         share, square = means[0, 1:]
         slope = (means[1, 2] - share * square) / (means[1, 1] - share**2 + _ROUNDNESS)
         seeming_m = min(math.sqrt(max(0, square + slope * (1 - share))), _LARGEST_M)
+        mean, mean_square = self._shapes / self._lengths[0]
+        # Boxes of one shape are only markers around a tracked point, which may be her feet or her middle.
+        if mean_square - mean**2 < _LEAST_SHAPE_SPREAD**2:
+            seeming_m /= 2
         return seeming_m * pose.height_m / (pose.height_m + seeming_m)
 
     @property
