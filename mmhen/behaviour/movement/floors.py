@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmhen.errors import InputError
+from mmhen.errors import InputError, Problem
 from mmhen.io.video.reader import MAX_FRAME_PIXELS
 from mmhen.recordings.floor.calibration import Floor, calibrate
 from mmhen.recordings.floor.points import FloorPoints, read_floor_points
@@ -26,7 +26,7 @@ def floors_of(recordings: Sequence[Recording]) -> list[Floor | None]:
         return calibrate(points, size if has_video or points.frame else _likely_frame(size, points))
 
     floors = []
-    problems = []
+    problems: list[Problem] = []
     for one in recordings:
         try:
             floors.append(floor_in(one.floor, one.size, bool(one.clips[0].video)) if one.floor else None)

@@ -78,10 +78,9 @@ def _draw_plan(axes: Axes, measures: "RecordingMeasures", name: str, scale: Norm
             places = floor.to_metres(outline[:, 0] + (mask.left + 0.5, mask.top + 0.5))
             axes.plot(*places.T, color="white", linewidth=0.9)
             if np.isfinite(places).any():
+                x, y = np.nanmean(places, axis=0)
                 box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
-                axes.text(
-                    *np.nanmean(places, axis=0), zone, ha="center", size="small", bbox=box, clip_on=True
-                )
+                axes.text(x, y, zone, ha="center", size="small", bbox=box, clip_on=True)
     margin = 0.02 * (high - low).max()
     axes.set(xlim=(low[0] - margin, high[0] + margin), ylim=(low[1] - margin, high[1] + margin))
     axes.set(xlabel="x (m)", ylabel="y (m)")

@@ -52,7 +52,7 @@ class Plane:
         # OpenCV works in single precision, and a survey's origin may be far away.
         middle = metres.mean(axis=0)
         matrix, _ = cv2.findHomography(metres - middle, lens.straightened(pixels))
-        if matrix is None or abs(np.linalg.det(matrix)) < 1e-30:
+        if matrix is None or abs(np.linalg.det(matrix.astype(float))) < 1e-30:
             return cls(lens, np.full((3, 3), np.nan))
         return cls(lens, matrix @ np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, 1]]))
 

@@ -183,7 +183,7 @@ def _parse_line(
 ) -> dict[str, float]:
     cells = {name: line[place] for name, (place, _) in columns.items() if place < len(line) and line[place]}
     # A note below the table, or a line of units that agree with the headings.
-    is_note = len(cells) == 1 and not re.fullmatch(r"[-+.,\d]+", *cells.values())
+    is_note = len(cells) == 1 and not re.fullmatch(r"[-+.,\d]+", "".join(cells.values()))
     if is_note or all(cell.strip("()[] ") in ("-", columns[name][1]) for name, cell in cells.items()):
         return {}
     return {name: _parse_number(cell, columns[name][1], has_fractions) for name, cell in cells.items()}
