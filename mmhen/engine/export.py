@@ -1,5 +1,6 @@
 """Mask R-CNN's inference as one ONNX graph, for any image size."""
 
+import copy
 import io
 import math
 import warnings
@@ -47,20 +48,17 @@ class _Graph(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
+        self.mask_head = model.roi_head.mask_head
+        if isinstance(model.roi_head, DetailRoIHead):
+            # The detail's first layer is linear and narrows it, so it can come before the slow RoIAlign.
+            self.mask_head = copy.deepcopy(self.mask_head)
+            block = self.mask_head.detail
+            self.narrow_detail = nn.Sequential(block.conv, block.norm)
+            self.mask_head.detail = block.activate
 
     def forward(self, image: Tensor, min_score: Tensor, limits: Tensor) -> tuple[Tensor, ...]:
-        preprocessor = self.model.data_preprocessor
         heads = self.model.roi_head
-        height = image.shape[0]
-        width = image.shape[1]
-        divisor = preprocessor.pad_size_divisor
-        pixels = (image if preprocessor._channel_conversion else image.flip(2))[None].float()
-        pixels = (pixels - preprocessor.mean.flatten()) / preprocessor.std.flatten()
-        padding = [(divisor - side % divisor) % divisor for side in (width, height)]
-        # Channels move to the front last, which a runtime that keeps them last can then skip.
-        pixels = functional.pad(pixels, (0, 0, 0, padding[0], 0, padding[1]), value=preprocessor.pad_value)
-        pixels = pixels.permute(0, 3, 1, 2)
-        levels = self.model.extract_feat(pixels)
+        levels = self.model.extract_feat(self._normalise(image))
         corner = torch._shape_as_tensor(image)[[1, 0, 1, 0]].float()
 
         proposals = self._propose(levels, corner, limits)
@@ -74,12 +72,26 @@ class _Graph(nn.Module):
         pooled = [pyramid.pool(heads.mask_roi_extractor, windows)]
         if isinstance(heads, DetailRoIHead):
             extractor = heads.detail_roi_extractor
-            pooled.append(_align(levels[-1], windows / extractor.featmap_strides[0], extractor))
-        logits = heads.mask_head(*pooled)[:-1]
+            detail = self.narrow_detail(levels[-1])
+            pooled.append(_align(detail, windows / extractor.featmap_strides[0], extractor))
+        logits = self.mask_head(*pooled)[:-1]
         if not heads.mask_head.class_agnostic:
             chosen = labels[:, None] == torch.arange(heads.mask_head.num_classes)
             logits = logits * chosen[:, :, None, None].float()
         return windows[:-1], scores, labels, logits.sum(1).sigmoid()
+
+    def _normalise(self, image: Tensor) -> Tensor:
+        """It works on whole rows, since vector instructions gain nothing on a last axis of three."""
+        preprocessor = self.model.data_preprocessor
+        height = image.shape[0]
+        width = image.shape[1]
+        divisor = preprocessor.pad_size_divisor
+        rows = (image if preprocessor._channel_conversion else image.flip(2)).reshape(height, -1).float()
+        rows = (rows - preprocessor.mean.flatten().repeat(width)) / preprocessor.std.flatten().repeat(width)
+        right, bottom = ((divisor - side % divisor) % divisor for side in (width, height))
+        rows = functional.pad(rows, (0, 3 * right, 0, bottom), value=preprocessor.pad_value)
+        # Channels move to the front last, which a runtime that keeps them last can then skip.
+        return rows.reshape(1, height + bottom, width + right, 3).permute(0, 3, 1, 2)
 
     def _propose(self, levels: Sequence[Tensor], corner: Tensor, limits: Tensor) -> Tensor:
         rpn = self.model.rpn_head

@@ -8,9 +8,9 @@ import numpy as np
 
 from mmhen.structures import Size
 
+STRIDE_PX = 32
 _GAP_PX = 4
 """Black, so that birds in neighbouring parts do not join."""
-_STRIDE_PX = 32
 _CANVASES = ((1.7, 1.7), (1.7, 3.2), (2.8, 3.2), (3.6, 4.7))
 """Heights and widths in birds' lengths. They are few, since the network must be prepared for each."""
 
@@ -36,7 +36,7 @@ class Canvas(NamedTuple):
 def arrange(boxes: np.ndarray, bird_px: float) -> list[Canvas] | None:
     """Small canvases that hold all these boxes of whole pixels, or None if one box is too large for any."""
     sizes = [
-        Size(*(_STRIDE_PX * math.ceil(side * bird_px / _STRIDE_PX) for side in sides)) for sides in _CANVASES
+        Size(*(STRIDE_PX * math.ceil(side * bird_px / STRIDE_PX) for side in sides)) for sides in _CANVASES
     ]
     shapes = (boxes[:, 2:] - boxes[:, :2]).tolist()
     waiting = sorted(range(len(boxes)), key=lambda part: -math.prod(shapes[part]))

@@ -12,6 +12,7 @@ from mmhen.imaging.bird_grids import BirdGrids
 from mmhen.imaging.fit import resized_size
 from mmhen.imaging.tiling import tile_grid
 from mmhen.inference.model import Model, Predictor
+from mmhen.inference.mosaic import STRIDE_PX
 from mmhen.inference.scaling.choice import Band, ScaleChoice
 from mmhen.inference.scaling.scaled import SAME_BIRD, SEAM_BIRDS, ScaledModel, band_limits
 from mmhen.inference.tiled import TiledModel
@@ -21,6 +22,7 @@ MAX_VIEW_PIXELS = 2_200_000
 """The default model needs about 100 bytes for each pixel that it sees at once."""
 _MAX_VIEW_IMAGES = 16
 """Nor is a view larger than this many training images."""
+_SCALE_SLACK = 0.03
 _SPARE_ROOM = 1.5
 """The limits on candidates leave room for this many times the birds that the camera was seen to have."""
 
@@ -131,7 +133,7 @@ class ViewModel(Predictor):
             parts[sides.argmax()] += 1
             sides = np.ceil((size + (parts - 1) * overlap) / parts).astype(int)
         reach = max(0, overlap / 2 - SEAM_BIRDS * median_px)
-        network = Size(*np.maximum(1, np.round(sides * scales)).astype(int).tolist())
+        network = Size(*map(_scaled_side, sides.tolist(), scales.tolist()))
         views = []
         for tile in tile_grid(size, Size(*sides.tolist()), min(overlap, sides.min() - 1)):
             corner = np.add(shown[:2], (tile.left, tile.top))
@@ -140,6 +142,13 @@ class ViewModel(Predictor):
             own = np.where(box == shown, owned, box + reach * np.array([1, 1, -1, -1]))
             views.append(View((slice(top, bottom), slice(left, right)), network, own))
         return views
+
+
+def _scaled_side(side: int, scale: float) -> int:
+    """The network pads a picture to a multiple of its stride. A slightly smaller scale may save that."""
+    length = max(1, round(side * scale))
+    spare = length % STRIDE_PX
+    return length - spare if scale != 1 and spare <= _SCALE_SLACK * length else length
 
 
 def for_video(detector: Detector) -> Detector:
