@@ -35,17 +35,23 @@ class Tolerance(NamedTuple):
     """These two are the share of a bird's box that may change."""
     patch: float
     """The area of a change outside all birds, as a share of the square of a bird's length."""
+    only_confirms: bool
+    """A look at parts of a picture may only confirm the count of each class. Any change needs a full pass."""
 
 
-FOR_BIRDS = Tolerance(levels=24, shift=0.2, steady=0.4, unsteady=0.08, patch=0.06)
+FOR_BIRDS = Tolerance(levels=24, shift=0.2, steady=0.4, unsteady=0.08, patch=0.06, only_confirms=False)
 """For classes that only say what a thing is. A bird that stirs on the spot is still that bird."""
-FOR_BEHAVIOURS = Tolerance(levels=16, shift=0.1, steady=0.004, unsteady=0.004, patch=0.003)
+FOR_BEHAVIOURS = Tolerance(levels=16, shift=0.1, steady=0.004, unsteady=0.004, patch=0.003, only_confirms=True)
 """For classes that say what a bird does. A turn of her head may change her class."""
 
 _MARGIN = 0.15
 """The network sees this much around a place, as a share of a bird's length."""
-_MOST_OF_PICTURE = 0.7
-"""If the canvases are larger than this share of the picture, a full pass is as quick."""
+_MOST_OF_PICTURE = 0.5
+"""If the canvases are larger than this share of the picture, they save too little."""
+_MOST_IN_DOUBT = 0.3
+"""With more places in doubt than this share of the flock, birds cross and hide, and a full pass is made."""
+_SMALL_FLOCK = 7
+"""A smaller flock counts as this many, so that one bird may walk."""
 _COMPARED_BIRD_PX = 32
 """Pictures are halved for comparing if a bird stays at least this long."""
 
@@ -109,7 +115,15 @@ class GapFiller:
         places = np.concatenate([birds.boxes[in_doubt], self._patches(changes[0] & changes[1], boxes)])
         if not len(places):
             return known.without_duplicates(self.threshold) if side.any() else known
-        return self._look_at(now.picture, places, known)
+        is_lively = len(places) > _MOST_IN_DOUBT * max(len(earlier.birds), len(later.birds), _SMALL_FLOCK)
+        if not is_lively and self._agree(earlier.birds, later.birds):
+            found = self._look_at(now.picture, places, known)
+            if found is not None and self._agree(earlier.birds, found):
+                return found
+        return self.look(now.picture, 0)
+
+    def _agree(self, birds: BirdGrids, others: BirdGrids) -> bool:
+        return not self.tolerance.only_confirms or sorted(birds.labels) == sorted(others.labels)
 
     def _changed_pixels(self, one: Moment, other: Moment) -> np.ndarray:
         pictures = (one.halved, other.halved) if self._step == 2 else (one.picture, other.picture)
@@ -128,7 +142,8 @@ class GapFiller:
         growth = np.maximum(0, self.bird_px - stats[:, 2:4])
         return np.hstack([stats[:, :2] - growth, stats[:, :2] + stats[:, 2:4] + growth])
 
-    def _look_at(self, picture: np.ndarray, places: np.ndarray, known: BirdGrids) -> BirdGrids:
+    def _look_at(self, picture: np.ndarray, places: np.ndarray, known: BirdGrids) -> BirdGrids | None:
+        """The known birds, and those in these places. None if a full pass would be about as quick."""
         size = Size(*picture.shape[:2])
         margins = _MARGIN * self.bird_px * np.array([-1, -1, 1, 1])
         merged = _merge_overlapping(places + margins)
@@ -136,7 +151,7 @@ class GapFiller:
         affordable = _MOST_OF_PICTURE * math.prod(size)
         canvases = arrange(shown, self.bird_px) if box_areas(shown).sum() <= affordable else None
         if canvases is None or sum(math.prod(canvas.size) for canvas in canvases) > affordable:
-            return self.look(picture, 0)
+            return None
         parts = [known]
         for canvas in canvases:
             found = self.look(canvas.paint(picture, shown), len(canvas.parts))

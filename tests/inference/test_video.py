@@ -115,7 +115,7 @@ def test_every_frame_has_its_true_birds_for_a_part_of_the_work(clip, classes):
         assert distances.min(axis=1).max() < 1.5
         preening = np.flatnonzero(frame.labels[distances.argmin(axis=1)]).tolist()
         assert preening == (spotted_at(time_s) if len(classes) > 1 else [])
-    assert model.pixels_seen < 0.5 * len(found) * math.prod(SIZE)
+    assert model.pixels_seen < (0.5 if len(classes) == 1 else 0.7) * len(found) * math.prod(SIZE)
 
 
 def test_a_full_pass_shows_the_network_every_frame_once(clip):

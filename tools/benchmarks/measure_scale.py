@@ -13,7 +13,10 @@ import numpy as np
 
 import mmhen
 from mmhen.imaging.overlap import box_iou
+from mmhen.inference.scaling.search import find_scale
+from mmhen.inference.views import ViewModel
 from mmhen.io.image import read_image
+from mmhen.structures import Frame
 
 
 def main() -> None:
@@ -24,7 +27,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     model = mmhen.load_model(arguments.model)
-    print("image  width  labelled  found  error  recall  found in whole frames")
+    print("image  width  labelled  found  error  recall  found in whole frames  found as in a video")
     for path in arguments.images:
         original = read_image(path)
         rows = np.loadtxt(path.with_suffix(".txt"), ndmin=2)[:, 1:]
@@ -35,8 +38,11 @@ def main() -> None:
             birds = model.predict(pixels)
             recall = (box_iou(shares * (size * 2), birds.boxes) > 0.5).any(axis=1).mean()
             whole = model.predict(pixels, find_scale=False)
+            frame = Frame(path.name, pixels)
+            in_video = ViewModel(model, find_scale(model, [frame])).detect(frame)
             error = len(birds) / len(rows) - 1
-            print(path.stem, width, len(rows), len(birds), f"{error:+.1%}", f"{recall:.2f}", len(whole))
+            figures = [len(rows), len(birds), f"{error:+.1%}", f"{recall:.2f}", len(whole), len(in_video)]
+            print(path.stem, width, *figures)
 
 
 if __name__ == "__main__":
