@@ -24,7 +24,7 @@ from mmhen.engine.outputs import detecting, final_stage, to_instances
 from mmhen.errors import InputError
 from mmhen.imaging.bird_grids import BirdGrids
 from mmhen.inference.batching import Batcher
-from mmhen.inference.model import Model, bird_capacity, candidate_limits
+from mmhen.inference.model import Model, bird_capacity, candidate_limits, depends_on_size
 from mmhen.jobs.run import find_checkpoint
 from mmhen.models import BirdRoIHead
 from mmhen.structures import Instances, ModelCard, Size
@@ -44,7 +44,8 @@ class TorchDetector(Model):
         self._pipeline = Compose(copy.deepcopy(card.pipeline))
         unscaled = [step for step in card.pipeline if step["type"] not in ("Resize", "Pad")]
         self._unscaled_pipeline = Compose(copy.deepcopy(unscaled))
-        self.takes_any_size = isinstance(getattr(model, "roi_head", None), BirdRoIHead)
+        has_grids = isinstance(getattr(model, "roi_head", None), BirdRoIHead)
+        self.takes_any_size = has_grids and not depends_on_size(card.model)
         self._batcher = Batcher(self._run_batch, batch_size)
         if batch_size > 1:
             # One batch gathers while another runs.

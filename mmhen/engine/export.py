@@ -101,13 +101,14 @@ class _Graph(nn.Module):
         for logits, deltas, shapes, stride in zip(
             *rpn(levels), generator.base_anchors, generator.strides, strict=True
         ):
-            scores, best = _top_k(logits[0].permute(1, 2, 0).flatten(), limits[0])
+            scores, best = _top_k(logits.permute(0, 2, 3, 1).flatten(), limits[0])
             cell = best // len(shapes)
             shape = best % len(shapes)
             x = (cell % logits.shape[3]) * stride[0]
             y = (cell // logits.shape[3]) * stride[1]
             anchors = shapes[shape] + torch.stack([x, y, x, y], dim=1).float()
-            boxes = _decode(rpn.bbox_coder, anchors, deltas[0].permute(1, 2, 0).reshape(-1, 4)[best], corner)
+            deltas = deltas.permute(0, 2, 3, 1).reshape(-1, 4)
+            boxes = _decode(rpn.bbox_coder, anchors, deltas[best], corner)
             sides = boxes[:, 2:] - boxes[:, :2]
             large_enough = torch.minimum(sides[:, 0], sides[:, 1]) > rpn.test_cfg.min_bbox_size
             # It ranks as a sigmoid does, whose approximation in a runtime ties the best candidates.

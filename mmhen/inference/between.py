@@ -41,7 +41,9 @@ class Tolerance(NamedTuple):
 
 FOR_BIRDS = Tolerance(levels=24, shift=0.2, steady=0.4, unsteady=0.08, patch=0.06, only_confirms=False)
 """For classes that only say what a thing is. A bird that stirs on the spot is still that bird."""
-FOR_BEHAVIOURS = Tolerance(levels=16, shift=0.1, steady=0.004, unsteady=0.004, patch=0.003, only_confirms=True)
+FOR_BEHAVIOURS = Tolerance(
+    levels=16, shift=0.1, steady=0.004, unsteady=0.004, patch=0.003, only_confirms=True
+)
 """For classes that say what a bird does. A turn of her head may change her class."""
 
 _MARGIN = 0.15
@@ -65,12 +67,17 @@ class Moment:
     """One view of one frame, in the network's pixels."""
 
     time_s: float
-    picture: np.ndarray
+    cut: Callable[[int], np.ndarray]
+    """Makes its picture, smaller by this factor. Most moments are only compared, and need no full one."""
     birds: BirdGrids | None = None
 
     @cached_property
+    def picture(self) -> np.ndarray:
+        return self.cut(1)
+
+    @cached_property
     def halved(self) -> np.ndarray:
-        return cv2.resize(self.picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return self.cut(2)
 
 
 @dataclass(frozen=True)
@@ -110,11 +117,13 @@ class GapFiller:
         in_doubt = np.minimum(since, until) > limits
         # Where both sides look the same, the model has wavered, and the side that is nearer in time decides.
         is_like_earlier = np.where(np.maximum(since, until) <= limits, share <= 0.5, since <= until)
-        known = birds[~in_doubt & ((side == 0) | (is_like_earlier == (side < 0)))]
+        is_known = ~in_doubt & ((side == 0) | (is_like_earlier == (side < 0)))
+        known = birds[is_known]
 
         places = np.concatenate([birds.boxes[in_doubt], self._patches(changes[0] & changes[1], boxes)])
         if not len(places):
-            return known.without_duplicates(self.threshold) if side.any() else known
+            is_mixed = -1 in side[is_known] and 1 in side[is_known]
+            return known.without_duplicates(self.threshold) if is_mixed else known
         is_lively = len(places) > _MOST_IN_DOUBT * max(len(earlier.birds), len(later.birds), _SMALL_FLOCK)
         if not is_lively and self._agree(earlier.birds, later.birds):
             found = self._look_at(now.picture, places, known)

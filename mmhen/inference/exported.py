@@ -12,7 +12,7 @@ from mmhen.imaging.bird_grids import BirdGrids
 from mmhen.imaging.fit import padded_size, resized_size
 from mmhen.imaging.grids import decode_mask_grids
 from mmhen.inference.backends import DEFAULT_RUNTIME, open_session
-from mmhen.inference.model import Model, bird_capacity
+from mmhen.inference.model import Model, bird_capacity, depends_on_size
 from mmhen.io.model.exported import ExportedFile
 from mmhen.structures import Instances, Size
 
@@ -23,11 +23,10 @@ _BYTES_PER_WORKER = 500_000_000
 class ExportedModel(Model):
     """With `parallel`, the cores take a frame each, which is faster for many frames and slower for one."""
 
-    takes_any_size = True
-
     def __init__(self, exported: ExportedFile, runtime: str | None = None, parallel: bool = True) -> None:
         self._settings: dict[str, Any] = exported.card.model["test_cfg"]
         super().__init__(exported.card, bird_capacity(self._settings["rcnn"], self._settings["rpn"]))
+        self.takes_any_size = not depends_on_size(self.card.model)
         self.runtime = runtime or DEFAULT_RUNTIME
         threads = _usable_cores()
         affordable = max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER - 2)

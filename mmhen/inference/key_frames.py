@@ -4,9 +4,9 @@ import math
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
-import cv2
 import numpy as np
 
 from mmhen.errors import InputError
@@ -161,8 +161,4 @@ class StretchDetector:
 
     def _moments(self, frame: Frame, gain: float) -> list[Moment]:
         views = self.model.views(Size(*frame.pixels.shape[:2]), frame.name)
-        pictures = (view.cut(frame.pixels) for view in views)
-        return [
-            Moment(frame.time_s or 0, picture if gain == 1 else cv2.convertScaleAbs(picture, alpha=gain))
-            for picture in pictures
-        ]
+        return [Moment(frame.time_s or 0, partial(view.cut, frame.pixels, gain)) for view in views]

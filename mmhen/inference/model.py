@@ -23,6 +23,7 @@ from mmhen.structures import Frame, Instances, ModelCard, Size
 
 PROPOSALS_PER_BIRD = 5
 _MAX_WIDENING = 32
+_WHOLE_PICTURE_PARTS = ("ACFPN", "CBAM")
 
 Birds = TypeVar("Birds", Instances, BirdGrids)
 
@@ -42,6 +43,13 @@ def bird_capacity(final: Any, proposals: Any = None) -> float:
     return min(
         (settings[key] / room for settings, key, room in candidate_limits(final, proposals)), default=math.inf
     )
+
+
+def depends_on_size(config: Any) -> bool:
+    """Whether a model's config has a part that works only on pictures of about the size that it learnt."""
+    if isinstance(config, dict):
+        return config.get("type") in _WHOLE_PICTURE_PARTS or any(map(depends_on_size, config.values()))
+    return isinstance(config, list | tuple) and any(map(depends_on_size, config))
 
 
 class Predictor(ABC):
@@ -72,6 +80,7 @@ class Model(Predictor):
     """A model with no cap on the count of birds. `capacity` is the flock that its limits have room for."""
 
     takes_any_size = False
+    """It has `run_as_is`, and finds the same birds in a large picture as in its parts."""
 
     def __init__(self, card: ModelCard, capacity: float) -> None:
         super().__init__(card)

@@ -42,14 +42,16 @@ class View:
         """From the network's pixels to the frame's, across and down."""
         return np.divide([part.stop - part.start for part in self.window], self.size)[::-1]
 
-    def cut(self, pixels: np.ndarray) -> np.ndarray:
+    def cut(self, pixels: np.ndarray, gain: float = 1, step: int = 1) -> np.ndarray:
+        """Its picture, brightened by `gain`, and `step` times smaller than the network sees it."""
+        height, width = (max(1, side // step) for side in self.size)
         pixels = pixels[self.window]
         # Halving is many times quicker than averaging by any other factor.
-        while pixels.shape[0] >= 2 * self.size.height and pixels.shape[1] >= 2 * self.size.width:
+        while pixels.shape[0] >= 2 * height and pixels.shape[1] >= 2 * width:
             pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        if pixels.shape[:2] == self.size:
-            return np.ascontiguousarray(pixels)
-        return cv2.resize(pixels, self.size[::-1])
+        if pixels.shape[:2] != (height, width):
+            pixels = cv2.resize(pixels, (width, height))
+        return np.ascontiguousarray(pixels) if gain == 1 else cv2.convertScaleAbs(pixels, alpha=gain)
 
 
 class ViewModel(Predictor):

@@ -6,7 +6,9 @@ from mmhen.inference.scaling.scaled import ScaledModel
 from mmhen.inference.scaling.search import find_scale
 from mmhen.inference.spec import with_tiling
 from mmhen.inference.timing import Benchmark, first_frames, time_model
+from mmhen.inference.views import ViewModel, for_video
 from mmhen.io.video.rate import RateOptions, with_given_rate
+from mmhen.io.video.reader import is_video
 from mmhen.options import Count, PathLike, Paths, as_paths, option, workflow
 from mmhen.recordings.media import find_media
 from mmhen.workflows.models import load_model
@@ -36,4 +38,6 @@ def benchmark(options: BenchmarkOptions) -> Benchmark:
     if options.finds_scale:
         choice = find_scale(model, first_frames(files, model))
         detector = ScaledModel(model, choice) if choice.bands else model
+    if all(map(is_video, files.values())) and isinstance(untiled := for_video(detector), ViewModel):
+        detector = untiled if untiled.choice.bands else detector
     return time_model(detector, files, options.frames)

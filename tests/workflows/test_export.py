@@ -19,7 +19,8 @@ from mmhen.imaging.overlap import box_iou, mask_iou
 from mmhen.inference.backends import RUNTIMES
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.loop import DetectionLoop
-from mmhen.inference.views import for_video
+from mmhen.inference.scaling.choice import ScaleChoice
+from mmhen.inference.views import ViewModel, for_video
 from mmhen.io.image import read_image
 from mmhen.io.labels.dataset import read_split
 from mmhen.io.model.exported import ExportedFile, write_exported
@@ -62,8 +63,11 @@ def test_a_video_frame_gives_the_birds_of_the_same_still_with_either_kind_of_mod
 ):
     frame = Frame("", read_image(images[0]))
     for detector in model, load_model(trained_run):
-        assert_same_birds(for_video(detector).detect(frame), detector.detect(frame))
-        assert len(for_video(detector).detect(Frame("", np.zeros_like(frame.pixels)), 0.9)) == 0
+        # This network has CBAM and AC-FPN, so it keeps its tiles.
+        assert for_video(detector) is detector
+        whole = ViewModel(detector, ScaleChoice())
+        assert_same_birds(whole.detect(frame), detector.detect(frame))
+        assert len(whole.detect(Frame("", np.zeros_like(frame.pixels)), 0.9)) == 0
 
 
 def test_a_frame_without_birds_gives_none(model, images):
