@@ -36,6 +36,7 @@ class RunFolderHook(Hook):
     def __init__(self, best: str = "segm_AP", patience: int | None = None) -> None:
         self.best = best
         self.patience = patience
+        self.save_every_s: float = SAVE_EVERY_S
         self.history: list[Row] = []
         self.losses: dict[str, list[float]] = defaultdict(list)
         self.earlier_seconds = 0.0
@@ -75,7 +76,7 @@ class RunFolderHook(Hook):
             with sync_errors():
                 raise _divergence_error(runner, step)
         validates_next = step % runner.val_interval == 0 or step == runner.max_iters
-        if shared[0][1] > SAVE_EVERY_S and not validates_next:
+        if shared[0][1] > self.save_every_s and not validates_next:
             self._save(runner, step)
 
     def before_val(self, runner: Any) -> None:

@@ -1,12 +1,15 @@
 """Shows the progress of a training."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from mmengine.hooks import Hook
 from rich.progress import Progress
 
 from mmhen.progress import LOG_EVERY_S, console, format_duration, notice
+
+ProgressMaker = Callable[[Progress], Hook]
 
 
 class ProgressHook(Hook):

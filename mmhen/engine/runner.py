@@ -19,7 +19,7 @@ from mmhen.engine.distributed import sync_errors
 from mmhen.engine.hooks import RunFolderHook
 from mmhen.engine.loading import choose_workers, with_workers
 from mmhen.engine.outputs import detecting
-from mmhen.engine.progress_hook import ProgressHook
+from mmhen.engine.progress_hook import ProgressHook, ProgressMaker
 from mmhen.engine.scalars import ScalarsHook
 from mmhen.evaluation.coco import SCORE_FLOOR
 from mmhen.jobs.run import Run
@@ -75,10 +75,12 @@ class BirdRunner(Runner):
         self.val_evaluator.metrics[0].truth = validation
         self.folder_hook = next(hook for hook in self.hooks if isinstance(hook, RunFolderHook))
 
-    def fit(self, after_validation: Callable[[], None], log_interval: int) -> None:
+    def fit(
+        self, after_validation: Callable[[], None], log_interval: int, progress: ProgressMaker = ProgressHook
+    ) -> None:
         reuse_freed_memory()
         with progress_bar() as bar, detecting(self.network, SCORE_FLOOR):
-            for hook in (ProgressHook(bar), ScalarsHook(log_interval), _AfterValidation(after_validation)):
+            for hook in (progress(bar), ScalarsHook(log_interval), _AfterValidation(after_validation)):
                 self.register_hook(hook)
             try:
                 self.train()

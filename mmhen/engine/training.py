@@ -21,6 +21,7 @@ from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to
 from mmhen.engine.device import announce_device
 from mmhen.engine.partial import LabelPlan, fit_to_partial_labels
 from mmhen.engine.plain_runner.config import for_plain_runner
+from mmhen.engine.progress_hook import ProgressHook, ProgressMaker
 from mmhen.engine.record import new_record
 from mmhen.engine.runner import BirdRunner
 from mmhen.engine.seen import with_seen
@@ -81,7 +82,7 @@ class _Plan:
     from_checkpoint: bool
 
 
-def run_training(request: TrainingRequest) -> Run:
+def run_training(request: TrainingRequest, progress: ProgressMaker = ProgressHook) -> Run:
     """Train in this process, together with the launcher's other processes if there are any."""
     with distributed.process_group(request.launcher, request.device) as device, ExitStack() as stack:
         plan = _plan(request, device, stack)
@@ -97,7 +98,7 @@ def run_training(request: TrainingRequest) -> Run:
             notice(f"{plan.run.folder}: has already finished.")
         else:
             announce_device(device, request.device)
-            _train(plan, request, device)
+            _train(plan, request, device, progress)
     return plan.run
 
 
@@ -205,7 +206,7 @@ def _fit_config(
     return config
 
 
-def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
+def _train(plan: _Plan, request: TrainingRequest, device: torch.device, progress: ProgressMaker) -> None:
     """The runner lives only in here, since it must be gone before the process group ends."""
     run = plan.run
     state = None
@@ -233,7 +234,7 @@ def _train(plan: _Plan, request: TrainingRequest, device: torch.device) -> None:
     if "val" in plan.label_plan.partial_splits:
         metric = runner.val_evaluator.metrics[0]
         metric.unlabelled = unlabelled_places(metric.truth, teacher=plan.labels.of_split("train"))
-    runner.fit(after_validation=lambda: _write_curves(runner), log_interval=plan.log_interval)
+    runner.fit(lambda: _write_curves(runner), plan.log_interval, progress)
     with distributed.sync_errors():
         if distributed.is_main_process():
             _finish(runner, plan.data)

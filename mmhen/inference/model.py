@@ -52,6 +52,17 @@ def depends_on_size(config: Any) -> bool:
     return isinstance(config, list | tuple) and any(map(depends_on_size, config))
 
 
+def with_box_scale(birds: Instances, scale: float) -> Instances:
+    """Boxes of `scale` times the size of the masks' own. Doing it twice changes nothing."""
+    if scale == 1:
+        return birds
+    own = np.reshape(
+        [mask.box if mask else box for mask, box in zip(birds.masks, birds.boxes, strict=True)], (-1, 4)
+    )
+    margins = (own[:, 2:] - own[:, :2]) * (scale - 1) / 2 * birds.has_mask[:, None]
+    return replace(birds, boxes=(own + np.hstack([-margins, margins])).clip(0, birds.size[::-1] * 2))
+
+
 class Predictor(ABC):
     """A `Detector` that takes an image in any form."""
 
@@ -70,7 +81,7 @@ class Predictor(ABC):
         """The birds that score `min_score` or more, by default the model's threshold, best first."""
         frame = as_frame(frame, FrameSource.for_model(self))
         birds = self.find_birds(frame, self.threshold if min_score is None else min_score)
-        return replace(birds, classes=self.classes)
+        return replace(with_box_scale(birds, self.card.box_scale), classes=self.classes)
 
     @abstractmethod
     def find_birds(self, frame: Frame, min_score: float) -> Instances: ...

@@ -106,6 +106,8 @@ class TiledModel(Predictor):
         detections = []
         for label, score, box, mask in zip(birds.labels, birds.scores, birds.boxes, birds.masks, strict=True):
             if mask is not None and (mask := cut_mask(mask, tile.size)).counts:
+                # Only the mask's own box shows whether a seam cuts the bird.
+                box = box if self.card.box_scale == 1 else np.array(mask.box, float)
                 box = box.clip(0, tile.size[::-1] * 2) + (tile.left, tile.top) * 2
                 moved = mask.moved(tile.left, tile.top)
                 detections.append(

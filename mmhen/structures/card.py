@@ -56,3 +56,5 @@ class ModelCard:
     signatures: tuple[str, ...] = ()
     """Of the pictures behind those files, so that it is not scored on their tiles or copies either."""
     training: TrainingRecord | None = None
+    box_scale: float = 1
+    """A box is this many times the size of its mask's, as in the boxes that the model was taught with."""

@@ -34,10 +34,14 @@ class Sam:
         # The prompts' places need more than bfloat16's three digits.
         self._model.vision_encoder.to(self._dtype)
         self._model.mask_decoder.to(self._dtype)
+        # A small picture counts as a corner of a usual one. With stretched positions, clicks fare worse.
+        backbone = self._model.vision_encoder.backbone
+        positions = backbone._get_pos_embed((_SIDE_PX // 4, _SIDE_PX // 4)).detach()
+        backbone._get_pos_embed = lambda size: positions[:, : size[0], : size[1]]
 
     @torch.inference_mode()
     def embed(self, pixels: np.ndarray) -> Embedding:
-        """An RGB picture of any size. The time follows its count of pixels."""
+        """An RGB picture of up to 1024 pixels a side. The time follows its count of pixels."""
         batch = to_input(pixels, 2 * _CELL_PX, self._device, self._dtype)
         fine, middle, coarse = self._model.vision_encoder(batch).fpn_hidden_states
         decoder = self._model.mask_decoder

@@ -13,7 +13,7 @@ from mmhen.io.files import read_record, write_json
 from mmhen.io.image import read_image
 from mmhen.jobs.manifest import HIDDEN, FolderKind
 from mmhen.structures import Instances, Mask, Size
-from mmhen.teach.birds.marks import FrameMarks, Mark, left_standing, outline_of, read_marks, write_marks
+from mmhen.teach.birds.marks import FrameMarks, outline_of, read_marks, write_marks
 from mmhen.teach.birds.records import VERSION, PickedFrame, Teaching, Verdict
 from mmhen.teach.birds.status import Status, read_status
 
@@ -88,16 +88,6 @@ class TeachingFolder:
         except FileNotFoundError:
             # A teaching that starts clears away half-written files.
             write_marks(*arguments)
-
-    def with_checked(self, name: str, marks: FrameMarks, checked: bool) -> FrameMarks:
-        """Checking copies the model's standing birds into the marks, so that no later model changes them."""
-        own = tuple(mark for mark in marks.marks if checked or mark.action != "accepted")
-        if not checked or marks.checked:
-            return FrameMarks(own, checked)
-        birds = self.model_birds(name)
-        masks = filter(None, birds[left_standing(birds, own)].masks)
-        accepted = (Mark("accepted", outline=outline_of(mask, birds.size)) for mask in masks)
-        return FrameMarks((*own, *accepted), True)
 
     def model_birds(self, name: str) -> Instances:
         """The latest model's birds, whatever the marks say. Each mask has its `polygons`.

@@ -1,5 +1,6 @@
 """What a person did in one frame, kept as a Labelme file beside it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,9 @@ Polygon = tuple[Point, ...]
 Action = Literal["click", "box", "outline", "added", "removed", "accepted"]
 
 _DRAWN = {"point": 1, "rectangle": 2, "polygon": 3}
-_NEGATIVE_KEYS = {class_key(name) for name in (NOT_A_BIRD, "not bird", "no bird", "background")}
+_NEGATIVE = re.compile(
+    "(nota?|non?)(bird|chicken|hen)|background|drinker|feeder|floor|litter|negative|shadow"
+)
 
 
 class Mark(msgspec.Struct, frozen=True):
@@ -123,7 +126,7 @@ def write_marks(path: Path, marks: FrameMarks, image_name: str, size: Size) -> N
 
 
 def is_bird_label(label: object) -> bool:
-    return class_key(str(label)) not in _NEGATIVE_KEYS
+    return not _NEGATIVE.fullmatch(class_key(str(label)))
 
 
 def outline_of(mask: Mask, size: Size) -> tuple[Polygon, ...]:

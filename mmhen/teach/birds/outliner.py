@@ -20,10 +20,11 @@ from mmhen.teach.birds.models import (
 
 CLOSE_UP_PX = 224
 """SAM's encoder works in windows of this size, so a close-up of one wastes nothing."""
-_CLOSE_UP_BIRDS = 1.8
-"""The side of a close-up, in lengths of the bird."""
+_BOX_BIRDS = 1.7
+_CLICK_BIRDS = 2.6
+"""The side of a close-up around a box and around a click, in lengths of the bird."""
 _OVERVIEW_PX = (672, 896)
-_SMALLEST_IN_OVERVIEW_PX = 40
+_SMALLEST_IN_OVERVIEW_PX = 48
 _READY_FRAMES = 4
 _SIZE_SPREAD = 0.6
 """Of the logarithm of a bird's length."""
@@ -39,7 +40,8 @@ class Answer(NamedTuple):
 
     def merit(self, bird_px: float | None) -> float:
         if bird_px is None:
-            return self.quality
+            # Of two equally good answers, the larger is the bird and the smaller her wing.
+            return self.quality * self.length_px**0.1
         return self.quality * float(np.exp(-0.5 * (np.log(self.length_px / bird_px) / _SIZE_SPREAD) ** 2))
 
 
@@ -68,25 +70,24 @@ class Outliner:
 
         Give `bird_px`, the usual length of a bird, if it is known: a click may mean a wing or a flock too.
         """
-        return max(self.answers(name, points, bird_px), key=lambda answer: answer.merit(bird_px)).mask
-
-    def answers(self, name: str, points: Sequence[Point], bird_px: float | None = None) -> list[Answer]:
         pixels = self._pixels(name)
         prompt = np.array(points, dtype=float).clip(0, pixels.shape[1::-1])
         if len(prompt) == 2:
-            box = np.sort(prompt, axis=0)
-            return self._close_up(pixels, box, box.mean(axis=0), np.ptp(box, axis=0).max())
-        if bird_px and bird_px * _overview_scale(pixels) < _SMALLEST_IN_OVERVIEW_PX:
-            return self._close_up(pixels, prompt, prompt[0], 1.5 * bird_px)
-        rough = self.rough_answers(name, prompt[0])
-        best = max(rough, key=lambda answer: answer.merit(bird_px))
-        if not best.mask.counts:
-            return rough
-        box = np.reshape(best.mask.box, (2, 2)).astype(float)
-        centre = box.mean(axis=0)
-        return self._close_up(pixels, prompt, centre, max(best.length_px, 2 * np.abs(prompt - centre).max()))
+            return self._in_box(pixels, np.sort(prompt, axis=0))
+        smallest_px = _SMALLEST_IN_OVERVIEW_PX / _overview_scale(pixels)
+        length_px = bird_px or smallest_px
+        if length_px >= smallest_px:
+            rough = _best(self._rough_answers(name, prompt[0]), bird_px)
+            if rough.length_px >= smallest_px:
+                # SAM tells best from afar what a click means, and draws best from near by.
+                return self._in_box(pixels, np.reshape(rough.mask.box, (2, 2)).astype(float))
+            length_px = max(rough.length_px, smallest_px / 2)
+        return _best(self._close_up(pixels, prompt, _CLICK_BIRDS * length_px), bird_px).mask
 
-    def rough_answers(self, name: str, point: np.ndarray) -> list[Answer]:
+    def _in_box(self, pixels: np.ndarray, corners: np.ndarray) -> Mask:
+        return self._close_up(pixels, corners, _BOX_BIRDS * np.ptp(corners, axis=0).max())[0].mask
+
+    def _rough_answers(self, name: str, point: np.ndarray) -> list[Answer]:
         """What a click may mean, as the overview shows it."""
         pixels = self._pixels(name)
         scale = _overview_scale(pixels)
@@ -103,13 +104,10 @@ class Outliner:
         pixels = self._pixels(name)
         return self._segmenter.embed(resized(pixels, _overview_scale(pixels)))
 
-    def _close_up(
-        self, pixels: np.ndarray, prompt: np.ndarray, centre: np.ndarray, length_px: float
-    ) -> list[Answer]:
+    def _close_up(self, pixels: np.ndarray, prompt: np.ndarray, side_px: float) -> list[Answer]:
         frame = np.array(pixels.shape[1::-1])
-        side = max(round(_CLOSE_UP_BIRDS * length_px), 32)
-        extent = np.minimum(side, frame)
-        corner = (centre - extent / 2).round().astype(int).clip(0, frame - extent)
+        extent = np.minimum(max(round(side_px), 32), frame)
+        corner = (prompt.mean(axis=0) - extent / 2).round().astype(int).clip(0, frame - extent)
         (left, top), (right, bottom) = corner, corner + extent
         scale = CLOSE_UP_PX / extent.max()
         embedding = self._segmenter.embed(resized(pixels[top:bottom, left:right], scale))
@@ -127,6 +125,10 @@ class Outliner:
             )
             answers.append(Answer(mask, quality * 0.6**cuts * bool(mask.counts)))
         return answers
+
+
+def _best(answers: Sequence[Answer], bird_px: float | None) -> Answer:
+    return max(answers, key=lambda answer: answer.merit(bird_px))
 
 
 def _overview_scale(pixels: np.ndarray) -> float:

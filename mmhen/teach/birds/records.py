@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from mmhen.structures import Size
+from mmhen.structures.classes import DEFAULT_CLASS
 
 VERSION = 1
 
@@ -22,6 +23,8 @@ class PickedFrame(msgspec.Struct, frozen=True):
     source: str
     """The file that it came from."""
     time_s: float | None = None
+    is_footage: bool = True
+    """False for an image that came only with the examples."""
 
     @property
     def size(self) -> Size:
@@ -39,7 +42,9 @@ class Teaching(msgspec.Struct, frozen=True, kw_only=True):
     dino_model: str | None = None
     device: str | None = None
     steps: int | None = None
+    class_name: str = DEFAULT_CLASS
     grey_range: tuple[float, float] | None = None
+    footage_digest: str = ""
     simulated: bool = False
 
 
@@ -83,5 +88,7 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     """The most doubtful first."""
     true_score: TrueScore | None = None
     bird_px: float
+    labelled: tuple[FileName, ...] = ()
+    """The frames that the teacher labelled. In any other, there is no doubt to measure."""
     marks_digest: str
     """Of all that the model was taught from."""

@@ -1,0 +1,258 @@
+"""From a person's marks to labels for every bird. Each frame is saved when it is done."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from mmhen.errors import InputError
+from mmhen.imaging.overlap import box_iou, mask_iou
+from mmhen.io.atomic import atomic_file
+from mmhen.io.files import Record
+from mmhen.io.labels.zones import EXCLUDED, read_zones
+from mmhen.jobs.fingerprint import digest_of_json
+from mmhen.structures import Instances, Mask
+from mmhen.teach.birds import models
+from mmhen.teach.birds.folder import TeachingFolder
+from mmhen.teach.birds.learning import learn_likeness
+from mmhen.teach.birds.lesson import (
+    FEWEST_EXAMPLES,
+    Example,
+    choose_frames,
+    choose_held_out,
+    outline_marks,
+    scales_of,
+)
+from mmhen.teach.birds.marks import FrameMarks, left_standing
+from mmhen.teach.birds.outliner import Outliner
+from mmhen.teach.birds.patches import Patches, describe_patches
+from mmhen.teach.birds.records import Verdict
+from mmhen.teach.birds.scales import Scales
+from mmhen.teach.birds.teacher import FrameLabels, Teacher, with_marks
+from mmhen.teach.birds.tiles import brightened
+from mmhen.teach.birds.timing import DESCRIBING, LABELLING, Timer
+
+SMALLEST_BIRD_PX = 12
+_CORRECTIONS = ("added", "removed")
+_LEAST_OUTLINED = 0.2
+"""Of all that looks like the examples. SAM can cut a flock into birds, but not a floor."""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    birds: dict[str, Instances]
+    """By frame: the teacher's birds, and the person's in their place."""
+    found: dict[str, Instances]
+    """The teacher's own."""
+    examples: list[Example]
+    """The person's birds that it learnt from."""
+    warnings: list[str]
+
+    @property
+    def refound(self) -> float:
+        """The share of the examples that the teacher outlines by itself."""
+        overlaps = [
+            mask_iou([mask], list(filter(None, self.found[name].masks))).max(initial=0)
+            for name, mark, mask in self.examples
+            if mask and mark.action not in _CORRECTIONS
+        ]
+        return float(np.mean(np.array(overlaps) >= 0.5)) if overlaps else 1
+
+    @property
+    def box_scale(self) -> float:
+        """How much larger than a bird's outline the person draws her box. Some leave out legs and tail."""
+        logs = []
+        for name, mark, _ in self.examples:
+            if len(mark.points) == 2 and len(boxes := self.found[name].boxes):
+                drawn = np.sort(mark.points, axis=0).reshape(1, 4)
+                if (iou := box_iou(drawn, boxes)[0]).max() > 0.3:
+                    sides = np.diff(np.stack([drawn[0], boxes[iou.argmax()]]).reshape(2, 2, 2), axis=1)
+                    logs.append(np.log(sides[0] / sides[1]).mean())
+        if len(logs) < FEWEST_EXAMPLES:
+            return 1
+        # A few boxes that differ among themselves say little.
+        centre = np.median(logs)
+        weight = 0.1**2 / (0.1**2 + np.var(logs) / len(logs))
+        return round(float(np.exp(centre * weight).clip(0.7, 1.4)), 2)
+
+
+class _Strays(msgspec.Struct):
+    places: list[str]
+
+
+class Labeller:
+    """Making one outlines the marks and chooses the frames, so that the time can be planned."""
+
+    def __init__(self, folder: TeachingFolder, marks: Mapping[str, FrameMarks], last: Verdict | None) -> None:
+        """If the teaching goes on from the `last`, it keeps that one's frames, and its model helps."""
+        held_out = [frame.name for frame in last.frames if frame.held_out] if last else []
+        self._has_model = last is not None
+        teaching = folder.teaching
+        self._folder = folder
+        self._marks = marks
+        self._segmenter = cache(partial(models.load_segmenter, teaching.sam_model, teaching.device))
+        self._describer = cache(partial(models.load_describer, teaching.dino_model, teaching.device))
+        self._examples = outline_marks(folder, marks, lambda: Outliner(self._segmenter(), folder.read_pixels))
+        taught = [example for example in self._examples if example.frame not in held_out]
+        self._check_outlined(taught, [])
+        self.scales: dict[str, Scales] = scales_of(folder, taught)
+        self.names = choose_frames(folder, marks, self.scales, last.labelled if last else ())
+        self.held_out = held_out if last else choose_held_out(self.names, marks)
+        for name in self.names:
+            self._check_size(name)
+        trained = sorted(
+            (self.scales[name] for name in self.names if name not in self.held_out),
+            key=lambda one: math.prod(one.frame),
+        )
+        self.typical = trained[len(trained) // 2]
+        """For the frame of median size, which the model will take whole."""
+
+    def load_models(self) -> None:
+        self._segmenter()
+        self._describer()
+
+    def label(self, work: Path, patch_cache: Path, timer: Timer) -> Labelled:
+        """`work` is for these marks alone, and `patch_cache` for any."""
+        paths = {name: work / f"{name}.labels" for name in self.names}
+        saved = {name: _load(path, FrameLabels) for name, path in paths.items()}
+        strays = _load(work / "strays", _Strays)
+        taught = [example for example in self._examples if example.frame not in self.held_out]
+        if strays is None or not all(saved.values()):
+            patches = self._describe(patch_cache, timer)
+            earlier = {name: self._earlier_birds(name) if self._has_model else [] for name in self.names}
+            likeness, unlike = learn_likeness(taught, patches, earlier)
+            self._check_outlined(taught, unlike)
+            _save(work / "strays", strays := _Strays([example.place for example in unlike]))
+            scales = scales_of(self._folder, [example for example in taught if example not in unlike])
+            for name in timer.track(LABELLING, [name for name in self.names if not saved[name]], len(saved)):
+                is_corrected = any(mark.action in _CORRECTIONS for mark in self._marks[name].marks)
+                teacher = Teacher(self._segmenter(), likeness, scales[name])
+                saved[name] = teacher.label(
+                    self._folder.read_pixels(name), patches[name], earlier[name], is_corrected
+                )
+                _save(paths[name], saved[name])
+        # The training needs the memory.
+        self._segmenter.cache_clear()
+        self._describer.cache_clear()
+        return self._assemble({name: labels for name, labels in saved.items() if labels}, strays.places)
+
+    def _assemble(self, saved: Mapping[str, FrameLabels], strays: Sequence[str]) -> Labelled:
+        found = {name: labels.birds(self._folder.frames[name].size) for name, labels in saved.items()}
+        self._check_found(found, sum(labels.likely_px for labels in saved.values()))
+        examples = [example for example in self._examples if example.place not in strays]
+        birds = {}
+        for name, own in found.items():
+            marked = with_marks(
+                own, [one for one in examples if one.frame == name], self._marks[name].checked
+            )
+            birds[name] = without_excluded(self._folder, name, marked)
+        unseen = [example.place for example in examples if example.mark.is_bird and not example.mask]
+        warnings = [
+            f"The mark {place} looks like the floor, and not like the other birds, so it was left out. "
+            "Remove it. If it is a bird, mark a second bird like her."
+            for place in [*unseen, *strays]
+        ]
+        used = [one for one in examples if one.mark.is_bird and one.mask and one.frame not in self.held_out]
+        return Labelled(birds, found, used, warnings)
+
+    def _describe(self, cache_folder: Path, timer: Timer) -> dict[str, Patches]:
+        def path_of(name: str) -> Path:
+            key = digest_of_json(
+                [name, self._folder.teaching.footage_digest, self._folder.teaching.dino_model, patch_px[name]]
+            )
+            return cache_folder / f"{key}.npy"
+
+        # In steps, so that a few more marks do not make the saved patches useless.
+        patch_px = {
+            name: 1.1 ** round(np.log(self.scales[name].patch_px) / np.log(1.1)) for name in self.names
+        }
+        vectors = {}
+        for name in self.names:
+            with suppress(OSError, ValueError, EOFError):
+                vectors[name] = np.load(path_of(name))
+        for name in timer.track(
+            DESCRIBING, [name for name in self.names if name not in vectors], len(self.names)
+        ):
+            pixels = brightened(self._folder.read_pixels(name))
+            vectors[name] = describe_patches(self._describer(), pixels, patch_px[name]).vectors.astype(
+                np.float16
+            )
+            with atomic_file(path_of(name)) as temporary:
+                np.save(temporary, vectors[name])
+        return {
+            name: Patches(self._folder.frames[name].size, vectors[name].astype(np.float32))
+            for name in self.names
+        }
+
+    def _earlier_birds(self, name: str) -> list[Mask]:
+        birds = self._folder.model_birds(name)
+        return [
+            mask
+            for mask in birds[left_standing(birds, self._marks[name].marks)].masks
+            if mask and mask.counts
+        ]
+
+    def _check_outlined(self, examples: Sequence[Example], strays: Sequence[Example]) -> None:
+        birds = [example for example in examples if example.mark.is_bird]
+        bad = [example for example in birds if not example.mask or example in strays]
+        if bad and (len(birds) - len(bad) < FEWEST_EXAMPLES or len(bad) >= len(birds) / 2):
+            cause = (
+                f"{len(bad)} of the {len(birds)} marks look like the floor, and not like a bird, "
+                f"such as the one {bad[0].place}. Mark about ten birds, each on her back."
+            )
+            raise InputError(cause, code="empty", path=self._folder.path, option="examples")
+
+    def _check_size(self, name: str) -> None:
+        if (bird_px := self.scales[name].bird_px) < SMALLEST_BIRD_PX:
+            cause = (
+                f"the marked birds are about {bird_px:.0f} px long, and the least is {SMALLEST_BIRD_PX}. "
+                "Check that the marks are on whole birds, or use footage of a higher resolution."
+            )
+            raise InputError(cause, code="empty", path=self._folder.path, option="examples")
+
+    def _check_found(self, found: Mapping[str, Instances], likely_px: float) -> None:
+        sure = {name: birds[~birds.ignored] for name, birds in found.items()}
+        footage = [name for name in sure if self._folder.frames[name].is_footage]
+        if not any(len(sure[name]) for name in footage or sure):
+            cause = (
+                f"no bird like the marked ones was found in {len(footage or sure)} frames of the footage. "
+                "Give footage that shows birds, and mark the examples in that footage."
+            )
+            raise InputError(cause, code="empty", path=self._folder.path)
+        if sum(birds.areas.sum() for birds in sure.values()) < _LEAST_OUTLINED * likely_px:
+            cause = (
+                "the marks seem to lie on the floor or a wall: most of what looks like them has no outline "
+                "of a bird. Give footage that shows birds, and mark each on her back."
+            )
+            raise InputError(cause, code="empty", path=self._folder.path, option="examples")
+
+
+def without_excluded(folder: TeachingFolder, name: str, birds: Instances) -> Instances:
+    """Birds in the zone `exclude` are ignored, since that zone may hold another pen's."""
+    path = folder.zones_path(folder.frames[name].camera)
+    zones = {}
+    with suppress(InputError):
+        zones = read_zones(path, birds.size) if path.is_file() else {}
+    if EXCLUDED not in zones:
+        return birds
+    masks = list(filter(None, birds.masks))
+    return replace(
+        birds, ignored=birds.ignored | (mask_iou(masks, [zones[EXCLUDED]], crowds=True)[:, 0] > 0.5)
+    )
+
+
+def _save(path: Path, record: object) -> None:
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(msgspec.msgpack.encode(record))
+
+
+def _load(path: Path, kind: type[Record]) -> Record | None:
+    """A power cut can leave a damaged file. Its work is then done again."""
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.msgpack.decode(path.read_bytes(), type=kind)
+    return None

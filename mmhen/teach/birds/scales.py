@@ -1,0 +1,82 @@
+"""How large each model sees a bird."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from mmhen.structures import Size
+
+_USUAL_SPREAD = 0.6
+"""Of the logarithms of the areas in a flock that is seen from above."""
+_FEWEST_FOR_SLANT = 6
+
+
+def typical_value(values: np.ndarray) -> float:
+    """A trimmed geometric mean. It is steadier than the median of ten, and ignores a stray mark."""
+    return float(np.exp(stats.trim_mean(np.log(values), 0.2)))
+
+
+@dataclass(frozen=True)
+class BirdAreas:
+    """How large a bird's mask is. In a slanted view she grows towards the bottom of the frame."""
+
+    median: float
+    slope: float = 0
+    """Of the logarithm, from the top of the frame to its bottom."""
+    level: float = 0.5
+    """The share of the frame's height at which a bird has the median area."""
+    spread: float = _USUAL_SPREAD
+
+    @classmethod
+    def fit(cls, areas: np.ndarray, levels: np.ndarray) -> "BirdAreas":
+        logs = np.log(areas)
+        level = float(levels.mean())
+        slope = 0.0
+        if len(areas) >= _FEWEST_FOR_SLANT and np.ptp(levels) > 0.1 and np.ptp(logs) > 0:
+            line = stats.linregress(levels, logs)
+            # Ten birds often show a slope by chance. One within two standard errors counts little.
+            slope = max(0, line.slope) * line.slope**2 / (line.slope**2 + 4 * line.stderr**2 + 1e-9)
+        rest = logs - slope * (levels - level)
+        return cls(typical_value(np.exp(rest)), slope, level, max(_USUAL_SPREAD, float(rest.std())))
+
+    def deviations(self, areas: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """The logarithm of each area over the expected one. It counts less where the examples differ much."""
+        expected = np.log(self.median) + (self.slope * (levels - self.level)).clip(-1.5, 1.5)
+        return (np.log(areas) - expected) * _USUAL_SPREAD / self.spread
+
+
+@dataclass(frozen=True)
+class Scales:
+    """For one frame. The models see the birds of a crowded frame smaller, to save time."""
+
+    bird_px: float
+    areas: BirdAreas
+    frame: Size
+
+    @property
+    def _crowding(self) -> float:
+        """0 for a frame with room for 60 birds or fewer, and 1 from 300 on."""
+        return float(np.interp(math.log(math.prod(self.frame) / self.bird_px**2), np.log([60, 300]), [0, 1]))
+
+    @property
+    def sam(self) -> float:
+        return (120 - 40 * self._crowding) / self.bird_px
+
+    @property
+    def patch_px(self) -> float:
+        return self.bird_px / (7 - 2.5 * self._crowding)
+
+    @property
+    def prompt_gap_px(self) -> float:
+        return self.bird_px * (0.25 + 0.1 * self._crowding)
+
+    @property
+    def student_bird_px(self) -> float:
+        """Its time follows the pixels, in training and in every analysis afterwards."""
+        return float(np.clip(self.bird_px, 48, 64 - 16 * self._crowding))
+
+    @property
+    def sam_pixels(self) -> float:
+        return math.prod(self.frame) * self.sam**2

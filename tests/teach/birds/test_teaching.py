@@ -1,0 +1,218 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import mmhen as package
+from mmhen.imaging.overlap import box_iou
+from mmhen.io.image import write_image
+from mmhen.io.labels import read_labels, write_labels
+from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.video.writer import VideoWriter
+from mmhen.structures import Instances, LabelledImage, LabelSet
+from mmhen.teach.birds import models, teacher
+from mmhen.teach.birds.folder import TeachingFolder
+from mmhen.teach.birds.marks import FrameMarks, Mark, outline_of
+from mmhen.workflows.teach_birds import teach_birds
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "run"
+
+
+def teach(pen, out, **options):
+    return teach_birds(pen.folder, examples=pen.folder, out=out, **options)
+
+
+def assert_labels_every_bird(labels, pen):
+    for image in labels.images:
+        assert len(image.instances) == 4
+        assert box_iou(pen.boxes(image.name), image.instances.boxes).max(axis=1).min() > 0.8
+
+
+def test_five_clicks_label_every_bird_and_no_score_is_claimed(pen, out, student):
+    pen.click_birds()
+    run = teach(pen, out)
+    labels = read_dataset(out / "dataset")
+    assert_labels_every_bird(labels, pen)
+    assert len(labels.images) == 6
+    assert all(image.instances.model_labelled.all() for image in labels.images)
+    verdict = run.verdict()
+    assert (verdict.ready, verdict.true_score, verdict.warnings) == (True, None, ())
+    (held,) = [frame.name for frame in verdict.frames if frame.held_out]
+    assert held not in [image.name for image in student.trainings[0][0].of_split("train").images]
+    assert len(run.model_birds(held)) == 4
+    assert run.status().state == "finished"
+
+
+def test_a_model_that_misses_the_birds_is_not_ready(pen, out, student, monkeypatch):
+    monkeypatch.setattr(student.model, "level", 250)
+    pen.click_birds()
+    verdict = teach(pen, out).verdict()
+    assert not verdict.ready
+    assert (verdict.frames[0].disputed, verdict.frames[0].held_out) == (4, False)
+    assert verdict.frames[0].name in verdict.summary
+
+
+def test_a_checked_frame_gives_a_true_score_without_another_training(pen, out, student):
+    pen.click_birds()
+    run = teach(pen, out)
+    (held,) = [frame.name for frame in run.verdict().frames if frame.held_out]
+    accepted = [Mark("accepted", outline=outline_of(mask, pen.size)) for mask in run.model_birds(held).masks]
+    missed = Mark("added", (pen.feeder,))
+    run.write_marks(held, FrameMarks((*accepted, missed), checked=True))
+    score = teach_birds(out=out, resume=True).verdict().true_score
+    assert (score.frames, score.birds, score.found, score.matched) == (1, 5, 4, 4)
+    assert score.box_ap50 == pytest.approx(81 / 101, abs=0.001)
+    assert len(student.trainings) == 1
+    assert [image.name for image in read_dataset(out / "dataset").of_split("test").images] == [held]
+
+
+def test_corrections_teach_the_last_model_again(pen, out, student, mmhen):
+    pen.click_birds()
+    run = teach(pen, out)
+    name = next(frame.name for frame in run.verdict().frames if not frame.held_out and frame.name > "2")
+    false = run.model_birds(name).masks[0]
+    run.write_marks(name, FrameMarks((Mark("removed", outline=outline_of(false, pen.size), is_bird=False),)))
+    assert mmhen("teach", "birds", pen.folder, "--out", out).codes == ["exists"]
+    assert mmhen("teach", "birds", "--out", out, "--resume").status == 0
+    labels, weights = student.trainings[1]
+    assert weights == out / "best.pth"
+    assert {image.name: len(image.instances) for image in labels.images} == dict.fromkeys(pen.centres, 4) | {
+        name: 3
+    }
+    assert run.verdict().round == 2
+
+    teach(pen, out, overwrite=True)
+    assert student.trainings[2][1] is None
+    assert len(run.read_marks(name).marks) == 1
+
+
+def test_a_click_on_the_floor_is_named_and_left_out(pen, out, student):
+    pen.click_birds()
+    pen.mark("2.png", pen.floor)
+    (warning,) = teach(pen, out).verdict().warnings
+    assert "2.png" in warning
+    assert_labels_every_bird(student.trainings[0][0], pen)
+
+
+def test_not_a_bird_rules_out_what_looks_like_it(pen, out, student):
+    for name, centres in pen.centres.items():
+        pixels = pen.draw(centres)
+        pixels[145:185, 265:305] = (250, 250, 40)
+        write_image(pen.folder / name, pixels)
+    pen.click_birds()
+    teach(pen, out)
+    assert {len(image.instances) for image in student.trainings[0][0].images} == {5}
+    pen.mark("2.png", Mark("click", (pen.feeder,), is_bird=False))
+    teach(pen, out, overwrite=True)
+    assert_labels_every_bird(student.trainings[1][0], pen)
+
+
+def test_birds_in_an_excluded_zone_are_not_taught(pen, out, student):
+    pen.click_birds()
+    run = teach(pen, out)
+    zone = {"label": "exclude", "points": [[140, 0], [320, 90]], "shape_type": "rectangle"}
+    path = run.zones_path(run.frames["0.png"].camera)
+    path.parent.mkdir()
+    path.write_text(json.dumps({"shapes": [zone], "imageHeight": 200, "imageWidth": 320}))
+    teach_birds(out=out, resume=True)
+    assert {int(np.sum(~image.instances.ignored)) for image in student.trainings[1][0].images} == {3}
+    assert len(run.model_birds("3.png")) == 3
+
+
+@pytest.mark.parametrize("form", ["coco", "via", "yolo"])
+def test_tight_boxes_in_other_formats_give_the_model_tight_boxes(pen, out, student, tmp_path, form):
+    images = [
+        LabelledImage(
+            name,
+            Instances.of(pen.size, [0] * 3, boxes=np.add(pen.boxes(name)[:3], (5, 3, -5, -3))),
+            pen.folder / name,
+        )
+        for name in ("0.png", "4.png")
+    ]
+    examples = tmp_path / ("examples" if form == "yolo" else "examples.json")
+    write_labels(LabelSet(("hen",), tuple(images)), form, examples)
+    run = teach_birds(pen.folder, examples=examples, out=out)
+    assert (len(run.frames), run.teaching.class_name) == (6, "hen")
+    assert_labels_every_bird(student.trainings[0][0], pen)
+    assert student.card.box_scale == pytest.approx(39 / 49, abs=0.05)
+
+
+def test_one_example_is_refused_before_anything_is_written(pen, out, mmhen):
+    pen.mark("0.png", pen.centres["0.png"][0])
+    outcome = mmhen("teach", "birds", pen.folder, "--examples", pen.folder, "--out", out)
+    assert (outcome.status, outcome.codes, out.exists()) == (2, ["empty"], False)
+
+
+def test_clicks_on_the_floor_alone_are_refused_and_kept(pen, out, student, refused):
+    pen.mark("0.png", (160, 100), (120, 90), (260, 90))
+    with refused("empty", path=out):
+        teach(pen, out)
+    run = TeachingFolder(out)
+    assert (len(run.read_marks("0.png").marks), run.status().state) == (3, "failed")
+    # The same command then works with better examples.
+    pen.click_birds()
+    assert teach(pen, out).verdict().ready
+
+
+def test_footage_without_birds_is_refused(pen, out, student, tmp_path, refused):
+    with VideoWriter(tmp_path / "empty.mp4", pen.size) as video:
+        for index in range(20):
+            video.write(pen.draw([]), index / 5)
+    pen.click_birds()
+    with refused("empty", path=out):
+        teach_birds(tmp_path / "empty.mp4", examples=pen.folder, out=out)
+    assert not student.trainings
+
+
+def test_an_interrupted_teaching_labels_only_the_rest(pen, out, student, monkeypatch):
+    pen.click_birds()
+    label = teacher.Teacher.label
+    done = []
+
+    def label_four(*arguments):
+        if len(done) == 4:
+            done.append("stop")
+            raise KeyboardInterrupt
+        done.append("frame")
+        return label(*arguments)
+
+    monkeypatch.setattr(teacher.Teacher, "label", label_four)
+    with pytest.raises(KeyboardInterrupt):
+        teach(pen, out)
+    assert TeachingFolder(out).status().state == "stopped"
+    teach(pen, out, resume=True)
+    assert done.count("frame") == 6
+    assert_labels_every_bird(student.trainings[0][0], pen)
+
+
+def test_a_hub_that_cannot_be_reached_loses_nothing(pen, out, student, monkeypatch, refused, tmp_path):
+    from huggingface_hub import constants
+
+    from mmhen.engine.foundation.sam import Sam
+
+    pen.click_birds()
+    with monkeypatch.context() as patch, refused("unavailable", option="sam_model"):
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)
+        patch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "no_models"))
+        patch.setattr(models, "load_segmenter", lambda *_: Sam())
+        teach(pen, out)
+    assert teach_birds(out=out, resume=True).verdict().ready
+
+
+def test_a_taught_run_is_a_model_that_refuses_its_own_frames(pen, out, foundation, mmhen):
+    pen.click_birds()
+    run = teach(pen, out, steps=2)
+    assert not run.verdict().ready
+    card = package.load_model(out).card
+    assert card == replace(
+        package.load_model(out / "model.onnx").card, model=card.model, pipeline=card.pipeline
+    )
+    assert tuple(card.image_size) == pen.size
+    assert (card.training.scores, card.training.train.images) == ({}, 5)
+    assert json.loads((out / "run.json").read_text())["best_segm_AP"] is None
+    write_labels(read_labels(out / "dataset").of_split("train"), "labelme", pen.folder.with_name("again"))
+    assert mmhen("test", out, "--data", pen.folder.with_name("again")).codes == ["leak"]
