@@ -11,7 +11,7 @@ import pandas as pd
 from mmhen.behaviour.bouts import SLACK_S
 from mmhen.behaviour.measures.base import ANY_CLASS, Measure, MeasureContext, Tables
 from mmhen.behaviour.movement.coverage import follows_every_bird
-from mmhen.behaviour.movement.periods import HOUR_S, PERIODS, ratio
+from mmhen.behaviour.movement.periods import HOUR_S, PERIODS
 from mmhen.behaviour.movement.visits import TrackOrder, find_stays, join_stays
 from mmhen.behaviour.series import recording_periods
 from mmhen.report.tables import Section
@@ -27,6 +27,7 @@ COLUMNS = (
     *("zone", "where", "behaviour", "observed_s", "bird_seconds", "minutes_per_hen"),
     *("share_of_behaviour", "share_of_area", *_VISIT_COLUMNS),
 )
+_ROUNDING_S = 1e-6
 _LONGEST_STEP_S = 1.05
 """Between frames that are further apart, a bird can come and go unseen."""
 
@@ -62,38 +63,51 @@ class ZoneUse(Measure):
         return tables
 
     def _table(self, period_s: float | None) -> pd.DataFrame:
+        """It is built from arrays, since a DataFrame for each zone and class would take most of the time."""
         context = self.context
-        hours = context.series.sums(HOUR_S)
-        periods = recording_periods(context.recording, hours.index, period_s)
-        sums = hours.groupby(periods).sum()
-        parts = []
+        hours = self._hours
+        starts, periods = np.unique(
+            recording_periods(context.recording, hours.index, period_s), return_inverse=True
+        )
+        observed_s = np.bincount(periods, hours["observed_s"])
+        anywhere_s = np.array([np.bincount(periods, hours[label]) for label in range(len(context.classes))])
+        no_visits = np.full((len(_VISIT_COLUMNS), len(starts)), math.nan)
+        names = []
+        figures = []
+        for (zone, where, name), (by_hour, area) in self._use.items():
+            seconds = np.bincount(periods, by_hour)
+            total_s = anywhere_s[context.bird_groups[name]].sum(axis=0)
+            share = seconds / np.where(total_s > 0, total_s, math.nan)
+            visits = no_visits
+            if (zone, where) in self._visits and (name == ANY_CLASS or len(context.classes) == 1):
+                visits = self._visit_figures(self._visits[zone, where], starts, observed_s)
+            names += [(zone, where, name)] * len(starts)
+            figures.append([observed_s, seconds, seconds / 60, share, np.full(len(starts), area), *visits])
+        table = pd.DataFrame(
+            dict(zip(COLUMNS, [*zip(*names, strict=True), *np.hstack(figures)], strict=True))
+        )
+        if period_s:
+            table.insert(3, "start_s", np.tile(starts, len(figures)))
+        return table
+
+    @cached_property
+    def _hours(self) -> pd.DataFrame:
+        return self.context.series.sums(HOUR_S)
+
+    @cached_property
+    def _use(self) -> dict[tuple[str, str, str], tuple[np.ndarray, float]]:
+        """By zone, `where` and class: the bird-seconds in each of `_hours`, and the share of the area."""
+        context = self.context
+        use = {}
         for zone in context.zones:
             for where, distance_px in ("inside", 0), ("near", context.near_px):
                 # In a slanted view, a share of the picture is no share of the floor.
                 area = math.nan if context.slant else context.places.share_of_area(zone, distance_px)
                 for name, labels in context.bird_groups.items():
-                    by_hour = pd.Series(context.places.seconds_around(zone, labels, distance_px), dtype=float)
-                    seconds = by_hour.reindex(hours.index, fill_value=0.0).groupby(periods).sum()
-                    seconds = seconds * (1 if self._is_shown(zone, where) else math.nan)
-                    columns = {
-                        "zone": zone,
-                        "where": where,
-                        "behaviour": name,
-                        "observed_s": sums["observed_s"],
-                    }
-                    part = pd.DataFrame(columns).assign(
-                        bird_seconds=seconds,
-                        minutes_per_hen=seconds / 60,
-                        share_of_behaviour=ratio(seconds, sums[labels].sum(axis=1)),
-                        share_of_area=area,
-                    )
-                    if (zone, where) in self._visits and (name == ANY_CLASS or len(context.classes) == 1):
-                        part = part.join(self._visit_figures(self._visits[zone, where], sums, period_s))
-                    parts.append(part.reindex(columns=COLUMNS))
-        table = pd.concat(parts)
-        if period_s:
-            table.insert(3, "start_s", table.index)
-        return table.reset_index(drop=True)
+                    found = context.places.seconds_around(zone, labels, distance_px)
+                    seconds = np.array([found.get(hour, 0.0) for hour in self._hours.index])
+                    use[zone, where, name] = seconds * (1 if self._is_shown(zone, where) else math.nan), area
+        return use
 
     @cached_property
     def _visits(self) -> dict[tuple[str, str], np.ndarray]:
@@ -107,28 +121,21 @@ class ZoneUse(Measure):
             if self._is_shown(*place)
         }
 
-    def _visit_figures(self, visits: np.ndarray, sums: pd.DataFrame, period_s: float | None) -> pd.DataFrame:
-        """A visit belongs to the period in which it begins. One that is under way has a latency of 0."""
-        context = self.context
-        edges = context.observed.edges
-        starts = sums.index.to_numpy(float)
-        periods = recording_periods(context.recording, pd.Index(visits["start_s"]), period_s)
-        own = pd.DataFrame(
-            {"visits": 1, "entries": ~visits["appeared"], "seconds": visits["end_s"] - visits["start_s"]}
+    def _visit_figures(self, visits: np.ndarray, starts: np.ndarray, observed_s: np.ndarray) -> np.ndarray:
+        """A row for each of `_VISIT_COLUMNS`. A visit belongs to the period in which it begins."""
+        edges = self.context.observed.edges
+        periods = np.searchsorted(starts, visits["start_s"] + _ROUNDING_S, "right") - 1
+        counts, entries, seconds = (
+            np.bincount(periods, weights, len(starts))
+            for weights in (None, ~visits["appeared"], visits["end_s"] - visits["start_s"])
         )
-        own = own.astype(float).groupby(periods).sum().reindex(sums.index, fill_value=0.0)
         # The first visit that has not ended when the period starts.
         first = np.searchsorted(np.maximum.accumulate(visits["end_s"]), starts + SLACK_S)
         first_s = np.maximum(np.r_[visits["start_s"], np.nan][first], starts)
-        first_s[first_s >= np.r_[starts[1:], np.inf] - SLACK_S] = np.nan
-        figures = (
-            own["visits"],
-            own["entries"] * HOUR_S / sums["observed_s"],
-            ratio(own["seconds"], own["visits"]),
-            seconds_before(edges, first_s) - seconds_before(edges, starts),
-            first_s,
-        )
-        return pd.DataFrame(dict(zip(_VISIT_COLUMNS, figures, strict=True)))
+        first_s[first_s >= np.r_[starts[1:], np.inf] - _ROUNDING_S] = np.nan
+        latency_s = seconds_before(edges, first_s) - seconds_before(edges, starts)
+        mean_s = seconds / np.where(counts > 0, counts, math.nan)
+        return np.array([counts, entries * HOUR_S / observed_s, mean_s, latency_s, first_s])
 
     def _is_shown(self, zone: str, where: str) -> bool:
         return where == "inside" or zone in self._zones_with_surroundings
@@ -160,8 +167,8 @@ class ZoneUse(Measure):
     @staticmethod
     def cautions(study: "Study") -> list[str]:
         return [
-            f"{one.recording.name}: after the camera moved, some of the floor near {', '.join(lost)} was out "
-            "of view. So only the time inside is given."
+            f"In {study.name_recordings([one.recording.name])}, some of the floor near {', '.join(lost)} was "
+            "out of view after the camera moved. So only the time inside is given."
             for one in study.measures
             if (table := one.tables.get("zones")) is not None
             and (lost := table.loc[table["bird_seconds"].isna(), "zone"].unique().tolist())
