@@ -6,6 +6,8 @@ import { fetchPicture } from "./loop.js";
 const MAX_ZOOM = 16;
 const ZOOM_STEP = 1.5;
 const DRAG_FROM_PX = 5;
+/** The frame can be moved this far past its edge, to bring a bird out from under the buttons. */
+const MARGIN_PX = 56;
 const SMALLEST_COPY_PX = 700;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -162,7 +164,7 @@ export class Viewer {
     this.#fitted = scale <= this.#fitScale;
     this.#offset = [this.width, this.height].map((side, axis) => {
       const spare = this.#room[axis] - side * scale;
-      return spare >= 0 ? spare / 2 : clamp(offset[axis], spare, 0);
+      return spare >= 0 ? spare / 2 : clamp(offset[axis], spare - MARGIN_PX, MARGIN_PX);
     });
     // Tests find the place of a bird on the screen from this.
     this.canvas.dataset.view = JSON.stringify([scale, ...this.#offset]);

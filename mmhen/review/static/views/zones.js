@@ -228,7 +228,7 @@ class ZonesView {
     fill(
       this.panel,
       h("h2", "Zones and exclusions"),
-      others.length > 0 && h("select", { "aria-label": "Camera", onchange: choose }, options(cameras)),
+      others.length > 0 && h("label.row", "Camera", h("select.grow", { onchange: choose }, options(cameras))),
       h("p.soft", "An analysis tells how much the birds use each zone. Shapes with the same name are one zone."),
       h(
         "div",
