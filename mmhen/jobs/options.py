@@ -1,9 +1,16 @@
 """The options of every command that writes a result or runs long."""
 
 from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
 
 from mmhen.errors import Problem, option_name
 from mmhen.options import Options, option
+
+DEFAULT_PORT = 8765
+
+Port = Annotated[int, Meta(ge=0, le=65_535, description="a port number")]
 
 
 class OverwriteOptions(Options):
@@ -28,3 +35,10 @@ class ClusterOptions(Options):
     scheduler: str | None = option(
         "Spread the work over the Dask cluster at this address, such as tcp://127.0.0.1:8786.", default=None
     )
+
+
+class PageOptions(Options):
+    port: Port | None = option(
+        f"The port of the page. The default is {DEFAULT_PORT}, or a free one if that is in use.", default=None
+    )
+    browser: bool = option("Open the page in a browser. Its address is always printed.", default=True)

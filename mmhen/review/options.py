@@ -1,21 +1,7 @@
 """The options of `mmhen review`."""
 
-from typing import Annotated
-
-from msgspec import Meta
-
-from mmhen.options import Options, PathLike, option
-
-DEFAULT_PORT = 8765
-
-Port = Annotated[int, Meta(ge=0, le=65_535, description="a port number")]
-
-
-class PageOptions(Options):
-    port: Port | None = option(
-        f"The port of the page. The default is {DEFAULT_PORT}, or a free one if that is in use.", default=None
-    )
-    browser: bool = option("Open the page in a browser. Its address is always printed.", default=True)
+from mmhen.jobs.options import PageOptions
+from mmhen.options import PathLike, option
 
 
 class ReviewOptions(PageOptions):

@@ -14,9 +14,9 @@ from waitress.wasyncore import close_all
 
 from mmhen.errors import InputError
 from mmhen.jobs.manifest import HIDDEN
+from mmhen.jobs.options import DEFAULT_PORT
 from mmhen.review.app import ReviewApp
 from mmhen.review.guard import new_token
-from mmhen.review.options import DEFAULT_PORT
 from mmhen.review.view import View
 
 LOOPBACK = "127.0.0.1"

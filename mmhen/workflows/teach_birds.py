@@ -13,6 +13,7 @@ from mmhen.teach.birds.lesson import FEWEST_EXAMPLES, check_enough_examples, cou
 from mmhen.teach.birds.options import TeachBirdsOptions
 from mmhen.teach.birds.setup import set_up
 from mmhen.teach.birds.teaching import start_afresh, teach
+from mmhen.workflows.review import review
 
 
 @workflow(TeachBirdsOptions)
@@ -58,5 +59,6 @@ def teach_birds(options: TeachBirdsOptions) -> TeachingFolder:
         if examples or (marked >= FEWEST_EXAMPLES and (options.resume or not footage)):
             teach(output)
             return folder
-    # The page: open it here, after the folder's lock is released.
+    # The page starts its teachings in another process, which needs the folder's lock.
+    review(out, port=options.port, browser=options.browser)
     return folder

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from mmhen.errors import InputError
 from mmhen.io.labels import read_labels
 from mmhen.io.labels.zones import read_zones
+from mmhen.review.server import ReviewServer
 from mmhen.review.views.birds import BirdsView, Change
 from mmhen.teach.birds import background
 from mmhen.teach.birds.folder import TeachingFolder
@@ -140,13 +142,18 @@ def test_teaching_correcting_and_checking(open_page, run, teacher):
     tab = open_page(run.path)
     tab.click_at(*BIRDS[0])
     tab.keyboard.press("t")
+    tab.locator(".message").wait_for()
+    assert teacher.process is None
+    for bird in BIRDS[1:3]:
+        tab.click_at(*bird)
+    tab.keyboard.press("t")
     tab.get_by_role("dialog").get_by_role("button", name="Teach").click()
     tab.get_by_text("Starting").wait_for()
     teacher.report("failed", problems=("<i>Too few</i> examples.",))
     teacher.close()
     tab.get_by_text("<i>Too few</i> examples.").wait_for()
 
-    for bird in BIRDS[1:5]:
+    for bird in BIRDS[3:5]:
         tab.click_at(*bird)
     tab.keyboard.press("t")
     tab.get_by_text("Starting").wait_for()
@@ -253,6 +260,18 @@ def test_a_killed_server_and_a_closed_tab_lose_nothing(open_page, serve, run):
     tab.keyboard.press("Enter")
     tab.get_by_role("heading", name="Your work is saved").wait_for()
     server.wait()
+
+
+def test_teach_birds_without_examples_serves_the_page_of_the_picked_frames(mmhen, run, monkeypatch):
+    def visit(server):
+        with urlopen(f"{server.url}api/birds/overview") as response:
+            shown.extend(row["file"] for row in json.load(response)["frames"])
+
+    shown = []
+    monkeypatch.setattr(ReviewServer, "wait", visit)
+    out = run.path.with_name("new")
+    outcome = mmhen("teach", "birds", run.image_path(NAMES[0]), "--out", out, "--no-browser", "--port", 0)
+    assert (outcome.status, shown) == (0, [NAMES[0]])
 
 
 def test_a_change_made_twice_is_made_once_and_keeps_what_labelme_added(run):

@@ -21,6 +21,7 @@ from mmhen.review.zone_file import zone_files_of
 from mmhen.structures import Instances, Size
 from mmhen.teach.birds import background
 from mmhen.teach.birds.folder import FRAMES, VERDICT_FILE, TeachingFolder, is_teaching, model_birds_path
+from mmhen.teach.birds.lesson import FEWEST_EXAMPLES
 from mmhen.teach.birds.marks import FrameMarks, Mark, left_standing, outline_of
 from mmhen.teach.birds.outliner import Outliner
 from mmhen.teach.birds.records import PickedFrame
@@ -103,7 +104,7 @@ class BirdsView(View):
                 {"frame": frame, "file": Path(frame.source).name, "tally": self._tally(name)}
                 for name, frame in self.run.frames.items()
             ]
-        return status | {"frames": frames, "verdict": self.run.verdict()}
+        return status | {"frames": frames, "verdict": self.run.verdict(), "fewest": FEWEST_EXAMPLES}
 
     @get("picture")
     def picture(self, frame: str) -> Picture:

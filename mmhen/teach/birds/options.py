@@ -7,11 +7,11 @@ from msgspec import Meta
 from mmhen.io.labels.options import LabelOptions
 from mmhen.io.thermal.options import ThermalOptions
 from mmhen.io.video.rate import RateOptions
-from mmhen.jobs.options import ResumeOptions
+from mmhen.jobs.options import PageOptions, ResumeOptions
 from mmhen.options import PathLike, Paths, option
 
 
-class TeachBirdsOptions(RateOptions, ResumeOptions):
+class TeachBirdsOptions(RateOptions, ResumeOptions, PageOptions):
     footage: Paths = option(
         "Videos, images or thermal files, or folders of them. With `resume` you may leave them out.",
         default=(),

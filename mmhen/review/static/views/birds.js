@@ -116,7 +116,7 @@ class BirdsView {
   // The run
 
   async loadOverview() {
-    const { frames, verdict, status, model } = await this.page.get("overview");
+    const { frames, verdict, status, model, fewest } = await this.page.get("overview");
     const known = new Map(this.frames.map((frame) => [frame.name, frame]));
     const doubts = verdict?.frames ?? [];
     const ranks = new Map(doubts.map(({ name }, rank) => [name, rank]));
@@ -127,7 +127,7 @@ class BirdsView {
     });
     const isNew = model !== this.model;
     this.frames.sort((one, other) => rankOf(one) - rankOf(other));
-    Object.assign(this, { verdict, status, model });
+    Object.assign(this, { verdict, status, model, fewest });
     // Filling the list again would take a tile away from under a click.
     if (isNew) this.strip.show(this.frames);
     else this.frames.forEach((frame) => this.strip.update(frame));
@@ -170,7 +170,7 @@ class BirdsView {
   async teach() {
     const birds = total(this.frames, "birds");
     if (this.status.state === "running") return say("The teaching is running already.");
-    if (!this.verdict && !birds) return say("First click some birds.");
+    if (!this.verdict && birds < this.fewest) return say(`First mark at least ${this.fewest} birds, and better ten.`);
     if (!this.verdict && birds < WANTED_EXAMPLES / 2) {
       const text = `You have marked ${count(birds, "bird")}. A teaching takes some minutes, and about ten birds give a better model.`;
       if (!(await ask("Teach from so few birds?", text, "Teach", "Mark more"))) return;
