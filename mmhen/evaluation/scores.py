@@ -94,7 +94,7 @@ class Scores:
         return replace(self, notes=(*self.notes, *notes))
 
     def to_json(self) -> dict[str, Any]:
-        """Fractions, with None for what cannot be computed. docs/scoring.md describes the keys."""
+        """Fractions, with None for what cannot be computed. docs/formats.md describes the keys."""
         return {
             "format": FORMAT,
             "version": VERSION,

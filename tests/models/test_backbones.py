@@ -103,9 +103,8 @@ def test_a_timm_backbone_never_stays_random_in_silence(tmp_path, monkeypatch, re
 
 
 def test_the_manuals_recipe_for_another_backbone_builds_a_model_that_runs(tmp_path):
-    section = (
-        (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8").partition("### Backbones from")[2]
-    )
+    manual = (Path(__file__).parents[2] / "docs/engineering.md").read_text("utf-8")
+    section = manual.partition("### Backbones from")[2]
     recipe = section.split("```")[1].removeprefix("python")
     (tmp_path / "my_config.py").write_text(recipe.replace('"configs/', f'"{CONFIGS.as_posix()}/'))
     model = MODELS.build(load_config(tmp_path / "my_config.py").model)

@@ -1,4 +1,4 @@
-"""How many simulated fevers the alerts find, and how many alerts are false. See docs/temperature.md.
+"""How many simulated fevers the alerts find, and how many alerts are false. See docs/validation.md.
 
 python tools/benchmarks/measure_alerts.py                  # three cage-weeks in each of two conditions
 python tools/benchmarks/measure_alerts.py --weeks 30

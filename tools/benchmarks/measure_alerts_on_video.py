@@ -2,7 +2,7 @@
 
     python tools/benchmarks/measure_alerts_on_video.py work_dirs/cage_hour
 
-It needs the OCR extra, as the range of the bar changes in every frame. See docs/temperature.md.
+It needs the OCR extra, as the range of the bar changes in every frame. See docs/validation.md.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 python tools/benchmarks/measure_thermal_error.py FOLDER
 
-FOLDER holds the FLIR pictures and exports that docs/thermal_files.md names.
+FOLDER holds the FLIR pictures and exports that docs/validation.md names.
 """
 
 import argparse

@@ -217,7 +217,7 @@ def test_their_scripts_train_and_test(data, tmp_path):
     run(TOOLS / "train.py", PATHS["lite"], *options, "train_cfg.max_iters=1", "model.backbone.init_cfg=None")
     assert list(tmp_path.glob("*/vis_data/scalars.json"))
 
-    guide = (Path(__file__).parents[3] / "docs" / "mmdetection.md").read_text(encoding="utf-8")
+    guide = (Path(__file__).parents[3] / "docs" / "engineering.md").read_text(encoding="utf-8")
     way_round = guide.partition('python -c "')[2].partition('"')[0]
     outputs = ["--out", tmp_path / "birds.pkl", "--show-dir", "shown"]
     run("-c", way_round, TOOLS / "test.py", PATHS["lite"], tmp_path / "iter_1.pth", *outputs, *options)
