@@ -32,17 +32,24 @@ class Denominator:
     """It completes a sentence that ends with "because"."""
     flock_was_chosen: bool = False
     is_doubtful: bool = False
+    has_unknown: bool = False
+    """A classifier may leave the behaviour of some birds unknown. They are in no share or rate."""
 
     @property
     def name(self) -> str:
         return "visible" if self.in_view else "flock"
 
 
-def choose_denominator(classes: Sequence[str], pens: Sequence[PenViews], wanted: str | None) -> Denominator:
+def choose_denominator(
+    classes: Sequence[str], pens: Sequence[PenViews], wanted: str | None, is_classified: bool = False
+) -> Denominator:
     """It looks at every class, whichever of them are measured."""
     labels = single_bird_labels(classes)
     names = [classes[label] for label in labels]
     flock_was_chosen = wanted == "flock"
+    if is_classified:
+        reason = "that was asked for" if wanted else "the classifier looks at every bird in view"
+        return Denominator(not flock_was_chosen, True, reason, flock_was_chosen, has_unknown=True)
     if all(map(is_bird_name, names)) or (len(names) == 1 and wanted == "visible"):
         return Denominator(False, True, "the classes name birds, and no behaviours", flock_was_chosen)
     evidence = _evidence_of_every_bird(classes, labels, pens) if len(names) > 1 else None

@@ -23,6 +23,8 @@ SUMMARY = "analysis.json"
 REPORT = "report.html"
 DETECTIONS = "detections"
 MODEL_INFO = "model.json"
+CLASSIFIED = "classified"
+CLASSIFIER_COPY = "classifier"
 
 _RELEASED_RECORD = ".job.json"
 _RELEASED_EARLIER_SUMMARY = ".earlier.json"
@@ -138,6 +140,8 @@ ANALYSIS = FolderKind(
         f"{DETECTIONS}/*/*/scale_[0-9]*.json",
         f"{DETECTIONS}/*/scales/[0-9a-f]*.json",
         f"{DETECTIONS}/*/*/[0-9]*_*.npz",
+        f"{CLASSIFIED}/*/{CLASSIFIER_COPY}",
+        f"{CLASSIFIED}/*/*/*/[0-9]*_*.npz",
     ),
 )
 

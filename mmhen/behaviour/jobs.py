@@ -1,7 +1,7 @@
 """One recording, from its files to its measures. Each job may run on another machine, and more than once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +19,10 @@ from mmhen.behaviour.blocks import (
     tracker_for,
     with_track_ids,
 )
+from mmhen.behaviour.classifying.job import ClassifyingJob
+from mmhen.behaviour.classifying.labelling import BehaviourLabeller
+from mmhen.behaviour.classifying.renaming import BoutRenamer, RenamedBout
+from mmhen.behaviour.classifying.stage import ClassifyingStage
 from mmhen.behaviour.detect import is_about
 from mmhen.behaviour.detection_store import VERSION
 from mmhen.behaviour.folder import recording_file
@@ -46,7 +50,7 @@ from mmhen.recordings.arrange import read_clip
 from mmhen.recordings.floor.calibration import Floor
 from mmhen.recordings.observation.camera import CameraPath
 from mmhen.recordings.observation.survey import Survey
-from mmhen.structures import Clip, Mask, Recording
+from mmhen.structures import Clip, Detections, Mask, Recording
 from mmhen.structures.spans import intersect_spans
 
 _EVENTS_PER_PROJECT = 20_000
@@ -83,6 +87,18 @@ class RecordingJob:
     floor: Floor | None = None
     failed: frozenset[Path] = frozenset()
     """The files on which the model could not be run to the end."""
+    classifying: ClassifyingStage | None = None
+    renamed: Sequence[RenamedBout] = ()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        detected = self.source.classes
+        return self.classifying.classifier.classes_after(detected) if self.classifying else detected
+
+    @property
+    def class_numbers(self) -> tuple[int, ...]:
+        """For each of `classes`, its number in the file of tracks."""
+        return tuple(range(len(self.classes))) if self.classifying else self.source.class_numbers
 
     @property
     def fps(self) -> float:
@@ -111,12 +127,21 @@ class RecordingJob:
             for clip, ranges in files
         ]
 
+    def classifying_jobs(self) -> list[ClassifyingJob]:
+        return [
+            ClassifyingJob(self.classifying, self.source, clip, ranges, self.stage, clip.path in self.failed)
+            for clip, ranges in clip_ranges(self.recording, self.options.time_range)
+            if self.classifying
+        ]
+
     def run(self) -> RecordingMeasures:
         try:
             # A network disk may be slow to show what another worker has saved.
             for job in self.detection_jobs():
                 if job.clip.path not in self.failed:
                     job.run()
+            for classifying in self.classifying_jobs():
+                classifying.run()
             # Another tool's detections come without their pictures.
             has_facts = isinstance(self.source, ModelSource)
             time_range = self.options.time_range
@@ -136,7 +161,7 @@ class RecordingJob:
 
     def _measure(self, survey: Survey | None, camera: CameraPath) -> RecordingMeasures:
         recording = self.recording
-        classes = self.source.classes
+        classes = self.classes
         zones = {name: mask for name, mask in self.zones.items() if name != EXCLUDED}
         wanted = wanted_spans(recording, self.options.time_range)
         wanted = intersect_spans(wanted, without=survey.all_unobserved if survey else ())
@@ -151,22 +176,29 @@ class RecordingJob:
         # Each file numbers its birds from the start, so ids cannot be followed from one file to the next.
         uses_given_ids = len(recording.clips) == 1 and recording.clips[0].has_ids and not self.options.retrack
         tracker = tracker_for(self.options.rule)
-        intruders = IntruderFilter(survey, classes)
-        class_numbers = np.array(self.source.class_numbers)
+        intruders = IntruderFilter(survey, self.source.classes)
+        renamer = BoutRenamer([bout for bout in self.renamed if bout.recording == recording.name], classes)
+        class_numbers = np.array(self.class_numbers)
         frames = np.zeros(1, np.int64)
         blocks = BlockReader(recording, self.options.time_range, self.source.read, survey)
         total = context.wanted_s * self.fps // BLOCK_FRAMES + 1
+
+        def track(block: Detections) -> Detections:
+            self.stage.check()
+            block = block.of_birds(included[pixels_under(block.centres, recording.size)])
+            return intruders.apply(block if uses_given_ids else with_track_ids(block, tracker))
+
+        tracked: Iterable[Detections] = map(track, with_progress(blocks, f"Tracking {recording.name}", total))
+        if self.classifying:
+            labeller = BehaviourLabeller(self.classifying, recording, camera, self.source.classes, zones)
+            tracked = labeller.apply(tracked)
         with ExitStack() as stack:
             tracks = stack.enter_context(write_mot(self._output("tracks", ".txt")))
             counts = stack.enter_context(write_counts(self._output("counts", ".npz"), len(classes)))
             if self.annotate:
                 video = annotated_video(self._output("annotated", ".mp4"), recording, camera, classes, zones)
                 draw = stack.enter_context(video)
-            for block in with_progress(blocks, f"Tracking {recording.name}", total):
-                self.stage.check()
-                block = block.of_birds(included[pixels_under(block.centres, recording.size)])
-                block = block if uses_given_ids else with_track_ids(block, tracker)
-                block = intruders.apply(block)
+            for block in map(renamer.apply, tracked):
                 collector.add(block)
                 frames = _mot_frame_numbers(block.times, self.fps, frames[-1])
                 counts.add(block, frames)
@@ -175,6 +207,7 @@ class RecordingJob:
                 )
                 if self.annotate:
                     draw(block)
+        renamer.finish()
         return replace(collector.finish(), uses_given_ids=uses_given_ids)
 
     def _write_boris(self, bouts: pd.DataFrame) -> None:
@@ -207,6 +240,9 @@ def run_jobs(
             unreadable += error.problems
             failed.add(file.clip.path)
     jobs = [replace(job, failed=frozenset(failed)) for job in jobs]
+    clips = [clip for job in jobs for clip in job.classifying_jobs()]
+    # A recording's own job meets the same error again, and reports it.
+    list(map_jobs(ClassifyingJob.run, clips, scheduler, out, lambda one: str(one.clip.path)) if clips else ())
     measured = []
     for job, result in map_jobs(RecordingJob.run, jobs, scheduler, out, lambda job: job.recording.name):
         if not isinstance(result, InputError):

@@ -24,7 +24,7 @@ BoutSeconds = Annotated[float, Meta(ge=0, le=3600, description="seconds")]
 Distance = Annotated[float, Meta(ge=0.1, le=10_000, description="pixels")]
 Moment = str | float | datetime | time
 
-_PATH_OPTIONS = ("recordings", "zones", "floor")
+_PATH_OPTIONS = ("recordings", "zones", "floor", "classifier")
 _TIME_OPTIONS = ("start", "since", "until")
 _MAX_SCORE = 1e15
 
@@ -77,6 +77,12 @@ class MotOptions(Options):
     )
     classes: tuple[str, ...] = option("Names for the MOT file's class numbers, from 0.", default=())
     retrack: bool = option("Track the birds again, although the MOT file has ids.", default=False)
+
+
+class ClassifierOptions(Options):
+    classifier: PathLike | None = option(
+        "Give every bird a behaviour, with this file from mmhen teach behaviours.", default=None
+    )
 
 
 class BoutOptions(Options):
@@ -144,6 +150,7 @@ class AnalysisOptions(
     ThresholdOptions,
     TilingOptions,
     MotOptions,
+    ClassifierOptions,
     BoutOptions,
     DenominatorOptions,
     ZoneOptions,

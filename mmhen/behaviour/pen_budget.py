@@ -63,6 +63,7 @@ class PenBudget:
         self._single = single_bird_labels(classes)
         self._rule = rule
         self._observed_s = views.totals["observed_s"]
+        self._unknown_birds = views.totals["unknown"] / self._observed_s
         self._knows_visible = denominator.finds_every_bird
         self._flock = self._checked_flock()
         self._sees_bouts = self._check_sampling()
@@ -204,7 +205,7 @@ class PenBudget:
         if self._labels[name] not in self._single:
             return math.nan
         if not self._denominator.in_view:
-            return self._flock
+            return (self._flock - self._unknown_birds) or math.nan
         return self._followed_s(max_gap_s) / self._observed_s or math.nan
 
     def _per_hen(self, name: str, rule: BoutRule) -> dict[str, float]:
@@ -256,6 +257,7 @@ class PenBudget:
                     "denominator": self._denominator.name,
                     "denominator_birds": hens,
                     "counted_bouts": counted,
+                    **({"unknown_share": share["unknown_share"]} if self._denominator.has_unknown else {}),
                 }
             )
         table = pd.DataFrame(rows)
@@ -279,7 +281,8 @@ class PenBudget:
         in_view = self._denominator.in_view
         if name in self._missed or self._labels[name] not in self._single:
             return np.full(len(sums), math.nan)
-        return (sums["in_view"] if in_view else sums["whole_pen_s"] * self._flock).to_numpy()
+        birds_s = sums["in_view"] if in_view else sums["whole_pen_s"] * self._flock
+        return (birds_s - sums["unknown"]).round(9).clip(lower=0).to_numpy()
 
     def _period_sums(self, steps: pd.DataFrame) -> pd.DataFrame:
         """With the visible share of each period."""
@@ -307,7 +310,10 @@ class PenBudget:
                 estimate = share_interval(steps[label].to_numpy()[own], possible[name][own])
                 rows.append((name, start_s, observed_s, *estimate, visible))
         columns = ["behaviour", "start_s", "observed_s", "share", "share_low", "share_high", "visible_share"]
-        return pd.DataFrame(rows, columns=columns)
+        table = pd.DataFrame(rows, columns=columns)
+        if self._denominator.has_unknown:
+            table["unknown_share"] = table["start_s"].map(sums["unknown"] / sums["in_view"])
+        return table
 
     def _timeline(self) -> pd.DataFrame:
         sums = self._period_sums(self.views.added(self.step_s))
@@ -328,6 +334,11 @@ class PenBudget:
         hens = pd.Series(self.zone_hens, table.index, float)
         if period_s and self._zones_are_per_bird_in_view:
             hens[:] = self.views.mean_in_view_at(recording, table["start_s"], period_s)
+        if self._denominator.has_unknown:
+            unknown = pd.Series(self._unknown_birds, table.index)
+            if period_s:
+                unknown[:] = self.views.mean_in_view_at(recording, table["start_s"], period_s, "unknown")
+            hens = (hens - unknown * table["behaviour"].isin(self._labels)).round(9)
         is_birds = ~table["behaviour"].map(lambda name: is_huddle_name(name) or is_object_name(name))
         hens = hens.where(is_birds & (hens > 0))
         return table.assign(

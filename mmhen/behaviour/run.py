@@ -9,6 +9,13 @@ from typing import Any
 import msgspec
 
 from mmhen.behaviour.cautions import study_cautions, without_folders
+from mmhen.behaviour.classifying.description import (
+    classifier_cautions,
+    describe_classifier,
+    renaming_cautions,
+)
+from mmhen.behaviour.classifying.renaming import RENAMED, carry_over, read_renamed
+from mmhen.behaviour.classifying.stage import ChosenClassifier
 from mmhen.behaviour.corrections import ScanSource, describe_row
 from mmhen.behaviour.folder import DETECTIONS, REPORT, SUMMARY, fingerprint_of, read_summary
 from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
@@ -24,9 +31,11 @@ from mmhen.behaviour.summary import write_summary_file
 from mmhen.errors import InputError, option_name
 from mmhen.inference.scaling.choice import ScaleChoice
 from mmhen.inference.scaling.saved import announce_choices
+from mmhen.io.digest import quick_digest
 from mmhen.io.simulated import is_simulated
 from mmhen.io.tables import write_csv
 from mmhen.jobs.cluster import run_on_worker
+from mmhen.jobs.fingerprint import digest_of_json
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths
 from mmhen.recordings.sheet import SheetRow
@@ -46,6 +55,7 @@ class AnalysisRun:
     annotate: bool
     report: bool
     scans: ScanSource | None = None
+    classifier: ChosenClassifier | None = None
 
     def run(self, folder: OutputFolder, notices: Sequence[str]) -> Analysis:
         """`notices` is the growing list of `collect_notices`."""
@@ -60,18 +70,23 @@ class AnalysisRun:
         if self.annotate and not all(clip.video and clip.video.exists() for clip in clips):
             cause = f"needs the video. Put it back, or name it beside {option_name('detections')}."
             raise InputError(cause, code="conflict", option="annotate", value=True)
+        if self.classifier:
+            self.classifier.check_footage(clips)
         source = self.model or MotSource.of(clips, options)
         used = [*inputs.files.values(), inputs.video, options.recordings, *(one.zones for one in recordings)]
         used += [one.floor for one in recordings]
         folder.spare(Path(path) for path in (*used, *as_paths(options.scans)) if path)
         digest = self.model.digest if self.model else None
-        folder.begin(fingerprint_of(options, recordings, digest, self.annotate, self.report))
+        fingerprint = fingerprint_of(options, recordings, digest, self.annotate, self.report)
+        fingerprint.settings["classifier"] = self.classifier.digest if self.classifier else None
+        folder.begin(fingerprint)
         with _cancelled_on_bad_input(folder):
             jobs = self._make_jobs(source, zoned, folder)
         jobs = [replace(job, floor=floor) for job, floor in zip(jobs, floors, strict=True)]
         measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
         study = Study(measures, groups, jobs[0].behaviours, options, compared)
         summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
+        self._add_classifier(summary, study, jobs)
         if self.scans:
             with _cancelled_on_bad_input(folder):
                 study.corrections = self.scans.correct(study, summary, folder.stage.path)
@@ -105,9 +120,11 @@ class AnalysisRun:
                 # Nothing tells whether an object in memory is the model that made the saved detections.
                 folder.remove_saved_work([source.folder])
             source = run_on_worker(source.with_info, self.scheduler, folder.path, str(source.path))
-        behaviours = chosen_behaviours(source.classes, self.options.behaviours)
+        classes = self.classifier.classes_after(source.classes) if self.classifier else source.classes
+        named = classes[:-1] if self.classifier else classes
+        behaviours = chosen_behaviours(named, self.options.behaviours)
         if self.scans:
-            self.scans.check([recording for recording, _ in zoned], source.classes, behaviours)
+            self.scans.check([recording for recording, _ in zoned], named, behaviours)
         jobs = [
             RecordingJob(
                 one, source, self.options, behaviours, zones, folder.stage, len(zoned) == 1, self.annotate
@@ -116,7 +133,40 @@ class AnalysisRun:
         ]
         for job in jobs:
             job.included_pixels()  # refuses a wrong exclusion before the model runs
-        return jobs
+        return self._with_classifier(jobs, classes, folder)
+
+    def _with_classifier(
+        self, jobs: Sequence[RecordingJob], classes: Sequence[str], folder: OutputFolder
+    ) -> list[RecordingJob]:
+        """And with the bouts that a person has renamed."""
+        is_own = (folder.path / RENAMED).exists()
+        renamed = read_renamed((folder.path if is_own else self.redone or folder.path) / RENAMED, classes)
+        carry_over(RENAMED, self.redone, folder.path)
+        classifying = None
+        if self.classifier:
+            source = jobs[0].source
+            if isinstance(source, ModelSource):
+                detections = source.folder.name
+            else:
+                settings = [getattr(self.options, name) for name in ("fps", "sample_fps", "threshold")]
+                videos = [clip.video for job in jobs for clip in job.recording.clips if clip.video]
+                detections = digest_of_json([settings, source.classes, list(map(quick_digest, videos))], 12)
+            classifying = self.classifier.stage_in(folder.path, detections, self.redone)
+            if isinstance(source, ModelSource) and not (self.redone or folder.resume or source.path):
+                folder.remove_saved_work([classifying.folder])
+        return [replace(job, classifying=classifying, renamed=renamed) for job in jobs]
+
+    def _add_classifier(self, summary: dict[str, Any], study: Study, jobs: Sequence[RecordingJob]) -> None:
+        recordings = [job.recording for job in jobs]
+        renamed = jobs[0].renamed
+        summary["classes"] = jobs[0].classes
+        summary["class_numbers"] = jobs[0].class_numbers
+        summary["classifier"] = None
+        summary["cautions"] += renaming_cautions(renamed, recordings)
+        if self.classifier:
+            given = Path(self.options.classifier or self.classifier.path)
+            summary["classifier"] = describe_classifier(self.classifier, given, renamed, recordings)
+            summary["cautions"] += classifier_cautions(self.classifier.card, study)
 
     def _summarise(
         self, study: Study, source: ModelSource | MotSource, behaviours: Sequence[str]

@@ -150,6 +150,8 @@ class SavedRecording:
     """A row for each observed span, with its start and end."""
     bouts: pd.DataFrame
     """The columns behaviour, track_id, start_s and end_s."""
+    unknown: pd.DataFrame | None = None
+    """With a classifier, the stretches of each track_id in which the behaviour is not known."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,7 @@ def read_analysis(folder: Path) -> SavedAnalysis:
     summary = _read_finished(folder)
     bouts = _read_spans(folder / "bouts.csv", ["recording", "behaviour", "track_id"])
     observed = _read_spans(folder / "observed.csv", ["recording"])
+    unknown = _read_spans(folder / "unknown.csv", ["recording", "track_id"]) if summary.classifier else None
     recordings = [
         SavedRecording(
             recording.name,
@@ -171,6 +174,7 @@ def read_analysis(folder: Path) -> SavedAnalysis:
             list(map(_to_saved_clip, recording.clips)),
             observed.loc[observed["recording"] == recording.name, _TIMES].to_numpy(),
             bouts[bouts["recording"] == recording.name],
+            None if unknown is None else unknown[unknown["recording"] == recording.name],
         )
         for recording in summary.recordings
     ]

@@ -15,7 +15,15 @@ from mmhen.structures.recording import DAY_S, elapsed_s
 class FlockSeries:
     """Sums over steps of `step_s`. They fall on the clock: the recording starts `phase_s` after midnight."""
 
-    def __init__(self, classes: Sequence[str], birds: int, step_s: float, phase_s: float = 0) -> None:
+    def __init__(
+        self,
+        classes: Sequence[str],
+        birds: int,
+        step_s: float,
+        phase_s: float = 0,
+        unknown_label: int | None = None,
+    ) -> None:
+        self._unknown = [] if unknown_label is None else [unknown_label]
         self.classes = classes
         self.birds = birds
         self.step_s = step_s
@@ -29,7 +37,7 @@ class FlockSeries:
         self._huddles = [label for label, name in enumerate(classes) if is_huddle_name(name)]
         self.at_once: np.ndarray = np.zeros((len(classes), 1))
         """The seconds for which each class had 0, 1, 2 ... birds."""
-        self._columns = ["observed_s", "area", "moved", *range(len(classes)), "in_view", "excess"]
+        self._columns = ["observed_s", "area", "moved", *range(len(classes)), "in_view", "excess", "unknown"]
         self._columns += huddles.COLUMNS if self.has_huddles else ()
         self._steps: list[np.ndarray] = []
         self._sums: list[np.ndarray] = []
@@ -46,6 +54,7 @@ class FlockSeries:
         in_view = counts[:, self._single].sum(axis=1)
         excess = (in_view - self.birds).clip(0)
         values = [seconds, *pixels, counts * seconds[:, None], in_view * seconds, excess * seconds]
+        values.append(counts[:, self._unknown].sum(axis=1) * seconds)
         most = in_view
         if self.has_huddles:
             ranges = huddles.bird_ranges(counts, self.classes, self.birds)
@@ -62,7 +71,8 @@ class FlockSeries:
     def sums(self, period_s: float | None = None) -> pd.DataFrame:
         """A row for each observed period, by its start in the recording. A class's column is its label.
 
-        The values are in bird-seconds: `in_view` of all single birds, and `excess` of those above the flock.
+        The values are in bird-seconds: `in_view` of all single birds, `excess` of those above the flock, and
+        `unknown` of those in view whose behaviour a classifier does not know.
         """
         table = self._table()
         return table.groupby(period_starts(table.index, period_s or self.step_s, self.phase_s)).sum()

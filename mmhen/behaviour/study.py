@@ -71,7 +71,7 @@ class Study:
         self.corrections: Corrections | None = None
         classes = measures[0].series.classes
         pens = pens_of(measures, groups)
-        self.denominator = choose_denominator(classes, pens, options.denominator)
+        self.denominator = choose_denominator(classes, pens, options.denominator, bool(options.classifier))
         self.budgets = [PenBudget(pen, self.denominator, classes, behaviours, options.rule) for pen in pens]
         for budget in self.budgets:
             for one in budget.views.measures:

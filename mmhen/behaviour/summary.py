@@ -78,6 +78,11 @@ class ModelRecord(msgspec.Struct):
     digest: Text
 
 
+class ClassifierRecord(msgspec.Struct):
+    digest: Annotated[str, Meta(pattern=r"\A[0-9a-f]+\Z")]
+    """It is used as the name of a folder."""
+
+
 class InputsRecord(msgspec.Struct):
     files: Annotated[dict[Text, Text], Meta(min_length=1)]
     video: Text | None
@@ -94,6 +99,9 @@ class Summary(msgspec.Struct):
     recordings: Annotated[list[RecordingRecord], Meta(min_length=1)]
     cautions: list[str] = msgspec.field(default_factory=list)
     unreadable: list[str] = msgspec.field(default_factory=list)
+    classes: list[Text] = msgspec.field(default_factory=list)
+    class_numbers: list[int] = msgspec.field(default_factory=list)
+    classifier: ClassifierRecord | None = None
 
     def __post_init__(self) -> None:
         try:

@@ -84,11 +84,13 @@ class PenViews:
         added["whole_pen_s"] = added["observed_s"].where((cameras == len(self.steps)) & (not self.sees_part))
         return added
 
-    def mean_in_view_at(self, one: Recording, starts_s: pd.Series, period_s: float) -> np.ndarray:
+    def mean_in_view_at(
+        self, one: Recording, starts_s: pd.Series, period_s: float, column: str = "in_view"
+    ) -> np.ndarray:
         """In each of the periods that start at these times of one of its recordings."""
-        sums = self.added(period_s).groupby("period")[["in_view", "observed_s"]].sum()
+        sums = self.added(period_s).groupby("period")[[column, "observed_s"]].sum()
         periods = self._periods(pd.Index(starts_s + self._offsets_s[one.name] + period_s / 2), period_s)
-        return (sums["in_view"] / sums["observed_s"]).reindex(periods).to_numpy()
+        return (sums[column] / sums["observed_s"]).reindex(periods).to_numpy()
 
     def _periods(self, times_s: pd.Index, period_s: float | None) -> np.ndarray:
         return recording_periods(self.recording, times_s, period_s)

@@ -26,6 +26,7 @@ COMMANDS = {
     "recordings": "Show how files are grouped into cameras and placed in time.",
     "analyze": "Measure behaviour in video, and write tables and a report.",
     "review": "Open the page on which you mark birds, draw zones and check results.",
+    "classify": "Name the behaviour in each short clip of one animal.",
     "agree": "Compare an analysis with a person's scoring in BORIS.",
     "export": "Write a model as one file that runs without PyTorch.",
     "benchmark": "Measure a model's speed and memory on this machine.",

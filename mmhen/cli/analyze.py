@@ -24,6 +24,7 @@ _FLAGS = {
         metavar="A,B,...", parse=lambda text: [name.strip() for name in text.split(",")] if text else None
     ),
     "behaviours": Flag(metavar="CLASS"),
+    "classifier": Flag(metavar="FILE"),
     "zones": Flag(metavar="FILE"),
     "floor": Flag(metavar="FILE"),
     "exclude": EXCLUDE,
@@ -64,6 +65,7 @@ def command(settings: Settings) -> None:
       mmhen analyze pen1 --max-gap 5 --zones feeders.json --out pen1_zones
       mmhen analyze pen1 --floor corners.csv --out pen1_metres
       mmhen analyze pen1 --scans scans.csv --out pen1_checked
+      mmhen analyze pen1 --classifier hens.classifier --out pen1_ethogram
       mmhen analyze --detections yolo.txt --fps 25 --birds 30 --out pen2
     """
     from mmhen.behaviour.folder import REPORT
@@ -103,6 +105,9 @@ def command(settings: Settings) -> None:
         say("These classes name birds, not behaviours: a bout is a stretch for which a bird was followed.")
     in_view = (done.budget["denominator"] == "visible").all()
     say(f"Shares and rates are of {'the birds in view' if in_view else 'the whole flock'}.")
+    if done.settings.classifier:
+        most = done.budget["unknown_share"].max()
+        say(f"They leave out the birds whose behaviour is unknown: up to {_number(most, '.1%')} of the time.")
     if done.settings.scans:
         print_corrected(done.table("corrected"))
     if "metres_per_hen_per_hour" in done.recordings:

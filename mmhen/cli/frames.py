@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 _FLAGS = {
     "threshold": Flag(metavar="LEVELS"),
     "recordings": Flag(metavar="SHEET"),
+    "boris": Flag(metavar="FILE"),
+    "behaviours": Flag(metavar="NAME"),
     "exclude": EXCLUDE,
     "image_format": Flag("--format"),
     **thermal_flags("counts", "unit", "emissivity", "distance", "air", "reflected", "humidity"),

@@ -2,6 +2,7 @@ from mmhen.cli.group import LazyGroup
 
 LESSONS = {
     "birds": "Make a model of your own birds from about ten marked ones.",
+    "behaviours": "Make a classifier of behaviour from short clips.",
 }
 """Each is in the module `teach_NAME`."""
 

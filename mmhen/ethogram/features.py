@@ -24,9 +24,11 @@ Features = dict[str, np.ndarray]
 class Describer:
     """`network` is an ONNX graph, from pictures between 0 and 1 to a middle and a top feature map."""
 
-    def __init__(self, network: bytes, runtime: str | None = None, name: str = "the classifier") -> None:
-        # One for each size of picture. Such small pictures gain nothing from more threads.
-        self._sessions = [open_session(runtime or DEFAULT_RUNTIME, network, 1, 1, name) for _ in range(2)]
+    def __init__(self, network: bytes, runtime: str | None = None, workers: int = 1) -> None:
+        """`workers` threads may call it at once. Such small pictures gain nothing from sharing threads."""
+        runtime = runtime or DEFAULT_RUNTIME
+        # One for each size of picture.
+        self._sessions = [open_session(runtime, network, workers, workers, "classifier") for _ in range(2)]
 
     def describe(self, clips: Clips) -> Features:
         pictures = np.empty((len(clips.pictures), 3, *clips.pictures.shape[1:3]), np.float32)

@@ -1,6 +1,7 @@
 """Finds the one animal of a short clip without a detector: it is what moves, and what looks like that."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,28 +19,38 @@ _AREA_LIMITS = (0.001, 0.9)
 """An animal covers between these shares of the picture."""
 
 
-def locate_animal(frames: Sequence[np.ndarray], middle: int) -> np.ndarray:
+class Sighting(NamedTuple):
+    box: np.ndarray
+    share_of_motion: float
+    """How much of all that moves is in or near the box. It is low where there are several animals."""
+
+
+def locate_animal(frames: Sequence[np.ndarray], middle: int) -> Sighting:
     """The animal's box in one of the RGB frames. Where nothing stands out, it is the whole picture."""
     height, width = frames[middle].shape[:2]
     scale = min(1, _WORKING_SIDE / max(height, width))
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     small = np.stack([cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames])
-    moving = _moving_pixels(small)
+    change = _change(small)
+    # The largest moving thing, so that a burnt-in clock or a leaf is left out.
+    moving = (change > 0) & _heaviest_part(cv2.dilate((change > 0).view(np.uint8), _disc(4)), change)
     shape = _animal_shape(small[middle], moving)
     if not _AREA_LIMITS[0] <= shape.mean() <= _AREA_LIMITS[1]:
         shape = moving if moving.mean() >= _AREA_LIMITS[0] else np.ones_like(moving)
     left, top, across, down = cv2.boundingRect(shape.view(np.uint8))
     factors = [width / size[0], height / size[1]] * 2
-    return np.array([left, top, left + across, top + down]) * factors
+    reach = max(across, down)
+    near = change[max(0, top - reach) : top + down + reach, max(0, left - reach) : left + across + reach]
+    share = float(near.sum() / change.sum()) if change.any() else 1.0
+    return Sighting(np.array([left, top, left + across, top + down]) * factors, share)
 
 
-def _moving_pixels(frames: np.ndarray) -> np.ndarray:
-    """The largest moving thing, so that a burnt-in clock or a leaf is left out."""
+def _change(frames: np.ndarray) -> np.ndarray:
+    """The range of each pixel's grey levels, or 0 where that is only noise."""
     grey = frames.mean(axis=3, dtype=np.float32)
     grey -= np.median(grey, axis=(1, 2), keepdims=True)  # flicker
     change = cv2.GaussianBlur(np.ptp(grey, axis=0), (0, 0), 0.8)
-    moving = change > max(_LEAST_MOTION, 2.5 * np.median(change), 0.15 * change.max())
-    return moving & _heaviest_part(cv2.dilate(moving.view(np.uint8), _disc(4)), change * moving)
+    return change * (change > max(_LEAST_MOTION, 2.5 * np.median(change), 0.15 * change.max()))
 
 
 def _animal_shape(picture: np.ndarray, moving: np.ndarray) -> np.ndarray:

@@ -18,9 +18,10 @@ _ZOOM = 0.1
 _SHIFT = 0.04
 
 
-def describe_views(describer: Describer, cutter: Cutter, box: np.ndarray, count: int, seed: int) -> Features:
+def describe_views(describer: Describer, cutter: Cutter, box: np.ndarray, count: int) -> Features:
     """The first view is the clip as an analysis sees it. `count` is `UPRIGHT_VIEWS` or `ALL_VIEWS`."""
-    views = _draw_views(np.random.default_rng(seed))[:count]
+    # Each clip has views of its own, and always the same ones.
+    views = _draw_views(np.random.default_rng(np.abs(box).round().astype(int)))[:count]
     edges = (0, KEY_FRAME_VIEWS, (KEY_FRAME_VIEWS + UPRIGHT_VIEWS) // 2, UPRIGHT_VIEWS, count)
     parts = [
         cutter.cut(np.tile(box, (stop - first, 1)), views[first:stop], shown)

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -86,11 +85,6 @@ def read_windows(video: Path, times_s: Iterable[float], form: ClipFormat) -> Ite
     finally:
         if frames:
             frames.close()
-
-
-def read_window(video: Path, time_s: float, form: ClipFormat) -> Window | None:
-    with closing(read_windows(video, [time_s], form)) as windows:  # type: ignore[type-var]
-        return next(windows)
 
 
 def _needed_until_s(time_s: float, first_s: float, form: ClipFormat) -> float:

@@ -28,7 +28,7 @@ class ExportedModel(Model):
         super().__init__(exported.card, bird_capacity(self._settings["rcnn"], self._settings["rpn"]))
         self.takes_any_size = not depends_on_size(self.card.model)
         self.runtime = runtime or DEFAULT_RUNTIME
-        threads = _usable_cores()
+        threads = usable_cores()
         affordable = max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER - 2)
         self.workers = min(threads, affordable) if parallel else 1
         self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
@@ -72,6 +72,6 @@ class ExportedModel(Model):
         return birds[[row for row, mask in enumerate(masks) if mask.counts]]
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, psutil.cpu_count(logical=False) or allowed)

@@ -100,15 +100,19 @@ class DetectionLoop:
         return detected
 
     def _map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        workers = getattr(self.detector, "workers", 1)
-        with ThreadPoolExecutor(workers) as pool:
-            pending: deque[Future[Result]] = deque()
-            for future in _submit_all(pool, work, items):
-                pending.append(future)
-                if len(pending) > workers + 1:
-                    yield pending.popleft().result()
-            while pending:
+        return map_in_order(work, items, getattr(self.detector, "workers", 1))
+
+
+def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """As `map`, on several threads. It takes only a few items ahead."""
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[Result]] = deque()
+        for future in _submit_all(pool, work, items):
+            pending.append(future)
+            if len(pending) > workers + 1:
                 yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _submit_all(

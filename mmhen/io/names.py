@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from mmhen.errors import BadValueError
 from mmhen.io.digest import digest_of
@@ -136,3 +136,15 @@ class NameIndex:
 def _path_endings(name: str) -> list[str]:
     parts = name.split("/")[-MAX_DEPTH:]
     return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def best_matches(stated: str, paths: Iterable[Path]) -> list[Path]:
+    """The files that a name or another computer's path fits best. Only the suffix of the name may differ."""
+    *folders, name = fold_case(stated).replace("\\", "/").split("/")
+    scores = {}
+    for path in paths:
+        if fold_case(path.stem) in (name, name.rpartition(".")[0]):
+            pairs = zip(reversed(folders), reversed(path.absolute().parts[:-1]), strict=False)
+            shared = [one == fold_case(other) for one, other in pairs]
+            scores[path] = ([*shared, False].index(False), fold_case(path.name) == name)
+    return [path for path, score in scores.items() if score == max(scores.values())]

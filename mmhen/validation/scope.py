@@ -77,6 +77,10 @@ def make_overlays(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) 
     unseen = _to_recording_time(
         pair, _spans(event for event in states if event.behaviour in scope.unseen), scope
     )
+    if (unknown := recording.unknown) is not None:
+        # While a bird's behaviour is unknown, the model's count of any behaviour may be too low.
+        unknown = unknown[unknown["track_id"].isin(scope.tracks)] if scope.tracks else unknown
+        unseen = np.concatenate([unseen, unknown[["start_s", "end_s"]].to_numpy()])
     observed = intersect_spans(
         _to_recording_time(pair, _scored_time(pair, scope), scope), recording.observed, without=unseen
     )

@@ -2,7 +2,16 @@
 
 from pathlib import Path
 
-from mmhen.behaviour.folder import ANALYSIS, DETECTIONS, is_analysis, read_summary, remove_released_stages
+from mmhen.behaviour.classifying.stage import ChosenClassifier
+from mmhen.behaviour.folder import (
+    ANALYSIS,
+    CLASSIFIED,
+    CLASSIFIER_COPY,
+    DETECTIONS,
+    is_analysis,
+    read_summary,
+    remove_released_stages,
+)
 from mmhen.behaviour.inputs import Inputs
 from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.options import AnalysisOptions
@@ -81,10 +90,25 @@ def _plan(settings: Settings, folder: OutputFolder) -> AnalysisRun:
     inputs.out = folder.path
     origin = earlier.model if earlier else model
     source = None if origin is None else _model_source(origin, settings, options, folder.path)
+    path = Path(options.classifier) if options.classifier else None
+    if redone and earlier and earlier.classifier and not settings.classifier:
+        # The file itself may have been taught again since.
+        copy = redone / CLASSIFIED / earlier.classifier.digest / CLASSIFIER_COPY
+        path = copy if copy.is_file() else path
+    classifier = ChosenClassifier.open(path, settings.runtime) if path else None
     check_scheduler(settings.scheduler)
     scans = open_scans(options)
     return AnalysisRun(
-        inputs, sheet, options, source, redone, settings.scheduler, settings.annotate, settings.report, scans
+        inputs,
+        sheet,
+        options,
+        source,
+        redone,
+        settings.scheduler,
+        settings.annotate,
+        settings.report,
+        scans,
+        classifier,
     )
 
 

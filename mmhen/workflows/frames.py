@@ -9,6 +9,7 @@ from mmhen.io.video.reader import check_rate_is_needed
 from mmhen.options import as_paths, workflow
 from mmhen.prepare.frames.inputs import cage_names, find_videos, folder_names
 from mmhen.prepare.frames.options import FramesOptions
+from mmhen.prepare.frames.scored import scored_videos
 from mmhen.prepare.frames.stills import draw_stills, holds_stills
 from mmhen.prepare.frames.video import KeyFrames, pick_key_frames
 
@@ -58,6 +59,7 @@ def frames(options: FramesOptions) -> FramesResult:
     videos = find_videos([path for path in paths if path not in stills])
     check_rate_is_needed(options.fps, videos)
     cages = cage_names(videos, Path(options.recordings) if options.recordings else None)
+    scored = scored_videos(videos, Path(options.boris), options.behaviours) if options.boris else {}
     done = FramesResult()
     problems: list[Problem] = []
     if stills:
@@ -66,8 +68,10 @@ def frames(options: FramesOptions) -> FramesResult:
         except InputError as error:
             problems += error.problems
     for video, name in folder_names(videos).items():
+        if scored and video not in scored:
+            continue
         try:
-            done.append(pick_key_frames(video, out / name, cages[video], options))
+            done.append(pick_key_frames(video, out / name, cages[video], options, scored.get(video, ())))
         except InputError as error:
             problems += error.problems
     if problems:

@@ -11,7 +11,9 @@ from mmhen.review.browser import announce
 from mmhen.review.options import ReviewOptions
 from mmhen.review.server import ReviewServer
 from mmhen.review.views import VIEWS
+from mmhen.teach.behaviours.scored import SCORED, add_scored
 from mmhen.teach.birds.folder import TeachingFolder, is_teaching
+from mmhen.validation.scored_bouts import scored_bouts
 
 
 @workflow(ReviewOptions)
@@ -40,6 +42,8 @@ def review(options: ReviewOptions) -> ReviewServer:
         read_summary(folder)
     elif not TeachingFolder(folder).frames:
         raise InputError("has no frames. Teach the birds in another folder.", code="empty", path=folder)
+    if options.boris:
+        add_scored(folder / SCORED, scored_bouts(folder, Path(options.boris)))
     server = ReviewServer(folder, views, options.port)
     announce(server.url, server.port, options.browser)
     if options.wait:

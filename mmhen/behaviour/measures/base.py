@@ -41,6 +41,8 @@ class MeasureContext:
         classes: Every class. A detection's label is an index into them.
         labels: The labels of the classes that are to be measured.
         single_labels: The labels of the classes in which a detection is one bird.
+        unknown_label: With a classifier, the label of the birds whose behaviour it does not know. It is among
+            `single_labels`, but not among `known_labels`.
         included: True for each pixel of the frame that is not excluded.
         wanted_s: The time that would have been observed if no footage were missing.
         step_s: The period of the time series.
@@ -62,6 +64,8 @@ class MeasureContext:
         self.classes = classes
         self.labels = [classes.index(name) for name in behaviours]
         self.single_labels = single_bird_labels(classes)
+        self.unknown_label = len(classes) - 1 if options.classifier else None
+        self.known_labels = [label for label in self.single_labels if label != self.unknown_label]
         self.options = options
         self.zones = zones
         self.included = included
@@ -74,7 +78,9 @@ class MeasureContext:
         self.floor: Floor | None = None
         phase_s = seconds_of_day(recording.start) if recording.start else 0
         self.observed = ObservedSpans()
-        self.series = FlockSeries(classes, recording.birds, 1 if is_short else 10, phase_s)
+        self.series = FlockSeries(
+            classes, recording.birds, 1 if is_short else 10, phase_s, self.unknown_label
+        )
         self.places = PlaceTotals(included, len(classes), zones, options.near_px or 0)
         self._sizes = BirdSizes(self.places.size, len(classes))
 

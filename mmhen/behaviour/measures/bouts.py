@@ -36,7 +36,7 @@ def bouts_table(found: np.ndarray, spans: np.ndarray, classes: Sequence[str]) ->
 class Bouts(Measure):
     def __init__(self, context: MeasureContext) -> None:
         super().__init__(context)
-        self._finder = BoutFinder(context.options.rule, context.labels, context.single_labels)
+        self._finder = BoutFinder(context.options.rule, context.labels, context.known_labels)
 
     def add(self, block: Detections) -> None:
         self._finder.add(block)

@@ -105,14 +105,30 @@ def read_exported(path: Path) -> ExportedFile:
         raise InputError(damaged, code="damaged", path=path) from error
     if not _ends_in_checksum(graph):
         raise InputError(damaged, code="damaged", path=path)
+    _check_operators(model, path, "Export the run again.")
+    return ExportedFile(card, graph)
+
+
+def check_graph(graph: bytes, path: Path, remedy: str) -> None:
+    """For a graph inside another file. Refuses one that could read other files, or never end."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        _check_operators(onnx.load_from_string(graph), path, remedy)
+    except DecodeError as error:
+        raise InputError(f"is damaged. {remedy}", code="damaged", path=path) from error
+
+
+def _check_operators(model: Any, path: Path, remedy: str) -> None:
+    import onnx
+
     for message in _walk_messages(model):
         if isinstance(message, onnx.TensorProto) and (message.data_location or message.external_data):
-            cause = "takes its tensors from other files. Export the run again."
-            raise InputError(cause, code="unsupported", path=path)
+            raise InputError(f"takes its tensors from other files. {remedy}", code="unsupported", path=path)
         if isinstance(message, onnx.NodeProto) and (message.domain or message.op_type in ("Loop", "Scan")):
-            cause = "has a loop or an operator outside ONNX's own. Export the run again."
+            cause = f"has a loop or an operator outside ONNX's own. {remedy}"
             raise InputError(cause, code="unsupported", path=path)
-    return ExportedFile(card, graph)
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

@@ -9,8 +9,8 @@ import numpy as np
 from mmhen.errors import InputError
 
 
-def read_frame(path: Path, number: int) -> tuple[np.ndarray, np.ndarray]:
-    """The frame's boxes as left, top, right, bottom, and their class numbers. The rows must be in order."""
+def read_birds(path: Path, number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The frame's ids, boxes as left, top, right, bottom, and class numbers. The rows must be in order."""
     try:
         with path.open("rb") as file:
 
@@ -26,8 +26,9 @@ def read_frame(path: Path, number: int) -> tuple[np.ndarray, np.ndarray]:
 
             seek_line(bisect_left(range(path.stat().st_size), number, key=frame_from))
             lines = takewhile(lambda line: line.startswith(b"%d," % number), file)
-            rows = np.array([line.split(b",")[2:8] for line in lines], float).reshape(-1, 6)
+            rows = np.array([line.split(b",")[1:8] for line in lines], float).reshape(-1, 7)
     except (OSError, ValueError) as error:
         cause = f"is not as mmhen analyze wrote it ({error!s:.160}). Redo the analysis."
         raise InputError(cause, code="damaged", path=path) from error
-    return np.hstack([rows[:, :2], rows[:, :2] + rows[:, 2:4]]), rows[:, 5].astype(int)
+    boxes = np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]])
+    return rows[:, 0].astype(int), boxes, rows[:, 6].astype(int)

@@ -1,13 +1,14 @@
 """The folder that `mmhen frames` writes for each video, and the plot beside it."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from mmhen.io.atomic import delete
+from mmhen.io.boris.events import Event
 from mmhen.io.files import read_record
 from mmhen.io.tables import write_rows
 from mmhen.jobs.manifest import FolderKind, Manifest, released_files
@@ -53,12 +54,19 @@ def _read_released(folder: Path) -> Manifest | None:
 KEY_FRAMES = FolderKind("frames", RECORD, _read_released, holds_images_to_label=True)
 
 
-def write_sheet(path: Path, video: Path, picks: Mapping[str, Pick]) -> None:
+def write_sheet(path: Path, video: Path, picks: Mapping[str, Pick], bouts: Sequence[Event] = ()) -> None:
     rows = [
-        (name, video.name, str(pick.index), f"{pick.time_s:.6f}", f"{pick.difference or 0:.3f}")
+        [name, video.name, str(pick.index), f"{pick.time_s:.6f}", f"{pick.difference or 0:.3f}"]
         for name, pick in picks.items()
     ]
-    write_rows(path, ("file_name", "video", "frame", "time_s", "difference"), rows)
+    header = ["file_name", "video", "frame", "time_s", "difference"]
+    if bouts:
+        header.append("scored")
+        for row, pick in zip(rows, picks.values(), strict=True):
+            row.append(
+                ", ".join(sorted({one.behaviour for one in bouts if one.start_s <= pick.time_s < one.end_s}))
+            )
+    write_rows(path, header, rows)
 
 
 def plot_file(folder: Path) -> OutputFile:

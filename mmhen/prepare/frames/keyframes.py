@@ -5,6 +5,7 @@ is a blur, and never show a flock that drifts slowly.
 """
 
 import math
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,6 +36,11 @@ class KeyFrameRule:
     count: int | None = None
     min_interval_s: float | None = None
     exclude: tuple[Zone, ...] = ()
+    edges_s: tuple[float, ...] = ()
+    """The starts and ends of the spans within which frames may be picked. Without any, all may be."""
+
+    def allows(self, time_s: float) -> bool:
+        return not self.edges_s or bisect_right(self.edges_s, time_s) % 2 == 1
 
     @property
     def automatic(self) -> bool:
@@ -103,7 +109,7 @@ class Picker:
 
     def offer(self, frame: FootageFrame) -> tuple[bool, Pick | None]:
         """Whether the frame is picked, and the pick that is withdrawn for it."""
-        if frame.time_s < self._next_time_s:
+        if frame.time_s < self._next_time_s or not self.rule.allows(frame.time_s):
             return False, None
         if self.rule.automatic and self.rule.min_interval_s is None:
             self._next_time_s = frame.time_s + _AUTOMATIC_STEP_S

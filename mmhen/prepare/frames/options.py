@@ -34,12 +34,19 @@ class FramesOptions(RateOptions, OverwriteOptions):
     recordings: PathLike | None = option(
         "A sheet with each file's pen or cage, for videos whose paths do not tell it.", default=None
     )
+    boris: PathLike | None = option("Pick frames only within the bouts of this BORIS file.", default=None)
+    behaviours: tuple[str, ...] = option(
+        "With `boris`, a behaviour whose bouts count. The default is every one.", default=()
+    )
     thermal: ThermalOptions = option(
         "How to get the temperatures of FLIR sequences and single thermal files.", default=ThermalOptions()
     )
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()
+        if self.behaviours and not self.boris:
+            cause = f"is needed with {option_name('behaviours')}. Give the file in which they were scored."
+            yield Problem(cause, code="missing_option", option="boris")
         if self.threshold is not None and self.count is not None:
             cause = f"cannot go with {option_name('threshold')}. Give one of them, or neither."
             yield Problem(cause, code="conflict", option="count")

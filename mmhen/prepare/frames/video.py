@@ -1,5 +1,6 @@
 """From one video to its folder of key frames."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import msgspec
 
 from mmhen import __version__
 from mmhen.errors import InputError, option_name
+from mmhen.io.boris.events import Event
 from mmhen.io.digest import quick_digest
 from mmhen.io.files import to_jsonable, write_json
 from mmhen.io.footage import Footage
@@ -32,6 +34,7 @@ from mmhen.prepare.frames.plot import plot_differences
 from mmhen.prepare.frames.scan import VideoScan
 from mmhen.prepare.saved_work import saved_work_in
 from mmhen.recordings.cages import cage_of_image
+from mmhen.structures.spans import intersect_spans
 
 _WRITTEN_BY = {"mmhen": __version__}
 
@@ -54,17 +57,25 @@ class KeyFrames:
     """`prepare` keeps the frames of one cage in one split."""
 
 
-def pick_key_frames(video: Path, path: Path, cage: str | None, options: FramesOptions) -> KeyFrames:
-    """Write the video's key frames to the folder `path`, unless it holds them already."""
+def pick_key_frames(
+    video: Path, path: Path, cage: str | None, options: FramesOptions, bouts: Sequence[Event] = ()
+) -> KeyFrames:
+    """Write the video's key frames to the folder `path`, unless it holds them already.
+
+    If there are `bouts`, the frames lie within them.
+    """
     if not is_sequence(video):
         check_no_optics(video, options.thermal)
     footage = Footage(video, options.thermal)
     info = footage.info  # An unreadable video is refused before its folder is touched.
     source = quick_digest(video)
-    rule = KeyFrameRule(options.threshold, options.count, options.min_interval_s, options.exclude)
+    edges_s = tuple(intersect_spans([(bout.start_s, bout.end_s) for bout in bouts]).ravel().tolist())
+    rule = KeyFrameRule(options.threshold, options.count, options.min_interval_s, options.exclude, edges_s)
     suffix = ".png" if is_sequence(video) else f".{options.image_format}"
     optics = {name: getattr(options.thermal, name) for name in options.thermal.optics}
     settings = to_jsonable(asdict(rule) | {"suffix": suffix} | optics | info.adjustments)
+    if not bouts:
+        del settings["edges_s"]
 
     with OutputFolder(path, KEY_FRAMES, resume=True, overwrite=options.overwrite, inputs=[video]) as folder:
         record = read_frames_record(path)
@@ -77,7 +88,7 @@ def pick_key_frames(video: Path, path: Path, cage: str | None, options: FramesOp
         _check_replaceable(folder)
         with saved_work_in(folder, [source, settings, path.name]) as work:
             scan = VideoScan(footage, rule, path.name, suffix, work)
-            record = _write_results(scan, video, source, settings, cage)
+            record = _write_results(scan, video, source, settings, cage, bouts)
         folder.publish(_WRITTEN_BY, source=scan.results, label_folders=[path.parent])
         publish_plot(folder)
     return _key_frames(video, path, record, done_before=False)
@@ -104,7 +115,12 @@ def _check_replaceable(folder: OutputFolder) -> None:
 
 
 def _write_results(
-    scan: VideoScan, video: Path, source: str, settings: dict[str, Any], cage: str | None
+    scan: VideoScan,
+    video: Path,
+    source: str,
+    settings: dict[str, Any],
+    cage: str | None,
+    bouts: Sequence[Event],
 ) -> FramesRecord:
     picks = scan.run()
     record = FramesRecord(
@@ -117,7 +133,7 @@ def _write_results(
         times_s={name: pick.time_s for name, pick in picks.items()},
         cage=cage,
     )
-    write_sheet(scan.results / SHEET, video, picks)
+    write_sheet(scan.results / SHEET, video, picks, bouts)
     write_json(scan.results / RECORD, msgspec.to_builtins(record))
     plot_differences(scan.picker, scan.results / PENDING_PLOT)
     return record

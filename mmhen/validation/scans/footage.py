@@ -17,7 +17,7 @@ from mmhen.behaviour.summary import VERSION, ClipRecord, InputsRecord, Recording
 from mmhen.errors import InputError, option_name
 from mmhen.imaging.zones import Zone
 from mmhen.io.files import read_json, to_jsonable, validate_record
-from mmhen.io.mot.lookup import read_frame
+from mmhen.io.mot.lookup import read_birds
 from mmhen.recordings.clock import seconds_of_day
 from mmhen.structures import Recording
 from mmhen.structures.classes import single_bird_labels
@@ -132,7 +132,7 @@ class CountedRecording:
 
     def counts_in(self, frame: ModelFrame, window: Zone) -> np.ndarray:
         """The birds of each class whose box has its middle in the window."""
-        boxes, numbers = read_frame(self.tracks_file, frame.number)
+        _, boxes, numbers = read_birds(self.tracks_file, frame.number)
         height, width = self.recording.size
         middles = ((boxes[:, :2] + boxes[:, 2:]) / 2).clip(0, (width - 0.5, height - 0.5))
         inside = np.all((middles >= window[:2]) & (middles < np.add(window[:2], window[2:])), axis=1)

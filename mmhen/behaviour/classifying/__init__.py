@@ -1,0 +1,1 @@
+"""The stage of an analysis that gives every tracked bird a behaviour."""

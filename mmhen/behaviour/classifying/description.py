@@ -1,0 +1,86 @@
+"""What an analysis says about its classifier: in analysis.json, in the methods and in its cautions."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mmhen.behaviour.classifying.renaming import RENAMED, RenamedBout
+from mmhen.behaviour.classifying.stage import ChosenClassifier
+from mmhen.behaviour.study import Study
+from mmhen.errors import option_name
+from mmhen.ethogram.classifier import ClassifierCard, TaughtSpan
+from mmhen.ethogram.smoothing import LEAST_PROBABILITY
+from mmhen.structures import Recording
+
+_MUCH_UNKNOWN = 0.15
+_WEAK_F1 = 0.7
+
+
+def describe_classifier(
+    classifier: ChosenClassifier, given: Path, renamed: Sequence[RenamedBout], recordings: Sequence[Recording]
+) -> dict[str, Any]:
+    """`given` is the path that the user gave."""
+    card = classifier.card
+    seen = [
+        TaughtSpan(clip.digest, bout.start_s - clip.offset_s, bout.end_s - clip.offset_s)
+        for recording in recordings
+        for bout in renamed
+        if bout.recording == recording.name and (clip := recording.clip_at(bout.start_s))
+    ]
+    return {
+        "name": given.name,
+        "path": given,
+        "digest": classifier.digest,
+        "clips": dict(zip(card.behaviours, card.clips, strict=True)),
+        "macro_f1": card.macro_f1,
+        "method": _method(card, len(seen)),
+        "taught": msgspec.to_builtins([*card.taught, *seen]),
+    }
+
+
+def _method(card: ClassifierCard, renamed: int) -> str:
+    form = card.form
+    counts = ", ".join(f"{count} of {name}" for name, count in zip(card.behaviours, card.clips, strict=True))
+    zones = f", with her nearness to the zones ({', '.join(card.zones)})" * bool(card.zones)
+    return (
+        f"Once a second, each bird was given a behaviour from {form.frames} frames that spanned "
+        f"{form.span_s:.2f} s. Her picture and her frame differences were described by MobileNetV4 (Qin et al., "
+        f"2024), and classified by ridge regression together with her optical flow and speed{zones}. "
+        f"The classifier learnt from {sum(card.clips)} labelled clips ({counts}). Its macro F1 was "
+        f"{card.macro_f1:.2f} in cross-validation, with {card.held_out} left out. The answers were smoothed "
+        "along each track with a hidden Markov model. A bird counted as unknown if she looked unlike the "
+        f"labelled clips, or if no behaviour was clearly the likeliest with a probability of {LEAST_PROBABILITY} "
+        "or more. Unknown time was left out of every share and rate."
+        + f" {renamed} bouts were renamed after inspection."
+        * bool(renamed)
+    )
+
+
+def classifier_cautions(card: ClassifierCard, study: Study) -> Iterator[str]:
+    if card.macro_f1 < _WEAK_F1:
+        yield (
+            f"The classifier's macro F1 was only {card.macro_f1:.2f} in its cross-validation. Its report says "
+            "which behaviours need more examples."
+        )
+    unknown = study.table("budget").groupby("recording", sort=False)["unknown_share"].first()
+    if len(much := unknown[unknown > _MUCH_UNKNOWN]):
+        yield (
+            f"The behaviour is unknown for {much.max():.0%} of the birds' time in {much.idxmax()}"
+            + f", and for over {_MUCH_UNKNOWN:.0%} in {len(much) - 1} more recordings" * (len(much) > 1)
+            + ". The shares are of the rest. Label clips of this footage with mmhen review, and teach again."
+        )
+    if lacking := [one.recording.name for one in study.measures if not set(card.zones) <= set(one.zones)]:
+        yield (
+            f"The classifier learnt with the zones {', '.join(card.zones)}, and worked without them in "
+            f"{', '.join(lacking)}. It may do better if you give them with {option_name('zones')}."
+        )
+
+
+def renaming_cautions(renamed: Sequence[RenamedBout], recordings: Sequence[Recording]) -> Iterator[str]:
+    names = {recording.name for recording in recordings}
+    if others := sorted({bout.recording for bout in renamed} - names):
+        yield f"{RENAMED} names recordings that are not in this analysis: {', '.join(others)}."
+    if count := sum(bout.recording in names for bout in renamed):
+        yield f"The figures include the bouts that were renamed in {RENAMED}: {count}."

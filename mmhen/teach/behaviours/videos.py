@@ -1,0 +1,44 @@
+"""Finds the videos that labelled frames and BORIS files name."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from mmhen.errors import InputError, option_name
+from mmhen.io.digest import digest_if_readable
+from mmhen.io.files import find_files
+from mmhen.io.names import best_matches
+from mmhen.io.video.reader import is_video
+
+
+class VideoFinder:
+    """It looks among the given videos. Without any, it looks in and beside the two folders above a source."""
+
+    def __init__(self, given: Sequence[Path], source: Path) -> None:
+        self._given = given
+        self._source = source.absolute()
+
+    def find(self, stated: str, digest: str | None = None) -> Path | None:
+        """`stated` is a name or a path, perhaps of another computer. `digest` is its `quick_digest`."""
+        if not self._given and is_video(Path(stated)) and (path := self._source.parent / stated).is_file():
+            return path
+        matches = best_matches(stated, self._videos)
+        if digest:
+            same = (path for path in [*matches, *self._videos] if digest_if_readable(path) == digest)
+            if path := next(same, None):
+                return path
+        if len(set(map(digest_if_readable, matches))) > 1:
+            cause = (
+                f"its video {stated} may be {matches[0]} or {matches[1]}. Say which, with "
+                f"{option_name('videos')}."
+            )
+            raise InputError(cause, code="ambiguous", path=self._source, option="videos")
+        return matches[0] if matches else None
+
+    @cached_property
+    def _videos(self) -> list[Path]:
+        if self._given:
+            return find_files(self._given, is_video, "holds no video. Give video files, or a folder of them.")
+        folders = [self._source, *self._source.parents[:2]]
+        found = (path for folder in folders for pattern in ("*", "*/*") for path in folder.glob(pattern))
+        return list(dict.fromkeys(filter(is_video, found)))
