@@ -76,7 +76,7 @@ class Head:
 
 
 def strangeness(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """The squared distance from the space of `axes`, in the first features, which are those of the picture."""
+    """The squared distance from the space of `axes`, in the first features: those of the picture."""
     looks = rows[..., : len(axes)]
     return np.square(looks).sum(axis=-1) - np.square(looks @ axes).sum(axis=-1)
 

@@ -126,7 +126,7 @@ def _holds_clips(source: Path) -> bool:
     suffixes = {path.suffix.lower() for path in files}
     clips = sum(map(is_video, files))
     if source.is_dir() and not (clips or suffixes & _LABEL_SUFFIXES):
-        cause = "holds neither video clips nor labels. Give a folder with a subfolder of clips for each behaviour."
+        cause = "holds no clips and no labels. Give a folder with a subfolder of clips for each behaviour."
         raise InputError(cause, code="empty", path=source)
     images = sum(path.suffix.lower() in _IMAGE_SUFFIXES for path in files)
     return clips > 0 and not (suffixes & _LABEL_SUFFIXES and images > clips)
@@ -142,7 +142,5 @@ def _of_analysis(folder: Path, scorings: Sequence[Path], behaviours: Sequence[st
         reason = "Several birds are in view, so click whose each bout is" if given else "Label some"
         raise InputError(f"has no labelled clips. {reason}, with: {command}", code="empty", path=folder)
     if crowded := sum(not birds.is_alone(bout) for bout in given):
-        notice(
-            f"{crowded} scored bouts have no lone bird in view. Each counts once you have clicked her: {command}"
-        )
+        notice(f"{crowded} scored bouts have no lone bird in view. Click whose each is, with: {command}")
     return [*lone, *named]

@@ -46,13 +46,14 @@ def _method(card: ClassifierCard, renamed: int) -> str:
     zones = f", with her nearness to the zones ({', '.join(card.zones)})" * bool(card.zones)
     return (
         f"Once a second, each bird was given a behaviour from {form.frames} frames that spanned "
-        f"{form.span_s:.2f} s. Her picture and her frame differences were described by MobileNetV4 (Qin et al., "
-        f"2024), and classified by ridge regression together with her optical flow and speed{zones}. "
+        f"{form.span_s:.2f} s. Her picture and her frame differences were described by MobileNetV4 "
+        "(Qin et al., 2024), and classified by ridge regression together with her optical flow and "
+        f"speed{zones}. "
         f"The classifier learnt from {sum(card.clips)} labelled clips ({counts}). Its macro F1 was "
         f"{card.macro_f1:.2f} in cross-validation, with {card.held_out} left out. The answers were smoothed "
         "along each track with a hidden Markov model. A bird counted as unknown if she looked unlike the "
-        f"labelled clips, or if no behaviour was clearly the likeliest with a probability of {LEAST_PROBABILITY} "
-        "or more. Unknown time was left out of every share and rate."
+        "labelled clips, or if no behaviour was clearly the likeliest with a probability of "
+        f"{LEAST_PROBABILITY} or more. Unknown time was left out of every share and rate."
         + f" {renamed} bouts were renamed after inspection."
         * bool(renamed)
     )
@@ -61,8 +62,8 @@ def _method(card: ClassifierCard, renamed: int) -> str:
 def classifier_cautions(card: ClassifierCard, study: Study) -> Iterator[str]:
     if card.macro_f1 < _WEAK_F1:
         yield (
-            f"The classifier's macro F1 was only {card.macro_f1:.2f} in its cross-validation. Its report says "
-            "which behaviours need more examples."
+            f"The classifier's macro F1 was only {card.macro_f1:.2f} in its cross-validation. Its report "
+            "says which behaviours need more examples."
         )
     unknown = study.table("budget").groupby("recording", sort=False)["unknown_share"].first()
     if len(much := unknown[unknown > _MUCH_UNKNOWN]):

@@ -1,4 +1,4 @@
-"""Bouts that a person has renamed. Each is known by its time and place, since ids change when it is redone."""
+"""Bouts that a person has renamed. Each is known by its time and place, since ids may change."""
 
 import shutil
 from collections.abc import Iterable, Sequence
@@ -89,8 +89,8 @@ class BoutRenamer:
     def finish(self) -> None:
         if lost := [bout for bout, track in self._tracks.items() if track is None]:
             notice(
-                f"{lost[0].recording}: {len(lost)} of the lines in {RENAMED} were not used, since no bird is at "
-                f"their place. The first starts at {lost[0].start_s:.1f} s."
+                f"{lost[0].recording}: {len(lost)} of the lines in {RENAMED} were not used, since no bird "
+                f"is at their place. The first starts at {lost[0].start_s:.1f} s."
             )
 
 

@@ -25,7 +25,7 @@ class ClipPlace(NamedTuple):
 
 
 def read_clip_labels(birds: AnalysisBirds) -> dict[ClipPlace, str]:
-    """Empty if there is no such file. A line that a person typed may have a `track_id` in place of the box."""
+    """Empty if there is no such file. A typed line may have a `track_id` in place of the box."""
 
     def parse(row: NamedRow) -> tuple[ClipPlace, str]:
         name = row.text("recording") if len(birds.recordings) > 1 else row.get("recording")

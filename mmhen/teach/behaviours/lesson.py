@@ -98,9 +98,7 @@ def _at_most(examples: list[Example]) -> list[Example]:
     for index in np.random.default_rng(0).permutation(len(examples)):
         seen[examples[index].behaviour] += 1
         ranks[index] = seen[examples[index].behaviour]
-    notice(
-        f"Of the {len(examples):,} clips, {MAX_CLIPS:,} were drawn at random, as evenly by behaviour as can be."
-    )
+    notice(f"Of the {len(examples):,} clips, {MAX_CLIPS:,} were drawn at random, evenly by behaviour.")
     return [examples[index] for index in np.argsort(ranks, kind="stable")[:MAX_CLIPS]]
 
 
@@ -134,8 +132,8 @@ def _check_one_animal(described: Sequence[Described]) -> None:
             remedy = SEVERAL_ANIMALS.format(option=option_name("boris", Path("FILE")))
             raise InputError(f"shows several things that move. {remedy}", code="ambiguous", path=video)
         notice(
-            f"Most clips, such as {video}, show several things that move. The one that moves most was taken for "
-            "the animal. Check the pictures in the report."
+            f"Most clips, such as {video}, show several things that move. The one that moves most was "
+            "taken for the animal. Check the pictures in the report."
         )
 
 

@@ -9,8 +9,8 @@ from mmhen.options import PathLike, Paths, option
 
 class TeachBehavioursOptions(RateOptions, OverwriteOptions):
     sources: Paths = option(
-        "A folder with a subfolder of clips for each behaviour, an analysis with labelled clips, a BORIS file, "
-        "or labelled frames whose classes are behaviours.",
+        "A folder with a subfolder of clips for each behaviour, an analysis with labelled clips, a BORIS "
+        "file, or labelled frames whose classes are behaviours.",
         kw_only=False,
     )
     out: PathLike = option("The classifier's file. Its report is written beside it.", kw_only=False)

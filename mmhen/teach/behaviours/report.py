@@ -17,6 +17,7 @@ from mmhen.teach.behaviours.validation import FOLDS, f1_scores
 
 ENOUGH_CLIPS = 30
 GOOD_F1 = 0.85
+_GROUPS_FOR_INTERVAL = 8
 _SHOWN_MISTAKES = 24
 _SHOWN_EXAMPLES = 4
 
@@ -73,10 +74,11 @@ def clip_table(lesson: Lesson) -> pd.DataFrame:
 
 def verdict(lesson: Lesson) -> Iterator[str]:
     scores = lesson.scores
-    interval = " (95% interval {:.2f} to {:.2f})".format(*scores.interval())
+    has_interval = len(np.unique(scores.groups)) >= _GROUPS_FOR_INTERVAL and lesson.by_recording
+    interval = " (95% interval {:.2f} to {:.2f})".format(*scores.interval()) if has_interval else ""
     yield (
-        f"The macro F1 is {scores.macro_f1:.2f}{interval * (len(np.unique(scores.groups)) >= FOLDS // 2)}, with "
-        f"{lesson.classifier.card.held_out} left out. From one frame alone it is {lesson.one_frame.macro_f1:.2f}."
+        f"The macro F1 is {scores.macro_f1:.2f}{interval}, with {lesson.classifier.card.held_out} left out. "
+        f"From one frame alone it is {lesson.one_frame.macro_f1:.2f}."
     )
     if not lesson.by_recording:
         yield (
@@ -99,9 +101,10 @@ def write_lesson_report(path: Path, name: str, lesson: Lesson, cautions: list[st
     ]
     header = ["Behaviour", "Advice", "Clips", "Recordings", "Precision", "Recall", "F1", "F1 from\none frame"]
     how = (
-        f"The clips were divided into up to {FOLDS} parts. Each part was named by a classifier that had learnt "
-        f"only from the others. A clip has {card.form.frames} frames, which span {card.form.span_s:.2f} s. "
-        "Precision depends on how common each behaviour is among these clips, so check an analysis with scans."
+        f"The clips were divided into up to {FOLDS} parts. Each part was named by a classifier that had "
+        f"learnt only from the others. A clip has {card.form.frames} frames, which span "
+        f"{card.form.span_s:.2f} s. Precision depends on how common each behaviour is among these clips, so "
+        "check an analysis with scans."
         + f" The classifier also uses these zones: {', '.join(card.zones)}."
         * bool(card.zones)
     )

@@ -76,7 +76,7 @@ def clear_bouts(bouts: Iterable[ScoredBout], behaviours: Sequence[str] = ()) -> 
             others = [span for other, theirs in by_name.items() if other != name for span in theirs]
             # Without a subject, two behaviours at once are those of two birds, unless there is only one.
             parts = intersect_spans(as_spans(own), without=as_spans(others) if subject or wanted else ())
-            clear += [ScoredBout(recording, *part, name, subject) for part in parts.tolist()]
+            clear += [ScoredBout(recording, start, end, name, subject) for start, end in parts.tolist()]
     return sorted(bout for bout in clear if bout.end_s - bout.start_s >= _SHORTEST_S)
 
 

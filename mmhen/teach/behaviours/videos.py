@@ -25,8 +25,8 @@ class VideoFinder:
         matches = best_matches(stated, self._videos)
         if digest:
             same = (path for path in [*matches, *self._videos] if digest_if_readable(path) == digest)
-            if path := next(same, None):
-                return path
+            if found := next(same, None):
+                return found
         if len(set(map(digest_if_readable, matches))) > 1:
             cause = (
                 f"its video {stated} may be {matches[0]} or {matches[1]}. Say which, with "
