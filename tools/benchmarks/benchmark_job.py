@@ -112,6 +112,10 @@ def take_turn(given: argparse.Namespace, work: Path) -> Iterator[tuple[str, Timi
         return Timing(more / (long.wall_s - short.wall_s), cpu_ms, birds / frames, long.bytes)
 
     yield "mmhen", (ours := time_command("mmhen", None, given.model, given.options))
+    if given.classifier:
+        name = "mmhen --classifier"
+        option = shlex.join(["--classifier", str(given.classifier.resolve())])
+        yield name, time_command(name, None, given.model, f"{given.options} {option}")
     if given.full_pass:
         name = "mmhen --full-pass"
         yield name, time_command(name, None, given.model, f"{given.options} --full-pass")
@@ -139,6 +143,7 @@ def main() -> None:
     parser.add_argument("--sample-fps", type=int, default=5)
     parser.add_argument("--options", default="", help="more options for mmhen analyze")
     parser.add_argument("--full-pass", action="store_true", help="also time a full pass on every frame")
+    parser.add_argument("--classifier", type=Path, help="also time the job with this classifier of behaviour")
     parser.add_argument("--python", type=Path, help="has ultralytics and openvino; without it, no YOLO")
     parser.add_argument("--yolo", type=Path, default=Path("yolo26n-seg.yaml"), help=YOLO_HELP)
     parser.add_argument("--release", type=Path, nargs=2, metavar=("CHECKOUT", "MODEL"))

@@ -35,6 +35,8 @@ FPS = 10
 TEACHING_SEEDS = (1, 2, 3, 4)
 TEACHING_S = 15
 CLIPS = 50
+SCALE = 1.4
+"""At it, the default model that was trained on real broilers finds the most of these hens."""
 MATCH_PX = 20
 NONE = len(BEHAVIOURS)
 BATCH = 12
@@ -66,7 +68,7 @@ def match(boxes: np.ndarray, true_boxes: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def detect(videos: list[Path], model: Path, out: Path) -> Path:
     if not (out / "analysis.json").exists():
-        analyze(model, videos, out, birds=30, sample_fps=5, find_scale=False, report=False, overwrite=True)
+        analyze(model, videos, out, birds=30, sample_fps=5, scale=SCALE, report=False, overwrite=True)
     return out
 
 
@@ -109,9 +111,7 @@ def score(folder: Path, videos: list[Path], fps: int) -> None:
         "F1": f1_scores(confusion)[:NONE],
     }
     print(f"\nAt {fps} fps: macro F1 {table['F1'].mean():.3f}")
-    print(
-        f"Unknown: {confusion[:NONE, NONE].sum() / confusion[:NONE].sum():.1%} of the hens, with the missed ones,"
-    )
+    print(f"Unknown: {confusion[:NONE, NONE].sum() / confusion[:NONE].sum():.1%} of the hens (or missed),")
     print(f"and {confusion[NONE, NONE]} of the {confusion[NONE].sum()} false detections.")
     print(pd.DataFrame(table, BEHAVIOURS).round(3))
 
@@ -184,7 +184,7 @@ def main() -> None:
     videos = [film(work, seed, arguments.seconds) for seed in arguments.seeds]
     for fps in arguments.rates:
         out = work / f"unseen_{arguments.seeds[0]}_at_{fps}"
-        options = {"birds": 30, "sample_fps": fps, "find_scale": False, "classifier": classifier}
+        options = {"birds": 30, "sample_fps": fps, "scale": SCALE, "classifier": classifier}
         analyze(arguments.model, videos, out, overwrite=True, **options)
         score(out, videos, fps)
 

@@ -1,6 +1,7 @@
 """Video, upright and timed by its own timestamps."""
 
 import heapq
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -92,6 +93,7 @@ class _Display:
         self.height = first.height
         _check_size(self.width, self.height, Path(container.name))
         self.reformatter = VideoReformatter()
+        self._lock = threading.Lock()
         stated = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(stated), np.int32)[:5].tolist() if stated else (1, 0, 0, 0, 1)
         self.transposed = abs(b) > abs(a)
@@ -105,9 +107,11 @@ class _Display:
     def convert(self, picture: av.VideoFrame, layout: str) -> np.ndarray:
         # Bilinear stretching blurs the birds, and a model then finds fewer.
         interpolation = "BICUBIC" if self.anamorphic else None
-        shown = self.reformatter.reformat(
-            picture, self.width, self.height, layout, interpolation=interpolation
-        )
+        # Two threads in one reformatter crash the process.
+        with self._lock:
+            shown = self.reformatter.reformat(
+                picture, self.width, self.height, layout, interpolation=interpolation
+            )
         return self.upright(shown.to_ndarray())
 
 

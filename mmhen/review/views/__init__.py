@@ -2,6 +2,7 @@
 
 from mmhen.review.view import View
 from mmhen.review.views.birds import BirdsView
+from mmhen.review.views.clips import ClipsView
 from mmhen.review.views.floor import FloorView
 from mmhen.review.views.scans import ScansView
 from mmhen.review.views.zones import AnalysisZonesView, TeachingZonesView
@@ -9,9 +10,7 @@ from mmhen.review.views.zones import AnalysisZonesView, TeachingZonesView
 VIEWS: list[type[View]] = [
     BirdsView,
     TeachingZonesView,
-    #
-    # Clips.
-    #
+    ClipsView,
     ScansView,
     #
     # Places: zones, and the floor.
