@@ -188,3 +188,9 @@ def exported(trained_run, tmp_path_factory):
     from mmhen.workflows.export import export
 
     return export(trained_run, tmp_path_factory.mktemp("export") / "hens.model")
+
+
+@pytest.fixture(scope="session")
+def yard(tmp_path_factory):
+    """Footage of birds in three behaviours, its analysis, and a classifier that has learnt from it."""
+    return runpy.run_path(str(Path(__file__).with_name("yard.py")))["Yard"](tmp_path_factory.mktemp("yard"))

@@ -12,6 +12,7 @@ from mmhen.behaviour.study import Study
 from mmhen.errors import option_name
 from mmhen.ethogram.classifier import ClassifierCard, TaughtSpan
 from mmhen.ethogram.smoothing import LEAST_PROBABILITY
+from mmhen.recordings.arrange import read_clip
 from mmhen.structures import Recording
 
 _MUCH_UNKNOWN = 0.15
@@ -29,6 +30,14 @@ def describe_classifier(
         for bout in renamed
         if bout.recording == recording.name and (clip := recording.clip_at(bout.start_s))
     ]
+    # An analysis of another tool's detections knows each file by the digest of those.
+    digests = {
+        read_clip(clip.video).digest: clip.digest
+        for recording in recordings
+        for clip in recording.clips
+        if clip.video and clip.video != clip.path
+    }
+    taught = [TaughtSpan(digests.get(one.video, one.video), one.start_s, one.end_s) for one in card.taught]
     return {
         "name": given.name,
         "path": given,
@@ -36,7 +45,7 @@ def describe_classifier(
         "clips": dict(zip(card.behaviours, card.clips, strict=True)),
         "macro_f1": card.macro_f1,
         "method": _method(card, len(seen)),
-        "taught": msgspec.to_builtins([*card.taught, *seen]),
+        "taught": msgspec.to_builtins([*taught, *seen]),
     }
 
 

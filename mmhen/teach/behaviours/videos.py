@@ -22,23 +22,28 @@ class VideoFinder:
         """`stated` is a name or a path, perhaps of another computer. `digest` is its `quick_digest`."""
         if not self._given and is_video(Path(stated)) and (path := self._source.parent / stated).is_file():
             return path
-        matches = best_matches(stated, self._videos)
-        if digest:
-            same = (path for path in [*matches, *self._videos] if digest_if_readable(path) == digest)
-            if found := next(same, None):
+        for videos in self._places:
+            matches = best_matches(stated, videos)
+            same = (path for path in [*matches, *videos] if digest_if_readable(path) == digest)
+            if digest and (found := next(same, None)):
                 return found
-        if len(set(map(digest_if_readable, matches))) > 1:
-            cause = (
-                f"its video {stated} may be {matches[0]} or {matches[1]}. Say which, with "
-                f"{option_name('videos')}."
-            )
-            raise InputError(cause, code="ambiguous", path=self._source, option="videos")
-        return matches[0] if matches else None
+            # Recorders give each day's file the same name, so a name does not outweigh a digest.
+            if digest and not self._given:
+                continue
+            if len(set(map(digest_if_readable, matches))) > 1:
+                cause = (
+                    f"its video {stated} may be {matches[0]} or {matches[1]}. Say which, with "
+                    f"{option_name('videos')}."
+                )
+                raise InputError(cause, code="ambiguous", path=self._source, option="videos")
+            if matches:
+                return matches[0]
+        return None
 
     @cached_property
-    def _videos(self) -> list[Path]:
+    def _places(self) -> list[list[Path]]:
+        """The videos to choose from, the nearest first."""
         if self._given:
-            return find_files(self._given, is_video, "holds no video. Give video files, or a folder of them.")
+            return [find_files(self._given, is_video, "holds no video. Give videos, or a folder of them.")]
         folders = [self._source, *self._source.parents[:2]]
-        found = (path for folder in folders for pattern in ("*", "*/*") for path in folder.glob(pattern))
-        return list(dict.fromkeys(filter(is_video, found)))
+        return [list(filter(is_video, [*folder.glob("*"), *folder.glob("*/*")])) for folder in folders]

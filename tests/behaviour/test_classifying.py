@@ -1,0 +1,167 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mmhen.behaviour.classifying import stage
+from mmhen.behaviour.saved import read_analysis
+from mmhen.ethogram.classifier import read_classifier
+from mmhen.structures import Instances
+from mmhen.workflows.analyze import analyze
+
+TRUE_SECONDS = {"resting": 18.5, "shaking": 17.5, "walking": 12}
+
+
+def shares(done, column="share"):
+    return done.budget.set_index("behaviour")[column].to_dict()
+
+
+@pytest.fixture(scope="module")
+def strange_video(yard, tmp_path_factory):
+    return yard.film(tmp_path_factory.mktemp("strange") / "strange.mp4", [*yard.plans, yard.stranger])[0]
+
+
+def test_unknown_birds_are_in_view_but_in_no_denominator(yard, strange_video, tmp_path):
+    zones = tmp_path / "zones.json"
+    shape = {"label": "all", "shape_type": "rectangle", "points": [[0, 0], [256, 160]]}
+    zones.write_text(
+        json.dumps({"shapes": [shape], "imageHeight": 160, "imageWidth": 256, "imagePath": "a.png"})
+    )
+    done = yard.analyze(tmp_path / "out", strange_video, classifier=yard.classifier, zones=zones, report=True)
+    true_shares = {name: seconds / 48 for name, seconds in TRUE_SECONDS.items()}
+    minutes = {name: share * 12 / 60 for name, share in true_shares.items()}
+    assert shares(done) == pytest.approx(true_shares)
+    assert shares(done, "minutes_per_hen") == pytest.approx(minutes)
+    assert done.budget[["unknown_share", "visible_share"]].to_numpy() == pytest.approx(
+        np.array([[0.2, 1]] * 3)
+    )
+    inside = done.zones[done.zones["where"] == "inside"].set_index("behaviour")["minutes_per_hen"]
+    assert inside.to_dict() == pytest.approx(minutes | {"any class": 0.2}, abs=1e-5)
+    assert done.unknown[["track_id", "start_s", "end_s"]].to_numpy().tolist() == [[yard.stranger, 0, 12]]
+    assert len(read_analysis(done.folder).recordings[0].unknown) == 1
+    assert done.bouts.query("track_id == 3")[["behaviour", "end_s"]].to_numpy().tolist() == [
+        ["resting", 6.5],
+        ["shaking", 12],
+    ]
+    assert "MobileNetV4" in (done.folder / "report.html").read_text("utf-8")
+    of_flock = analyze(done.folder, out=tmp_path / "flock", denominator="flock", birds=9, report=False)
+    assert shares(of_flock) == pytest.approx({name: share / 2 for name, share in true_shares.items()})
+
+
+def test_another_sampling_rate_gives_the_same_answers_and_too_slow_a_video_is_refused(
+    yard, tmp_path, refused
+):
+    answers = []
+    for rate in None, 1:
+        done = yard.analyze(tmp_path / str(rate), classifier=yard.classifier, sample_fps=rate)
+        [chunk] = done.folder.glob("classified/*/*/*/*.npz")
+        answers.append(np.load(chunk)["logits"])
+        assert shares(done)["walking"] == 0.25
+    assert np.array_equal(*answers)
+    fast, _ = yard.film(tmp_path / "fast.mp4", fps=25, seconds=4)
+    done = yard.analyze(tmp_path / "fast", fast, fps=25, classifier=yard.classifier)
+    assert shares(done) == pytest.approx({"resting": 0.5, "shaking": 0.25, "walking": 0.25})
+    slow, _ = yard.film(tmp_path / "slow.mp4", fps=4, seconds=2)
+    with refused("mismatch", path=slow):
+        yard.analyze(tmp_path / "slow", slow, fps=4, classifier=yard.classifier)
+    with refused("conflict", option="classifier"):
+        analyze(
+            detections=yard.detections, fps=10, birds=4, classifier=yard.classifier, out=tmp_path / "none"
+        )
+
+
+def test_a_classifier_never_runs_the_detector_again_and_a_redo_runs_neither(yard, tmp_path, monkeypatch):
+    class Detector:
+        classes = ("hen", "huddle")
+        threshold = 0.5
+        calls = 0
+
+        def detect(self, frame, threshold=None):
+            self.calls += 1
+            boxes = [*(yard.box(bird, frame.time_s) for bird in yard.plans), (200, 10, 250, 60)]
+            return Instances.of(frame.pixels.shape[:2], [0, 0, 0, 0, 1], boxes=boxes, scores=[0.9] * 5)
+
+    detector = Detector()
+    video = shutil.copy(yard.video, tmp_path)
+    first = analyze(detector, video, tmp_path / "first", birds=20, sample_fps=2, report=False).folder
+    detector.calls = 0
+    classifier = shutil.copy(yard.classifier, tmp_path / "mine")
+    done = analyze(first, out=tmp_path / "second", classifier=classifier, report=False)
+    assert detector.calls == 0
+    assert list(shares(done)) == [*TRUE_SECONDS, "huddle"]
+    assert shares(done)["walking"] == 0.25
+
+    monkeypatch.setattr(stage, "_classify_frame", None)
+    (tmp_path / "mine").write_text("taught again")
+    (tmp_path / "yard.mp4").unlink()
+    redone = analyze(done.folder, out=tmp_path / "third", max_gap_s=1, report=False)
+    assert shares(redone) == pytest.approx(shares(done), nan_ok=True)
+
+
+def test_a_stopped_run_resumes_to_the_same_result(yard, tmp_path, monkeypatch, refused):
+    classify = stage._classify_frame
+    times_s = []
+
+    def stop_once(classifier, describer, job):
+        times_s.append(job[0].times[0])
+        if times_s.count(7) == 1 and job[0].times[0] == 7:
+            raise KeyboardInterrupt
+        return classify(classifier, describer, job)
+
+    monkeypatch.setattr(stage, "_classify_frame", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        yard.analyze(tmp_path / "out", classifier=yard.classifier)
+    done = yard.analyze(tmp_path / "out", classifier=yard.classifier, resume=True)
+    assert shares(done) == pytest.approx({name: seconds / 48 for name, seconds in TRUE_SECONDS.items()})
+    assert [times_s.count(second) for second in range(8)] == [1] * 7 + [2]
+    chunk = next(done.folder.glob("classified/*/*/*/*.npz"))
+    chunk.write_bytes(chunk.read_bytes()[:200])
+    with refused("damaged", path=chunk):
+        yard.analyze(tmp_path / "out", classifier=yard.classifier, resume=True)
+
+
+def test_a_renamed_bout_changes_the_figures_here_and_in_later_analyses(yard, tmp_path, refused):
+    folder = yard.analyze(tmp_path / "out", classifier=yard.classifier).folder
+    renamed = folder / "renamed_bouts.csv"
+    header = "recording;start_s;end_s;x;y;behaviour\n"
+    renamed.write_text(f"{header}yard;6,5;12;128;40;Resting\nyard;0;12;28;120;unknown\n")
+    for out in folder, tmp_path / "other":
+        done = analyze(folder, out=out, overwrite=True, retrack=True, report=False)
+        assert shares(done) == pytest.approx({"resting": 2 / 3, "shaking": 1 / 3, "walking": 0})
+        assert (out / renamed.name).read_text() == renamed.read_text()
+    renamed.write_text(f"{header}yard;0;12;28;120;flying\n")
+    with refused("unknown_name", path=renamed, where="line 2"):
+        analyze(folder, out=folder, overwrite=True)
+
+
+def test_scans_of_taught_clips_are_left_out(yard, tmp_path, monkeypatch):
+    # Most of this short video was taught, and such scans are otherwise kept.
+    monkeypatch.setattr("mmhen.validation.scans.matched.MOSTLY_TAUGHT", 1)
+    scans = pd.DataFrame({"recording": "yard", "time_s": [3, 6.5, 11.6], "visible": 4, "walking": 1})
+    scans.to_csv(tmp_path / "scans.csv", index=False)
+    done = yard.analyze(tmp_path / "out", classifier=yard.classifier, scans=tmp_path / "scans.csv")
+    assert shares(done, "scans")["walking"] == 2
+
+
+def test_a_classifier_runs_without_torch(yard, tmp_path):
+    options = {"classifier": str(yard.classifier), "out": str(tmp_path / "out"), "report": False}
+    program = (
+        "import sys; from mmhen.workflows.analyze import analyze; "
+        f"analyze({str(yard.analysis)!r}, **{options!r}); "
+        "import mmhen.workflows.classify; print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+def test_a_damaged_or_foreign_file_is_no_classifier(yard, tmp_path, refused):
+    content = bytearray(yard.classifier.read_bytes())
+    content[len(content) // 2] ^= 1
+    cases = [("damaged", content), ("unsupported", content[:900]), ("unsupported", yard.video.read_bytes())]
+    for code, data in [*cases, ("newer_version", content.replace(b'{"version": 1', b'{"version": 9'))]:
+        (path := tmp_path / "file").write_bytes(data)
+        with refused(code, path=path):
+            read_classifier(path)
