@@ -39,6 +39,7 @@ from mmhen.behaviour.places import pixels_under
 from mmhen.behaviour.scales import ScalePeriod, scale_periods
 from mmhen.errors import InputError, Problem
 from mmhen.imaging.zones import outside_zones
+from mmhen.inference.spec import close_models
 from mmhen.io.boris.project import Event, Media, write_events
 from mmhen.io.labels.zones import EXCLUDED
 from mmhen.io.mot.text import write_mot
@@ -239,6 +240,7 @@ def run_jobs(
                 raise error
             unreadable += error.problems
             failed.add(file.clip.path)
+    close_models()
     jobs = [replace(job, failed=frozenset(failed)) for job in jobs]
     clips = [clip for job in jobs for clip in job.classifying_jobs()]
     # A recording's own job meets the same error again, and reports it.

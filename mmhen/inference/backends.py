@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mmhen.errors import InputError, option_name
+from mmhen.inference.memory import release_freed_memory
 
 Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 
@@ -69,7 +70,9 @@ def _openvino(graph: bytes, workers: int, threads: int) -> Session:
         """A graph with a fixed image size runs much faster. The list holds its idle requests."""
         model = source.clone()
         model.reshape({"image": shape})
-        return core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False}), []
+        model = core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+        release_freed_memory()
+        return model, []
 
     def run(inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         with lock:

@@ -48,7 +48,7 @@ FOR_BEHAVIOURS = Tolerance(
 
 _MARGIN = 0.15
 """The network sees this much around a place, as a share of a bird's length."""
-_MOST_OF_PICTURE = 0.5
+_MOST_OF_PICTURE = 0.38
 """If the canvases are larger than this share of the picture, they save too little."""
 _MOST_IN_DOUBT = 0.3
 """With more places in doubt than this share of the flock, birds cross and hide, and a full pass is made."""

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from mmhen.errors import InputError
+from mmhen.inference.memory import release_freed_memory
 from mmhen.inference.model import Model
 from mmhen.inference.options import ModelOptions
 from mmhen.inference.tiled import TiledModel
@@ -57,8 +58,9 @@ class ModelSpec:
 
 
 def close_models() -> None:
-    """Call this when a command ends."""
+    """Call this when a command needs its model no more."""
     _load_once.cache_clear()
+    release_freed_memory()
 
 
 @lru_cache(maxsize=1)

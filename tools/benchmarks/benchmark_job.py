@@ -4,13 +4,14 @@
         --python yolo-env/bin/python --release old/mmhen old/hens.onnx
 
 The window is cut from the video, played forwards and backwards to the given length, and saved as H.264 with
-x264's preset "veryfast". Each `mmhen` command runs on that and on its first seconds, and the difference is
+x264's preset "veryfast". Each `mmhen` command runs on that and on its first quarter, and the difference is
 its time without start-up. YOLO decodes the same video, and makes as many masks on as many frames in single
 precision. It tracks nothing and writes nothing. This script needs Linux or macOS.
 """
 
 import argparse
 import itertools
+import math
 import os
 import shlex
 import subprocess
@@ -30,7 +31,7 @@ from benchmark_yolo import YOLO_HELP, Timing, Yolo, ways_to_run
 
 from mmhen.io.video.reader import read_video, video_info
 
-SHORT_S = 3
+SHORT_SHARE = 0.25
 YOLO_SIZE = (384, 640)
 DAY_S = 16 * 3600
 
@@ -98,16 +99,17 @@ def time_decoding(clip: Path, frames: int) -> Timing:
 
 
 def take_turn(given: argparse.Namespace, work: Path) -> Iterator[tuple[str, Timing]]:
+    short_s = math.ceil(SHORT_SHARE * given.seconds)
     # A process inherits the peak memory of its parent, so this one must stay small.
     with ProcessPoolExecutor(1) as other:
-        clips = list(other.map(partial(make_clip, given.video, given.window, work), (SHORT_S, given.seconds)))
+        clips = list(other.map(partial(make_clip, given.video, given.window, work), (short_s, given.seconds)))
     frames = given.seconds * given.sample_fps
 
     def time_command(name: str, source: Path | None, model: Path, options: str) -> Timing:
         flags = ["--birds", "30", "--sample-fps", str(given.sample_fps), *shlex.split(options)]
         (short, _), (long, birds) = (run_analyze(source, model, clip, flags) for clip in clips)
         print(f"{name}, with start-up and the report: {long.wall_s:.1f} s, {long.cpu_s:.1f} s of CPU")
-        more = frames - SHORT_S * given.sample_fps
+        more = frames - short_s * given.sample_fps
         cpu_ms = 1000 * (long.cpu_s - short.cpu_s) / more
         return Timing(more / (long.wall_s - short.wall_s), cpu_ms, birds / frames, long.bytes)
 
