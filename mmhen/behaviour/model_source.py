@@ -19,6 +19,7 @@ from mmhen.errors import InputError, option_name
 from mmhen.inference.scaling.saved import check_fits, read_choice
 from mmhen.inference.scaling.scaled import ScaledModel
 from mmhen.inference.spec import ModelSpec
+from mmhen.inference.views import ViewModel, for_video
 from mmhen.io.atomic import atomic_file
 from mmhen.io.files import read_record, visible_files, write_json
 from mmhen.jobs.fingerprint import digest_of_json
@@ -36,6 +37,8 @@ class _ModelInfo(msgspec.Struct):
     scale: float | None
     name: str
     classes: Annotated[list[str], Meta(min_length=1)]
+    key_frames: bool = False
+    """The model may see only parts of the frames between its key frames."""
     facts: ModelFacts | None = None
 
 
@@ -76,6 +79,7 @@ class ModelSource:
             name = detector.card.name if hasattr(detector, "card") else type(detector).__name__
             threshold = self.options.threshold or float(detector.threshold)
             info = {"name": name, "classes": list(detector.classes), "threshold": threshold}
+            info["key_frames"] = isinstance(for_video(detector), ViewModel) and not self.options.full_pass
             info["facts"] = msgspec.to_builtins(facts_of(detector))
             write_json(path, self._detection_settings() | info, indent=1)
         stored = read_record(path, _ModelInfo, VERSION, f"Delete it, and give the {option_name('model')}.")

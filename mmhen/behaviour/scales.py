@@ -14,6 +14,8 @@ from mmhen.jobs.fingerprint import digest_of_json
 from mmhen.structures import Clip, Recording
 from mmhen.structures.recording import DAY_S
 
+_LONG_S = 20
+
 
 @dataclass(frozen=True)
 class ScalePeriod:
@@ -27,7 +29,11 @@ class ScalePeriod:
     """Equal for the files that share that footage."""
 
     def search(self, model: Model) -> ScaleChoice:
-        return find_scale(model, sample_footage(FrameSource.for_model(model), self.footage))
+        choice = find_scale(model, sample_footage(FrameSource.for_model(model), self.footage))
+        # Each size takes half a second to prepare and holds up to 100 MB. Those of the search are done with.
+        if sum(stretch.to_s - stretch.from_s for stretch in self.footage) >= _LONG_S:
+            model.forget_sizes()
+        return choice
 
     def file_in(self, clip_folder: Path) -> Path:
         return clip_folder / f"scale_{self.from_s:.0f}.json"

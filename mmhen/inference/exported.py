@@ -1,6 +1,7 @@
 """An exported model, ready to find birds."""
 
 import os
+from functools import partial
 from typing import Any
 
 import cv2
@@ -31,7 +32,13 @@ class ExportedModel(Model):
         threads = usable_cores()
         affordable = max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER - 2)
         self.workers = min(threads, affordable) if parallel else 1
-        self._session = open_session(self.runtime, exported.graph, self.workers, threads, self.card.name)
+        self._open = partial(
+            open_session, self.runtime, exported.graph, self.workers, threads, self.card.name
+        )
+        self._session = self._open()
+
+    def forget_sizes(self) -> None:
+        self._session = self._open()
 
     def run(self, pixels: np.ndarray, min_score: float, widen: float) -> Instances:
         return self.paste(self.network(self.fit(pixels), min_score, widen), Size(*pixels.shape[:2]))

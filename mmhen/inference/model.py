@@ -159,6 +159,9 @@ class Model(Predictor):
             widen *= 2
             earlier_count = count
 
+    def forget_sizes(self) -> None:  # noqa: B027
+        """Free what was prepared for the sizes of picture that it has seen so far."""
+
     def input_size(self, size: Size) -> Size:
         """The size to which the model resizes a whole frame. Refuses one that is too large."""
         inner = resized_size(self.card.pipeline, size)

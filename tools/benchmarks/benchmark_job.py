@@ -127,7 +127,7 @@ def take_turn(given: argparse.Namespace, work: Path) -> Iterator[tuple[str, Timi
     if given.python:
         yolo = Yolo(given.python, given.yolo, YOLO_SIZE, work)
         stride = round(video_info(clips[1]).fps / given.sample_fps)
-        for way, cores in ways_to_run().items():
+        for way, cores in list(ways_to_run().items())[: 1 if given.quick else None]:
             yield f"{yolo.name}, {way}", yolo.time(clips[1], ours.birds, cores, stride)
     yield "bare decoding", time_decoding(clips[1], frames)
 
@@ -148,6 +148,7 @@ def main() -> None:
     parser.add_argument("--classifier", type=Path, help="also time the job with this classifier of behaviour")
     parser.add_argument("--python", type=Path, help="has ultralytics and openvino; without it, no YOLO")
     parser.add_argument("--yolo", type=Path, default=Path("yolo26n-seg.yaml"), help=YOLO_HELP)
+    parser.add_argument("--quick", action="store_true", help="time YOLO only as Ultralytics runs it")
     parser.add_argument("--release", type=Path, nargs=2, metavar=("CHECKOUT", "MODEL"))
     parser.add_argument("--release-options", default="", help="such as --release-options=--tile")
     parser.add_argument("--turns", type=int, default=1)

@@ -78,7 +78,9 @@ def methods_sections(study: Study, summary: dict[str, Any]) -> list[Section]:
         ],
     ]
     missing = ["the camera, and where it was mounted", "your definition of each behaviour"]
-    unused = ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale", "find_scale")
+    unused = (
+        ("fps", "duration_s", "classes", "retrack") if model else ("tile", "scale", "find_scale", "full_pass")
+    )
     rows = [
         [option_name(name).strip("`"), _format_setting(name, value)]
         for name, value in summary["settings"].items()
@@ -147,13 +149,18 @@ def _describe_detection(study: Study, summary: dict[str, Any], facts: ModelFacts
     sentences = []
     classes = ", ".join(model["classes"] if model else summary["classes"])
     if model:
-        tiles = f", in tiles of frames scaled by {model['scale']:g}" if model["scale"] else ""
+        tiles = f", in frames scaled by {model['scale']:g}" if model["scale"] else ""
         sentences.append(
             f'Birds were detected and outlined by the model "{model["name"]}" (classes: {classes}), '
             f"at a score of {model['threshold']:.2f} or more{tiles}."
         )
         sentences += describe_model(facts)
         sentences += _scale_sentences(model.get("scales", []))
+        if model.get("key_frames"):
+            sentences.append(
+                "The model saw whole frames at least once per second. Between those it saw the places that "
+                "had changed, and birds that had kept their class and place were interpolated."
+            )
     else:
         with_ids = {clip.has_ids for one in study.measures for clip in one.recording.clips}
         scores = ", whatever their score"
@@ -306,5 +313,5 @@ def _scale_sentences(scales: Sequence[Mapping[str, Any]]) -> list[str]:
     bands = ", in bands where the view was slanted" * any(len(row["bands"]) > 1 for row in scales)
     return [
         measured,
-        f"To suit the model, frames were scaled by {format_range(factors, '.2f')} and tiled{bands}.",
+        f"To suit the model, frames were scaled by {format_range(factors, '.2f')}{bands}.",
     ]
