@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mmhen.errors import InputError, option_name
-from mmhen.inference.memory import release_freed_memory
+from mmhen.inference.resources import release_freed_memory
 
 Session = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 

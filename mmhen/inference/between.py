@@ -52,6 +52,8 @@ _MOST_OF_PICTURE = 0.38
 """If the canvases are larger than this share of the picture, they save too little."""
 _MOST_IN_DOUBT = 0.3
 """With more places in doubt than this share of the flock, birds cross and hide, and a full pass is made."""
+_BIRDS_IN_PART = 3
+"""A part of a picture shows a bird, and often some of her neighbours."""
 _SMALL_FLOCK = 7
 """A smaller flock counts as this many, so that one bird may walk."""
 _COMPARED_BIRD_PX = 32
@@ -163,7 +165,7 @@ class GapFiller:
             return None
         parts = [known]
         for canvas in canvases:
-            found = self.look(canvas.paint(picture, shown), len(canvas.parts))
+            found = self.look(canvas.paint(picture, shown), _BIRDS_IN_PART * len(canvas.parts))
             for part, left, top in canvas.parts:
                 shift = shown[part, :2] - (left, top)
                 on_canvas = np.tile(shift, 2)

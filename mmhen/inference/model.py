@@ -159,7 +159,7 @@ class Model(Predictor):
             widen *= 2
             earlier_count = count
 
-    def forget_sizes(self) -> None:  # noqa: B027
+    def forget_sizes(self) -> None:
         """Free what was prepared for the sizes of picture that it has seen so far."""
 
     def input_size(self, size: Size) -> Size:

@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from mmhen.errors import InputError
-from mmhen.inference.memory import release_freed_memory
 from mmhen.inference.model import Model
 from mmhen.inference.options import ModelOptions
+from mmhen.inference.resources import release_freed_memory
 from mmhen.inference.tiled import TiledModel
 from mmhen.io.digest import file_digest
 from mmhen.jobs.run import find_checkpoint
