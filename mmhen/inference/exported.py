@@ -1,12 +1,10 @@
 """An exported model, ready to find birds."""
 
-import os
 from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
-import psutil
 
 from mmhen.errors import InputError
 from mmhen.imaging.bird_grids import BirdGrids
@@ -14,11 +12,9 @@ from mmhen.imaging.fit import padded_size, resized_size
 from mmhen.imaging.grids import decode_mask_grids
 from mmhen.inference.backends import DEFAULT_RUNTIME, open_session
 from mmhen.inference.model import Model, bird_capacity, depends_on_size
+from mmhen.inference.resources import affordable_workers, usable_cores
 from mmhen.io.model.exported import ExportedFile
 from mmhen.structures import Instances, Size
-
-_BYTES_PER_WORKER = 500_000_000
-"""With large frames. A machine that has less than this for each core gets fewer workers."""
 
 
 class ExportedModel(Model):
@@ -30,8 +26,7 @@ class ExportedModel(Model):
         self.takes_any_size = not depends_on_size(self.card.model)
         self.runtime = runtime or DEFAULT_RUNTIME
         threads = usable_cores()
-        affordable = max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER - 2)
-        self.workers = min(threads, affordable) if parallel else 1
+        self.workers = affordable_workers(threads) if parallel else 1
         self._open = partial(
             open_session, self.runtime, exported.graph, self.workers, threads, self.card.name
         )
@@ -77,8 +72,3 @@ class ExportedModel(Model):
         masks, boxes, factors = decode_mask_grids(grids, windows, size, self._settings["rcnn"], margin)
         birds = Instances.of(size, labels, masks, boxes.clip(0, size[::-1] * 2), scores * factors)
         return birds[[row for row, mask in enumerate(masks) if mask.counts]]
-
-
-def usable_cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(allowed, psutil.cpu_count(logical=False) or allowed)

@@ -78,6 +78,11 @@ def run_on_worker(work: Callable[[], Result], scheduler: str | None, out: Path, 
     return result
 
 
+def is_cluster_job() -> bool:
+    """Whether this process is a cluster's worker that is doing a job. Other workers may share its machine."""
+    return _ONE_JOB_AT_A_TIME.locked()
+
+
 def check_scheduler(scheduler: str | None) -> None:
     """Refuse a cluster that cannot be reached, before anything is written."""
     if scheduler is None:

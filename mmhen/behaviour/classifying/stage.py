@@ -21,8 +21,8 @@ from mmhen.ethogram.classifier import UNKNOWN, Classifier, ClassifierCard, Head,
 from mmhen.ethogram.crops import Cutter
 from mmhen.ethogram.features import Describer
 from mmhen.ethogram.windows import Window, read_windows
-from mmhen.inference.exported import usable_cores
 from mmhen.inference.loop import map_in_order
+from mmhen.inference.resources import usable_cores
 from mmhen.io.atomic import atomic_file
 from mmhen.io.digest import file_digest
 from mmhen.io.files import visible_files
