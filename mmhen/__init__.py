@@ -1,6 +1,7 @@
-"""From footage of hens to numbers that a poultry scientist can publish.
+"""mmhen turns footage of hens into numbers that a poultry scientist can publish.
 
-The names here work in memory, for notebooks. Each command is also a function, in `mmhen.workflows`.
+These functions and classes work in memory, which suits notebooks. Each command is also a function in
+`mmhen.workflows`.
 
 Example:
     >>> import mmhen

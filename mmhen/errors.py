@@ -80,7 +80,7 @@ def spelling(speller: Speller) -> Iterator[None]:
 
 
 class Problem(str):
-    """One thing that is wrong. As text, it is a line with the place, the cause and the remedy.
+    """One problem with the input. As text, it is one line that gives the place, the cause and what to do.
 
     Attributes:
         code: The kind of problem. It stays the same when the wording changes.
@@ -134,9 +134,9 @@ def _restore_problem(line: str) -> Problem:
 
 
 class InputError(Exception):
-    """Bad input. `problems` has a `Problem` for each thing that is wrong.
+    """The error that is raised for bad input. `problems` has a `Problem` for each thing that is wrong.
 
-    The command line prints the problems without a traceback and exits with 2.
+    The command line prints the problems without a traceback and exits with status 2.
 
     Example:
         >>> import mmhen
@@ -189,5 +189,9 @@ class BadValueError(ValueError):
 def describe_os_error(error: OSError) -> str:
     place = f"{error.filename}: " if error.filename else ""
     full = error.errno in NO_ROOM
-    remedy = "Make room on the disk, and run it again." if full else "Check the path and its permissions."
+    remedy = (
+        "Free some space on the disk, and run the command again."
+        if full
+        else "Check the path and its permissions."
+    )
     return f"{place}{error.strerror or error}. {remedy}"

@@ -207,11 +207,11 @@ def _describe(kind: Any) -> str:
     if get_origin(kind) in (Union, UnionType):
         return ", or ".join(_describe(part) for part in parts if part is not NoneType)
     if item := item_type(kind):
-        return f"a list, each {_describe(item)}"
+        return f"a list in which each item is {_describe(item)}"
     if hasattr(kind, "_fields"):
         return f"({', '.join(kind._fields)})"
     if get_origin(kind) is tuple:
-        return f"{len(parts)} values, each {_describe(parts[0])}"
+        return f"{len(parts)} values, each of which is {_describe(parts[0])}"
     return _TYPE_NAMES.get(kind) or f"a {kind.__name__}"
 
 

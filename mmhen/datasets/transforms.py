@@ -55,7 +55,7 @@ class LoadBirds(BaseTransform):
         size = Size(*results["img"].shape[:2])
         if tuple(results["ori_shape"]) != birds.size:
             raise InputError(
-                "is not of the size that its labels state. Prepare it again.",
+                "does not have the size that its labels state. Run mmhen prepare again.",
                 code="mismatch",
                 path=results["img_path"],
             )

@@ -62,9 +62,14 @@ def idle_options(
         elif section in RUN_KEYS or value in (used, _value_at(stated, key)) or _is_same_folder(value, used):
             continue
         elif key.rpartition(".")[2] in _LIMITS and used is not _MISSING:
-            notice(f"{key} is {used} and not {value}, to suit the data set and the length of the run.")
+            notice(
+                f"{key} was changed from {value} to {used}, to suit the data set and the length of the run."
+            )
         elif _is_replaced(path, options, key, fit, fitted):
-            cause = "changes nothing: it is misspelt, or the data set or another option decides it."
+            cause = (
+                "has no effect. Either it is misspelt, or the data set or another option decides this "
+                "setting."
+            )
             yield _idle(key, f"{cause} Leave it out.")
 
 
@@ -86,7 +91,7 @@ def change_card(card: ModelCard, options: Mapping[str, Any]) -> ModelCard:
     changed = config.to_dict()
     threshold = changed["score_threshold"]
     if not (isinstance(threshold, int | float) and 0 < threshold <= 1):
-        cause = "score_threshold must be a score above 0, up to 1."
+        cause = "score_threshold must be above 0 and at most 1."
         raise InputError(cause, code="invalid_value", option="cfg_options")
     steps = [step for step in _value_at(changed, _TEST_PIPELINE) if step.get("type") != "LoadBirds"]
     return replace(card, model=changed["model"], pipeline=steps, threshold=threshold)
@@ -96,8 +101,8 @@ def _idle_in_a_test(stated: Mapping[str, Any], key: str) -> Problem | None:
     if key.startswith("model.train_cfg") or not key.startswith(("model.", _TEST_PIPELINE, "score_threshold")):
         return _idle(
             key,
-            f"changes nothing in a test. Change the model, {_TEST_PIPELINE} or score_threshold. "
-            f"For other images, give {option_name('data')}.",
+            f"has no effect in a test. You can change the model, {_TEST_PIPELINE} or score_threshold. To "
+            f"test on other images, pass {option_name('data')}.",
         )
     return _unread_stage_key(stated, key)
 
@@ -107,7 +112,11 @@ def _unread_stage_key(stated: Mapping[str, Any], key: str) -> Problem | None:
         return None
     parent, _, name = key.rpartition(".")
     if name == "score_thr":
-        return _idle(key, "changes nothing, since AP is measured down to a fixed score. Set score_threshold.")
+        return _idle(
+            key,
+            "has no effect, because AP is always measured down to a fixed score. Set score_threshold "
+            "instead.",
+        )
     stage = _value_at(stated, parent)
     # A part with a type refuses an unknown key itself, when it is built.
     if isinstance(stage, dict) and (name in stage or name in _STAGE_KEYS or "type" in stage):

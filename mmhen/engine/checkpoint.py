@@ -108,7 +108,10 @@ def read_checkpoint(path: Path) -> tuple[ModelCard, dict[str, Any]]:
     content = read_tensors(path)
     fields = content.get("mmhen")
     if not isinstance(fields, dict) or "state_dict" not in content:
-        cause = f"is not a checkpoint of mmhen. Train from it with {option_name('weights', command='train')}."
+        cause = (
+            "is not a checkpoint that mmhen wrote. To train from it, pass "
+            f"{option_name('weights', command='train')}."
+        )
         raise InputError(cause, code="unsupported", path=path)
     return read_card(fields, VERSION, path), content
 
@@ -128,9 +131,10 @@ def check_known_parts(card: ModelCard, path: Path) -> None:
                 or not all(re.fullmatch(r"[A-Za-z0-9]\w*", word) for word in [str(key), *words])
             ):
                 raise InputError(
-                    f"its model has {key}={value!r}, which mmhen does not build from a checkpoint, "
-                    "since that could run code. If you trust the config that it was trained with, give it: "
-                    f"mmhen test CONFIG CHECKPOINT, or {option_name('config', 'CONFIG', command='predict')}.",
+                    f"its model has {key}={value!r}, which mmhen does not build from a checkpoint, because "
+                    "that could run code. If you trust the config that it was trained with, give that "
+                    "config: mmhen test CONFIG CHECKPOINT, or "
+                    f"{option_name('config', 'CONFIG', command='predict')}.",
                     code="unsupported",
                     path=path,
                 )

@@ -30,10 +30,10 @@ def check_run_folder(run: Run, overwrite: bool, inputs: tuple[Path, ...]) -> Non
     with run.locked() as output:
         taken = is_run(run.folder) or any((run.folder / name).exists() for name in output.manifest.files)
         if taken and not overwrite:
-            resume = f"{option_name('resume', True)} to go on with it, " if is_run(run.folder) else ""
+            resume = f"{option_name('resume', True)} to continue it, " if is_run(run.folder) else ""
             cause = (
-                f"already holds a run. Pass {resume}{option_name('work_dir')} for another folder, "
-                f"or {option_name('overwrite', True)} to replace it."
+                f"already contains a run. Pass {resume}{option_name('work_dir')} to use another folder, or "
+                f"{option_name('overwrite', True)} to replace it."
             )
             raise InputError(cause, code="exists", path=run.folder, option="overwrite")
         output.check_outside(inputs)
@@ -51,8 +51,8 @@ def check_resumable(run: Run, fields: Mapping[str, Any], released_digest: str) -
     if earlier.get("config_digest") not in (fields["config_digest"], released_digest):
         options = ", ".join(map(option_name, ("epochs", "amp", "auto_scale_lr", "labelled")))
         cause = (
-            f"was begun with another config, {options} or {option_name('cfg_options')}. "
-            f"Use the same, or pass {option_name('overwrite', True)} to start again."
+            f"was started with a different config, {options} or {option_name('cfg_options')}. Use the same "
+            f"ones as before, or pass {option_name('overwrite', True)} to start again."
         )
         raise InputError(cause, code="other_settings", path=run.folder, option="config")
 
@@ -74,7 +74,7 @@ def check_parts(config: Config) -> None:
         try:
             build()
         except (TypeError, LookupError, ValueError, AssertionError) as error:
-            cause = f"cannot be built ({' '.join(str(error).split())}). Mend it."
+            cause = f"cannot be built ({' '.join(str(error).split())}). Correct the config."
             problems.append(Problem(cause, code="malformed", where=key))
     if problems:
         raise InputError(*problems)
@@ -111,12 +111,12 @@ def check_labels(labels: LabelSet, folder: Path) -> None:
     for split, name in ("train", "training"), ("val", "validation"):
         birds = [image.instances[~image.instances.ignored] for image in labels.of_split(split).images]
         if not any(map(len, birds)):
-            cause = f"has no bird in its {name} split. Label more, and run mmhen prepare."
+            cause = f"has no birds in its {name} split. Label more images, and run mmhen prepare again."
             raise InputError(cause, code="empty", path=folder)
         if not any(found.has_mask.any() for found in birds):
             cause = (
-                f"has boxes but no outlines in its {name} split. Draw some, or make them with "
-                f"{option_name('masks_from_boxes', True, command='prepare')}."
+                f"has boxes but no outlines in its {name} split. Draw outlines, or make them from the boxes "
+                f"with {option_name('masks_from_boxes', True, command='prepare')}."
             )
             raise InputError(cause, code="empty", path=folder)
 
@@ -128,7 +128,7 @@ def check_images(labels: LabelSet) -> None:
     for image in with_progress(images, "Checking images"):
         try:
             if read_image(image.path or Path(image.name)).shape[:2] != image.instances.size:
-                cause = "is not of the size that its labels state. Prepare it again."
+                cause = "does not have the size that its labels state. Run mmhen prepare again."
                 problems.append(Problem(cause, code="mismatch", path=image.path))
         except InputError as error:
             problems += error.problems
@@ -143,8 +143,8 @@ def check_cost(config: Any, device: str | None, train_all: bool) -> None:
     if cost.memory_bytes > 1.5 * memory:
         smaller_batch = option_name("cfg_options", {"train_dataloader.batch_size": 1})
         raise InputError(
-            f"This config needs about {cost.memory_bytes / 2**30:.0f} GB of memory, and there are "
-            f"{memory / 2**30:.0f}. Use a smaller one, or {smaller_batch}.",
+            f"This config needs about {cost.memory_bytes / 2**30:.0f} GB of memory, but only "
+            f"{memory / 2**30:.0f} GB are available. Use a smaller config, or {smaller_batch}.",
             code="too_large",
         )
     if cost.seconds > LONG_RUN_S:
@@ -155,6 +155,6 @@ def check_cost(config: Any, device: str | None, train_all: bool) -> None:
     size = resized_size(inner_dataset(config.test_dataloader).pipeline, config.image_size)
     if (side := config.bird_sizes[0] * max(size) / max(config.image_size)) < SMALLEST_BIRD_PX:
         notice(
-            f"Warning: at this config's input size a typical bird is {side:.0f} px long, too small to "
-            f"outline well. Cut the frames up with {option_name('tile', command='prepare')}."
+            f"Warning: at this config's input size a typical bird is {side:.0f} px long, which is too small "
+            f"to outline well. Cut the frames into tiles with {option_name('tile', command='prepare')}."
         )

@@ -57,13 +57,13 @@ def load_config(path: Path, cfg_options: Mapping[str, Any] | None = None) -> Con
     except Exception as error:
         cause = " ".join(str(error).split())
         raise InputError(
-            f"cannot be read as a config ({cause}). Mend it, or {option_name('cfg_options')}.",
+            f"cannot be read as a config ({cause}). Correct the config or {option_name('cfg_options')}.",
             code="malformed",
             path=path,
         ) from error
     for key in ("model", "train_dataloader", "val_dataloader", "train_cfg", "optim_wrapper"):
         if not config.get(key):
-            cause = f"states no {key}. Start from a whole config, such as lite."
+            cause = f"does not set {key}. Start from a complete config, such as lite."
             raise InputError(cause, code="malformed", path=path)
     _drop_plain_runner_settings(config)
     init_default_scope("mmdet")
@@ -98,7 +98,8 @@ def reporting_model_errors() -> Iterator[None]:
     except (TypeError, LookupError, ValueError, AssertionError, RuntimeError) as error:
         cause = " ".join(str(error).split())
         raise InputError(
-            f"The config's model cannot be built ({cause}). Mend it, or {option_name('cfg_options')}.",
+            f"The config's model cannot be built ({cause}). Correct the config or "
+            f"{option_name('cfg_options')}.",
             code="malformed",
         ) from error
 

@@ -155,7 +155,7 @@ def _outside(key: str, value: Any, allowed: Any) -> Iterator[tuple[str, str]]:
     if isinstance(allowed, list):
         if value not in allowed:
             choices = f", or give {' or '.join(map(repr, allowed))}" if allowed else ""
-            yield key, f"mmhen train cannot honour {value!r} here. Leave it out{choices}."
+            yield key, f"mmhen train does not support {value!r} here. Leave it out{choices}."
     elif isinstance(value, list) and key.endswith("evaluator"):
         for item in value:
             yield from _outside(key, item, allowed)
@@ -178,7 +178,10 @@ def _unsupported_datasets(content: Mapping[str, Any]) -> Iterator[tuple[str, str
             key += ".dataset"
             dataset = dataset["dataset"]
         if "dataset" in dataset or "datasets" in dataset:
-            yield f"{key}.type", "mmhen train takes one data set, plain or in a RepeatDataset."
+            yield (
+                f"{key}.type",
+                "mmhen train takes only one data set, either by itself or inside a RepeatDataset.",
+            )
         else:
             yield from (
                 (f"{key}.{name}", cause) for name in sorted(set(dataset) - _DATASET_KEYS - {"_scope_"})
@@ -197,7 +200,7 @@ def _unsupported_hooks(hooks: list[Any]) -> Iterator[tuple[str, str]]:
         elif (
             _overrides(hook, "before_train_epoch", "after_train_epoch") and name not in _EPOCH_HOOKS_THAT_WORK
         ):
-            yield key, f"{name} acts on each epoch, and mmhen train counts a run in steps."
+            yield key, f"{name} acts once in each epoch, but mmhen train counts a run in steps."
 
 
 def _overrides(hook: type, *methods: str) -> bool:

@@ -125,7 +125,11 @@ def load_detector(
         if cfg_options:
             cause = f"the changed model cannot be built from {path}. Check the keys and their values."
             raise InputError(cause, code="mismatch", option="cfg_options") from error
-        remedy = f"Give the config that it was trained with, not {config}" if config else "Use another copy"
+        remedy = (
+            f"Give the config that it was trained with, not {config}"
+            if config
+            else "Use another copy of the file"
+        )
         cause = f"its tensors do not fit the model. {remedy}."
         raise InputError(cause, code="mismatch" if config else "damaged", path=path) from error
     batched = parallel and target.type == "cuda"

@@ -33,8 +33,8 @@ def choose_device(name: str | None) -> torch.device:
 @cache
 def _warn_of_mps() -> None:
     status(
-        f"Warning: mmhen has never been tried with {option_name('device', 'mps')}. "
-        "Check its results against the CPU's."
+        f"Warning: mmhen has never been tested with {option_name('device', 'mps')}. Compare its results "
+        "with those on the CPU."
     )
 
 

@@ -80,10 +80,10 @@ def _destroy_group() -> None:
 
 def _init_group(launcher: str, target: torch.device) -> None:
     if target.index is not None:
-        cause = "each process takes a GPU of its own. Leave this option out."
+        cause = "each process uses its own GPU. Leave this option out."
         raise InputError(cause, code="conflict", option="device", value=str(target))
     if target.type == "mps":
-        cause = "takes only one process. Start mmhen without a launcher."
+        cause = "runs in only one process. Start mmhen without a launcher."
         raise InputError(cause, code="conflict", option="device", value=str(target))
     if target.type == "cpu" and launcher != "pytorch":
         cause = "needs GPUs. On CPUs, start mmhen with torchrun."
@@ -101,8 +101,8 @@ def _init_group(launcher: str, target: torch.device) -> None:
     processes = max(map(int, local_sizes), default=1)
     if processes > (gpus := torch.cuda.device_count()):
         raise InputError(
-            f"a machine has {processes} processes, and this one sees {gpus} GPUs. "
-            f"Start one for each GPU, and let it see them all: {example} train ...",
+            f"a machine has {processes} processes, but this process sees {gpus} GPUs. Start one process for "
+            f"each GPU, and let each process see all the GPUs: {example} train ...",
             code="mismatch",
             option="launcher",
             value=launcher,

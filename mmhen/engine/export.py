@@ -25,7 +25,7 @@ def export_graph(model: Any, path: Path | str) -> bytes:
     Out: `boxes`, `scores`, `labels`, and `masks`, a grid of probabilities over each box.
     """
     if not isinstance(getattr(model, "roi_head", None), BirdRoIHead):
-        cause = "is not a Mask R-CNN, and only those can be exported. Use its checkpoint."
+        cause = "is not a Mask R-CNN, and only Mask R-CNN models can be exported. Use its checkpoint instead."
         raise InputError(cause, code="unsupported", path=path)
     example = (torch.zeros(128, 160, 3, dtype=torch.uint8), torch.zeros(1), torch.tensor([20, 10, 5]))
     outputs = ["boxes", "scores", "labels", "masks"]

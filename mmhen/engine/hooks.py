@@ -178,6 +178,6 @@ def _divergence_error(runner: Any, step: int) -> InputError:
     lower_rate = option_name("cfg_options", {"optim_wrapper.optimizer.lr": float(f"{rate / 4:g}")})
     return InputError(
         f"The loss became NaN at step {step}, so training stopped. {kept}. Train again in another folder "
-        f"with a lower rate: {lower_rate}",
+        f"with a lower learning rate: {lower_rate}",
         code="failed",
     )

@@ -40,9 +40,9 @@ def try_int8(exported: ExportedFile, data: Path) -> ExportedFile:
     after = _validate(ExportedModel(quantized, parallel=False), validation)
     kept = after.ap >= before.ap - AP_TOLERANCE and after.seconds < before.seconds
     notice(
-        f"INT8 gives a validation mask AP of {after.ap:.3f} against {before.ap:.3f}, at "
+        f"INT8 gives a validation mask AP of {after.ap:.3f} instead of {before.ap:.3f}, and runs at "
         f"{before.seconds / after.seconds:.2f} times the speed. "
-        + ("It is kept." if kept else "The model stays in single precision.")
+        + ("The INT8 model is kept." if kept else "The model stays in single precision.")
     )
     return quantized if kept else exported
 
@@ -50,7 +50,7 @@ def try_int8(exported: ExportedFile, data: Path) -> ExportedFile:
 def _read_images(data: Path, split: str) -> LabelSet:
     labels = read_split(data, split)
     if not labels.images:
-        cause = f"has no {split} images. Give {option_name('data')} a prepared data set that has some."
+        cause = f"has no {split} images. Pass {option_name('data')} with a prepared data set that has some."
         raise InputError(cause, code="empty", path=data, option="data")
     return labels
 

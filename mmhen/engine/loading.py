@@ -33,7 +33,10 @@ def choose_workers(device: torch.device, start_method: str) -> int:
         return 0
     forks = start_method == "fork" and sys.platform != "win32"
     if not (forks or _can_import_main()):
-        notice("To load images faster, put your program's work under: if __name__ == '__main__':")
+        notice(
+            "To load images faster, put the main code of your script under this line: if __name__ == "
+            "'__main__':"
+        )
         return 0
     # Each GPU of this machine has one process, which needs a core too.
     processes = max(1, min(dist.get_world_size(), torch.cuda.device_count()))
@@ -41,7 +44,10 @@ def choose_workers(device: torch.device, start_method: str) -> int:
     if SHARED_MEMORY.is_dir():
         room = shutil.disk_usage(SHARED_MEMORY).free // (SHARED_BYTES_PER_WORKER * processes)
         if room < workers:
-            notice(f"{SHARED_MEMORY} is small, so images load slowly. In Docker, give it a larger size.")
+            notice(
+                f"{SHARED_MEMORY} is small, so images load slowly. In Docker, increase the size of the "
+                "shared memory."
+            )
             workers = room
     return max(workers, 0)
 

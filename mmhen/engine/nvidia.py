@@ -39,13 +39,15 @@ def explain_unusable_card() -> str | None:
         return f"This machine's {card} is not supported by {torch_name}. {reinstall} another CUDA version."
     if name := _name_from_driver():
         if torch.version.cuda is None:
-            return f"This machine's {name} cannot be used, since {torch_name} has no CUDA. {reinstall} CUDA."
+            return (
+                f"This machine's {name} cannot be used, because {torch_name} has no CUDA. {reinstall} CUDA."
+            )
         return (
-            f"This machine's {name} cannot be used, perhaps since its driver is too old for CUDA "
+            f"This machine's {name} cannot be used, perhaps because its driver is too old for CUDA "
             f"{torch.version.cuda}. Update the driver, or change torch. {reinstall} an older CUDA version."
         )
     if _has_card_on_bus():
-        remedy = "This machine has an NVIDIA card, but no driver answers. Install NVIDIA's driver."
+        remedy = "This machine has an NVIDIA card, but no working driver was found. Install NVIDIA's driver."
         return remedy if torch.version.cuda else f"{remedy} {reinstall} CUDA."
     return None
 

@@ -36,16 +36,19 @@ def fit_to_partial_labels(config: Config, labels: LabelSet, labelled: Labelled |
     if training := find_partial_labels(labels.of_split("train"), labelled):
         if keeps_method:
             consequence = (
-                "This config keeps its own method, which teaches the others as background. "
-                f"To ignore them, pass {option_name('labelled', 'some')}."
+                "This config keeps its own method, which treats the unlabelled birds as background. To "
+                f"ignore those birds instead, pass {option_name('labelled', 'some')}."
             )
             return LabelPlan(notes=(training.describe("the training images", consequence),))
         _ignore_unlabelled(config, labels, ("train", "val"))
-        consequence = "Such places are not taught as background, and do not count in validation."
+        consequence = (
+            "Places that look like unlabelled birds are not treated as background in training, and they do "
+            "not count in validation."
+        )
         return LabelPlan(("train", "val"), (training.describe("the training images", consequence),))
     if not keeps_method and (validation := find_partial_labels(labels.of_split("val"), labelled)):
         _ignore_unlabelled(config, labels, ("val",))
-        consequence = "Such places do not count in validation."
+        consequence = "Places that look like unlabelled birds do not count in validation."
         return LabelPlan(("val",), (validation.describe("the validation images", consequence),))
     return LabelPlan()
 

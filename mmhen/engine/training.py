@@ -87,8 +87,8 @@ def run_training(request: TrainingRequest, progress: ProgressMaker = ProgressHoo
     with distributed.process_group(request.launcher, request.device) as device, ExitStack() as stack:
         plan = _plan(request, device, stack)
         cause = (
-            "the processes do not all see the same run, data set and options. Give each the same command, "
-            "and folders that every machine has."
+            "the processes do not all see the same run, data set and options. Give each process the same "
+            "command, and use folders that every machine can read."
         )
         distributed.check_same_on_all_ranks(
             (plan.fingerprint_fields, plan.finished, plan.from_checkpoint),
@@ -127,7 +127,7 @@ def _plan(request: TrainingRequest, device: torch.device, stack: ExitStack) -> _
         if request.amp and device.type == "cuda":
             config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
         elif request.amp:
-            notice(f"{option_name('amp', True)} speeds up a GPU only. Training in full precision.")
+            notice(f"{option_name('amp', True)} speeds up a GPU only. Training will use full precision.")
         image_digests = tuple(file_digest(image.path) for image in labels.of_split("train").images)
         fields = _fingerprint_fields(request, seed, config, data, image_digests)
         if resuming:
@@ -165,13 +165,14 @@ def _find_run(request: TrainingRequest, default: Path) -> Run:
     folder = path.parent if path.name == LAST else path
     if not is_run(folder):
         cause = (
-            f"is neither a run folder nor its {LAST}, which alone holds the optimiser's state. "
-            f"To begin a new run from these weights, pass {option_name('weights')}."
+            f"is neither a run folder nor its {LAST}, which is the only checkpoint with the optimiser's "
+            f"state. To start a new run from these weights, pass {option_name('weights')}."
         )
         raise InputError(cause, code="unsupported", path=path, option="resume")
     if request.work_dir and request.work_dir.resolve() != folder.resolve():
         cause = (
-            f"a run goes on in its own folder. Leave {option_name('work_dir')} out, or copy the run there."
+            f"a run can be resumed only in its own folder. Leave {option_name('work_dir')} out, or copy the "
+            "run there."
         )
         raise InputError(cause, code="conflict", path=path, option="resume")
     return Run(folder)
@@ -227,7 +228,9 @@ def _train(plan: _Plan, request: TrainingRequest, device: torch.device, progress
             _begin(plan, asdict(weights), device)
     if (processes := distributed.world_size()) > 1:
         batch = plan.config.train_dataloader.batch_size
-        notice(f"Each of {processes} processes takes {batch} of a step's {processes * batch} images.")
+        notice(
+            f"Each of the {processes} processes takes {batch} of the {processes * batch} images in a step."
+        )
     runner = BirdRunner(model, plan.config, run, card, plan.labels.of_split("val"), device, state)
     for note in plan.label_plan.notes:
         notice(note)

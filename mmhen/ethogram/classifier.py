@@ -102,7 +102,7 @@ def read_classifier(path: Path) -> Classifier:
         tensors = safetensors.numpy.load(read_bytes(path, _MAX_BYTES))
         stored = tensors["card"].tobytes()
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        cause = f"is not a classifier of behaviour, or is cut short. {_REMEDY}"
+        cause = f"is not a classifier of behaviour, or is incomplete. {_REMEDY}"
         raise InputError(cause, code="unsupported", path=path) from error
     card = validate_record(parse_json(stored, path), ClassifierCard, VERSION, path, _REMEDY)
     names = [field.name for field in fields(Head)]

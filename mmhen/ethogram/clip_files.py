@@ -32,7 +32,9 @@ class Timing:
 def clip_windows(video: Path, timing: Timing, form: ClipFormat) -> list[Window]:
     """Evenly spaced ones, which stand for the whole clip."""
     if timing.length_s > MAX_CLIP_S:
-        cause = f"is over {MAX_CLIP_S // 60} minutes long, so it is no clip of one behaviour. Analyse it."
+        cause = (
+            f"is more than {MAX_CLIP_S // 60} minutes long, so it is no clip of one behaviour. Analyse it."
+        )
         raise InputError(cause, code="too_large", path=video)
     count = int(np.clip(timing.length_s // (form.span_s + form.step_s), 1, _MOST_MOMENTS))
     times_s = (np.arange(count) + 0.5) * timing.length_s / count

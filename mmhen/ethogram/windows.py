@@ -48,8 +48,8 @@ class ClipFormat(msgspec.Struct, frozen=True):
     def check_rate(self, fps: float, video: Path) -> None:
         if fps and fps * self.step_s * _SLOWER < 1:
             cause = (
-                f"has {fps:.3g} frames a second, and the classifier learnt motion from "
-                f"{1 / self.step_s:.3g}. Teach a classifier with clips of this footage."
+                f"has {fps:.3g} frames per second, but the classifier learned motion from "
+                f"{1 / self.step_s:.3g} frames per second. Teach a classifier with clips of this footage."
             )
             raise InputError(cause, code="mismatch", path=video, option="classifier")
 

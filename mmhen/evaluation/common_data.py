@@ -15,7 +15,7 @@ def common_data(paths: Sequence[Path], split: str) -> Path:
     runs = {path: Run(path).info for path in reversed(paths) if is_run(path)}
     trained_on = {Path(info["data"]): run for run, info in runs.items()}
     if not trained_on:
-        cause = "is needed, since none of the rows is a run folder. Give the data set to score on."
+        cause = "is needed, because none of the models is a run folder. Give the data set to score on."
         raise InputError(cause, code="missing_option", option="data")
     for folder, run in trained_on.items():
         check_data_exists(folder, run)
@@ -25,8 +25,8 @@ def common_data(paths: Sequence[Path], split: str) -> Path:
         if len(versions) > 1:
             raise InputError(
                 f"changed between the trainings of {' and '.join(versions.values())}, so their {split} sets "
-                "may differ. Train them again or, if no image changed its split, "
-                f"pass {option_name('data')}.",
+                "may differ. Train them again. If no image changed its split, you can instead pass "
+                f"{option_name('data')}.",
                 code="mismatch",
                 path=folder,
             )
@@ -44,7 +44,7 @@ def common_data(paths: Sequence[Path], split: str) -> Path:
 def check_data_exists(data: Path, model: Path) -> None:
     """Refuse a model whose training data has been moved or deleted."""
     if not data.is_dir():
-        cause = f"was trained on {data}, which is not there any more. Pass {option_name('data')}."
+        cause = f"was trained on {data}, which no longer exists. Pass {option_name('data')}."
         raise InputError(cause, code="not_found", path=model, option="data")
 
 

@@ -20,20 +20,20 @@ def resample_count_bias(
 
 
 def describe_count_bias(bias: Estimate, labelled: int) -> str | None:
-    """None if no bird is labelled.
+    """Describe the error of the count in words. Returns None if no bird is labelled.
 
     Example:
         >>> describe_count_bias(Estimate(-0.06, -0.1, -0.02), 100)
-        'It counts 6% too few birds: 94 for 100, from 10% too few to 2% too few.'
+        'It counts 6% too few birds: 94 where 100 are labelled (95% interval: 10% too few to 2% too few).'
     """
     if bias.value is None:
         return None
     counted = round(labelled * (1 + bias.value))
     verdict = f"{_in_words(bias.value)} birds" if counted != labelled else "the right number of birds"
-    sentence = f"It counts {verdict}: {counted} for {labelled}"
+    sentence = f"It counts {verdict}: {counted} where {labelled} are labelled"
     if bias.low is None or bias.high is None:
-        return f"{sentence}. For a range, label more frames."
-    return f"{sentence}, from {_in_words(bias.low)} to {_in_words(bias.high)}."
+        return f"{sentence}. To get a 95% interval, label more frames."
+    return f"{sentence} (95% interval: {_in_words(bias.low)} to {_in_words(bias.high)})."
 
 
 def _in_words(bias: float) -> str:

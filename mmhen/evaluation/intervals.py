@@ -72,13 +72,13 @@ class Resampling:
         return np.vstack([np.ones(self.count), draws])[:, self.units]
 
     def describe(self) -> str:
-        start = f"95% intervals by bootstrap over {self.count} {self.over}"
+        start = f"The 95% intervals come from a bootstrap over {self.count} {self.over}"
         if self.over == "groups":
             return f"{start}."
         has = {0: "names no groups", 1: "has only 1 group"}.get(self.groups, f"has only {self.groups} groups")
         return (
-            f"{start}, since this split {has} (cages, days or videos) and {MIN_GROUPS} are needed. "
-            "So the scores and their intervals hold for the cages and days in these images only."
+            f"{start}, because this split {has} (cages, days or videos) and {MIN_GROUPS} are needed. So the "
+            "scores and their intervals apply to the cages and days in these images only."
         )
 
 

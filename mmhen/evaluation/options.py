@@ -19,12 +19,16 @@ Labelled = Literal["all", "some"]
 
 class LabelledOptions(Options):
     labelled: Labelled | None = option(
-        "Whether all birds in an image have a label, or only some. By default the images tell.", default=None
+        "Whether all the birds in an image have a label, or only some. By default mmhen judges this from "
+        "the images.",
+        default=None,
     )
 
 
 class FlockOptions(Options):
-    birds: Count | None = option("The flock size, for specificity and accuracy.", default=None)
+    birds: Count | None = option(
+        "The number of birds in the flock. It is needed for specificity and accuracy.", default=None
+    )
 
 
 class ClassNamesOptions(Options):
@@ -35,7 +39,7 @@ class ClassNamesOptions(Options):
 
 class SplitOptions(FlockOptions, LabelledOptions, LabelOptions):
     split: Literal["train", "val", "test"] = option(
-        "The images to score on. Labels that have no splits are all scored.", default="test"
+        "The split to score on. If the labels have no splits, all images are scored.", default="test"
     )
 
 
@@ -52,11 +56,12 @@ class TestOptions(SplitOptions, TilingOptions, DeviceOptions, OverwriteOptions):
         default=None,
     )
     out: PathLike | None = option(
-        "Write the predictions to this file: COCO results in a .json, or MMDetection's form in a .pkl.",
+        "Write the predictions to this file. A .json file gets COCO results, and a .pkl file gets "
+        "MMDetection's format.",
         default=None,
     )
     show_dir: PathLike | None = option(
-        "Draw each image in this folder, with its labels beside its detections.", default=None
+        "Write a picture of each image to this folder, with its labels beside its detections.", default=None
     )
     work_dir: PathLike | None = option("Write the scores and the predictions to this folder.", default=None)
 
@@ -66,13 +71,15 @@ class TestOptions(SplitOptions, TilingOptions, DeviceOptions, OverwriteOptions):
             cause = "give a file name that ends in .json or .pkl."
             yield Problem(cause, code="invalid_value", option="out", value=self.out)
         if self.show_dir and self.show_dir == self.work_dir:
-            cause = "the pictures need a folder of their own. It may lie inside the other."
+            cause = "the pictures need a folder of their own. It may be inside the other output folder."
             yield Problem(cause, code="conflict", option="show_dir", value=self.show_dir)
 
 
 class ScoreOptions(SplitOptions, ClassNamesOptions):
     results: PathLike = option(
-        "Ultralytics' predictions.json or folder of label files, COCO results, or labels.", kw_only=False
+        "The results to score: Ultralytics' predictions.json or folder of label files, COCO results, or "
+        "labels.",
+        kw_only=False,
     )
     data: PathLike = option("A data set, or labels in any format.", kw_only=False)
     threshold: Threshold | None = option(
@@ -84,17 +91,20 @@ class ScoreOptions(SplitOptions, ClassNamesOptions):
 
 class CompareOptions(SplitOptions, ClassNamesOptions, DeviceOptions, OverwriteOptions):
     rows: Rows = option(
-        "Run folders, models and results. Write NAME=PATH to name a row. Runs that differ only in their "
-        "seed make one row, and so do paths with the same name.",
+        "The run folders, models and results to compare. Write NAME=PATH to name a row. Runs that differ "
+        "only in their seed share one row, and so do paths that are given the same name.",
         kw_only=False,
     )
     out: PathLike = option("The folder for the tables and figures.", kw_only=False)
     data: PathLike | None = option(
         "A data set, or labels in any format. The default is the data set that the runs share.", default=None
     )
-    baseline: str | None = option("The row to compare with. The default is the first.", default=None)
+    baseline: str | None = option(
+        "The row with which the others are compared. The default is the first row.", default=None
+    )
     thresholds: Mapping[str, SupportsFloat] | None = option(
-        "Score thresholds, by the name of the row. By default a run has its own, and results get 0.25.",
+        "The score threshold for a row, given by the row's name. By default a run uses its own threshold, "
+        "and results use 0.25.",
         default=None,
     )
     images: Paths = option("Test images to show side by side, by name or by path.", default=())

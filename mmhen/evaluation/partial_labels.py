@@ -24,7 +24,8 @@ class PartialLabels:
     def describe(self, images: str, consequence: str) -> str:
         if self.share is None:
             return (
-                f"Only some birds in {images} have a label, as {option_name('labelled')} says. {consequence}"
+                f"Only some birds in {images} have a label, according to {option_name('labelled')}. "
+                f"{consequence}"
             )
         return (
             f"Only some birds in {images} have a label: the labels cover about {round(self.share, 1):.0%} "
@@ -53,8 +54,9 @@ def limit_scores(scores: Scores, partial: PartialLabels | None) -> Scores:
     confusion = scores.confusion.astype(float)
     confusion[-1] = np.nan
     consequence = (
-        "A false alarm cannot be told from a bird with no label, so there is no AP, precision, F1 or count. "
-        "Recall and MIoU are those of the labelled birds. For the rest, label every bird in a few frames."
+        "A false detection cannot be distinguished from a bird that has no label, so AP, precision, F1 and "
+        "the count are not reported. Recall and MIoU refer to the labelled birds only. To get the other "
+        "scores, label every bird in a few frames."
     )
     return replace(
         scores,

@@ -86,7 +86,7 @@ def _is_finished(path: Path) -> bool:
 
 
 def _read(path: Path, truth: LabelSet) -> SplitPredictions:
-    info = read_record(path / INFO, _Info, VERSION, "Delete its folder, and run this again.")
+    info = read_record(path / INFO, _Info, VERSION, "Delete its folder, and run the command again.")
     truth = truth.with_classes(info.classes)
     predictions = read_results(path / RESULTS, truth)
     return SplitPredictions(truth, predictions, info.threshold, info.ms_per_image, info.timed_on)

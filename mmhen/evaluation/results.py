@@ -34,27 +34,30 @@ def score_results(
         places = unlabelled_places(truth, teacher=truth) if partial else {}
         threshold = choose_threshold(truth, drop_unlabelled(predictions, truth, places))
         best = option_name("threshold", float(f"{threshold:.3g}"))
-        notes.append(f"The best F1 on these validation images is at {best}. Use it for test.")
+        notes.append(
+            f"The threshold with the best F1 on these validation images is {best}. Use it for the test split."
+        )
     elif threshold is None:
         threshold = RESULTS_THRESHOLD
         command = option_name("split", "val", command="score")
         notes.append(
-            f"No {option_name('threshold')} was given, so it is {threshold}. To find the model's best one, "
-            f"score its results for the validation images with {command}."
+            f"No {option_name('threshold')} was given, so {threshold} is used. To find the model's best "
+            f"threshold, score its results for the validation images with {command}."
         )
     return limit_scores(score(truth, predictions, threshold, birds), partial).with_notes(*notes)
 
 
 def _notes_on_confidences(confidences: np.ndarray) -> Iterator[str]:
     if not len(confidences):
-        yield "The results hold no detections."
+        yield "The results contain no detections."
     elif (confidences == 1).all():
         yield (
-            "The results have no confidences, so AP says little: read precision, recall and F1. "
-            "Ultralytics writes them with save_conf=True."
+            "The results have no confidences, so AP means little. Use precision, recall and F1 instead. "
+            "Ultralytics writes confidences with save_conf=True."
         )
     elif confidences.min() > 10 * SCORE_FLOOR:
         yield (
-            f"The results look already cut at a threshold: the lowest score is {confidences.min():.3g}. "
-            f"That lowers AP and AR. Export all from {SCORE_FLOOR} up (Ultralytics: conf={SCORE_FLOOR})."
+            "The results seem to be filtered by a threshold already, because the lowest score is "
+            f"{confidences.min():.3g}. That lowers AP and AR. Export all detections with a score of "
+            f"{SCORE_FLOOR} or more (in Ultralytics, conf={SCORE_FLOOR})."
         )

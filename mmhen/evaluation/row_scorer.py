@@ -129,16 +129,16 @@ def _score(
 
 def notes_on_model(path: Path, data: Path, split: str) -> Iterator[str]:
     if split != "test":
-        yield f"These are {split} images, which had a part in training, so they flatter the model."
+        yield f"These are {split} images, which were used during training, so these scores are optimistic."
     if not is_run(path):
         return
     info = Run(path).info
     if info["status"] != "finished":
         yield "Training has not finished, so this is the best checkpoint so far."
     if info["weights"]["substituted"]:
-        yield f"Training began from substituted weights, {info['weights']['source']}."
+        yield f"Training started from substitute weights: {info['weights']['source']}."
     if Path(info["data"]).resolve() != data.resolve():
-        yield f"Trained on the data set in another folder: {Path(info['data']).name}."
+        yield f"The model was trained on the data set in another folder: {Path(info['data']).name}."
 
 
 def _example(

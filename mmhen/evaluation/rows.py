@@ -92,7 +92,7 @@ def _check_seeds(name: Hashable, paths: Sequence[Path]) -> None:
         cause = f"{listed} differ in more than their seed. Give each its own name."
         raise InputError(cause, code="mismatch", where=f'Row "{name}"')
     if len(set(map(_seed, paths))) < len(paths):
-        cause = f"{listed} repeat one seed. Give each seed once."
+        cause = f"{listed} have the same seed. Give each seed only once."
         raise InputError(cause, code="conflict", where=f'Row "{name}"')
 
 

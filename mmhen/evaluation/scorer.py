@@ -110,14 +110,14 @@ def resample_metrics(
 def check_flock_size(truth: LabelSet, flock: int | None) -> None:
     """Refuse an empty split, and a flock that is smaller than the number of labels in one image."""
     if not truth.images or not truth.classes:
-        cause = "The split to score has no labelled images. Choose another split, or add some."
+        cause = "The split to score has no labelled images. Choose another split, or add images to this one."
         raise InputError(cause, code="empty")
     counts = {image.name: np.count_nonzero(~image.instances.ignored) for image in truth.images}
     fullest = max(counts, key=counts.__getitem__)
     if flock is not None and flock < max(counts[fullest], 1):
         raise InputError(
-            f"is too few, since {fullest} has {counts[fullest]} labelled birds. "
-            "Give the number of birds in the pen.",
+            f"is too small, because {fullest} has {counts[fullest]} labelled birds. Give the number of "
+            "birds in the pen.",
             code="invalid_value",
             option="birds",
             value=flock,
@@ -136,9 +136,12 @@ def _notes(truth: LabelSet, kinds: tuple[Kind, ...]) -> Iterator[str]:
             "so their scores measure agreement with the model that drew them."
         )
     if ignored:
-        yield f"Labels marked unsure or crowd count neither for nor against: {ignored}."
+        yield f"Labels that are marked as unsure or as a crowd are ignored in the scores: {ignored}."
     if "segm" not in kinds:
         side = "labels" if boxes and boxes == counted else "results"
-        yield f"The {side} have no masks, so precision, recall and their kin are those of boxes."
+        yield (
+            f"The {side} have no masks, so precision, recall and the related scores are calculated from "
+            "boxes."
+        )
     elif boxes:
-        yield f"Labelled birds that have only a box count for the box metrics alone: {boxes}."
+        yield f"Labelled birds that have only a box count only in the box metrics: {boxes}."

@@ -73,9 +73,9 @@ def check_not_trained_on(card: ModelCard, model: Path, truth: LabelSet, data: Pa
     if seen := Seen.of_card(card, data).among(truth.images, data, card.grey_range):
         raise InputError(
             f"was trained on {len(seen)} of the images that it would be scored on, such as {seen[0].name}. "
-            "Tiles and copies count, and so does the training of the weights that it began from. Score it on "
-            f"other images with {option_name('data')}. Or make a data set in which these images stay in "
-            f"train, with {option_name('keep_split', command='prepare')}. Or train from other weights.",
+            "This includes tiles, copies, and the images that its starting weights were trained on. Score "
+            f"it on other images with {option_name('data')}, make a data set in which these images stay in "
+            f"train with {option_name('keep_split', command='prepare')}, or train from other weights.",
             code="leak",
             path=model,
         )
@@ -86,8 +86,8 @@ def check_splits_apart(truth: LabelSet, data: Path) -> None:
     training_images = read_split(data, "train").images if "train" in list_splits(data) else ()
     if seen := Seen.of_images(training_images).among(truth.images, data):
         cause = (
-            f"has {len(seen)} of its test images in its training split too, such as {seen[0].name}. "
-            "Split it anew with mmhen prepare."
+            f"has {len(seen)} of its test images in its training split too, such as {seen[0].name}. Split "
+            "it again with mmhen prepare."
         )
         raise InputError(cause, code="leak", path=data)
 

@@ -44,7 +44,9 @@ def read_truth(data: Path, split: str, options: LabelOptions | None = None) -> L
         if is_dataset(data) or len({image.split for image in truth.images} - {None}) > 1:
             truth = truth.of_split(split)
     if not truth.images:
-        cause = f"has no {split} images. Label more, or choose another split with {option_name('split')}."
+        cause = (
+            f"has no {split} images. Label more images, or choose another split with {option_name('split')}."
+        )
         raise InputError(cause, code="empty", path=data)
     return truth
 
@@ -59,13 +61,13 @@ def notes_on_cages(truth: LabelSet, data: Path, split: str) -> Iterator[str]:
         more = f" and {len(shared) - _CAGES_NAMED} more" if shared[_CAGES_NAMED:] else ""
         yield (
             f"The training images show the same cages as these: {', '.join(shared[:_CAGES_NAMED])}{more}. "
-            "So the scores hold for those cages only. To check a new cage, label a few of its frames and "
+            "So the scores apply to those cages only. To check a new cage, label a few of its frames and "
             f"give their folder as {option_name('data', command='test')}."
         )
     elif not cages:
         yield (
-            "The names of the images do not tell cages apart. Unless these images show other cages than the "
-            "training images do, the scores hold for those cages only."
+            "The names of the images do not show which cage they come from. Unless these images show other "
+            "cages than the training images do, the scores apply to those cages only."
         )
 
 

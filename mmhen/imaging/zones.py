@@ -26,7 +26,7 @@ def outside_zones(zones: Iterable[Zone], size: Size, place: object) -> np.ndarra
         if not zone.size:
             raise InputError(
                 f"the excluded rectangle {left},{top},{width},{height} lies outside its "
-                f"{size.width}×{size.height} frames. Give left, top, width and height in pixels.",
+                f"{size.width}×{size.height} frames. Give its left, top, width and height in pixels.",
                 code="mismatch",
                 path=str(place),
                 option="exclude",

@@ -72,7 +72,7 @@ def move(source: Path, target: Path) -> Path:
     try:
         _patiently(lambda: source.replace(target))
     except PermissionError as error:
-        cause = "cannot be replaced, perhaps since another program has it open"
+        cause = "cannot be replaced, perhaps because another program has it open"
         raise OSError(error.errno, cause, str(source), None, str(target)) from error
     return target
 
@@ -82,7 +82,7 @@ def remove_file(path: Path) -> None:
     try:
         _patiently(path.unlink)
     except PermissionError as error:
-        cause = "cannot be removed, perhaps since another program has it open"
+        cause = "cannot be removed, perhaps because another program has it open"
         raise OSError(error.errno, cause, str(path)) from error
 
 

@@ -51,7 +51,9 @@ def check_record_version(record: Any, known: int, path: Path | str) -> None:
         check_version(record["version"], known, path)
 
 
-def read_record(path: Path, kind: type[Record], version: int, remedy: str = "Use another copy.") -> Record:
+def read_record(
+    path: Path, kind: type[Record], version: int, remedy: str = "Use another copy of the file."
+) -> Record:
     """A JSON file that mmhen wrote, checked against `kind`: a msgspec Struct, a dataclass or a TypedDict."""
     return validate_record(read_json(path), kind, version, path, remedy)
 
@@ -83,7 +85,7 @@ def read_bytes(path: Path, most: int) -> bytes:
 
 def parse_json(source: str | bytes, path: Path | str, hook: Callable[[Any], Any] | None = None) -> Any:
     """`hook` is given each object, and returns what stands for it."""
-    too_deep = f"is nested over {MAX_NESTING} levels deep. Check that it is the right file."
+    too_deep = f"is nested more than {MAX_NESTING} levels deep. Check that it is the right file."
     try:
         content = json.loads(source, object_hook=hook)
     except RecursionError as error:

@@ -48,7 +48,9 @@ def opened_image(
     `path` and `where` name a stream in errors.
     """
     place = Place(path or (source if isinstance(source, Path | str) else "an image"), where)
-    too_large = f"has more than {MAX_PIXELS // 10**6} megapixels, or a side over {MAX_SIDE}. Scale it down."
+    too_large = (
+        f"has more than {MAX_PIXELS // 10**6} megapixels, or a side longer than {MAX_SIDE}. Scale it down."
+    )
     try:
         # Given a path, Pillow maps a plain TIFF into memory, and scrambles one that is to be turned.
         with (
@@ -67,7 +69,7 @@ def opened_image(
         raise InputError(place.problem(cause, "not_found")) from error
     except _DECODING_ERRORS as error:
         unknown = isinstance(error, Image.UnidentifiedImageError)
-        detail = "it is no JPEG, PNG, TIFF, WebP or BMP" if unknown else error
+        detail = "it is not a JPEG, PNG, TIFF, WebP or BMP file" if unknown else error
         cause = f"cannot be read as an image ({detail}). Replace or remove it."
         raise InputError(place.problem(cause, "unreadable")) from error
 
@@ -95,7 +97,7 @@ def read_image(
     """(height, width, 3) RGB bytes. Deeper grey images are stretched from their lowest to highest value."""
     with opened_image(source, path, where) as image:
         if not _has_all_rows(image):
-            raise ValueError("it holds fewer rows than it states")
+            raise ValueError("it contains fewer rows than it states")
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             image = Image.fromarray(_stretch(np.asarray(image, dtype=np.float32)))

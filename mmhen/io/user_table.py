@@ -16,7 +16,7 @@ MAX_LINES = 500_000
 MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000
 _TOO_LARGE = (
-    f"is over {MAX_SHEET_BYTES // 10**6} MB, {MAX_LINES:,} lines, {MAX_COLUMNS:,} columns or "
+    f"exceeds the limit of {MAX_SHEET_BYTES // 10**6} MB, {MAX_LINES:,} lines, {MAX_COLUMNS:,} columns or "
     f"{MAX_CELLS:,} cells. Split it into several sheets."
 )
 _DELIMITERS = ",;\t|"
@@ -44,7 +44,7 @@ def read_table(path: Path, is_header: IsHeader, no_header: str) -> UserTable:
         raise BadValueError(no_header)
     header, lines = max(tables, key=lambda table: len(table[0]))
     if not lines:
-        raise BadValueError("has no line below its headings. Fill it in.", "empty")
+        raise BadValueError("has no rows below its headings. Fill it in.", "empty")
     keys = [fold_case(heading) for heading in header if heading]
     if len(keys) > MAX_COLUMNS or len(header) * len(lines) > MAX_CELLS:
         raise BadValueError(_TOO_LARGE, "too_large")

@@ -64,7 +64,7 @@ def _unpacked_bytes(content: io.BytesIO) -> int:
 
 def _too_large(path: Path) -> InputError:
     cause = (
-        f"has over {MAX_CELLS:,} cells, or unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. "
+        f"has more than {MAX_CELLS:,} cells, or unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB. "
         "Copy the rows that you need into a new workbook."
     )
     return InputError(cause, code="too_large", path=path)

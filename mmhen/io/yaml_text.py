@@ -48,9 +48,12 @@ def _check_yaml(source: str) -> None:
             length += lengths.get(event.anchor, 0)
         if len(opened) > MAX_NESTING:
             raise BadValueError(
-                f"is nested over {MAX_NESTING} levels deep. Check that it is the right file.", "too_large"
+                f"is nested more than {MAX_NESTING} levels deep. Check that it is the right file.",
+                "too_large",
             )
         if length > 2 * MAX_YAML_BYTES:
             raise BadValueError(
-                "has aliases that multiply past any data.yaml's size. Write the values out.", "too_large"
+                "has YAML aliases that expand to far more than a data.yaml needs. Write the values without "
+                "aliases.",
+                "too_large",
             )

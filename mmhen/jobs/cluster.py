@@ -58,7 +58,10 @@ def map_jobs(
             try:
                 result, said, notices = future.result()
             except KilledWorker:
-                cause = "each worker that began it died. Give the workers more memory, and resume."
+                cause = (
+                    "every worker that started this job stopped unexpectedly. Give the workers more "
+                    "memory, and resume the run."
+                )
                 result = InputError(cause, code="failed", path=name(job))
                 said = ""
                 notices = []
@@ -90,8 +93,8 @@ def check_scheduler(scheduler: str | None) -> None:
     with _connected(scheduler) as client:
         if (threads := max(client.nthreads().values(), default=1)) > 1:
             status(
-                f"Warning: a worker has {threads} threads, and does one job at a time while it keeps others "
-                "waiting. Start more workers, with --nthreads 1."
+                f"Warning: a worker has {threads} threads, but it runs only one job at a time, so other "
+                "jobs wait for it. Start more workers, each with --nthreads 1."
             )
 
 
@@ -121,7 +124,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
                 yield client
             except Exception as error:
                 if client.status != "running" or isinstance(error, CommClosedError | CancelledError):
-                    cause = "has stopped. Start it again, and resume."
+                    cause = "has stopped. Start the cluster again, and resume the run."
                     raise InputError(
                         cause, code="unavailable", option="scheduler", value=scheduler
                     ) from error
@@ -135,7 +138,7 @@ def _wait_for(client: Any, future: Any) -> Any:
         had_workers = has_workers
         has_workers = bool(client.nthreads())
         if had_workers and not has_workers:
-            status("The cluster has no worker now. Waiting for one.")
+            status("The cluster has no workers at the moment. Waiting for one to join.")
         with suppress(TimeoutError):
             future.exception(timeout=_POLL_EVERY_S)
     return future
@@ -172,14 +175,14 @@ class _RemoteJob:
     def _check_worker(self) -> None:
         if self.version != __version__:
             raise InputError(
-                f"a worker has mmhen {__version__}, and this is {self.version}. "
-                "Install the same version on every machine.",
+                f"a worker has mmhen {__version__}, but this machine has {self.version}. Install the same "
+                "version on every machine.",
                 code="mismatch",
                 option="scheduler",
             )
         if hidden := [folder for folder in (self.cwd, self.out) if not folder.is_dir()]:
             raise InputError(
-                "a worker does not see this folder. Use one that every machine has at the same path.",
+                "a worker cannot see this folder. Use a folder that has the same path on every machine.",
                 code="not_found",
                 path=hidden[0],
             )

@@ -30,13 +30,13 @@ class Fingerprint(msgspec.Struct):
 
     def check_same_as(self, earlier: "Fingerprint", folder: Path) -> None:
         overwrite = option_name("overwrite", True)
-        remedy = f"Use the same, or pass {overwrite} to start again."
+        remedy = f"Use the same ones as before, or pass {overwrite} to start again."
         if options := _differences(earlier.settings, self.settings):
             listed = ", ".join(map(option_name, options[:_SHOWN]))
-            cause = f"was begun with other settings ({listed}). {remedy}"
+            cause = f"was started with other settings ({listed}). {remedy}"
             raise InputError(cause, code="other_settings", path=folder, option=options[0])
         if names := _differences(earlier.inputs, self.inputs):
-            cause = f"was begun with other inputs ({', '.join(names[:_SHOWN])}). {remedy}"
+            cause = f"was started with other inputs ({', '.join(names[:_SHOWN])}). {remedy}"
             raise InputError(cause, code="other_inputs", path=folder)
 
 

@@ -26,7 +26,7 @@ class ResumeOptions(OverwriteOptions):
         yield from super().check()
         if self.resume and self.overwrite:
             cause = (
-                f"continues a run, and {option_name('overwrite', True)} starts again. Pass one of the two."
+                f"continues a run, and {option_name('overwrite', True)} starts again. Pass only one of them."
             )
             yield Problem(cause, code="conflict", option="resume", value=True)
 

@@ -76,4 +76,4 @@ class OutputFile:
             raise InputError(user_file_problem(self.path))
         names = (self.path.with_suffix(f".replaced-{number}{self.path.suffix}") for number in count(1))
         aside = move(self.path, next(name for name in names if not os.path.lexists(name)))
-        notice(f"{self.path} may hold your work, so it was renamed to {aside.name}.")
+        notice(f"{self.path} may contain your work, so it was renamed to {aside.name}.")

@@ -46,7 +46,7 @@ class Stage:
         """Stop a worker, and leave nothing, if its run has ended."""
         if not (self.root / "claim").exists():
             delete(self.root)
-            cause = "another run has taken this folder over. Wait for that one."
+            cause = "is now being written by another run. Wait for that run to finish."
             raise InputError(cause, code="busy", path=self.root.parents[1])
 
 
@@ -127,7 +127,7 @@ class OutputFolder:
         folder = self.path.resolve()
         for source in inputs:
             if _is_same(Path(*source.resolve().parts[: len(folder.parts)]), folder):
-                cause = f"holds the input {source}. Choose another folder for the output."
+                cause = f"contains the input {source}. Choose another folder for the output."
                 raise InputError(cause, code="holds_input", path=self.path)
 
     def spare(self, inputs: Iterable[Path]) -> None:
@@ -171,7 +171,7 @@ class OutputFolder:
 
         Args:
             result: Plain data to keep for a later `resume`.
-            source: A folder in `work` that holds the results. By default it is the stage.
+            source: A folder in `work` that contains the results. By default it is the stage.
             label_folders: Other folders in which people may keep labels of these images, or beside which
                 they may keep a VIA project.
         """
@@ -249,7 +249,9 @@ class OutputFolder:
         unfinished = self.manifest.result is None or self.manifest.pending
         if self.manifest.fingerprint and unfinished and self._has_saved_work():
             resume = option_name("resume", True)
-            cause = f"holds an unfinished run. Pass {resume} to continue it, or {overwrite} to start again."
+            cause = (
+                f"contains an unfinished run. Pass {resume} to continue it, or {overwrite} to start again."
+            )
             raise InputError(cause, code="unfinished", path=self.path, option="resume")
         results = [self.kind.marker] if self.manifest.pending else self.manifest.files
         if any((self.path / name).exists() for name in results):
@@ -294,7 +296,7 @@ class OutputFolder:
         try:
             lock.acquire()
         except filelock.Timeout as error:
-            cause = "another run is writing it. Wait for that run, or choose another folder."
+            cause = "another run is writing to it. Wait for that run to finish, or choose another folder."
             raise InputError(cause, code="busy", path=self.path) from error
         except OSError as error:
             # Some network disks have no locks.

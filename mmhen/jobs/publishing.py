@@ -29,7 +29,10 @@ def is_litter(path: Path) -> bool:
 
 
 def user_file_problem(path: Path) -> Problem:
-    cause = "was added or changed by somebody, so it is not replaced. Move or rename it, and run this again."
+    cause = (
+        "was added or changed outside mmhen, so it is not replaced. Move or rename it, and run the command "
+        "again."
+    )
     return Problem(cause, code="user_file", path=path)
 
 
@@ -56,7 +59,7 @@ def plan(folder: Path, kind: FolderKind, manifest: Manifest, source: Path) -> di
             move(source / name, source / other)
             files[other] = files.pop(name)
             if other not in manifest.files:
-                notice(f"{folder / name} may hold your work, so it is kept. The new version is {other}.")
+                notice(f"{folder / name} may contain your work, so it was kept. The new version is {other}.")
         else:
             problems.append(user_file_problem(folder / name))
     if problems:
@@ -106,8 +109,8 @@ def check_labelled_images(
     for path in _label_files(folder, manifest, others):
         if image := by_stem.get(path.with_suffix("")) or _first_named(path, by_name):
             raise InputError(
-                f"holds labels for {image.name}, which would be deleted or changed. "
-                "Choose another folder for the output.",
+                f"contains labels for {image.name}, which would be deleted or changed. Choose another "
+                "folder for the output.",
                 code="user_file",
                 path=path,
             )
@@ -181,8 +184,8 @@ def remove_results(folder: Path, kind: FolderKind, digests: dict[str, str], name
     remove_empty_folders(folder / parent for parent in parents)
     if is_new and shelter.exists():
         notice(
-            f"The earlier results were moved to {shelter}, since nothing shows whether you changed them. "
-            "If you did not, you may delete them."
+            f"The earlier results were moved to {shelter}, because mmhen cannot tell whether you changed "
+            "them. If you did not, you can delete them."
         )
 
 

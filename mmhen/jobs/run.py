@@ -199,7 +199,7 @@ def _remove(output: OutputFolder, names: list[str]) -> None:
 def _set_aside(path: Path) -> None:
     names = (path.with_suffix(f".replaced-{number}{path.suffix}") for number in count(1))
     aside = move(path, next(name for name in names if not name.exists()))
-    notice(f"{path} may hold your work, so it was renamed to {aside.name}.")
+    notice(f"{path} may contain your work, so it was renamed to {aside.name}.")
 
 
 def find_checkpoint(model: Path) -> Path:
@@ -211,14 +211,14 @@ def find_checkpoint(model: Path) -> Path:
         return path
     if is_run(model):
         raise InputError(f"has no checkpoint yet. {_resume_hint()}", code="unfinished", path=model)
-    cause = "is no run folder and no checkpoint. Give the folder that mmhen train wrote."
+    cause = "is neither a run folder nor a checkpoint. Give the folder that mmhen train wrote."
     raise InputError(cause, code="not_found", path=model)
 
 
 @cache
 def _warn_of_unfinished(run: Path) -> None:
-    notice(f"Warning: {run} is unfinished, so this is its best step so far. {_resume_hint()}")
+    notice(f"Warning: {run} is unfinished, so its best checkpoint so far is used. {_resume_hint()}")
 
 
 def _resume_hint() -> str:
-    return f"Go on with {option_name('resume', True, command='train')}."
+    return f"Continue with {option_name('resume', True, command='train')}."

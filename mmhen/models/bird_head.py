@@ -97,8 +97,8 @@ class BirdRoIHead(StandardRoIHead):
     def predict(self, *arguments: Any, **named: Any) -> list[InstanceData]:
         if self._lacks_class_weights:
             raise InputError(
-                "The checkpoint has another number of classes than this config. "
-                "Give the config that its training wrote, which lies in the same folder.",
+                "The checkpoint and this config have different numbers of classes. Give the config that "
+                "its training wrote, which is in the same folder.",
                 code="mismatch",
             )
         return super().predict(*arguments, **named)

@@ -75,8 +75,9 @@ def _roi_align_single_sample(features: Tensor, rois: Tensor, size: tuple[int, in
 def _missing_operator(name: str) -> Callable[..., NoReturn]:
     def fail(*_args: Any, **_kwargs: Any) -> NoReturn:
         raise NotImplementedError(
-            f"MMCV's operator {name} needs a compiled MMCV. Without one, mmhen serves only NMS and RoIAlign. "
-            "Install an MMCV that was built with its operators, or take that part out of the config."
+            f"MMCV's operator {name} needs a compiled MMCV. Without one, mmhen provides only NMS and "
+            "RoIAlign. Install an MMCV that was built with its operators, or take that part out of the "
+            "config."
         )
 
     return fail

@@ -21,35 +21,42 @@ class PrepareOptions(SplitOptions, LabelOptions, OverwriteOptions):
         "Cut larger images into square tiles with this side, in pixels.", default=None
     )
     tile_overlap: Annotated[int, Meta(ge=0)] = option(
-        "The least overlap between tiles, in pixels.", default=0
+        "The smallest overlap between tiles, in pixels.", default=0
     )
     masks_from_boxes: bool = option(
-        "Have SAM 2.1 outline boxes and rectangles. This needs the package transformers.", default=False
+        "Use SAM 2.1 to turn boxes and rectangles into outlines. This needs the package transformers.",
+        default=False,
     )
     sam_model: str | None = option(
-        "SAM's name or folder. The default is facebook/sam2.1-hiera-tiny.", default=None
+        "The Hugging Face name or the folder of the SAM model. The default is facebook/sam2.1-hiera-tiny.",
+        default=None,
     )
-    device: str | None = option("Where SAM runs. The default is CUDA if there is a GPU.", default=None)
+    device: str | None = option(
+        "The device on which SAM runs. The default is CUDA if there is a GPU.", default=None
+    )
     mask_images: bool = option(
         "Also write masks/, with a PNG of class numbers for each image.", default=False
     )
     previews: bool = option("Also write previews/, with the labels drawn on each image.", default=False)
-    thermal: ThermalOptions = option("The scale of images that hold temperatures.", default=ThermalOptions())
+    thermal: ThermalOptions = option(
+        "How to get the temperatures of thermal images.", default=ThermalOptions()
+    )
     grey_range: tuple[float, float] | None = option(
         "The two temperatures, in °C, that become black and white. The default is 10,45.", default=None
     )
     keep_colours: bool = option(
-        "Train on the thermal files' own pictures, for a model of colourised video.", default=False
+        "Train on the colour pictures in the thermal files, to get a model for colourised video.",
+        default=False,
     )
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()
         if self.tile_overlap > (self.tile or 0) * 3 / 4:
-            cause = f"expected pixels, from 0 to three quarters of {option_name('tile')}."
+            cause = f"expected a number of pixels from 0 to three quarters of {option_name('tile')}."
             yield Problem(cause, code="invalid_value", option="tile_overlap", value=self.tile_overlap)
         if self.grey_range and self.grey_range[0] >= self.grey_range[1]:
             cause = "give the lower temperature first."
             yield Problem(cause, code="invalid_value", option="grey_range", value=self.grey_range)
         if self.grey_range and self.keep_colours:
-            cause = f"cannot go with {option_name('keep_colours', True)}. Leave one out."
+            cause = f"cannot be used with {option_name('keep_colours', True)}. Give only one of them."
             yield Problem(cause, code="conflict", option="grey_range")

@@ -21,7 +21,7 @@ Outliner = Callable[[np.ndarray, np.ndarray], list[Mask]]
 """From an image and its boxes, a mask for each box."""
 
 _VERSION = 2
-_NOTHING_SEEN = "boxes in which the model saw nothing: kept as boxes, with no outline"
+_NOTHING_SEEN = "boxes in which the model found no outline: kept as boxes, with no outline"
 
 
 def outlines_folder(dataset: Path) -> Path:

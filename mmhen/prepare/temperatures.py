@@ -20,7 +20,7 @@ from mmhen.progress import with_progress
 from mmhen.structures import LabelSet, Remark
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE
 
-_NOT_DRAWN = "images without temperatures, among others drawn from theirs: kept as they are"
+_NOT_DRAWN = "images without temperatures, among images that have them: kept as they are"
 
 
 class _Outcome(msgspec.Struct):
@@ -36,7 +36,7 @@ def draw_temperatures(
     """The labels, with each image that holds temperatures replaced by a PNG of them in `folder`."""
     earlier = grey_range_of(labels)
     if earlier and grey_range and earlier != grey_range:
-        cause = "these images are already drawn with another. Prepare the original files."
+        cause = "these images were already drawn with a different range. Prepare the original files instead."
         raise InputError(cause, code="conflict", option="grey_range")
     used = grey_range or earlier or DEFAULT_GREY_RANGE
 
@@ -50,7 +50,10 @@ def draw_temperatures(
     labels = _with_outcomes(labels, outcomes, folder)
     if len(plain) == len(labels.images):
         if grey_range and not earlier:
-            cause = f"none of the images holds temperatures. Leave it out, or give {option_name('counts')}."
+            cause = (
+                "none of the images contains temperatures. Leave this option out, or give "
+                f"{option_name('counts')}."
+            )
             raise InputError(cause, code="no_temperatures", option="grey_range")
         return labels
     remarks = [] if earlier else [Remark(_NOT_DRAWN, image.name) for image in plain]
@@ -83,10 +86,13 @@ def _draw(source: Path | None, options: ThermalOptions, grey_range: GreyRange, p
 def _with_outcomes(labels: LabelSet, outcomes: Sequence[_Outcome], folder: Path) -> LabelSet:
     """The labels with the drawn images, with remarks, and without the unreadable images."""
     no_scale = (
-        "images of 16 bits or more with no known scale: "
-        f"each is stretched alone (see {option_name('counts')})"
+        "images of 16 bits or more with no known scale: the contrast of each is stretched separately (see "
+        f"{option_name('counts')})"
     )
-    clipped = f"images that lie mostly outside {option_name('grey_range')}, and so are mostly black or white"
+    clipped = (
+        f"images whose temperatures are mostly outside {option_name('grey_range')}, and so are mostly black "
+        "or white"
+    )
     other_view = f"{OTHER_VIEW} Or pass {option_name('keep_colours', True)}."
     images = list(labels.images)
     remarks = list(labels.remarks)

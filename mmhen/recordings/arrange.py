@@ -43,7 +43,10 @@ def join_clips(origins: Sequence[FileOrigin], clips: Mapping[Path, Clip]) -> lis
         sizes = [clips[origin.path].size for origin in group if clips[origin.path].video]
         for origin, size in zip(group, sizes, strict=False):
             if (size.width - size.height) * (sizes[0].width - sizes[0].height) < 0:
-                cause = f"is turned on its side against {group[0].name}, so it does not show the same view."
+                cause = (
+                    f"is rotated by 90 degrees compared with {group[0].name}, so it does not show the same "
+                    "view."
+                )
                 leave_out(group, cause, "mismatch", origin)
     return groups
 
@@ -112,8 +115,8 @@ def _missing_flock_size(row: SheetRow | None) -> Problem:
         cause = "the flock size is missing. Give the number of birds in view."
         return Problem(cause, code="missing_option", option="birds")
     cause = (
-        f"has no flock size. Fill in a column birds, or pass {option_name('birds')}, the number of birds in "
-        "view."
+        f"has no flock size. Fill in a column birds, or pass {option_name('birds')} with the number of "
+        "birds in view."
     )
     return Problem(cause, code="missing_option", path=row.sheet, where=row.where, option="birds")
 

@@ -258,8 +258,8 @@ def _apply_stated_starts(videos: Sequence[FileOrigin], start: datetime | None) -
 def _time_stills(stills: Sequence[FileOrigin], timing: Timing, file_count: int) -> None:
     if stills and timing.start and file_count > 1 and timing.interval_s is None:
         raise InputError(
-            f"cannot place several stills. Pass {option_name('interval_s')} too, or give their times in "
-            f"{option_name('recordings')}.",
+            f"is not enough to give several still images their times. Pass {option_name('interval_s')} too, "
+            f"or give their times in {option_name('recordings')}.",
             code="conflict",
             option="start",
         )
@@ -297,7 +297,7 @@ def _check_camera(camera: Sequence[FileOrigin]) -> None:
             leave_out(camera, cause, "conflict", later)
             return
     if camera[-1].start_s + camera[-1].length_s - camera[0].start_s > LONGEST_S:
-        leave_out(camera, f"ends over a year after {camera[0].name} starts.", "too_large", camera[-1])
+        leave_out(camera, f"ends more than a year after {camera[0].name} starts.", "too_large", camera[-1])
 
 
 def _mention_unknown_zones(origins: Sequence[FileOrigin]) -> None:
@@ -310,7 +310,7 @@ def _mention_unknown_zones(origins: Sequence[FileOrigin]) -> None:
     ]
     for source in "header", "name":
         if own := [origin for origin in in_utc if origin.source == source]:
-            others = f", as in {len(own) - 1} more" if len(own) > 1 else ""
+            others = f", as it is in {len(own) - 1} more files" if len(own) > 1 else ""
             notice(
                 f"{own[0].path}: the time in its {source} is in UTC{others}, and so are its results. {remedy}"
             )
@@ -319,7 +319,7 @@ def _mention_unknown_zones(origins: Sequence[FileOrigin]) -> None:
 def camera_in_name(name: str) -> str:
     """The camera of a video's name or relative path, without its dates, times and running numbers.
 
-    It is empty if the name holds nothing else.
+    It is empty if the name contains nothing else.
 
     Example:
         >>> camera_in_name("2025-03-14/20250314_060000_cage_1.mp4"), camera_in_name("cage2_0007.mp4")

@@ -36,11 +36,11 @@ def open_questions(origins: Sequence[FileOrigin], sheet: Path | None) -> list[Pr
     """The files' problems, each with its remedy. `sheet` is the ready-made one, if it was written."""
     where = sheet or f"the sheet from {option_name('out', 'sheet.csv', command='recordings')}"
     remedy = (
-        f"These files are not used until you correct their camera and start in {where}, and pass it as "
-        f"{option_name('recordings')}."
+        f"These files were not used. To use them, correct their camera and start time in {where}, and pass "
+        f"that sheet as {option_name('recordings')}."
     )
     zone_remedy = (
-        "These files are not used until you pass the farm's zone, such as "
+        "These files were not used. To use them, pass the farm's time zone, such as "
         f"{option_name('timezone', 'Europe/Berlin')}. For a clock without summer time, give its offset, "
         "such as +01:00."
     )

@@ -92,7 +92,7 @@ def check_unread_columns(
             cells = [cell for line in lines if (cell := line.get(heading, ""))]
             if cells and all(form.fullmatch(cell) and not cell.endswith(" 00:00:00") for cell in cells):
                 raise BadValueError(
-                    f'has a column "{heading}" that would not be read. Did you mean "{role}"? Rename it, or '
-                    f'add a column "{role}".',
+                    f'has a column "{heading}" that mmhen does not recognise. Did you mean "{role}"? '
+                    f'Rename it, or add a column "{role}".',
                     "unknown_name",
                 )

@@ -51,7 +51,7 @@ def find_media(inputs: Sequence[Path], thermal: bool = False) -> dict[str, Path]
         raise InputError(*(problems or [_no_media(inputs[0])]))
     if len({Path(file.anchor) for file in files}) > 1:
         raise InputError(
-            "The inputs lie on several drives. Give those of one drive at a time.", code="conflict"
+            "The inputs are on several drives. Give the inputs from one drive at a time.", code="conflict"
         )
     folders = [os.path.abspath(given if given.is_dir() else given.parent) for given in inputs]  # noqa: PTH100
     root = os.path.commonpath(folders)
@@ -69,15 +69,15 @@ def _mention_passed_over(files: Sequence[Path]) -> None:
             by_suffix[suffix].append(file)
     for suffix, (first, *others) in by_suffix.items():
         kind = f"{suffix} files" if suffix else "files without a suffix"
-        more = f", with {len(others)} more of its kind" if others else ""
+        more = f", with {len(others)} more files of the same kind" if others else ""
         notice(
-            f"{first.name}: is left out{more}, since this command cannot read {kind}. If it holds footage, "
-            "unpack it, or export it as MP4 with the recorder's own program."
+            f"{first.name}: is left out{more}, because this command cannot read {kind}. If it contains "
+            "footage, unpack it, or export it as MP4 with the recorder's own program."
         )
 
 
 def _no_media(given: Path) -> Problem:
-    cause = "is no image or video, and holds none. Check the path."
+    cause = "is not an image or a video, and does not contain any. Check the path."
     return Problem(cause, code="unsupported" if given.is_file() else "empty", path=given)
 
 

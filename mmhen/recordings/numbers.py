@@ -80,8 +80,8 @@ def name_cameras(origins: Sequence[FileOrigin]) -> None:
         if "unknown" in meanings.values() and not is_told:
             other = next(origin for origin in family if origin.camera != family[0].camera)
             cause = (
-                f"may be from the same camera as {other.name}, or from another: a number in their names may "
-                "count files or cameras."
+                f"may be from the same camera as {other.name}, or from another: a number in their names "
+                "could be a file number or a camera number."
             )
             leave_out(family, cause, "ambiguous", family[0])
 

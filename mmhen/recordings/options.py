@@ -11,7 +11,8 @@ from mmhen.options import Options, PathLike, Paths, option
 
 class TimezoneOptions(Options):
     timezone: str | None = option(
-        "The farm's time zone, such as Europe/Berlin. With it, changes to and from summer time are known.",
+        "The farm's time zone, such as Europe/Berlin. It lets mmhen handle the changes to and from summer "
+        "time.",
         default=None,
     )
 
@@ -19,11 +20,14 @@ class TimezoneOptions(Options):
 class RecordingsOptions(TimezoneOptions, OverwriteOptions):
     inputs: Paths = option("Videos, thermal files or folders.", kw_only=False)
     out: PathLike | None = option("The sheet to write, as a CSV file.", default=None, kw_only=False)
-    recordings: PathLike | None = option("A sheet to check, or to add the starts to.", default=None)
+    recordings: PathLike | None = option(
+        "An existing sheet to check, or to which the start times are added.", default=None
+    )
     start: str | datetime | None = option(
-        'When the first file starts, such as "2025-03-14 06:00". The default is the time in its name.',
+        'The clock time at which the first file starts, such as "2025-03-14 06:00". The default is the '
+        "time in its name.",
         default=None,
     )
-    fps: Annotated[float, Meta(ge=0.0001, le=1000, description="frames a second")] | None = option(
-        "The frame rate of bare streams, such as .h264 files.", default=None
+    fps: Annotated[float, Meta(ge=0.0001, le=1000, description="frames per second")] | None = option(
+        "The frame rate of videos that have no timestamps, such as .h264 files.", default=None
     )

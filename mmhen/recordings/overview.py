@@ -20,11 +20,11 @@ class RecordingsOverview:
 
     Attributes:
         recordings: A row for each recording: `recording`, `files`, `start`, `start_from`, `footage_s`, and
-            `gaps_s`, the time between its files. A series of stills counts as a recording.
+            `gaps_s`, the time between its files. A series of still images counts as a recording.
         files: A row for each file: `file`, `recording`, `camera`, `pen`, `start`, `start_from`, `offset_s`
             and `length_s`. `start_from` is name, header, sheet or option.
-        problems: The files that cannot be read, and the questions that only a sheet can answer.
-        cautions: What else to know, such as the files that were passed over.
+        problems: The files that cannot be read, and the questions that you need to answer in a sheet.
+        cautions: Other things to know, such as the files that were skipped.
         sheet: The sheet that was written, if any.
     """
 

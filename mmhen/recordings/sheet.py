@@ -106,7 +106,10 @@ class _RowParser:
 
     def parse(self, number: int) -> SheetRow:
         if any(self._lines[number][self._width :]):
-            raise BadValueError("has more cells than there are headings. Quote cells that hold a comma.")
+            raise BadValueError(
+                "has more cells than there are headings. Put quotation marks around cells that contain a "
+                "comma."
+            )
         cells = self._cells[number]
         by_role = {role: self._cell(cells, role) for role in self._headings}
         given = {role: cell for role, cell in by_role.items() if cell.lower() not in _MISSING}
@@ -194,11 +197,13 @@ def match_rows(rows: Sequence[SheetRow], files: Iterable[Path]) -> dict[Path, Sh
             matched[file] = row
             other = first_files.setdefault((row.place, file.name), file)
             if other != file and _path_parts(row.file)[-1:] in (forms[0][-1:], forms[1][-1:]):
-                cause = f"fits both {other} and {file}. Give each a line, with its folder."
+                cause = (
+                    f"matches both {other} and {file}. Give each file its own line, and include its folder."
+                )
                 problems.append(Problem(cause, code="ambiguous", path=row.sheet, where=row.where))
         elif candidates:
             places = " and ".join(row.place for row in candidates[:2])
-            cause = f"fits both {places}. Keep one line, or give each file's folder too."
+            cause = f"matches both {places}. Keep one line, or give each file's folder too."
             problems.append(Problem(cause, code="ambiguous", path=file))
         else:
             cause = "has no line in the sheet of recordings. Add one, or leave the file out."

@@ -92,7 +92,9 @@ def share_start(origins: Sequence[FileOrigin], start: datetime, source: StartSou
     if not untimed:
         _shift(origins, start, source)
     elif len(untimed) < len(origins):
-        cause = "has no time in its name, though other files have, so one start time cannot place them all."
+        cause = (
+            "has no time in its name, but other files do, so one start time is not enough for all of them."
+        )
         leave_out(origins, cause, "ambiguous", untimed[0])
     else:
         # Pens are filmed at the same time, and not one after another.
@@ -122,7 +124,8 @@ def _chain(origins: Sequence[FileOrigin], start: datetime, source: StartSource) 
     if not is_one_folder or not (is_one_camera or len(set(map(series_of, origins))) == 1):
         other = next(origin for origin in origins if series_of(origin) != series_of(first))
         cause = (
-            f"may have been recorded before {other.name} or at the same time, and the names do not show it."
+            f"may have been recorded before {other.name} or at the same time, and the names do not show "
+            "which."
         )
         leave_out(origins, cause, "ambiguous", first)
         return
@@ -183,7 +186,7 @@ def _ask_about_skipped_hour(camera: Sequence[FileOrigin]) -> None:
             if is_shown and starts[1] - starts[0] < later.start - earlier.start:
                 cause = (
                     f"starts an hour after {earlier.name} ends, just when summer time begins in some "
-                    "countries. So that hour may be a pause, or may never have been."
+                    "countries. That hour may be a real pause, or only the change of the clocks."
                 )
                 leave_out(camera, cause, "ambiguous", later, "timezone")
                 return
@@ -213,8 +216,8 @@ def _try_clock_change(camera: Sequence[FileOrigin]) -> None:
     place(best)
     if best:
         notice(
-            f"{zones[best].path}: the clocks went back about this time, so the files are placed by the "
-            f"rules of {best}. To state your own time zone, pass {option_name('timezone')}."
+            f"{zones[best].path}: the clocks went back at about this time, so the files are timed by the "
+            f"rules of the time zone {best}. To state your own time zone, pass {option_name('timezone')}."
         )
 
 

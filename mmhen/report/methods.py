@@ -45,7 +45,9 @@ def methods_section(paragraphs: Sequence[Sequence[str]], missing: Sequence[str])
     text = [" ".join(sentences) for sentences in paragraphs if sentences]
     notes = references_in(" ".join(text))
     if missing:
-        notes.append(f"Before you publish this text, add what mmhen cannot know: {'; '.join(missing)}.")
+        notes.append(
+            f"Before you publish this text, add these details, which mmhen cannot know: {'; '.join(missing)}."
+        )
     return Section("Methods", text=text, notes=notes)
 
 

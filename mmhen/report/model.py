@@ -79,10 +79,11 @@ def _describe_scores(record: TrainingRecord) -> list[str]:
     ]
     if not scores:
         return []
-    limit = "These images also served to choose the checkpoint, so the scores are optimistic."
+    limit = "These images were also used to choose the checkpoint, so the scores are optimistic."
     if record.val.model_labelled:
         limit = (
-            "These scores show how well it agreed with the model that made the labels, and not its accuracy."
+            "These scores show how well it agreed with the model that made the labels. They do not measure "
+            "its accuracy."
         )
     return [
         f"On a validation set of {_describe_labels(record.val)}, it reached {format_list(scores)} "

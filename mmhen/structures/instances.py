@@ -22,7 +22,7 @@ UNSURE = -1
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Instances:
-    """The birds of one image, as parallel arrays with a row for each bird. Make one with `Instances.of`.
+    """The birds of one image, as parallel arrays with a row for each bird. Create one with `Instances.of`.
 
     Example:
         >>> import mmhen
@@ -142,7 +142,8 @@ class Instances:
         """Make a table of the birds.
 
         Returns:
-            A row for each bird, with its class, its score, its box and the area of its mask in pixels.
+            A pandas DataFrame with one row for each bird, with its class, its score, its box and the area of
+            its mask in pixels.
 
         Example:
             >>> import mmhen
@@ -159,11 +160,12 @@ class Instances:
         """Draw the birds.
 
         Args:
-            image: RGB bytes to draw on. The default is the image that `predict` was given, or else black.
+            image: The RGB image to draw on, as an array of bytes. The default is the image that `predict` was
+                given, or a black image if there is none.
             captions: Write each bird's class and score above it.
 
         Returns:
-            A Pillow image. A notebook shows it, and `save` writes it.
+            A Pillow image. A notebook shows it, and its `save` method writes it to a file.
 
         Example:
             >>> import mmhen
@@ -176,7 +178,9 @@ class Instances:
         if image is None:
             image = self.read_image() if self.read_image else np.zeros((*self.size, 3), np.uint8)
         if image.shape != (*self.size, 3):
-            cause = f"has the shape {image.shape}. Give RGB bytes of the shape {(*self.size, 3)}."
+            cause = (
+                f"has the shape {image.shape}. Give an RGB array of bytes with the shape {(*self.size, 3)}."
+            )
             raise InputError(cause, code="mismatch", option="image")
         return Image.fromarray(draw_instances(image, self, self.classes, scores=True, captions=captions))
 

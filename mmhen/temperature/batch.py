@@ -81,6 +81,6 @@ class Batch:
             if name in errors:
                 failed[name] = errors[name]
             elif name not in measured:
-                cause = f"has no temperatures: {reasons.get(name, 'it holds no frame.')}"
+                cause = f"has no temperatures: {reasons.get(name, 'it contains no frame.')}"
                 failed[name] = [Problem(cause, code="no_temperatures", path=path)]
         return Summary(bool(measured), failed, regions, has_old_readings)

@@ -176,20 +176,26 @@ def _reason(episode: Episode, again: bool) -> str:
     lasting = format_duration(episode.end_s - episode.start_s)
     if episode.kind.startswith("hottest"):
         side = episode.kind.removeprefix("hottest_")
-        what = f"at {bound}{episode.value_c:.1f} °C for {lasting}, {side} the limit of {episode.limit_c:g} °C"
+        what = (
+            f"at {bound}{episode.value_c:.1f} °C for {lasting}, which is {side} the limit of "
+            f"{episode.limit_c:g} °C"
+        )
     else:
         side = "above" if episode.limit_c > 0 else "below"
         what = (
-            f"{bound}{abs(episode.value_c):.1f} °C {side} that of the cage mates "
-            f"for {lasting} (limit {abs(episode.limit_c):.1f} °C)"
+            f"{bound}{abs(episode.value_c):.1f} °C {side} the median of the other birds in the cage for "
+            f"{lasting} (limit {abs(episode.limit_c):.1f} °C)"
         )
     if not episode.is_alert:
-        return f"A huddle's hottest spot stayed {what}, but the whole huddle was warm, as huddles are."
+        return (
+            f"A huddle's hottest spot stayed {what}, but the whole huddle was warm, which is normal for a "
+            "huddle."
+        )
     if episode.group:
-        return f"The hottest region of a huddle stayed {what}. It cannot be put down to one bird."
+        return f"The hottest region of a huddle stayed {what}. It is not known which bird this was."
     if episode.track_id is not None:
-        return f"The hottest region of the bird of track {episode.track_id} stayed {what}."
+        return f"The hottest region of the bird with track {episode.track_id} stayed {what}."
     return (
-        f"The hottest region of {'one more' if again else 'a'} bird stayed {what}. "
-        "No track held, so it may not always be the same bird."
+        f"The hottest region of {'one more' if again else 'a'} bird stayed {what}. The bird could not be "
+        "tracked, so it may not have been the same bird all the time."
     )

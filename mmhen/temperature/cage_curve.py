@@ -160,10 +160,10 @@ def _episode(
         reason = f"The birds' hottest regions stayed {what}."
     else:
         reason = (
-            f"Against the background, the birds' hottest regions stayed {what}. As read, with any drift of "
-            f"the camera, they moved by {bird_change:+.1f} °C "
-            f"and the background by {bird_change - off:+.1f} °C"
-            + ("." if is_alert else ", so the house may have changed and not the birds.")
+            f"Relative to the background, the birds' hottest regions stayed {what}. The raw readings, which "
+            f"include any drift of the camera, show that the birds changed by {bird_change:+.1f} °C and the "
+            f"background by {bird_change - off:+.1f} °C"
+            + ("." if is_alert else ", so the change may be in the house rather than in the birds.")
         )
     return Episode(
         kind, start_s, end_s, off, limit_c, reason, int(row), None, at_least, is_alert=bool(is_alert)

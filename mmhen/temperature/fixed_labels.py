@@ -5,7 +5,7 @@ import numpy as np
 
 from mmhen.structures import Mask, Size, ThermalFrame
 
-MOVED = "she is no longer inside her outline, and birds that move need a model"
+MOVED = "the bird is no longer inside its outline; birds that move need a model"
 _MIN_CONTRAST_C = 2.0
 _MAX_SHARE_CHANGED = 0.1
 

@@ -65,7 +65,7 @@ def find_files(inputs: Sequence[Path], others: Sequence[Path | None]) -> dict[st
     }
     if not files:
         raise InputError(
-            "holds no thermal footage. Give the camera's own files.", code="empty", path=inputs[0]
+            "contains no thermal footage. Give the camera's own files.", code="empty", path=inputs[0]
         )
     return files
 

@@ -124,7 +124,10 @@ def run_jobs(
     measuring = jobs[0].measuring
     if not measuring.sample_fps and (count_frames(jobs[0].batch, None) or 0) > _MANY_FRAMES:
         quicker = option_name("sample_fps", 0.1)
-        status(f"Every frame is measured. Alerts need only one in 10 s: {quicker} is much quicker.")
+        status(
+            f"Every frame is measured. Alerts need only one frame every 10 s, so {quicker} would be much "
+            "faster."
+        )
     loop = detection_loop(detector, measuring.threshold)
     work = _run_on_worker if scheduler else partial(run_job, loop=loop)
     problems: list[Problem] = []
@@ -132,7 +135,7 @@ def run_jobs(
         if error:
             problems += error.problems
         elif not job.batch.is_complete:
-            cause = f"was removed while it was written. Pass {option_name('resume', True)}."
+            cause = f"was removed while it was being written. Pass {option_name('resume', True)}."
             problems.append(Problem(cause, code="unfinished", path=job.batch.store.folder, option="resume"))
     loop.finish()
     return list(dict.fromkeys(problems))

@@ -40,7 +40,9 @@ def find_labelled_files(
     if inputs:
         _add_labelled_inputs(result, labels, find_files(inputs, [*others, *label_paths]))
         if not result.files:
-            cause = "labels none of the inputs. Give each the name of its labelled image."
+            cause = (
+                "has no labels for any of the inputs. Give each input the same name as its labelled image."
+            )
             raise InputError(cause, code="mismatch", path=label_paths[0])
     else:
         _add_labelled_images(result, labels, label_paths)
@@ -84,7 +86,7 @@ def fit_to_frame(birds: Instances, size: Size, path: Path) -> Instances:
     scale_y = size.height / birds.size.height
     if abs(scale_x / scale_y - 1) > 0.02:
         cause = (
-            f"is {size.width}×{size.height}, and its labels were drawn on a picture of "
+            f"is {size.width}×{size.height}, but its labels were drawn on a picture of "
             f"{birds.size.width}×{birds.size.height}. Draw them on the whole picture."
         )
         raise InputError(cause, code="mismatch", path=path)
@@ -136,7 +138,8 @@ def _match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Labe
             depths = [_shared_folders(path, image) for image in candidates]
             if depths.count(max(depths)) > 1:
                 cause = (
-                    f"fits the labels of both {candidates[0].name} and {candidates[1].name}. Give one set."
+                    f"matches the labels of both {candidates[0].name} and {candidates[1].name}. Give only "
+                    "one set of labels."
                 )
                 problems.append(Problem(cause, code="ambiguous", path=path))
             matched[name] = candidates[depths.index(max(depths))]
@@ -153,7 +156,7 @@ def _match_labels(labels: LabelSet, files: Mapping[str, Path]) -> dict[str, Labe
     for paths in places.values():
         if len(paths) > 1:
             first, second, *_ = paths.values()
-            cause = f"fits the same labels as {second}. Give one folder at a time."
+            cause = f"matches the same labels as {second}. Give one folder at a time."
             problems.append(Problem(cause, code="ambiguous", path=first))
     if problems:
         raise InputError(*problems)

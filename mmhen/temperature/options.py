@@ -22,34 +22,39 @@ class AlertRules(Options):
     """When a bird or a cage raises an alert."""
 
     mates_c: Positive = option(
-        "The smallest difference from the cage mates that raises an alert. A noisy cage gets a wider limit.",
+        "The smallest difference, in °C, between a bird and the other birds in its cage that raises an "
+        "alert. The limit is widened for a cage whose readings vary a lot.",
         default=0.9,
         kw_only=False,
     )
     cage_c: Positive = option(
-        "The smallest difference between a whole cage and its normal curve that raises an alert.",
+        "The smallest difference, in °C, between a whole cage and its normal daily curve that raises an "
+        "alert.",
         default=1.0,
         kw_only=False,
     )
     hold_s: Positive = option(
-        "How long a bird must stay beyond its limit. A cage must stay for twice as long.",
+        "How long a bird must stay beyond its limit to raise an alert, in seconds. A cage must stay beyond "
+        "its limit for twice as long.",
         default=300.0,
         kw_only=False,
     )
     # Not `Positive`: msgspec 0.23 crashes on a union of a number with limits and a tuple of fixed length.
     baseline: float | tuple[date, date] | None = option(
-        "The days that the normal curve is learnt from: a number of days, or the first and the last day. "
-        "The default is the first half of the days, from 1 to 3.",
+        "The days from which the normal daily curve is estimated. Give a number of days, or the first and "
+        "the last day. The default is the first half of the days, but at least 1 day and at most 3.",
         default=None,
         kw_only=False,
     )
     above_c: SurfaceTemperature | None = option(
-        "Raise an alert when a hottest region is above this. It needs calibrated frames.",
+        "Raise an alert when a bird's hottest region is above this temperature, in °C. This needs "
+        "calibrated frames.",
         default=None,
         kw_only=False,
     )
     below_c: SurfaceTemperature | None = option(
-        "Raise an alert when a hottest region is below this. It needs calibrated frames.",
+        "Raise an alert when a bird's hottest region is below this temperature, in °C. This needs "
+        "calibrated frames.",
         default=None,
         kw_only=False,
     )
@@ -68,48 +73,64 @@ class AlertRules(Options):
 
 
 class TemperatureOptions(TimezoneOptions, RateOptions, ModelOptions, ResumeOptions, ClusterOptions):
-    model: PathLike | Detector | None = option(f"{MODEL_DOC} There is none with `labels`.", kw_only=False)
+    model: PathLike | Detector | None = option(
+        f"{MODEL_DOC} Leave it out if you give `labels`.", kw_only=False
+    )
     inputs: Paths | None = option(
         "Thermal files and folders. With `labels`, the default is the labelled images.", kw_only=False
     )
     out: PathLike = option("The folder to write.", kw_only=False)
-    labels: Paths = option("Take the masks from this label file or folder.", default=())
+    labels: Paths = option(
+        "Take the birds' outlines from this label file or folder, instead of from a model.", default=()
+    )
     recordings: PathLike | None = option(
         "A CSV or Excel sheet with each file's cage, start time and other columns.", default=None
     )
-    zones: PathLike | None = option("The cages, drawn and named in Labelme or VIA.", default=None)
+    zones: PathLike | None = option(
+        "A Labelme or VIA file in which the cages are drawn and named.", default=None
+    )
     start: datetime | None = option("The clock time at which the first file starts.", default=None)
     interval_s: Positive | None = option(
-        "The time between stills that have no clock, in the order of their names.", default=None
+        "The time in seconds between still images that have no clock time. They are taken in the order of "
+        "their names.",
+        default=None,
     )
     sample_fps: Positive | None = option(
-        "Frames a second to measure in a video. 0.1 is enough for alerts.", default=None
+        "How many frames per second to measure in a video. For alerts, 0.1 is enough.", default=None
     )
     margin: Annotated[float, Meta(ge=0, lt=1000, description="a number of pixels")] | None = option(
-        "How many pixels of a mask's edge are left out. The default is 4% of a bird's size.", default=None
+        "How many pixels at the edge of each mask are left out. The default is 4% of a bird's size.",
+        default=None,
     )
     groups: Sequence[str] = option(
-        "A class of huddles. By default, those with names such as few, many or huddle.", default=()
+        "A class that stands for a huddle of birds. The default is the classes with names such as few, "
+        "many or huddle.",
+        default=(),
     )
     skip: Sequence[str] = option("A class that is not a bird.", default=())
-    rules: AlertRules = option("When a bird or a cage raises an alert.", default=AlertRules())
+    rules: AlertRules = option("The rules by which a bird or a cage raises an alert.", default=AlertRules())
     thermal: ThermalOptions = option("How to get temperatures from the files.", default=ThermalOptions())
     threshold: Score | None = option(THRESHOLD_DOC, default=None)
-    class_attribute: str | None = option("The VIA region attribute that holds the class.", default=None)
-    resume: bool = option("Continue from the saved readings, also to try other alert rules.", default=False)
+    class_attribute: str | None = option("The VIA region attribute that contains the class.", default=None)
+    resume: bool = option(
+        "Continue from the saved readings. You can also use this to try other alert rules.", default=False
+    )
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()
         if self.model is None and not self.labels:
-            cause = f"give a model and then the thermal files, or {option_name('labels')} in its place."
+            cause = (
+                f"give a model and then the thermal files, or give {option_name('labels')} instead of the "
+                "model."
+            )
             yield Problem(cause, code="missing_option", option="model")
         elif self.model is not None and self.labels:
-            cause = f"gives the masks, and so does {option_name('model')}. Give one of the two."
+            cause = f"provides the masks, and so does {option_name('model')}. Give only one of them."
             yield Problem(cause, code="conflict", option="labels")
         elif self.labels:
             for name in ("tile", "scale", "runtime", "threshold"):
                 if getattr(self, name):
-                    cause = f"is for a model. Leave it out with {option_name('labels')}."
+                    cause = f"applies only to a model. Leave it out if you give {option_name('labels')}."
                     yield Problem(cause, code="conflict", option=name)
         elif not self.inputs:
             cause = "name thermal images, videos or folders after the model."

@@ -109,7 +109,7 @@ def _migrate_batch(source: Path, batch: Batch) -> None:
     stops = [float(batch.positions(read_readings(part).views).max() + 1) for part in parts]
     starts = [0.0, *stops]
     if (source / _DONE).is_file() and not batch.is_complete:
-        done = read_record(source / _DONE, _Done, VERSION, "Delete it, and resume.")
+        done = read_record(source / _DONE, _Done, VERSION, "Delete it, and resume the run.")
         if done.parts <= len(parts):
             # A last chunk without frames marks the batch as complete, and holds its problems.
             failures = [_failure(batch, name, lines) for name, lines in done.problems.items()]

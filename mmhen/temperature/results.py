@@ -153,13 +153,14 @@ class ResultWriter:
         for (name, why), count in self._refused.items():
             refused[why] += count * (name in self._measured or why in (FROZEN, BLANK))
         self.done.notes += [
-            f"No temperatures in {count:,} of the frames: {why}" for why, count in (+refused).items()
+            f"There are no temperatures in {count:,} of the frames: {why}"
+            for why, count in (+refused).items()
         ]
         self.done.notes += self.page.notes()
         if (self.rules.above_c is not None or self.rules.below_c is not None) and not self.done.calibrated:
             cause = (
-                "were not applied, as colours give no absolute temperature to rely on. "
-                f"Calibrate with {option_name('reference')} or {option_name('calibrate')}."
+                "were not applied, because colours do not give reliable absolute temperatures. Calibrate "
+                f"with {option_name('reference')} or {option_name('calibrate')}."
             )
             limits = f"{option_name('above_c')} and {option_name('below_c')}"
             self.done.problems.append(Problem(cause, code="missing_option", where=limits, option="reference"))
@@ -278,4 +279,4 @@ class ResultWriter:
         try:
             yield from pictures_at(path, self.options, times_s)
         except InputError as error:
-            notice(f"No picture from {error}")
+            notice(f"No picture could be made from {error}")

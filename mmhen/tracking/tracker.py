@@ -46,9 +46,9 @@ _COLUMNS = 10
 
 
 class BirdTracker:
-    """Gives each box the id of the bird that it continues, or a new one. Ids count from 1.
+    """Gives each box the id of the same bird in earlier frames, or a new id. Ids start at 1.
 
-    A bird that is missed for more than `max_gap_s` is forgotten, and so is every bird at a break in the
+    A bird that is missed for more than `max_gap_s` is forgotten. All birds are forgotten at a break in the
     footage.
 
     Args:
@@ -74,10 +74,10 @@ class BirdTracker:
         self._step_s = math.inf
 
     def update(self, time_s: float, boxes: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
-        """Track one frame. Call it for empty frames too.
+        """Track the birds of one frame. Call this for frames without birds too.
 
         Args:
-            time_s: The frame's time.
+            time_s: The time of the frame, in seconds.
             boxes: A row for each bird: left, top, right, bottom.
             scores: If two boxes fit a track equally well, the one with the higher score continues it.
 

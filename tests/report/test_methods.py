@@ -19,5 +19,5 @@ def test_scores_against_a_models_labels_are_not_called_accuracy():
     for facts in by_person, by_model:
         text = " ".join(describe_model(facts))
         assert all(figure in text for figure in ("61", "904", "700", "190", "0.77"))
-        assert ("not its accuracy" in text) == ("150" in text) == (facts is by_model)
+        assert ("not measure its accuracy" in text) == ("150" in text) == (facts is by_model)
     assert missing_from_model(by_model) != missing_from_model(by_person)

@@ -278,7 +278,7 @@ def test_one_head_that_stays_beyond_the_scale_is_pointed_out(tmp_path):
     thermal = ThermalOptions(palette="white-hot", range=(18, 38.8))
     done = temperature(Finder(), [still], tmp_path / "out", thermal=thermal)
     assert pd.read_csv(tmp_path / "out/temperatures.csv").at_least.tolist() == [False, True, *[False] * 4]
-    assert any("top of the scale" in note for note in done.notes)
+    assert any("top of the temperature scale" in note for note in done.notes)
 
 
 def test_a_frame_without_birds_gives_an_empty_table_and_a_report(stills, tmp_path):

@@ -27,9 +27,11 @@ LONGEST_SIDE_PX = 1024
 
 def find_images(paths: Sequence[Path]) -> list[Path]:
     """These files and the images in these folders, each once."""
-    files = find_files(paths, is_image, "holds no images. For a video, take some with mmhen frames.")
+    files = find_files(paths, is_image, "contains no images. To take images from a video, use mmhen frames.")
     if len(files) > MAX_IMAGES:
-        cause = f"a figure holds {MAX_IMAGES} images at most, not {len(files)}. Name a few files."
+        cause = (
+            f"a figure can show at most {MAX_IMAGES} images, but {len(files)} were given. Give fewer files."
+        )
         raise InputError(cause, code="too_large", option="images")
     return files
 

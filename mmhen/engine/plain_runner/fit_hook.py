@@ -63,8 +63,8 @@ class FitToDataHook(Hook):
         path = Path(runner._load_from or runner.work_dir)
         if runner._resume and "message_hub" not in checkpoint:
             cause = (
-                "was written by mmhen train, so MMDetection cannot resume from it. "
-                f"Go on with {option_name('resume', True, command='train')}, or give it as load_from."
+                "was written by mmhen train, so MMDetection cannot resume from it. Continue with "
+                f"{option_name('resume', True, command='train')}, or give it as load_from."
             )
             raise InputError(cause, code="unsupported", path=path)
         card = read_card(checkpoint["mmhen"], VERSION, path)

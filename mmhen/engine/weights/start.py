@@ -81,7 +81,7 @@ def _train_unfrozen(backbone: nn.Module, names: list[str], mode: bool = True) ->
 
 def _matching_tensors(model: Any, found: WeightsSource) -> tuple[dict[str, torch.Tensor], list[str]]:
     if found.path is None:
-        return {}, ["random weights: every layer trains"]
+        return {}, ["the weights are random, so every layer is trained"]
     state = read_state(found.path)
     tensors = match_backbone(model.backbone, state, found.source)
     notes = []
@@ -92,7 +92,7 @@ def _matching_tensors(model: Any, found: WeightsSource) -> tuple[dict[str, torch
         heads, resized = match_heads(model, state)
         tensors |= heads
         if resized:
-            notes.append(f"{len(resized)} layers of another size start fresh")
+            notes.append(f"{len(resized)} layers of another size start from random weights")
     return tensors, notes
 
 

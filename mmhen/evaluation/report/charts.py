@@ -46,7 +46,10 @@ def plot_differences(
             axes.set_yticks(range(len(others)), list(others))
             axes.xaxis.set_major_locator(MaxNLocator(3))
         figure.supxlabel(f"Difference from {baseline}", fontsize="medium")
-    caption = f"Paired differences from {baseline}, with 95% intervals. One that crosses 0 may be noise."
+    caption = (
+        f"Paired differences from {baseline}, with 95% intervals. A difference whose interval includes 0 "
+        "may be due to chance."
+    )
     return Picture(stem.with_suffix(".png"), caption)
 
 
@@ -76,7 +79,8 @@ def plot_classes(rows: Mapping[str, Scores], metrics: Sequence[str], stem: Path)
             axes.xaxis.grid(False)
         legend_below(figure, [Patch(color=colour(index)) for index in range(len(rows))], names)
     return Picture(
-        stem.with_suffix(".png"), "Each class, with 95% intervals. MIoU is the mean IoU of matched masks."
+        stem.with_suffix(".png"),
+        "Scores for each class, with 95% intervals. MIoU is the mean IoU of matched masks.",
     )
 
 
@@ -127,7 +131,8 @@ def plot_confusion(rows: Mapping[str, Scores], stem: Path) -> Picture:
             axes.set(title=textwrap.fill(name, 72 // columns), xlabel="Detected as", ylabel="Labelled as")
             axes.grid(False)
     caption = (
-        "What each labelled bird was detected as, at each model's own threshold. Shade is the share of a row."
+        "What each labelled bird was detected as, at each model's own threshold. The shade of a cell shows "
+        "its share of the row."
     )
     return Picture(stem.with_suffix(".png"), caption)
 

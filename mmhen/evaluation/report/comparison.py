@@ -77,12 +77,21 @@ class Comparison:
                 yield f"{name}: {sentence}"
         yield self.reference.resampling.describe()
         if len(self.rows) > 1:
-            yield f"Differences from {self.baseline} are paired. A star: the interval leaves out 0."
+            yield (
+                f"Differences from {self.baseline} are paired. A star means that the interval does not "
+                "include 0."
+            )
         seeds = [scores.seeds for scores in self.rows.values()]
         if max(seeds) > 1:
-            yield "Several seeds give their mean ± standard deviation, and intervals allow for that spread."
+            yield (
+                "A row with several seeds shows their mean ± standard deviation, and its intervals include "
+                "the variation between seeds."
+            )
         if min(seeds) == 1:
-            yield "With one seed, intervals allow for the choice of test images, not for luck in training."
+            yield (
+                "With one seed, the intervals include the variation between test images, but not the "
+                "variation between training runs."
+            )
         for note in dict.fromkeys(note for scores in self.rows.values() for note in scores.notes):
             names = [name for name, scores in self.rows.items() if note in scores.notes]
             yield note if len(names) == len(self.rows) else f"{', '.join(names)}: {note}"
@@ -138,8 +147,8 @@ class Comparison:
             for name, s in self.rows.items()
         ]
         notes = [
-            f"Every AP is from the detections that score {SCORE_FLOOR} or more, "
-            f"and COCO's from at most {self.reference.max_detections} of a class in an image.",
+            f"Every AP uses the detections with a score of {SCORE_FLOOR} or more. COCO's AP uses at most "
+            f"{self.reference.max_detections} detections of each class in an image.",
             *notes_on_timing(self.rows),
         ]
         return Table("Thresholds and speed", ["Model", "Seeds", "Threshold", "ms per image"], rows, notes)

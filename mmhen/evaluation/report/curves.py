@@ -63,7 +63,9 @@ def plot_ap_by_epoch(histories: Histories, stem: Path) -> Picture:
                     _plot_column(axes, history, column, **line(index))
             axes.set(ylabel=title, xlabel="Epoch")
         legend_below(figure, list(legend.values()), list(legend))
-    return Picture(stem.with_suffix(".png"), "AP on the validation split during training, a line a seed.")
+    return Picture(
+        stem.with_suffix(".png"), "AP on the validation split during training, with one line for each seed."
+    )
 
 
 def plot_losses(histories: Histories, stem: Path) -> Picture:
@@ -94,7 +96,7 @@ def plot_losses(histories: Histories, stem: Path) -> Picture:
                         _plot_column(axes, history, f"{split}_{loss}", color=colour(index), **style)
             axes.set(ylabel=LOSSES[loss], xlabel="Epoch")
         legend_below(figure, handles, names)
-    return Picture(stem.with_suffix(".png"), f"{caption}, a line a seed.")
+    return Picture(stem.with_suffix(".png"), f"{caption}, with one line for each seed.")
 
 
 def _has_values(history: pd.DataFrame, column: str) -> bool:

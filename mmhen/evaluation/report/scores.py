@@ -40,7 +40,7 @@ def notes_on_timing(rows: Mapping[str, Scores]) -> Iterator[str]:
         yield f"Timed on {next(iter(names))}."
     elif names:
         listed = "; ".join(f"{', '.join(timed)} on {machine}" for machine, timed in names.items())
-        yield f"Times compare only between like machines: {listed}."
+        yield f"Times can be compared only between similar machines: {listed}."
 
 
 def score_tables(scores: Scores) -> list[Table]:
@@ -77,7 +77,7 @@ def _at_threshold(scores: Scores) -> Table:
     rows += [[name, format_count(count), ""] for name, count in zip(names, scores.tally, strict=True)]
     rows.append(["ms per image", format_number(scores.ms_per_image, ".0f"), ""])
     shapes = "Masks" if scores.matched_on == "segm" else "Boxes"
-    title = f"{shapes} matched at an IoU above 0.5, from a score threshold of {scores.threshold:.3g}"
+    title = f"{shapes} matched at an IoU above 0.5, with a score threshold of {scores.threshold:.3g}"
     return Table(title, ["Metric", "Value", "95% interval"], rows)
 
 

@@ -60,8 +60,8 @@ def plot_side_by_side(examples: Sequence[ExampleImage], classes: Sequence[str], 
             legend_below(figure, [Patch(color=tuple(colour)) for colour in colours], classes)
     names = ", ".join(example.name for example in examples)
     caption = (
-        f"Each model at its own threshold, with its count in brackets: {names}. "
-        "Otsu's threshold parts bright from dark, and cannot tell one bird from the next."
+        f"Each model is shown at its own threshold, with its count in brackets: {names}. Otsu's threshold "
+        "separates bright from dark areas, and cannot separate one bird from the next."
     )
     return Picture(stem.with_suffix(".png"), caption)
 

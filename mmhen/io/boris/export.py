@@ -54,7 +54,7 @@ def parse_sheets(path: Path, sheets: Mapping[str, list[list[str]]]) -> list[Obse
 
 def _parse_observations(path: Path, rows: list[_Row]) -> list[Observation]:
     if not rows:
-        cause = "holds no events. Give the .boris project, which also keeps empty observations."
+        cause = "contains no events. Give the .boris project, which also contains empty observations."
         raise InputError(cause, code="empty", path=path)
     grouped = defaultdict(list)
     for row in rows:
@@ -78,7 +78,7 @@ def _is_header(cells: list[str]) -> bool:
 
 def _no_events_table(path: Path) -> InputError:
     return InputError(
-        "is no BORIS project and no table of events. Give the .boris file, or an export of "
+        "is neither a BORIS project nor a table of events. Give the .boris file, or an export of "
         "aggregated events (Behavior, Start (s), Stop (s)) or tabular events (Behavior, Time, Status).",
         code="unsupported",
         path=path,
@@ -89,7 +89,8 @@ def _split_lines(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:
     """Each line's place and cells."""
     if max(map(text.count, "\r\n")) > MAX_EVENTS or max(map(text.count, _DELIMITERS)) > MAX_CELLS:
         cause = (
-            f"has over {MAX_EVENTS:,} lines or {MAX_CELLS:,} cells. Export the observations that you need."
+            f"has more than {MAX_EVENTS:,} lines or {MAX_CELLS:,} cells. Export the observations that you "
+            "need."
         )
         raise InputError(cause, code="too_large", path=path)
     first_lines = text[:100_000].splitlines()
@@ -116,7 +117,7 @@ def _parse_rows(path: Path, lines: Iterable[tuple[str, list[str]]], observation:
             # Where one of the user's own variables has the heading of a later column, the later one counts.
             row = _Row(shared | dict(zip(headings, cells, strict=False)), path, where)
             if not row.get("behavior") or any(cells[len(headings) :]):
-                raise row.error("does not fit the header. Fix or delete the line.")
+                raise row.error("does not match the header. Correct or delete the line.")
             rows.append(row)
         elif len(cells) > 1:
             # Before version 8, tabular events had their observation's facts above the header.
@@ -179,25 +180,27 @@ def _parse_observation(name: str, rows: list[_Row]) -> Observation:
             start = round(_seconds(row, "starts") - offset, 3)
             end = start if kind == "point" else round(_seconds(row, "stops") - offset, 3)
             if end < start:
-                raise row.error("stops before it starts. Fix or delete the line.")
+                raise row.error("stops before it starts. Correct or delete the line.")
             events.append(Event(subject, behaviour, start, end, modifiers, kind == "point"))
         elif kind in ("point", "start", "stop"):
             marks.append(Mark(round(_seconds(row, "time") - offset, 3), subject, behaviour, modifiers, kind))
         else:
-            raise row.error("is no START, STOP or POINT. Fix or delete the line.")
+            raise row.error("is not START, STOP or POINT. Correct or delete the line.")
     events = sorted(events + pair_marks(marks), key=lambda event: event.start_s)
     media, length = _parse_media(rows)
     states = sorted({event.behaviour for event in events if not event.point})
     dated = bool(media) and events[0].start_s > _MAX_ELAPSED_S
-    unusable = "is timed by its videos' creation dates, which only the .boris project holds" if dated else ""
+    unusable = "is timed by its videos' creation dates, which are only in the .boris project" if dated else ""
     caution = ""
     if "timeoffsets" not in rows[0]:
         caution = (
-            "comes from an export that does not state BORIS's time offset. If it had one, give the project"
+            "comes from an export that does not state BORIS's time offset. If the observation has an "
+            "offset, give the .boris project instead"
         )
     elif offset and media:
         caution = (
-            "has a time offset, and BORIS's export may then lack the events at one end. Give the project"
+            "has a time offset, so BORIS's export may lack the events at its start or its end. Give the "
+            ".boris project instead"
         )
     scored = 0.0, length if length > 0 else math.inf
     return Observation(name, events, media, scored, states, unusable, caution=caution)

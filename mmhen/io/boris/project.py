@@ -33,7 +33,10 @@ def read_boris(path: Path) -> list[Observation]:
     if is_workbook(path):
         return parse_sheets(path, read_sheets(path))
     if path.suffix.lower() in (".html", ".pkl", ".rds"):
-        cause = "is not read. Give the .boris project, or export the events as CSV, TSV or XLSX."
+        cause = (
+            "is in a format that mmhen cannot read. Give the .boris project, or export the events as CSV, "
+            "TSV or XLSX."
+        )
         raise InputError(cause, code="unsupported", path=path)
     source = decode_text(_read_unpacked(path), path)
     if not source.lstrip().startswith("{"):
@@ -55,8 +58,8 @@ def read_boris(path: Path) -> list[Observation]:
         ]
     except (BadValueError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         cause = (
-            f"is not a whole BORIS project ({type(error).__name__}: {error}). "
-            "Open it in BORIS and save it again."
+            f"is not a complete BORIS project ({type(error).__name__}: {error}). Open it in BORIS and save "
+            "it again."
         )
         raise InputError(cause, code="malformed", path=path) from error
 
@@ -80,8 +83,8 @@ def _read_unpacked(path: Path) -> bytes:
     # A packed file of a few kilobytes could hold millions of empty lists.
     if len(content) > MAX_FILE_BYTES or content.count(b"[") + content.count(b"{") > MAX_EVENTS:
         cause = (
-            f"is over {MAX_FILE_BYTES // 10**6} MB or {MAX_EVENTS:,} events. "
-            "Export the observations that you need."
+            f"is larger than {MAX_FILE_BYTES // 10**6} MB, or has more than {MAX_EVENTS:,} events. Export "
+            "the observations that you need."
         )
         raise InputError(cause, code="too_large", path=path)
     return content
@@ -130,7 +133,7 @@ def _parse_observation(name: str, entry: dict[str, Any], states: dict[str, None]
 
 def _parse_seconds(stated: Any) -> float:
     if not abs(seconds := float(stated)) <= _MAX_TIME_S:
-        raise ValueError(f"{stated} is no time")
+        raise ValueError(f"{stated} is not a valid time")
     return seconds
 
 
@@ -152,7 +155,7 @@ def write_events(
     project = {
         "project_format_version": "7.0",
         "project_name": path.stem,
-        "project_description": f"Bouts found by mmhen {__version__}. They are a model's, not a person's.",
+        "project_description": f"Bouts found by mmhen {__version__}. A model scored them, not a person.",
         "project_date": "",
         "time_format": "hh:mm:ss",
         "subjects_conf": {str(index): {**blank, "name": name} for index, name in enumerate(subjects)},

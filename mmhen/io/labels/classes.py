@@ -21,7 +21,7 @@ MAX_CLASSES = 2000
 MAX_LABEL_LENGTH = 200
 
 DROPPED = "shapes whose label was renamed to nothing, or is _background_: left out"
-NO_CLASS = "birds with no class, among several classes: taken as unsure"
+NO_CLASS = "birds that have no class, where there are several classes: treated as unsure"
 SINGLE_CLASS = "birds with no class: given the only class"
 
 
@@ -60,13 +60,13 @@ def resolve_classes(
 def _check_limits(context: ParseContext, birds: list[Annotation], labels: list[str]) -> None:
     if len(set(labels)) > MAX_CLASSES:
         raise InputError(
-            f"there are over {MAX_CLASSES} different labels. Label by class, not by bird. "
-            f"In VIA, pass {option_name('class_attribute')}.",
+            f"there are more than {MAX_CLASSES} different labels. Give each bird the name of its class, not "
+            f"a name of its own. In VIA, pass {option_name('class_attribute')}.",
             code="too_large",
             path=context.images[0].source if context.images else None,
         )
     if long := next((label for label in labels if len(label) > MAX_LABEL_LENGTH), None):
-        cause = f'label "{long[:20]}..." has over {MAX_LABEL_LENGTH} letters. Shorten it.'
+        cause = f'label "{long[:20]}..." has more than {MAX_LABEL_LENGTH} characters. Shorten it.'
         if place := next((bird.place for bird in birds if bird.label == long), None):
             raise InputError(place.problem(cause, "too_large"))
         raise InputError(cause, code="too_large", where="the list of classes")
@@ -87,7 +87,7 @@ def _apply_rename(context: ParseContext, labels: Sequence[str], rename: Mapping[
             renamed[label] = name
     for old in rename:
         if old not in used:
-            context.remark(f"{option_name('rename')} names that no label has", old)
+            context.remark(f"names in {option_name('rename')} that no label has", old)
     return renamed
 
 
@@ -109,7 +109,7 @@ def _order_classes(names: list[str], declared: set[str], keep_order: bool) -> li
 
 
 def _remark_lookalikes(context: ParseContext, names: list[str]) -> None:
-    reason = f"classes with nearly the same name: kept apart; {option_name('rename')} joins them"
+    reason = f"classes with nearly the same name: kept separate; to join them, use {option_name('rename')}"
     typed = [name for name in names if name not in context.declared][:100]
     for index, name in enumerate(typed):
         for other in difflib.get_close_matches(name, typed[:index], n=1, cutoff=0.87):
@@ -146,7 +146,7 @@ def _report_labels(
                 reported.add(bird.label)
                 remedy = option_name("rename", {bird.label: nearest[bird.label]})
                 cause = (
-                    f'label "{renamed[bird.label]}" is not a class. '
-                    f'Did you mean "{nearest[bird.label]}"? Fix it, or pass {remedy}.'
+                    f'label "{renamed[bird.label]}" is not a class. Did you mean '
+                    f'"{nearest[bird.label]}"? Correct it, or pass {remedy}.'
                 )
                 context.problems.append(bird.place.problem(cause, "unknown_name", "rename"))

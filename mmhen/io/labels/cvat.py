@@ -70,8 +70,8 @@ def _read_video(context: ParseContext, path: Path, root: Element) -> None:
     tracks = root.findall("track")
     if len({track.get("task_id") for track in tracks}) > 1:
         raise BadValueError(
-            "holds the tracks of several CVAT tasks, whose frames cannot be told apart. "
-            'Export the project as "CVAT for images", or export each task by itself.',
+            "contains the tracks of several CVAT tasks, whose frames cannot be distinguished. Export the "
+            'project as "CVAT for images", or export each task by itself.',
             "unsupported",
         )
     drawn, last_touched = _shapes_by_frame(tracks)

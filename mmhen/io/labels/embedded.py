@@ -28,7 +28,9 @@ def _source(image: LabelledImage) -> Path | io.BytesIO:
         return image.path
     if image.embedded_in is None:
         raise InputError(
-            "the image is missing. Put it where its label file says.", code="not_found", path=image.name
+            "the image is missing. Put it at the path that its label file gives.",
+            code="not_found",
+            path=image.name,
         )
     return io.BytesIO(base64.b64decode(read_label_json(image.embedded_in)["imageData"]))
 

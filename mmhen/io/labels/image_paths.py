@@ -7,7 +7,10 @@ from typing import NamedTuple
 from mmhen.io.labels.assemble import common_folder
 from mmhen.structures import LabelSet, Remark
 
-ONLY_EMBEDDED = "images that lie only inside a Labelme file: convert to labelme first to get them as files"
+ONLY_EMBEDDED = (
+    "images that are stored only inside a Labelme file: to get them as files, convert the labels to "
+    "labelme first"
+)
 
 
 class ImagePaths(NamedTuple):

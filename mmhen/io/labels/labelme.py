@@ -35,7 +35,7 @@ from mmhen.io.text import clean_text
 from mmhen.progress import with_progress
 from mmhen.structures import LabelledImage, LabelSet, Mask, Remark, Size
 
-KEPT = "images that already have a label file: it was kept, and no new one written"
+KEPT = "images that already have a label file: that file was kept, and no new one was written"
 LABELME_VERSION = "5.2.1"
 
 
@@ -137,7 +137,7 @@ def write_labelme(labels: LabelSet, folder: Path) -> list[Remark]:
         else:
             to_write.append((image, path, label_file))
     if taken := [path for image, path, _ in to_write if _is_another_image(path, image)]:
-        cause = "is another image of that name. Choose another folder."
+        cause = "is a different image with the same name. Choose another folder."
         raise InputError(*(Problem(cause, code="exists", path=path) for path in taken))
     for image, path, label_file in with_progress(to_write, "Writing Labelme files"):
         if has_pixels(image) and not path.exists():

@@ -55,7 +55,7 @@ class MovedImages:
         if len(best) > 1:
             first, second = (file.relative_to(self._root).as_posix() for file in best[:2])
             raise BadValueError(
-                f'the image "{stated}" is not there, and both {first} and {second} have its name. '
+                f'the image "{stated}" is not at that path, and both {first} and {second} have its name. '
                 "Put the right one beside the label file.",
                 "ambiguous",
             )

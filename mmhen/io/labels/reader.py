@@ -31,24 +31,25 @@ def read_labels(
     skip_unreadable: bool = False,
     keep_untouched: bool = False,
 ) -> LabelSet:
-    """Read label files, and folders of them. The format of each file is told from its content.
+    """Read label files, and folders of them. The format of each file is recognised from its content.
 
     Args:
         paths: One path or several.
         classes: The classes, in order, after renaming. Any other label is refused.
         rename: New names for labels. An empty new name leaves the shapes out.
-        class_attribute: The VIA or CVAT attribute that holds the class.
+        class_attribute: The VIA or CVAT attribute that contains the class.
         rectangles_are_boxes: A bird that is drawn as an upright rectangle gets a box and no mask.
-        size_of: Gives the size of a missing image from its name.
-        skip_unreadable: Leave out a few unreadable images, or label files of one image each.
+        size_of: A function that takes the name of a missing image and returns its size.
+        skip_unreadable: Leave out unreadable images, and unreadable label files that describe one image each,
+            if there are only a few.
         keep_untouched: Keep the images of a VIA, CVAT or COCO file that nobody seems to have labelled yet.
 
     Returns:
         The labels. An image's `split` is set if the labels came with one. `remarks` lists what was left out
-        or taken differently, and `unreadable` lists the files that were skipped.
+        or interpreted differently, and `unreadable` lists the files that were skipped.
 
     Raises:
-        InputError: With every problem in every file.
+        InputError: If the labels have problems. It lists every problem in every file.
 
     Example:
         >>> len(read_labels("labels").images)
@@ -69,7 +70,7 @@ def read_labels(
     _remark_unlabelled_images(context, inputs)
     untouched = leave_out_untouched(context, keep_untouched)
     if untouched and not context.images and not context.problems:
-        cause = f"holds only {untouched_reason()}."
+        cause = f"contains only {untouched_reason()}."
         context.problems.append(Problem(cause, code="empty", path=untouched[0].source))
     _resolve_rectangles(context, rectangles_are_boxes)
     if any(map(is_simulated, {*inputs, *(image.source.parent for image in context.images)})):
@@ -94,7 +95,7 @@ def _read_input(context: ParseContext, path: Path) -> None:
         if _count_findings(context) == before:
             context.problems.append(_unsupported(path, known_format(path) or file_kind(path) or "a file"))
     if _count_findings(context) == before:
-        raise BadValueError(f"holds no labelled images in {readable_titles()} form.", "empty")
+        raise BadValueError(f"contains no labelled images in {readable_titles()} form.", "empty")
 
 
 def _read_folder(context: ParseContext, folder: Path) -> None:
@@ -110,7 +111,7 @@ def _read_folder(context: ParseContext, folder: Path) -> None:
     if _count_findings(context) > before:
         for file, title in titles.items():
             if not is_archive(file):
-                context.remark("files in a format that is not read: passed over", f"{file}, {title}")
+                context.remark("files in a format that mmhen cannot read: skipped", f"{file}, {title}")
         return
     titles = titles or {file: kind for file in others if (kind := file_kind(file))}
     # One file of each format is named, as there may be one for every image.
@@ -199,7 +200,7 @@ def _resolve_rectangles(context: ParseContext, are_boxes: bool) -> None:
     elif drawn and len(rectangles) == len(drawn):
         remedy = option_name("masks_from_boxes", True, command="prepare")
         reason = (
-            "every bird is drawn as a rectangle, and taken as that area: "
-            f"if they are boxes, {remedy} outlines them"
+            "every bird is drawn as a rectangle, which is used as its outline: if the rectangles are only "
+            f"boxes, use {remedy} to outline the birds"
         )
         context.remark(reason, context.images[0].source)

@@ -161,7 +161,9 @@ class ParseContext(ProblemCollector):
             )
         if parts > MAX_PARTS:
             raise BadValueError(
-                f"has over {MAX_PARTS:,} parts and holes, so it is not a bird. Draw it again.", "too_large"
+                f"has more than {MAX_PARTS:,} parts and holes, so it cannot be the outline of a bird. Draw "
+                "it again.",
+                "too_large",
             )
 
     def find_file(self, candidates: Iterable[Path]) -> Path | None:

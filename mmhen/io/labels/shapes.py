@@ -25,7 +25,9 @@ def numbers(values: Any) -> np.ndarray:
     except (ValueError, TypeError, OverflowError) as error:
         raise BadValueError("has a coordinate that is not a number. Draw it again.") from error
     if not (np.abs(array) <= MAX_COORDINATE).all():
-        raise BadValueError(f"has a coordinate that is missing or past {MAX_COORDINATE:,}. Draw it again.")
+        raise BadValueError(
+            f"has a coordinate that is missing or larger than {MAX_COORDINATE:,}. Draw it again."
+        )
     return array
 
 
@@ -44,8 +46,8 @@ def checked_size(height: Any, width: Any) -> Size | None:
     size = Size(int(float(height)), int(float(width)))
     if min(size) < 1 or max(size) > MAX_SIDE or size.height * size.width > MAX_PIXELS:
         raise BadValueError(
-            f"states an image of {size.width}×{size.height}, and the limit is "
-            f"{MAX_PIXELS // 10**6} megapixels, {MAX_SIDE:,} a side. Correct it, or scale the image down.",
+            f"states an image of {size.width}×{size.height}, but the limit is {MAX_PIXELS // 10**6} "
+            f"megapixels, and {MAX_SIDE:,} pixels on each side. Correct the size, or scale the image down.",
             "too_large",
         )
     return size
@@ -54,7 +56,8 @@ def checked_size(height: Any, width: Any) -> Size | None:
 def fill(outlines: Sequence[np.ndarray], size: Size) -> Mask:
     if sum(np.abs(np.diff(outline, axis=0)).sum() for outline in outlines) > MAX_OUTLINE_LENGTH:
         raise BadValueError(
-            f"has an outline over {MAX_OUTLINE_LENGTH:,} pixels long. Draw it again.", "too_large"
+            f"has an outline that is more than {MAX_OUTLINE_LENGTH:,} pixels long. Draw it again.",
+            "too_large",
         )
     return Mask.from_polygons(outlines, size)
 

@@ -15,7 +15,7 @@ from mmhen.io.thermal.matrix import is_matrix, read_matrix
 from mmhen.io.thermal.sequence import is_sequence, sequence_info
 from mmhen.structures import Mask, Size
 
-TURNED = "images labelled without their EXIF rotation: the labels were turned upright with them"
+TURNED = "images labelled without their EXIF rotation: the labels were rotated together with the images"
 
 # After rows and columns are swapped: whether x, and whether y, runs backwards.
 _MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}

@@ -48,7 +48,7 @@ def iterate_images(
             return InputError(*error.problems)  # without the traceback, which holds the pixels
         if pixels.shape[:2] != image.instances.size:
             return InputError(
-                "has another size than its labels state. Put the original back.",
+                "does not have the size that its labels state. Put the original image back.",
                 code="mismatch",
                 path=image.path,
             )

@@ -190,7 +190,7 @@ def _part(region: dict[str, Any], attribute: str | None, options: dict[str, Any]
     area = _area(shape)
     chosen = _values(attributes.get(attribute))
     if len(chosen) > 1 and area is not None:
-        raise BadValueError(f"has several classes ticked ({', '.join(chosen)}). Leave one.", "ambiguous")
+        raise BadValueError(f"has several classes ticked ({', '.join(chosen)}). Tick only one.", "ambiguous")
     label = chosen[0] if chosen else None
     # Options are often numbered, with the class as their description.
     if label is not None and label.isdecimal() and options.get(label):

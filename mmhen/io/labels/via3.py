@@ -48,8 +48,8 @@ def read_via3(context: ParseContext, file: LabelFile) -> None:
     files = {key: content["file"][key] for key in sorted(content["file"], key=natural_order)}
     if any(int(entry.get("type", _IMAGE)) != _IMAGE for entry in files.values()):
         raise BadValueError(
-            "is a VIA 3 project of video or sound, and only projects of images are read. "
-            "Save frames with mmhen frames, and label those.",
+            "is a VIA 3 project of video or sound, and mmhen reads only projects of images. Save frames "
+            "with mmhen frames, and label those.",
             "unsupported",
         )
     regions = defaultdict(list)

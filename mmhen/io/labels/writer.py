@@ -14,15 +14,16 @@ def write_labels(
     """Write `labels` so that the format's own tool opens them. No label file is ever replaced.
 
     Images without birds are written too, and are read back as negatives. Birds whose `model_labelled` is set
-    are marked so, and their outlines have as few vertices as keep an IoU of 0.98. Scores are not written, so
-    apply the threshold first.
+    are marked as model-labelled, and their outlines are simplified as far as an IoU of 0.98 allows. Scores
+    are not written, so apply the threshold first.
 
     Args:
         labels: The labels. Save a video's frames as images first.
         to: The name of a format, as for `convert`.
-        path: For a format of one file, a file that does not exist. It refers to the images where they lie.
-            Otherwise a new or empty folder, into which the images are copied. Labelme's folder may hold
-            files, and may be the images' own. An image that already has a label file there is skipped.
+        path: For a format that has one file, the name of a new file, which refers to the images where they
+            are. For other formats, a new or empty folder, into which the images are copied. Labelme's folder
+            may already contain files, and may be the folder of the images. An image that already has a label
+            file there is skipped.
         final_path: Where `path` will be moved to, so that the paths in the file are right there.
 
     Returns:

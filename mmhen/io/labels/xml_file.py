@@ -28,12 +28,14 @@ def root_tag(path: Path) -> str:
 def load_xml(path: Path) -> Element:
     text = read_text(path).lstrip()
     if text.count("<") > MAX_TAGS:
-        cause = f"has over {MAX_TAGS:,} XML tags. Export fewer images at a time."
+        cause = f"has more than {MAX_TAGS:,} XML tags. Export fewer images at a time."
         raise InputError(cause, code="too_large", path=path)
     try:
         root: Element = ElementTree.fromstring(text)
     except DefusedXmlException as error:
-        cause = "declares XML entities, which are never read. Export the file again from the labelling tool."
+        cause = (
+            "declares XML entities, which mmhen never reads. Export the file again from the labelling tool."
+        )
         raise InputError(cause, code="unsupported", path=path) from error
     except ElementTree.ParseError as error:
         cause = f"is not valid XML ({error}). Correct it, or save it again."

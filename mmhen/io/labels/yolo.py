@@ -77,7 +77,7 @@ def parse_row(fields: list[str]) -> tuple[int, np.ndarray]:
         raise BadValueError(f'starts with "{fields[0][:20]}", not with a class number. Correct the row.')
     values = shapes.numbers([field.replace(",", ".") for field in fields[1:]])
     if (np.abs(values - 0.5) > 0.5 + _MARGIN).any():
-        raise BadValueError("has numbers outside 0 to 1. Give coordinates as shares of the image's size.")
+        raise BadValueError("has numbers outside 0 to 1. Give coordinates as fractions of the image's size.")
     return int(float(fields[0])), values
 
 
@@ -248,8 +248,8 @@ def _read_label_file(
                 )
             if len(values) % 2 or len(values) < 4:
                 raise BadValueError(
-                    f"has {len(values)} numbers after the class; a box has 4, and a polygon pairs. "
-                    "If the last is a confidence, pass these files to mmhen score."
+                    f"has {len(values)} numbers after the class, but a box has 4 and a polygon has pairs of "
+                    "numbers. If the last number is a confidence, pass these files to mmhen score."
                 )
             bird = Annotation(names.get(number, str(number)), place, None)
             if len(values) == 4:

@@ -20,8 +20,8 @@ DATA_YAML = "data.yaml"
 NOTES = "mmhen.json"
 """Beside data.yaml: each image's name and origin, and which rows a model drew. YOLO has no place for them."""
 
-BOX_LEFT_OUT = "birds with only a box: left out, since Ultralytics refuses boxes among outlines"
-IGNORED_LEFT_OUT = "unsure birds and crowds: left out, since YOLO cannot ignore a region"
+BOX_LEFT_OUT = "birds with only a box: left out, because Ultralytics refuses boxes among outlines"
+IGNORED_LEFT_OUT = "birds marked as unsure or as a crowd: left out, because YOLO cannot ignore a region"
 NO_SPLIT = "images with no split: put in train; run mmhen prepare first to get a val and a test split"
 
 

@@ -35,7 +35,7 @@ def _shapes(path: Path, size: Size | None) -> tuple[Instances, Sequence[str]]:
         cause = f"has shapes on {len(drawn)} images. Draw the zones on one frame."
         raise InputError(cause, code="ambiguous" if drawn else "empty", path=path)
     if len(set(drawn[0].labels.tolist())) > MAX_ZONES:
-        cause = f"has over {MAX_ZONES} zones. Give those of one kind the same name."
+        cause = f"has more than {MAX_ZONES} zones. Give zones of the same kind the same name."
         raise InputError(cause, code="too_large", path=path)
     return drawn[0], labels.classes
 
@@ -55,8 +55,8 @@ def read_zones(path: Path, size: Size | None) -> dict[str, Mask]:
     size = size or shapes.size
     if abs(shapes.size.width / shapes.size.height * size.height / size.width - 1) > 0.02:
         raise InputError(
-            f"was drawn on a picture of {shapes.size.width}×{shapes.size.height}, and the footage is "
-            f"{size.width}×{size.height}. Draw the zones on a whole frame of it.",
+            f"was drawn on a picture of {shapes.size.width}×{shapes.size.height}, but the footage is "
+            f"{size.width}×{size.height}. Draw the zones on a whole frame of the footage.",
             code="mismatch",
             path=path,
         )

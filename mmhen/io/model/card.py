@@ -47,7 +47,9 @@ class _StoredCard(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_card(fields: Any, version: int, path: Path) -> ModelCard:
     """`fields` are the card's own and a `version`, which may not be newer than the one given."""
-    stored = msgspec.structs.asdict(validate_record(fields, _StoredCard, version, path, "Use another copy."))
+    stored = msgspec.structs.asdict(
+        validate_record(fields, _StoredCard, version, path, "Use another copy of the file.")
+    )
     del stored["version"]
     return ModelCard(**stored)
 

@@ -95,7 +95,7 @@ def read_exported(path: Path) -> ExportedFile:
     from google.protobuf.message import DecodeError
 
     graph = read_bytes(path, MAX_BYTES)
-    damaged = "is damaged, or not as mmhen export wrote it. Export the run again."
+    damaged = "is damaged, or was changed after mmhen export wrote it. Export the run again."
     try:
         model = onnx.load_from_string(graph)
         fields = {entry.key: entry.value for entry in model.metadata_props}[_KEY]

@@ -29,7 +29,10 @@ _BATCH_ROWS = 50_000
 _MAX_CORNER_VALUES = 10
 """Of a rotated box, with its score and id."""
 _MIN_POSE_ROWS = 5
-_EXPECTED = "Expected a class, a box or an outline in shares of the frame, and optionally a score and an id."
+_EXPECTED = (
+    "Expected a class, a box or an outline in fractions of the frame's size, and optionally a score and an "
+    "id."
+)
 
 
 def find_detections(given: Sequence[Path]) -> list[Path]:
@@ -43,8 +46,9 @@ def find_detections(given: Sequence[Path]) -> list[Path]:
             paths += files
         elif len(files) < len(frame_files(path)):
             cause = (
-                "is one of YOLO's files for a video, of which only some were given. Give their folder. "
-                f"{option_name('since')} and {option_name('until')} choose a part."
+                "is one of YOLO's files for a video, but only some of those files were given. Give their "
+                f"whole folder. To analyse a part of the video, use {option_name('since')} and "
+                f"{option_name('until')}."
             )
             raise InputError(cause, code="ambiguous", path=files[0])
         else:
@@ -87,7 +91,7 @@ def read_frame_rows(files: Sequence[tuple[int, Path]]) -> Iterator[np.ndarray]:
             try:
                 rows.append((frame, *_parse_row(fields, has_both)))
             except (ValueError, OverflowError):
-                cause = f"{' '.join(fields)[:80]!r} cannot be read. Fix or delete the line. {_EXPECTED}"
+                cause = f"{' '.join(fields)[:80]!r} cannot be read. Correct or delete the line. {_EXPECTED}"
                 raise InputError(cause, code="malformed", path=file, where=f"line {number}") from None
             widths.add(len(fields) - 1)
         if len(rows) >= _BATCH_ROWS or frame == files[-1][0]:
@@ -103,7 +107,7 @@ def _files_in(path: Path) -> list[Path]:
     files = [file for file in visible_files(path) if file.suffix.lower() in (".txt", ".csv", ".tsv")]
     if files := [file for file in files if file.name.lower() not in _CLASS_LISTS]:
         return files
-    cause = "holds no detections. Give MOT text, or the folder that YOLO wrote with save_txt=True."
+    cause = "contains no detections. Give MOT text, or the folder that YOLO wrote with save_txt=True."
     raise InputError(cause, code="empty", path=path)
 
 
@@ -162,5 +166,8 @@ def _score_and_id(values: list[float]) -> tuple[float, float]:
 def _check_not_poses(widths: set[int], rows: int, file: Path) -> None:
     """Outlines differ in length. Rows of key points do not, and would be taken for outlines."""
     if len(widths) == 1 and min(widths) > _MAX_CORNER_VALUES and rows >= _MIN_POSE_ROWS:
-        cause = "seems to hold key points, which are not read. Save the boxes or the outlines of the birds."
+        cause = (
+            "seems to contain key points, which mmhen cannot read. Save the boxes or the outlines of the "
+            "birds."
+        )
         raise InputError(cause, code="unsupported", path=file)

@@ -28,7 +28,9 @@ def read_birds(path: Path, number: int) -> tuple[np.ndarray, np.ndarray, np.ndar
             lines = takewhile(lambda line: line.startswith(b"%d," % number), file)
             rows = np.array([line.split(b",")[1:8] for line in lines], float).reshape(-1, 7)
     except (OSError, ValueError) as error:
-        cause = f"is not as mmhen analyze wrote it ({error!s:.160}). Redo the analysis."
+        cause = (
+            f"was changed or damaged after mmhen analyze wrote it ({error!s:.160}). Run the analysis again."
+        )
         raise InputError(cause, code="damaged", path=path) from error
     boxes = np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]])
     return rows[:, 0].astype(int), boxes, rows[:, 6].astype(int)

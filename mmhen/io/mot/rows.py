@@ -157,7 +157,9 @@ def _name_classes(path: Path, labels: np.ndarray, cells: np.ndarray, names: dict
     pairs = list(zip(labels.tolist(), cells.tolist(), strict=True))
     numbers = dict.fromkeys(pairs, -1)
     if len(numbers) > MAX_CLASSES:
-        cause = f"has over {MAX_CLASSES} classes. Check the heading of the column that holds their names."
+        cause = (
+            f"has more than {MAX_CLASSES} classes. Check the heading of the column that contains their names."
+        )
         raise InputError(cause, code="too_large", path=path)
     for label, cell in numbers:
         name = clean_text(decode_text(cell.encode(errors="surrogateescape"), path)).strip()
@@ -230,14 +232,19 @@ def _find_layout(path: Path, number: int, above: list[str], rows: list[str]) -> 
                     wanted = ["frame", "id", *box.split(), "score", "class"]
                     columns = {name: named[name] for name in wanted if name in named}
                     return _Layout(separator, columns, len(fields), True, name_column)
-            raise _malformed(path, f"the header above it names no box. {_EXPECTED}", number)
+            raise _malformed(path, f"the header above it has no columns for a box. {_EXPECTED}", number)
         if len(named) > 3:
-            cause = 'the header above it names no frame. Add a column "frame" that numbers them.'
+            cause = (
+                'the header above it has no column for the frame. Add a column "frame" with the frame '
+                "numbers."
+            )
             raise _malformed(path, cause, number)
     if len(fields) < 6:
         raise _malformed(path, f"has {len(fields)} columns. {_EXPECTED}", number)
     if len(fields) < min(8, max(len(_split_fields(line)[1]) for line in rows if _has_content(line))):
-        raise _malformed(path, "has fewer columns than the rows below it. Fix or delete the line.", number)
+        raise _malformed(
+            path, "has fewer columns than the rows below it. Correct or delete the line.", number
+        )
     return _Layout(
         separator, dict(zip(_COLUMN_HEADINGS, range(min(len(fields), 8)), strict=False)), len(fields)
     )
@@ -253,7 +260,7 @@ def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
         raise ValueError(f"has a frame that is not a whole number from 0 to {MAX_FRAME:,}")
     if (values.get("id", frames) % 1).any():
         raise ValueError(
-            "has an id that is not a whole number. Of YOLO's results for a video, give the folder"
+            "has an id that is not a whole number. If these are YOLO's results for a video, give their folder"
         )
     if "centre_x" in values:
         values["left"] = values["centre_x"] - values["width"] / 2
@@ -265,12 +272,12 @@ def _to_rows(table: np.ndarray, layout: _Layout) -> tuple[np.ndarray, bool]:
     if (boxes[:, 2:] < boxes[:, :2]).any():
         raise ValueError("has a box of negative width or height")
     if np.abs(boxes).max() > MAX_COORDINATE_PX:
-        raise ValueError(f"has a box over {MAX_COORDINATE_PX:,} pixels from the frame's corner")
+        raise ValueError(f"has a box more than {MAX_COORDINATE_PX:,} pixels from the frame's corner")
     labels = values.get("class", np.array([-1.0]))
     # MOT15 keeps a place in the world in columns 8 to 10, where later files keep the class.
     has_classes = bool(((labels == labels.round()) & (labels >= -1) & (labels < 2**31)).all())
     if not has_classes and (layout.width < 10 or layout.has_header):
-        raise ValueError("has a class that is not a whole number from -1 up")
+        raise ValueError("has a class that is not a whole number of -1 or more")
     rows = np.empty(len(table), ROW)
     rows["frame"] = frames
     rows["id"] = values.get("id", -1)
@@ -289,11 +296,13 @@ def _first_bad_line(path: Path, first_number: int, lines: list[str], layout: _La
         try:
             table = layout.parse([line])
         except ValueError:
-            return _malformed(path, f"{quoted} lacks a number. Fix or delete the line. {_EXPECTED}", number)
+            return _malformed(
+                path, f"{quoted} lacks a number. Correct or delete the line. {_EXPECTED}", number
+            )
         try:
             _to_rows(table, layout)
         except ValueError as error:
-            return _malformed(path, f"{quoted} {error}. Fix or delete the line.", number)
+            return _malformed(path, f"{quoted} {error}. Correct or delete the line.", number)
     return InputError(
         f"cannot be read. {_EXPECTED}", code="malformed", path=path, where=f"from line {first_number}"
     )

@@ -88,18 +88,21 @@ class MotFile:
         self.rows_end_s = max(0, last - self._first_step + self.step) / fps
         self.duration_s = self.rows_end_s if duration_s is None else duration_s
         if duration_s is None and not count:
-            cause = f"has no rows. If nothing was detected, give its length with {option_name('duration_s')}."
+            cause = (
+                "has no rows. If nothing was detected, give the length of the footage with "
+                f"{option_name('duration_s')}."
+            )
             raise InputError(cause, code="empty", path=path, option="duration_s")
         if duration_s is None and last > _BASE_FRAME_LIMIT + _EXTRA_FRAMES_PER_ROW * count:
             cause = (
                 f"has frame {last:,}, but only {count:,} rows. Check that row. If it is right, give the "
-                f"length with {option_name('duration_s')}."
+                f"length of the footage with {option_name('duration_s')}."
             )
             raise InputError(cause, code="too_large", path=path, option="duration_s")
         if len(self) > MAX_FRAME or self.duration_s > LONGEST_S:
             cause = (
-                f"would last over a year, or over {MAX_FRAME:,} frames. Check {option_name('fps')}, and "
-                f"that {option_name('duration_s')} is in seconds."
+                f"would last more than a year, or more than {MAX_FRAME:,} frames. Check "
+                f"{option_name('fps')}, and that {option_name('duration_s')} is in seconds."
             )
             raise InputError(cause, code="too_large", path=self.path)
 
@@ -157,15 +160,15 @@ class MotFile:
 
     def _check_boxes(self) -> None:
         if 0 < max(self.extent) < 2:
-            cause = "its boxes look like shares of the frame. Write them in pixels."
+            cause = "its boxes seem to be in fractions of the frame's size. Write them in pixels."
             raise InputError(cause, code="malformed", path=self.path)
         if len(self.classes) > MAX_CLASSES:
-            cause = f"has over {MAX_CLASSES} classes. Check that its eighth column is the class."
+            cause = f"has more than {MAX_CLASSES} classes. Check that its eighth column is the class."
             raise InputError(cause, code="too_large", path=self.path)
         if any(map(self._has_too_many_boxes, self._byte_ranges)):
             cause = (
-                f"has over {MAX_BOXES:,} boxes in one frame. Check that its first column is the frame, or "
-                "save it with a higher score threshold."
+                f"has more than {MAX_BOXES:,} boxes in one frame. Check that its first column is the frame, "
+                "or save it with a higher score threshold."
             )
             raise InputError(cause, code="too_large", path=self.path)
 

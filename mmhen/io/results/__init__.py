@@ -82,7 +82,7 @@ def read_results(path: Path, truth: LabelSet, names: Path | None = None) -> dict
 
 def _read(context: ProblemCollector, joiner: ResultJoiner, path: Path, names: dict[int, str] | None) -> None:
     if not path.exists():
-        hint = " Ultralytics writes none without save_json=True, or if it finds nothing."
+        hint = " Ultralytics writes this file only with save_json=True, and only if it finds something."
         raise BadValueError(
             "does not exist. Check the path." + hint * (path.name == "predictions.json"), "not_found"
         )

@@ -79,8 +79,9 @@ def _images_by_id(
         return joiner.images(stated), False, True
     if len(as_ids) == len(stems) and any(stems.get(key) != [name] for key, name in as_ids.items()):
         raise BadValueError(
-            "its image ids could be the data set's COCO ids or the files' numbers, and these differ. Add "
-            "file_name to each entry, as current Ultralytics does, or score its text files (save_conf).",
+            "its image ids could be the data set's COCO ids or the files' numbers, and the two do not "
+            "agree. Add file_name to each entry, as current Ultralytics does, or score its text files "
+            "(save_conf).",
             "ambiguous",
         )
     joined = joiner.images(as_ids.get(key, f"image id {key}") for key in stated)
@@ -104,9 +105,9 @@ def _classes(
         if matching:
             example = ", ".join(f"{number}: {name}" for number, name in sorted(matching[-1].items()))
             raise BadValueError(
-                f"its class numbers ({format_names(numbers)}) could count from 0 or from 1. "
-                f"Pass {option_name('names')} a YAML file that lists just these numbers, "
-                f"such as: names: {{{example}}}",
+                f"its class numbers ({format_names(numbers)}) could count from 0 or from 1. Pass "
+                f"{option_name('names')} with a YAML file that lists just these numbers, such as: names: "
+                f"{{{example}}}",
                 "ambiguous",
             )
     raise BadValueError(

@@ -54,7 +54,8 @@ class ResultJoiner:
         if class_key(name) not in self._labels:
             raise InputError(
                 f'"{name[:100]}" is not a class of the data set. Did you mean '
-                f'"{nearest_class(name, self.truth.classes)}"? Give both the same class names.',
+                f'"{nearest_class(name, self.truth.classes)}"? Give the model and the data set the same '
+                "class names.",
                 code="unknown_name",
                 path=self.source,
             )
@@ -85,13 +86,13 @@ class ResultJoiner:
         if others := matches.keys() - joined.keys():
             if missing := self._with_birds - candidates.keys():
                 raise InputError(
-                    f"has images that are not in this split ({format_names(others)}), "
-                    f"and lacks some that are ({format_names(missing)}). "
-                    "Run the model on this very split (in Ultralytics, split=test).",
+                    f"has images that are not in this split ({format_names(others)}), and lacks some that "
+                    f"are ({format_names(missing)}). Run the model on exactly this split (in Ultralytics, "
+                    "split=test).",
                     code="mismatch",
                     path=self.source,
                 )
-            notice(f"{self.source}: {len(others)} images are not in this split, and were passed over.")
+            notice(f"{self.source}: {len(others)} images are not in this split, and were skipped.")
         return joined
 
     def add(self, image: str, detection: Detection) -> None:
@@ -114,8 +115,9 @@ class ResultJoiner:
             or self._mask_box_pixels[image] > MAX_IMAGE_AREAS * height * width
         ):
             raise TooLargeError(
-                f'"{image}" has over {MAX_DETECTIONS:,} detections, or masks whose boxes '
-                f"cover it over {MAX_IMAGE_AREAS:,} times. Export fewer, after non-maximum suppression.",
+                f'"{image}" has more than {MAX_DETECTIONS:,} detections, or masks whose boxes cover it '
+                f"more than {MAX_IMAGE_AREAS:,} times. Export fewer detections, after non-maximum "
+                "suppression.",
                 code="too_large",
                 path=self.source,
             )

@@ -44,7 +44,8 @@ def read_yolo_results(
     outlined = any(length > 5 for length in lengths)
     if lengths and not scored:
         notice(
-            f"{path}: has no confidences, so is scored as labels. For a model, export with save_conf=True."
+            f"{path}: has no confidences, so it is scored as labels. If it comes from a model, export it "
+            "with save_conf=True."
         )
     for name, image in with_progress(images.items(), "Reading results"):
         with context.checking(texts[name]):
@@ -67,7 +68,7 @@ def read_yolo_results(
 
 def _detection(values: np.ndarray, size: Size, scored: bool, outlined: bool) -> Detection | None:
     if len(values) % 2 != scored:
-        raise BadValueError("has no confidence, and other rows have one. Export again into an empty folder.")
+        raise BadValueError("has no confidence, but other rows have one. Export again into an empty folder.")
     score = float(values[-1]) if scored else 1.0
     values = values[:-1] if scored else values
     if scored and outlined and len(values) < 6:
@@ -86,7 +87,10 @@ def _fill_contour(outline: np.ndarray, size: Size) -> Mask:
     """Ultralytics traces the mask's border pixels. Filled as a COCO polygon, it would lose half of them."""
     # OpenCV's time to fill an outline grows with the square of its crossings of a row.
     if np.abs(np.diff(outline, axis=0)).sum() > MAX_OUTLINE_PERIMETERS * 2 * sum(size):
-        cause = f"has an outline over {MAX_OUTLINE_PERIMETERS} times the image's border. Export it again."
+        cause = (
+            f"has an outline that is more than {MAX_OUTLINE_PERIMETERS} times as long as the image's "
+            "border. Export it again."
+        )
         raise BadValueError(cause, "too_large")
     corners = outline.round().clip(0, np.subtract(size[::-1], 1)).astype(np.int32)
     left, top = corners.min(axis=0).tolist()

@@ -51,8 +51,8 @@ class Curve:
         ]
         if len(bands) < _BANDS // 4 or not np.ptp(truth) or np.corrcoef(seen, truth)[0, 1] < 0.7:
             cause = (
-                "its colours do not follow its temperatures over enough of the bar. "
-                "Use a picture that shows both birds and background."
+                "its colours match its temperatures over too small a part of the colour bar. Use a picture "
+                "that shows both birds and background."
             )
             raise InputError(cause, code="mismatch", path=path, option="calibrate")
         knots, values = (np.array([np.median(part[band]) for band in bands]) for part in (seen, truth))

@@ -186,7 +186,7 @@ def calibration_curve(options: ThermalOptions) -> Curve | None:
     path = Path(options.calibrate)
     still = read_still(path, ThermalOptions(counts=options.counts, unit=options.unit))
     if still is None:
-        cause = "holds no temperatures to calibrate on. Give a radiometric file."
+        cause = "contains no temperatures to calibrate on. Give a radiometric file."
         raise InputError(cause, code="no_temperatures", path=path, option="calibrate")
     picture = still.picture
     celsius = still.grid.celsius
@@ -209,7 +209,7 @@ def calibration_curve(options: ThermalOptions) -> Curve | None:
     except NoScaleError as error:
         if str(error) == reasons.no_ocr():
             raise InputError(str(error), code="not_installed", path=path, option="calibrate") from error
-        cause = f"cannot be calibrated on: {error}"
+        cause = f"cannot be used for calibration: {error}"
         raise InputError(cause, code="no_temperatures", path=path, option="calibrate") from error
     truth = cv2.resize(celsius, picture.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     return Curve.fit(levels, (truth - low) / (high - low), overlay.palette, path)

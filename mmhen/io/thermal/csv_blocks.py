@@ -85,7 +85,7 @@ def has_two_matrices(path: Path) -> bool:
 
 
 def broken_off(path: Path, line: int) -> InputError:
-    cause = "the matrix breaks off here. Mend that line, or export the file again."
+    cause = "the matrix is interrupted here. Correct that line, or export the file again."
     return InputError(cause, code="malformed", path=path, where=f"line {line}")
 
 
@@ -104,7 +104,7 @@ def _text_lines(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace") as text:
         while line := text.readline(_MAX_LINE_LENGTH + 1):
             if len(line) > _MAX_LINE_LENGTH:
-                raise csv.Error(f"it has over {_MAX_LINE_LENGTH:,} characters in one line")
+                raise csv.Error(f"it has more than {_MAX_LINE_LENGTH:,} characters in one line")
             yield line.replace("\0", "").replace("−", "-")
 
 
@@ -141,14 +141,14 @@ def _runs(lines: Iterator[Line]) -> Iterator[tuple[bool, list[Line]]]:
         values += len(cells)
         _check_length(run)
         if values > MAX_CSV_VALUES:
-            raise csv.Error(f"a frame has over {MAX_CSV_VALUES:,} values")
+            raise csv.Error(f"a frame has more than {MAX_CSV_VALUES:,} values")
     if run:
         yield True, run
 
 
 def _check_length(lines: list[Line]) -> None:
     if len(lines) > _MAX_LINES:
-        raise csv.Error(f"a frame has over {_MAX_LINES:,} lines")
+        raise csv.Error(f"a frame has more than {_MAX_LINES:,} lines")
 
 
 def _is_data(cells: list[str]) -> bool:

@@ -106,7 +106,7 @@ class FlirFrame:
         (height, width) = self.size
         values = self.signal[32:]
         if values.startswith(b"\xff\xd8"):
-            cause = "is compressed, as CSQ is. Export it as SEQ from FLIR's software."
+            cause = "is compressed, like a CSQ file. Export it as SEQ from FLIR's software."
             raise InputError(cause, code="unsupported", path=self.path)
         if not values.startswith(b"\x89PNG"):
             return np.frombuffer(values, "<u2", width * height).reshape(height, width)
@@ -151,16 +151,16 @@ def _read_frame(stream: BinaryIO, path: Path, size: int) -> FlirFrame:
     end = start + directory_at + 32 * entries
     records = {}
     if end > size or entries > _MAX_RECORDS:
-        raise ValueError("it is cut short")
+        raise ValueError("it is incomplete")
     stream.seek(start + directory_at)
     for kind, offset, length in struct.iter_unpack(f"{order}H10x2I12x", stream.read(32 * entries)):
         if kind and (end := max(end, start + offset + length)) > size:
-            raise ValueError("it is cut short")
+            raise ValueError("it is incomplete")
         if kind in (_SIGNAL, _CAMERA) and kind not in records:
             stream.seek(start + offset)
             records[kind] = stream.read(min(length, _MAX_RECORD_BYTES))
     if len(records.get(_SIGNAL, b"")) < 32 or len(records.get(_CAMERA, b"")) < _TIME_OFFSET + 10:
-        raise ValueError("it holds no calibrated signal")
+        raise ValueError("it contains no calibrated signal")
     if any(record[:2] != b"\x02\x00" for record in records.values()):
         raise ValueError("its records are of an unknown kind")
     stream.seek(max(end, start + 64))
@@ -202,13 +202,13 @@ def read_flir_sequence(path: Path) -> Generator[tuple[int, float, FlirFrame], No
             try:
                 frame = _read_frame(file, path, length)
             except ValueError:
-                notice(f"{path}: is damaged after frame {index}. What lies before is used.")
+                notice(f"{path}: is damaged after frame {index}. The frames before that are used.")
                 return
             time_s = round(frame.utc_s - first.utc_s, 3)
             if frame.clock is None or time_s < last_s or frame.size != first.size:
                 cause = (
-                    "has no time or another size, or the camera's clock ran backwards. "
-                    "Export the frames as single files, or cut the sequence there."
+                    "has no time or has a different size, or the camera's clock ran backwards. Export the "
+                    "frames as single files, or cut the sequence there."
                 )
                 raise InputError(cause, code="malformed", path=path, where=f"frame {index}")
             yield index, time_s, frame

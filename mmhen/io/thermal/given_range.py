@@ -35,8 +35,9 @@ class RangeCheck:
         if agrees is False and (not in_video or contradictions >= _CONFIRMATIONS):
             low, high = (f"{number.value:.{number.decimals}f}" if number else "?" for number in numbers)
             cause = (
-                f"its colour bar reads {low} to {high}, and not {option_name('range', options.range)}. "
-                "Leave that out, so that each frame is read on its own bar, or give the bar's own range."
+                f"its colour bar reads {low} to {high}, which does not match "
+                f"{option_name('range', options.range)}. Leave that option out, so that each frame is read "
+                "from its own colour bar, or give the range that the bar shows."
             )
             raise InputError(cause, code="mismatch", path=path, option="range")
         return RangeCheck(contradictions, self.frames + 1)

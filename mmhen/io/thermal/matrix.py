@@ -36,8 +36,8 @@ def is_matrix(path: Path) -> bool:
 def check_size(shape: tuple[int, ...], path: Path) -> None:
     if not SMALLEST_SIDE <= min(shape[:2]) <= max(shape[:2]) <= LARGEST_SIDE:
         raise InputError(
-            f"is {shape[1]}×{shape[0]}, and a thermal frame has from {SMALLEST_SIDE} to "
-            f"{LARGEST_SIDE} pixels a side. Give the camera's own file.",
+            f"is {shape[1]}×{shape[0]}, but each side of a thermal frame must have from {SMALLEST_SIDE} to "
+            f"{LARGEST_SIDE} pixels. Give the camera's own file.",
             code="too_large" if max(shape[:2]) > LARGEST_SIDE else "unsupported",
             path=path,
         )
@@ -60,7 +60,7 @@ def read_array(stream: BinaryIO, kinds: str) -> np.ndarray:
         raise ValueError("its header is damaged") from error
     count = math.prod(shape)
     if kind.kind not in kinds or min(shape, default=1) < 1 or count > LARGEST_SIDE**2:
-        raise ValueError(f"it holds {kind.name} of shape {shape}")
+        raise ValueError(f"it contains {kind.name} of shape {shape}")
     values = np.frombuffer(stream.read(count * kind.itemsize), kind, count)
     return values.reshape([int(side) for side in shape], order="F" if by_columns else "C")
 
@@ -98,7 +98,7 @@ def _read_csv(path: Path) -> tuple[np.ndarray, str | None]:
     blocks = list(islice(read_blocks(path), 2))
     if not blocks or not blocks[0].rows:
         raise InputError(
-            "holds no matrix of temperatures. Export one with a line for each row of pixels.",
+            "contains no matrix of temperatures. Export one with a line for each row of pixels.",
             code="unsupported",
             path=path,
         )
@@ -119,8 +119,8 @@ def block_values(block: Block, path: Path) -> np.ndarray:
     values = _parse_values(numbering + block.rows, path)
     if _is_split_at_decimals(values):
         raise InputError(
-            "seems to have commas both between its values and in them. "
-            "Export it with semicolons, or with decimal points.",
+            "seems to use commas both as separators and as decimal marks. Export it with semicolons, or "
+            "with decimal points.",
             code="ambiguous",
             path=path,
         )
@@ -161,7 +161,7 @@ def _parse_values(lines: list[Line], path: Path) -> np.ndarray:
     for number, cells in lines:
         if len(cells) < width:
             raise InputError(
-                f"has {len(cells)} values, where another has {width}. Export it again.",
+                f"has {len(cells)} values, but another row has {width}. Export it again.",
                 code="malformed",
                 path=path,
                 where=f"line {number}",
@@ -171,7 +171,7 @@ def _parse_values(lines: list[Line], path: Path) -> np.ndarray:
         except ValueError as error:
             cell = str(error).partition(": ")[2][:40]
             raise InputError(
-                f"{cell} is not a number. Mend that value, or leave it empty.",
+                f"{cell} is not a number. Correct that value, or leave it empty.",
                 code="malformed",
                 path=path,
                 where=f"line {number}",

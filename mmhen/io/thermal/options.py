@@ -50,55 +50,66 @@ class ThermalOptions(Options):
     """How to get temperatures from a file. Temperatures are in °C."""
 
     counts: str | None = option(
-        "The scale of 16-bit counts: a name such as lepton or centikelvin, or GAIN,OFFSET for "
-        "°C = GAIN × count + OFFSET.",
+        "How to convert 16-bit counts to temperatures. Give a name such as lepton or centikelvin, or give "
+        "GAIN,OFFSET for °C = GAIN × count + OFFSET.",
         default=None,
     )
     unit: Literal["C", "F", "K"] | None = option(
-        "The unit of a matrix or a colour bar that does not state its own.", default=None
+        "The temperature unit of a matrix or a colour bar that does not state its unit.", default=None
     )
     emissivity: Annotated[float, Meta(ge=0.1, le=1)] | None = option(
-        "Replaces a FLIR file's own emissivity. Plumage has about 0.95.", default=None
-    )
-    distance: Annotated[float, Meta(ge=0, le=1000, description="metres")] | None = option(
-        "Replaces a FLIR file's distance to the birds, in metres.", default=None
-    )
-    air: Annotated[float, Meta(ge=-50, le=60, description="°C")] | None = option(
-        "Replaces a FLIR file's air temperature.", default=None
-    )
-    reflected: Annotated[float, Meta(ge=-60, le=200, description="°C")] | None = option(
-        "Replaces a FLIR file's reflected temperature.", default=None
-    )
-    humidity: Annotated[float, Meta(ge=1, le=100, description="a percentage")] | None = option(
-        "Replaces a FLIR file's relative humidity, in per cent.", default=None
-    )
-    bar: Zone | None = option("Where the colour bar lies. By default it is searched for.", default=None)
-    range: tuple[float, float] | None = option(
-        "The fixed ends of a colour bar whose labels cannot be read. Labels that say otherwise refuse it.",
+        "The emissivity to use instead of the one in a FLIR file. Plumage has an emissivity of about 0.95.",
         default=None,
     )
-    palette: str | None = option("The colours of footage that has no bar, such as white-hot.", default=None)
+    distance: Annotated[float, Meta(ge=0, le=1000, description="metres")] | None = option(
+        "The distance to the birds, in metres, to use instead of the one in a FLIR file.", default=None
+    )
+    air: Annotated[float, Meta(ge=-50, le=60, description="°C")] | None = option(
+        "The air temperature, in °C, to use instead of the one in a FLIR file.", default=None
+    )
+    reflected: Annotated[float, Meta(ge=-60, le=200, description="°C")] | None = option(
+        "The reflected temperature, in °C, to use instead of the one in a FLIR file.", default=None
+    )
+    humidity: Annotated[float, Meta(ge=1, le=100, description="a percentage")] | None = option(
+        "The relative humidity, in per cent, to use instead of the one in a FLIR file.", default=None
+    )
+    bar: Zone | None = option(
+        "The position of the colour bar in the picture. By default mmhen searches for it.", default=None
+    )
+    range: tuple[float, float] | None = option(
+        "The temperatures at the two ends of a fixed colour bar whose labels cannot be read. It is refused "
+        "if readable labels show a different range.",
+        default=None,
+    )
+    palette: str | None = option(
+        "The colour palette of footage that has no colour bar, such as white-hot.", default=None
+    )
     exclude: tuple[Zone, ...] = option("A rectangle to leave out, such as a logo or a clock.", default=())
     reference: Reference | None = option(
         "Calibrate each frame on this patch of known temperature.", default=None
     )
     calibrate: PathLike | None = option(
-        "Calibrate on this radiometric file, which has a colour bar and is from the same camera.",
+        "Calibrate the colours on this radiometric file. It must have a colour bar and come from the same "
+        "camera.",
         default=None,
     )
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()
         if self.range and self.range[0] >= self.range[1]:
-            yield Problem("give the lower end first.", code="invalid_value", option="range", value=self.range)
+            yield Problem(
+                "give the lower temperature first.", code="invalid_value", option="range", value=self.range
+            )
         if self.palette and not self.range:
-            cause = f"footage without a bar has no labels to read. Give its {option_name('range')} too."
+            cause = (
+                f"footage without a colour bar has no labels to read. Give its {option_name('range')} too."
+            )
             yield Problem(cause, code="missing_option", option="palette")
         if self.palette and self.bar:
-            cause = f"gives the colours, and so does {option_name('bar')}. Leave one out."
+            cause = f"sets the colours, and so does {option_name('bar')}. Give only one of them."
             yield Problem(cause, code="conflict", option="palette")
         if self.reference and not -50 <= self.reference.celsius <= 150:
-            cause = f"{self.reference.celsius:g} is not a patch's temperature in °C."
+            cause = f"{self.reference.celsius:g} is not a possible temperature for a patch, in °C."
             yield Problem(cause, code="invalid_value", option="reference")
         if self.palette:
             # Here, since it needs OpenCV, and a command's help must not.

@@ -142,8 +142,8 @@ def _candidate_bars(pixels: np.ndarray, given: Zone | None, path: Path) -> list[
     height, width = pixels.shape[:2]
     if given.left + given.width > width + 2 or given.top + given.height > height + 2 or max(given[2:]) < 32:
         cause = (
-            f"{option_name('bar', tuple(given))} is no bar in its {width}×{height} frames. "
-            "Give LEFT,TOP,WIDTH,HEIGHT in pixels."
+            f"{option_name('bar', tuple(given))} is not a possible colour bar in its {width}×{height} "
+            "frames. Give LEFT,TOP,WIDTH,HEIGHT in pixels."
         )
         raise InputError(cause, code="mismatch", path=path, option="bar")
     # A box drawn by hand is a few pixels off, and an outline taken for a colour would turn white into cold.

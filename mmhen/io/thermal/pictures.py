@@ -56,8 +56,8 @@ def check_grey(pixels: np.ndarray, grey_range: GreyRange | None, path: Path | st
     if grey_range and np.ptp(pixels[::16, ::16], axis=2).mean() > 8:
         keep_colours = option_name("keep_colours", True, command="prepare")
         cause = (
-            "has colours, but the model learnt from temperatures drawn in grey, and would miss birds. "
-            f"Give the radiometric files, or prepare the training data with {keep_colours}."
+            "is a colour picture, but the model was trained on temperatures drawn in grey, so it would "
+            f"miss birds. Give the radiometric files, or prepare the training data with {keep_colours}."
         )
         raise InputError(cause, code="mismatch", path=path, option="model")
     return pixels
@@ -68,7 +68,7 @@ def check_have_pictures(files: Iterable[Path], grey_range: GreyRange | None) -> 
     if grey_range is None and (bare := [file for file in files if is_matrix(file) or is_sequence(file)]):
         others = f" The same is true of {len(bare) - 1} more of the files." if len(bare) > 1 else ""
         cause = (
-            "holds only temperatures, but the model learnt from pictures, and would miss birds. "
-            f"Draw such files with mmhen frames, label them and train on them.{others}"
+            "contains only temperatures, but the model was trained on pictures, so it would miss birds. "
+            f"Make images from such files with mmhen frames, label them, and train on them.{others}"
         )
         raise InputError(cause, code="mismatch", path=bare[0], option="model")

@@ -31,10 +31,11 @@ def read_thermal(
     grey_range: GreyRange | None = None,
     sample_fps: float | None = None,
 ) -> Iterator[ThermalFrame]:
-    """The frames of one file, in order: one for a still, whose `index` and `time_s` are None.
+    """Read the frames of one thermal file, in order. A still image gives one frame, whose `index` and
+    `time_s` are None.
 
-    `grey_range` is that of the model's card. A frame whose scale cannot be read comes with a `reason`;
-    a file that cannot be read, or that the options do not fit, raises `InputError`.
+    `grey_range` is the range from the model's card. A frame whose scale cannot be read comes with a `reason`.
+    A file that cannot be read, or that the options do not fit, raises `InputError`.
 
     Example:
         >>> (frame,) = read_thermal("flir.png")

@@ -13,18 +13,20 @@ def _give_fixed_range() -> str:
 
 def no_bar() -> str:
     return (
-        "it holds colours, not temperatures, and no colour bar was found in it. Give the bar's place with "
-        f"{option_name('bar')}, or for footage without one, "
-        f"{option_name('palette')} and {option_name('range')}."
+        "it contains colours, not temperatures, and no colour bar was found in it. Give the position of "
+        f"the bar with {option_name('bar')}. For footage without a bar, give {option_name('palette')} and "
+        f"{option_name('range')}."
     )
 
 
 def not_a_bar() -> str:
-    return f"no colour bar lies at {option_name('bar')}. Give the box around its colours."
+    return (
+        f"there is no colour bar at {option_name('bar')}. Give the rectangle around the colours of the bar."
+    )
 
 
 def no_labels() -> str:
-    return f"no number could be read at each end of its colour bar. {_give_fixed_range()}"
+    return f"no number could be read at one or both ends of its colour bar. {_give_fixed_range()}"
 
 
 def unreadable_label() -> str:
@@ -39,31 +41,34 @@ def implausible_range() -> str:
 
 
 def labels_jumped() -> str:
-    return "its labels changed in a way that the scene does not bear out, so one may be misread."
+    return (
+        "the labels of its colour bar changed in a way that does not agree with the scene, so one may be "
+        "misread."
+    )
 
 
 def other_range() -> str:
-    return f"its colour bar does not read as {option_name('range')} says. Leave that out, or correct it."
+    return f"its colour bar does not match {option_name('range')}. Leave that option out, or correct it."
 
 
 def no_unit() -> str:
     return (
-        "its colour bar states no unit, and does not look like °C. "
-        f"Give it with {option_name('unit')} C, F or K."
+        "its colour bar states no unit, and does not look like °C. Give the unit with "
+        f"{option_name('unit')} C, F or K."
     )
 
 
 def no_ocr() -> str:
     return (
-        "it holds colours, and reading the labels of its bar needs OCR: pip install rapidocr onnxruntime. "
-        + _give_fixed_range()
+        "it contains colours, and reading the labels of its bar needs OCR: pip install rapidocr "
+        "onnxruntime. " + _give_fixed_range()
     )
 
 
 def colours_off_the_bar() -> str:
     return (
-        "most of its colours are not on its scale, so it is no plain thermal picture. "
-        f"Check {option_name('bar')} or {option_name('palette')}."
+        "most of its colours are not on its colour scale, so it is not a plain thermal picture. Check "
+        f"{option_name('bar')} or {option_name('palette')}."
     )
 
 
@@ -75,20 +80,20 @@ def other_palette() -> str:
 
 def other_scene() -> str:
     return (
-        "its camera spreads the colours to suit each scene, and this is not the scene of "
+        "its camera adjusts the colours to each scene, and this scene differs from the one in "
         f"{option_name('calibrate')}. Set the camera to a linear scale, or calibrate on this view."
     )
 
 
 def patch_hidden() -> str:
     return (
-        f"its {option_name('reference')} patch is hidden, uneven or beyond the colour bar. "
-        "Check its place and its °C."
+        f"its {option_name('reference')} patch is hidden, uneven or outside the range of the colour bar. "
+        "Check the position and the temperature of the patch."
     )
 
 
 def bird_before_patch() -> str:
     return (
-        f"a bird is before its {option_name('reference')} patch. Put the patch out of their reach or, "
-        "if the model takes it for a bird, train on frames that show it."
+        f"a bird is in front of its {option_name('reference')} patch. Put the patch where the birds cannot "
+        "reach it. If the model mistakes the patch for a bird, train it on frames that show the patch."
     )

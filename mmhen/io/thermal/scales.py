@@ -28,7 +28,7 @@ def to_grid(values: np.ndarray, options: ThermalOptions, path: Path, unit: str |
     values[~(abs(values) < _MAX_VALUE)] = math.nan
     finite = values[np.isfinite(values)]
     if not finite.size:
-        raise InputError("holds no numbers. Export it again.", code="empty", path=path)
+        raise InputError("contains no numbers. Export it again.", code="empty", path=path)
     low, median, high = (float(value) for value in np.percentile(finite, [0, 50, 100]))
     spread = f"{low:g} to {high:g}"
     # A title may speak of the air, or of cage (F). It is believed only where the scene fits it.
@@ -38,8 +38,8 @@ def to_grid(values: np.ndarray, options: ThermalOptions, path: Path, unit: str |
     ):
         if not options.unit and median < _MIN_COUNTS:
             raise InputError(
-                f"its title names {unit}, but its values, from {spread}, may be in another unit. "
-                f"Give theirs: {option_name('unit')} C, F or K.",
+                f"its title names {unit}, but its values, from {spread}, may be in another unit. Give the "
+                f"unit of the values with {option_name('unit')} C, F or K.",
                 code="ambiguous",
                 path=path,
                 option="unit",
@@ -53,7 +53,7 @@ def to_grid(values: np.ndarray, options: ThermalOptions, path: Path, unit: str |
     if are_counts:
         if not options.counts:
             raise InputError(
-                f"holds counts from {spread}, and does not state their scale. Give it with "
+                f"contains counts from {spread}, and does not state their scale. Give it with "
                 f"{option_name('counts')}: a name such as lepton, tau-high or optris, or GAIN,OFFSET.",
                 code="missing_option",
                 path=path,
@@ -76,8 +76,8 @@ def to_grid(values: np.ndarray, options: ThermalOptions, path: Path, unit: str |
     limits = _PLAUSIBLE_C if unit else _SURELY_CELSIUS
     if not limits[0] <= to_celsius(median, unit) <= limits[1] or (not unit and low >= 0 and high <= 1):
         raise InputError(
-            f"its values, from {spread}, do not look like a scene in {unit or 'C'}. "
-            f"If they are temperatures, give their unit: {option_name('unit')} C, F or K.",
+            f"its values, from {spread}, do not look like a scene in {unit or 'C'}. If they are "
+            f"temperatures, give their unit with {option_name('unit')} C, F or K.",
             code="ambiguous",
             path=path,
             option="unit",

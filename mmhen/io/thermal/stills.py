@@ -21,8 +21,9 @@ from mmhen.io.thermal.scales import to_grid
 from mmhen.structures.thermal import DEFAULT_GREY_RANGE, grey_picture
 
 OTHER_VIEW = (
-    "its picture does not show the view of its temperatures, as a photo or a picture-in-picture does not, "
-    "so masks would miss them. Draw the temperatures with mmhen frames, and use those images."
+    "its picture and its temperatures show different views, so the masks would be in the wrong places. "
+    "This happens with a normal photo or a picture-in-picture. Make images from the temperatures with "
+    "mmhen frames, and use those."
 )
 _CHUNK = b"mmHn"
 _CHUNK_VERSION = b"\x01"
@@ -77,7 +78,7 @@ def read_still(path: Path, options: ThermalOptions) -> Still | None:
             return Still(_unpack_grid(image, path))
         if getattr(image, "is_animated", False):
             raise InputError(
-                "holds several frames, but not their times. Save each as a file of its own.",
+                "contains several frames, but not their times. Save each as a file of its own.",
                 code="unsupported",
                 path=path,
             )
@@ -90,8 +91,8 @@ def check_no_optics(path: Path, options: ThermalOptions) -> None:
     if options.optics:
         names = " and ".join(map(option_name, options.optics))
         cause = (
-            f"does not hold the camera's signal, so {names} cannot change it. "
-            "Leave that out and set it in the camera, or give the FLIR JPEG or SEQ file."
+            f"does not contain the camera's raw signal, so {names} cannot change it. Leave that option out "
+            "and set it in the camera, or give the FLIR JPEG or SEQ file."
         )
         raise InputError(cause, code="conflict", path=path, option=options.optics[0])
 

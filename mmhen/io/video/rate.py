@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from mmhen.options import Options, option
 
-FrameRate = Annotated[float, Meta(ge=0.0001, le=1000, description="frames a second")]
+FrameRate = Annotated[float, Meta(ge=0.0001, le=1000, description="frames per second")]
 
 
 class RateOptions(Options):

@@ -171,16 +171,18 @@ def _open_video(path: Path) -> Iterator[InputContainer]:
         )
     except (av.FFmpegError, OSError) as error:
         raise InputError(
-            f"cannot be read as a video ({error.strerror}). "
-            "Copy it from the recorder again, or export it as MP4 with the recorder's own player. "
-            "An MP4 that was cut off before its index needs repair.",
+            f"cannot be read as a video ({error.strerror}). Copy it from the recorder again, or export it "
+            "as MP4 with the recorder's own player. An MP4 file whose recording was interrupted may have "
+            "no index, and must be repaired first.",
             code="unreadable",
             path=path,
         ) from error
     with container:
         if not container.streams.video or not container.streams.video[0].codec_context:
             raise InputError(
-                "holds no video that can be decoded. Export it as H.264 MP4.", code="unsupported", path=path
+                "contains no video that can be decoded. Export it as H.264 MP4.",
+                code="unsupported",
+                path=path,
             )
         decoder = container.streams.video[0].codec_context
         _check_size(decoder.width, decoder.height, path)
@@ -191,8 +193,8 @@ def _open_video(path: Path) -> Iterator[InputContainer]:
 def _check_size(width: int, height: int, path: Path) -> None:
     if width * height > MAX_FRAME_PIXELS or max(width, height) > MAX_FRAME_SIDE:
         raise InputError(
-            f"its frames of {width}×{height} have more than {MAX_FRAME_PIXELS // 10**6} megapixels, "
-            f"or a side over {MAX_FRAME_SIDE}. Scale it down.",
+            f"its frames of {width}×{height} have more than {MAX_FRAME_PIXELS // 10**6} megapixels, or a "
+            f"side longer than {MAX_FRAME_SIDE}. Scale it down.",
             code="too_large",
             path=path,
         )
@@ -203,7 +205,7 @@ def _read_packets(container: InputContainer, path: Path) -> Iterator[av.Packet]:
         packets = container.demux(container.streams.video[0])
         yield from (packet for packet in packets if packet.size and not packet.is_corrupt)
     except av.FFmpegError:
-        notice(f"{path}: the end of the file is damaged. What lies before it is used.")
+        notice(f"{path}: the end of the file is damaged. The part before the damage is used.")
 
 
 def _decode_pictures(container: InputContainer, path: Path) -> Iterator[av.VideoFrame]:
@@ -228,13 +230,13 @@ def _decode_packets(
             yield picture
     if not decoded:
         raise InputError(
-            f"has no frame that can be decoded, of up to {MAX_FRAME_PIXELS // 10**6} megapixels. "
+            f"has no frame that can be decoded (the limit is {MAX_FRAME_PIXELS // 10**6} megapixels). "
             "Copy it from the recorder again.",
             code="unreadable",
             path=path,
         )
     if damaged:
-        notice(f"{path}: {damaged} damaged frames were passed over.")
+        notice(f"{path}: {damaged} damaged frames were skipped.")
 
 
 def _decode_needed(
@@ -287,7 +289,7 @@ def check_rate_is_needed(fps: float | None, paths: Iterable[Path], hint: str = "
         with suppress(InputError), _open_video(path) as container:
             if container.format.name in _BARE_STREAMS:
                 return
-    cause = "is the rate of files that have no timestamps, and all of these have their own. Leave it out."
+    cause = "is only for files that have no timestamps, but all of these files have timestamps. Leave it out."
     raise InputError(cause + hint, code="conflict", option="fps")
 
 
@@ -402,8 +404,9 @@ def decode_sparsely(
                 return
             if time > MAX_SECONDS * second:
                 raise InputError(
-                    f"has a frame {time / second / 86_400:.0f} days after its first, and the limit "
-                    f"is {MAX_SECONDS // 86_400}. Split it or, if its timestamps are wrong, export it again.",
+                    f"has a frame {time / second / 86400:.0f} days after its first, but the limit is "
+                    f"{MAX_SECONDS // 86400} days. Split it or, if its timestamps are wrong, export it "
+                    "again.",
                     code="too_large",
                     path=path,
                 )
@@ -416,7 +419,10 @@ def decode_sparsely(
         stated = _stated_duration(container)
         # In a time-lapse the last frame may stand as long as the one before it.
         if stated > end_s + max(1, 3 * period / second, 1.5 * (time - earlier) / second):
-            notice(f"{path}: ends at {end_s:.1f} s of the {stated:.1f} s it states. That much is used.")
+            notice(
+                f"{path}: ends at {end_s:.1f} s, although it states a length of {stated:.1f} s. The part up "
+                "to there is used."
+            )
 
 
 def _start_for_skipping(path: Path) -> int | None:

@@ -35,9 +35,8 @@ class ResNet(backbones.ResNet):
             )
         if block is BasicBlock and options.get("plugins") is not None:
             raise InputError(
-                f"the blocks of ResNet-{depth} (BasicBlock) have no slot for a "
-                f'plugin. Use depth 50 or more, or TimmBackbone with model_name="resnet{depth}", '
-                "where plugins follow each stage.",
+                f"the blocks of ResNet-{depth} (BasicBlock) cannot take a plugin. Use depth 50 or more, or "
+                f'TimmBackbone with model_name="resnet{depth}", where plugins follow each stage.',
                 code="conflict",
                 where="model.backbone.plugins",
             )

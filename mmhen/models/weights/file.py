@@ -67,9 +67,9 @@ def read_tensors(path: Path) -> dict[str, Any]:
         raise InputError(cause, code="unreadable", path=path) from error
     except Exception as error:  # A damaged file can raise nearly anything.
         if isinstance(error, MemoryError) or "allocate" in str(error):
-            cause = "asks for more memory than is free. Close other programs, or try another copy."
+            cause = "needs more memory than is free. Close other programs, or try another copy of the file."
             raise InputError(cause, code="too_large", path=path) from error
-        cause = "is not a checkpoint, or is damaged or cut short. Copy or download it again."
+        cause = "is not a checkpoint, or is damaged or incomplete. Copy or download it again."
         raise InputError(cause, code="damaged", path=path) from error
     if not isinstance(content, dict):
         raise _no_tensors_error(path)
@@ -121,13 +121,15 @@ def _check_no_code(stream: IO[bytes], path: Path) -> None:
     for opcode, argument, _ in pickletools.genops(stream):
         # Python makes room for every number below this one.
         if opcode.name.endswith("PUT") and int(argument or 0) > 10 * MAX_VALUES:
-            raise _too_large_error(path, f"holds more than {MAX_VALUES:,} values beside its tensors' numbers")
+            raise _too_large_error(
+                path, f"contains more than {MAX_VALUES:,} values apart from the numbers in its tensors"
+            )
         if opcode.name == "GLOBAL":
             name = str(argument).replace("__builtin__", "builtins").replace(" ", ".")
             if name not in _REPLACED_GLOBALS and not _ALLOWED_GLOBALS.fullmatch(name):
                 raise InputError(
-                    f"is not opened, because it would run code ({name[:80]!r}). "
-                    "Ask its maker for the weights alone, as a state_dict or a .safetensors file.",
+                    f"is not opened, because it would run code ({name[:80]!r}). Ask its author for the "
+                    "weights alone, as a state_dict or a .safetensors file.",
                     code="unsupported",
                     path=path,
                 )
@@ -141,7 +143,7 @@ def _check_size(content: Any, path: Path, max_bytes: int) -> None:
         below: list[Any] = []
         for value in level:
             if isinstance(value, torch.Tensor) and value.nbytes > max_bytes:
-                raise _too_large_error(path, "holds a tensor of more than twice its own size")
+                raise _too_large_error(path, "contains a tensor of more than twice its own size")
             if isinstance(value, dict):
                 below += [*value, *value.values()]
             elif isinstance(value, list | tuple | set):
@@ -150,7 +152,7 @@ def _check_size(content: Any, path: Path, max_bytes: int) -> None:
                 values += len(value) // 100
             if values + len(below) > MAX_VALUES:
                 raise _too_large_error(
-                    path, f"holds more than {MAX_VALUES:,} values beside its tensors' numbers"
+                    path, f"contains more than {MAX_VALUES:,} values apart from the numbers in its tensors"
                 )
         level = below
         values = values + len(below)
@@ -159,10 +161,10 @@ def _check_size(content: Any, path: Path, max_bytes: int) -> None:
 
 
 def _too_large_error(path: Path, fault: str) -> InputError:
-    cause = f"{fault}, which is past mmhen's limit. Ask its maker for a .safetensors file."
+    cause = f"{fault}, which exceeds mmhen's limit. Ask its author for a .safetensors file."
     return InputError(cause, code="too_large", path=path)
 
 
 def _no_tensors_error(path: Path) -> InputError:
-    cause = "holds no named tensors. Pass a checkpoint or a saved state_dict."
+    cause = "contains no named tensors. Pass a checkpoint or a saved state_dict."
     return InputError(cause, code="unsupported", path=path)

@@ -22,9 +22,8 @@ def match_backbone(backbone: nn.Module, state: Mapping[str, Tensor], source: str
 
     def mismatch(reason: str) -> InputError:
         return InputError(
-            f"does not fit this config's backbone ({reason}). "
-            f"Pass {option_name('weights')} made for the same backbone, or choose the config that these "
-            "belong to.",
+            f"does not fit this config's backbone ({reason}). Pass {option_name('weights')} with weights "
+            "for the same backbone, or choose the config that these weights belong to.",
             code="mismatch",
             where=source,
             option="weights",
@@ -42,7 +41,7 @@ def match_backbone(backbone: nn.Module, state: Mapping[str, Tensor], source: str
         raise mismatch("they have no tensor in common")
     if own_blocks and len(offered_blocks) > len(own_blocks):
         raise mismatch(
-            f"it has {len(offered_blocks)} residual blocks, and the backbone only {len(own_blocks)}"
+            f"it has {len(offered_blocks)} residual blocks, but the backbone has only {len(own_blocks)}"
         )
     return {_BACKBONE + name: tensor for name, tensor in matched.items()}
 

@@ -69,13 +69,16 @@ def resolve_weights(config: Mapping[str, Any], weights: str | None, substitute: 
                 path = _fetch(name)
             except _UnavailableError:
                 continue
-            return WeightsSource(name, path, True, f"{name} stands in for {wanted}", backbone_only=True)
+            return WeightsSource(name, path, True, f"{name} is used in place of {wanted}", backbone_only=True)
     example = f" (such as {candidates[-1]})" if candidates and not substitute else ""
-    other = f"{option_name('substitute_weights', True)} takes the nearest."
+    other = (
+        f"Or pass {option_name('substitute_weights', True)} to use the most similar weights that are "
+        "available."
+    )
     cause = f"the weights cannot be downloaded ({reason})."
     remedy = (
-        f"Pass {option_name('weights')} with a file, a Hugging Face name{example}, "
-        f"or none for random weights. {'No substitute could be had either.' if substitute else other}"
+        f"Pass {option_name('weights')} with a file, a Hugging Face name{example}, or none for random "
+        f"weights. {'No substitute could be downloaded either.' if substitute else other}"
     )
     problem = Problem(f"{cause} {remedy}", code="unavailable", where=wanted, option="weights")
     raise NoWeightsError(problem, f"{wanted}: {cause}")
@@ -155,7 +158,7 @@ def _download_from_hub(name: str) -> Path:
         if isinstance(error, OSError) and error.errno:  # Those have no number. This is the disk's.
             raise OSError(error.errno, error.strerror, huggingface_hub.constants.HF_HUB_CACHE) from error
         raise _UnavailableError(
-            "Hugging Face is out of reach, or has no model.safetensors by that name"
+            "Hugging Face cannot be reached, or it has no model.safetensors under that name"
         ) from error
 
 
@@ -180,7 +183,7 @@ def _download(address: str) -> Path:
                     bar.advance(task)
             read_tensors(temporary)
     except InputError as error:
-        raise _UnavailableError("what the host sent is not a complete file of plain weights") from error
+        raise _UnavailableError("the downloaded file is not a complete file of plain weights") from error
     except URLError as error:
         raise _UnavailableError(error.reason) from error
     except (OSError, HTTPException, ValueError) as error:

@@ -37,14 +37,19 @@ class Audit:
     @property
     def verdict(self) -> str:
         if not self.leaks and self.unreadable:
-            return "No leaks among the images that could be read. The others were not compared."
+            return (
+                "No leaks were found among the images that could be read. The other images were not compared."
+            )
         if not self.leaks and self.shared_cages:
             return (
                 "No image has a copy or a near-duplicate in another split. But several splits show "
-                f"{', '.join(self.shared_cages)}, so scores on this data set hold for those cages only."
+                f"{', '.join(self.shared_cages)}, so scores on this data set apply to those cages only."
             )
         if not self.leaks:
-            return "No leaks: no image has a copy, a near-duplicate, its video or its cage in another split."
+            return (
+                "No leaks were found. No image has a copy or a near-duplicate in another split, and no "
+                "video or cage is in more than one split."
+            )
         pairs = (
             "1 pair of images leaks" if len(self.leaks) == 1 else f"{len(self.leaks)} pairs of images leak"
         )

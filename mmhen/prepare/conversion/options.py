@@ -17,14 +17,16 @@ def _describe_to() -> str:
 
 def _describe_out() -> str:
     folders = join_with_or(name for name, one in writable_formats().items() if one.is_folder)
-    return f"The file to write. For {folders}, a folder, which also gets a copy of the images."
+    return f"The file to write. For {folders}, give a folder, which also gets a copy of the images."
 
 
 class ConvertOptions(LabelOptions, OverwriteOptions):
     labels: Paths = option("Label files, folders of them, or a prepared data set.", kw_only=False)
     to: str = option(_describe_to(), kw_only=False)
     out: PathLike = option(_describe_out(), kw_only=False)
-    rectangles_are_boxes: bool = option("Take a rectangle as a bird's box, not its outline.", default=False)
+    rectangles_are_boxes: bool = option(
+        "Treat a rectangle as the box around a bird, not as its outline.", default=False
+    )
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()

@@ -15,7 +15,7 @@ from mmhen.recordings.sheet import match_rows, read_sheet
 
 def find_videos(paths: Sequence[Path]) -> list[Path]:
     """Each video once. Folders are searched in depth."""
-    return find_files(paths, is_footage, "holds no video. Give video files, or a folder of them.")
+    return find_files(paths, is_footage, "contains no video. Give video files, or a folder of them.")
 
 
 def cage_names(videos: Sequence[Path], sheet: Path | None) -> dict[Path, str | None]:

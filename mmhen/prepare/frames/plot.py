@@ -50,8 +50,8 @@ def plot_differences(picker: Picker, path: Path) -> None:
 
     draw.line([to_pixel(*point) for point in trace], _TRACE_COLOUR)
     legend = {
-        _TRACE_COLOUR: "from one look to the next",
-        _PICK_COLOUR: f"{len(picks)} picked, from the pick before",
+        _TRACE_COLOUR: "between sampled frames",
+        _PICK_COLOUR: f"{len(picks)} picked frames, each from the previous one",
     }
     if picker.threshold is not None:
         draw.line([to_pixel(0, picker.threshold), to_pixel(end_s, picker.threshold)], "black")

@@ -50,7 +50,7 @@ def draw_stills(
     """
     files = find_media(inputs, thermal=True)
     if inside := [path for path in files.values() if path.resolve().is_relative_to(out.resolve())]:
-        cause = f"holds the input {inside[0]}. Choose another folder for the images."
+        cause = f"contains the input {inside[0]}. Choose another folder for the images."
         raise InputError(cause, code="holds_input", path=out)
     sources = dict(zip(_png_names(files), files.values(), strict=True))
     with (

@@ -107,8 +107,8 @@ def _with_cage(record: FramesRecord, cage: str | None, folder: OutputFolder) -> 
 def _check_replaceable(folder: OutputFolder) -> None:
     if not folder.overwrite and any((folder.path / name).exists() for name in folder.manifest.files):
         cause = (
-            "holds frames of another video, or frames that were picked with other settings. "
-            f"Choose another folder, or pass {option_name('overwrite', True)} to replace them."
+            "contains frames of another video, or frames that were picked with other settings. Choose "
+            f"another folder, or pass {option_name('overwrite', True)} to replace them."
         )
         raise InputError(cause, code="exists", path=folder.path, option="overwrite")
     plot_file(folder.path).check()

@@ -95,7 +95,7 @@ def find_earlier_split(
         except (InputError, msgspec.DecodeError, ValueError, RecursionError) as error:
             if not options.keep_split:
                 continue
-            cause = "is damaged, so its split cannot be read. Use another copy."
+            cause = "is damaged, so its split cannot be read. Use another copy of the data set."
             raise InputError(cause, code="damaged", path=folder, option="keep_split") from error
         splits = _match(images, stored, folder)
         if any(split != FREE for split in splits):

@@ -35,13 +35,13 @@ def group_images(
     """Give each image a group, which must lie in one split. `by` is one of `GROUPINGS`."""
     if by not in GROUPINGS:
         cause = (
-            f"expected one of {', '.join(GROUPINGS)}. "
-            f"For a part of the name, use {option_name('group_pattern')}."
+            f"expected one of {', '.join(GROUPINGS)}. To group by a part of the name, use "
+            f"{option_name('group_pattern')}."
         )
         raise InputError(cause, code="invalid_value", option="group_by", value=by)
     if pattern is not None:
         if by != "auto":
-            cause = f"cannot go with {option_name('group_by')}. Give one of them."
+            cause = f"cannot be used with {option_name('group_by')}. Give one of them."
             raise InputError(cause, code="conflict", option="group_pattern")
         return _group_by_key(
             images, f"the pattern {pattern}", _pattern_key(pattern), "does not match the pattern"
@@ -67,8 +67,8 @@ def group_images(
     if _divides(cages_found, grouping.groups):
         listed = " and ".join(sorted(set(filter(None, cages_found)))[:2])
         note = (
-            f"The images show too few cages ({listed}) to give each split its own, so scores will hold for "
-            "those cages only. If there are more, name them with "
+            f"The images show too few cages ({listed}) to give each split its own cage, so the scores will "
+            "apply to those cages only. If there are more cages, name them with "
             f"{option_name('recordings', command='frames')} or {option_name('group_pattern')}."
         )
         return replace(grouping, note=note)
@@ -131,8 +131,8 @@ def _choose_grouping(images: Sequence[LabelledImage], classes: Sequence[str]) ->
             return candidate
     return _group_by_time(
         images,
-        "The paths show fewer than three pens, videos or days, so one of them lies in several splits, and "
-        "scores will hold for those only. If the names hold the pen or day, pass "
+        "The paths show fewer than three pens, videos or days, so one of them is in several splits, and "
+        "the scores will apply to those only. If the file names contain the pen or day, pass "
         f"{option_name('group_pattern')}.",
     )
 
@@ -178,7 +178,7 @@ def _pattern_key(pattern: str) -> Callable[[LabelledImage], str | None]:
     try:
         expression = re.compile(pattern)
     except re.error as error:
-        cause = f"is no regular expression ({error}). Write it like 'cage[0-9]+'."
+        cause = f"is not a regular expression ({error}). Write it like 'cage[0-9]+'."
         raise InputError(cause, code="invalid_value", option="group_pattern", value=pattern) from error
 
     def key(image: LabelledImage) -> str | None:

@@ -14,8 +14,8 @@ class SplitOptions(Options):
     """Any of these but the seed sets aside a split that came with the labels."""
 
     group_by: str = option(
-        "What must lie in one split. auto keeps each cage whole. With fewer than three cages it takes "
-        "folders, videos or days, or else blocks of time.",
+        "The kind of group that must stay together in one split. With auto, each cage stays together. If "
+        "there are fewer than three cages, auto uses folders, videos or days, or else blocks of time.",
         default="auto",
     )
     group_pattern: str | None = option(
@@ -26,12 +26,14 @@ class SplitOptions(Options):
         "The shares of the images in train, val and test. The default is 7:2:1.", default=None
     )
     assign: Mapping[str, str] | None = option(
-        "Put groups in train, val or test by name. A name may hold *.", default=None
+        "Assign groups to train, val or test by their names. A name may contain the wildcard *.", default=None
     )
-    seed: Annotated[int, Meta(ge=0)] = option("Seeds the split and the augmentation.", default=0)
+    seed: Annotated[int, Meta(ge=0)] = option(
+        "The random seed for the split and the augmentation.", default=0
+    )
     keep_split: PathLike | None = option(
-        "An earlier data set whose images keep their split. The default is the one that is replaced, or else "
-        "one beside it that has some of these images.",
+        "An earlier data set whose images keep their split. The default is the data set that is being "
+        "replaced, or else a data set beside it that has some of these images.",
         default=None,
     )
 

@@ -50,16 +50,16 @@ def split_labels(
             leaks := find_shared_footage(labels, find_leaks(labels.images, fingerprints, steps))
         ):
             pairs = "1 pair of images leaks" if len(leaks) == 1 else f"{len(leaks)} pairs of images leak"
-            fault = f"{pairs} across it, such as {_describe(labels.images, leaks[0])}"
+            fault = f"{pairs} between its splits, such as {_describe(labels.images, leaks[0])}"
         if not fault:
-            notes.append("The split that came with the labels passes the audit, and is kept.")
+            notes.append("The split that came with the labels passed the audit, so it was kept.")
             return _with_groups_if_unbroken(labels, _group(labels, options)), notes
         labels, kept = _without_copies(labels)
         fingerprints = [fingerprints[number] for number in kept]
         if {image.split for image in labels.images} == {*SPLITS, None} and not options.keep_split:
             earlier = None if options.asks_for_another_rule else split_of_labels(labels.images)
         if not earlier:
-            notes.append(f"The split that came with the labels is redone: {fault}.")
+            notes.append(f"The split that came with the labels was replaced, because {fault}.")
 
     grouping = _group(labels, options)
     earlier = earlier or find_earlier_split(labels.images, datasets, options)
@@ -95,7 +95,7 @@ def _split_anew(
         if not (leaks := find_leaks(images, fingerprints, steps)):
             break
         links += leaks
-    notes = [f"Split by {grouping.by}, with seed {options.seed}."]
+    notes = [f"The images were split by {grouping.by}, with seed {options.seed}."]
     if earlier:
         notes += _describe_kept(images, earlier)
     if link := _first_across_groups(links, grouping):
@@ -109,8 +109,9 @@ def _describe_kept(images: Sequence[LabelledImage], earlier: EarlierSplit) -> It
         yield f"{stayed} images keep their split from {earlier.name}. Another seed gives a new split."
     if moved:
         yield (
-            f"{moved} images have another split than in {earlier.name}, since a whole group must lie in one "
-            "split. A model that was trained on images that are now in test cannot be scored here."
+            f"{moved} images are in a different split than in {earlier.name}, because a whole group must "
+            "stay in one split. A model that was trained on images that are now in test cannot be scored "
+            "here."
         )
 
 
@@ -129,7 +130,7 @@ def _describe(images: Sequence[LabelledImage], pair: Pair) -> str:
 def _fault_of_given_split(images: Sequence[LabelledImage], options: SplitOptions) -> str | None:
     counts = Counter(image.split for image in images)
     if options.asks_for_a_new_split:
-        return "the options ask for another"
+        return "the options ask for a different split"
     if counts[None]:
         return f"it leaves out {counts[None]} of the {len(images)} images"
     missing = [split for split in SPLITS if not counts[split]]
@@ -193,7 +194,9 @@ def _split_by_groups(
     shares[1:] *= [split not in assign.values() for split in SPLITS[1:]]
     splits = assign_splits(np.bincount(units), has_class, shares, fixed, options.seed, grouping.in_time_order)
     if empty := [name for split, name in enumerate(SPLITS) if split not in splits]:
-        cause = f"leaves no group for {' or '.join(empty)}. Assign one, or assign fewer."
+        cause = (
+            f"leaves no group for {' or '.join(empty)}. Assign a group to each split, or assign fewer groups."
+        )
         raise InputError(cause, code="empty", option="assign")
     return tuple(
         replace(image, group=group, split=SPLITS[splits[unit]])
@@ -213,8 +216,8 @@ def _fixed_splits(units: Mapping[str, int], assign: Mapping[str, str]) -> np.nda
         if not groups:
             nearest = sorted(get_close_matches(name, units, n=6, cutoff=0), key=natural_order)
             cause = (
-                f"there is no such group. The nearest are {', '.join(nearest)}. "
-                f"{option_name('group_by')} says what a group is."
+                f"there is no such group. The most similar names are {', '.join(nearest)}. The groups are "
+                f"defined by {option_name('group_by')}."
             )
             problems.append(Problem(cause, code="unknown_name", option="assign", value=value))
         for group in groups:
@@ -236,10 +239,13 @@ def _fixed_splits(units: Mapping[str, int], assign: Mapping[str, str]) -> np.nda
 def _too_little_to_split(
     images: Sequence[LabelledImage], grouping: Grouping, links: Sequence[Pair]
 ) -> Problem:
-    start = "Too little to split into train, val and test"
+    start = "There is too little data to split into train, val and test"
     groups = set(grouping.groups)
     if len(images) < len(SPLITS):
-        cause = f"{start}: the labels cover only {len(images)} of the 3 images that it takes. Label more."
+        cause = (
+            f"{start}: at least 3 images are needed, but the labels cover only {len(images)}. Label more "
+            "images."
+        )
     elif len(groups) >= len(SPLITS) and (link := _first_across_groups(links, grouping)):
         cause = (
             f"{start}: copies and near-duplicates join the {len(images)} images so that fewer than three "
@@ -247,8 +253,8 @@ def _too_little_to_split(
         )
     else:
         cause = (
-            f"{start}: by {grouping.by} there is only {' and '.join(sorted(groups))}, and it takes three "
-            f"groups. Label more footage, or pass {option_name('group_by', 'time')} to split by blocks of "
-            "time."
+            f"{start}: grouping by {grouping.by} gives only {' and '.join(sorted(groups))}, but three "
+            f"groups are needed. Label more footage, or pass {option_name('group_by', 'time')} to split by "
+            "blocks of time."
         )
     return Problem(cause, code="empty")

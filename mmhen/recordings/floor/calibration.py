@@ -92,8 +92,8 @@ def _in_frame(points: FloorPoints, frame: Size) -> FloorPoints:
     factors = np.divide(frame, marked_on)[::-1]
     if abs(factors[0] / factors[1] - 1) > 0.02:
         cause = (
-            f"was marked on a picture of {marked_on.width}×{marked_on.height}, and the footage is "
-            f"{frame.width}×{frame.height}. Mark the points on a whole frame of it."
+            f"was marked on a picture of {marked_on.width}×{marked_on.height}, but the footage is "
+            f"{frame.width}×{frame.height}. Mark the points on a whole frame of the footage."
         )
         raise _error(points, cause, "mismatch")
     is_outside = (np.abs(points.pixels / marked_on[::-1] - 0.5) > 0.5 + _EDGE_SHARE).any(axis=1)
@@ -110,12 +110,12 @@ def _check_spread(points: FloorPoints) -> None:
     for places, where in (points.metres, "on the floor"), (points.pixels, "in the picture"):
         _, firsts = np.unique(places, axis=0, return_index=True)
         if len(repeated := np.setdiff1d(range(len(places)), firsts)):
-            cause = f"this point has the same place {where} as an earlier one. Correct one of the two."
+            cause = f"this point has the same position {where} as an earlier one. Correct one of the two."
             raise _error(points, cause, point=int(repeated[0]))
         if not _is_spread(places):
             cause = (
-                f"its points lie in a line {where}, or all but one of them do. Give four of which no three "
-                "are in a line, such as the corners of the pen."
+                f"its points lie in a line {where}, or all but one of them do. Give four points of which no "
+                "three are in a line, such as the corners of the pen."
             )
             raise _error(points, cause)
 
@@ -171,8 +171,8 @@ def _check_fit(plane: Plane, points: FloorPoints) -> None:
     count = len(points.names)
     if count == MIN_POINTS:
         cause = (
-            "its points are in another order in the picture than on the floor. Check that each point has "
-            "its own metres, and that none is mistyped."
+            "the order of its points in the picture differs from their order on the floor. Check that each "
+            "point has the right position in metres, and that no number is mistyped."
         )
         raise _error(points, cause)
     suspects = [point for point, fitted in _without_each(plane, points).items() if _fits(*fitted)]
@@ -180,12 +180,13 @@ def _check_fit(plane: Plane, points: FloorPoints) -> None:
         cause = "this point does not fit the others. Check its four numbers, and that it lies on the floor."
         raise _error(points, cause, point=suspects[0])
     cause = (
-        "its points do not fit one flat floor. Check each for a mistyped number, and that none are swapped."
+        "its points do not fit one flat floor. Check that no number is mistyped, and that no two points "
+        "are swapped."
     )
     if count < _POINTS_FOR_BEND:
         cause += (
-            " With more points, a wrong one can be named. If the lens bends straight lines, give "
-            f"{_POINTS_FOR_BEND} or more, all over the floor."
+            " With more points, mmhen can tell you which one is wrong. If the lens bends straight lines, "
+            f"give {_POINTS_FOR_BEND} or more points, spread over the floor."
         )
     raise _error(points, cause)
 
@@ -222,7 +223,8 @@ def _untrusted_error(plane: Plane, points: FloorPoints) -> InputError:
     [least], _ = plane.pixel_sizes_m(points.pixels.mean(axis=0, keepdims=True))
     if least > MOST_PIXEL_M / 2:
         cause = (
-            f"by these points, one pixel covers {least:.2g} m of floor. Check that x_m and y_m are in metres."
+            f"according to these points, one pixel covers {least:.2g} m of floor. Check that x_m and y_m "
+            "are in metres."
         )
     else:
         cause = (

@@ -75,13 +75,16 @@ def read_point_rows(path: Path) -> PointRows:
     with collector.checking(path):
         header, lines = read_table(path, _is_header, _NO_HEADER)
         if len(lines) > MAX_POINTS:
-            raise BadValueError(f"has over {MAX_POINTS} points. Four to ten are enough.", "too_large")
+            raise BadValueError(f"has more than {MAX_POINTS} points. Four to ten are enough.", "too_large")
         columns = _columns(header)
         has_fractions = _has_fractions(lines, columns)
         for number, line in lines.items():
             with collector.checking(path, f"line {number}"):
                 if any(line[len(header) :]):
-                    raise BadValueError("has more cells than there are headings. Write 2.5, and not 2,5.")
+                    raise BadValueError(
+                        "has more cells than there are headings. Use a decimal point (2.5), not a decimal "
+                        "comma (2,5)."
+                    )
                 rows[f"line {number}"] = _parse_line(line, columns, has_fractions)
     collector.raise_problems()
     return rows
@@ -107,7 +110,10 @@ def _whole_points(path: Path, rows: PointRows) -> FloorPoints:
     if (width is None) != (height is None):
         raise BadValueError(f"has only one of {' and '.join(FRAME_COLUMNS)}. Give both, or neither.")
     if (stated["centre_height_m"] or 0) > (stated["camera_height_m"] or math.inf) / 2:
-        raise BadValueError("has birds that are over half as high as the camera. Check both heights.")
+        raise BadValueError(
+            "gives a height for the birds that is more than half the height of the camera. Check both "
+            "heights."
+        )
     # People close an outline by giving its first corner again.
     names: dict[tuple[float, ...], str] = {}
     for name, row in rows.items():

@@ -123,7 +123,7 @@ def plot_timeline(line: Timeline, stem: Path) -> Path:
         frames = readings.drop_duplicates("frame")
         axis.plot(first, lone.set_index("t").hottest_c, "median", color=_PLAIN, label="Hottest region")
         axis.plot(first, frames.set_index("t").background_c, "median", color=_FAINT, label="Background")
-        first.set_ylabel("°C, estimated" if (frames.method == "estimated").any() else "°C, as read")
+        first.set_ylabel("°C, estimated" if (frames.method == "estimated").any() else "Raw reading (°C)")
         for result in line.rule_results[2:]:
             first.axhline(
                 result.limit_c, color=_WARM if result.kind == "hottest_above" else _COLD, linestyle=":"
@@ -140,7 +140,7 @@ def plot_timeline(line: Timeline, stem: Path) -> Path:
                     axis.plot(mates, result.smooth, extreme, color=line_colour, label=f"{name} bird")
                     mates.axhline(result.limit_c, color=line_colour, linestyle=":", linewidth=1)
             mates.plot([], [], color=_FAINT, linestyle=":", label="Limit")
-            mates.set_ylabel("°C from cage mates")
+            mates.set_ylabel("Bird minus cage median (°C)")
         if curve:
             kinds[cage := rest.pop(0)] = ("cage",)
             times = np.linspace(readings.t.iloc[0], readings.t.iloc[-1], 2 * _MAX_POINTS)
@@ -151,7 +151,7 @@ def plot_timeline(line: Timeline, stem: Path) -> Path:
             axis.plot(cage, curve.level, "median", color=_PLAIN, label="Cage")
             baseline = axis.of(np.clip(curve.baseline_s, times[0], times[-1]))
             cage.axvspan(*baseline, color=_FAINT, alpha=0.15, linewidth=0, label="Baseline")
-            cage.set_ylabel("°C above background" if curve.against_background else "Hottest region, °C")
+            cage.set_ylabel("Above background (°C)" if curve.against_background else "Hottest region (°C)")
         for axes, kind in kinds.items():
             alerts = [one for one in line.episodes if one.is_alert and one.kind.startswith(kind)]
             for number, alert in enumerate(alerts):

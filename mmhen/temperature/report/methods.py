@@ -67,7 +67,9 @@ def _describe_camera(method: Method, frames: pd.DataFrame) -> list[str]:
         if len(sizes) <= 4
         else "several sizes"
     )
-    rate = f", sampled at {method.options.sample_fps:g} per second" if method.options.sample_fps else ""
+    rate = (
+        f", sampled at {method.options.sample_fps:g} frames per second" if method.options.sample_fps else ""
+    )
     sentences = [
         f"Surface temperatures were measured with mmhen {__version__} in "
         f"{counted(frames['count'].sum(), 'thermal frame')} of {size}{rate}."
@@ -132,10 +134,10 @@ def _describe_birds(method: Method) -> list[str]:
         *sentences,
         f"{edge} and overlays were left out.",
         f"A bird's hottest region was the warmest square whose side was {HOTTEST_SHARE:.0%} of the square "
-        "root of her area, and at least 3 pixels.",
-        "It was compared with the median of the other single birds of her cage in the same frame, and with "
-        "the median of the background. Huddles were measured as groups, and were left out of the birds' "
-        "medians.",
+        "root of the bird's area, and at least 3 pixels.",
+        "It was compared with the median of the other single birds of the same cage in the same frame, and "
+        "with the median of the background. Huddles were measured as groups, and were left out of the "
+        "birds' medians.",
     ]
 
 
@@ -144,8 +146,9 @@ def _describe_alerts(options: TemperatureOptions, judged: Collection[str], is_ca
     sentences = []
     if "birds" in judged:
         sentences.append(
-            f"A bird raised an alert if she differed from her cage mates by at least {rules.mates_c:g} °C "
-            f"for {format_duration(rules.hold_s)}. The limit was wider in a cage whose readings varied more."
+            "A bird raised an alert if it differed from the median of the other birds in its cage by at "
+            f"least {rules.mates_c:g} °C for {format_duration(rules.hold_s)}. The limit was wider in a cage "
+            "whose readings varied more."
         )
     if "curve" in judged:
         sentences.append(

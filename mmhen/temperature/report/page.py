@@ -32,22 +32,24 @@ KINDS = {
 }
 _FRAME_KINDS = ["method", "calibrated", "grid_width", "grid_height"]
 _ESTIMATED = (
-    "Figures marked ≈ are estimated: they were worked back from a picture's colours. Unless they are "
-    "calibrated they may be off by degrees, so trust differences within a frame before absolute values."
+    "Figures marked ≈ were estimated from the colours of a picture. Unless they are calibrated, they may "
+    "be wrong by several degrees, so differences within a frame are more reliable than absolute values."
 )
 _PICTURE_LEGEND = (
-    "An outline holds the pixels that were measured, without the mask's edge, cage bars and overlays. The "
-    "black square is the bird's hottest small region, which may be her head, a foot or bare skin. The label "
-    "is its temperature in °C. Light blue boxes mark the named regions and spots. "
-    'The number on each bird is the one in the table below, and in the column "bird" of temperatures.csv.'
+    "Each outline shows the pixels that were measured. The edge of the mask, cage bars and overlays are "
+    "left out. The black square is the bird's hottest small region, which may be its head, a foot or bare "
+    "skin. The label is its temperature in °C. Light blue boxes mark the named regions and spots. The "
+    'number on each bird is the one in the table below, and in the column "bird" of temperatures.csv.'
 )
 _LIMITATIONS = {
-    "time": "In {}, files that state no time raise no alerts. Give times in {recordings}, or {interval}.",
-    "birds": "No alerts on single birds for {}: that needs four birds in view for {hold}, and ten frames.",
-    "curve": "No alerts on the whole cage for {}: that needs readings after a baseline of a day or more, "
-    "at the same times of day, with three birds and the background in view.",
-    "scale": "In {}, a bird is often at the top of the scale, where a fever may go unseen. "
-    "Set the camera's range higher.",
+    "time": "In {}, files that have no time cannot raise alerts. Give their times in {recordings}, or pass "
+    "{interval}.",
+    "birds": "Single birds could not raise alerts in {}. That needs at least four birds in view for "
+    "{hold}, and at least ten frames.",
+    "curve": "The whole cage could not raise alerts in {}. That needs a baseline of a day or more, and later "
+    "readings at the same times of day, with at least three birds and the background in view.",
+    "scale": "In {}, a bird is often at the top of the temperature scale, so a fever may be missed. "
+    "Raise the upper end of the camera's range.",
     "empty": "No bird was measured in {}.",
 }
 
@@ -110,16 +112,18 @@ class TemperaturePage:
             )
             if line.birds_judged:
                 caption += (
-                    " The panel below it shows running medians of the differences from the cage mates, in "
-                    "which the drift cancels. A bird counts as cold only as far as her whole body is "
-                    "colder too."
+                    " The panel below it shows running medians of each bird's difference from the other "
+                    "birds in its cage, which the drift does not affect. A bird counts as cold only to the "
+                    "extent that its whole body is colder too."
                 )
             self._plots.append(Picture(path, caption))
 
     def add_episode(self, cage: str, line: Timeline, episode: Episode, picture: Path | None) -> None:
         """`picture` may be drawn later. An episode without one raised no alert."""
         first = line.readings.iloc[line.readings.t.searchsorted(episode.start_s)]
-        reason = episode.reason + " Estimated from colours." * (first.method == "estimated")
+        reason = episode.reason + " The temperatures were estimated from colours." * (
+            first.method == "estimated"
+        )
         if picture:
             cells = [str(len(self._alerts) + 1), cage, KINDS[episode.kind], _format_time(first), reason]
             self._alerts.append((cells, picture))
@@ -139,7 +143,8 @@ class TemperaturePage:
             kind = bird.category + " (group)" * bird.group
             note = "; ".join(
                 filter(
-                    None, (bird.note, "no region stands out, so her head may be hidden" * bird.head_hidden)
+                    None,
+                    (bird.note, "no region stands out, so the bird's head may be hidden" * bird.head_hidden),
                 )
             )
             self._birds.append(
@@ -178,10 +183,10 @@ class TemperaturePage:
         ]
         if self._without_alert:
             notes.append(
-                f"Episodes that raised no alert, and are listed in the report: {len(self._without_alert)}."
+                f"Episodes that raised no alert: {len(self._without_alert)}. They are listed in the report."
             )
         return notes + [
-            f"Readings that lack figures, {why}: {count:,}." for why, count in self._unmeasured.items()
+            f"Readings with missing values ({why}): {count:,}." for why, count in self._unmeasured.items()
         ]
 
     def write(self, path: Path, notes: Sequence[str], problems: Sequence[str], method: Method) -> None:
@@ -209,27 +214,30 @@ class TemperaturePage:
             "Frames",
             "Single birds\nper frame",
             "Groups\nper frame",
-            "Hottest\nregion °C",
+            "Hottest\nregion (°C)",
         ]
         header += ["Mean\n°C", "Background\n°C", "At top\nof scale"]
         remarks = [
             "The temperatures are medians of the single birds. A huddle counts as a group, and is left out "
             "of them."
         ]
-        remarks += ["≥ is a lower bound: the colour scale ends there.", *[_ESTIMATED] * self._estimated]
-        columns = ["Picture", "Bird", "Class", "Note", "Mean\n°C", "Maximum\n°C", "Hottest\nregion °C"]
+        remarks += [
+            "The sign ≥ marks a lower bound, where the temperature reached the end of the colour scale.",
+            *[_ESTIMATED] * self._estimated,
+        ]
+        columns = ["Picture", "Bird", "Class", "Note", "Mean\n°C", "Maximum\n°C", "Hottest\nregion (°C)"]
         birds = _truncated_table(
             "The birds in the pictures above",
             [
                 *columns,
-                "Hottest region minus the\ncage mates' median (°C)",
+                "Hottest region minus the\nother birds' median (°C)",
                 "Hottest region minus\nthe background (°C)",
             ],
             self._birds,
             4,
             "temperatures.csv",
         )
-        limits = [f"Passed over: {problem}" for problem in problems[:MAX_ROWS]] + list(notes)
+        limits = [f"Skipped: {problem}" for problem in problems[:MAX_ROWS]] + list(notes)
         frames = pd.concat(self._frames).groupby(["file_name", *_FRAME_KINDS])["count"].max().reset_index()
         settings = [*method.settings, *self._rules()]
         sections = [
@@ -237,10 +245,11 @@ class TemperaturePage:
                 "Alerts",
                 [table for table in tables if table.rows],
                 text=[
-                    "An alert is a reason to go and look. Its picture shows the bird or huddle in green."
+                    "An alert is a reason to go and check the birds. Its picture shows the bird or huddle "
+                    "in green."
                     if rows
                     else "No alert was raised."
-                    + " Not everything could be judged: see Limits." * bool(limits)
+                    + " Some alerts could not be checked. See the section Limits." * bool(limits)
                 ],
                 gallery=[picture for picture in alerts if picture.path.exists()],
             ),
@@ -257,27 +266,35 @@ class TemperaturePage:
             Section("Every setting", [Table("Settings", ["Setting", "Value"], settings, text_columns=2)]),
         ]
         summary = (
-            f"{NO_DIAGNOSIS} Feather cover, the air, wet plumage, distance and angle all move them, and "
-            f"they lie below a bird's core temperature. Cages: {len(self._cages)}. Alerts: {len(rows)}."
+            f"{NO_DIAGNOSIS} Feather cover, the air, wet plumage, distance and angle all affect them, and "
+            f"they are lower than a bird's core temperature. Cages: {len(self._cages)}. Alerts: {len(rows)}."
         )
         write_report(path, "Surface temperatures", sections, summary, gallery_rem=26)
 
     def _region_table(self) -> Table:
         header = ["Frame", "Bird", "Name", "Kind", "Mean\n°C", "Maximum\n°C"]
-        remarks = [f"The first {MAX_ROWS}. All are in regions.csv."] * (len(self._regions) > MAX_ROWS)
+        remarks = [f"These are the first {MAX_ROWS} rows. All rows are in regions.csv."] * (
+            len(self._regions) > MAX_ROWS
+        )
         return Table("Each labelled part and point", header, self._regions[:MAX_ROWS], remarks, 4)
 
     def _rules(self) -> list[tuple[str, str]]:
         rules = self.rules
         hold = self.rules.hold_s
-        baseline = "the first half of the days, from one to three"
+        baseline = "the first half of the days (at least one, at most three)"
         if rules.baseline:
             days = rules.baseline
             baseline = "{} to {}".format(*days) if isinstance(days, tuple) else f"the first {days:g} days"
         fixed = (("above", rules.above_c), ("below", rules.below_c))
         return [
-            ("A bird against her mates", f"{rules.mates_c:g} °C or more for {format_duration(hold)}"),
-            ("A cage against its curve", f"{rules.cage_c:g} °C or more for {format_duration(2 * hold)}"),
+            (
+                "A bird compared with the others in its cage",
+                f"{rules.mates_c:g} °C or more for {format_duration(hold)}",
+            ),
+            (
+                "A cage compared with its normal curve",
+                f"{rules.cage_c:g} °C or more for {format_duration(2 * hold)}",
+            ),
             ("Shortest episode", f"{MIN_STEPS} frames"),
             ("Baseline", baseline),
             *(
@@ -297,7 +314,9 @@ def _often_beyond_scale(birds: pd.DataFrame) -> bool:
 def _truncated_table(
     title: str, header: list[str], rows: list[list[str]], text_columns: int, whole: str = ""
 ) -> Table:
-    note = f"The first {MAX_ROWS} of {len(rows):,}." + f" All are in {whole}." * bool(whole)
+    note = f"These are the first {MAX_ROWS} of {len(rows):,} rows." + f" All rows are in {whole}." * bool(
+        whole
+    )
     return Table(title, header, rows[:MAX_ROWS], [note] * (len(rows) > MAX_ROWS), text_columns)
 
 

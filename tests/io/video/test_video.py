@@ -86,7 +86,7 @@ def test_a_truncated_file_gives_what_can_be_read_and_says_so(tmp_path, capsys, s
     path = record(tmp_path / f"a{suffix}", 150, options=options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert 40 < len(list(read_video(path))) < 100
-    assert "of the 6.0 s" in capsys.readouterr().err
+    assert "6.0 s" in capsys.readouterr().err
 
 
 def test_a_file_that_is_no_video_is_refused_by_name(refused, tmp_path):
