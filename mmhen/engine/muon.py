@@ -49,11 +49,15 @@ def orthogonalize(matrix: Tensor) -> Tensor:
         return orthogonalize(matrix.T).T
     first, third, fifth = NEWTON_SCHULZ_TERMS
     matrix = matrix / (matrix.norm() + 1e-7)
+    # The iteration runs on the small, square Gram matrix, and is applied to the wide one once.
+    gram = matrix @ matrix.T
+    product = torch.eye(len(gram), device=gram.device)
     for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = matrix @ matrix.T
         factor = torch.addmm(gram, gram, gram, beta=third, alpha=fifth)
-        matrix = torch.addmm(matrix, factor, matrix, beta=first)
-    return matrix
+        factor.diagonal().add_(first)
+        product = factor @ product
+        gram = factor @ gram @ factor
+    return product @ matrix
 
 
 def _is_matrix(weights: Tensor) -> bool:

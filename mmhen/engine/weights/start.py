@@ -68,7 +68,7 @@ def unfreeze(model: Any, used: WeightsUsed) -> None:
 
 def _train_unfrozen(backbone: nn.Module, names: list[str], mode: bool = True) -> nn.Module:
     type(backbone).train(backbone, mode)
-    modules = dict(backbone.named_modules())
+    modules = dict(backbone.named_modules()) if names else {}
     for name in names:
         if name in modules:
             modules[name].requires_grad_(True)

@@ -57,6 +57,8 @@ class TimmBackbone(BaseModule):
         self.out_norms = nn.ModuleList(
             LayerNorm2d(channels) if out_norm else nn.Identity() for channels in self.out_channels
         )
+        # Found once, since a training calls train() at every step.
+        self._frozen = self._frozen_modules()
         self.train()
 
     def init_weights(self) -> None:
@@ -73,7 +75,7 @@ class TimmBackbone(BaseModule):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for module in self._frozen_modules():
+        for module in self._frozen:
             module.training = False
             for parameter in module.parameters(recurse=False):
                 parameter.requires_grad = False
