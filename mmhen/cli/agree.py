@@ -32,11 +32,14 @@ _FLAGS = {
         "--observation",
         "NAME[=RECORDING]",
         parse_all=_parse_observations,
-        help="An observation to compare. By default all are compared whose videos were analysed.",
+        help="An observation to compare. The default is every observation whose video was analysed.",
     ),
     "tracks": Flag("--track", "ID,ID...", parse_all=_parse_tracks),
     "since_s": Flag(
-        "--from", "TIME", _parse_time, help="Where your scoring starts in the video: 90, 10min or 0:01:30."
+        "--from",
+        "TIME",
+        _parse_time,
+        help="Where your scoring starts in the video, such as 90, 10min or 0:01:30.",
     ),
     "until_s": Flag("--to", "TIME", _parse_time, help="Where your scoring ends in the video."),
     "scans": Flag(metavar="FILE"),
@@ -48,8 +51,8 @@ _FLAGS = {
 def command(options: AgreeOptions) -> None:
     """Compare an analysis with your own scoring, or two people's scoring with each other.
 
-    Bouts from BORIS give kappa, the bias in total time and a timeline. Scan samples give the bias in each
-    share, the concordance of the counts, and corrected shares.
+    For bouts from BORIS, the report shows kappa, the bias in total time and a timeline. For scan samples, it
+    shows the bias in each share, the concordance of the counts, and corrected shares.
 
     \b
     Examples:

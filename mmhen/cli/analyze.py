@@ -49,7 +49,7 @@ def _print_metres(recordings: "pd.DataFrame") -> None:
         )
         for row in recordings.head(_MAX_ROWS).itertuples()
     ]
-    header = ("Recording", "Metres per hen and hour", "Time moving", "Birds per m2", "A bird's length (m)")
+    header = ("Recording", "Metres per hen per hour", "Time moving", "Birds per m2", "A bird's length (m)")
     print_table(header, rows)
 
 
@@ -57,7 +57,7 @@ def _print_metres(recordings: "pd.DataFrame") -> None:
 def command(settings: Settings) -> None:
     """Measure behaviour in video, and write tables and a report.
 
-    It gives bouts, time budgets, density maps, the use of zones, and the distance walked.
+    The results include bouts, time budgets, density maps, the use of zones, and the distance walked.
 
     \b
     Examples:
@@ -102,19 +102,25 @@ def command(settings: Settings) -> None:
     if len(done.budget) > _MAX_ROWS:
         say(f"budget.csv has {len(done.budget) - _MAX_ROWS} more rows.")
     if not settings.behaviours and all(map(is_bird_name, done.budget["behaviour"])):
-        say("These classes name birds, not behaviours: a bout is a stretch for which a bird was followed.")
+        say(
+            "These classes describe birds rather than behaviours, so a bout is only a period in which a "
+            "bird was followed."
+        )
     in_view = (done.budget["denominator"] == "visible").all()
-    say(f"Shares and rates are of {'the birds in view' if in_view else 'the whole flock'}.")
+    say(f"Shares and rates refer to {'the birds in view' if in_view else 'the whole flock'}.")
     if done.settings.classifier:
         most = done.budget["unknown_share"].max()
-        say(f"They leave out the birds whose behaviour is unknown: up to {_number(most, '.1%')} of the time.")
+        say(
+            "They leave out the time in which a bird's behaviour is unknown, which is up to "
+            f"{_number(most, '.1%')} of the time."
+        )
     if done.settings.scans:
         print_corrected(done.table("corrected"))
     if "metres_per_hen_per_hour" in done.recordings:
         _print_metres(done.recordings)
     for caution in done.cautions:
         say(caution)
-    opening = f"open {REPORT}. Beside it are" if settings.report else "it holds"
+    opening = f"open {REPORT}. Beside it are" if settings.report else "it contains"
     extra = ", the annotated video" if settings.annotate else ""
     say(
         f"Wrote {done.folder}: {opening} budget.csv, bouts.csv and the other tables{extra}, tracks and "

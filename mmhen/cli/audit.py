@@ -10,10 +10,11 @@ _SHOWN = 10
 
 @command_for(AuditOptions, {"dataset": "DATASET"})
 def command(options: AuditOptions) -> None:
-    """Find leaks between the splits of a data set. Exits with 1 if there are any.
+    """Find leaks between the splits of a data set. The exit status is 1 if there are any.
 
     A leak is a copy or a near-duplicate in another split. Mirrored, shifted, resized, brightened and noisy
-    copies count. So do frames of one video, and images of one cage if there are three cages or more.
+    copies count as leaks. Frames of one video also count, and so do images of one cage if there are three
+    cages or more.
 
     \b
     Example:
@@ -28,14 +29,17 @@ def command(options: AuditOptions) -> None:
         ("Split", "Images", "In a leak"), [(split, n, leaking[split]) for split, n in result.images.items()]
     )
     if result.without_split:
-        say(f"Images that are in no split were passed over: {result.without_split}.")
+        say(f"Images that are in no split were skipped: {result.without_split}.")
     say(result.verdict)
     for first, second, reason in result.leaks[:_SHOWN]:
         say(f"  {first.name} ({first.split}) and {second.name} ({second.split}): {reason}")
     if len(result.leaks) > _SHOWN:
         say(f"  and {len(result.leaks) - _SHOWN} more")
     if result.folder:
-        say(f"Wrote {result.folder / PAGE}, which shows pairs side by side, and {SHEET} with all of them.")
+        say(
+            f"Wrote {result.folder / PAGE}, which shows pairs side by side, and {SHEET}, which lists all "
+            "the pairs."
+        )
     if result.leaks:
         say(f"For a split without leaks, run: mmhen prepare {options.dataset} --out DATASET")
     stop_on_unreadable(result.unreadable)

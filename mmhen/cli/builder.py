@@ -103,7 +103,7 @@ class _Command(click.Command):
             multiple=multiple,
             required=field.default is dataclasses.MISSING,
             metavar=flag.metavar or _default_metavar(field.name, kinds),
-            help=text + " Repeat it to give more." * multiple,
+            help=text + " Repeat this option to give more than one." * multiple,
         )
 
     def _describe(self, key: str) -> str:

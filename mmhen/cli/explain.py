@@ -30,7 +30,7 @@ def _holds_images(path: Path) -> bool:
 
 @command_for(ExplainOptions, {"models": "RUN..."}, _FLAGS, adjust=_collect_images)
 def command(options: ExplainOptions) -> None:
-    """Show where models find their evidence, with Grad-CAM, side by side on the same images.
+    """Show which parts of an image each model relies on, with Grad-CAM. Models are shown side by side.
 
     \b
     Example:
@@ -40,6 +40,7 @@ def command(options: ExplainOptions) -> None:
     for model, maps in found.maps.items():
         if blank := [image for image, heat in maps.items() if heat is None]:
             say(
-                f"{model} finds no bird in {', '.join(blank)}. A lower --threshold explains its best guesses."
+                f"{model} finds no bird in {', '.join(blank)}. To see its best guesses, pass a lower "
+                "--threshold."
             )
     say(f"Wrote {found.figure}.")

@@ -30,7 +30,7 @@ class Flag:
 
 def parse_behaviour_pairs(texts: Sequence[str]) -> dict[str, str]:
     if not all("=" in text for text in texts):
-        raise BadValueError("expected your code and the model's, like groom=preening.")
+        raise BadValueError("expected your code and the model's name for it, like groom=preening.")
     return {code: name for code, _, name in (text.rpartition("=") for text in texts)}
 
 

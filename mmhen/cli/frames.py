@@ -24,8 +24,8 @@ _FLAGS = {
 def command(options: FramesOptions) -> None:
     """Pick the frames of a video that are worth labelling.
 
-    FLIR sequences and matrices become grey PNGs that Labelme opens, and that keep their temperatures.
-    If it is interrupted, run it again to continue.
+    FLIR sequences and matrices become grey PNGs that Labelme can open, and that keep their temperatures. If
+    the command is interrupted, run it again to continue.
 
     \b
     Example:
@@ -44,7 +44,7 @@ def command(options: FramesOptions) -> None:
 def _print(done: "FramesResult", options: FramesOptions) -> None:
     out = options.out
     if done.stills:
-        say(f"Drew the temperatures of {len(done.stills)} files in {out}, as images to label.")
+        say(f"Wrote the temperatures of {len(done.stills)} files to {out}, as images that you can label.")
     if not done:
         return
     rows = [
@@ -61,6 +61,9 @@ def _print(done: "FramesResult", options: FramesOptions) -> None:
     print_table(("Video", "Cage", "Seconds", "Frames", "Threshold", "Picked"), rows)
     for one in done:
         if options.count and len(one.files) < options.count:
-            say(f"{one.video}: has only {len(one.files)} frames that differ and lie far enough apart.")
+            say(
+                f"{one.video}: has only {len(one.files)} frames that are different enough and far enough "
+                "apart in time."
+            )
     say(f"The {sum(len(one.files) for one in done)} key frames are in {out}, with a plot for each video.")
     say(f"Label them in Labelme or VIA, then run: mmhen prepare {out} --out DATASET")

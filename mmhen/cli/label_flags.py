@@ -53,7 +53,7 @@ def stop_on_unreadable(problems: Sequence[str]) -> None:
     if problems:
         count = "1 file, named above," if len(problems) == 1 else f"{len(problems)} files, named above,"
         raise InputError(
-            f"Left out {count} that could not be read. The rest is done. "
-            "To include them, mend them and run this again with --overwrite.",
+            f"Left out {count} that could not be read. The other files are done. To include what was left "
+            "out, correct it and run the command again with --overwrite.",
             code="unreadable",
         )

@@ -20,11 +20,11 @@ def command(options: PredictOptions) -> None:
 
     done = predict.run(options)
     say(
-        f"Found {done.birds / max(done.frames, 1):.1f} birds a frame ({done.birds} in {done.frames} frames), "
-        f"at a score of {done.threshold:.2f} or more."
+        f"Found {done.birds / max(done.frames, 1):.1f} birds per frame ({done.birds} in {done.frames} "
+        f"frames), at a score of {done.threshold:.2f} or more."
     )
     say(f"Wrote {done.folder / RESULTS}" + (f" and {done.folder / OVERLAYS}." if options.overlays else "."))
     if done.labels:
-        say(f"Wrote {done.labels}: model-labelled, to be corrected in {options.to}.")
+        say(f"Wrote {done.labels}. A model made these labels, so correct them in {options.to}.")
     if done.unreadable:
         raise InputError(*done.unreadable)

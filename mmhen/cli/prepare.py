@@ -87,7 +87,7 @@ def _print(prepared: "Prepared") -> None:
     kinds = [
         ("Birds with only a box", [held.box_only for held in counts]),
         ("Model-labelled birds", [held.model_labelled for held in counts]),
-        ("Ignored: unsure or slivers", [held.ignored for held in counts]),
+        ("Ignored (unsure, or mostly cut off)", [held.ignored for held in counts]),
     ]
     rows += [row for row in kinds if any(row[1])]
     print_table(("", *prepared.counts, "all"), [(name, *numbers, sum(numbers)) for name, numbers in rows])
@@ -99,5 +99,5 @@ def _print(prepared: "Prepared") -> None:
             say(f"  {split}: {', '.join(held.groups[:_GROUPS_SHOWN])}{more}")
     print_remarks(prepared.remarks)
     say(f"Wrote {prepared.folder}, with this summary in {SUMMARY}.")
-    say(f"Look over {CONTACT_SHEET} there, to see that the outlines lie on the birds. Then run:")
+    say(f"Look at {CONTACT_SHEET} in that folder, to check that the outlines match the birds. Then run:")
     say(f"  mmhen train --data {prepared.folder} --work-dir work_dirs/{prepared.folder.resolve().name}")

@@ -16,7 +16,7 @@ _FLAGS = {
 
 @command_for(RecordingsOptions, {"inputs": "INPUT..."}, _FLAGS)
 def command(options: RecordingsOptions) -> None:
-    """Show how files are grouped into cameras and placed in time.
+    """Show which camera each file belongs to, and when it starts.
 
     \b
     Examples:

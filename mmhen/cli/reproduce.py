@@ -36,14 +36,16 @@ _FLAGS = {
     "max_memory_gb": Flag("--max-memory", "GB"),
 }
 # The other long commands need it, so people and job scripts will pass it here too.
-_RESUME = click.Option(["--resume"], is_flag=True, help="Not needed, since the command always resumes.")
+_RESUME = click.Option(
+    ["--resume"], is_flag=True, help="This option is not needed, because the command always resumes."
+)
 
 
 @command_for(ReproduceOptions, {"paper": "PAPER"}, _FLAGS, extra=[_RESUME])
 def command(options: ReproduceOptions, resume: bool) -> None:
-    """Train and test the rows of a paper's tables on your data, beside the reported figures.
+    """Train and test the rows of a paper's tables on your data, and compare them with the published figures.
 
-    Run it again to go on where it stopped. It exits with 1 if a row failed or was refused.
+    Run it again to continue where it stopped. The exit status is 1 if a row failed or was refused.
 
     \b
     Examples:
@@ -62,7 +64,7 @@ def command(options: ReproduceOptions, resume: bool) -> None:
     for caveat in found.caveats:
         say(caveat)
     say(f"Wrote {found.out / 'report.html'}, with the intervals and figures.")
-    say("Beside it: each table as .md, .tex and .csv, a folder of its comparison, and runs/.")
+    say("Beside it are each table as .md, .tex and .csv, a folder with each table's comparison, and runs/.")
     for problem in found.problems:
         notice(f"Not done: {problem}")
     if found.problems:
@@ -84,7 +86,7 @@ def _print_plan(plan: Reproduction, where: str) -> None:
         say(problem)
     for job in plan.jobs:
         if job.state == "stale":
-            say(f"{job.run.folder}: {job.stale_because}. It is trained again only with --overwrite.")
+            say(f"{job.run.folder}: {job.stale_because}. To train it again, pass --overwrite.")
     say(f"About {format_duration(plan.seconds_left)} of training are left {where}, as a rough estimate.")
     # best.pth holds each parameter once, and last.pth once more with its momentum.
     disk = sum(12 * job.cost.parameters for job in plan.pending if job.cost) / 2**30

@@ -8,7 +8,7 @@ from mmhen.evaluation.options import ScoreOptions
 def command(options: ScoreOptions, json: str | None, overwrite: bool) -> None:
     """Score another model's results, or a second person's labels, on a data set or a folder of labels.
 
-    The metrics are those of mmhen test.
+    The metrics are the same as in mmhen test.
 
     \b
     Example:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mmhen.report.tables import Table
 
 JSON_FLAGS = (
-    click.Option(["--json"], metavar="FILE", help="Also write every figure to this file."),
+    click.Option(["--json"], metavar="FILE", help="Also write all the scores to this file."),
     click.Option(["--overwrite"], is_flag=True, help="Replace an earlier file of scores."),
 )
 

@@ -1,7 +1,7 @@
 from mmhen.cli.group import LazyGroup
 
 LESSONS = {
-    "birds": "Make a model of your own birds from about ten marked ones.",
+    "birds": "Make a model that finds your own birds, from about ten birds that you mark.",
     "behaviours": "Make a classifier of behaviour from short clips.",
 }
 """Each is in the module `teach_NAME`."""

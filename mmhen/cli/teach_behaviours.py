@@ -16,8 +16,8 @@ _FLAGS = {
 def command(options: TeachBehavioursOptions) -> None:
     """Teach a classifier of behaviour from short clips.
 
-    It names what a bird does from about a second of her video. Tens of clips of each behaviour are enough.
-    To label clips of an analysis, use mmhen review.
+    The classifier recognises what a bird is doing from about one second of video. A few dozen clips of each
+    behaviour are enough. To label clips of an analysis, use mmhen review.
 
     \b
     Examples:
@@ -35,6 +35,9 @@ def command(options: TeachBehavioursOptions) -> None:
     print_table(("Behaviour", "Clips", "Recordings", "F1"), rows)
     for line in done.verdict:
         say(line)
-    say(f"Wrote {done.path}, and its report {done.report}. Give it to mmhen analyze as --classifier.")
+    say(
+        f"Wrote {done.path}and its report {done.report}. To use the classifier, pass it to mmhen analyze as "
+        "--classifier."
+    )
     if done.unreadable:
         raise InputError(*done.unreadable)

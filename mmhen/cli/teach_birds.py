@@ -18,7 +18,7 @@ _FLAGS = {
 
 @command_for(TeachBirdsOptions, {"footage": "[FOOTAGE...]"}, _FLAGS | thermal_flags("counts", "unit"))
 def command(options: TeachBirdsOptions) -> None:
-    """Make a model of your own birds from about ten marked ones.
+    """Make a model that finds your own birds, from about ten birds that you mark.
 
     \b
     Example:
@@ -33,7 +33,8 @@ def command(options: TeachBirdsOptions) -> None:
     run = folder.path
     if (verdict := folder.verdict()) is None:
         say(
-            f'Picked {len(folder.frames)} frames. No model is taught yet. To go on, run: mmhen review "{run}"'
+            f"Picked {len(folder.frames)} frames. No model has been taught yet. To continue, run: mmhen "
+            f'review "{run}"'
         )
         return
     for warning in verdict.warnings:

@@ -47,7 +47,9 @@ def _take_model_as_input(values: dict[str, Any]) -> None:
 
 _FLAGS = {
     "start": Flag(
-        metavar="TIME", parse=_parse_start, help='When the first file starts, like "2025-03-14 06:00".'
+        metavar="TIME",
+        parse=_parse_start,
+        help='The clock time at which the first file starts, such as "2025-03-14 06:00".',
     ),
     "timezone": Flag(metavar="ZONE"),
     "margin": Flag(metavar="PX"),
@@ -59,7 +61,8 @@ _FLAGS = {
     "rules.hold_s": Flag(
         metavar="MINUTES",
         parse=_parse_minutes,
-        help="How long a bird must stay beyond its limit; twice that for a cage. The default is 5.",
+        help="How many minutes a bird must stay beyond its limit to raise an alert. A cage must stay "
+        "beyond its limit for twice as long. The default is 5.",
     ),
     "rules.baseline": Flag(metavar="DAYS|FIRST,LAST", parse=_parse_baseline),
     "rules.above_c": Flag(),
@@ -92,7 +95,10 @@ def command(options: TemperatureOptions) -> None:
     say(f"Alerts: {len(done.alerts)}.")
     for alert in done.alerts.head(_SHOWN).itertuples():
         say(f"  {alert.cage}, {alert.file_name} at {alert.start_s:.0f} s: {alert.reason}")
-    say(NO_DIAGNOSIS + " Those marked estimated were worked back from colours." * done.estimated)
+    say(
+        NO_DIAGNOSIS
+        + " The readings that are marked as estimated were calculated from colours." * done.estimated
+    )
     say(f"Wrote {done.folder / REPORT}, with {TEMPERATURES} and {ALERTS} beside it.")
     if done.problems:
         raise InputError(*done.problems)

@@ -32,7 +32,7 @@ def _accept_config_and_checkpoint(values: dict[str, Any]) -> None:
     adjust=_accept_config_and_checkpoint,
 )
 def command(options: TestOptions, json: str | None) -> None:
-    """Score a model on the test split, with both papers' metrics and 95% intervals.
+    """Score a model on the test split, with the metrics of both papers and 95% intervals.
 
     To check a new pen, label every bird in about four of its frames, and give their folder as --data.
     As in MMDetection, you may also give a config as MODEL, followed by its CHECKPOINT.

@@ -57,9 +57,12 @@ def command(options: TrainOptions, local_rank: int | None) -> None:
     stop = ", and stopped when validation no longer improved" if info["stopped_early"] else ""
     say(f"Trained for {format_duration(info['train_seconds'])}{stop}.")
     precision = format_number(info["best_segm_AP"])
-    say(f"Kept step {info['best_iteration']}, with a validation mask AP of {precision}.")
+    say(f"Kept the model from step {info['best_iteration']}, which has a validation mask AP of {precision}.")
     if "val" in info.get("labels", {}).get("partial_splits", ()):
-        say("That AP is of the labelled birds alone. To know it for all, label every bird in a few frames.")
+        say(
+            "That AP covers only the labelled birds. To measure it for all birds, label every bird in a "
+            "few frames."
+        )
     files = "best.pth, last.pth, curves.png, history.csv, scalars.json, config.py and run.json"
     say(f"Wrote {run.folder}: {files}.")
     say(f'Next: mmhen test "{run.folder}"')

@@ -39,7 +39,9 @@ def clip_windows(video: Path, timing: Timing, form: ClipFormat) -> list[Window]:
     count = int(np.clip(timing.length_s // (form.span_s + form.step_s), 1, _MOST_MOMENTS))
     times_s = (np.arange(count) + 0.5) * timing.length_s / count
     if not (windows := list(filter(None, read_windows(video, times_s.tolist(), form)))):
-        cause = f"is too short. The classifier needs {form.span_s + 1 / timing.fps:.2f} s of unbroken video."
+        cause = (
+            f"is too short. The classifier needs {form.span_s + 1 / timing.fps:.2f} s of video without gaps."
+        )
         raise InputError(cause, code="empty", path=video)
     return windows
 

@@ -16,7 +16,7 @@ from mmhen.structures.detections import PictureFacts
 from mmhen.structures.spans import count_active
 
 FROZEN = "the picture is frozen."
-BLANK = "the picture is blank, or shows a card in place of the cage."
+BLANK = "the picture is blank, or shows a message screen instead of the cage."
 _MAX_STEPS = 3
 """A frame stands for at most so many of the usual steps between frames."""
 

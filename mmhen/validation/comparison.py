@@ -53,10 +53,10 @@ def compare_with_person(
     compared = {pair.observation.name for pair in pairs}
     left_out = [observation.name for observation in observations if observation.name not in compared]
     if left_out and not options.observations:
-        notes.append(f"Observations not compared: {quote_names(left_out)}.")
+        notes.append(f"These observations were not compared: {quote_names(left_out)}.")
     if unpaired := [name for name in analysis.behaviours if name not in codes]:
         remedy = f"Pair them with {option_name('behaviours')}."
-        notes.append(f"Not found in the BORIS file: {quote_names(unpaired)}. {remedy}")
+        notes.append(f"These behaviours were not found in the BORIS file: {quote_names(unpaired)}. {remedy}")
     rows, pooling_notes = measure_overlays(overlays)
     source = Path(options.boris_file or "").name
     return AgreementReport(folder, source, rows, codes, scope, notes + pooling_notes, analysis.settings)
@@ -93,8 +93,9 @@ def _select_usable(pairs: Sequence[Pair], chosen: bool, has_offset: bool) -> tup
             problem = Problem(f"{subject} {observation.unusable}, so it is left out.", code="unsupported")
         elif observation.on_clock and not has_offset:
             cause = (
-                f"{subject} is timed by the clock, so it is left out. Give {option_name('offset_s')}: minus "
-                "the recording's start on that clock, such as -21600 for 06:00."
+                f"{subject} is timed by the clock, so it is left out. To use it, set "
+                f"{option_name('offset_s')} to minus the recording's start on that clock, in seconds, such "
+                "as -21600 for 06:00."
             )
             problem = Problem(cause, code="missing_option", option="offset_s")
         elif not (observation.events or chosen):
@@ -115,7 +116,9 @@ def _select_usable(pairs: Sequence[Pair], chosen: bool, has_offset: bool) -> tup
 def _check_tracks(tracks: Sequence[str], pairs: Sequence[Pair]) -> list[str]:
     """Returns a note if some of the focal tracks have no bout."""
     if tracks and len({pair.recording.name for pair in pairs}) > 1:
-        cause = f"each recording has its own track ids. Choose one with {option_name('observations')}."
+        cause = (
+            f"each recording has its own track ids. Choose one recording with {option_name('observations')}."
+        )
         raise InputError(cause, code="ambiguous", option="tracks")
     unknown = sorted(set(tracks) - set(pairs[0].recording.bouts["track_id"]))
     return [f"The analysis has no bout on the tracks {quote_names(unknown)}."] if unknown else []
@@ -140,13 +143,15 @@ def _overlay_pairs(
             notes.append(f"{both} have no observed time in common.")
         elif not pair.by_video and not has_offset:
             notes.append(
-                f"{both} share no video, and are taken to start together. "
-                f"If not, give {option_name('offset_s')}."
+                f"{both} have no video in common, so they are assumed to start at the same moment. If they "
+                f"do not, give {option_name('offset_s')}."
             )
     if problems:
         raise InputError(*problems)
     if not overlays:
-        remedy = f"Check {option_name('offset_s')}, and the limits of time that you gave to both commands."
+        remedy = (
+            f"Check {option_name('offset_s')}, and the start and end times that you gave to both commands."
+        )
         raise InputError(f"{notes[-1]} {remedy}", code="empty")
     return overlays, notes
 
@@ -160,11 +165,9 @@ def _pool(overlays: Sequence[Overlay]) -> tuple[list[Overlay], list[str]]:
             continue
         timeline = Timeline.concatenate([part.timeline for part in parts])
         if _distinct_time_s(parts) < 0.99 * timeline.durations_s.sum():
-            return [], ["Some observations cover the same footage, so there is no figure for all together."]
+            return [], ["Some observations cover the same footage, so there is no combined figure."]
         if len({(part.scored, part.share_of_flock) for part in parts}) > 1:
-            return [], [
-                "The observations score different sets of birds, so there is no figure for all together."
-            ]
+            return [], ["The observations score different sets of birds, so there is no combined figure."]
         pooled.append(Overlay(POOLED, "", behaviour, parts[0].scored, timeline, parts[0].share_of_flock))
     return pooled, []
 

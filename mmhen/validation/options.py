@@ -16,42 +16,50 @@ class AgreeOptions(OverwriteOptions):
         "The folder that mmhen analyze wrote, or another person's scoring.", kw_only=False
     )
     boris_file: PathLike | None = option(
-        "Your scoring: a .boris project, its aggregated or tabular events as CSV, TSV or Excel, or a table "
-        "of scans.",
+        "Your scoring. This is a .boris project, its aggregated or tabular events as CSV, TSV or Excel, or "
+        "a table of scans.",
         default=None,
         kw_only=False,
     )
     out: PathLike | None = option(
-        "The folder to write. By default it is the folder agreement in `analysis`, or beside that file.",
+        "The folder to write. The default is a folder named agreement inside `analysis`, or beside it if "
+        "it is a file.",
         default=None,
         kw_only=False,
     )
     scans: Paths = option(
-        "Your scan samples, as a table of counts or BORIS's point events, in place of `boris_file`.",
+        "Your scan samples, as a table of counts or BORIS's point events, instead of `boris_file`.",
         default=(),
     )
     behaviours: Mapping[str, str] | None = option(
         "Pair your code for a behaviour with the model's name for it, where the two differ.", default=None
     )
     observations: Mapping[str, str | None] | None = option(
-        "The observations to compare, each with its recording or None. By default all are compared whose "
-        "videos were analysed.",
+        "The observations to compare, each with the name of its recording or None. The default is every "
+        "observation whose video was analysed.",
         default=None,
     )
     scored: Scored | None = option(
-        "What you scored: each bout of every bird, whether any bird did it, or only some focal birds.",
+        "What you scored: each bout of every bird (every), whether any bird showed the behaviour (any), or "
+        "only some focal birds (focal).",
         default=None,
     )
     tracks: Sequence[int | str] = option("The track ids of your focal birds.", default=())
     span: Span | None = option(
-        "Whether you scored the whole video, or from the first to the last event.", default=None
+        "Whether you scored the whole video (video), or only the time from the first to the last event "
+        "(events).",
+        default=None,
     )
     since_s: float | None = option("Where your scoring starts in the video, in seconds.", default=None)
     until_s: float | None = option("Where your scoring ends in the video, in seconds.", default=None)
     offset_s: float | None = option(
-        "Seconds to add to your times, as when you scored a clip that was cut from the video.", default=None
+        "The number of seconds to add to your times, for example if you scored a clip that was cut from "
+        "the video.",
+        default=None,
     )
-    unseen: Sequence[str] = option("Your code for out of sight. That time is left out.", default=())
+    unseen: Sequence[str] = option(
+        "Your BORIS code for a bird that is out of sight. That time is left out.", default=()
+    )
 
     def check(self) -> Iterator[Problem]:
         yield from super().check()
@@ -59,7 +67,7 @@ class AgreeOptions(OverwriteOptions):
             cause = f"is missing. Give your scoring, or your scan samples as {option_name('scans')}."
             yield Problem(cause, code="missing_option", option="boris_file")
         if self.boris_file and self.scans:
-            cause = f"takes the place of {option_name('boris_file')}. Give one of the two."
+            cause = f"cannot be used with {option_name('boris_file')}. Give only one of them."
             yield Problem(cause, code="conflict", option="scans")
         if self.until_s is not None and self.until_s <= (self.since_s or 0):
             cause = f"must be later than {option_name('since_s')}."

@@ -74,7 +74,7 @@ def pair_behaviours(
             f"({quote_names(codes)}). Point events have no duration, and are not compared."
         )
         if codes and behaviours:
-            cause += f" Say which is which, like: {option_name('behaviours', {codes[0]: behaviours[0]})}"
+            cause += f" Pair the names like this: {option_name('behaviours', {codes[0]: behaviours[0]})}"
         raise InputError(cause, code="mismatch", option="behaviours")
     return {name: paired for name, paired in pairs.items() if paired}
 
@@ -165,9 +165,10 @@ def _no_match_error(observations: Sequence[Observation], recordings: Sequence[Sa
     )
     analysed = [path_parts(clip.path)[-1] for recording in recordings for clip in recording.clips]
     cause = (
-        f"no observation ({quote_names(names)}) is of a file that was analysed. Their videos are "
-        f"{quote_names(scored)}; the analysis has {quote_names(analysed)}. If one shows the same footage, "
-        f"say so, like: {option_name('observations', {names[0]: recordings[0].name})}"
+        f"no observation ({quote_names(names)}) belongs to a file that was analysed. Their videos are "
+        f"{quote_names(scored)}, but the analysis has {quote_names(analysed)}. If an observation shows the "
+        "same footage, pair it with its recording like this: "
+        f"{option_name('observations', {names[0]: recordings[0].name})}"
     )
     return InputError(cause, code="mismatch", option="observations")
 
@@ -200,21 +201,21 @@ def _pair_by_video(
         if len(best) > 1:
             example = option_name("observations", {observation.name: recording.name})
             cause = (
-                f"its video {video.path} may be any of {quote_names([other.path for _, other in best])}. Say "
-                f"which recording it shows, like: {example}"
+                f"its video {video.path} could be any of {quote_names([other.path for _, other in best])}. "
+                f"Say which recording it shows, like this: {example}"
             )
             raise InputError(observation_problem(observation, cause, "ambiguous", "observations"))
         if len(observation.media) > 1 and math.isnan(video.start_s + video.length_s):
             cause = (
-                "has several videos, and this file lacks their lengths. "
-                "Give the .boris project, or export the events with BORIS 8 or later."
+                "has several videos, but this file does not give their lengths. Give the .boris project, "
+                "or export the events with BORIS 8 or later."
             )
             raise InputError(observation_problem(observation, cause, "unsupported"))
         if check_lengths and abs(video.length_s - clip.length_s) > 2 + 0.02 * clip.length_s:
             cause = (
-                f"its video {video.path} lasts {video.length_s:.0f} s, and the analysed one "
-                f"{clip.length_s:.0f} s. If it was cut from that one, say at which second with "
-                f"{option_name('offset_s')}, which may be 0."
+                f"its video {video.path} lasts {video.length_s:.0f} s, but the analysed video lasts "
+                f"{clip.length_s:.0f} s. If it was cut from the analysed video, give the second at which it "
+                f"starts with {option_name('offset_s')}. The value may be 0."
             )
             raise InputError(observation_problem(observation, cause, "mismatch", "offset_s"))
         end_s = math.inf if math.isnan(video.length_s) else video.start_s + video.length_s

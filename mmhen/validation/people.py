@@ -47,7 +47,7 @@ def compare_people(first: Path, second: Path, options: AgreeOptions, folder: Pat
     paired = {name: own for name, own in paired.items() if own}
     if not paired:
         cause = (
-            f"the two files have no state event in common. One has {quote_names(names)}, and the other "
+            f"the two files have no state event in common. One has {quote_names(names)}, and the other has "
             f"{quote_names(codes)}. Pair them, with the second file's code before the equals sign."
         )
         raise InputError(cause, code="mismatch", option="behaviours")
@@ -66,7 +66,7 @@ def compare_people(first: Path, second: Path, options: AgreeOptions, folder: Pat
     compared = {name for pair in pairs for one in pair for name in one.name.split(" + ")}
     left_out = [one.name for side in sides for one in side if one.name not in compared]
     if left_out and not options.observations:
-        notes.append(f"Observations not compared: {quote_names(list(dict.fromkeys(left_out)))}.")
+        notes.append(f"These observations were not compared: {quote_names(list(dict.fromkeys(left_out)))}.")
     return AgreementReport(
         folder, second.name, rows, paired, scope, list(dict.fromkeys(notes)), {}, first.name
     )
@@ -133,7 +133,7 @@ def _pair_within(
         subjects = [name for one in side for name in {event.subject for event in one.events}]
         if len(side) > 1 and not (all(subjects) and len(set(subjects)) == len(subjects)):
             raise InputError(
-                _pairing_problem("several observations are of one video", firsts, seconds, "ambiguous")
+                _pairing_problem("several observations are of the same video", firsts, seconds, "ambiguous")
             )
         events = [event for one in side for event in one.events]
         joined.append(replace(side[0], name=" + ".join(one.name for one in side), events=events))
@@ -147,7 +147,8 @@ def _pairing_problem(
     cause += f". The first file has {quote_names(names[0])}, and the second {quote_names(names[1])}."
     if all(names):
         cause += (
-            f" Say which two to compare, like: {option_name('observations', {names[1][-1]: names[0][0]})}"
+            " Say which two to compare, like this: "
+            f"{option_name('observations', {names[1][-1]: names[0][0]})}"
         )
     return Problem(cause, code=code, option="observations")
 

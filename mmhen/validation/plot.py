@@ -31,17 +31,17 @@ def plot_timelines(
         for axes, overlay, title in zip(panels, overlays, titles, strict=True):
             short_title = textwrap.shorten(title, 70, placeholder="…")
             axes.set_title(f"{short_title}: {overlay.behaviour}", loc="left")
-            axes.set_ylabel("Any bird" if overlay.scored == "any" else "Birds at once")
+            axes.set_ylabel("Any bird" if overlay.scored == "any" else "Number of birds")
             has_gaps |= _draw_timeline(axes, overlay.timeline)
         legend = {sides[0]: Patch(color=_PERSON_COLOUR), sides[1]: Line2D([], [], color=colour(1))}
         if has_gaps:
             legend["Not observed by both"] = Patch(color=_UNOBSERVED_COLOUR)
         legend_below(figure, list(legend.values()), list(legend))
-    caption = "The two scorings on the recording's clock."
+    caption = "The two scorings over the time of the recording."
     if any(len(overlay.timeline.spans) > _MAX_STEPS for overlay in overlays):
-        caption += f" A long one is averaged over {_MAX_STEPS // 2} equal steps."
+        caption += f" A long recording is averaged over {_MAX_STEPS // 2} equal steps."
     if any(overlay.share_of_flock for overlay in overlays):
-        caption += " The model's line is the whole flock's."
+        caption += " The model's line shows the whole flock."
     return Picture(stem.with_suffix(".png"), caption)
 
 

@@ -84,21 +84,25 @@ class AgreementReport:
         ]
         person, model = self._sides
         bias = (
-            "the first person's time less the second's"
+            "the first person's time minus the second person's"
             if self.other_source
-            else "the model's time less the person's"
+            else "the model's time minus the person's"
         )
         notes = [f"Times are summed over the birds. Bias is {bias}."]
         if any("\n" in cell for row in rows for cell in row[5:]):
-            notes.append("Under a figure is its 95% interval.")
+            notes.append("The 95% interval is shown under each figure.")
         unscaled = [row.agreement for row in self.rows if not row.overlay.share_of_flock]
         if any(math.isnan(agreement.bias_s.low) for agreement in unscaled):
             notes.append(
-                f"A figure has no interval unless the two differ in at least {MIN_BLOCKS} stretches, each "
-                "90 s and several bouts long. Score more footage to get one."
+                f"A figure gets an interval only if the two scorings differ in at least {MIN_BLOCKS} blocks "
+                "of time. Each block lasts at least 90 s and several bouts. To get an interval, score more "
+                "footage."
             )
         if any(math.isnan(agreement.kappa_any.value) for agreement in unscaled):
-            notes.append("Kappa is n/a where both say the same all the time, since chance would agree too.")
+            notes.append(
+                "Kappa is n/a where both scorings show one and the same state all the time, because they "
+                "would also agree by chance."
+            )
         title = f"{self.other_source or 'The analysis'} against {self.source}"
         header = [heading.format(person=person, model=model) for heading in _HEADER]
         return Table(title, header, rows, notes, text_columns=2)
@@ -107,7 +111,8 @@ class AgreementReport:
         """What the figures mean here, in plain words."""
         if self.other_source:
             return [
-                f"The first person's scoring is {self.other_source}, and the second's {self.source}.",
+                f"The first person's scoring is {self.other_source}, and the second person's is "
+                f"{self.source}.",
                 *self.notes,
             ]
         lines = [
@@ -125,24 +130,24 @@ class AgreementReport:
 
     def _meaning(self, overlay: Overlay) -> str:
         if self.scope.tracks:
-            return f"The person's birds are compared with these tracks alone: {', '.join(self.scope.tracks)}."
+            return f"The person's birds are compared with these tracks only: {', '.join(self.scope.tracks)}."
         if overlay.share_of_flock:
             return (
-                "The person followed focal birds, so the model's time and bouts are the flock's, scaled to "
-                "as many birds. The bias includes how those birds differ from the rest, and there is no "
-                "kappa. To compare like with like, name their tracks with "
-                f"{option_name('tracks')}."
+                "The person followed focal birds, so the model's time and bouts are those of the whole "
+                "flock, scaled to the same number of birds. The bias therefore includes any difference "
+                "between the focal birds and the others, and there is no kappa. To compare the same birds, "
+                f"give their tracks with {option_name('tracks')}."
             )
         remedy = (
             "" if self.scope.scored else f" If that is not how it was scored, give {option_name('scored')}."
         )
         if overlay.scored == "any":
             return (
-                "The person is taken to have scored whether any bird shows the behaviour, so the model's "
-                f"bouts that overlap count as one.{remedy}"
+                "It is assumed that the person scored whether any bird shows the behaviour, so overlapping "
+                f"bouts of the model count as one.{remedy}"
             )
         return (
-            "The person is taken to have scored every bird. Kappa compares how many birds show the "
+            "It is assumed that the person scored every bird. Kappa compares how many birds show the "
             f"behaviour at each moment, not which ones.{remedy}"
         )
 
@@ -164,9 +169,15 @@ class AgreementReport:
             stem = folder / "figures" / f"timeline_{number}"
             pictures.append(plot_timelines(panels, list(map(self._title, panels)), stem, self._sides))
         more = (
-            [f"These are the first {len(shown)}; timeline.csv has all."] if len(overlays) > len(shown) else []
+            [f"Only the first {len(shown)} are shown. All of them are in timeline.csv."]
+            if len(overlays) > len(shown)
+            else []
         )
-        bouts = "The bouts were taken as scored." if self.other_source else _BOUTS.format_map(self.settings)
+        bouts = (
+            "The bouts were used as they were scored."
+            if self.other_source
+            else _BOUTS.format_map(self.settings)
+        )
         sections = [
             Section("Agreement", [self.table()], text=self.compared()),
             Section("Timeline", pictures=pictures, text=more),
@@ -182,15 +193,16 @@ def as_people(table: pd.DataFrame) -> pd.DataFrame:
 
 
 _BOUTS = (
-    "The model's bouts had gaps of up to {max_gap_s:g} s bridged and lasted at least {min_bout_s:g} s; the "
-    "person's were taken as scored."
+    "In the model's bouts, gaps of up to {max_gap_s:g} s were bridged, and each bout lasted at least "
+    "{min_bout_s:g} s. The person's bouts were used as they were scored."
 )
 _METHOD = (
-    "The scorings were compared on the time that both observed, in continuous time. {bouts} Kappa is "
-    "Cohen's, with linear weights, on the number of birds that showed the behaviour at each moment; the "
-    "second kappa is on whether any bird did. Intervals are from a jackknife over 10 to 30 blocks of time, "
-    "each at least 90 s and three times the time-weighted mean bout long. They hold for these recordings, "
-    "and not for other pens or observers."
+    "The scorings were compared in continuous time, over the time that both observed. {bouts} Cohen's "
+    "kappa with linear weights was calculated on the number of birds that showed the behaviour at each "
+    "moment. A second kappa was calculated on whether any bird showed it. Intervals are from a jackknife "
+    "over 10 to 30 blocks of time. Each block lasted at least 90 s and at least three times the "
+    "time-weighted mean bout length. The intervals apply to these recordings, and not to other pens or "
+    "observers."
 )
 
 

@@ -168,8 +168,9 @@ def _scored_time(pair: Pair, scope: Scope) -> np.ndarray:
 def check_paired(observation: Observation, events: Sequence[Event]) -> None:
     """Refuse states that lack their start or their stop."""
     causes = [
-        f'"{event.behaviour}" of {event.subject or "no focal subject"} at {event.start_s:.3f} s lacks its '
-        "start or stop, or an earlier one does. Correct it in BORIS: Observations, Fix unpaired events."
+        f'"{event.behaviour}" of {event.subject or "no focal subject"} at {event.start_s:.3f} s has no '
+        "start or no stop, or an earlier event has this fault. Correct it in BORIS: Observations, Fix "
+        "unpaired events."
         for event in events
         if math.isnan(event.end_s)
     ]
@@ -206,7 +207,7 @@ def partly_scored_problem(observation: Observation, times: np.ndarray, other: st
         f"its events lie between {times[0]:.0f} and {times[-1]:.0f} s, but {other} has many bouts long "
         f"before or after. Give the part that was scored with {option_name('since_s')} and "
         f"{option_name('until_s')}, or pass {option_name('span', 'events')} (first to last event) or "
-        f"{option_name('span', 'video')} (all)."
+        f"{option_name('span', 'video')} (the whole video)."
     )
     return observation_problem(observation, cause, "ambiguous", "span")
 
@@ -218,8 +219,8 @@ def _check_scored_birds(pair: Pair, combined: Timeline, subject_count: int) -> N
     if model_s > _MAX_TIME_RATIO * person_s > 0:
         subjects = "1 subject" if subject_count == 1 else f"{subject_count} subjects"
         cause = (
-            f"has {subjects}, and the model has {model_s / person_s:.1f} times its time. Say what was "
-            f"scored: {option_name('scored', 'every')} (each bout of every bird), "
+            f"has {subjects}, and the model found {model_s / person_s:.1f} times as much time in the "
+            f"behaviour. Say what was scored: {option_name('scored', 'every')} (each bout of every bird), "
             f"{option_name('scored', 'any')} (whether any bird did it) or {option_name('scored', 'focal')} "
             "(some birds)."
         )

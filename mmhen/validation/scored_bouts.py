@@ -29,6 +29,6 @@ def scored_bouts(analysis: Path, boris: Path) -> list[ScoredBout]:
         if (start_s := max(from_s, event.start_s)) < (end_s := min(to_s, event.end_s))
     ]
     if not bouts:
-        cause = "has no state event in the analysed videos. Point events give no clips."
+        cause = "has no state event in the analysed videos. Point events cannot be used as clips."
         raise InputError(cause, code="empty", path=boris)
     return bouts

@@ -19,7 +19,8 @@ from mmhen.validation.scans.comparison import ScanReport, compare_scans, holds_s
 def agree(options: AgreeOptions) -> AgreementReport | ScanReport:
     """Compare an analysis with a person's scoring, or two people's scoring with each other.
 
-    The scoring holds bouts from BORIS, or scan samples. It writes `report.html`, CSV files and figures.
+    The scoring may consist of bouts from BORIS or of scan samples. The function writes `report.html`, CSV
+    files and figures.
 
     Returns:
         The report. For bouts, its `rows` have kappa and the bias for each observation and behaviour. For

@@ -38,8 +38,8 @@ from mmhen.workflows.models import model_spec
 def analyze(settings: Settings) -> Analysis:
     """Measure behaviour in videos, and write CSV files, tracks and a report.
 
-    An unreadable file does not stop the others. Saved detections are used again wherever they fit. With
-    `scheduler`, the workers each detect the birds of a file, and then each measure a recording.
+    An unreadable file does not stop the others. Saved detections are reused wherever the settings allow it.
+    With `scheduler`, each worker first detects the birds in one file, and then measures one recording.
 
     Returns:
         The tables as DataFrames, the cautions, and the files that could not be read.
@@ -79,7 +79,10 @@ def _plan(settings: Settings, folder: OutputFolder) -> AnalysisRun:
         model = None
     redone = model if isinstance(model, Path) and is_analysis(model) else None
     if redone and (videos or detections):
-        cause = "is an analysis, and knows its own files. For other files, give the model."
+        cause = (
+            "is an analysis, which already lists its own files. To analyse other files, give the model "
+            "instead."
+        )
         raise InputError(cause, code="conflict", path=redone)
     earlier = read_summary(redone, redone.resolve() == folder.path.resolve()) if redone else None
     options = settings.applied_to(earlier.options if earlier else None)

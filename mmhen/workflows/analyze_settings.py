@@ -11,15 +11,17 @@ class Settings(AnalysisOptions, ResumeOptions, RuntimeOptions, ClusterOptions):
     """The arguments of `analyze`. `help(analyze)` describes each of them."""
 
     model: PathLike | Detector | None = option(
-        "A run folder, a checkpoint or an exported model. Or an earlier analysis, to redo it with its "
-        "inputs, settings and saved detections. There is none with `detections`.",
+        "A run folder, a checkpoint or an exported model. You can also give an earlier analysis, to run it "
+        "again with its inputs, settings and saved detections. Leave this out if you give `detections`.",
         default=None,
         kw_only=False,
     )
     videos: Paths = option("Video files, or folders of them.", default=(), kw_only=False)
     out: PathLike | None = option("The folder to write. It is required.", default=None, kw_only=False)
     detections: Paths = option(
-        "Another tool's MOT text, CSV file or folder of YOLO results, in place of a model.", default=()
+        "Detections from another tool, to use instead of a model. Give MOT text, a CSV file or a folder of "
+        "YOLO results.",
+        default=(),
     )
     annotate: bool = option("Also write a video that shows the tracked birds.", default=False)
     report: bool = option("Write the report and its figures.", default=True)

@@ -28,9 +28,9 @@ _MANY_IMAGES = 300
 
 @workflow(AuditOptions)
 def audit(options: AuditOptions) -> Audit:
-    """Find copies, near-duplicates, videos and cages that lie across the splits of any COCO or YOLO data set.
+    """Find copies, near-duplicates, videos and cages that are in more than one split of a data set.
 
-    Calling it again continues an interrupted call.
+    The data set may be in COCO or YOLO format. If the call is interrupted, call it again to continue.
 
     Returns:
         The pairs of images that leak, and the folder that shows them.
@@ -66,8 +66,8 @@ def _read(dataset: Path) -> LabelSet:
     if len(splits) < 2:
         found = f"only a {splits.pop()} split" if splits else "no splits"
         cause = (
-            f"has {found}, so nothing to compare. "
-            "Give the folder that holds all the splits, or split the labels with mmhen prepare."
+            f"has {found}, so there is nothing to compare. Give the folder that contains all the splits, or "
+            "split the labels with mmhen prepare."
         )
         raise InputError(cause, code="empty", path=dataset)
     return with_frame_times(labels)

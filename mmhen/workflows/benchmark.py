@@ -17,7 +17,9 @@ from mmhen.workflows.models import load_model
 class BenchmarkOptions(RateOptions, ModelOptions):
     model: PathLike = option(MODEL_DOC, kw_only=False)
     inputs: Paths = option("Images, folders and videos.", kw_only=False)
-    frames: Count = option("How many frames to time. Fewer are repeated.", default=100)
+    frames: Count = option(
+        "How many frames to time. If the inputs have fewer frames, they are repeated.", default=100
+    )
 
 
 @workflow(BenchmarkOptions)
@@ -26,7 +28,7 @@ def benchmark(options: BenchmarkOptions) -> Benchmark:
     """Time a model on this machine.
 
     Returns:
-        The frames a second, each stage's time and the peak memory.
+        The frames per second, the time of each stage and the peak memory.
 
     Example:
         >>> benchmark("hens.onnx", "pen1.mp4", frames=4).frames_per_s > 0

@@ -35,20 +35,21 @@ class SomeClipsFailedError(InputError):
 @workflow(ClassifyOptions)
 @with_given_rate
 def classify(options: ClassifyOptions) -> pd.DataFrame:
-    """Name the behaviour in each clip of one animal. She is found without a detector.
+    """Name the behaviour in each clip of one animal. The animal is found without a detector.
 
-    If a clip cannot be read, the others are done and written, and then a SomeClipsFailedError is raised.
+    If a clip cannot be read, the other clips are classified and written first, and then a
+    SomeClipsFailedError is raised.
 
     Returns:
-        The columns `file_name`, `behaviour` and `score`. A clip that is unlike all the taught ones is
-        "unknown", and has no score.
+        A DataFrame with the columns `file_name`, `behaviour` and `score`. A clip that is unlike all the
+        training clips is classified as "unknown", and has no score.
 
     Example:
         >>> classify("hens.classifier", "new_clips", "behaviours.csv")  # doctest: +SKIP
     """
     paths = as_paths(options.clips)
     out = OutputFile(Path(options.out), options.overwrite) if options.out else None
-    clips = find_files(paths, is_video, "holds no video. Give clips, or a folder of them.")
+    clips = find_files(paths, is_video, "contains no video. Give clips, or a folder of them.")
     if out:
         if out.path.resolve() in {path.resolve() for path in [Path(options.classifier), *clips]}:
             raise InputError("is an input. Choose another name.", code="holds_input", path=out.path)

@@ -21,16 +21,18 @@ FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
 
 
 class ExplainOptions(TilingOptions, DeviceOptions, OverwriteOptions):
-    models: Paths = option("Run folders or checkpoints.", kw_only=False)
+    models: Paths = option("The run folders or checkpoints of the models to explain.", kw_only=False)
     images: Paths = option(
-        "Files or folders. The default is three of the first run's test images.", default=(), kw_only=False
+        "Image files or folders. The default is three of the first run's test images.",
+        default=(),
+        kw_only=False,
     )
     out: PathLike = option(
-        "The figure: a .png, .pdf, .svg or .jpg file.", default="gradcam.png", kw_only=False
+        "The figure to write, as a .png, .pdf, .svg or .jpg file.", default="gradcam.png", kw_only=False
     )
     class_name: str | None = option("Explain only the birds of this class.", default=None)
     threshold: Annotated[float, Meta(ge=0, le=1, description="a score")] | None = option(
-        "Explain the birds that reach this score. The default is each model's own.", default=None
+        "Explain the birds that reach this score. The default is each model's own threshold.", default=None
     )
 
     def check(self) -> Iterator[Problem]:
@@ -39,7 +41,7 @@ class ExplainOptions(TilingOptions, DeviceOptions, OverwriteOptions):
             cause = "no model was given. Give one or more folders that mmhen train wrote."
             yield Problem(cause, code="missing_option", option="models")
         if Path(self.out).suffix.lower() not in FIGURE_SUFFIXES:
-            cause = f"is not a figure's name. Give a file ending in {', '.join(FIGURE_SUFFIXES)}."
+            cause = f"is not a valid name for a figure. Give a file ending in {', '.join(FIGURE_SUFFIXES)}."
             yield Problem(cause, code="invalid_value", option="out", value=self.out)
 
 
@@ -47,7 +49,7 @@ class ExplainOptions(TilingOptions, DeviceOptions, OverwriteOptions):
 class Explanations:
     """`maps[model][image]` runs from 0 to 1, and is None where the model found no bird.
 
-    Images and maps are scaled down to at most 1024 pixels a side.
+    Images and maps are scaled down to at most 1024 pixels on each side.
     """
 
     figure: Path
@@ -69,7 +71,7 @@ def explain(options: ExplainOptions) -> Explanations:
     """
     runs = list(dict.fromkeys(as_paths(options.models)))
     if exported := [run for run in runs if is_exported(run)]:
-        cause = "is exported, and so has no gradients. Give its run folder."
+        cause = "is an exported model, which has no gradients. Give its run folder."
         raise InputError(cause, code="unsupported", path=exported[0])
     checkpoints = [find_checkpoint(run) for run in runs]
 

@@ -15,9 +15,12 @@ from mmhen.options import Options, PathLike, option, workflow
 class ExportOptions(Options):
     model: PathLike = option("A run folder or a checkpoint.", kw_only=False)
     out: PathLike = option("The file to write.", kw_only=False)
-    int8: bool = option("Try 8-bit arithmetic, and keep it if the validation accuracy holds.", default=False)
+    int8: bool = option(
+        "Try 8-bit arithmetic, and keep it if it is faster and the validation accuracy stays about the same.",
+        default=False,
+    )
     data: PathLike | None = option(
-        "The data set on which `int8` is tried. The default is the run's own.", default=None
+        "The data set on which `int8` is tried. The default is the data set of the run.", default=None
     )
     overwrite: bool = option("Replace an exported model. No other file is ever replaced.", default=False)
 
@@ -25,15 +28,15 @@ class ExportOptions(Options):
         yield from super().check()
         if self.data and not self.int8:
             cause = (
-                f"serves only to calibrate {option_name('int8', True)}. "
-                f"Add that option, or leave {option_name('data')} out."
+                f"is used only to calibrate {option_name('int8', True)}. Add that option, or leave "
+                f"{option_name('data')} out."
             )
             yield Problem(cause, code="conflict", option="data")
 
 
 @workflow(ExportOptions)
 def export(options: ExportOptions) -> Path:
-    """Write a run's best checkpoint as one ONNX file, which every command takes as its model.
+    """Write a run's best checkpoint as one ONNX file, which every command accepts as its model.
 
     The 8-bit convolutions of `int8` are calibrated on the training split. They are kept only if they are
     faster on this machine and lose at most 0.01 of validation mask AP.
@@ -72,7 +75,7 @@ def export(options: ExportOptions) -> Path:
 def _check_replaceable(out: Path, overwrite: bool) -> None:
     """An exported model holds its own checksum, which shows whether it is still as mmhen wrote it."""
     if out.exists() and not is_exported(out):
-        cause = f"exists, and is no exported model. Give {option_name('out')} a new file name."
+        cause = f"exists, and is not an exported model. Give {option_name('out')} a new file name."
         raise InputError(cause, code="not_our_output", path=out)
     if out.exists() and not has_valid_checksum(out):
         raise InputError(user_file_problem(out))

@@ -37,11 +37,11 @@ class SomeVideosFailedError(InputError):
 def frames(options: FramesOptions) -> FramesResult:
     """Write the key frames of each video to a folder of its own in `out`.
 
-    A frame is picked when its mean grey-level difference from the last pick reaches a threshold. FLIR
+    A frame is picked when its mean grey-level difference from the last picked frame reaches a threshold. FLIR
     sequences and single thermal files become grey PNGs that keep their temperatures.
 
-    Calling it again continues an interrupted call, and skips the videos that are finished. If a file cannot
-    be used, the others are done, and then a SomeVideosFailedError is raised.
+    If the call is interrupted, call it again to continue. Finished videos are skipped. If a file cannot be
+    used, the other files are processed first, and then a SomeVideosFailedError is raised.
 
     Returns:
         A list with the files and times of each video's key frames.

@@ -20,17 +20,19 @@ def load_model(
     runtime: str | None = None,
     parallel: bool = False,
 ) -> Model:
-    """Open a model. An exported one needs no torch.
+    """Open a model. An exported model does not need PyTorch.
 
     Args:
         path: A run folder, a checkpoint or an exported model.
-        device: Where a checkpoint runs: "cpu", "cuda" or "cuda:N". The default is CUDA if there is a GPU.
+        device: The device on which a checkpoint runs: "cpu", "cuda" or "cuda:N". The default is CUDA if there
+            is a GPU.
         config: Build a checkpoint's model from this config.
-        runtime: What runs an exported model: "openvino", which is the default, or "onnxruntime".
-        parallel: Set an exported model, or a GPU, up for several threads that call `detect` at once.
+        runtime: The library that runs an exported model: "openvino", which is the default, or "onnxruntime".
+        parallel: Prepare an exported model, or a model on a GPU, for several threads that call `detect` at
+            once.
 
     Returns:
-        The model. Give its `predict` method an image.
+        The model. To find birds, call its `predict` method with an image.
 
     Example:
         >>> import mmhen
@@ -39,7 +41,10 @@ def load_model(
     """
     if is_exported(path := Path(path)):
         if config or device not in (None, "cpu"):
-            cause = "is exported, and runs as it is on the CPU. For a config or a GPU, give its run folder."
+            cause = (
+                "is an exported model, which always runs unchanged on the CPU. To use a config or a GPU, "
+                "give its run folder."
+            )
             raise InputError(cause, code="conflict", path=path, option="config" if config else "device")
         return ExportedModel(read_exported(path), runtime, parallel)
     find_checkpoint(path)  # refuses a wrong path before torch is imported

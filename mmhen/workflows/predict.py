@@ -91,10 +91,10 @@ def _find_inputs(paths: list[Path], out: Path, label_tool: str | None) -> dict[s
         if not (is_overlay(path) or path.resolve().is_relative_to(ours))
     ]
     if not files:
-        cause = "holds only overlays that mmhen drew. Give the footage itself."
+        cause = "contains only overlays that mmhen drew. Give the footage itself."
         raise InputError(cause, code="empty", path=paths[0])
     if label_tool and (videos := [path for _, path in files if not is_image(path)]):
-        cause = f"{label_tool} opens only images. Make some with mmhen frames first."
+        cause = f"{label_tool} opens only images. Make images with mmhen frames first."
         raise InputError(cause, code="conflict", path=videos[0], option="to")
     return dict(sorted(files, key=lambda file: is_footage(file[1])))
 

@@ -22,10 +22,11 @@ def prepare(options: PrepareOptions) -> Prepared:
     """Check labels of any format, split them by whole groups, and write the data set to `out`.
 
     A cage stays in one split, and so do copies and near-duplicates. Images that were prepared before keep
-    their split. A few files that cannot be read are left out. Calling it again continues an interrupted call.
+    their split. Files that cannot be read are left out, if there are only a few. If the call is interrupted,
+    call it again to continue.
 
     Returns:
-        The counts of each split, notes on how it came about, and what was left out or could not be read.
+        The counts of each split, notes on how the split was made, and what was left out or could not be read.
 
     Example:
         >>> prepared = prepare("labels", "data/new", assign={"cage04": "test"})
@@ -58,9 +59,12 @@ def _read(options: PrepareOptions) -> LabelSet:
         skip_unreadable=True,
     )
     if all(image.instances.ignored.all() for image in labels.images):
-        remedy = f"Outline some, or check {option_name('rename')} and {option_name('classes')}."
+        remedy = f"Outline some birds, or check {option_name('rename')} and {option_name('classes')}."
         raise InputError(f"no bird is labelled. {remedy}", code="empty", path=paths[0])
     if options.mask_images and len(labels.classes) >= NO_CLASS:
-        cause = f"mask images hold at most {NO_CLASS - 1} classes. Join some with {option_name('rename')}."
+        cause = (
+            f"mask images can have at most {NO_CLASS - 1} classes. Merge some classes with "
+            f"{option_name('rename')}."
+        )
         raise InputError(cause, code="too_large", option="mask_images", value=True)
     return with_frame_times(labels)

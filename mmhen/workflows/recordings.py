@@ -22,10 +22,10 @@ from mmhen.temperature.inputs import find_files
 
 @workflow(RecordingsOptions)
 def recordings(options: RecordingsOptions) -> RecordingsOverview:
-    """Show how files are grouped into cameras and placed in time, and write that as a sheet.
+    """Show which camera each file belongs to and when it starts, and write that as a sheet.
 
-    `analyze` and `temperature` decide in the same way. Correct the sheet, add pens, flock sizes and
-    treatments, and give it to them as `recordings`. Stills are listed only if there is no video.
+    `analyze` and `temperature` group the files in the same way. Correct the sheet, add pens, flock sizes and
+    treatments, and give it to them as `recordings`. Still images are listed only if there is no video.
 
     Returns:
         A table of the recordings, a table of the files, and the questions that are still open.
@@ -46,7 +46,7 @@ def recordings(options: RecordingsOptions) -> RecordingsOverview:
     with collect_notices() as cautions, at_rate(options.fps):
         files = without_results(find_files(as_paths(options.inputs), [sheet]))
         if not files:
-            raise InputError("holds only the results of an analysis.", code="empty", option="inputs")
+            raise InputError("contains only the results of an analysis.", code="empty", option="inputs")
         files = {name: path for name, path in files.items() if is_footage(path)} or files
         rows = match_rows(read_sheet(sheet), files.values()) if sheet else {}
         clips, problems = read_clips(list(filter(is_video, files.values())))

@@ -18,7 +18,7 @@ from mmhen.validation.scored_bouts import scored_bouts
 
 @workflow(ReviewOptions)
 def review(options: ReviewOptions) -> ReviewServer:
-    """Serve the page of a teaching run or an analysis, on this computer alone.
+    """Serve the page of a teaching run or an analysis, for this computer only.
 
     Every action on the page is saved at once. The page is closed by its Finish button, or with Ctrl-C.
 
@@ -35,7 +35,7 @@ def review(options: ReviewOptions) -> ReviewServer:
     if not folder.exists():
         raise InputError("does not exist. Check the path.", code="not_found", path=folder)
     if not views:
-        cause = "has no page. Give a folder that mmhen teach birds or mmhen analyze wrote."
+        cause = "cannot be opened in the page. Give a folder that mmhen teach birds or mmhen analyze wrote."
         raise InputError(cause, code="unsupported", path=folder)
     # An unfinished or damaged folder is refused before a browser opens.
     if is_analysis(folder):
@@ -47,9 +47,9 @@ def review(options: ReviewOptions) -> ReviewServer:
     server = ReviewServer(folder, views, options.port)
     announce(server.url, server.port, options.browser)
     if options.wait:
-        status("Your work is saved as you go. To stop, press Finish on the page, or Ctrl-C here.")
+        status("Your work is saved automatically. To stop, press Finish on the page, or Ctrl-C here.")
         with server, suppress(KeyboardInterrupt):
             server.wait()
             if is_teaching(folder) and TeachingFolder(folder).status().state == "running":
-                status("The teaching goes on in the background, as long as this terminal stays open.")
+                status("The teaching continues in the background, as long as this terminal stays open.")
     return server

@@ -29,7 +29,7 @@ def score(options: ScoreOptions) -> Scores:
     """
     results = Path(options.results)
     if is_model(results):
-        cause = "is a model, not its results. Score it with mmhen test."
+        cause = "is a model, not a file of results. Score it with mmhen test."
         raise InputError(cause, code="unsupported", path=results)
     data = Path(options.data)
     truth = read_truth(data, options.split, options)

@@ -38,7 +38,8 @@ def simulate_cages(
     *,
     overwrite: bool = False,
 ) -> Path:
-    """Write a prepared data set of thermal cages, with so many training, validation and test frames.
+    """Write a prepared data set of thermal cages, with the given numbers of training, validation and test
+    frames.
 
     `size` is the height and the width. Each cage is a group, and lies in one split.
     """
@@ -70,7 +71,7 @@ def simulate_cage_video(
     fps: float = 10,
     overwrite: bool = False,
 ) -> Path:
-    """Write colourised H.264 of a cage that no data set of `simulate_cages` shows."""
+    """Write a colourised H.264 video of a cage that no data set of `simulate_cages` shows."""
     cage = cages.Cage(Size(*size), _scene_seed(seed, len(SPLITS), 0))
     # Half of a short clip shows the hens settled, and the rest their first walk.
     start_s = max(0, SETTLED_S - seconds / 2)
@@ -89,9 +90,9 @@ def simulate_preening(
     birds: int = 30,
     overwrite: bool = False,
 ) -> Path:
-    """Write a folder a day of frames a minute apart, with VIA 2 outlines of the preening hens alone.
+    """Write a folder for each day, with one frame per minute and VIA 2 outlines of only the preening hens.
 
-    `frames` holds each day's count. `mmhen prepare` makes a data set of the result.
+    `frames` has the number of frames for each day. `mmhen prepare` makes a data set of the result.
     """
     with _simulated_folder(folder, overwrite) as out:
         for day, count in enumerate(frames, 1):

@@ -42,9 +42,9 @@ class TaughtClassifier:
     one_frame_f1: float
     """The macro F1 of the same classifier without motion."""
     behaviours: pd.DataFrame
-    """A row for each, with its scores and advice."""
+    """A row for each behaviour, with its scores and advice."""
     clips: pd.DataFrame
-    """A row for each, with its `label` and the `behaviour` that it was given while it was held out."""
+    """A row for each clip, with its `label` and the `behaviour` that it was given while it was held out."""
     verdict: list[str]
     unreadable: list[Problem]
     """What is wrong with each clip that was left out."""
@@ -53,10 +53,10 @@ class TaughtClassifier:
 @workflow(TeachBehavioursOptions)
 @with_given_rate
 def teach_behaviours(options: TeachBehavioursOptions) -> TaughtClassifier:
-    """Teach a classifier that names what a bird does, from about a second of her video.
+    """Teach a classifier that recognises what a bird is doing from about one second of video.
 
-    Tens of clips of each behaviour are enough, and it takes a minute or two on a CPU. A clip that cannot be
-    read does not stop the others.
+    A few dozen clips of each behaviour are enough. Teaching takes a minute or two on a CPU. A clip that
+    cannot be read does not stop the others.
 
     Returns:
         The files that were written, and the scores of the cross-validation.
@@ -68,7 +68,9 @@ def teach_behaviours(options: TeachBehavioursOptions) -> TaughtClassifier:
     out = Path(options.out)
     sources = as_paths(options.sources)
     if out.resolve() in {path.resolve() for path in sources}:
-        raise InputError("is a source. Choose another name for the classifier.", code="holds_input", path=out)
+        raise InputError(
+            "is one of the inputs. Choose another name for the classifier.", code="holds_input", path=out
+        )
     classifier, report, table = (
         OutputFile(out.parent / (out.name + ending), options.overwrite)
         for ending in ("", ".report.html", ".clips.csv")
@@ -126,7 +128,9 @@ def _holds_clips(source: Path) -> bool:
     suffixes = {path.suffix.lower() for path in files}
     clips = sum(map(is_video, files))
     if source.is_dir() and not (clips or suffixes & _LABEL_SUFFIXES):
-        cause = "holds no clips and no labels. Give a folder with a subfolder of clips for each behaviour."
+        cause = (
+            "contains neither clips nor labels. Give a folder with a subfolder of clips for each behaviour."
+        )
         raise InputError(cause, code="empty", path=source)
     images = sum(path.suffix.lower() in _IMAGE_SUFFIXES for path in files)
     return clips > 0 and not (suffixes & _LABEL_SUFFIXES and images > clips)
@@ -139,8 +143,15 @@ def _of_analysis(folder: Path, scorings: Sequence[Path], behaviours: Sequence[st
     lone = list(birds.lone_examples([*read_scored(folder / SCORED), *given], behaviours))
     command = f"mmhen review {folder}" + (f" {option_name('boris', scorings[0])}" if given else "")
     if not named and not lone:
-        reason = "Several birds are in view, so click whose each bout is" if given else "Label some"
-        raise InputError(f"has no labelled clips. {reason}, with: {command}", code="empty", path=folder)
+        reason = (
+            "Several birds are in view, so you need to click the bird that each bout belongs to"
+            if given
+            else "Label some clips on the page"
+        )
+        raise InputError(f"has no labelled clips. {reason}. Run: {command}", code="empty", path=folder)
     if crowded := sum(not birds.is_alone(bout) for bout in given):
-        notice(f"{crowded} scored bouts have no lone bird in view. Click whose each is, with: {command}")
+        notice(
+            f"In {crowded} scored bouts, there is not exactly one bird in view. To click the bird that each "
+            f"belongs to, run: {command}"
+        )
     return [*lone, *named]

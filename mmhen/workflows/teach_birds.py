@@ -19,10 +19,10 @@ from mmhen.workflows.review import review
 @workflow(TeachBirdsOptions)
 @with_given_rate
 def teach_birds(options: TeachBirdsOptions) -> TeachingFolder:
-    """Make a model of every bird in the footage, from about ten marked ones.
+    """Make a model that finds every bird in the footage, from about ten birds that you mark.
 
-    SAM and DINOv2 label varied frames, and the default model learns from those. Without `examples`, a page
-    opens in which you mark the birds and start the teaching.
+    SAM and DINOv2 label a varied set of frames, and the default model is trained on those labels. Without
+    `examples`, a page opens in which you mark the birds and start the teaching.
 
     Returns:
         The run folder. Its `verdict()` says whether the model is ready, and which frames to correct.
@@ -42,9 +42,9 @@ def teach_birds(options: TeachBirdsOptions) -> TeachingFolder:
         )
     if (out / VERDICT_FILE).is_file() and not (options.resume or options.overwrite):
         cause = (
-            "already holds a model. To correct it, run mmhen review on it. "
-            f"Pass {option_name('resume', True)} to teach it again from your corrections, "
-            f"or {option_name('overwrite', True)} to start from the beginning."
+            "already contains a model. To correct it, run mmhen review on it. Pass "
+            f"{option_name('resume', True)} to teach it again from your corrections, or "
+            f"{option_name('overwrite', True)} to start from the beginning."
         )
         raise InputError(cause, code="exists", path=out, option="overwrite")
     files = find_media(footage, thermal=True) if footage else {}

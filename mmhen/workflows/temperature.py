@@ -34,8 +34,9 @@ from mmhen.workflows.models import model_spec
 def temperature(options: TemperatureOptions) -> Temperatures:
     """Measure each bird in thermal files, and write `temperatures.csv`, `alerts.csv` and `report.html`.
 
-    The masks come from `model` or, if that is None, from `labels`. With `resume`, other `rules` or another
-    sheet need no second pass over the files. A file that gives no temperatures does not stop the others.
+    The masks come from `model` or, if that is None, from `labels`. With `resume`, you can try other `rules`
+    or another sheet without reading the files again. A file that gives no temperatures does not stop the
+    others.
 
     Returns:
         The counts of frames and readings, the alerts, and the problems of the files that were left out.
@@ -112,7 +113,9 @@ def _without_contradicted_cameras(
         if any(problem.option == "range" for problem in problems)
     }
     for camera in sorted(cameras):
-        done.notes.append(f"{camera} has no temperatures, since its bar contradicts {option_name('range')}.")
+        done.notes.append(
+            f"{camera} has no temperatures, because its colour bar contradicts {option_name('range')}."
+        )
     return {name: source for name, source in sources.items() if source.camera not in cameras}
 
 
@@ -125,8 +128,8 @@ def _notes_on_readings(options: TemperatureOptions, summaries: Mapping[Batch, Su
         )
     if any(summary.has_old_readings for summary in summaries.values()):
         notes.append(
-            "Some readings were saved by mmhen 0.1.0, which had another rule for cage bars and checked "
-            f"less. Pass {option_name('overwrite', True)} to measure them again."
+            "Some readings were saved by mmhen 0.1.0, which treated cage bars differently and made fewer "
+            f"checks. Pass {option_name('overwrite', True)} to measure them again."
         )
     return notes
 

@@ -39,9 +39,9 @@ from mmhen.workflows.scoring_outputs import RequestedOutputs
 
 @workflow(TestOptions)
 def test(options: TestOptions) -> Scores:
-    """Score a model on a data set or a plain folder of labels, with both papers' metrics.
+    """Score a model on a data set or a plain folder of labels, with the metrics of both papers.
 
-    A run folder keeps its predictions, so a second call is fast, and an interrupted call goes on.
+    A run folder keeps its predictions, so a second call is fast, and an interrupted call can be continued.
 
     Returns:
         The scores. `estimate` gives a metric with its 95% interval, and `count_bias` the error of the count.
@@ -149,7 +149,7 @@ def _load(
     if not cfg_options:
         return load_model(checkpoint, device=device, config=config)
     if is_exported(checkpoint):
-        cause = "is exported, and has no config to change. Give its run folder."
+        cause = "is an exported model, which has no config to change. Give its run folder."
         raise InputError(cause, code="conflict", path=checkpoint, option="cfg_options")
     from mmhen.engine.detector import load_detector
 

@@ -16,11 +16,11 @@ from mmhen.workflows.models import model_spec
 def track(options: TrackOptions) -> Tracks:
     """Find the birds in a video and link them into tracks, as `analyze` does. Nothing is written.
 
-    Dark, blank and frozen footage is unobserved, and places are those of the camera's first view. A file that
-    breaks off is used up to there, with a warning.
+    Dark, blank and frozen footage counts as unobserved, and positions refer to the camera's first view. If a
+    file is damaged, the part before the damage is used, with a warning.
 
     Returns:
-        The tracks, which know their classes and the observed time. `find_bouts` takes them.
+        The tracks, with their classes and the observed time. You can pass them to `find_bouts`.
 
     Example:
         >>> tracks = track("hens.onnx", "pen1.mp4", sample_fps=5)
@@ -35,7 +35,7 @@ def track(options: TrackOptions) -> Tracks:
     recordings = inputs.recordings(analysis, [], None)
     if len(recordings) > 1:
         names = ", ".join(recording.name for recording in recordings[:3])
-        cause = f"holds {len(recordings)} recordings ({names}). Track one at a time."
+        cause = f"contains {len(recordings)} recordings ({names}). Track one at a time."
         raise InputError(cause, code="ambiguous", option="video")
     try:
         tracks = track_recording(

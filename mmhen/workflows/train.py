@@ -20,15 +20,21 @@ class TrainOptions(LabelledOptions, ResumeOptions):
     )
     data: PathLike | None = option("A data set that mmhen prepare wrote.", default=None, kw_only=False)
     work_dir: PathLike | None = option(
-        "The run folder. The default is the config's, or work_dirs/CONFIG.", default=None, kw_only=False
+        "The run folder to write. The default is the one that the config names, or else work_dirs/CONFIG.",
+        default=None,
+        kw_only=False,
     )
     weights: str | None = option(
-        "Start from a file, a run or a Hugging Face name. Give none for random weights.", default=None
+        "The starting weights, as a file, a run folder or a Hugging Face name. Give none for random weights.",
+        default=None,
     )
     substitute_weights: bool = option(
-        "If the config's weights cannot be downloaded, take the nearest that can.", default=False
+        "If the config's weights cannot be downloaded, use the most similar weights that are available.",
+        default=False,
     )
-    epochs: Positive | None = option("The length of the run. The schedule follows it.", default=None)
+    epochs: Positive | None = option(
+        "The length of the training, in epochs. The learning rate schedule is adjusted to it.", default=None
+    )
     seed: Annotated[int, Meta(ge=0, le=2**31)] | None = option(
         "The seed of the random numbers. The default is the config's randomness.seed, or 0.", default=None
     )
@@ -42,9 +48,12 @@ class TrainOptions(LabelledOptions, ResumeOptions):
     cfg_options: Mapping[str, Any] | None = option(
         "Change keys of the config, as in MMDetection: train_dataloader.batch_size=2.", default=None
     )
-    device: str | None = option("Where to train. The default is CUDA if there is a GPU.", default=None)
+    device: str | None = option(
+        "The device on which to train. The default is CUDA if there is a GPU.", default=None
+    )
     launcher: Literal["none", "pytorch", "slurm", "mpi"] | None = option(
-        "What started the processes. The default is pytorch under torchrun, and otherwise none.", default=None
+        "The launcher that started the processes. The default is pytorch under torchrun, and otherwise none.",
+        default=None,
     )
 
 
@@ -52,7 +61,7 @@ class TrainOptions(LabelledOptions, ResumeOptions):
 def train(options: TrainOptions) -> Run:
     """Train a model on a prepared data set.
 
-    To resume a run, give the same arguments as the call that began it.
+    To resume a run, give the same arguments as the call that started it.
 
     Returns:
         The run folder, with its checkpoints, its history and the content of run.json.

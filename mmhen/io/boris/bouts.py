@@ -29,7 +29,7 @@ def bouts_by_video(path: Path, behaviours: Sequence[str] = ()) -> dict[str, list
                     bouts[video.path].append(event._replace(start_s=start_s, end_s=stop_s))
     codes = sorted({event.behaviour for events in bouts.values() for event in events})
     if not codes:
-        cause = "has no state event in a video. Point events and live observations give no clips."
+        cause = "has no state event in a video. Point events and live observations cannot be used as clips."
         raise InputError(cause, code="empty", path=path)
     wanted = set(map(class_key, behaviours or codes))
     if unknown := [name for name in behaviours if class_key(name) not in map(class_key, codes)]:

@@ -127,7 +127,7 @@ def _check_operators(model: Any, path: Path, remedy: str) -> None:
         if isinstance(message, onnx.TensorProto) and (message.data_location or message.external_data):
             raise InputError(f"takes its tensors from other files. {remedy}", code="unsupported", path=path)
         if isinstance(message, onnx.NodeProto) and (message.domain or message.op_type in ("Loop", "Scan")):
-            cause = f"has a loop or an operator outside ONNX's own. {remedy}"
+            cause = f"has a loop or an operator that is not standard ONNX. {remedy}"
             raise InputError(cause, code="unsupported", path=path)
 
 

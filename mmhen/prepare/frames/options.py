@@ -40,7 +40,7 @@ class FramesOptions(RateOptions, OverwriteOptions):
     )
     boris: PathLike | None = option("Pick frames only within the bouts of this BORIS file.", default=None)
     behaviours: tuple[str, ...] = option(
-        "With `boris`, a behaviour whose bouts count. The default is every one.", default=()
+        "With `boris`, use only the bouts of this behaviour. The default is every behaviour.", default=()
     )
     thermal: ThermalOptions = option(
         "How to get the temperatures of FLIR sequences and single thermal files.", default=ThermalOptions()

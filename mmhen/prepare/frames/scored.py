@@ -18,7 +18,8 @@ def scored_videos(videos: Sequence[Path], boris: Path, behaviours: Sequence[str]
         matches = best_matches(stated, videos)
         if len(matches) > 1:
             cause = (
-                f"its video {stated} may be {matches[0]} or {matches[1]}. Give only the one that was scored."
+                f"its video {stated} could be {matches[0]} or {matches[1]}. Give only the one that was "
+                "scored."
             )
             raise InputError(cause, code="ambiguous", path=boris, option="boris")
         # Recorders give each day's file the same name, and the other days' may not be among these videos.
@@ -29,10 +30,10 @@ def scored_videos(videos: Sequence[Path], boris: Path, behaviours: Sequence[str]
         ):
             found.setdefault(matches[0], []).extend(events)
     if not found:
-        cause = f"has no such bout in these videos. Its own are: {', '.join(list(by_name)[:5])}."
+        cause = f"has no such bout in these videos. Its own videos are: {', '.join(list(by_name)[:5])}."
         raise InputError(cause, code="mismatch", path=boris, option="boris")
     if others := [video for video in videos if video not in found]:
-        notice(f"{len(others)} videos, such as {others[0]}, have no scored bout, and are left out.")
+        notice(f"{len(others)} videos, such as {others[0]}, have no scored bouts, so they are left out.")
     return found
 
 

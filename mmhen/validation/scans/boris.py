@@ -67,11 +67,11 @@ def scans_of_observations(
     collector.raise_problems()
     if occurrences:
         cause = (
-            f"The point events of {quote_names(occurrences, 4)} are single ones at uneven times. Those "
-            "record occurrences, and say nothing of shares of time."
+            f"The point events of {quote_names(occurrences, 4)} are single events at irregular times. Such "
+            "events record occurrences, and cannot give shares of time."
         )
         if not scans:
-            remedy = "For scans, enter every bird at each moment, or a count as a modifier."
+            remedy = "For scans, enter every bird at each moment, or enter a count as a modifier."
             raise InputError(f"{cause} {remedy}", code="unsupported", path=path)
         notes.append(f"{cause} They are left out.")
     if not scans:
@@ -178,7 +178,7 @@ def _counts_of(
                 "ambiguous",
             )
     if not numbers and parts == ["None"] and _COUNT_SET.fullmatch(plain_key(names[0])) and not are_birds:
-        raise BadValueError(f'"{event.behaviour}" at {event.start_s:g} s lacks its count. Enter it in BORIS.')
+        raise BadValueError(f'"{event.behaviour}" at {event.start_s:g} s has no count. Enter it in BORIS.')
     # Some people mark each scan, or each empty one, with an event that is no bird.
     is_marker = not words and _MARKER.fullmatch(plain_key(event.behaviour))
     count = parse_count(numbers[0][1]) if numbers else float(not is_marker)
@@ -240,7 +240,7 @@ def _place(observation: Observation, time_s: float) -> dict[str, Any]:
     if len(media) == 1:
         return {"file": media[0].path, "recording": observation.name, "time_s": time_s}
     if any(math.isnan(video.length_s) for video in media):
-        cause = "has several videos, and this file lacks their lengths. Give the .boris project."
+        cause = "has several videos, but this file does not give their lengths. Give the .boris project."
         raise BadValueError(cause, "unsupported")
     video = next((video for video in reversed(media) if video.start_s <= time_s), media[0])
     return {"file": video.path, "time_s": time_s - video.start_s}

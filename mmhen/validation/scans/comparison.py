@@ -34,10 +34,11 @@ from mmhen.validation.scans.source import results_of
 
 _BOUT_OPTIONS = ("observations", "scored", "tracks", "span", "since_s", "until_s", "offset_s", "unseen")
 _METHOD = (
-    "The two sets of counts were compared at the same moments. A share is the sum of the birds in a "
-    "behaviour over the sum of the birds that it is a share of. The 95% interval of the bias uses Student's "
-    "t with the scan as the unit. That of Lin's concordance is a jackknife on Fisher's scale, and needs ten "
-    "scans that do not all agree. They hold for this footage, and not for other pens or observers."
+    "The two sets of counts were compared at the same moments. A share is the total count of birds in a "
+    "behaviour, divided by the total count of the birds that the share refers to. The 95% interval of the "
+    "bias uses Student's t, with the scan as the unit. The interval of Lin's concordance comes from a "
+    "jackknife on Fisher's z scale, and needs ten scans that do not all agree. The intervals apply to this "
+    "footage, and not to other pens or observers."
 )
 
 
@@ -121,7 +122,7 @@ def _compare_people(
     paired = pair_codes(second, behaviour_codes(first.codes), given, "behaviours")
     if not paired:
         cause = (
-            f"the two files have no count in common. One has {quote_names(first.codes)}, and the other "
+            f"the two files have no count in common. One has {quote_names(first.codes)}, and the other has "
             f"{quote_names(second.codes)}. Pair them, with the second file's name before the equals sign."
         )
         raise InputError(cause, code="mismatch", option="behaviours")
@@ -146,13 +147,17 @@ def _compare_people(
         sides = (Counts(table[side].to_numpy(), table[f"{side}_of"].to_numpy()) for side in counts)
         rows.append({"behaviour": name} | compare_counts(*sides))
         parts.append(table)
-    notes = [f"The first person's scans are {first_path.name}, and the second's {second_path.name}."]
+    notes = [
+        f"The first person's scans are {first_path.name}, and the second person's are {second_path.name}."
+    ]
     notes += dict.fromkeys([*first.notes, *second.notes])
     if not has_visible:
-        notes.append('There are no shares, since the two do not both have a count named "visible".')
+        notes.append(
+            'There are no shares, because at least one of the two people has no count named "visible".'
+        )
     total = len(first.scans) + (0 if first_path.samefile(second_path) else len(second.scans))
     if total > pairs.size:
-        notes.append(f"Scans that only one of the two made are left out: {total - pairs.size} in all.")
+        notes.append(f"Scans that only one of the two people made are left out: {total - pairs.size} in all.")
     agreement = pd.DataFrame(rows)
     all_counts = pd.concat(parts, ignore_index=True)
     tables = {"agreement": as_people(agreement), "scan_counts": as_people(all_counts)}

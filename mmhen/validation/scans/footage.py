@@ -179,8 +179,9 @@ class Footage:
         content = read_json(folder / SUMMARY)
         if "budget_rows" not in content:
             cause = (
-                "is from an earlier mmhen, which did not save what scans need. Give it to mmhen analyze in "
-                f"place of the model, with a new folder as {option_name('out')}. The model is not run again."
+                "was written by an earlier version of mmhen, which did not save the data that scans need. "
+                "Give it to mmhen analyze in place of the model, with a new folder as "
+                f"{option_name('out')}. The model is not run again."
             )
             raise InputError(cause, code="unsupported", path=folder)
         return cls(folder, content)

@@ -114,14 +114,14 @@ def match_scans(file: ScanFile, footage: Footage, given: Mapping[str, str], opti
     is_repeat = lines.assign(observer=[scan.observer for scan in file.scans]).duplicated().to_numpy()
     reasons = {
         "in footage that was not observed, such as a dark stretch": (names != "") & ~is_observed,
-        "of moments that the classifier has learnt from": is_observed & is_taught,
+        "of moments that the classifier was trained on": is_observed & is_taught,
         "that repeat an earlier one": is_observed & ~is_taught & is_repeat,
     }
     notes += [f"Scans {why} are left out: {own.sum()} in all." for why, own in reasons.items() if own.any()]
     if file.skipped > _MANY_SKIPPED * (file.skipped + len(names)):
         notes.append(
             f"{file.skipped} of the {file.skipped + len(names)} moments that were drawn were skipped. The "
-            "corrected figures hold only for moments like the others."
+            "corrected figures apply only to moments like those that were scored."
         )
     kept = is_observed & ~is_taught & ~is_repeat
     windows = windows[kept]

@@ -58,9 +58,9 @@ def place_scans(file: ScanFile, recordings: Sequence[Recording]) -> tuple[list[M
     unknown = list(dict.fromkeys(scan.file or scan.recording or scan.pen for scan, own in pairs if not own))
     if file.scans and not any(moments):
         raise _nothing_fits_error(file, unknown, recordings)
-    notes = [f"The scans of {quote_names(unknown)} are left out, as no such footage was analysed."] * bool(
-        unknown
-    )
+    notes = [
+        f"The scans of {quote_names(unknown)} are left out, because no such footage was analysed."
+    ] * bool(unknown)
     if outside := [scan for (scan, own), moment in zip(pairs, moments, strict=True) if own and not moment]:
         notes.append(
             f"Scans at times that have no footage are left out: {len(outside)} in all, the first at "
@@ -177,10 +177,15 @@ def _only_moment(scan: Scan, candidates: Sequence[_Candidate], is_elapsed: bool)
         dict.fromkeys(one.recording.name for one in (moments if scan.time_s is None else candidates))
     )
     if len(names) > 1:
-        cause = f'may be of any of the recordings {quote_names(names, 4)}. Name its video in a column "file".'
+        cause = (
+            f"could belong to any of the recordings {quote_names(names, 4)}. Name its video in a column "
+            '"file".'
+        )
         raise BadValueError(cause, "ambiguous")
     if len(moments) > 1:
-        raise BadValueError("fits several days or files. Give its date, or its file's folder.", "ambiguous")
+        raise BadValueError(
+            "matches several days or files. Give its date, or its file's folder.", "ambiguous"
+        )
     if (
         candidates
         and scan.time_s is None
@@ -188,7 +193,7 @@ def _only_moment(scan: Scan, candidates: Sequence[_Candidate], is_elapsed: bool)
         and not any(one.recording.start for one in candidates)
     ):
         raise BadValueError(
-            "has a clock time, and its footage has none. Give the seconds from the start of the video in a "
+            "has a clock time, but its footage has none. Give the seconds from the start of the video in a "
             'column "time_s", or analyse the footage with its start time.',
             "mismatch",
         )
@@ -197,7 +202,7 @@ def _only_moment(scan: Scan, candidates: Sequence[_Candidate], is_elapsed: bool)
         length_s = clip.length_s if clip else recording.length_s
         # Another tool's detections end at their last row, so their video may well be longer.
         if scan.time_s > length_s and (clip or recording.clips[-1]).video:
-            cause = f"lies at {scan.time_s:g} s, and its footage lasts only {length_s:.0f} s. Correct it."
+            cause = f"is at {scan.time_s:g} s, but its footage lasts only {length_s:.0f} s. Correct it."
             raise BadValueError(cause, "mismatch")
     return moments[0] if moments else None
 
@@ -214,7 +219,7 @@ def _nothing_fits_error(
         files = [clip.path.name for recording in recordings for clip in recording.clips]
         pens = list(dict.fromkeys(recording.pen for recording in recordings if recording.pen))
         cause = (
-            f"has scans of {quote_names(unknown, 4)}, and the analysis has the files {quote_names(files, 4)} "
-            f"and the pens {quote_names(pens, 4)}. Use the same names."
+            f"has scans of {quote_names(unknown, 4)}, but the analysis has the files "
+            f"{quote_names(files, 4)} and the pens {quote_names(pens, 4)}. Use the same names."
         )
     return InputError(cause, code="mismatch", path=file.path)

@@ -138,7 +138,8 @@ def _check_counts(file: ScanFile, shown: Mapping[str, np.ndarray], among: np.nda
     kind = "in view" if in_view else "in the flock"
     problems = [
         Problem(
-            f"has {counts[index]:.0f} birds in {name}, and only {among[index]:.0f} {kind}. Correct it.",
+            f"has {counts[index]:.0f} birds in {name}, but only {among[index]:.0f} {kind}. Correct the "
+            "counts.",
             code="malformed",
             path=file.path,
             where=file.scans[index].where,
@@ -152,16 +153,22 @@ def _check_counts(file: ScanFile, shown: Mapping[str, np.ndarray], among: np.nda
 
 def _no_behaviour_error(file: ScanFile, behaviours: Sequence[str], option: str) -> InputError:
     codes = behaviour_codes(file.codes)
-    cause = f"counts {quote_names(codes)}, and no behaviour of the analysis ({quote_names(behaviours)})."
+    cause = (
+        f"has counts of {quote_names(codes)}, but none of them is a behaviour of the analysis "
+        f"({quote_names(behaviours)})."
+    )
     if codes and behaviours:
-        cause += f" Say which is which, like: {option_name(option, {codes[0]: behaviours[0]})}"
+        cause += f" Pair the names like this: {option_name(option, {codes[0]: behaviours[0]})}"
     return InputError(cause, code="mismatch", path=file.path, option=option)
 
 
 def _no_visible_error(
     file: ScanFile, missing: Sequence[str], unpaired: Sequence[str], option: str
 ) -> InputError:
-    cause = 'does not say how many birds were in view, and shares are of those. Add a count named "visible".'
+    cause = (
+        "does not say how many birds were in view, and the shares need that number. Add a count named "
+        '"visible".'
+    )
     if missing and unpaired:
         example = option_name(option, {unpaired[0]: missing[0]})
         cause += f" Or, if every bird in view was counted, pair the remaining names like this: {example}"

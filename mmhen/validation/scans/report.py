@@ -35,7 +35,9 @@ def corrected_table(corrected: pd.DataFrame) -> Table:
         ]
         for row in scanned.itertuples()
     ]
-    notes = ["Both shares are of the time that the scans cover. Under a figure is its 95% interval."]
+    notes = [
+        "Both shares refer to the time that the scans cover. The 95% interval is shown under each figure."
+    ]
     header = ["Recording", "Behaviour", "Scans", "Time covered", "Model (%)", "Corrected (%)"]
     return shortened_table("Shares of time, corrected by the scans", header, rows, "corrected.csv", notes, 2)
 
@@ -62,9 +64,9 @@ def agreement_table(agreement: pd.DataFrame, sides: tuple[str, str] = ("Person",
         "Birds apart",
     ]
     notes = [
-        f'Bias is the column "{sides[1]}" less the column "{sides[0]}", in percentage points. Concordance is '
-        "Lin's coefficient of the two counts: 1 is full agreement, and 0 is chance. The last column is the "
-        "mean difference between the two counts of one scan."
+        f'Bias is the column "{sides[1]}" minus the column "{sides[0]}", in percentage points. '
+        "Concordance is Lin's coefficient of the two counts: 1 is full agreement, and 0 is no more than "
+        "chance. The last column is the mean difference between the two counts of one scan."
     ]
     return Table("Agreement at the scans", header, rows, notes)
 
@@ -99,7 +101,8 @@ def plot_counts(counts: pd.DataFrame, stem: Path, sides: tuple[str, str] = ("Per
             for axis in axes.xaxis, axes.yaxis:
                 axis.set_major_locator(MaxNLocator(5, integer=True))
     caption = (
-        "The two counts at each scan. They are equal on the line, and a larger dot stands for more scans."
+        "The two counts at each scan. Points on the line have equal counts, and a larger dot stands for "
+        "more scans."
     )
     return Picture(stem.with_suffix(".png"), caption)
 

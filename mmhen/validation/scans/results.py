@@ -128,17 +128,18 @@ class ScanResults:
 
     @property
     def method(self) -> str:
-        windows = " In dense flocks a scan covered a window of the frame." * bool(
+        windows = " In dense flocks, each scan covered only a window of the frame." * bool(
             (self.scans.areas < 1).any()
         )
         return (
             f"Shares of time were corrected by {self.scan_count} instantaneous scan samples, in which a "
             f"person counted the birds in each behaviour.{windows} Each pen was corrected by its own scans "
-            "with a regression estimator (prediction-powered inference; Angelopoulos, Duchi and Zrnic 2023, "
-            "PPI++, arXiv:2311.01453): the person's share at the scans, adjusted by how far the model's "
-            "share at those moments lay from its share in all the footage that they covered. The 95% "
-            "intervals take the scan as the unit, use Student's t in Wilson's form, and include the model's "
-            "error. The person's counts were taken as true. Counts and lengths of bouts were not corrected."
+            "with a regression estimator (prediction-powered inference; Angelopoulos, Duchi and Zrnic "
+            "2023, PPI++, arXiv:2311.01453). The estimate is the person's share at the scans, adjusted for "
+            "the difference between the model's share at those moments and its share in all the footage "
+            "that the scans covered. The 95% intervals take the scan as the unit, use Student's t in "
+            "Wilson's form, and include the model's error. The person's counts were assumed to be correct. "
+            "Counts and lengths of bouts were not corrected."
         )
 
     def sections(self, figures: Path) -> list[Section]:
@@ -169,7 +170,7 @@ class ScanResults:
         no_flock = [name for name, row in footage.rows.items() if not (footage.ethogram.in_view or row.flock)]
         if no_flock:
             names = quote_names([self._labels[name] for name in no_flock], 4)
-            yield f"The analysis gives no share of the flock for {names}, so the scans correct nothing there."
+            yield f"The analysis gives no share of the flock for {names}, so the scans cannot correct it."
         rows = rows[~rows["recording"].isin(no_flock)]
         most = rows.groupby("recording", sort=False)["scans"].transform("max")
 
@@ -180,32 +181,33 @@ class ScanResults:
             yield f"There are no scans of {named(most == 0)}, so that footage has no corrected figures."
         if (few := (rows["reason"] == FEW) & (most > 0)).any():
             yield (
-                f"A corrected share needs at least {MIN_SCANS} scans that show birds, and there are fewer of "
-                f"{named(few)}. They still count towards a pen that has other scans."
+                f"A corrected share needs at least {MIN_SCANS} scans that show birds, but there are fewer "
+                f"for {named(few)}. These scans still count towards a pen that has other scans."
             )
         if (unfair := rows["reason"] == UNFAIR).any():
             yield (
-                f"The scans of {named(unfair)} are not a fair sample, so they correct nothing. The model "
-                "sees far more or less of a behaviour at those moments than in the rest of the footage. Scan "
-                "at random or evenly spaced moments, whatever the birds are doing. mmhen review draws them."
+                f"The scans of {named(unfair)} are not a representative sample, so they are not used for a "
+                "correction. The model sees far more or less of a behaviour at those moments than in the "
+                "rest of the footage. Scan at random or evenly spaced moments, whatever the birds are "
+                "doing. mmhen review can choose the moments for you."
             )
         if (fixed := rows["reason"] == FIXED_WINDOWS).any():
             yield (
-                f"The windows of the scans of {named(fixed)} keep to one part of the frame, so they correct "
-                "nothing. Draw them at random, or leave out the rest of the frame with "
-                f"{option_name('exclude', command='analyze')} and give the scans without windows."
+                f"The windows of the scans of {named(fixed)} are all in one part of the frame, so they are "
+                "not used for a correction. Place the windows at random, or leave out the rest of the "
+                f"frame with {option_name('exclude', command='analyze')} and give the scans without windows."
             )
         if (partial := (rows["reason"] == "") & (rows["scanned_share"] < 1)).any():
             shares = rows.loc[partial, "scanned_share"]
             amount = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (shares.min(), shares.max())))
             yield (
                 f"The scans of {named(partial)} cover only {amount} of the observed time, and correct only "
-                "that part. Its figures are in corrected.csv. The rest is unchecked, so there is no "
-                "corrected share of the whole."
+                "that part. The figures for that part are in corrected.csv. The rest is unchecked, so "
+                "there is no corrected share for the whole time."
             )
         if self._confounded:
             yield (
                 f"The scans were made at different times for each {self._confounded}, so a difference could "
-                "be one of time. Pens that were scanned only in part are not compared. Scan the missing "
-                "times too."
+                "be caused by the time of the scans. Pens that were scanned only in part are not compared. "
+                "Scan the missing times too."
             )

@@ -84,7 +84,9 @@ def read_cells(path: Path) -> UserTable:
     with collector.checking(path):
         table = read_table(path, is_header, _NO_HEADER)
         if len(table[1]) > MAX_SCANS:
-            raise BadValueError(f"has over {MAX_SCANS:,} scans. Give those of one study.", "too_large")
+            raise BadValueError(
+                f"has more than {MAX_SCANS:,} scans. Give the scans of one study only.", "too_large"
+            )
     collector.raise_problems()
     return table
 
@@ -110,7 +112,10 @@ def read_scan_table(path: Path) -> ScanFile:
     for number, row in scored.items():
         with collector.checking(path, f"line {number}"):
             if any(lines[number][len(header) :]):
-                raise BadValueError("has more cells than there are headings. Quote cells that hold a comma.")
+                raise BadValueError(
+                    "has more cells than there are headings. Put quotation marks around cells that contain "
+                    "a comma."
+                )
             fields: dict[str, Any] = times.parse(row) | {
                 role: row[roles[role]] for role in _NAMES if role in roles
             }
@@ -123,7 +128,7 @@ def read_scan_table(path: Path) -> ScanFile:
         scans, texts = _join_rows(path, scans, texts, list(scored.values()), roles)
     notes = []
     if (unscored := len(rows) - len(scored) - skipped) > 0:
-        notes.append(f"{path.name} has lines without counts, which are left out: {unscored} in all.")
+        notes.append(f"{path.name} has lines without counts ({unscored} in all). They are left out.")
     return replace(_with_counts(path, scans, texts), notes=notes, skipped=skipped, only_behaviours=is_long)
 
 
@@ -206,7 +211,7 @@ def _parse_window(row: Mapping[str, str], roles: Mapping[str, str]) -> Zone | No
         *(int(parse_count(cell)) if re.fullmatch(r"\d{1,5}([.,]0)?", cell) else -1 for cell in cells)
     )
     if min(window) < 0 or min(window[2:]) < 1:
-        raise BadValueError("has a wrong window. Give its left, top, width and height in whole pixels.")
+        raise BadValueError("has an invalid window. Give its left, top, width and height in whole pixels.")
     return window
 
 
@@ -249,8 +254,8 @@ class _TimeParser:
             return {"time_s": self._parse_elapsed(text, role)}
         if re.fullmatch(r"\d{1,6}([.,]\d+)?", text):
             raise BadValueError(
-                f'"{text}" has no unit. Name its column "time_s" if it holds seconds from the start of the '
-                'video, or "time_min" for minutes. Write a clock time like 2025-03-14 06:30:00.',
+                f'"{text}" has no unit. Name its column "time_s" if it contains seconds from the start '
+                'of the video, or "time_min" for minutes. Write a clock time like 2025-03-14 06:30:00.',
                 "ambiguous",
             )
         if not (match := _TIME_OF_DAY.fullmatch(text)):
@@ -265,7 +270,10 @@ class _TimeParser:
 
     def _parse_elapsed(self, text: str, role: str) -> float:
         if text in self._ambiguous:
-            cause = f'"{text}" may be thousands or have decimals. Write it without a mark for thousands.'
+            cause = (
+                f'"{text}" could have a thousands separator or a decimal mark. Write it without a '
+                "thousands separator."
+            )
             raise BadValueError(cause, "ambiguous")
         number = re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", text.lstrip("+"))
         # Of two different marks, the first is for thousands.

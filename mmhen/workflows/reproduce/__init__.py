@@ -9,9 +9,9 @@ __all__ = ["Reproduction", "reproduce"]
 
 @workflow(ReproduceOptions)
 def reproduce(options: ReproduceOptions) -> Reproduction:
-    """Train and test the rows of a paper's tables, and write our figures beside the reported ones.
+    """Train and test the rows of a paper's tables, and write your figures beside the published ones.
 
-    A second call goes on where the first stopped.
+    If the call is interrupted, call it again to continue.
 
     Returns:
         The trainings and the tables. A row that fails does not stop the others, so check `problems`.

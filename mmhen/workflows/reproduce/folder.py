@@ -51,7 +51,7 @@ def check_folder(out: Path, title: str) -> None:
     marker = read_record(out / MARKER, _Marker, VERSION, "Choose another folder.")
     # Both papers have a Table 3.
     if marker.paper not in (None, title):
-        cause = f"holds the tables of another paper ({marker.paper}). Choose another folder."
+        cause = f"contains the tables of another paper ({marker.paper}). Choose another folder."
         raise InputError(cause, code="mismatch", path=out, option="out")
 
 

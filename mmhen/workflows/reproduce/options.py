@@ -12,7 +12,9 @@ from mmhen.options import PathLike, Positive, option
 
 
 class ReproduceOptions(ClassNamesOptions, FlockOptions, DeviceOptions, ClusterOptions):
-    paper: PathLike = option("caged_ir, preening, or a paper.yml of your own.", kw_only=False)
+    paper: PathLike = option(
+        "The paper to reproduce: caged_ir, preening, or a paper.yml of your own.", kw_only=False
+    )
     data: PathLike | None = option(
         "A prepared data set. The default is data/PAPER.", default=None, kw_only=False
     )
@@ -21,22 +23,30 @@ class ReproduceOptions(ClassNamesOptions, FlockOptions, DeviceOptions, ClusterOp
     )
     tables: Sequence[str | int] = option("Make only these tables, such as 4.", default=())
     seeds: Annotated[int, Meta(ge=1, le=100)] = option("Train each row with this many seeds.", default=1)
-    epochs: Positive | None = option("The length of each run. The default is the paper's.", default=None)
-    dry_run: bool = option("Only list the rows, with their time and memory.", default=False)
+    epochs: Positive | None = option(
+        "The length of each training, in epochs. The default is the one in the paper.", default=None
+    )
+    dry_run: bool = option(
+        "Only list the rows, with the time and memory that they need. Nothing is trained.", default=False
+    )
     substitute_weights: bool = option(
-        "If a row's weights cannot be downloaded, take the nearest ones.", default=False
+        "If a row's weights cannot be downloaded, use the most similar weights that are available.",
+        default=False,
     )
     weights: Mapping[str, PathLike] | None = option(
-        "Other starting weights, by the name of the config.", default=None
+        "Other starting weights for a config, given by the config's name.", default=None
     )
     results: Mapping[str, PathLike] | None = option(
-        "Exported results for the rows of other tools, such as YOLO, by the label of the row.", default=None
+        "Exported results for a row that belongs to another tool, such as YOLO, given by the row's label.",
+        default=None,
     )
     cfg_options: Mapping[str, Any] | None = option(
         "Change the config of every row, as in MMDetection: train_dataloader.batch_size=2.", default=None
     )
     amp: bool = option("Train in mixed precision, on a GPU.", default=False)
     max_memory_gb: Positive | None = option(
-        "Refuse rows that need more gigabytes than this. The default is the free memory.", default=None
+        "Refuse rows that need more memory than this, in GB. The default is the free memory.", default=None
     )
-    overwrite: bool = option("Train again the rows that had other settings or data.", default=False)
+    overwrite: bool = option(
+        "Train a row again if it was trained with other settings or data.", default=False
+    )

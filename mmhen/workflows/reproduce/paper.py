@@ -109,16 +109,16 @@ def read_paper(path: Path) -> Paper:
         raise InputError(str(error), code=error.code, path=path) from error
     except (msgspec.ValidationError, ValueError) as error:
         fault = " ".join(str(error).split())[:160]
-        cause = f"is not a paper.yml ({fault}). Follow configs/preening/paper.yml."
+        cause = f"is not a valid paper.yml ({fault}). Follow the example in configs/preening/paper.yml."
         raise InputError(cause, code="malformed", path=path) from error
     rows = [row for table in tables for row in table.rows]
     if len(rows) > MAX_ROWS:
-        cause = f"has {len(rows)} rows, and the limit is {MAX_ROWS}. Split it."
+        cause = f"has {len(rows)} rows, but the limit is {MAX_ROWS}. Split it."
         raise InputError(cause, code="too_large", path=path)
     configs = {row.config for row in rows if row.config}
     folders = {config.stem.casefold() for config in configs}
     if len(folders) < len(configs) or len({table.slug for table in tables}) < len(tables):
-        cause = "two configs or two tables share a name. Give each its own."
+        cause = "two configs or two tables share a name. Give each its own name."
         raise InputError(cause, code="malformed", path=path)
     return Paper(path.resolve().parent.name, clean_text(file.title), tables)
 
@@ -128,7 +128,7 @@ def _to_table(entry: _TableEntry, folder: Path) -> PaperTable:
     name = clean_text(entry.id).lower()
     # It names a folder of the output.
     if not re.fullmatch(r"[a-z0-9]{1,40}", name) or name in ("runs", "report"):
-        raise ValueError(f"the id {name!r} is not one such as 4 or figure9")
+        raise ValueError(f"the id {name!r} does not look like 4 or figure9")
     if len({row.label for row in rows}) < len(rows):
         raise ValueError(f"two rows of {name} share a label")
     columns = dict.fromkeys(clean_text(column).replace(".", "_") for column in entry.columns)
@@ -141,7 +141,7 @@ def _to_row(entry: _RowEntry, folder: Path) -> PaperRow:
     config = None if entry.config in NOTHING else folder / clean_text(entry.config)
     # Its stem names a folder of the output.
     if config and not re.fullmatch(r"\w(.{0,99}[^. ])?", config.stem):
-        raise ValueError(f"the config of {label} has no name such as r101.py")
+        raise ValueError(f"the config of {label} is not a file name such as r101.py")
     if isinstance(entry.reported, str):
         if entry.reported not in NOTHING:
             raise ValueError(f"the reported figures of {label} have no metric names")

@@ -159,9 +159,9 @@ def check_memory(job: TrainingJob, memory_bytes: float) -> None:
     if job.state != "done" and job.cost and job.cost.memory_bytes > memory_bytes:
         job.refused = True
         job.problem = Problem(
-            f"It needs about {job.cost.memory_bytes / 2**30:.1f} GB of memory, and its machine gives it "
-            f"{memory_bytes / 2**30:.1f}. Use a larger machine, or {option_name('max_memory_gb')} if there "
-            "is more.",
+            f"It needs about {job.cost.memory_bytes / 2**30:.1f} GB of memory, but its machine has only "
+            f"{memory_bytes / 2**30:.1f} GB. Use a larger machine, or pass {option_name('max_memory_gb')} "
+            "if more memory is available.",
             code="too_large",
         )
 
@@ -209,7 +209,9 @@ def _fetch(job: TrainingJob, may_substitute: bool) -> tuple[bool, Problem | None
         return resolve_weights(job.content, job.weights, may_substitute).substituted, None
     except NoWeightsError as error:
         nearest = (
-            "" if may_substitute else f"{option_name('substitute_weights', True)} to take the nearest, or "
+            ""
+            if may_substitute
+            else f"{option_name('substitute_weights', True)} to use the most similar weights, or "
         )
         cause = f"{error.cause} Pass {nearest}{option_name('weights', 'CONFIG=FILE')}."
         return False, Problem(cause, code="unavailable")
@@ -262,7 +264,7 @@ def _find_difference(job: TrainingJob, may_substitute: bool) -> tuple[str, str |
     if info["weights"]["substituted"] and not may_substitute:
         return f"was trained with {option_name('substitute_weights', True)}", "substitute_weights"
     if info["status"] == "finished" and not job.run.best.exists():
-        return "has lost its best.pth", None
+        return "no longer has its best.pth", None
     return "", None
 
 

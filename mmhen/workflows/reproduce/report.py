@@ -23,12 +23,13 @@ from mmhen.workflows.reproduce.paper import PaperRow, PaperTable
 TIME = "ms_per_image"
 _MAX_COLUMNS = 8
 _FIGURES = {
-    "differences": "Paired differences from the baseline. A 95% interval that crosses 0 may be noise.",
+    "differences": "Paired differences from the baseline. A difference whose 95% interval includes 0 may "
+    "be due to chance.",
     "ap_by_epoch": "Validation AP against the epoch.",
     "losses": "Training and validation losses.",
-    "classes": "Each class, with 95% intervals. MIoU is the mean IoU of matched masks.",
+    "classes": "Scores for each class, with 95% intervals. MIoU is the mean IoU of matched masks.",
     "side_by_side": "Test images with every model's masks, beside the labels and Otsu's thresholding.",
-    "gradcam": "Grad-CAM: where each model looks.",
+    "gradcam": "Grad-CAM shows which parts of an image each model relies on.",
 }
 
 
@@ -114,9 +115,9 @@ class TableResult:
         labels_by_note: dict[str, list[str]] = {}
         for label, row in self.rows.items():
             if row.substituted:
-                labels_by_note.setdefault(f"Began from {row.weights}, not the paper's weights.", []).append(
-                    label
-                )
+                labels_by_note.setdefault(
+                    f"Training started from {row.weights}, not from the paper's weights.", []
+                ).append(label)
             if row.problem and in_full:
                 labels_by_note.setdefault(row.problem, []).append(label)
             if not row.scores and not row.problem:
@@ -148,7 +149,9 @@ def write_reproduction(
         write_text(new / f"{slug}.md", "\n".join(map(to_markdown, tables)))
         # LaTeX puts a number of its own before a caption.
         number = result.paper.number
-        captions = (f"{one.title.removeprefix(f'{number}: ')}, after the paper's {number}" for one in tables)
+        captions = (
+            f"{one.title.removeprefix(f'{number}: ')}, following the paper's {number}" for one in tables
+        )
         latex_tables = (
             to_latex(replace(one, title=text)) for one, text in zip(tables, captions, strict=True)
         )
@@ -157,4 +160,4 @@ def write_reproduction(
         pictures = [Picture(out / slug / "figures" / f"{name}.png", text) for name, text in _FIGURES.items()]
         shown = [picture for picture in pictures if scored and picture.path.is_file()]
         sections.append(Section(result.paper.title, tables, shown))
-    write_report(new / REPORT, "Ours beside the reported figures", sections, f"The tables of “{title}”.")
+    write_report(new / REPORT, "Our figures beside the reported ones", sections, f"The tables of “{title}”.")

@@ -171,8 +171,8 @@ def _caveats(
 ) -> Iterator[str]:
     ours = "simulated data" if labels.info.get("simulated") else "the data"
     yield (
-        f"Reported figures are the paper's, on its own data. Ours are on {ours} in "
-        f"{settings.data.resolve().name}, so compare the order of the rows, and not the levels."
+        f"The reported figures come from the paper's own data. Our figures come from {ours} in "
+        f"{settings.data.resolve().name}, so compare the ranking of the rows, and not the absolute values."
     )
     yield from notes_on_cages(labels, settings.data, "test")
     changes = [f"{key}={value}" for key, value in settings.cfg_options.items()]

@@ -117,7 +117,7 @@ def notes_on_rows(
         if row.config is None or (job := trained.get(row.config)) is None:
             continue
         if skipped := [key for key in settings.cfg_options if key not in job.cfg_options]:
-            yield f"{row.label}: Has no part for these options to change: {' '.join(skipped)}"
+            yield f"{row.label}: This model has no part that these options could change: {' '.join(skipped)}"
         model = job.content["model"]
         unweighted = model | {"backbone": model["backbone"] | {"init_cfg": None}}
         experiment = job.content | {"model": unweighted, "load_from": job.run.info["weights"]["source"]}
@@ -126,4 +126,4 @@ def notes_on_rows(
         )
     for labels in labels_by_experiment.values():
         if len(labels) > 1:
-            yield f"{', '.join(labels)}: With these weights and options, they are one experiment."
+            yield f"{', '.join(labels)}: With these weights and options, these rows are the same experiment."
