@@ -2,7 +2,7 @@
 
 _base_ = "mask_rcnn.py"
 
-# As in the paper, whatever has no label is background.
+# As in the paper, everything without a label is treated as background.
 labelled = "all"
 
 model = dict(roi_head=dict(bbox_head=dict(num_classes=4), mask_head=dict(num_classes=4)))
@@ -40,5 +40,5 @@ train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=70, val_interval=1)
 optim_wrapper = dict(
     type="OptimWrapper", optimizer=dict(type="SGD", lr=0.004, momentum=0.9, weight_decay=0.0001)
 )
-# MMDetection's drops after 8 and 11 of 12 epochs, as shares of the run.
+# MMDetection lowers the learning rate after 8 and 11 of 12 epochs. These are the same fractions of the run.
 param_scheduler = [dict(type="RunLengthLR", by_epoch=False, warmup=0.1, drops=[8 / 12, 11 / 12])]

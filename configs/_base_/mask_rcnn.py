@@ -1,4 +1,4 @@
-"""MMDetection's Mask R-CNN, taught to pass over unsure birds and birds that have only a box."""
+"""MMDetection's Mask R-CNN, changed to ignore unsure birds and birds that have only a box."""
 
 _base_ = ["mmdet::_base_/models/mask-rcnn_r50_fpn.py", "plain_runner.py"]
 

@@ -1,4 +1,4 @@
-"""What MMDetection's own tools need beside runtime.py. mmhen's commands do this work in their own way."""
+"""Settings that MMDetection's own tools need in addition to runtime.py. mmhen does this work itself."""
 
 _base_ = "runtime.py"
 

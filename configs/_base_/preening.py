@@ -2,7 +2,7 @@
 
 _base_ = "mask_rcnn.py"
 
-# As in the paper, whatever has no label is background.
+# As in the paper, everything without a label is treated as background.
 labelled = "all"
 
 model = dict(
@@ -43,5 +43,5 @@ optim_wrapper = dict(
     optimizer=dict(type="SGD", lr=0.001, momentum=0.9, weight_decay=0.0001),
     clip_grad=dict(max_norm=5),
 )
-# Stop when the validation loss rebounds: three validations without a new low.
+# Stop when the validation loss rises again, which means three validations without a new lowest loss.
 default_hooks = dict(checkpoint=dict(best="val_loss", patience=3))

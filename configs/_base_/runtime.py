@@ -1,4 +1,4 @@
-"""What every config shares: mmhen's parts, the run folder and the scorer."""
+"""The settings that every config shares: mmhen's parts, the run folder and the scorer."""
 
 custom_imports = dict(imports=["mmhen.engine"], allow_failed_imports=False)
 default_scope = "mmdet"
@@ -11,5 +11,5 @@ test_cfg = dict(type="TestLoop")
 val_evaluator = dict(type="BirdMetric")
 test_evaluator = dict(type="BirdMetric")
 
-# None: the score from which a detection counts as a bird is chosen on validation data.
+# The lowest score that counts as a bird. With None, it is chosen on the validation data.
 score_threshold = None

@@ -1,4 +1,4 @@
-"""Table 2, without augmentation: an epoch sees each image once, as it is."""
+"""Table 2, without augmentation: each image is used once in an epoch, unchanged."""
 
 _base_ = "acfpn_cbam_r101.py"
 

@@ -1,4 +1,4 @@
-"""Table 3, row 4: ConvNeXt, which we take to be Tiny."""
+"""Table 3, row 4: ConvNeXt, which we assume to be Tiny."""
 
 _base_ = "fpn_r101.py"
 

@@ -1,4 +1,4 @@
-"""Table 3, row 3: MobileNet, which we take to be V3-Large."""
+"""Table 3, row 3: MobileNet, which we assume to be V3-Large."""
 
 _base_ = "fpn_r101.py"
 

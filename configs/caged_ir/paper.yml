@@ -1,4 +1,4 @@
-# The figures that the paper reports, not ours. All are fractions.
+# These are the figures that the paper reports, not ours. All are fractions.
 version: 1
 title: >-
   Research on Instance Segmentation Algorithm for Caged Chickens in Infrared Images
@@ -22,7 +22,7 @@ tables:
                    segm.AP: 0.8078, segm.AP50: 0.9492, segm.AP75: 0.9176, segm.APM: 0.7774,
                    segm.APL: 0.8200, segm.AR10: 0.8520, segm.ARM: 0.8263, segm.ARL: 0.8626}
 
-  # The paper does not say whether these are of boxes or of masks. See the README.
+  # The paper does not say whether these refer to boxes or to masks. See the README.
   - id: "3"
     caption: Backbones
     columns: [segm.AP, segm.AP50, segm.AP75, segm.APM, segm.APL, segm.AR10, segm.ARM, segm.ARL]

@@ -39,5 +39,5 @@ model = dict(
     ),
 )
 
-# The paper's learning rate is four times YOLACT's own, and unclipped it can diverge within a few steps.
+# The paper's learning rate is four times YOLACT's own. Without clipping, training can quickly diverge.
 optim_wrapper = dict(clip_grad=dict(max_norm=10))

@@ -7,14 +7,15 @@ _strides = [8, 16]
 
 model = dict(
     type="LiteRCNN",
-    # Black, as around a turned window. A model that has never seen the usual grey finds no birds beside it.
+    # Pad with black, as around a rotated training window. The model has never seen the usual grey padding,
+    # and would find no birds beside it.
     data_preprocessor=dict(pad_value=-2),
     backbone=dict(
         _delete_=True,
         type="TimmBackbone",
         model_name="mobilenetv4_conv_small",
-        # The stride-4 map serves only the masks' edges. The stages up to it are slow to train.
-        # The stride-32 stage is left out, since it takes a quarter of the time.
+        # The stride-4 map is used only for the masks' edges. The stages up to it are slow to train.
+        # The stride-32 stage is left out, because it takes a quarter of the time.
         out_indices=(1, 2, 3),
         frozen_stages=1,
         init_cfg=dict(type="Pretrained", checkpoint="timm/mobilenetv4_conv_small.e2400_r224_in1k"),
@@ -71,7 +72,7 @@ model = dict(
     test_cfg=dict(rpn=dict(nms_pre=300, max_per_img=150), rcnn=dict(certainty_power=2)),
 )
 
-# The anchors' scales and ratios follow the training birds.
+# The anchors' scales and ratios are chosen to fit the birds in the training data.
 anchors_from_data = True
 
 # Depthwise convolutions train much faster on a CPU in this memory layout.
@@ -109,7 +110,7 @@ test_dataloader = dict(
     dataset=dict(**_data, split="test", pipeline=[dict(type="LoadImageFromFile"), *_load[1:], _pack]),
 )
 
-# A number of steps rather than of epochs, so that the time it takes does not depend on the data.
+# The length is given in steps, not epochs, so that the training time does not depend on the amount of data.
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=2000, val_interval=500)
 optim_wrapper = dict(
     type="OptimWrapper",

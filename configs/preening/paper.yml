@@ -1,4 +1,5 @@
-# The figures that the paper reports, not ours. All are fractions, but for the milliseconds (on a GTX 1080).
+# These are the figures that the paper reports, not ours.
+# All are fractions, except the times, which are milliseconds on a GTX 1080.
 version: 1
 title: >-
   Developing and Evaluating Poultry Preening Behavior Detectors

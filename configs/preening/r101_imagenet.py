@@ -1,4 +1,4 @@
-"""Table 4: ImageNet weights in the backbone; the FPN and the heads start at random."""
+"""Table 4: ImageNet weights in the backbone. The FPN and the heads start from random weights."""
 
 _base_ = "r101.py"
 
