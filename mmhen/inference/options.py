@@ -23,8 +23,10 @@ class RuntimeOptions(DeviceOptions):
 
 
 class TilingOptions(Options):
-    tile: bool = option("Run large frames in tiles of the size of the training images.", default=False)
-    scale: Scale | None = option("Scale each frame by this factor, and run it in tiles.", default=None)
+    tile: bool = option("Run large frames at their own size. Still images are cut into tiles.", default=False)
+    scale: Scale | None = option(
+        "Scale each frame by this factor. Still images are cut into tiles.", default=None
+    )
     find_scale: bool = option(
         "Find the birds' size in each camera's frames, and run at that scale, unless `scale` or `tile` is "
         "given. Without it, whole frames go to the model.",
