@@ -122,8 +122,10 @@ def _sample(
         seen = inspector.inspect(frame.pixels, *span_s, keep_view=is_first)
         is_needed = span_s[0] >= (activity_from_s if seen.is_check else from_s)
         if is_needed or (whole_seconds and sample_slot(span_s[0], 1) >= sample_slot(from_s, 1)):
-            judged = {"is_usable": seen.picture.is_usable, "gain": seen.picture.gain}
-            yield _SampledFrame(**vars(frame) | judged, span_s=span_s, seen=seen)
+            picture = seen.picture
+            yield _SampledFrame(
+                **vars(frame), is_usable=picture.is_usable, gain=picture.gain, span_s=span_s, seen=seen
+            )
 
 
 def _better_if_brightened(

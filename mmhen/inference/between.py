@@ -196,7 +196,7 @@ def _share_within(changed: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def _merge_overlapping(boxes: np.ndarray) -> np.ndarray:
     """Two boxes become one if that is no larger than both together."""
-    merged = np.zeros((0, 4))
+    merged: np.ndarray = np.zeros((0, 4))
     for box in boxes:
         while True:
             hulls = np.hstack([np.minimum(merged[:, :2], box[:2]), np.maximum(merged[:, 2:], box[2:])])
