@@ -1,5 +1,7 @@
 """The `mmhen` command. Each command's module spells its flags, calls its workflow and prints."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -56,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # What a Mac's GPU lacks then runs on the CPU. PyTorch reads this when it is imported.
     if sys.platform == "darwin":
         os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
+    # On its way out, Python would scan every object several times. With torch that takes two seconds.
+    atexit.register(gc.freeze)
     try:
         _mmhen(repeat_cfg_options(sys.argv[1:] if arguments is None else arguments), prog_name="mmhen")
     except InputError as error:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from mmhen.cli.flags import Flag
@@ -25,15 +26,23 @@ def quieten_torch() -> None:
 
 def parse_cfg_options(pairs: Sequence[str]) -> dict[str, Any]:
     quieten_torch()
-    from mmhen.engine.cfg_options import parse_value
-
     options = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not (key and equals):
             raise BadValueError(f'"{pair}" is not KEY=VALUE, such as train_dataloader.batch_size=2.')
-        options[key] = parse_value(text)
+        options[key] = _parse_value(text)
     return options
+
+
+def _parse_value(text: str) -> Any:
+    """Most values are numbers. They are read without torch, so that a wrong input is refused at once."""
+    for kind in int, float:
+        with suppress(ValueError):
+            return kind(text)
+    from mmhen.engine.cfg_options import parse_value
+
+    return parse_value(text)
 
 
 CFG_OPTIONS = Flag(metavar="KEY=VALUE ...", parse_all=parse_cfg_options)

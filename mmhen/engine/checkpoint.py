@@ -15,10 +15,9 @@ from mmhen.engine.config import fit_to_classes, inner_dataset, walk_config
 from mmhen.errors import InputError, option_name
 from mmhen.io.atomic import atomic_file
 from mmhen.io.model.card import read_card
+from mmhen.io.model.checkpoint import VERSION
 from mmhen.models.weights.file import read_tensors
 from mmhen.structures import ModelCard
-
-VERSION = 2
 
 # MMEngine imports or calls whatever a `type` names, so a checkpoint may name only these.
 KNOWN_TYPES = frozenset(

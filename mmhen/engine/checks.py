@@ -17,27 +17,12 @@ from mmhen.errors import InputError, Problem, option_name
 from mmhen.imaging.fit import resized_size
 from mmhen.io.image import read_image
 from mmhen.jobs.fingerprint import Fingerprint
-from mmhen.jobs.run import Run, is_run
+from mmhen.jobs.run import Run
 from mmhen.progress import format_duration, notice, with_progress
 from mmhen.structures import SPLITS, LabelSet
 
 LONG_RUN_S = 86_400
 SMALLEST_BIRD_PX = 20
-
-
-def check_run_folder(run: Run, overwrite: bool, inputs: tuple[Path, ...]) -> None:
-    """Raise unless a new run may begin in this folder."""
-    with run.locked() as output:
-        taken = is_run(run.folder) or any((run.folder / name).exists() for name in output.manifest.files)
-        if taken and not overwrite:
-            resume = f"{option_name('resume', True)} to continue it, " if is_run(run.folder) else ""
-            cause = (
-                f"already contains a run. Pass {resume}{option_name('work_dir')} to use another folder, or "
-                f"{option_name('overwrite', True)} to replace it."
-            )
-            raise InputError(cause, code="exists", path=run.folder, option="overwrite")
-        output.check_outside(inputs)
-        run.check_replaceable()
 
 
 def check_resumable(run: Run, fields: Mapping[str, Any], released_digest: str) -> None:

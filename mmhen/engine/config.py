@@ -12,16 +12,14 @@ import numpy as np
 from mmengine import Config
 from mmengine.registry import init_default_scope
 
-import mmhen
 from mmhen.engine.fit_birds import bird_sizes, box_sides, fit_anchors, fit_limits
 from mmhen.engine.schedule import count_in_steps
 from mmhen.errors import InputError, option_name
 from mmhen.imaging.fit import resized_size
 from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.model.configs import CONFIGS, find_config
 from mmhen.structures import SPLITS, LabelSet
 
-_PACKAGE = Path(mmhen.__file__).parent
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 DEFAULT_CONFIG = CONFIGS / "lite" / "lite.py"
 
 # MMDetection's parts, and ours that extend them to users' files and labels.
@@ -33,19 +31,6 @@ _EXTENDED_TYPES = {
     "YOLACTProtonet": "BirdYOLACTProtonet",
 }
 PLAIN_RUNNER_KEYS = ("log_processor", "visualizer")
-
-
-def find_config(name: Path) -> Path:
-    """A file, or one of the package's by `configs/lite/lite.py`, `lite/lite.py` or its bare name."""
-    if name.is_file():
-        return name
-    parts = name.with_suffix(".py").parts if name.name else ()
-    ending = parts[1:] if parts[:1] == ("configs",) else parts
-    for path in sorted(CONFIGS.glob("[!_]*/*.py")):
-        if ending and path.parts[-len(ending) :] == ending:
-            return path
-    cause = f"no such config. Give a file, or the name of one under {CONFIGS}."
-    raise InputError(cause, code="not_found", path=name)
 
 
 def load_config(path: Path, cfg_options: Mapping[str, Any] | None = None) -> Config:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mmhen.engine.checkpoint import VERSION
 from mmhen.engine.weights.start import WeightsUsed
 from mmhen.evaluation.seen import Seen
 from mmhen.io.model.card import read_card
+from mmhen.io.model.checkpoint import VERSION
 from mmhen.models.weights.file import read_tensors
 from mmhen.models.weights.source import resolve_weights
 from mmhen.structures import LabelSet, ModelCard

@@ -17,7 +17,7 @@ import mmhen
 from mmhen.engine import checks, config_checks, distributed, run_settings
 from mmhen.engine.build import build_model, new_card, restore_training
 from mmhen.engine.cfg_options import idle_options
-from mmhen.engine.config import DEFAULT_CONFIG, data_folder, find_config, fit_to_data, load_config
+from mmhen.engine.config import DEFAULT_CONFIG, data_folder, fit_to_data, load_config
 from mmhen.engine.device import announce_device
 from mmhen.engine.partial import LabelPlan, fit_to_partial_labels
 from mmhen.engine.plain_runner.config import for_plain_runner
@@ -35,7 +35,8 @@ from mmhen.io.digest import digest_of, file_digest
 from mmhen.io.files import write_text
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.labels.grey_range import grey_range_of
-from mmhen.jobs.run import CONFIG, CURVES, LAST, Run, is_run
+from mmhen.io.model.configs import find_config
+from mmhen.jobs.run import CONFIG, CURVES, LAST, Run, check_run_folder, is_run
 from mmhen.progress import notice
 from mmhen.structures import LabelSet
 
@@ -119,7 +120,7 @@ def _plan(request: TrainingRequest, device: torch.device, stack: ExitStack) -> _
         asked_to_resume = request.resume or (stated.get("resume") and not request.overwrite)
         resuming = bool(asked_to_resume) and is_run(run.folder)
         if is_main and not resuming:
-            checks.check_run_folder(run, request.overwrite, (data, config_path))
+            check_run_folder(run, request.overwrite, (data, config_path))
         checks.check_labels(labels, data)
         config = _fit_config(request, stated, config_path, data, labels, resuming)
         seed = run_settings.choose_seed(stated, request.seed)

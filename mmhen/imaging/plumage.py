@@ -1,6 +1,7 @@
 """What labelled birds look like from close by, so as to find the places that look the same."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import cv2
@@ -14,6 +15,8 @@ HIDDEN_UNITS = 96
 MOST_CELLS = 12_000
 NEWTON_STEPS = 6
 RIDGE = 2.0
+BLOCK_CELLS = 2048
+"""The hidden units of so many cells fit in a processor's cache. Those of all cells can take 250 MB."""
 
 
 def describe_cells(pixels: np.ndarray) -> np.ndarray:
@@ -57,14 +60,25 @@ class Plumage:
 
     def likeness(self, cells: np.ndarray) -> np.ndarray:
         """From 0 to 1 for each cell."""
-        return expit(_expand((cells - self.mean) / self.spread) @ self.weights)
+        rows = (cells.reshape(-1, cells.shape[-1]) - self.mean) / self.spread
+        blocks = np.split(rows, range(BLOCK_CELLS, len(rows), BLOCK_CELLS))
+        logits = np.concatenate([_expand(block) @ self.weights for block in blocks])
+        return expit(logits).reshape(cells.shape[:-1])
 
 
 def _expand(cells: np.ndarray) -> np.ndarray:
+    directions, offsets = _random_layer(cells.shape[-1])
+    hidden = cells @ directions
+    hidden += offsets
+    return np.tanh(hidden, out=hidden)
+
+
+@cache
+def _random_layer(features: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
-    directions = rng.normal(0, 0.5, (cells.shape[-1], HIDDEN_UNITS)).astype(np.float32)
+    directions = rng.normal(0, 0.5, (features, HIDDEN_UNITS)).astype(np.float32)
     offsets = rng.normal(0, 1, HIDDEN_UNITS).astype(np.float32)
-    return np.tanh(cells @ directions + offsets)
+    return directions, offsets
 
 
 def _blur(maps: np.ndarray, sigma: float) -> np.ndarray:

@@ -202,6 +202,21 @@ def _set_aside(path: Path) -> None:
     notice(f"{path} may contain your work, so it was renamed to {aside.name}.")
 
 
+def check_run_folder(run: Run, overwrite: bool, inputs: tuple[Path, ...]) -> None:
+    """Raise unless a new run may begin in this folder."""
+    with run.locked() as output:
+        taken = is_run(run.folder) or any((run.folder / name).exists() for name in output.manifest.files)
+        if taken and not overwrite:
+            resume = f"{option_name('resume', True)} to continue it, " if is_run(run.folder) else ""
+            cause = (
+                f"already contains a run. Pass {resume}{option_name('work_dir')} to use another folder, or "
+                f"{option_name('overwrite', True)} to replace it."
+            )
+            raise InputError(cause, code="exists", path=run.folder, option="overwrite")
+        output.check_outside(inputs)
+        run.check_replaceable()
+
+
 def find_checkpoint(model: Path) -> Path:
     """The checkpoint that a MODEL argument stands for."""
     path = Run(model).best if model.is_dir() else model

@@ -5,9 +5,11 @@ import importlib
 import io
 import warnings
 
-import torch
-
 from mmhen.errors import InputError
+from mmhen.models.importing import as_if_not_installed, collector_paused
+
+with collector_paused():
+    import torch
 
 # pip checks this too, unless it was run with --no-deps.
 if torch.__version__ < "2.10":
@@ -18,8 +20,14 @@ if torch.__version__ < "2.10":
         where=f"torch {torch.__version__}",
     )
 
-# The imports print notes on extras that we never use.
-with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+with (
+    collector_paused(),
+    # MMDetection would import these for its text models, its PAA head and its trackers, which make no masks.
+    as_if_not_installed("transformers", "sklearn"),
+    # The imports print notes on extras that we never use.
+    warnings.catch_warnings(action="ignore"),
+    contextlib.redirect_stdout(io.StringIO()),
+):
     _operators = importlib.import_module("mmhen.models.operators")
     _operators.install()
     try:

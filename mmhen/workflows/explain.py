@@ -10,12 +10,20 @@ from msgspec import Meta
 
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.inference.options import DeviceOptions, TilingOptions
+from mmhen.io.model.checkpoint import check_may_be_checkpoint
 from mmhen.io.model.exported import is_exported
 from mmhen.jobs.options import OverwriteOptions
 from mmhen.jobs.output_file import OutputFile
 from mmhen.jobs.run import find_checkpoint
 from mmhen.options import PathLike, Paths, as_paths, option, workflow
 from mmhen.progress import progress_bar
+from mmhen.workflows.explain_images import (
+    by_short_name,
+    default_images,
+    find_images,
+    read_thumbnails,
+    scaled_down,
+)
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
 
@@ -74,31 +82,33 @@ def explain(options: ExplainOptions) -> Explanations:
         cause = "is an exported model, which has no gradients. Give its run folder."
         raise InputError(cause, code="unsupported", path=exported[0])
     checkpoints = [find_checkpoint(run) for run in runs]
-
-    from mmhen.engine.detector import load_detector
-    from mmhen.engine.explain import panels
-    from mmhen.engine.explain.figure import plot_explanations
-
+    for checkpoint in checkpoints:
+        check_may_be_checkpoint(checkpoint)
     images = as_paths(options.images)
-    files = panels.find_images(images) if images else panels.default_images(checkpoints[0])
+    files = find_images(images) if images else default_images(checkpoints[0])
     output = OutputFile(Path(options.out), options.overwrite)
     if output.path.resolve() in [file.resolve() for file in files]:
         cause = f"is one of the input images. Choose another {option_name('out')}."
         raise InputError(cause, code="holds_input", path=output.path, option="out")
     output.check()
-    named = panels.by_short_name(files)
-    thumbnails = panels.read_thumbnails(named)
+    named = by_short_name(files)
+    thumbnails = read_thumbnails(named)
+
+    from mmhen.engine.detector import load_detector
+    from mmhen.engine.explain import panels
+    from mmhen.engine.explain.figure import plot_explanations
+
     maps: dict[str, dict[str, np.ndarray | None]] = {}
     with progress_bar() as bar:
         task = bar.add_task("Explaining", total=len(runs) * len(files))
-        for name, run in panels.by_short_name(runs).items():
+        for name, run in by_short_name(runs).items():
             detector = load_detector(run, options.device)
             panels.check_class(options.class_name, detector, run)
             maps[name] = {}
             for image, heat in panels.heat_maps(
                 detector, named, options, options.threshold, options.class_name
             ):
-                maps[name][image] = heat
+                maps[name][image] = None if heat is None else scaled_down(heat)
                 bar.advance(task)
     with output.writing() as path:
         plot_explanations(thumbnails, maps, path)

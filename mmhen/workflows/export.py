@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.atomic import remove_partials_of
+from mmhen.io.model.checkpoint import check_may_be_checkpoint
 from mmhen.io.model.exported import ExportedFile, has_valid_checksum, is_exported, write_exported
 from mmhen.jobs.output_file import OutputFile
 from mmhen.jobs.publishing import user_file_problem
@@ -54,6 +55,8 @@ def export(options: ExportOptions) -> Path:
         cause = "is already exported. Give a run folder or a checkpoint."
         raise InputError(cause, code="unsupported", path=model)
     _check_replaceable(out, options.overwrite)
+    checkpoint = find_checkpoint(model)
+    check_may_be_checkpoint(checkpoint)
 
     from mmhen.engine.detector import load_detector
     from mmhen.engine.export import export_graph
@@ -64,7 +67,7 @@ def export(options: ExportOptions) -> Path:
         from mmhen.engine.int8 import try_int8
         from mmhen.workflows.test import trained_on
 
-        exported = try_int8(exported, Path(options.data or trained_on(find_checkpoint(model))))
+        exported = try_int8(exported, Path(options.data or trained_on(checkpoint)))
     # Again, since the work above can take minutes.
     _check_replaceable(out, options.overwrite)
     remove_partials_of(out)

@@ -7,6 +7,7 @@ from mmhen.inference.exported import ExportedModel
 from mmhen.inference.model import Model
 from mmhen.inference.options import ModelOptions
 from mmhen.inference.spec import ModelSpec, model_digest
+from mmhen.io.model.checkpoint import check_may_be_checkpoint
 from mmhen.io.model.exported import is_exported, read_exported
 from mmhen.jobs.run import find_checkpoint
 from mmhen.structures import Detector
@@ -47,10 +48,11 @@ def load_model(
             )
             raise InputError(cause, code="conflict", path=path, option="config" if config else "device")
         return ExportedModel(read_exported(path), runtime, parallel)
-    find_checkpoint(path)  # refuses a wrong path before torch is imported
+    checkpoint = find_checkpoint(path)
     if runtime:
         cause = f"is not exported, so {option_name('runtime')} does not apply. Run mmhen export first."
         raise InputError(cause, code="conflict", path=path, option="runtime")
+    check_may_be_checkpoint(checkpoint)
     from mmhen.engine.detector import load_detector
 
     return load_detector(path, device, Path(config) if config else None, parallel)

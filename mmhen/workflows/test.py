@@ -28,10 +28,11 @@ from mmhen.inference.spec import with_tiling
 from mmhen.io.digest import digest_of
 from mmhen.io.labels.dataset import is_dataset
 from mmhen.io.labels.grey_range import check_grey_range, load_model_input
+from mmhen.io.model.checkpoint import check_may_be_checkpoint, peek_card
 from mmhen.io.model.exported import is_exported, read_exported
 from mmhen.jobs.run import Run, find_checkpoint, is_run
 from mmhen.options import workflow
-from mmhen.structures import Frame, LabelSet
+from mmhen.structures import Frame, LabelSet, ModelCard
 from mmhen.structures.classes import DEFAULT_CLASS, class_key
 from mmhen.workflows.models import load_model
 from mmhen.workflows.scoring_outputs import RequestedOutputs
@@ -123,12 +124,21 @@ def predict_split(
     labels = truth or read_truth(folder, split)
     how = tiling or TilingOptions()
 
-    def make_predictor(chunks: Path | None) -> SplitPredictor:
-        loaded = _load(checkpoint, device, config, cfg_options)
-        check_grey_range(labels, loaded.card.grey_range, folder)
-        class_names = _class_names(loaded.classes, labels, folder)
+    def check_suits_labels(card: ModelCard) -> None:
+        check_grey_range(labels, card.grey_range, folder)
         if split != "train" or not labels.images[0].split:
-            check_not_trained_on(loaded.card, model, labels, folder)
+            check_not_trained_on(card, model, labels, folder)
+        # This refuses labels of a class that the model lacks.
+        labels.with_classes(_class_names(card.classes, labels, folder))
+
+    def make_predictor(chunks: Path | None) -> SplitPredictor:
+        # A checkpoint is refused before torch is imported.
+        if card := peek_card(checkpoint):
+            check_suits_labels(card)
+        loaded = _load(checkpoint, device, config, cfg_options)
+        if card is None:
+            check_suits_labels(loaded.card)
+        class_names = _class_names(loaded.classes, labels, folder)
         detector = choose_detector(loaded, labels, how)
         return SplitPredictor(detector, labels, _describe_machine(checkpoint, device), chunks, class_names)
 
@@ -181,7 +191,10 @@ def trained_on(checkpoint: Path) -> Path:
         folder = Path(read_exported(checkpoint).card.data)
     elif is_run(checkpoint.parent):
         folder = Path(Run(checkpoint.parent).info["data"])
+    elif card := peek_card(checkpoint):
+        folder = Path(card.data)
     else:
+        check_may_be_checkpoint(checkpoint)
         from mmhen.engine.checkpoint import read_checkpoint
 
         folder = Path(read_checkpoint(checkpoint)[0].data)

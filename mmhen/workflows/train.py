@@ -1,14 +1,18 @@
 """`mmhen train`."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from mmhen.evaluation.options import LabelledOptions
+from mmhen.io.labels.dataset import check_has_split
+from mmhen.io.model.configs import find_config
 from mmhen.jobs.options import ResumeOptions
-from mmhen.jobs.run import Run
+from mmhen.jobs.run import Run, check_run_folder, is_run
 from mmhen.options import PathLike, Positive, option, workflow
 
 
@@ -72,7 +76,23 @@ def train(options: TrainOptions) -> Run:
         >>> run.info["status"], run.best.name
         ('finished', 'best.pth')
     """
+    # A launcher's processes must fail together, so they check only once they have met.
+    if options.launcher in (None, "none") and "RANK" not in os.environ:
+        _check_paths(options)
+
     from mmhen.engine.training import TrainingRequest, run_training
 
     values = {field.name: getattr(options, field.name) for field in fields(TrainingRequest)}
     return run_training(TrainingRequest(**values))
+
+
+def _check_paths(options: TrainOptions) -> None:
+    """The commonest mistakes, which are refused before torch is imported."""
+    if options.config:
+        find_config(Path(options.config))
+    if options.data:
+        check_has_split(Path(options.data), "train")
+    # A config may itself ask to resume.
+    may_resume = options.resume or options.config or "resume" in (options.cfg_options or {})
+    if options.work_dir and is_run(Path(options.work_dir)) and not (may_resume or options.overwrite):
+        check_run_folder(Run(Path(options.work_dir)), overwrite=False, inputs=())

@@ -211,7 +211,9 @@ def fetch(url: str) -> None:
 
 def time_command(words: list[str], folder: Path, expected_status: int = 0) -> Cost:
     command = [sys.executable, "-m", "mmhen", *words]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    process = subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     output = []
     answered = False
     for line in process.stdout or ():

@@ -1,74 +1,20 @@
-"""The images and the maps in the panels of a Grad-CAM figure."""
+"""The maps in the panels of a Grad-CAM figure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from mmhen.engine.detector import TorchDetector
 from mmhen.engine.explain.gradcam import grad_cam
-from mmhen.errors import InputError, Problem, option_name
+from mmhen.errors import InputError
 from mmhen.inference.options import TilingOptions
 from mmhen.inference.scaling.search import find_scale
 from mmhen.inference.spec import with_tiling
 from mmhen.inference.tiled import TiledModel
-from mmhen.io.files import find_files
-from mmhen.io.image import is_image, read_image
-from mmhen.io.labels.dataset import read_split
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.thermal.pictures import read_picture
-from mmhen.jobs.run import Run, is_run
 from mmhen.structures import Frame
-
-MAX_IMAGES = 12
-LONGEST_SIDE_PX = 1024
-
-
-def find_images(paths: Sequence[Path]) -> list[Path]:
-    """These files and the images in these folders, each once."""
-    files = find_files(paths, is_image, "contains no images. To take images from a video, use mmhen frames.")
-    if len(files) > MAX_IMAGES:
-        cause = (
-            f"a figure can show at most {MAX_IMAGES} images, but {len(files)} were given. Give fewer files."
-        )
-        raise InputError(cause, code="too_large", option="images")
-    return files
-
-
-def default_images(checkpoint: Path) -> list[Path]:
-    """Of the run's test images with birds, those with the fewest, the median number and the most."""
-    data = Path(Run(checkpoint.parent).info["data"]) if is_run(checkpoint.parent) else None
-    labelled = read_split(data, "test").images if data and data.is_dir() else ()
-    ranked = sorted(labelled, key=lambda image: len(image.instances))
-    paths = [image.path for image in ranked if image.path and len(image.instances)]
-    if not paths:
-        cause = f"its test images cannot be found. Name some images with {option_name('images')}."
-        raise InputError(cause, code="missing_option", path=checkpoint, option="images")
-    return list(dict.fromkeys([paths[0], paths[len(paths) // 2], paths[-1]]))
-
-
-def by_short_name(paths: Sequence[Path]) -> dict[str, Path]:
-    """The paths, by the shortest endings that tell them apart."""
-    parts = [path.resolve().parts for path in paths]
-    length = 1
-    while len({path[-length:] for path in parts}) < len(set(parts)):
-        length += 1
-    return {"/".join(resolved[-length:]): path for resolved, path in zip(parts, paths, strict=True)}
-
-
-def read_thumbnails(files: Mapping[str, Path]) -> dict[str, np.ndarray]:
-    """Each image, scaled down. The error names every file that cannot be read."""
-    images = {}
-    problems: list[Problem] = []
-    for name, file in files.items():
-        try:
-            images[name] = _scaled_down(read_image(file))
-        except InputError as error:
-            problems.extend(error.problems)
-    if problems:
-        raise InputError(*problems)
-    return images
 
 
 def check_class(class_name: str | None, detector: TorchDetector, run: Path) -> None:
@@ -84,7 +30,7 @@ def heat_maps(
     min_score: float | None,
     class_name: str | None,
 ) -> Iterator[tuple[str, np.ndarray | None]]:
-    """Each image's name and its map, scaled down. The map is None if the model finds no bird."""
+    """Each image's name and its map. The map is None if the model finds no bird."""
     for name, file in files.items():
         pixels = read_picture(file, ThermalOptions(), detector.card.grey_range)
         scale = tiling.scale
@@ -94,11 +40,4 @@ def heat_maps(
             scale = bands[len(bands) // 2].scale if bands else None
         model = with_tiling(detector, tiling.tile, scale)
         tiled = model if isinstance(model, TiledModel) else None
-        heat = grad_cam(detector, pixels, min_score, class_name, tiled)
-        yield name, None if heat is None else _scaled_down(heat)
-
-
-def _scaled_down(picture: np.ndarray) -> np.ndarray:
-    scale = min(1, LONGEST_SIDE_PX / max(picture.shape[:2]))
-    size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+        yield name, grad_cam(detector, pixels, min_score, class_name, tiled)

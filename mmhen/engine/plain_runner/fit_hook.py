@@ -11,7 +11,7 @@ from mmengine import Config
 from mmengine.hooks import Hook
 
 from mmhen.engine.build import new_card
-from mmhen.engine.checkpoint import VERSION, card_fields, fit_to_card
+from mmhen.engine.checkpoint import card_fields, fit_to_card
 from mmhen.engine.config import data_folder, fit_to_data, inner_dataset
 from mmhen.engine.plain_runner.config import name_loader_for_inferencer
 from mmhen.errors import InputError, option_name
@@ -19,6 +19,7 @@ from mmhen.evaluation.seen import Seen
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.labels.grey_range import grey_range_of
 from mmhen.io.model.card import read_card
+from mmhen.io.model.checkpoint import VERSION
 from mmhen.structures import SPLITS, ModelCard
 
 _FITTING_KEYS = ("model", "train_cfg", "optim_wrapper", "anchors_from_data", "enlarge_images")

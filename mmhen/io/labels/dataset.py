@@ -30,8 +30,7 @@ def is_dataset(folder: Path) -> bool:
 
 def read_split(folder: Path, split: str) -> LabelSet:
     """One split, with the classes of the whole data set, in the same order whichever split is read."""
-    if split not in list_splits(folder):
-        raise _missing_split(folder, split)
+    check_has_split(folder, split)
     return _read(folder, [split])
 
 
@@ -40,6 +39,11 @@ def read_dataset(folder: Path) -> LabelSet:
     if not is_dataset(folder):
         raise _missing_split(folder, "train")
     return _read(folder, SPLITS)
+
+
+def check_has_split(folder: Path, split: str) -> None:
+    if split not in list_splits(folder):
+        raise _missing_split(folder, split)
 
 
 def _missing_split(folder: Path, split: str) -> InputError:

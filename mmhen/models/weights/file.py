@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 from mmhen.errors import InputError
 from mmhen.io.files import MAX_NESTING
+from mmhen.io.model.checkpoint import damaged_checkpoint_error
 from mmhen.models.weights.legacy import read_legacy
 
 MAX_VALUES = 2_000_000
@@ -69,8 +70,7 @@ def read_tensors(path: Path) -> dict[str, Any]:
         if isinstance(error, MemoryError) or "allocate" in str(error):
             cause = "needs more memory than is free. Close other programs, or try another copy of the file."
             raise InputError(cause, code="too_large", path=path) from error
-        cause = "is not a checkpoint, or is damaged or incomplete. Copy or download it again."
-        raise InputError(cause, code="damaged", path=path) from error
+        raise damaged_checkpoint_error(path) from error
     if not isinstance(content, dict):
         raise _no_tensors_error(path)
     return content

@@ -11,12 +11,16 @@ import msgspec
 from msgspec import Meta
 
 from mmhen.errors import BadValueError, InputError
+from mmhen.evaluation.scores import METRICS
 from mmhen.io.files import check_version
+from mmhen.io.model.configs import CONFIGS
 from mmhen.io.text import clean_text
 from mmhen.io.yaml_text import NOTHING, load_yaml
 
 VERSION = 1
 MAX_ROWS = 500
+TIME = "ms_per_image"
+"""The one column that is no metric of the scorer."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,20 @@ class _Header(msgspec.Struct):
 class _PaperFile(msgspec.Struct):
     title: str
     tables: Annotated[list[_TableEntry], Meta(min_length=1)]
+
+
+def find_paper(name: Path) -> Paper:
+    """One of ours by its name, or a paper.yml of the user's."""
+    ours = {path.parent.name: path for path in sorted(CONFIGS.glob("*/paper.yml"))}
+    path = ours.get(str(name)) or (name / "paper.yml" if name.is_dir() else name)
+    if not path.is_file():
+        cause = f"is not a paper. Choose {' or '.join(ours)}, or give a paper.yml."
+        raise InputError(cause, code="not_found", path=name, option="paper")
+    paper = read_paper(path)
+    if unknown := sorted({column for table in paper.tables for column in table.columns} - {*METRICS, TIME}):
+        cause = f"{', '.join(unknown)} is not a metric. Choose from {', '.join(METRICS)}, {TIME}."
+        raise InputError(cause, code="unknown_name", path=path)
+    return paper
 
 
 def read_paper(path: Path) -> Paper:

@@ -18,9 +18,8 @@ from mmhen.report.latex import to_latex
 from mmhen.report.markdown import to_markdown
 from mmhen.report.tables import Picture, Section, Table
 from mmhen.workflows.reproduce.folder import REPORT
-from mmhen.workflows.reproduce.paper import PaperRow, PaperTable
+from mmhen.workflows.reproduce.paper import TIME, PaperRow, PaperTable
 
-TIME = "ms_per_image"
 _MAX_COLUMNS = 8
 _FIGURES = {
     "differences": "Paired differences from the baseline. A difference whose 95% interval includes 0 may "

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mmhen.engine.config import CONFIGS, DEFAULT_CONFIG, data_folder, load_config
+from mmhen.engine.config import DEFAULT_CONFIG, data_folder, load_config
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.evaluation.report.scores import flock_size_note
 from mmhen.evaluation.scorer import check_flock_size
-from mmhen.evaluation.scores import METRICS
 from mmhen.evaluation.seen import check_splits_apart
 from mmhen.evaluation.truth import notes_on_cages, read_truth
 from mmhen.io.labels.dataset import is_dataset, read_split
@@ -20,7 +19,7 @@ from mmhen.structures import LabelSet
 from mmhen.workflows.reproduce.folder import REPRODUCTION, begin_folder, check_folder, open_folder
 from mmhen.workflows.reproduce.jobs import run_job
 from mmhen.workflows.reproduce.options import ReproduceOptions
-from mmhen.workflows.reproduce.paper import Paper, PaperTable, read_paper
+from mmhen.workflows.reproduce.paper import Paper, PaperTable
 from mmhen.workflows.reproduce.plan import (
     TrainingJob,
     TrainingSettings,
@@ -30,14 +29,12 @@ from mmhen.workflows.reproduce.plan import (
     to_problem,
     with_prefix,
 )
-from mmhen.workflows.reproduce.report import TIME, write_reproduction
+from mmhen.workflows.reproduce.report import write_reproduction
 from mmhen.workflows.reproduce.result import Reproduction
 from mmhen.workflows.reproduce.tables import gather_rows, notes_on_rows, score_table
 
 
-def run_reproduction(options: ReproduceOptions) -> Reproduction:
-    paper = _find_paper(Path(options.paper))
-    tables = paper.select_tables(list(map(str, options.tables)))
+def run_reproduction(paper: Paper, tables: Sequence[PaperTable], options: ReproduceOptions) -> Reproduction:
     configs = list(dict.fromkeys(row.config for table in tables for row in table.rows if row.config))
     default = paper.default_config or DEFAULT_CONFIG
     data = Path(options.data) if options.data else data_folder(load_config(default, options.cfg_options))
@@ -84,19 +81,6 @@ def run_reproduction(options: ReproduceOptions) -> Reproduction:
     with open_folder(out, REPRODUCTION) as folder, folder.updating() as new:
         write_reproduction(paper.title, list(results.values()), caveats, out, new)
     return Reproduction(out, jobs, results, caveats, problems)
-
-
-def _find_paper(name: Path) -> Paper:
-    ours = {path.parent.name: path for path in sorted(CONFIGS.glob("*/paper.yml"))}
-    path = ours.get(str(name)) or (name / "paper.yml" if name.is_dir() else name)
-    if not path.is_file():
-        cause = f"is not a paper. Choose {' or '.join(ours)}, or give a paper.yml."
-        raise InputError(cause, code="not_found", path=name, option="paper")
-    paper = read_paper(path)
-    if unknown := sorted({column for table in paper.tables for column in table.columns} - {*METRICS, TIME}):
-        cause = f"{', '.join(unknown)} is not a metric. Choose from {', '.join(METRICS)}, {TIME}."
-        raise InputError(cause, code="unknown_name", path=path)
-    return paper
 
 
 def _weights_by_config(weights: Mapping[str, Path | str], paper: Paper) -> dict[str, str]:
