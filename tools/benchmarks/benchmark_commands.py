@@ -18,6 +18,7 @@ import json
 import multiprocessing
 import os
 import pkgutil
+import random
 import re
 import resource
 import shutil
@@ -43,8 +44,18 @@ FRAMES = 3
 FPS = 3
 BOXES_S = 120
 HENS = 20
+CLIPS = 3
+"""Of each of two behaviours."""
+CLASSIFIER = "../small/hens.classifier"
 OUT = "out"
-LIBRARIES = ("matplotlib.figure", "matplotlib.backends.backend_agg", "openvino", "pandas", "scipy.stats")
+LIBRARIES = (
+    "matplotlib.figure",
+    "matplotlib.backends.backend_agg",
+    "onnx",
+    "openvino",
+    "pandas",
+    "scipy.stats",
+)
 TORCH_MODULES = ("mmhen.engine.training", "mmhen.engine.detector", "mmhen.engine.export")
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
@@ -76,12 +87,17 @@ def cases(run: Path, exported: Path, times: int) -> dict[str, Case]:
     labelled = f"{sum(IMAGES.values())} labelled images"
     video = f"{FRAMES} frames"
     boxes = f"{BOXES_S} s of boxes"
+    clips = f"{2 * CLIPS} clips"
+    teaching = {"examples": "examples", "frames": 2, "steps": 2, "out": OUT}
     no_video = ("pen.mp4", "missing.mp4")
     no_data = ("data", "missing")
     no_analysis = ("analysis", "missing")
     scoring = {"data": "data", "split": "train"}
     return {
         "demo": Case("two steps", [], {"out": OUT, "steps": 2}, (OUT, "labels"), True, False),
+        "teach birds": Case(video, ["pen.mp4"], teaching, ("examples", "missing"), True),
+        "teach behaviours": Case(clips, ["clips"], {"out": OUT}, ("clips", "missing")),
+        "classify": Case(clips, [CLASSIFIER, "clips"], {"out": f"{OUT}.csv"}, (CLASSIFIER, "boxes.txt")),
         "frames": Case(video, ["pen.mp4"], {"out": OUT}, no_video),
         "convert": Case(labelled, ["labels"], {"to": "yolo", "out": OUT}, ("labels", "missing")),
         "prepare": Case(labelled, ["labels"], {"out": OUT}, ("labels", "missing")),
@@ -134,6 +150,7 @@ def make_inputs(folder: Path, run: Path, times: int) -> None:
     make_labels(json.loads((run / "run.json").read_text())["classes"], times)
     make_videos(times)
     make_analysis(times)
+    make_clips(times)
     # Its classes are not the model's, so `test` refuses it.
     simulate_cages("cages", (1, 1, 1))
     config = Path(__file__).resolve().parents[2] / "configs" / "lite" / "lite.py"
@@ -166,6 +183,9 @@ def make_labels(classes: list[str], times: int) -> None:
     convert("data", "labelme", "labels")
     entries = [ResultEntry(image.name, image.instances) for image in images if image.split == "train"]
     write_results(Path("results.json"), entries, classes)
+    Path("examples").mkdir()
+    for path in Path("labels/pen000").glob("000.*"):
+        shutil.copy(path, "examples")
     Path("photos").mkdir()
     for image in images[:times]:
         shutil.copy(Path("data/images", image.name), "photos")
@@ -203,6 +223,26 @@ def make_analysis(times: int) -> None:
                     file.write(f"{second + 1},-1,{500 * x:.0f},{500 * y:.0f},40,40,1,-1,-1,-1\n")
     analyze(detections="boxes.txt", fps=1, birds=HENS, out="analysis", report=False)
     shutil.copy(next(Path("analysis").rglob("events.boris")), "scoring.boris")
+
+
+def make_clips(times: int) -> None:
+    """Clips of one second, each of a lone hen who feeds or preens, and a classifier that knows them."""
+    from mmhen.io.video.writer import VideoWriter
+    from mmhen.simulate.ethogram_flock import BEHAVIOURS
+    from mmhen.simulate.ethogram_pen import EthogramPen
+    from mmhen.structures import Size
+    from mmhen.workflows.teach_behaviours import teach_behaviours
+
+    pen = EthogramPen(Size(240, 240), 0, 3600, birds=1)
+    labels = [BEHAVIOURS[pen.labels_at(second)[0]] for second in range(3600)]
+    for behaviour in "feeding", "preening":
+        starts = [second for second in range(3599) if labels[second] == labels[second + 1] == behaviour]
+        for start in random.Random(0).sample(starts, CLIPS * times):
+            with VideoWriter(Path("clips", behaviour, f"{start}.mp4"), pen.size) as writer:
+                for index in range(10):
+                    writer.write(pen.frame(start + index / 10).pixels, index / 10)
+    if not Path(CLASSIFIER).exists():
+        teach_behaviours("clips", CLASSIFIER)
 
 
 def fetch(url: str) -> None:
