@@ -129,7 +129,7 @@ class BlockReader:
         if self._has_read_frames:
             return InputError("is dark, blank or frozen throughout. Leave it out.", code="empty", where=name)
         limits = f"{option_name('since')} and {option_name('until')}"
-        cause = f"has no frame that can be read between {limits}. Check its files."
+        cause = f"has no frame that can be read between {limits}. Check the files of this recording."
         return InputError(cause, code="unreadable", where=name)
 
 

@@ -50,7 +50,7 @@ def _about_detections(study: Study) -> Iterator[str]:
     found = recordings["detections_per_frame"]
     if len(empty := recordings[found == 0]):
         names = study.name_recordings(empty["recording"].tolist())
-        yield f"Nothing was detected in {names}. Check the model on a frame of it."
+        yield f"Nothing was detected in {names}. Check the model on a frame of that footage."
 
 
 def _about_budgets(study: Study) -> Iterator[str]:
@@ -63,13 +63,16 @@ def _about_budgets(study: Study) -> Iterator[str]:
     if huddles := [name for name in study.table("budget")["behaviour"].unique() if is_huddle_name(name)]:
         has_ranges = "birds_low" in study.table("recordings")
         yield (
-            f"One detection of {' or '.join(huddles)} is several birds, so such a class has no share and no "
-            "figures per hen." + " recordings.csv has the range of the birds in huddles." * has_ranges
+            f"One detection of {' or '.join(huddles)} contains several birds, so such a class has no share "
+            "of time and no figures per hen."
+            + " recordings.csv gives the possible range for the number of birds in huddles."
+            * has_ranges
         )
     if study.denominator.is_doubtful:
         yield (
-            "Does every bird in view have one of the classes? Their names and counts do not show it, "
-            f"so shares and rates are of the flock. If it does, pass {option_name('denominator', 'visible')}."
+            "The names and counts of the classes do not show whether every bird in view belongs to one of "
+            "them, so shares and rates refer to the whole flock. If every bird in view does have a class, "
+            f"pass {option_name('denominator', 'visible')}."
         )
 
 
@@ -81,23 +84,24 @@ def _about_treatments(study: Study) -> Iterator[str]:
         return
     for heading in study.compared:
         if heading not in trial.factors.values():
-            yield f"All pens have the same {heading}, so nothing is compared by it."
+            yield f"All pens have the same {heading}, so there is nothing to compare."
     for factor, heading in trial.factors.items():
         design = trial.design[trial.design[factor] != NOT_STATED]
         if design.groupby(factor)["pen"].nunique().min() < 2:
             yield (
                 f"One {heading} has only one pen. It has no interval and no p-value, because its effect "
-                "cannot be told from the effect of that pen."
+                "cannot be separated from the effect of that pen."
             )
         levels_per_pen = design.groupby("pen")[factor].nunique()
         if levels_per_pen.min() < levels_per_pen.max():
             yield (
-                f"Not every pen had every {heading}. Where some pens had both of the two that are compared, "
-                "the difference comes from those pens alone. If two separate pens share a name, rename one."
+                f"Not every pen had every {heading}. If some pens had both of the levels that are compared, "
+                "the difference is calculated from those pens only. If two separate pens share a name, "
+                "rename one."
             )
     if len(trial.factors) > 1 and not trial.is_replicated:
         yield (
             f"Some combinations of {' and '.join(trial.factors.values())} have fewer than two pens. Each "
-            "difference comes from the combinations that have more. Where there are none, it ignores the "
-            "other columns, and so it may include their effect."
+            "difference is calculated from the combinations that have at least two pens. If there are "
+            "none, the difference ignores the other columns, so it may include their effect."
         )

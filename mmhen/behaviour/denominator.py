@@ -48,14 +48,16 @@ def choose_denominator(
     names = [classes[label] for label in labels]
     flock_was_chosen = wanted == "flock"
     if is_classified:
-        reason = "that was asked for" if wanted else "the classifier looks at every bird in view"
+        reason = "this was chosen in the settings" if wanted else "the classifier looks at every bird in view"
         return Denominator(not flock_was_chosen, True, reason, flock_was_chosen, has_unknown=True)
     if all(map(is_bird_name, names)) or (len(names) == 1 and wanted == "visible"):
-        return Denominator(False, True, "the classes name birds, and no behaviours", flock_was_chosen)
+        return Denominator(False, True, "the classes describe birds rather than behaviours", flock_was_chosen)
     evidence = _evidence_of_every_bird(classes, labels, pens) if len(names) > 1 else None
     if wanted:
         finds_every_bird = wanted == "visible" or bool(evidence)
-        return Denominator(wanted == "visible", finds_every_bird, "that was asked for", flock_was_chosen)
+        return Denominator(
+            wanted == "visible", finds_every_bird, "this was chosen in the settings", flock_was_chosen
+        )
     if evidence:
         return Denominator(True, True, evidence)
     if len(names) == 1:
@@ -72,17 +74,17 @@ def _evidence_of_every_bird(
     # A class that never occurs may be only a name for a number that the detector does not use.
     seen = [classes[label] for label in labels if any(pen.totals[label] > 0 for pen in pens)]
     if remainder := next(filter(is_remainder_name, seen), None):
-        return f'the class "{remainder}" takes every bird that is in no other class'
+        return f'the class "{remainder}" contains every bird that is in no other class'
     still = next(filter(is_still_name, seen), None)
     upright = next((name for name in names if is_upright_name(name) and name != still), None)
     if still and upright:
-        return f'classes that include "{still}" and "{upright}" are taken to cover every bird'
+        return f'classes that include "{still}" and "{upright}" are assumed to cover every bird'
     if len(seen) < 2:
         return None
     # The pens with the least hiding show what the classes can cover.
     found = np.quantile([pen.mean_in_view / pen.recording.birds for pen in pens], 0.75)
     if _MOST_OF_FLOCK <= found <= TOO_MANY:
-        return "the classes together hold nearly all of the flock"
+        return "the classes together cover nearly all of the flock"
     if _has_steady_total(labels, pens):
         return "the birds change class while their total stays the same"
     return None

@@ -40,7 +40,7 @@ class DetectionStore:
             yield self._read_chunk(chunk.path).between(chunk.start, chunk.stop)
 
     def _read_chunk(self, path: Path) -> Detections:
-        cause = "is damaged. Delete it and resume, and its frames are detected again."
+        cause = "is damaged. Delete it and resume the run. Its frames will then be detected again."
         damaged = InputError(cause, code="damaged", path=path)
         with path.open("rb") as file:
             try:

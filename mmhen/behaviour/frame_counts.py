@@ -98,5 +98,5 @@ def read_counts(path: Path, class_count: int, first: int = 0) -> Iterator[FrameC
         raise
     # A flipped bit can make the zip and NumPy readers raise any error.
     except Exception as error:
-        cause = "is damaged. Redo the analysis, which does not run the model again."
+        cause = "is damaged. Run the analysis again. This does not run the model again."
         raise InputError(cause, code="damaged", path=path) from error

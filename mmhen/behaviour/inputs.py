@@ -59,19 +59,19 @@ class Inputs:
         if not has_model:
             return cls._from_detections(detections or listed, videos)
         if detections:
-            cause = f"takes the place of {option_name('model')}. Give one of the two."
+            cause = f"cannot be used with {option_name('model')}. Give only one of them."
             raise InputError(cause, code="conflict", option="detections")
         if videos:
             return cls(_find_videos(videos), False)
         if not listed:
             raise InputError(
-                f"no video was given. Name videos or folders after the model, or list them in "
-                f"{option_name('recordings')}. MOT text is given as {option_name('detections')}.",
+                "no video was given. Name videos or folders after the model, or list them in "
+                f"{option_name('recordings')}. For MOT text, use {option_name('detections')}.",
                 code="missing_option",
                 option="videos",
             )
         missing = [path for path in listed if not path.exists()]
-        cause = "is in the sheet, but is missing. Check the path."
+        cause = "is listed in the sheet, but does not exist. Check the path."
         problems = [Problem(cause, code="not_found", path=path) for path in missing]
         present = [path for path in listed if path not in missing]
         return cls(_find_videos(present or listed), False, unreadable=problems)
@@ -84,10 +84,13 @@ class Inputs:
             cause = f"is missing. Give a model and then videos, or another tool's MOT text as {other}."
             raise InputError(cause, code="missing_option", option="model")
         if videos and len(videos) + len(paths) > 2:
-            cause = "a video beside them gives the report its pictures. Give one of each, or no video."
+            cause = (
+                "a video that is given with the detections provides the pictures for the report. Give one "
+                "file of detections and one video, or give no video."
+            )
             raise InputError(cause, code="conflict", option="detections")
         if len({Path(path.anchor) for path in paths}) > 1:
-            cause = "they lie on several drives. Give those of one drive at a time."
+            cause = "the files are on several drives. Give the files from one drive at a time."
             raise InputError(cause, code="conflict", option="detections")
         root = os.path.commonpath([path.parent for path in paths])
         files = {path.relative_to(root).as_posix(): path for path in paths}
@@ -126,7 +129,8 @@ class Inputs:
         unused = {row.place for row in sheet} - {row.place for row in rows.values()}
         if (count := len(unused) - len(self.unreadable)) > 0:
             notice(
-                f"{options.recordings}: {count} of its lines name none of the files given, and are left out."
+                f"{options.recordings}: {count} of its lines match none of the files that were given, so "
+                "they are left out."
             )
         clips = {path: clip for path, clip in self.known_clips.items() if not path.exists()}
         paths = [path for path in self.files.values() if path not in clips]
@@ -168,7 +172,7 @@ class Inputs:
             cause = "is missing. MOT text counts frames and not seconds, so give its frame rate."
             raise InputError(cause, code="missing_option", option="fps")
         if not (self.are_detections or options.threshold is None or 0 < options.threshold <= 1):
-            cause = "is not a score. Give a number above 0, up to 1."
+            cause = "is not a score. Give a number above 0 and at most 1."
             raise InputError(cause, code="invalid_value", option="threshold", value=options.threshold)
 
 
@@ -181,7 +185,7 @@ def _within_time_range(recordings: list[Recording], time_range: TimeRange) -> li
             continue
         start = f" from {recording.start}" if recording.start else ""
         limits = f"{option_name('since')} and {option_name('until')}"
-        cause = f"nothing of its {recording.length_s:.0f} s{start} lies between {limits}. Check the two."
+        cause = f"no part of its {recording.length_s:.0f} s{start} lies between {limits}. Check both times."
         problems.append(Problem(cause, code="empty", where=recording.name, option="since"))
     if not kept:
         raise InputError(*problems)
@@ -207,7 +211,7 @@ def _find_videos(paths: Sequence[Path]) -> dict[str, Path]:
         {name: _absolute(path) for name, path in find_media(paths).items() if is_video(path)}
     )
     if not videos:
-        cause = "is not a video, and holds none. Behaviour is measured in video."
+        cause = "is not a video, and does not contain any. Behaviour is measured in video."
         raise InputError(cause, code="unsupported", path=paths[0])
     return videos
 
@@ -227,8 +231,8 @@ def with_zones(recording: Recording, options: AnalysisOptions) -> tuple[Recordin
     if drawn:
         if not relative and exceeds_frame(size, drawn):
             raise InputError(
-                f"was drawn on a picture of {drawn.width}×{drawn.height}, and the boxes of "
-                f"{recording.name} reach to {size.width}×{size.height}. Use a full-size frame.",
+                f"was drawn on a picture of {drawn.width}×{drawn.height}, but the boxes of {recording.name} "
+                f"reach to {size.width}×{size.height}. Use a full-size frame.",
                 code="mismatch",
                 path=path,
             )
@@ -260,7 +264,7 @@ def _zones_on_video(path: Path, recording: Recording) -> dict[str, Mask]:
 def chosen_behaviours(classes: Sequence[str], wanted: Sequence[str]) -> tuple[str, ...]:
     by_key = {class_key(name): name for name in classes}
     if len(by_key) < len(classes):
-        cause = "has a name twice. Give each class its own."
+        cause = "has the same name twice. Give each class its own name."
         raise InputError(cause, code="invalid_value", option="classes", value=tuple(classes))
     if unknown := [name for name in wanted if class_key(name) not in by_key]:
         raise InputError(

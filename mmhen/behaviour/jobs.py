@@ -113,7 +113,7 @@ class RecordingJob:
         if EXCLUDED in self.zones:
             included &= ~self.zones[EXCLUDED].to_pixels(size)
         if not included.any():
-            cause = "its whole frame is excluded. Exclude less."
+            cause = "its whole frame is excluded. Exclude a smaller area."
             raise InputError(cause, code="empty", where=self.recording.name, option="exclude")
         return included
 

@@ -169,8 +169,8 @@ class ModelSource:
     def _open(self) -> Detector:
         if self.spec is None:
             cause = (
-                "these settings need new detections, and the analysis's model is gone or has changed. "
-                "Give a model and the videos."
+                "these settings need new detections, but the model of this analysis is missing or has "
+                "changed. Give a model and the videos."
             )
             raise InputError(cause, code="not_found", option="model")
         return self.spec.open()

@@ -27,7 +27,7 @@ def name_classes(files: Sequence[FileClasses], options: AnalysisOptions) -> dict
             option="classes",
         )
     if len(found | set(names)) > MAX_CLASSES:
-        cause = f"have over {MAX_CLASSES} classes in all. Analyse the files separately."
+        cause = f"have more than {MAX_CLASSES} classes in all. Analyse the files separately."
         raise InputError(cause, code="too_large", option="detections")
     if found == {NO_CLASS} and len(names) <= 1:
         return {NO_CLASS: (options.classes or options.behaviours or (DEFAULT_BEHAVIOUR,))[0]}
@@ -43,7 +43,10 @@ def common_numbers(file: FileClasses, names: Mapping[int, str]) -> list[int]:
     numbers = [by_key.get(class_key(name), number) if name else number for number, name in file.items()]
     if len(set(numbers)) < len(numbers):
         own = ", ".join(f"{number} {name}" for number, name in file.items())
-        cause = f"does not fit the detections' own classes ({own}). Leave it out, or give it in their order."
+        cause = (
+            f"does not match the classes in the detections ({own}). Leave it out, or give the names in that "
+            "order."
+        )
         raise InputError(cause, code="mismatch", option="classes")
     return numbers
 

@@ -56,9 +56,9 @@ def check_length_is_known(rows: MotFile) -> None:
     long_s = float(np.clip(_LONG_GAP_SHARE * rows.duration_s, *_LONG_GAP_LIMITS_S))
     if not rows.has_every_frame and len(gaps := rows.gaps(long_s)):
         raise InputError(
-            f"has no row for up to {format_duration(np.diff(gaps).max())}, so its last row need not be the "
-            f"end of the footage, and shares of time cannot be known. Give the length with "
-            f"{option_name('duration_s')}, or name the video too.",
+            f"has no row for up to {format_duration(np.diff(gaps).max())}, so its last row may not be the "
+            "end of the footage, and shares of time cannot be known. Give the length of the footage with "
+            f"{option_name('duration_s')}, or give the video too.",
             code="missing_option",
             path=rows.path,
             option="duration_s",

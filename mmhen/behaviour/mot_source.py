@@ -95,28 +95,34 @@ def mot_clip(path: Path, options: AnalysisOptions, video: Path | None = None) ->
     if rows.relative:
         size = footage.size if footage else Size(FRAME_SIDE, FRAME_SIDE)
     if rows.step > 1:
-        cautions.append(f"has rows for only one frame in {rows.step}, so each stands for {rows.step} frames.")
+        cautions.append(
+            f"has rows for only one frame in {rows.step}, so each of those frames stands for {rows.step} "
+            "frames."
+        )
     if unobserved is not None and len(unobserved):
         length = format_duration(np.diff(unobserved).sum())
-        cautions.append(f"has no bird at all for {length}, as at night. That time counts as unobserved.")
+        cautions.append(
+            f"has no birds at all for {length}, as happens at night. That time counts as unobserved."
+        )
     if options.duration_s and rows.rows_end_s > rows.duration_s + max(1, 1 / rows.fps):
         cautions.append(
-            f"its rows go on to {rows.rows_end_s:.1f} s. Those after "
-            f"{option_name('duration_s')} were left out."
+            f"its rows continue to {rows.rows_end_s:.1f} s. The rows after {option_name('duration_s')} were "
+            "left out."
         )
     if rows.numbered and not birds and not options.retrack:
-        cautions.append("its ids do not each follow a bird, so the birds were tracked afresh.")
+        cautions.append("its ids do not each follow one bird, so mmhen tracked the birds again.")
     unfiltered = () if birds or options.threshold is not None else rows.blocks()
     if low := sum(int((block["score"] < DEFAULT_THRESHOLD).sum()) for block in unfiltered):
         cautions.append(
-            f"{low:,} boxes scored under {DEFAULT_THRESHOLD} and were left out. "
-            f"{option_name('threshold')} sets that."
+            f"{low:,} boxes had a score below {DEFAULT_THRESHOLD} and were left out. To change this limit, "
+            f"use {option_name('threshold')}."
         )
     if footage:
         if exceeds_frame(size, footage.size):
             raise InputError(
-                f"has boxes as far out as {size.width}×{size.height}, and {footage.path.name} is "
-                f"{footage.size.width}×{footage.size.height}. Give x, y, width and height in its pixels.",
+                f"has boxes as far out as {size.width}×{size.height}, but {footage.path.name} is "
+                f"{footage.size.width}×{footage.size.height}. Give x, y, width and height in the pixels of "
+                "the video.",
                 code="mismatch",
                 path=path,
             )
@@ -145,13 +151,13 @@ def without_frame_size(recording: Recording, options: AnalysisOptions) -> Record
     first, *others = recording.clips
     if given := [name for name, value in in_pixels.items() if value]:
         cause = (
-            f"has boxes in shares of the frame, and {option_name(given[0])} is in pixels. "
-            "Name the video too, or draw zones on one of its frames in Labelme."
+            f"has boxes in fractions of the frame's size, but {option_name(given[0])} is in pixels. Give "
+            "the video too, or draw zones on one of its frames in Labelme."
         )
         raise InputError(cause, code="conflict", path=first.path, option=given[0])
     caution = (
-        f"{first.path.name}: does not state the frame's size, so places are in thousandths of the frame's "
-        "width and height. Name the video too, to have them in pixels."
+        f"{first.path.name}: does not state the frame's size, so positions are in thousandths of the "
+        "frame's width and height. To get them in pixels, give the video too."
     )
     return replace(recording, clips=(replace(first, cautions=(*first.cautions, caution)), *others))
 
@@ -159,8 +165,8 @@ def without_frame_size(recording: Recording, options: AnalysisOptions) -> Record
 def _compare_with_video(rows: MotFile, footage: Clip, options: AnalysisOptions) -> list[str]:
     length_s = options.duration_s or rows.rows_end_s
     lengths = (
-        f"lasts {length_s:.1f} s at {option_name('fps')} {rows.fps:g}, and {footage.path.name} "
-        f"{footage.length_s:.1f} s at {footage.fps:.4g} frames a second."
+        f"lasts {length_s:.1f} s at {option_name('fps')} {rows.fps:g}, but {footage.path.name} lasts "
+        f"{footage.length_s:.1f} s at {footage.fps:.4g} frames per second."
     )
     slack_s = max(1, 1 / rows.fps, 0.002 * footage.length_s)
     if length_s > footage.length_s + slack_s:
@@ -186,8 +192,9 @@ class MotSource:
     def cautions(self) -> list[str]:
         if unnamed := [name for number in self.class_numbers if (name := f"class {number}") in self.classes]:
             return [
-                f"The detections have no names for {', '.join(unnamed)}. Give those from class 0 on with "
-                f"{option_name('classes')}, like: {option_name('classes', ['preening', 'other'])}."
+                f"The detections have no names for {', '.join(unnamed)}. Give the names with "
+                f"{option_name('classes')}, starting from class 0, like this: "
+                f"{option_name('classes', ['preening', 'other'])}."
             ]
         return []
 

@@ -30,9 +30,14 @@ _MAX_SCORE = 1e15
 
 
 class SheetOptions(Options):
-    birds: FlockSize | None = option("The size of the flock, where the sheet gives none.", default=None)
+    birds: FlockSize | None = option(
+        "The number of birds in the flock. It is used for the files that have no flock size in the sheet.",
+        default=None,
+    )
     recordings: PathLike | None = option(
-        "The sheet: a CSV or Excel file with the columns file, pen, start, birds and others.", default=None
+        "The sheet of recordings. This is a CSV or Excel file with the columns file, pen, start and birds, "
+        "and any others such as treatment.",
+        default=None,
     )
 
 
@@ -40,19 +45,25 @@ class SamplingOptions(TimezoneOptions):
     """Which frames are analysed."""
 
     start: str | datetime | None = option(
-        'When the first file starts, such as "2025-03-14 06:00". The default is the time in its name.',
+        'The clock time at which the first file starts, such as "2025-03-14 06:00". The default is the '
+        "time in its name.",
         default=None,
     )
     since: Moment | None = option(
-        "Begin at a time from the start (90, 10min), a time of day (06:00), or a date and time.", default=None
+        "Where the analysis begins. Give a time from the start (90, 10min), a time of day (06:00), or a "
+        "date and time.",
+        default=None,
     )
-    until: Moment | None = option("End at a time that is written as for `since`.", default=None)
+    until: Moment | None = option(
+        "Where the analysis ends. Write it in the same way as `since`.", default=None
+    )
     sample_fps: FrameRate | None = option(
-        "Analyse this many frames a second; 5 is enough. The default is every frame.", default=None
+        "How many frames per second to analyse. A rate of 5 is enough. The default is every frame.",
+        default=None,
     )
     full_pass: bool = option(
-        "Show the model the whole of every analysed frame. By default it sees whole frames at least once a "
-        "second, and between them only the places that have changed.",
+        "Run the model on the whole of every analysed frame. By default it runs on a whole frame at least "
+        "once per second, and in between only on the parts that have changed.",
         default=False,
     )
 
@@ -60,7 +71,8 @@ class SamplingOptions(TimezoneOptions):
 class ThresholdOptions(Options):
     # Not a `Score`, since other tools' scores may lie outside 0 to 1.
     threshold: float | None = option(
-        "The lowest score that counts. The default is the model's own, or 0.25 in MOT text without ids.",
+        "The lowest score that counts as a bird. The default is the model's own threshold, or 0.25 for MOT "
+        "text without ids.",
         default=None,
     )
 
@@ -73,22 +85,24 @@ class MotOptions(Options):
         default=None,
     )
     duration_s: Duration | None = option(
-        "The length of the footage that the detections were made in.", default=None
+        "The length, in seconds, of the footage in which the detections were made.", default=None
     )
-    classes: tuple[str, ...] = option("Names for the MOT file's class numbers, from 0.", default=())
-    retrack: bool = option("Track the birds again, although the MOT file has ids.", default=False)
+    classes: tuple[str, ...] = option(
+        "The names of the MOT file's class numbers, starting from 0.", default=()
+    )
+    retrack: bool = option("Track the birds again, even if the MOT file has ids.", default=False)
 
 
 class ClassifierOptions(Options):
     classifier: PathLike | None = option(
-        "Give every bird a behaviour, with this file from mmhen teach behaviours.", default=None
+        "A classifier that mmhen teach behaviours wrote. It gives every bird a behaviour.", default=None
     )
 
 
 class BoutOptions(Options):
     behaviours: tuple[str, ...] = option("A class to measure. The default is every class.", default=())
-    max_gap_s: BoutSeconds = option("The longest gap within a bout.", default=2.0)
-    min_bout_s: BoutSeconds = option("The shortest bout.", default=1.0)
+    max_gap_s: BoutSeconds = option("The longest gap, in seconds, that does not end a bout.", default=2.0)
+    min_bout_s: BoutSeconds = option("The shortest bout that counts, in seconds.", default=1.0)
 
     @property
     def rule(self) -> BoutRule:
@@ -97,31 +111,36 @@ class BoutOptions(Options):
 
 class DenominatorOptions(Options):
     denominator: Literal["visible", "flock"] | None = option(
-        "What shares and rates are of: the visible birds, if the classes cover every bird, or else "
-        "the flock. By default the names and counts of the classes decide.",
+        "What shares and rates are divided by. Use visible (the birds in view) if the classes cover every "
+        "bird, and otherwise flock (the whole flock). By default mmhen decides from the names and counts "
+        "of the classes.",
         default=None,
     )
 
 
 class ZoneOptions(Options):
     zones: PathLike | None = option(
-        "Feeders and other zones, drawn on a frame in Labelme or VIA.", default=None
+        "A Labelme or VIA file in which feeders and other zones are drawn on a frame.", default=None
     )
     exclude: tuple[Zone, ...] = option(
-        "A rectangle in which no bird counts, as its left, top, width and height.", default=()
+        "A rectangle in which birds are not counted. Give its left, top, width and height in pixels.",
+        default=(),
     )
     near_px: Distance | None = option(
-        "The distance up to which a bird is near a zone. The default is a bird's length.", default=None
+        "The distance, in pixels, up to which a bird counts as near a zone. The default is the length of a "
+        "bird.",
+        default=None,
     )
     sigma_px: Distance | None = option(
-        "The width of the density map's kernel. The default is half a bird's width.", default=None
+        "The width of the density map's kernel, in pixels. The default is half the width of a bird.",
+        default=None,
     )
 
 
 class FloorOptions(Options):
     floor: PathLike | None = option(
-        "Four or more points of the floor, for figures in metres: a table with the columns x_px, y_px, x_m "
-        "and y_m, or the file that `mmhen review` saved.",
+        "Four or more points of the floor, which are needed for figures in metres. Give a table with the "
+        "columns x_px, y_px, x_m and y_m, or the file that `mmhen review` saved.",
         default=None,
     )
 
@@ -134,11 +153,13 @@ class TreatmentOptions(Options):
 
 class ScanOptions(Options):
     scans: Paths = option(
-        "Your scan samples, as a table of counts or BORIS's point events. They correct the shares of time.",
+        "Your scan samples, as a table of counts or BORIS's point events. They are used to correct the "
+        "shares of time.",
         default=(),
     )
     scan_behaviours: Mapping[str, str] | None = option(
-        "Pair your name for a count in the scans with the model's behaviour, where the two differ.",
+        "Pair your name for a count in the scans with the model's name for that behaviour, where the two "
+        "differ.",
         default=None,
         hashed=False,
     )
@@ -193,7 +214,7 @@ class AnalysisOptions(
 
 class TrackOptions(SamplingOptions, RateOptions, ModelOptions):
     model: PathLike | Detector = option(
-        f"{MODEL_DOC} Or a model from load_model, or any other detector.", kw_only=False
+        f"{MODEL_DOC} You can also give a model from load_model, or any other detector.", kw_only=False
     )
     video: Paths = option("A video, or the files or the folder of one recording.", kw_only=False)
     threshold: Score | None = option(THRESHOLD_DOC, default=None)

@@ -22,9 +22,10 @@ _ANSWERS: dict[str, Overlap] = {
 _REPEAT_S = 30
 """Recorders repeat a few seconds at the start of each file."""
 _QUESTION = (
-    'has several cameras. Do their views overlap? Answer on each of its lines, in a column "overlap": "no" '
-    'if each shows a part of its own, so that they add up; "full" if each shows the whole pen; or "partly". '
-    "Give the whole pen's flock under birds."
+    'has several cameras, so mmhen needs to know whether their views overlap. Add a column "overlap", '
+    'and answer on each line of this pen. Write "no" if each camera shows a separate part of the pen, '
+    '"full" if each shows the whole pen, or "partly". In the column birds, give the number of birds in '
+    "the whole pen."
 )
 
 
@@ -101,7 +102,7 @@ def _answer(recordings: Sequence[Recording], rows: Sequence[SheetRow]) -> Overla
     cells = {class_key(_cell(recording.columns, _OVERLAP_HEADINGS)) for recording in recordings} - {""}
     answers = {_ANSWERS.get(cell) for cell in cells}
     if None in answers or len(answers) > 1:
-        cause = 'needs one answer under "overlap", the same on each of its lines: no, partly or full.'
+        cause = 'needs the same answer under "overlap" on each of its lines. Write no, partly or full.'
         raise _problem(cause, "malformed", recordings, rows)
     return answers.pop() if answers else None
 

@@ -116,19 +116,19 @@ class PenBudget:
         views = self.views
         birds = self.recording.birds
         in_view = self._denominator.in_view
-        kept = "Shares and rates are of the birds in view, and do not depend on that."
-        lost = "So there are no figures per hen."
+        kept = "Shares and rates refer to the birds in view, so they do not depend on the flock size."
+        lost = "There are therefore no figures per hen."
         if views.sees_part:
             self.cautions["part"] = (
                 "shows only a part of its pen, and the other views overlap it or are missing. "
-                + ("So there is no visible share." if in_view else lost)
+                + ("The share of birds in view is therefore not given." if in_view else lost)
             )
             return math.nan
         if (shown := min(one.totals["share_in_view"] for one in views.measures)) < _LEAST_IN_VIEW:
             self._knows_visible = False
             self.cautions["moved"] = (
                 f"after its camera moved, it showed only {shown:.0%} of the first view. "
-                + ("So there is no visible share." if in_view else lost)
+                + ("The share of birds in view is therefore not given." if in_view else lost)
             )
             return math.nan
         fewest_s = views.totals.get("birds_low", views.totals["in_view"])
@@ -138,18 +138,23 @@ class PenBudget:
         ):
             self._knows_visible = False
             self.cautions["too many"] = (
-                f"has more detections than its flock of {birds}: {fewest_s / self._observed_s:.1f} a frame, "
-                f"and up to {views.most_seen:.0f}. {'So there is no visible share.' if in_view else lost} "
-                "Check the flock size, or exclude other pens."
+                f"has more detections than its flock of {birds}: {fewest_s / self._observed_s:.1f} per "
+                f"frame on average, and up to {views.most_seen:.0f}. "
+                f"{'The share of birds in view is therefore not given.' if in_view else lost} Check the "
+                "flock size, or exclude other pens."
             )
             return math.nan
         if self._knows_visible and views.most_seen < _TOO_FEW * birds:
             is_usable = in_view or self._denominator.flock_was_chosen
-            consequence = kept if in_view else f"{lost} If it is, pass {option_name('denominator', 'flock')}."
+            consequence = (
+                kept
+                if in_view
+                else f"{lost} If the flock size is right, pass {option_name('denominator', 'flock')}."
+            )
             self.cautions["too few"] = (
-                f"no frame shows more than {views.most_seen:.0f} birds. Is its flock of {birds} "
-                "right, with the "
-                "others out of sight? " + ("" if self._denominator.flock_was_chosen else consequence)
+                f"no frame shows more than {views.most_seen:.0f} birds. Check that its flock size of "
+                f"{birds} is right, and that the other birds are really out of sight. "
+                + ("" if self._denominator.flock_was_chosen else consequence)
             ).strip()
             return birds if is_usable else math.nan
         return birds
@@ -159,8 +164,8 @@ class PenBudget:
         if step_s <= 1.05 * max(self._rule.min_bout_s, 1):
             return True
         self.cautions["sampling"] = (
-            f"its frames are {step_s:.3g} s apart, so shorter bouts and breaks go unseen. Shares and minutes "
-            "hold, but counts and lengths of bouts are not given. They need a higher "
+            f"its frames are {step_s:.3g} s apart, so shorter bouts and breaks are missed. Shares and "
+            "minutes are still valid, but counts and lengths of bouts are not given. They need a higher "
             f"{option_name('sample_fps')}."
         )
         return False
@@ -173,8 +178,8 @@ class PenBudget:
         if self._knows_visible and followed_s > _SKIPPED * totals["in_view"] + _BRIDGED_SLACK_S:
             self._knows_visible = False
             self.cautions["skipped"] = (
-                f"birds were detected in only {totals['in_view'] / followed_s:.0%} of the time for "
-                f"which they were followed, so there is no visible share. {remedy}"
+                f"birds were detected in only {totals['in_view'] / followed_s:.0%} of the time for which "
+                f"they were followed, so the share of birds in view is not given. {remedy}"
             )
         if self._denominator.in_view:
             return set()
@@ -184,8 +189,8 @@ class PenBudget:
             if label in self._single and total_s > _BRIDGED * totals[label] + _BRIDGED_SLACK_S:
                 missed.add(name)
                 self.cautions[f"missed {name}"] = (
-                    f"{name} was detected in only {totals[label] / total_s:.0%} of the time of its "
-                    "bouts. The minutes include those gaps. The share of time would not, and is not "
+                    f"{name} was detected in only {totals[label] / total_s:.0%} of the time of its bouts. "
+                    "The minutes include those gaps. The share of time would leave them out, so it is not "
                     f"given. {remedy}"
                 )
         return missed

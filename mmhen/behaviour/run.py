@@ -68,7 +68,7 @@ class AnalysisRun:
         groups = group_views(recordings, self.sheet, compared)
         clips = [clip for recording in recordings for clip in recording.clips]
         if self.annotate and not all(clip.video and clip.video.exists() for clip in clips):
-            cause = f"needs the video. Put it back, or name it beside {option_name('detections')}."
+            cause = f"needs the video. Put it back, or give it together with {option_name('detections')}."
             raise InputError(cause, code="conflict", option="annotate", value=True)
         if self.classifier:
             self.classifier.check_footage(clips)

@@ -37,13 +37,14 @@ _TEXT_COLUMNS = {
 class Analysis:
     """A finished analysis, from `analyze` or `load_analysis`.
 
-    Each CSV file is a DataFrame under its name, such as `analysis.hourly`. It is read when it is first used.
+    Each CSV file is available as a DataFrame under its name, such as `analysis.hourly`. A file is read when
+    it is first used.
 
     Attributes:
-        folder: The folder that holds it.
+        folder: The folder of the analysis.
         settings: The options that decided its results, such as `settings.max_gap_s`.
         behaviours: The classes that were measured.
-        cautions: What the reader of its figures should know.
+        cautions: Warnings that you should read before you use the figures.
         unreadable: What is wrong with each file that was left out.
 
     Example:
@@ -91,7 +92,8 @@ class Analysis:
             name: One of `table_names`.
 
         Returns:
-            Its rows. Names and the sheet's columns are text, and `start_time` is a date and time.
+            The table as a DataFrame. Names and the sheet's columns are text, and `start_time` is a date and
+            time.
         """
         if name not in self._tables:
             if name not in self.table_names:
@@ -119,7 +121,7 @@ def load_analysis(folder: Path | str) -> Analysis:
         folder: The folder that `analyze` wrote.
 
     Returns:
-        Its tables as DataFrames, with its settings and cautions.
+        The analysis, which has the tables as DataFrames, the settings and the cautions.
 
     Example:
         >>> analysis = load_analysis("pen1")
@@ -230,5 +232,8 @@ def _read_spans(path: Path, texts: list[str]) -> pd.DataFrame:
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
-    cause = f"is not as mmhen analyze wrote it ({error!s:.160}). Correct it, or analyse the footage again."
+    cause = (
+        f"was changed or damaged after mmhen analyze wrote it ({error!s:.160}). Correct it, or analyse the "
+        "footage again."
+    )
     return InputError(cause, code="damaged", path=path)

@@ -40,7 +40,7 @@ def compared_columns(recordings: Sequence[Recording], wanted: Sequence[str]) -> 
         if class_key(name) not in headings:
             remedy = f"Choose from: {', '.join(headings.values())}."
             if not headings:
-                remedy = f"Give a sheet that has it, with {option_name('recordings')}."
+                remedy = f"Give a sheet that has this column, with {option_name('recordings')}."
             cause = f"is not one of the additional columns in the sheet of recordings. {remedy}"
             raise InputError(cause, code="unknown_name", option="compare", value=name)
     keys = dict.fromkeys(map(class_key, names or ["treatment"]))

@@ -35,11 +35,11 @@ from mmhen.structures import Clip, Detections, Recording
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracks:
-    """The birds of one recording, each with the id of its track. `mmhen.track` makes it.
+    """The birds of one recording, each with the id of its track. `mmhen.track` returns this object.
 
     Attributes:
         classes: The model's classes.
-        unobserved: A row for each span that was not observed, as in unobserved.csv.
+        unobserved: A row for each period that was not observed, as in unobserved.csv.
         unreadable: What is wrong with each file that could not be read to its end.
 
     Example:
@@ -88,9 +88,9 @@ class Tracks:
         """Make a table with a row for each bird in each frame.
 
         Returns:
-            The columns `time_s`, `duration_s` (the time that the frame stands for), `track_id`, `class_name`,
-            `score`, the centre `x`, `y`, and the box `left`, `top`, `right`, `bottom`, in pixels. A frame
-            without birds has no row, so divide by `observed_s` to get a rate.
+            A DataFrame with the columns `time_s`, `duration_s` (the time that the frame stands for),
+            `track_id`, `class_name`, `score`, the centre `x`, `y`, and the box `left`, `top`, `right`,
+            `bottom`, in pixels. A frame without birds has no row, so divide by `observed_s` to get a rate.
 
         Example:
             >>> from mmhen.workflows.track import track
@@ -181,14 +181,15 @@ def find_bouts(
     """Find the bouts in tracks, as `analyze` does. Nothing is written.
 
     Args:
-        tracks: From `mmhen.track`.
-        max_gap_s: The longest gap within a bout. A track ends when its bird is not seen for 5 s. So with a
-            longer gap the birds are tracked again, and the ids may differ from those in `tracks`.
-        min_bout_s: The shortest bout.
+        tracks: The result of `mmhen.track`.
+        max_gap_s: The longest gap, in seconds, that does not end a bout. A track ends when its bird is not
+            seen for 5 s. With a longer gap, the birds are therefore tracked again, and the ids may differ
+            from those in `tracks`.
+        min_bout_s: The shortest bout that counts, in seconds.
         behaviours: The classes to measure. The default is every class.
 
     Returns:
-        A row for each bout, with the columns of bouts.csv.
+        A DataFrame with a row for each bout, with the columns of bouts.csv.
 
     Example:
         >>> from mmhen.workflows.track import track

@@ -52,7 +52,7 @@ class ModelSpec:
         if isinstance(model, Model):
             return with_tiling(model, options.tile, options.scale)
         if options.tile or options.scale:
-            cause = "needs one of mmhen's own models. Leave it out."
+            cause = "needs one of mmhen's own models. Leave this option out."
             raise InputError(cause, code="conflict", option="scale" if options.scale else "tile")
         return model
 
@@ -70,6 +70,6 @@ def _load_once(
     """A worker opens the model once, however many jobs it is given."""
     model = load(path, device=device, runtime=runtime, parallel=True)
     if model_digest(path) != digest:
-        cause = "has changed since the command began. Give a copy that stays as it is."
+        cause = "has changed since the command started. Give a copy that does not change."
         raise InputError(cause, code="other_inputs", path=path)
     return model

@@ -84,8 +84,8 @@ class TiledModel(Predictor):
         if math.prod(size) > MAX_PIXELS or tiles > MAX_TILES:
             raise InputError(
                 f"at a scale of {self.scale:g} it has {math.prod(size) / 10**6:.0f} megapixels in {tiles} "
-                f"tiles, and the limits are {MAX_PIXELS // 10**6} and {MAX_TILES}. "
-                f"Lower {option_name('scale')}.",
+                f"tiles, but the limits are {MAX_PIXELS // 10**6} megapixels and {MAX_TILES} tiles. Lower "
+                f"{option_name('scale')}.",
                 code="too_large",
                 path=place,
                 option="scale",

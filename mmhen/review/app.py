@@ -106,8 +106,10 @@ class ReviewApp:
             return _failure(str(error), error.code, 503 if error.code == "busy" else 400)
         if isinstance(error, OSError):
             return _failure(describe_os_error(error).replace(", and run it again", ""), "failed", 503)
-        self.flask.logger.exception("The page's server has a fault.")
-        return _failure(f"mmhen has a fault ({error!r:.200}). The terminal shows the details.", "failed", 500)
+        self.flask.logger.exception("The page's server had an internal error.")
+        return _failure(
+            f"mmhen had an internal error ({error!r:.200}). The terminal shows the details.", "failed", 500
+        )
 
 
 def _arguments_for(method: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:

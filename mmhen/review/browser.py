@@ -15,7 +15,7 @@ def announce(url: str, port: int, browser: bool) -> None:
     if "SSH_CONNECTION" in os.environ:
         login = f"{getpass.getuser()}@{socket.gethostname()}"
         tunnel = f"ssh -N -L {port}:127.0.0.1:{port} {login}"
-        status(f"To open it on your own computer, first run this there: {tunnel}")
+        status(f"To open it on your own computer, first run this command on that computer: {tunnel}")
     if browser:
         open_in_browser(url)
 

@@ -5,8 +5,11 @@ from mmhen.options import PathLike, option
 
 
 class ReviewOptions(PageOptions):
-    folder: PathLike = option("A run of mmhen teach birds, or an analysis.", kw_only=False)
+    folder: PathLike = option("A folder that mmhen teach birds or mmhen analyze wrote.", kw_only=False)
     boris: PathLike | None = option(
-        "Your scoring of the analysis's videos in BORIS. The page then asks whose each bout is.", default=None
+        "Your BORIS scoring of the analysed videos. The page then asks you which bird each bout belongs to.",
+        default=None,
     )
-    wait: bool = option("Serve the page until it is closed. Otherwise return at once.", default=True)
+    wait: bool = option(
+        "Serve the page until it is closed. If this is False, the function returns at once.", default=True
+    )

@@ -29,7 +29,7 @@ class ReviewServer:
     """A page that is being served. Use it in a `with` block, or call `close`.
 
     Attributes:
-        url: The address to open. It holds the token, so keep it to yourself.
+        url: The address to open. It contains the access token, so do not share it.
         port: The port that it listens on.
         app: Its routes and views.
     """
@@ -72,7 +72,10 @@ def _only_page_of(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout as error:
-        cause = "already has a page. Open the address that it printed, or stop it there with Ctrl-C."
+        cause = (
+            "is already open in another page. Open the address that was printed for that page, or stop "
+            "that page with Ctrl-C in its terminal."
+        )
         raise InputError(cause, code="busy", path=folder) from error
     except OSError:
         # A read-only folder can still be looked at, and some network disks have no locks.

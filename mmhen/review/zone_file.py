@@ -79,7 +79,10 @@ class ZoneFile:
             content["shapes"].append(shape)
         shape |= _polygon(name, points)
         if len({class_key(shape["label"]) for shape in content["shapes"]}) > MAX_ZONES:
-            cause = f"There can be {MAX_ZONES} names of zones. Give those of one kind the same name."
+            cause = (
+                f"There can be at most {MAX_ZONES} different zone names. Give zones of the same kind the "
+                "same name."
+            )
             raise InputError(cause, code="too_large")
         self._write(content)
 

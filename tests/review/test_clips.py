@@ -46,7 +46,7 @@ def test_a_click_says_whose_a_scored_bout_is(yard, open_page, tmp_path):
         tab = open_page(server, "clips")
         tab.get_by_text("7.0 to 12.0 s").wait_for()
         tab.click_at(*yard.centre(3, 9))
-        tab.get_by_text("No scored bout needs").wait_for()
+        tab.get_by_text("no more scored bouts").wait_for()
         labels = pd.read_csv(folder / "clip_labels.csv")
         assert labels[["time_s", "behaviour"]].to_numpy().tolist() == [[8.5, "shaking"], [10.5, "shaking"]]
         assert labels["left"].tolist() == pytest.approx([yard.box(3, 9)[0]] * 2, abs=3)

@@ -61,7 +61,7 @@ def test_scans_go_from_the_page_to_the_report(pen, open_page):
     tab.get_by_role("cell", name="8", exact=True).first.wait_for()
     width = float(tab.locator("td").nth(2).inner_text())
     tab.get_by_role("button", name="Update the report").click()
-    tab.get_by_text("The report has your scans.").wait_for()
+    tab.get_by_text("The report includes your scans.").wait_for()
 
     scans = pd.read_csv(pen / "scans.csv").dropna(subset="visible")
     assert scans["scan"].tolist() == [1, *range(3, 10)]

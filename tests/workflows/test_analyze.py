@@ -544,7 +544,7 @@ def test_the_report_opens_alone_in_a_browser(study, tmp_path):
     assert page["fetched"] == page["scripts"] == page["deadLinks"] == page["overflows"] == 0
     for words in (
         "&lt;script&gt;",
-        "gaps of up to 2 s",
+        "Gaps of up to 2 s",
         "Unobserved",
         "max_gap_s",
         "The pen was the experimental unit",

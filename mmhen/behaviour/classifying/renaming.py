@@ -89,8 +89,8 @@ class BoutRenamer:
     def finish(self) -> None:
         if lost := [bout for bout, track in self._tracks.items() if track is None]:
             notice(
-                f"{lost[0].recording}: {len(lost)} of the lines in {RENAMED} were not used, since no bird "
-                f"is at their place. The first starts at {lost[0].start_s:.1f} s."
+                f"{lost[0].recording}: {len(lost)} of the lines in {RENAMED} were not used, because no bird "
+                f"is at their position. The first starts at {lost[0].start_s:.1f} s."
             )
 
 

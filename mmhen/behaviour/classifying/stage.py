@@ -76,7 +76,7 @@ class ChosenClassifier:
     def check_footage(self, clips: Sequence[Clip]) -> None:
         for clip in clips:
             if not clip.video:
-                cause = f"needs the video. Name it beside {option_name('detections')}."
+                cause = f"needs the video. Give it together with {option_name('detections')}."
                 raise InputError(cause, code="conflict", option="classifier")
             if clip.video.exists():
                 fps = clip.fps if clip.video == clip.path else video_info(clip.video).fps
@@ -158,7 +158,7 @@ class ClassifyingStage:
         np.savez_compressed(path, **columns)
 
     def _read_chunk(self, path: Path) -> Answers:
-        cause = "is damaged. Delete it and resume, and its birds are classified again."
+        cause = "is damaged. Delete it and resume the run. Its birds will then be classified again."
         with path.open("rb") as file:
             try:
                 with np.load(file) as arrays:

@@ -37,8 +37,9 @@ class Activity(Measure):
             return []
         return [
             f"For {format_duration(disturbances['duration_s'].sum())}, something much larger than a bird, "
-            "such as a person, moved in the view. That time is left out of the activity index, and "
-            "what the model found on that thing is not counted as birds. disturbances.csv lists the times."
+            "such as a person, moved in the view. That time is left out of the activity index, and what "
+            "the model found on that person or object is not counted as birds. disturbances.csv lists the "
+            "times."
         ]
 
     @staticmethod

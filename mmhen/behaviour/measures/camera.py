@@ -45,14 +45,14 @@ class CameraMoves(Measure):
             moves = one.tables["camera_moves"]
             if not one.picture_data["camera_is_fixed"]:
                 cautions.append(
-                    f"{name}: the camera keeps moving. Its places are those in the picture and not in the "
-                    "pen, and activity is measured only while it holds still."
+                    f"{name}: the camera keeps moving. Positions therefore refer to the picture and not to "
+                    "the pen, and activity is measured only while the camera is still."
                 )
             elif len(moves):
                 cautions.append(
-                    f"{name}: the camera moved after {moves['start_s'].iloc[0]:.0f} s. All places are "
-                    f"given in its first view, of which {moves['share_in_view'].min():.0%} or more stayed in "
-                    "the picture."
+                    f"{name}: the camera moved after {moves['start_s'].iloc[0]:.0f} s. All positions refer "
+                    f"to its first view, of which {moves['share_in_view'].min():.0%} or more stayed in the "
+                    "picture."
                 )
             if lost := one.picture_data["lost_zones"]:
                 cautions.append(
@@ -75,8 +75,8 @@ class CameraMoves(Measure):
             ]
             for move in moves.to_dict("records")
         ]
-        header = ["Recording", "After", "Shift", "Turn", "First view\nstill shown"]
-        note = "Each is measured from the first view. camera_moves.csv lists every move."
+        header = ["Recording", "After", "Shift", "Turn", "Share of first\nview still shown"]
+        note = "Each move is measured from the first view. camera_moves.csv lists every move."
         return [Section("Camera moves", [Table("Camera moves", header, rows, [note])])] if rows else []
 
     @property

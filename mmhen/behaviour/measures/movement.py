@@ -158,14 +158,15 @@ class Movement(Measure):
         name = floor.points.path.name
         if not self._usable_spacing:
             return [
-                f"the points of {name} make a bird {self._spacing.bodies.length_m:.2g} m long, so there are "
-                "no figures in metres. Check that they are in metres, and from a frame of this footage."
+                f"the points of {name} would make a bird {self._spacing.bodies.length_m:.2g} m long, so "
+                "there are no figures in metres. Check that the points are in metres, and that they come "
+                "from a frame of this footage."
             ]
         cautions = []
         if self._step_s > LONGEST_STEP_S:
             cautions.append(
                 f"the frames are {self._step_s:.3g} s apart, so distance, speed and the time moving are not "
-                "given. They need two frames a second or more."
+                "given. They need at least two frames per second."
             )
         if self._has_huddles:
             cautions.append(
@@ -174,7 +175,7 @@ class Movement(Measure):
         if (share := self._spacing.table(None)["floor_share"].iloc[0]) < _MOST_ON_FLOOR:
             cautions.append(
                 f"the birds spent {1 - share:.0%} of their time too near the horizon, or too far from the "
-                f"points of {name}, to be measured. The figures in metres are of the rest of their time."
+                f"points of {name}, to be measured. The figures in metres refer to the rest of their time."
             )
         recording = self.context.recording
         if not recording.clips[0].video:
@@ -182,19 +183,20 @@ class Movement(Measure):
         is_close = self.context.places.bird_size()[1] > _CLOSE_SHARE * max(recording.size)
         if is_close and not floor.pose and floor.points.centre_height_m != 0:
             cautions.append(
-                f"the points of {name} do not show the camera's height, so the metres are a few percent too "
-                "long: a bird's body is nearer to the camera than the floor is. To correct that, add the "
-                "column camera_height_m."
+                f"the points of {name} do not show the camera's height, so distances are a few per cent too "
+                "long. The reason is that a bird's body is nearer to the camera than the floor is. To "
+                "correct that, add the column camera_height_m."
             )
         if (sizes := self._spacing.size_ratio) >= _MOST_SIZE_RATIO:
             cautions.append(
                 f"the points of {name} make the birds {sizes:.1f} times as long on one side of the floor as "
-                "on the other. Check them, and that they are from a frame of this footage."
+                "on the other. Check the points, and check that they come from a frame of this footage."
             )
         if floor.is_stretched:
             cautions.append(
                 f"an ordinary camera would not see the points of {name} like this, unless its picture was "
-                "cropped or stretched. Check the metres, and whether the length and the width are swapped."
+                "cropped or stretched. Check the positions in metres, and check whether the length and the "
+                "width are swapped."
             )
         return cautions
 
@@ -220,8 +222,8 @@ class Movement(Measure):
         ]
         if any(one.recording.floor for one in study.measures) and not follows_every_bird(study):
             cautions.append(
-                "The detections seem to be only of the birds in some behaviours, so distance, density and "
-                "spacing are not given. If they are of every bird, pass "
+                "The detections seem to include only the birds that show certain behaviours, so distance, "
+                "density and spacing are not given. If they include every bird, pass "
                 f"{option_name('denominator', 'visible')}."
             )
         return cautions

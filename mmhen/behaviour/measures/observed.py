@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from mmhen.behaviour.study import Study
 
 _REASONS = {
-    "blank": "is blank or shows a card in place of the picture",
+    "blank": "is blank or shows a message screen instead of the picture",
     "dark": "is black or too dark to find the birds",
     "frozen": "shows a frozen picture",
-    "turned": "shows another scene, as the camera was turned away or covered",
+    "turned": "shows another scene, because the camera was turned away or covered",
 }
 
 
@@ -59,9 +59,9 @@ class ObservedTime(Measure):
         recordings = study.table("recordings")
         if (recordings["frozen_s"].isna() & recordings["blank_s"].notna()).any():
             cautions.append(
-                "These detections were saved by mmhen 0.1.0, which did not look for frozen pictures, cards, "
-                "dim light, camera moves or people. To check for those, analyse the videos with the model "
-                f"and {option_name('overwrite', True)}."
+                "These detections were saved by mmhen 0.1.0, which did not look for frozen pictures, "
+                "message screens, dim light, camera moves or people. To check for those, analyse the "
+                f"videos with the model and {option_name('overwrite', True)}."
             )
         return cautions
 

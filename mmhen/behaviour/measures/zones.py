@@ -167,8 +167,8 @@ class ZoneUse(Measure):
     @staticmethod
     def cautions(study: "Study") -> list[str]:
         return [
-            f"In {study.name_recordings([one.recording.name])}, some of the floor near {', '.join(lost)} was "
-            "out of view after the camera moved. So only the time inside is given."
+            f"In {study.name_recordings([one.recording.name])}, some of the floor near {', '.join(lost)} "
+            "was out of view after the camera moved. Only the time inside the zone is therefore given."
             for one in study.measures
             if (table := one.tables.get("zones")) is not None
             and (lost := table.loc[table["bird_seconds"].isna(), "zone"].unique().tolist())

@@ -35,8 +35,8 @@ def plot_plans(
     scale = Normalize(0, max([1e-9, *(np.nan_to_num(cells).max() for cells in maps)]))
     tallest = max((cells.shape[0] / cells.shape[1] for cells in maps), default=1)
     caption = (
-        "The floor from above, with the mean number of birds seen on each square metre. Red marks the "
-        "measured points and their outline."
+        "The floor seen from above, with the mean number of birds on each square metre. The measured "
+        "points and their outline are shown in red."
     )
     caption += " The other recordings are in density_floor.csv." if len(mapped) > len(shown) else ""
     pictures = []

@@ -22,31 +22,31 @@ if TYPE_CHECKING:
 _MAX_HOURS = 24
 _NO_FIGURES = (
     "Distance and the time moving are not given. They need a fixed camera, and birds that are followed at "
-    "about two frames a second or more."
+    "about two frames per second or more."
 )
 _IN_BODY_LENGTHS = {
     "moving_share": ("Moving", ".1%"),
     "resting_share": ("Resting", ".1%"),
-    "body_lengths_per_hen_per_hour": ("Body lengths per\nhen and hour", ".0f"),
-    "speed_body_lengths_per_s": ("Speed while moving\n(body lengths a second)", ".2f"),
+    "body_lengths_per_hen_per_hour": ("Body lengths per\nhen per hour", ".0f"),
+    "speed_body_lengths_per_s": ("Speed while moving\n(body lengths/s)", ".2f"),
 }
 _IN_METRES = {
     "moving_share": ("Moving", ".1%"),
-    "metres_per_hen_per_hour": ("Metres per\nhen and hour", ".1f"),
+    "metres_per_hen_per_hour": ("Metres per\nhen per hour", ".1f"),
     "speed_m_per_s": ("Speed while\nmoving (m/s)", ".2f"),
     "birds_per_m2": ("Birds\nper m²", ".2f"),
     "nearest_neighbour_m": ("Nearest\nneighbour (m)", ".2f"),
 }
 _OF_FLOOR = {
     "floor_area_m2": ("Marked\nfloor (m²)", ".2f"),
-    "floor_share": ("Birds' time that\ncould be measured", ".0%"),
+    "floor_share": ("Share of bird time\nthat was measured", ".0%"),
     "body_length_m": ("A bird's\nlength (m)", ".2f"),
     "camera_height_m": ("Camera's\nheight (m)", ".1f"),
     "centre_height_m": ("Height of a\nbird's centre (m)", ".2f"),
 }
 _OF_VISITS = {
     "visits": ("Visits", ".0f"),
-    "visits_per_hen_per_hour": ("Entries per\nhen and hour", ".2f"),
+    "visits_per_hen_per_hour": ("Entries per\nhen per hour", ".2f"),
     "seconds_per_visit": ("Seconds\nper visit", ".1f"),
     "latency_s": ("Latency to the\nfirst visit (s)", ".1f"),
 }
@@ -61,7 +61,8 @@ def movement_sections(page: "ReportPage") -> list[Section]:
         return [Section("Movement", text=[_NO_FIGURES])] if follows_every_bird(study) else []
     columns = _IN_METRES if has_metres else _IN_BODY_LENGTHS
     notes = [
-        "The figures are of the birds in view. A bird rests when she is not walking, whatever else she does."
+        "The figures refer to the birds in view. A bird counts as resting whenever it is not walking, "
+        "whatever else it is doing."
     ]
     if not has_metres:
         notes.append(f"For figures in metres, give four points of the floor as {option_name('floor')}.")
@@ -86,8 +87,8 @@ def visit_sections(study: "Study") -> list[Section]:
     zones = study.table("zones").dropna(subset="visits")
     places = {"Zone": zones["zone"], "Where": zones["where"].replace("near", "in or near")}
     notes = [
-        "Entries are the visits in which a bird was seen to come in. The latency is the observed time before "
-        "the first visit, and there is none if no bird came.",
+        "Entries are the visits in which a bird was seen to come in. The latency is the observed time "
+        "before the first visit, and it is empty if no bird came.",
         "zones_hourly.csv and zones_daily.csv have these figures by hour and by day.",
     ]
     return [
@@ -100,11 +101,11 @@ def describe_movement(study: "Study") -> list[str]:
     sentences = []
     if recordings["moving_share"].notna().any():
         sentences.append(
-            f"Distance was summed along each track at up to {RATE} frames a second, from the part of each "
-            "step that lay in the bird's direction of travel. A bird walked if her centre moved by a "
-            f"third of her length within {LONGEST_WINDOW_S:g} s, and by more than her box's jitter. Jumps of "
-            f"an identity and gaps of over {LONGEST_GAP_S:g} s were left out, and the sum was divided by the "
-            "time for which birds were followed."
+            f"Distance was summed along each track at up to {RATE} frames per second, from the part of each "
+            "step that lay in the bird's direction of travel. A bird walked if its centre moved by a third "
+            f"of its length within {LONGEST_WINDOW_S:g} s, and by more than the jitter of its box. Identity "
+            f"switches and gaps of more than {LONGEST_GAP_S:g} s were left out, and the sum was divided by "
+            "the time for which birds were followed."
         )
     if _has_metres(recordings):
         measured = recordings.dropna(subset="floor_area_m2")
@@ -122,8 +123,9 @@ def describe_visits(study: "Study") -> list[str]:
     if not any("visits" in one.tables for one in study.measures):
         return []
     return [
-        "A visit to a zone followed the bout rule, and lasted until the bird was a quarter of her length "
-        f"outside. Tracks that broke within a zone for up to {LONGEST_HIDING_S:g} s were joined."
+        "A visit to a zone followed the bout rule, and lasted until the bird was a quarter of its length "
+        f"outside the zone. Tracks that were interrupted within a zone for up to {LONGEST_HIDING_S:g} s "
+        "were joined."
     ]
 
 
@@ -138,15 +140,16 @@ def _all_birds_name(study: "Study") -> str:
 
 def _floor_notes(recordings: pd.DataFrame) -> list[str]:
     notes = [
-        "Check these sizes against the pen. If they are wrong, then so are the floor's points. The marked "
-        "floor is the outline of those points, and birds per m² counts the birds that were seen on it."
+        "Check these sizes against the real pen. If they are wrong, the floor's points are wrong too. The "
+        "marked floor is the outline of those points, and birds per m² counts the birds that were seen on "
+        "it."
     ]
     if (recordings["floor_area_m2"].notna() & recordings["camera_height_m"].isna()).any():
         notes.append(
-            "Where the points do not show the camera's height, as from straight above, lengths are those of "
-            "the plane of the points. Birds whose centres are 0.15 m above it, under a camera at 3 m, then "
-            "seem to walk 5% further than they do. To correct that, add the column camera_height_m to the "
-            "points."
+            "Sometimes the points do not show the camera's height, for example when the camera looks "
+            "straight down. Lengths are then measured in the plane of the points. Under a camera at 3 m, "
+            "birds whose centres are 0.15 m above that plane seem to walk 5% further than they do. To "
+            "correct that, add the column camera_height_m to the points."
         )
     return notes
 

@@ -45,12 +45,12 @@ def plot_distributions(
                 axes.locator_params(axis="y", nbins=3)
                 axes.xaxis.grid(False)
         left.set_xlabel("Length of the bout (s)")
-        right.set_xlabel("Birds at once")
+        right.set_xlabel("Number of birds")
         if len(groups) > 1:
             legend_below(figure, [Patch(**_style(index)) for index in range(len(groups))], list(groups))
     caption = (
         "The left side shows the lengths of the bouts, in classes of unequal width. The pale part of a bar "
-        "is the bouts that were not seen from start to end. The right side shows how many birds were in "
+        "shows the bouts that were not seen from start to end. The right side shows how many birds were in "
         "the behaviour at the same time, in one camera's view."
     )
     return Picture(stem.with_suffix(".png"), caption)

@@ -25,7 +25,7 @@ class Unit(NamedTuple):
 def unit_of(measure: str) -> Unit:
     titles = {
         "minutes_per_hen_per_hour": "Minutes per hen per hour",
-        "onsets_per_hen_per_hour": "Bouts begun per hen per hour",
+        "onsets_per_hen_per_hour": "Bouts started per hen per hour",
         "minutes_per_bout": "Minutes per bout",
         "metres_per_hen_per_hour": "Metres per hen per hour",
         "body_lengths_per_hen_per_hour": "Body lengths per hen per hour",
@@ -75,5 +75,5 @@ def shortened_table(
     text_columns: int = 1,
 ) -> Table:
     """`file` has all the rows."""
-    more = [f"These are the first {MAX_ROWS} of {len(rows):,} rows. {file} has them all."]
+    more = [f"These are the first {MAX_ROWS} of {len(rows):,} rows. All rows are in {file}."]
     return Table(title, header, rows[:MAX_ROWS], [*notes, *more * (len(rows) > MAX_ROWS)], text_columns)

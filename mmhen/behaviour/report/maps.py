@@ -54,16 +54,17 @@ def density_pictures(
             for one in own
         ]
         figures = {next(iter(stems)): maps}
-    remarks = (
-        "" if all(one.slant for one in shown) else " All maps share one scale, which is a square-root scale."
-    )
+    remarks = "" if all(one.slant for one in shown) else " All maps use the same square-root scale."
     if slanted := [labels[one.recording.name] for one in shown if one.slant]:
         remarks += (
-            f" The view is slanted in {format_list(slanted)}, so a far pixel covers more floor than a near "
-            "one. Such a map marks only where a bird was seen, and not how crowded the floor was."
+            f" The view is slanted in {format_list(slanted)}, so a pixel far from the camera covers more "
+            "floor than a pixel near it. Such a map marks only where a bird was seen, and not how crowded "
+            "the floor was."
         )
     if len(shown) < len(measures):
-        remarks += f" These are {len(shown)} of the {len(measures)} recordings. density.csv has them all."
+        remarks += (
+            f" These are {len(shown)} of the {len(measures)} recordings. All of them are in density.csv."
+        )
     pictures = []
     for name, maps in figures.items():
         _plot_maps(maps, scale, stems[name])
@@ -114,7 +115,7 @@ def _plot_maps(maps: Sequence[_Map], scale: PowerNorm, stem: Path) -> None:
         if len({one.name for one in maps}) == 1:
             axes.set_title(class_title(maps[0].name), loc="left", weight="bold", pad=0)
         if has_scale:
-            label = "Mean detections in 1% of the picture"
+            label = "Mean detections per 1% of the picture"
             colours = ScalarMappable(scale, "viridis")
             # Evenly spaced values would crowd together at the top of a square-root scale.
             ticks = [float(f"{scale.inverse(place):.1g}") for place in (0, 0.2, 0.45, 0.7, 0.95)]

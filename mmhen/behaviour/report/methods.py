@@ -25,7 +25,7 @@ from mmhen.report.tables import Section, Table
 
 _DEFAULTS = {
     "birds": "from the sheet",
-    "start": "from the sheet or the files' names, if there",
+    "start": "from the sheet or the file names, if they give it",
     "since": "the start",
     "until": "the end",
     "sample_fps": "every frame",
@@ -34,9 +34,9 @@ _DEFAULTS = {
     "compare": "treatment",
 } | dict.fromkeys(("threshold", "denominator", "near_px", "sigma_px"), "the default, as stated under Methods")
 _LOST = {
-    "missing": f"was missing for over {HOLE_S:g} s at a time",
+    "missing": f"was missing for more than {HOLE_S:g} s at a time",
     "dark": "was too dark",
-    "blank": "was blank or showed a card",
+    "blank": "was blank or showed a message screen",
     "frozen": "showed a frozen picture",
     "turned": "showed another scene",
 }
@@ -47,18 +47,18 @@ def describe_denominator(study: Study) -> list[str]:
     denominator = study.denominator
     if denominator.in_view:
         sentences = [
-            f"Shares and rates are of the birds in view, because {denominator.reason}.",
-            "They say nothing of what the birds did out of sight.",
+            f"Shares and rates refer to the birds in view, because {denominator.reason}.",
+            "They say nothing about what the birds did while they were out of sight.",
         ]
     else:
-        sentences = [f"Shares and rates are of the whole flock, because {denominator.reason}."]
+        sentences = [f"Shares and rates refer to the whole flock, because {denominator.reason}."]
         if denominator.finds_every_bird:
-            sentences.append("A bird out of sight is in no class.")
+            sentences.append("A bird that is out of sight is not counted in any class.")
         else:
             sentences.append(
-                "The birds in view cannot be counted, so these figures are what was seen per bird of "
-                "the flock. To compare pens in which the birds can hide to different degrees, use a "
-                "model of every bird."
+                "The birds in view cannot be counted, so these figures are the behaviour that was seen, "
+                "divided by the flock size. To compare pens in which the birds can hide to different "
+                "degrees, use a model that detects every bird."
             )
     if any(len(budget.views.steps) > 1 for budget in study.budgets):
         sentences.append("Where several cameras each showed a part of one pen, their means were added.")
@@ -132,12 +132,12 @@ def _describe_footage(study: Study, summary: dict[str, Any]) -> list[str]:
     ]:
         sentences.append(f"Of that, {', '.join(parts)}.")
     if len(study.table("camera_moves")):
-        sentences.append("After a camera had moved, the birds' places were registered to its first view.")
+        sentences.append("After a camera had moved, the birds' positions were registered to its first view.")
     if len(disturbed := study.table("disturbances")):
         sentences.append(
-            f"For {format_length(disturbed['duration_s'].sum())}, something much larger than a bird moved in "
-            "the view. That time was left out of the activity index, and detections on that thing were not "
-            "counted."
+            f"For {format_length(disturbed['duration_s'].sum())}, something much larger than a bird moved "
+            "in the view. That time was left out of the activity index, and detections on that person or "
+            "object were not counted."
         )
     return sentences
 
@@ -158,8 +158,9 @@ def _describe_detection(study: Study, summary: dict[str, Any], facts: ModelFacts
         sentences += _scale_sentences(model.get("scales", []))
         if model.get("key_frames"):
             sentences.append(
-                "The model saw whole frames at least once per second. Between those it saw the places that "
-                "had changed, and birds that had kept their class and place were interpolated."
+                "The model was run on a whole frame at least once per second. In between, it was run on "
+                "the parts of the frame that had changed, and birds that had kept their class and position "
+                "were interpolated."
             )
     else:
         with_ids = {clip.has_ids for one in study.measures for clip in one.recording.clips}
@@ -196,7 +197,8 @@ def _describe_division(study: Study) -> list[str]:
         return [
             *sentences,
             f"Per-hen figures were divided by the flock size ({flock}).",
-            "The share of time is the time-weighted mean count of birds in a class over the flock size.",
+            "The share of time is the time-weighted mean count of birds in a class, divided by the flock "
+            "size.",
         ]
     if budget["visible_share"].notna().any():
         sentences.append(
@@ -205,9 +207,10 @@ def _describe_division(study: Study) -> list[str]:
     return [
         *sentences,
         "Per-hen figures were divided by the mean number of single birds in view, with the same gaps "
-        "bridged. A bout in which a bird came into view was not counted as begun, and each start or "
-        "end out of sight took half a bout off the count of bouts per hen.",
-        "The share of time is the time of the birds in a class over the time of all single birds in view.",
+        "bridged. A bout in which a bird came into view was not counted as started. For each start or end "
+        "that was out of sight, half a bout was subtracted from the count of bouts per hen.",
+        "The share of time is the time of the birds in a class, divided by the time of all single birds in "
+        "view.",
     ]
 
 
@@ -222,14 +225,14 @@ def _describe_places(study: Study) -> list[str]:
         )
     if slants.notna().any():
         sentences.append(
-            f"In a slanted view (near birds {format_range(slants.round(1))} times as long as far ones), no "
-            "figure was taken from an area of the picture."
+            f"In a slanted view (in which near birds appeared {format_range(slants.round(1))} times as long "
+            "as distant ones), no figure was based on an area of the picture."
         )
     if any(one.zones for one in study.measures):
         near_px = recordings["near_px"]
-        distances = [f"{format_range(near_px)} px of it"] if near_px.notna().any() else []
-        distances += ["her own length of it in a slanted view"] if near_px.isna().any() else []
-        sentences.append(f"A bird was near a zone if her centre lay within {', or '.join(distances)}.")
+        distances = [f"{format_range(near_px)} px of the zone"] if near_px.notna().any() else []
+        distances += ["one body length of the zone in a slanted view"] if near_px.isna().any() else []
+        sentences.append(f"A bird was near a zone if its centre lay within {', or '.join(distances)}.")
     return sentences
 
 
@@ -237,16 +240,17 @@ def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
     settings = summary["settings"]
     recordings = study.table("recordings")
     sentences = [
-        f"A bout was a stretch of one track in one class, with gaps of up to {settings['max_gap_s']:g} s "
-        f"bridged; bouts under {settings['min_bout_s']:g} s were dropped."
+        f"A bout was a stretch of one track in one class. Gaps of up to {settings['max_gap_s']:g} s were "
+        f"bridged, and bouts shorter than {settings['min_bout_s']:g} s were dropped."
     ]
     if len(summary["behaviours"]) > 1:
         sentences.append(
-            "Where two bouts of a bird overlapped, the class seen for longer in the overlap kept it."
+            "Where two bouts of one bird overlapped, the overlap was given to the class that was seen for "
+            "longer in it."
         )
     sentences += [
-        "Bouts cut by the start or end of observation were counted with the length seen, and the median "
-        "length allowed for that (Kaplan and Meier, 1958).",
+        "Bouts that were cut off by the start or end of observation were counted with their observed "
+        "length, and were treated as censored for the median length (Kaplan and Meier, 1958).",
         *_describe_division(study),
         "For a single recording, the 95% interval of the model's share allows for autocorrelation. It uses a "
         "cosine-series estimate of the long-run variance (Lazarus et al., 2018), with Student's t on the "
@@ -256,9 +260,8 @@ def _describe_measures(study: Study, summary: dict[str, Any]) -> list[str]:
     if recordings["activity"].notna().any():
         lag_s = (recordings["observed_s"] / recordings["frames"]).clip(lower=LAG_S)
         sentences.append(
-            f"The activity index is the share of mask pixels that no mask had covered "
-            f"{format_range(lag_s)} s "
-            f"earlier, and whose colour had changed by over {CHANGE_LEVELS} of 255 levels."
+            f"The activity index is the share of mask pixels that no mask had covered {format_range(lag_s)} "
+            f"s earlier, and whose colour had changed by more than {CHANGE_LEVELS} of 255 levels."
         )
     return [*sentences, *(sentence for measure in MEASURES for sentence in measure.methods(study))]
 

@@ -35,7 +35,9 @@ def describe_footage(study: Study, is_simulated: bool) -> str:
         remark = f" ({spread} by recording)" if " to " in spread else ""
         sentences.append(f"On average, {visible:.0%} of the birds were in view{remark}.")
         if "unknown_share" in budget and (unknown := budget["unknown_share"]).max() > 0:
-            sentences.append(f"The behaviour was unknown for {format_range(unknown, '.0%')} of those.")
+            sentences.append(
+                f"The behaviour was unknown for {format_range(unknown, '.0%')} of the birds in view."
+            )
     else:
         sentences.append("The share of the birds that were in view is not known.")
     if is_simulated:
@@ -50,7 +52,10 @@ def callouts(study: Study, behaviours: Sequence[str], cautions: Sequence[str], f
     if len(cautions) > MAX_OPENING_CAUTIONS:
         return [
             first,
-            Callout(f"Read the {len(cautions)} cautions below the first figure before you use it."),
+            Callout(
+                f"There are {len(cautions)} cautions below the first figure. Read them before you use "
+                "the results."
+            ),
         ]
     return [first, *map(Callout, cautions)]
 
@@ -66,7 +71,8 @@ def describe_agreement(corrections: Corrections) -> str:
     text = f"Before the correction, the model's share was {size} {direction} the person's"
     if len(agreement) > 1:
         text = (
-            f"The model was furthest off for {worst['behaviour']}, at {size} {direction} the person's share"
+            f"The model's largest error was for {worst['behaviour']}, where its share was {size} "
+            f"{direction} the person's share"
         )
     if abs(worst["bias"]) < 0.001:
         text = "The model's shares were within 0.1 percentage points of the person's"
@@ -77,8 +83,8 @@ def describe_agreement(corrections: Corrections) -> str:
 
 def _unchecked(study: Study, folder: Path) -> Callout:
     text = (
-        "These figures are the model's own, and no person has checked them. The intervals leave out its "
-        "errors."
+        "These figures come from the model, and no person has checked them. The intervals do not include "
+        "the model's errors."
     )
     # A report is passed on, and the folders of its author's computer need not be.
     name = folder.name if folder.is_absolute() else folder.as_posix()
@@ -86,7 +92,7 @@ def _unchecked(study: Study, folder: Path) -> Callout:
     if all(clip.video for one in study.measures for clip in one.recording.clips):
         return Callout(f"{text} To check and correct them, make scan samples:", f"mmhen review {name}")
     text += f" To check and correct them, give scan samples as {option_name('scans')}."
-    text += " Where an analysis has its video, you can make those with:"
+    text += " If an analysis has its video, you can make scan samples with:"
     return Callout(text, f"mmhen review {name}")
 
 
@@ -98,7 +104,7 @@ def _quoted(name: str) -> str:
 def _checked(study: Study, corrections: Corrections, behaviours: Sequence[str]) -> Callout:
     sentences = [
         f"A person checked the model in {counted(corrections.scan_count, 'scan')}. The shares below are "
-        "corrected by them, and the intervals include the model's error.",
+        "corrected by those scans, and the intervals include the model's error.",
         describe_agreement(corrections),
     ]
     if unchecked := [name for name in behaviours if name not in set(corrections.agreement["behaviour"])]:
@@ -109,6 +115,6 @@ def _checked(study: Study, corrections: Corrections, behaviours: Sequence[str]) 
     rows = rows[rows["behaviour"].isin(corrections.agreement["behaviour"])]
     if not (rows["scanned_share"] > WHOLE).all():
         sentences.append(
-            "The scans cover only a part of the footage, and the corrected shares are of that part."
+            "The scans cover only a part of the footage, and the corrected shares refer to that part."
         )
     return Callout(" ".join(filter(None, sentences)))

@@ -114,7 +114,7 @@ class ReportPage:
                 title = f"The model's share of the time {whose}, by {period}"
                 shown += tables.shares_tables(rows, labels, title, period)
         heading = "Each recording" if len(study.budgets) > 1 else "The time budget in full"
-        note = f"budget.csv has all figures of each recording. {NOT_CORRECTED}"
+        note = f"budget.csv has all the figures for each recording. {NOT_CORRECTED}"
         return [Section(heading, shown, notes=[note])]
 
     def observed_section(self) -> Section:
@@ -149,7 +149,7 @@ class ReportPage:
             advice = (
                 "These bouts were drawn at random, and each picture shows one moment of a bout. If the "
                 "marked bird often does something else, the model's figures are wrong. Bouts that the "
-                "model missed cannot be seen here. Scan samples reveal those too."
+                "model missed cannot be seen here. To find those as well, make scan samples."
             )
             sections.append(Section("Bouts to check by eye", text=[advice], gallery=gallery))
         return sections
@@ -240,7 +240,7 @@ class ReportPage:
             caption += "A small dot is one recording, and the large mark is their mean."
         elif shares["low"].notna().any():
             caption += (
-                "A line is the 95% interval. It describes these birds in this period, and not hens in "
+                "Each line is the 95% interval. It describes these birds in this period, and not hens in "
                 "general."
             )
         else:
@@ -261,8 +261,8 @@ class ReportPage:
     def _flock_overview(self) -> Section:
         """The answer where the model only finds birds."""
         text = (
-            "The classes of this model name birds and not behaviours, so there is no time budget. In the CSV "
-            "files, a bout is only a stretch of time for which a bird was followed."
+            "The classes of this model describe birds rather than behaviours, so there is no time budget. "
+            "In the CSV files, a bout is only a stretch of time for which a bird was followed."
         )
         table = tables.flock_table(self._table("recordings"), self.study.labels)
         has_visible = self._table("budget")["visible_share"].notna().any()

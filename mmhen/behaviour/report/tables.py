@@ -49,8 +49,8 @@ def recordings_table(study: Study) -> Table:
     texts = ["Recording", *["Name in the\nCSV files"] * has_other_names, *headings, "Start"]
     header = [*texts, "Birds", "Files", "Frames\nanalysed", "Observed", "Unobserved"]
     note = (
-        "Footage that is missing, dark, blank, frozen or of another scene is unobserved. That time is not "
-        "counted in any share, rate or bout."
+        "Footage that is missing, dark, blank, frozen or shows another scene counts as unobserved. That "
+        "time is not counted in any share, rate or bout."
     )
     return shortened_table("Recordings", header, rows, "recordings.csv", [note], len(texts))
 
@@ -77,7 +77,7 @@ def overview_table(shares: pd.DataFrame, in_view: bool, is_corrected: bool) -> T
                 ),
             ]
         )
-    header = ["Behaviour", "Share of time, %" + "\n(95% interval)" * is_single]
+    header = ["Behaviour", "Share of time (%)" + "\n(95% interval)" * is_single]
     header += ["Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
     title = f"Time budget {of_whom(in_view)}" + (
         "" if is_single else ": the mean and range of the recordings"
@@ -132,16 +132,16 @@ def budget_table(budget: pd.DataFrame, labels: Labels, in_view: bool) -> Table:
     header = ["Recording", "Behaviour", "Bouts", "Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
     header += ["Median\nbout (s)", "Minutes per hen\nper hour", "Share of time\n(95% interval)"]
     notes = [
-        "A bout is cut if observation started or ended during it. It counts with the length that was seen, "
-        "and the median allows for that.",
+        "A bout is cut if observation started or ended during it. Such a bout counts with its observed "
+        "length, and the median treats it as censored.",
         "The share of time comes from counting the birds in each frame. The minutes come from the bouts, so "
         "they include the bridged gaps and leave out the bouts that were too short.",
     ]
     if in_view:
         notes.append(
             "A bout is also cut where its bird goes out of sight or comes into view. For the bouts per hen "
-            "and the minutes per bout, each such cut takes half a bout off the count. So bouts do not seem "
-            "shorter where the birds hide more."
+            "and the minutes per bout, half a bout is subtracted from the count for each such cut. This "
+            "keeps bouts from seeming shorter where the birds hide more."
         )
     title = f"The model's time budget {of_whom(in_view)}"
     return shortened_table(title, header, rows, "budget.csv", notes, 2)
@@ -190,7 +190,9 @@ def sensitivity_table(study: Study, behaviours: Sequence[str], rule: BoutRule) -
         for gap in gaps
     ]
     header = ["Behaviour", "Gap bridged", *(f"Shortest bout\n{length:g} s" for length in lengths)]
-    note = "Each cell has the bouts per hen × the minutes per bout. ▸ marks the rule that was used."
+    note = (
+        "Each cell shows the bouts per hen × the minutes per bout. The sign ▸ marks the rule that was used."
+    )
     note += " The figures are means over the recordings." if len(study.budgets) > 1 else ""
     title = "How the figures change with the rule for a bout"
     return shortened_table(title, header, rows, "sensitivity.csv", [note], 2)
@@ -218,14 +220,20 @@ def zones_table(study: Study) -> Table:
         "Class",
         *(f"{where}:\n{name}" for where in ("Inside", "In or near") for name in columns),
     ]
-    note = "A bird is in a zone if her centre is." + " zones.csv has each behaviour's time too." * is_long
+    note = (
+        "A bird counts as in a zone if its centre is inside the zone."
+        + " zones.csv also has the time for each behaviour." * is_long
+    )
     if slanted := [study.labels[one.recording.name] for one in study.measures if one.zones and one.slant]:
         note += (
             f" The view is slanted in {format_list(slanted)}. A share of such a picture is not a share of "
             "the floor, so it is not given."
         )
     else:
-        note += " Birds gather in a zone if its share of their time is larger than its share of the frame."
+        note += (
+            " Birds gather in a zone if the share of their time that they spend in it is larger than the "
+            "share of the frame that it covers."
+        )
     if zones["behaviour"].map(is_huddle_name).any():
         note += f' A huddle has no minutes per hen, and is not part of "{ANY_CLASS}".'
     return shortened_table("Time in and near each zone", header, rows, "zones.csv", [note], 3)
@@ -253,8 +261,8 @@ def flock_table(recordings: pd.DataFrame, labels: Labels) -> Table:
     header = ["Recording", "Flock", "Detections\nper frame", "Activity\nindex"]
     header += ["Birds seen", "Of those,\nin huddles"] if huddles else []
     notes = [
-        "The activity index is the share of the birds' pixels that they moved onto in the last second. It "
-        "covers only the birds that the model finds."
+        "The activity index is the share of the birds' pixels that were newly covered by a bird in the "
+        "last second. It covers only the birds that the model finds."
     ]
     if huddles:
         notes.append('"Few" is two or three birds. "Many" is four or more, up to the size of the flock.')

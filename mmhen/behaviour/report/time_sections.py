@@ -50,11 +50,11 @@ class TimeFigures:
             f"The share {of_whom(study.denominator.in_view)} in each behaviour. {self._describe_lines()}"
         )
         if self._table == "hourly" and not corrected:
-            caption += " A point is one hour. It has a 95% interval if enough of that hour was observed."
+            caption += " Each point is one hour. It has a 95% interval if enough of that hour was observed."
         if corrected:
             caption += (
-                " Each pen's curve is scaled so that its mean is the corrected share. The shape of the curve "
-                "is the model's own."
+                " Each pen's curve is scaled so that its mean is the corrected share. The shape of the "
+                "curve comes from the model alone."
             )
         elif study.corrections:
             caption += " These are the model's own shares, which the scans do not correct."
@@ -117,8 +117,11 @@ class TimeFigures:
         if not self.lines.pooled:
             return "Each line is one recording." * (len(self._study.budgets) > 1)
         if self.lines.compared:
-            return "A point is the mean of the pens, each over all its recordings, with the 95% interval."
-        return "A point is the mean of the pens or recordings, and its bar shows their range."
+            return (
+                "Each point is the mean of the pens, with its 95% interval. The value of a pen covers all "
+                "its recordings."
+            )
+        return "Each point is the mean of the pens or recordings, and its bar shows their range."
 
     def _has_several_days(self) -> bool:
         if not (self.lines.pooled and all(one.recording.start for one in self._study.budgets)):

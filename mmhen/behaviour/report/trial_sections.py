@@ -23,7 +23,7 @@ from mmhen.behaviour.trial import Trial
 from mmhen.report.cells import counted, format_list, format_number, format_p
 from mmhen.report.tables import Picture, Section, Table
 
-NOT_CORRECTED = "Bout counts and bout lengths are the model's own. Scans do not correct them."
+NOT_CORRECTED = "Bout counts and bout lengths come from the model alone. Scans do not correct them."
 _ALPHA = 0.05
 _MAX_FINDINGS = 4
 _DOTS = "A small dot is one pen. A large mark is a mean or a difference, and its line is the 95% interval."
@@ -157,32 +157,34 @@ class TrialSections:
             for kind, own in rows.groupby(is_interaction)
         ]
         text = (
-            f"Does the effect of {first.heading} depend on {headings}? The interactions answer that. A small "
-            "p-value in one part of the trial and a large one in another part do not."
+            f"The interactions show whether the effect of {first.heading} depends on {headings}. A small "
+            "p-value in one part of the trial and a large p-value in another part do not show this."
         )
         heading = capitalised(f"{first.heading} at each {headings}")
         return [Section(heading, tables, text=[text], notes=[self._test_note()])]
 
     def _test_note(self) -> str:
         if not self._trial.test_count:
-            return "The pen is the unit."
+            return "The pen is the experimental unit."
         return (
-            f"The pen is the unit. The adjusted p allows for all {counted(self._trial.test_count, 'test')} "
-            "in differences.csv, by Benjamini and Hochberg's method. The intervals are not adjusted."
+            "The pen is the experimental unit. The p-values are adjusted for all "
+            f"{counted(self._trial.test_count, 'test')} in differences.csv, by the Benjamini-Hochberg "
+            "method. The intervals are not adjusted."
         )
 
     def _findings(self, comparison: Comparison, blocks: Blocks) -> str:
         rows = _rows_of(comparison.differences, blocks)
         if rows["p"].isna().all():
             return (
-                f"No difference by {comparison.heading} could be tested. That needs two pens or more in "
-                "each, whose values differ."
+                f"No difference by {comparison.heading} could be tested. That needs at least two pens in "
+                "each group, and their values must not all be equal."
             )
         clear = rows[rows["p_adjusted"] < _ALPHA].sort_values("p", kind="stable")
         if clear.empty:
             text = (
-                f"None of these differences by {comparison.heading} has an adjusted p under {_ALPHA}. That "
-                "does not prove that there is no effect: the intervals show how large it could be."
+                f"None of these differences by {comparison.heading} has an adjusted p-value below {_ALPHA}. "
+                "That does not prove that there is no effect. The intervals show how large the effect "
+                "could be."
             )
         else:
             findings = [_finding(comparison, row) for row in clear.head(_MAX_FINDINGS).itertuples()]
@@ -191,14 +193,14 @@ class TrialSections:
                 reference, level = map(comparison.name, comparison.levels)
                 text = f"Comparing {level} with {reference}, {format_list(findings)} (adjusted p < {_ALPHA})."
             if len(clear) > _MAX_FINDINGS:
-                text += f" The table has {len(clear) - _MAX_FINDINGS} more of this kind."
+                text += f" The table has {len(clear) - _MAX_FINDINGS} more such differences."
             elif len(clear) < rows["p"].count():
-                text += " The other differences may be chance."
+                text += " The other differences may be due to chance."
         changes = _rows_of(comparison.all_differences, blocks).query("design == @INTERACTION")
         if len(changing := changes[changes["p_adjusted"] < _ALPHA]):
             names = format_list(list(dict.fromkeys(_outcome(row).lower() for row in changing.itertuples())))
             text += (
-                f" For {names}, the effect differs between parts of the trial: see the interactions below."
+                f" For {names}, the effect differs between parts of the trial. See the interactions below."
             )
         return text
 

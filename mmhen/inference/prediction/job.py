@@ -215,4 +215,6 @@ def _read_chunk(chunk: Chunk) -> Iterator[SavedFrame]:
 
 
 def _damaged(folder: Path) -> InputError:
-    return InputError("holds damaged work. Delete this folder, and resume.", code="damaged", path=folder)
+    return InputError(
+        "contains damaged work. Delete this folder, and resume the run.", code="damaged", path=folder
+    )

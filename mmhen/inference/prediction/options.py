@@ -17,10 +17,10 @@ class PredictOptions(RateOptions, ModelOptions, ResumeOptions):
     threshold: Score | None = option(THRESHOLD_DOC, default=None)
     overlays: bool = option("Draw the birds on each image and video.", default=True)
     to: Literal["labelme", "via"] | None = option(
-        "Also write label files to correct in this tool.", default=None
+        "Also write label files in the format of this tool, so that you can correct them there.", default=None
     )
     config: PathLike | None = option("Build the model from this config.", default=None)
     thermal: ThermalOptions = option(
-        "The scale of files that hold temperatures, and zones to keep out of the masks.",
+        "How to get the temperatures of thermal files, and which areas to leave out of the masks.",
         default=ThermalOptions(),
     )

@@ -35,8 +35,8 @@ class ScaleChoice(msgspec.Struct, frozen=True):
         """A sentence for the user."""
         if not self.fits:
             return (
-                "The model does not fit this footage at any scale: what it finds is not found again when the "
-                "frame is mirrored and resized."
+                "The model does not fit this footage at any scale. The birds that it finds are not found "
+                "again when the frame is mirrored and resized."
             )
         if self.bird_px is None:
             return "Too few birds were found to measure their size, so whole frames are used."

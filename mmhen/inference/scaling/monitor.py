@@ -41,9 +41,9 @@ class ScaleMonitor:
         learnt = self.card.image_size
         if self.scale is None and self._factor(learnt) > TOLERANCE * self._factor(birds.size):
             self._say(
-                f"{name}: is {width}×{height}, and is shrunk to fit a model that learnt from "
-                f"{learnt[1]}×{learnt[0]}. If it shows a wider view than those did, birds will be "
-                f"missed: pass {option_name('tile', True)}."
+                f"{name}: is {width}×{height}, and is shrunk to fit a model that was trained on images of "
+                f"{learnt[1]}×{learnt[0]}. If it shows a wider view than those images, birds will be "
+                f"missed. In that case, pass {option_name('tile', True)}."
             )
         self._shown_at = self.scale or self._factor(birds.size) / self._factor(learnt)
         self._sides += (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1).tolist()
@@ -57,8 +57,9 @@ class ScaleMonitor:
         learnt = self.card.bird_sizes[0]
         if learnt and not 1 / TOLERANCE < side * self._shown_at / learnt < TOLERANCE:
             self._say(
-                f"To the model these birds are about {side * self._shown_at:.0f} px long, and it "
-                f"learnt them at {learnt:.0f}. Pass {option_name('scale', round(learnt / side, 2))}."
+                f"The model sees these birds as about {side * self._shown_at:.0f} px long, but it was "
+                f"trained on birds of about {learnt:.0f} px. Pass "
+                f"{option_name('scale', round(learnt / side, 2))}."
             )
         self._said = True
 

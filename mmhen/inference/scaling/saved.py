@@ -15,7 +15,7 @@ _SHOWN = 5
 
 
 def read_choice(path: Path) -> ScaleChoice:
-    return read_record(path, ScaleChoice, VERSION, "Delete it, and resume.")
+    return read_record(path, ScaleChoice, VERSION, "Delete it, and resume the run.")
 
 
 def saved_choice(path: Path, search: Callable[[], ScaleChoice]) -> ScaleChoice:
@@ -31,15 +31,15 @@ def announce_choices(choices: Mapping[str, ScaleChoice]) -> None:
         status(f"{name}: {choices[name].describe()}")
     if unfit := [name for name, choice in choices.items() if not choice.fits]:
         more = f" and {len(unfit) - 1} more" if unfit[1:] else ""
-        notice(f"{unfit[0]}{more}: {choices[unfit[0]].describe()} Do not rely on these birds.")
+        notice(f"{unfit[0]}{more}: {choices[unfit[0]].describe()} Do not rely on these detections.")
 
 
 def check_fits(choice: ScaleChoice, footage: Path) -> None:
     """For commands that measure birds. `predict` only warns, since its overlays show the fault."""
     if not choice.fits:
         cause = (
-            f"{choice.describe()} So it is left out. Label some of its frames and train on them. If mmhen "
-            f"predict shows that the model does find its birds, pass {option_name('scale')} or "
-            f"{option_name('find_scale', False)}."
+            f"{choice.describe()} This footage is therefore left out. Label some of its frames and train on "
+            f"them. If mmhen predict shows that the model does find its birds, pass {option_name('scale')} "
+            f"or {option_name('find_scale', False)}."
         )
         raise InputError(cause, code="mismatch", path=footage, option="model")

@@ -85,7 +85,9 @@ function reopening() {
 
 async function finish() {
   const warnings = tabs.map((tab) => tab.view?.warning?.()).filter(Boolean);
-  const text = connection.waiting ? "Some changes are not saved yet. They are saved first." : "Your work is saved.";
+  const text = connection.waiting
+    ? "Some changes are not saved yet. They will be saved before the page closes."
+    : "Your work is saved.";
   const content = [...warnings, `${text} To come back, run:`].map((line) => h("p", line));
   if (!(await ask("Finish for now?", [content, reopening()], "Finish"))) return;
   await settled();
@@ -116,14 +118,14 @@ function showConnection() {
   byId("banner").hidden = !lost && !obstacle;
   if (lost) {
     const kept = waiting
-      ? `This browser keeps the last ${count(waiting, "change")}, to be saved when the page is opened at this port again.`
+      ? `This browser keeps the last ${count(waiting, "change")}. Saving continues when you open the page at this port again.`
       : "Everything that you did is saved.";
     const gone = "If you use an SSH tunnel, connect it again. Otherwise run:";
     const cause = lost === "gone" ? "The page's server does not answer. " : "The page's server was started again. ";
     const remedy = lost === "gone" ? gone : "Use the new address that mmhen has printed, and close this tab.";
     fill(byId("banner"), h("span", h("strong", cause), `${kept} ${remedy}`), lost === "gone" && reopening());
   } else if (obstacle) {
-    const text = `${obstacle} The page keeps your changes, and goes on trying.`;
+    const text = `${obstacle} The page keeps your changes, and keeps trying to save them.`;
     fill(byId("banner"), h("span", h("strong", "Saving has failed. "), text));
   }
 }

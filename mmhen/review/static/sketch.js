@@ -39,7 +39,7 @@ export class Sketch {
     const whileDrawing = (run) => (this.corners.length ? run : null);
     return [
       { key: "Enter", label: "Close the shape", run: whileDrawing(() => this.close()) },
-      { key: "Backspace", label: "Take back a corner", run: whileDrawing(() => this.set(this.corners.slice(0, -1))) },
+      { key: "Backspace", label: "Remove the last corner", run: whileDrawing(() => this.set(this.corners.slice(0, -1))) },
       { key: "Ctrl+z", run: whileDrawing(() => this.set(this.corners.slice(0, -1))) },
       { key: "Escape", label: "Cancel the shape", run: whileDrawing(() => this.set([])) },
     ];
@@ -59,7 +59,7 @@ export class Sketch {
 
   close() {
     const points = this.corners;
-    if (points.length < 3) return say("A shape needs three corners or more.");
+    if (points.length < 3) return say("A shape needs at least three corners.");
     this.set([]);
     this.onclose(points);
   }

@@ -115,7 +115,7 @@ class ClipsView(AnalysisView):
                 places, type=Annotated[list[Place], Meta(min_length=1, max_length=3)]
             )
         except msgspec.DecodeError as error:
-            raise InputError("these are no clips.", code="invalid_value") from error
+            raise InputError("these are not clips.", code="invalid_value") from error
         return self._worker.picture([place.rounded() for place in wanted])
 
     @post("name")

@@ -80,7 +80,8 @@ class FloorView(AnalysisView):
         path = self._path(camera)
         if path.exists() and read_point_rows(path) and has_other_columns(path):
             cause = (
-                "has columns of your own, which the page would lose. Rename the file, or edit it yourself."
+                "has columns that you added, which would be lost if the page saved it. Rename the file, or "
+                "edit it yourself."
             )
             raise InputError(cause, code="user_file", path=path)
         if body.points:

@@ -111,7 +111,7 @@ class ScansView(AnalysisView):
         recording = self.footage.recording(body.recording)
         names = self._names()
         if body.counts is not None and set(body.counts) != set(names):
-            raise InputError("The analysis has other behaviours now. Load the page again.", code="mismatch")
+            raise InputError("The behaviours of the analysis have changed. Reload the page.", code="mismatch")
         if body.counts and not counted.ethogram.in_view and max(body.counts.values()) > recording.birds:
             raise InputError(
                 f"The flock has only {recording.birds} birds. Correct the count.", code="mismatch"
@@ -156,12 +156,13 @@ class ScansView(AnalysisView):
             name for name, row in counted.rows.items() if not (counted.ethogram.in_view or row.flock)
         ]:
             problems.append(
-                f"Scans cannot correct {quote_names(undivided, 4)} yet, since the analysis gives no share of "
-                "its flock. The report says why. Your scans are kept until that is mended."
+                f"Scans cannot correct {quote_names(undivided, 4)} yet, because the analysis has no share "
+                "of the flock for it. The report says why. Your scans are kept until that is corrected."
             )
         if flawed := [pen for pen, correction in corrections.items() if correction.flaw]:
             problems.append(
-                f"The scans of {quote_names(flawed, 4)} are not a fair sample, so they give no interval."
+                f"The scans of {quote_names(flawed, 4)} are not a representative sample, so they give no "
+                "interval."
             )
         return {
             "pens": pens,

@@ -26,7 +26,7 @@ def folder_examples(folder: Path) -> list[Example]:
         # The folder of one behaviour. Those of the others are further sources.
         places = [[folder.resolve().name] for _ in videos]
     if loose := [video for video, place in zip(videos, places, strict=True) if not place]:
-        cause = "lies beside the folders of the behaviours. Move it into one of them, or out of this folder."
+        cause = "is beside the folders of the behaviours. Move it into one of them, or out of this folder."
         raise InputError(cause, code="ambiguous", path=loose[0])
     while len({place[0] for place in places}) == 1 and all(len(place) > 1 for place in places):
         places = [place[1:] for place in places]

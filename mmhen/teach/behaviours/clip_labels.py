@@ -37,7 +37,7 @@ def read_clip_labels(birds: AnalysisBirds) -> dict[ClipPlace, str]:
             raise BadValueError(cause, "unknown_name")
         time_s = row.number("time_s")
         if not 0 <= time_s <= birds.recordings[name].length_s:
-            raise BadValueError(f"has the time {time_s:g} s, which lies outside the recording. Correct it.")
+            raise BadValueError(f"has the time {time_s:g} s, which is outside the recording. Correct it.")
         if row.get("track_id") and not row.get(_BOX[0]):
             frame = birds.at(name, time_s)
             if not len(boxes := frame.boxes[frame.ids == row.number("track_id")]):

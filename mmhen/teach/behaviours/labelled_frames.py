@@ -33,20 +33,25 @@ def frame_examples(source: Path, videos: Sequence[Path]) -> list[Example]:
         if image.original or not np.isin(birds.labels, single).any():
             continue
         if not image.video or image.time_s is None:
-            left_out["their names tell no video and time, as those from mmhen frames do"] += 1
+            left_out["their names do not give a video and a time, as the names from mmhen frames do"] += 1
         elif not (video := find(image.video, _digest_of_video(image))):
             left_out[f"the video {image.video} was not found. Give it with {option_name('videos')}"] += 1
         elif np.ptp(np.log(factors := np.divide(size_of(video), birds.size)[::-1])) > _SAME_SHAPE:
-            left_out[f"they have another shape than the frames of {video.name}"] += 1
+            left_out[f"they have a different shape from the frames of {video.name}"] += 1
         else:
             examples += [
                 Example(labels.classes[label], video, str(video), image.time_s, tuple(box.tolist()))
                 for label, box in zip(birds.labels, birds.boxes * np.tile(factors, 2), strict=True)
                 if label in single
             ]
-    reasons = [f"{count} frames cannot be used, since {reason}." for reason, count in left_out.most_common(3)]
+    reasons = [
+        f"{count} frames cannot be used, because {reason}." for reason, count in left_out.most_common(3)
+    ]
     if not examples:
-        cause = " ".join(reasons) or "has no outlined bird. Outline some, with their behaviour as the class."
+        cause = (
+            " ".join(reasons)
+            or "has no outlined bird. Outline some birds, and give each its behaviour as its class."
+        )
         raise InputError(cause, code="not_found" if reasons else "empty", path=source)
     for reason in reasons:
         notice(f"{source}: {reason}")

@@ -9,16 +9,17 @@ from mmhen.options import PathLike, Paths, option
 
 class TeachBehavioursOptions(RateOptions, OverwriteOptions):
     sources: Paths = option(
-        "A folder with a subfolder of clips for each behaviour, an analysis with labelled clips, a BORIS "
-        "file, or labelled frames whose classes are behaviours.",
+        "The labelled examples. Give a folder with a subfolder of clips for each behaviour, an analysis "
+        "with labelled clips, a BORIS file, or labelled frames whose classes are behaviours.",
         kw_only=False,
     )
-    out: PathLike = option("The classifier's file. Its report is written beside it.", kw_only=False)
+    out: PathLike = option("The classifier file to write. Its report is written beside it.", kw_only=False)
     videos: Paths = option(
-        "The videos of labelled frames or of a BORIS file, or folders of them, if they do not lie nearby.",
+        "The videos that the labelled frames or the BORIS file refer to, or folders of them. You need this "
+        "only if mmhen does not find them nearby.",
         default=(),
     )
-    behaviours: tuple[str, ...] = option("A behaviour to learn. The default is every one.", default=())
+    behaviours: tuple[str, ...] = option("A behaviour to learn. The default is every behaviour.", default=())
     rename: Mapping[str, str] | None = option(
-        "New names for behaviours. Those that get the same name become one.", default=None
+        "New names for behaviours. Behaviours that get the same name are merged.", default=None
     )

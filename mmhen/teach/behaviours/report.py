@@ -45,7 +45,7 @@ def behaviour_table(lesson: Lesson) -> pd.DataFrame:
     for row, other in zip(table.to_dict("records"), mixed, strict=True):
         sentences = []
         if row["clips"] < ENOUGH_CLIPS:
-            sentences.append(f"Add {ENOUGH_CLIPS - row['clips']} clips or more.")
+            sentences.append(f"Add at least {ENOUGH_CLIPS - row['clips']} more clips.")
         elif row["f1"] < GOOD_F1:
             sentences.append("Add more clips.")
         if lesson.by_recording and row["recordings"] == 1:
@@ -78,18 +78,18 @@ def verdict(lesson: Lesson) -> Iterator[str]:
     interval = " (95% interval {:.2f} to {:.2f})".format(*scores.interval()) if has_interval else ""
     yield (
         f"The macro F1 is {scores.macro_f1:.2f}{interval}, with {lesson.classifier.card.held_out} left out. "
-        f"From one frame alone it is {lesson.one_frame.macro_f1:.2f}."
+        f"With only one frame of each clip, it is {lesson.one_frame.macro_f1:.2f}."
     )
     if not lesson.by_recording:
         yield (
-            "Most behaviours have clips from only one recording, as far as the files tell. So this score is "
-            "optimistic for other pens and days. Add clips from other recordings."
+            "Most behaviours have clips from only one recording, as far as the files show. This score is "
+            "therefore optimistic for other pens and days. Add clips from other recordings."
         )
     if any(is_simulated(video.parent) for video in {one.video for one in lesson.examples}):
         yield "The footage is simulated."
     table = behaviour_table(lesson).sort_values("f1")
     if needy := table.loc[table["advice"] != "", "behaviour"].tolist():
-        yield f"These need more examples, the weakest first: {', '.join(needy)}."
+        yield f"These behaviours need more examples, starting with the weakest: {', '.join(needy)}."
 
 
 def write_lesson_report(path: Path, name: str, lesson: Lesson, cautions: list[str]) -> None:
@@ -101,8 +101,8 @@ def write_lesson_report(path: Path, name: str, lesson: Lesson, cautions: list[st
     ]
     header = ["Behaviour", "Advice", "Clips", "Recordings", "Precision", "Recall", "F1", "F1 from\none frame"]
     how = (
-        f"The clips were divided into up to {FOLDS} parts. Each part was named by a classifier that had "
-        f"learnt only from the others. A clip has {card.form.frames} frames, which span "
+        f"The clips were divided into up to {FOLDS} parts. Each part was classified by a classifier that "
+        f"was trained only on the other parts. A clip has {card.form.frames} frames, which span "
         f"{card.form.span_s:.2f} s. Precision depends on how common each behaviour is among these clips, so "
         "check an analysis with scans."
         + f" The classifier also uses these zones: {', '.join(card.zones)}."
@@ -116,10 +116,13 @@ def write_lesson_report(path: Path, name: str, lesson: Lesson, cautions: list[st
             Section("Result", text=[*verdict(lesson), *cautions]),
             Section("Each behaviour", [Table("Scores on held-out clips", header, rows, [how], 2)]),
             Section("Confusion matrix", pictures=[Picture(figure, "The number of held-out clips.")]),
-            Section("What it sees", text=["The animal should fill each picture."], gallery=right),
+            Section("What the classifier sees", text=["The animal should fill each picture."], gallery=right),
         ]
         if wrong:
-            text = ["These are the mistakes of which it was surest. Some may be wrong labels."]
+            text = [
+                "These are the mistakes about which the classifier was most confident. In some of them, "
+                "the label may be wrong."
+            ]
             sections.append(Section("Mistakes", text=text, gallery=wrong))
         write_report(path, f"Classifier {name}", sections, gallery_rem=8)
 
@@ -163,7 +166,7 @@ def _galleries(lesson: Lesson, folder: Path) -> tuple[list[Picture], list[Pictur
     return (
         [picture(index, label) for index, label in zip(drawn.index, drawn["label"], strict=True)],
         [
-            picture(index, f"{label}, taken for {answer}. {place(index)}")
+            picture(index, f"{label}, classified as {answer}. {place(index)}")
             for index, label, answer in zip(
                 mistakes.index, mistakes["label"], mistakes["behaviour"], strict=True
             )

@@ -23,8 +23,8 @@ _CLIPS_PER_BOUT = 4
 _SECONDS_PER_CLIP = 2
 _SHORTEST_S = 0.5
 SEVERAL_ANIMALS = (
-    "BORIS does not say where each one is. Analyse the videos, and click the birds with: "
-    "mmhen review ANALYSIS {option}"
+    "BORIS does not say where each animal is. Analyse the videos, and click the birds with: mmhen review "
+    "ANALYSIS {option}"
 )
 
 

@@ -32,7 +32,7 @@ class VideoFinder:
                 continue
             if len(set(map(digest_if_readable, matches))) > 1:
                 cause = (
-                    f"its video {stated} may be {matches[0]} or {matches[1]}. Say which, with "
+                    f"its video {stated} could be {matches[0]} or {matches[1]}. Give the right one with "
                     f"{option_name('videos')}."
                 )
                 raise InputError(cause, code="ambiguous", path=self._source, option="videos")
@@ -44,6 +44,6 @@ class VideoFinder:
     def _places(self) -> list[list[Path]]:
         """The videos to choose from, the nearest first."""
         if self._given:
-            return [find_files(self._given, is_video, "holds no video. Give videos, or a folder of them.")]
+            return [find_files(self._given, is_video, "contains no video. Give videos, or a folder of them.")]
         folders = [self._source, *self._source.parents[:2]]
         return [list(filter(is_video, [*folder.glob("*"), *folder.glob("*/*")])) for folder in folders]

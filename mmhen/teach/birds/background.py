@@ -18,7 +18,7 @@ def start_teaching(folder: TeachingFolder) -> subprocess.Popen[bytes]:
     `folder.status()` follows it, and says why if it fails.
     """
     if folder.status().state == "running":
-        raise InputError("is being taught already. Wait for that to end.", code="busy", path=folder.path)
+        raise InputError("is already being taught. Wait for that to finish.", code="busy", path=folder.path)
     (folder.path / HIDDEN).mkdir(exist_ok=True)
     # With -P, no file in the user's working folder can stand in for a module.
     command = [sys.executable, "-P", "-m", "mmhen.teach.birds", str(folder.path.absolute())]

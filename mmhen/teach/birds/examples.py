@@ -50,8 +50,8 @@ def read_examples(paths: Sequence[Path], options: LabelOptions) -> Examples:
     images = [image for image in images if image.marks]
     if len(images) > MAX_EXAMPLE_IMAGES:
         cause = (
-            f"has marks on {len(images)} images, and the limit is {MAX_EXAMPLE_IMAGES}. "
-            "With so many labels you need no teacher: use mmhen prepare and mmhen train."
+            f"has marks on {len(images)} images, but the limit is {MAX_EXAMPLE_IMAGES}. With so many labels "
+            "you can train directly, with mmhen prepare and mmhen train."
         )
         raise InputError(cause, code="too_large", path=paths[0], option="examples")
     names = {*labels.classes, *(label for image in labels.images for label, _, _ in image.points)}
@@ -59,9 +59,8 @@ def read_examples(paths: Sequence[Path], options: LabelOptions) -> Examples:
     if len(birds) > 1:
         remedy = option_name("rename", {birds[-1]: NOT_A_BIRD})
         notice(
-            f"The labels {', '.join(birds)} are all taken for birds. "
-            "To change that, pass an option such as "
-            f"{remedy}."
+            f"The labels {', '.join(birds)} are all treated as birds. To change that, pass an option such "
+            f"as {remedy}."
         )
     is_plain = len(birds) == 1 and is_single_bird_name(birds[0]) and birds[0] not in (BIRD, *CAGED_CLASSES)
     return Examples(images, birds[0] if is_plain else DEFAULT_CLASS)

@@ -74,7 +74,7 @@ class TeachingFolder:
     def read_pixels(self, name: str) -> np.ndarray:
         pixels = read_image(self.image_path(name))
         if pixels.shape[:2] != self.frames[name].size:
-            cause = "no longer has the size that it was picked with. Put the original back."
+            cause = "no longer has the size that it had when it was picked. Put the original back."
             raise InputError(cause, code="damaged", path=self.image_path(name))
         return pixels
 

@@ -88,20 +88,22 @@ def judge(
     held_disputed, held_birds = _totals(held)
     faults = []
     if disputed > MOST_DISPUTED * birds:
-        faults.append(f"It disagrees with the automatic labels on {disputed} of {birds} birds.")
+        faults.append(f"The model disagrees with the automatic labels on {disputed} of {birds} birds.")
     elif _surely_above(held_disputed, held_birds, MOST_DISPUTED):
         faults.append(
-            f"In frames that it did not train on, it disagrees with the automatic labels on "
+            "In frames that it was not trained on, the model disagrees with the automatic labels on "
             f"{held_disputed} of {held_birds} birds."
         )
     if refound < LEAST_REFOUND:
         faults.append(f"The automatic labels match only {refound:.0%} of your examples.")
     if not fits:
-        faults.append("What it finds is not found again when a frame is mirrored and resized.")
+        faults.append(
+            "The birds that the model finds are not found again when a frame is mirrored and resized."
+        )
     if score and _surely_above(
         score.birds + score.found - 2 * score.matched, score.birds + score.found, 1 - LEAST_TRUE_F1
     ):
-        faults.append("It makes many mistakes in the frames that you checked.")
+        faults.append("The model makes many mistakes in the frames that you checked.")
     if faults:
         worst = [frame.name for frame in frames if frame.disputed and not frame.held_out][:_FRAMES_NAMED]
         remedy = (
@@ -112,8 +114,8 @@ def judge(
         sentences = ["The model is not ready.", *faults, remedy, "Then teach it again."]
     else:
         sentences = [
-            f"The model agrees with the automatic labels that it learnt from on most birds. "
-            f"They differ on {disputed} of {birds}, and both can be wrong."
+            "For most birds, the model agrees with the automatic labels that it was trained on. They "
+            f"differ on {disputed} of {birds} birds, and both can be wrong."
         ]
     return not faults, " ".join([*sentences, _describe_score(score, frames)])
 
@@ -133,8 +135,8 @@ def _describe_score(score: TrueScore | None, frames: Sequence[FrameDoubt]) -> st
         where = "1 frame" if score.frames == 1 else f"{score.frames} frames"
         ap50 = "" if score.box_ap50 is None else f", with a box AP50 of {score.box_ap50:.2f}"
         return (
-            f"In {where} that you checked and it did not train on, it finds {score.matched} of {score.birds} "
-            f"birds and counts {score.found}{ap50}."
+            f"In {where} that you checked and that it was not trained on, the model finds {score.matched} "
+            f"of the {score.birds} birds, and counts {score.found} in all{ap50}."
         )
     if held := [frame.name for frame in frames if frame.held_out]:
         names = ", ".join(held[:_FRAMES_NAMED])

@@ -36,8 +36,8 @@ def check_enough_examples(count: int, folder: TeachingFolder | None = None) -> N
     if count < FEWEST_EXAMPLES:
         marked = {0: "No bird is", 1: "Only 1 bird is"}.get(count, f"Only {count} birds are")
         cause = (
-            f"{marked} marked. Mark at least {FEWEST_EXAMPLES}, and better ten, in several frames. "
-            "If the footage shows no birds, give footage that does."
+            f"{marked} marked. Mark at least {FEWEST_EXAMPLES} birds, and preferably ten, in several "
+            "frames. If the footage shows no birds, give footage that does."
         )
         raise InputError(
             cause, code="empty", path=folder and folder.path, option=None if folder else "examples"

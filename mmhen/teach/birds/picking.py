@@ -59,7 +59,7 @@ def frame_source(files: Sequence[Path], thermal: ThermalOptions) -> FrameSource:
     """Temperatures are drawn in grey, as in every other command."""
     kinds = {_holds_temperatures(path, thermal): path for path in files}
     if True in kinds and False in kinds:
-        cause = f"holds temperatures, and {kinds[False]} does not. Teach a model for each kind of file."
+        cause = f"contains temperatures, and {kinds[False]} does not. Teach a model for each kind of file."
         raise InputError(cause, code="conflict", path=kinds[True])
     return FrameSource(thermal, DEFAULT_GREY_RANGE if True in kinds else None)
 
@@ -85,7 +85,9 @@ def pick_frames(files: Mapping[str, Path], source: FrameSource, count: int) -> l
         except InputError as error:
             problems += error.problems
     if not views:
-        cause = "shows nothing: all the frames that were tried are blank. Give footage that shows birds."
+        cause = (
+            "shows nothing, because all the frames that were tried are blank. Give footage that shows birds."
+        )
         raise InputError(*(problems or [Problem(cause, code="empty", path=next(iter(files.values())))]))
     for problem in problems:
         notice(f"Left out: {problem}")

@@ -39,8 +39,8 @@ def set_up(
     is_new_footage = bool(files) and digest != teaching.footage_digest
     if old and is_new_footage and old.verdict() and not options.overwrite:
         cause = (
-            f"was taught from other footage. Leave the footage out, or pass {option_name('overwrite', True)} "
-            "to start again. The frames that you marked stay."
+            "was taught from other footage. Leave the footage out, or pass "
+            f"{option_name('overwrite', True)} to start again. The frames that you marked are kept."
         )
         raise InputError(cause, code="other_inputs", path=output.path)
     source = FrameSource(options.thermal, teaching.grey_range)
@@ -129,7 +129,7 @@ class _Frames:
             cause = "has examples, but the image is neither beside its labels nor among the footage."
             raise InputError(cause, code="not_found", path=image.name, option="examples")
         if candidate.size != image.instances.size:
-            cause = "is not of the size that its labels state. Mark the examples on the image itself."
+            cause = "does not have the size that its labels state. Mark the examples on the image itself."
             raise InputError(cause, code="mismatch", path=candidate.source, option="examples")
         if name is None:
             # A frame that was saved from a video has its size.

@@ -43,7 +43,7 @@ class Timer:
     def begin(self, stage: str, done: float = 0) -> None:
         self._stage = stage
         self._done = done
-        status(f"{stage}. About {format_duration(self._seconds_left())} to go in all.")
+        status(f"{stage}. About {format_duration(self._seconds_left())} left in total.")
         self._write()
 
     def advance(self, done: float) -> None:

@@ -66,7 +66,7 @@ class BirdsView {
     this.strip = new Strip(page, (frame) => this.open(frame));
     this.actions = {
       bird: { key: "b", label: "Mark birds", run: () => this.setTool("bird") },
-      negative: { key: "x", label: "Mark what is not a bird", run: () => this.setTool("negative") },
+      negative: { key: "x", label: "Mark something that is not a bird", run: () => this.setTool("negative") },
       outline: { key: "o", label: "Draw an outline yourself", run: () => this.setTool("outline") },
       add: { key: "Shift+click", label: "Add a bird inside another outline" },
       remove: { key: "Delete", label: "Remove the bird at the pointer", run: () => this.removeHovered() },
@@ -100,7 +100,7 @@ class BirdsView {
 
   warning() {
     return (
-      this.status.state === "running" && "The teaching goes on in the background, as long as its terminal stays open."
+      this.status.state === "running" && "The teaching continues in the background, as long as its terminal stays open."
     );
   }
 
@@ -169,10 +169,11 @@ class BirdsView {
 
   async teach() {
     const birds = total(this.frames, "birds");
-    if (this.status.state === "running") return say("The teaching is running already.");
-    if (!this.verdict && birds < this.fewest) return say(`First mark at least ${this.fewest} birds, and better ten.`);
+    if (this.status.state === "running") return say("The teaching is already running.");
+    if (!this.verdict && birds < this.fewest)
+      return say(`First mark at least ${this.fewest} birds, and preferably ten.`);
     if (!this.verdict && birds < WANTED_EXAMPLES / 2) {
-      const text = `You have marked ${count(birds, "bird")}. A teaching takes some minutes, and about ten birds give a better model.`;
+      const text = `You have marked ${count(birds, "bird")}. Teaching takes a few minutes, and about ten birds give a better model.`;
       if (!(await ask("Teach from so few birds?", text, "Teach", "Mark more"))) return;
     }
     this.touched = false;
@@ -309,14 +310,14 @@ class BirdsView {
 
   check() {
     if (!this.viewer.isShowing) return;
-    if (!this.verdict && !this.frame.checked) return say("Frames are checked after the first teaching.");
+    if (!this.verdict && !this.frame.checked) return say("You can check frames after you have taught the model once.");
     return this.perform(checking(this.frame));
   }
 
   /** Tell the person of an outline that is probably not what was meant. */
   judge(mark, birdPx) {
     if (!mark.is_bird) return;
-    if (lacksOutline(mark)) return say("No outline was found there. Drag a box around the bird, or draw her outline.");
+    if (lacksOutline(mark)) return say("No outline was found there. Drag a box around the bird, or draw its outline.");
     const [left, top, right, bottom] = geometryOf(mark).bounds;
     const ratio = Math.max(right - left, bottom - top) / birdPx;
     const fillsFrame = (right - left) * (bottom - top) > 0.5 * this.frame.width * this.frame.height;
@@ -324,7 +325,7 @@ class BirdsView {
       const size = fillsFrame
         ? "fills most of the frame"
         : `is much ${ratio > 1 ? "larger" : "smaller"} than your other birds`;
-      say(`This outline ${size}. If it is not one whole bird, click it to take it away, or drag a box around her.`);
+      say(`This outline ${size}. If it is not one whole bird, click it to remove it, or drag a box around the bird.`);
     }
   }
 
@@ -364,7 +365,7 @@ class BirdsView {
 
   render() {
     const waiting = {
-      starting: "Loading the outliner. You can click already.",
+      starting: "Loading the outlining model. You can already start to click.",
       preparing: "Getting this frame ready…",
     }[this.outlining.state];
     this.readiness.hidden = !waiting;
@@ -429,11 +430,14 @@ class BirdsView {
     if (hovered?.action === "removed") return ["Click to put this bird back.", ""];
     if (hovered?.action && hovered.action !== "accepted")
       return [
-        "Click to take this mark away.",
+        "Click to remove this mark.",
         hovered.is_bird ? " For a better outline, drag a box around the bird." : "",
       ];
     if (hovered)
-      return ["Click to remove this bird", ", if she is false. If only her outline is wrong, drag a box around her."];
+      return [
+        "Click to remove this bird",
+        ", if it is not a real bird. If only the outline is wrong, drag a box around the bird.",
+      ];
     if (tool === "negative") return ["Click something that is not a bird", ", or drag a box around it." + moving];
     if (frame?.checked)
       return [
@@ -442,6 +446,6 @@ class BirdsView {
       ];
     if (frame?.doubt?.held_out)
       return ["This is a test frame.", " The model does not learn from it. Correct every bird, and then press C."];
-    return [this.verdict ? "Click a missed bird to add her" : "Click a bird", ", or drag a box around her." + moving];
+    return [this.verdict ? "Click a missed bird to add it" : "Click a bird", ", or drag a box around it." + moving];
   }
 }

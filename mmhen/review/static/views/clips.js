@@ -113,10 +113,10 @@ class ClipsView {
       mode.name && !mode.allowed && this.adding,
       state.updating && h(".card", h(".row", h(".spinner"), "The analysis is being updated.")),
       !state.updating && state.update_failure && h(".card.bad", h("strong", "The analysis could not be updated."), state.update_failure, h("button", { onclick: () => this.update(this.page.post("update")) }, "Try again")),
-      !state.updating && !state.update_failure && this.hasUpdated && h(".card.good", "The tables and the report have your changes."),
+      !state.updating && !state.update_failure && this.hasUpdated && h(".card.good", "The tables and the report include your changes."),
       h(
         ".stack",
-        h("h3", `With ${ENOUGH} clips or more of each`),
+        h("h3", `When each behaviour has at least ${ENOUGH} clips`),
         copyable(`mmhen teach behaviours ${folder} --out hens.classifier`),
         copyable(`mmhen analyze ${folder} --classifier hens.classifier --out ${folder} --overwrite`),
       ),

@@ -86,7 +86,7 @@ class FloorView {
   add(place) {
     const { points } = this.draft;
     if (this.pointNear(place) >= 0) return;
-    if (points.length >= MAX_POINTS) return say(`A floor has up to ${MAX_POINTS} points.`);
+    if (points.length >= MAX_POINTS) return say(`A floor can have at most ${MAX_POINTS} points.`);
     this.change({ points: [...points, { ...pixelsOf(place), x_m: null, y_m: null }] });
     if (points.length + 1 >= CORNERS) this.fields.find(({ input }) => !input.value)?.input.focus();
   }
@@ -198,8 +198,8 @@ class FloorView {
     fill(this.tools, button(this.actions.back, { disabled: !length }), h(".grow"), this.history.buttons());
     let hint = [h("strong", "Check the grid."), " It should lie flat on the floor. Drag a point to move it, or click to add one as a check."];
     if (length < CORNERS) {
-      hint = [h("strong", `Click corner ${length + 1} of 4`), " of a rectangle on the floor, such as the pen. Go round it in order, at the foot of the walls."];
-    } else if (!this.check.lines) hint = [h("strong", "Type the metres"), " in the panel. Drag a point to move it."];
+      hint = [h("strong", `Click corner ${length + 1} of 4`), " of a rectangle on the floor, such as the pen. Click the corners in order, where the walls meet the floor."];
+    } else if (!this.check.lines) hint = [h("strong", "Type the distances in metres"), " in the panel. Drag a point to move it."];
     fill(this.hint, h("span", hint));
   }
 
@@ -234,7 +234,7 @@ class FloorView {
     fill(
       this.form,
       others.length > 0 && h("select", { "aria-label": "Camera", onchange: choose }, options(cameras)),
-      points.length < CORNERS && h("p.soft", "With four points of the floor, an analysis gives distances in metres and birds per m². Any four will do, if you know where they are and no three are in a line."),
+      points.length < CORNERS && h("p.soft", "With four points of the floor, an analysis gives distances in metres and birds per m². You can use any four points, if you know their positions and no three of them are in a line."),
       !points.length && others.length > 0 && h("select", { "aria-label": "Copy", onchange: copy }, h("option", "Copy the floor of…"), options(others)),
       points.length >= CORNERS && [
         this.labelled("From 1 to 2 (m)", () => this.sides[0], (value) => this.setSides(value, this.sides[1])),
@@ -259,7 +259,7 @@ class FloorView {
     const { check, camera } = this;
     if (!check.lines) return fill(this.result, check.problem && h(".card.bad", check.problem));
     const facts = [
-      `The marked floor has ${check.area_m2.toFixed(2)} m². A square of the grid is ${check.step_m} m wide.`,
+      `The area of the marked floor is ${check.area_m2.toFixed(2)} m². A square of the grid is ${check.step_m} m wide.`,
       check.error_m !== null && `The points agree within ${Math.ceil(check.error_m * 100)} cm.`,
       check.camera_height_m && !this.draft.camera_height_m && `The camera seems to be ${check.camera_height_m.toFixed(1)} m above the floor.`,
       !check.is_all_trusted && "Nothing is measured in the dark part. It is too near the horizon, or too far from the points.",
@@ -268,7 +268,7 @@ class FloorView {
       this.result,
       h(".card.good", facts.filter(Boolean).join(" ")),
       check.is_stretched && h(".card.warn", "An ordinary camera would not see the points like this. Check whether the two sides are swapped."),
-      !check.camera_height_m && h(".card.warn", "Type the camera's height. Without it, distances are a few percent too long, since a bird's body is nearer to the camera than the floor is."),
+      !check.camera_height_m && h(".card.warn", "Type the camera's height. Without it, distances are a few per cent too long, because a bird's body is nearer to the camera than the floor is."),
       camera.exists && this.usage(),
     );
   }
@@ -280,6 +280,6 @@ class FloorView {
     }
     const folder = quoted(this.page.study.folder);
     const command = `mmhen analyze ${folder} --floor ${quoted(path)} --out ${folder} --overwrite`;
-    return [h("p", "This command measures in metres. It does not run the model again."), copyable(command)];
+    return [h("p", "This command gives the figures in metres. It does not run the model again."), copyable(command)];
   }
 }

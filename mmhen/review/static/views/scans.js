@@ -43,7 +43,7 @@ class ScansView {
     this.loop.pause();
     this.actions = {
       save: { key: "Enter", label: "Save, and go to the next scan", run: () => this.save() },
-      still: { key: "h", label: "Hold the picture at the moment, or play", run: () => this.setStill(!this.still) },
+      still: { key: "h", label: "Pause at the moment to score, or play", run: () => this.setStill(!this.still) },
       skip: { key: "s", label: "Skip a moment that cannot be scored", run: () => this.skip() },
       back: { key: ["p", "PageUp"], label: "Go back to the previous scan", run: () => this.back() },
       update: { key: "u", label: "Update the report", run: () => this.update() },
@@ -65,7 +65,7 @@ class ScansView {
         "aside.panel",
         h("h2", "Width of the 95% intervals"),
         this.behaviour,
-        h("label.row", h("span.grow", "Wanted width, in points"), this.wanted),
+        h("label.row", h("span.grow", "Target width, in percentage points"), this.wanted),
         this.table,
         this.report,
       ),
@@ -187,7 +187,7 @@ class ScansView {
   async save() {
     if (!this.ready || this.saving) return;
     if (![...this.tally.querySelectorAll("input")].every((input) => input.reportValidity())) return;
-    const text = "You have counted no bird. If you cannot see well enough to count, skip this moment instead.";
+    const text = "You have not counted any birds. If you cannot see well enough to count, skip this moment instead.";
     if (this.inView && !this.birds && !this.scan.window && !(await ask("Is no bird in view?", text, "No bird is in view"))) return;
     await this.send(this.counts);
   }
@@ -251,7 +251,7 @@ class ScansView {
       button(actions.skip, { class: "quiet" }, "Skip"),
       this.history.buttons()[0],
     );
-    const task = `Choose a behaviour, and click each bird that shows it${scan.window ? " and has its middle in the white box" : ""}.`;
+    const task = `Choose a behaviour, and click each bird that shows it${scan.window ? " and whose centre is in the white box" : ""}.`;
     const text = h("span.grow", h("strong", task), " Score the moment at which the loop stops.");
     fill(this.hint, text, this.playhead);
   }
@@ -297,7 +297,7 @@ class ScansView {
     if (asking !== this.asking) return;
     const chosen = this.behaviour.value;
     const options = widths.behaviours.map((name) => h("option", { value: name, selected: name === chosen }, name));
-    fill(this.behaviour, h("option", { value: "" }, "The widest of all behaviours"), options);
+    fill(this.behaviour, h("option", { value: "" }, "The widest interval of all behaviours"), options);
     this.behaviour.hidden = options.length < 2;
     this.widths = widths;
     this.renderWidths();
@@ -314,7 +314,7 @@ class ScansView {
     const cells = ({ name, scans, width, more }) => [name, scans, width?.toFixed(1) ?? "–", more?.toLocaleString("en") ?? "–"];
     const more = rows.reduce((sum, row) => sum + row.more, 0);
     let verdict = h(".card.good", h("strong", "Every interval is as narrow as you want."));
-    if (more) verdict = h(".card", `The wanted width takes about ${count(more, "more scan")}. This estimate improves as you go on.`);
+    if (more) verdict = h(".card", `To reach the target width, you need about ${count(more, "more scan")}. This estimate improves with each scan.`);
     if (rows.some(({ width }) => width === null)) verdict = h(".card", `A pen gets its interval after ${fewest} scans. Aim for 20 in each pen.`);
     if (problems.length) verdict = h(".card.warn", problems.join("\n"));
     fill(
@@ -323,7 +323,7 @@ class ScansView {
         ".stack",
         verdict,
         h("table", h("tr", ["Pen", "Scans", "Width", "More"].map((text) => h("th", text))), rows.map((row) => h("tr", cells(row).map((cell) => h("td", String(cell)))))),
-        h("p.soft.small", "An interval from 18% to 23% of the time is 5 points wide."),
+        h("p.soft.small", "An interval from 18% to 23% of the time is 5 percentage points wide."),
       ),
     );
   }
@@ -351,7 +351,7 @@ class ScansView {
       done: () =>
         h(
           ".card.good",
-          h("strong", "The report has your scans."),
+          h("strong", "The report includes your scans."),
           copyable(`${this.page.study.folder}/report.html`),
           h("button", { onclick: open }, "Open the report"),
         ),

@@ -212,7 +212,7 @@ class ZonesView {
       history.buttons(),
     );
     const start = excluding
-      ? "a part in which no bird should count, such as the next pen or a clock"
+      ? "an area in which birds should not be counted, such as the next pen or a clock"
       : "a feeder, a perch or a cage";
     const rest = ` of ${start}, or drag a rectangle. Drag a corner to move it.`;
     const hint = this.sketch.corners.length ? Sketch.HINT : ["Click the corners", rest];
@@ -229,7 +229,7 @@ class ZonesView {
       this.panel,
       h("h2", "Zones and exclusions"),
       others.length > 0 && h("label.row", "Camera", h("select.grow", { onchange: choose }, options(cameras))),
-      h("p.soft", "An analysis tells how much the birds use each zone. Shapes with the same name are one zone."),
+      h("p.soft", "An analysis shows how much the birds use each zone. Shapes with the same name are one zone."),
       h(
         "div",
         zones.map((zone) => this.row(zone)),
@@ -290,7 +290,7 @@ class ZonesView {
     }
     if (this.source === "analysis") {
       const command = `mmhen analyze ${folder} --zones ${zones} --out ${folder} --overwrite`;
-      return [h("p", "This command measures them. It does not run the model again."), copyable(command)];
+      return [h("p", "This command measures the use of these zones. It does not run the model again."), copyable(command)];
     }
     return [h("p", "Add this to mmhen analyze or mmhen temperature:"), copyable(`--zones ${zones}`)];
   }

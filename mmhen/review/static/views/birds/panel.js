@@ -48,14 +48,14 @@ function marking({ frames, actions, status }) {
     ),
     button(actions.teach, { class: enough ? "large primary" : "large", disabled: !birds }, teach),
     h("h3", "If an outline is wrong"),
-    h("p.soft", "Drag a box around the bird, or click the outline to take it away."),
+    h("p.soft", "Drag a box around the bird, or click the outline to remove it."),
     h("h3", "If something looks like a bird"),
-    h("p.soft", "Choose “Not a bird” and click it. A feeder or a lamp is a common case."),
+    h("p.soft", "Choose “Not a bird” and click it. Feeders and lamps are common examples."),
   ];
 }
 
 function progress({ status, actions, verdict }) {
-  const left = status.seconds_left === null ? "Working out the time…" : `About ${duration(status.seconds_left)} left`;
+  const left = status.seconds_left === null ? "Estimating the time…" : `About ${duration(status.seconds_left)} left`;
   return [
     h("h2", verdict ? "The model is learning from your corrections" : "The model is learning"),
     h(
@@ -66,7 +66,7 @@ function progress({ status, actions, verdict }) {
     ),
     h(
       "p.soft",
-      "You can close this tab, and the teaching goes on. Marks that you make now are used in the next teaching.",
+      "You can close this tab, and the teaching continues. Marks that you make now are used the next time you teach the model.",
     ),
     button(actions.stop, {}, "Stop"),
   ];
@@ -113,7 +113,7 @@ function correcting(view) {
   const title = verdict.ready ? "The model is ready to try" : "The model is not ready";
   const lines = [verdict.summary.replace(`${title}. `, ""), ...verdict.warnings];
   const scoring =
-    "Test frames are never used for training. Correct every bird in one, mark it as fully checked, and teach again.";
+    "Test frames are never used for training. Correct every bird in a test frame, mark the frame as fully checked, and teach again.";
   return [
     h(
       verdict.ready ? ".card.good" : ".card.warn",
@@ -122,7 +122,7 @@ function correcting(view) {
       lines.map((line) => h("p.small", withFrameLinks(line, view))),
     ),
     h("h2", "Correct the model"),
-    h("p", "Click a false bird to remove her, and a missed bird to add her. The most doubtful frames come first."),
+    h("p", "Click a wrong outline to remove it, or a missed bird to add it. The most doubtful frames come first."),
     h(".legend.small", legend),
     h(
       ".stack",
@@ -130,7 +130,7 @@ function correcting(view) {
       h("p.soft.small", `In all: ${count(corrections, "correction")}, and ${count(checked, "frame")} fully checked.`),
     ),
     checkedTests < tests.length && [
-      h("h3", "Get a true score"),
+      h("h3", "Measure the accuracy"),
       h("p.soft", scoring),
       button(actions.test, {}, `Open a test frame (${tests.length - checkedTests} left)`),
     ],

@@ -8,7 +8,7 @@ const PAGE = 12;
 
 export class BoutGrid extends Grid {
   title = "Check bouts";
-  hint = [h("strong", "Select a wrong bout, and press the key of the right behaviour."), " The whole bout is renamed, and the analysis follows. A long bout shows three of its moments."];
+  hint = [h("strong", "Select a wrong bout, and press the key of the right behaviour."), " The whole bout is renamed, and the analysis is updated. For a long bout, three moments are shown."];
   total = 0;
 
   constructor(view) {

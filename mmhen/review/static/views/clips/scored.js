@@ -9,7 +9,7 @@ import { Viewer } from "../../viewer.js";
 
 export class ScoredBouts {
   title = "Scored bouts";
-  hint = [h("strong", "Click the bird that shows this behaviour."), " If you cannot find her, press N. Bouts with only one bird in view need no click."];
+  hint = [h("strong", "Click the bird that shows this behaviour."), " If you cannot find the bird, press N. Bouts with only one bird in view need no click."];
   scene = null;
 
   constructor(view) {
@@ -19,7 +19,7 @@ export class ScoredBouts {
     this.loop = new Loop(() => this.viewer.redraw());
     this.question = h(".bar");
     this.element = h(".stage", this.question, this.viewer.element);
-    this.skip = { key: ["n", "PageDown"], label: "Pass over this bout", run: () => this.answer("pass", this.scene?.bout) };
+    this.skip = { key: ["n", "PageDown"], label: "Skip this bout", run: () => this.answer("pass", this.scene?.bout) };
     const pause = { key: "Space", label: "Pause or play", run: () => (this.loop.playing ? this.loop.pause() : this.loop.play()) };
     this.keys = [this.skip, pause, ...this.viewer.keys];
   }
@@ -46,11 +46,11 @@ export class ScoredBouts {
     this.scene = null;
     if (!scene.bout) {
       this.viewer.clear();
-      return fill(this.question, h("strong", "No scored bout needs a click any more."));
+      return fill(this.question, h("strong", "There are no more scored bouts to click."));
     }
     const [recording, start, end, behaviour, subject] = scene.bout;
     if (!(await this.loop.load(this.page.url("scene", scene.loop)))) return;
-    fill(this.question, h("strong", `Who is this: ${behaviour}?`), h("span.soft", `${subject ? `${subject}, ` : ""}${recording}, ${start.toFixed(1)} to ${end.toFixed(1)} s`));
+    fill(this.question, h("strong", `Which bird shows “${behaviour}”?`), h("span.soft", `${subject ? `${subject}, ` : ""}${recording}, ${start.toFixed(1)} to ${end.toFixed(1)} s`));
     this.scene = scene;
     this.viewer.show(this.loop.element, scene.size);
   }
@@ -69,7 +69,7 @@ export class ScoredBouts {
     if (!scene) return;
     const under = this.birds().filter(({ corners }) => contains(corners, point));
     const [bird] = under.sort((one, other) => distance(middleOf(one.box), point) - distance(middleOf(other.box), point));
-    if (!bird) return say("Click inside a bird's box. If she has none, press N.");
+    if (!bird) return say("Click inside a bird's box. If the bird has no box, press N.");
     const undo = async () => {
       await this.page.save("who", { bout: scene.bout, track_id: null });
       await Promise.all([this.present(scene), this.view.refresh()]);
