@@ -92,7 +92,7 @@ def command(settings: Settings) -> None:
             "Class",
             "Observed (s)",
             "Bouts",
-            "Min per hen",
+            "Minutes per hen",
             "Bouts per hen",
             "Share of time",
             "In view",

@@ -37,7 +37,7 @@ def command(options: RecordingsOptions) -> None:
         )
         for row in found.recordings.head(_MAX_ROWS).itertuples()
     ]
-    print_table(("Recording", "Files", "Start", "Start from", "Footage", "Gaps"), rows)
+    print_table(("Recording", "Files", "Start", "Start taken from", "Footage", "Gaps"), rows)
     if len(found.recordings) > _MAX_ROWS:
         say(f"There are {len(found.recordings) - _MAX_ROWS} more recordings.")
     if found.sheet:

@@ -96,7 +96,7 @@ class ClipWorker:
         except OSError as error:
             self.failure = describe_os_error(error)
         except Exception as error:
-            self.failure = f"mmhen has a fault: {error!r}"
+            self.failure = f"mmhen had an internal error: {error!r}"
             raise
 
     def _grow(self) -> None:
@@ -138,7 +138,9 @@ class Updater:
             status("Updating the analysis with the renamed bouts.")
             thread.join()
             status(
-                f"The analysis could not be updated. {self.failure}" if self.failure else "It is up to date."
+                f"The analysis could not be updated. {self.failure}"
+                if self.failure
+                else "The analysis is up to date."
             )
 
     def _run(self) -> None:

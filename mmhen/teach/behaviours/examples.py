@@ -52,8 +52,8 @@ def choose_format(examples: Sequence[Example], timings: Mapping[Path, Timing]) -
     if fps < LOWEST_FPS - 0.01 or length_s * fps < MIN_FRAMES - 0.01:
         worst = min(examples, key=lambda one: min(timings[one.video].fps, timings[one.video].length_s * fps))
         cause = (
-            f"has too few frames to show motion. A clip needs {MIN_FRAMES} frames or more, at "
-            f"{LOWEST_FPS:g} or more a second."
+            f"has too few frames to show motion. A clip needs at least {MIN_FRAMES} frames, at a rate of at "
+            f"least {LOWEST_FPS:g} frames per second."
         )
         raise InputError(cause, code="unsupported", path=worst.video)
     form = ClipFormat.fitting(fps, length_s, 0)
@@ -104,7 +104,7 @@ def _windows(
             if window:
                 yield example, [window]
             else:
-                cause = f"has no unbroken video at {example.time_s:.1f} s. Check the time of that label."
+                cause = f"has no continuous video at {example.time_s:.1f} s. Check the time of that label."
                 problems.append(Problem(cause, code="empty", path=video))
     except InputError as error:
         problems += error.problems

@@ -60,7 +60,10 @@ def choose_examples(
     for option, names in ("behaviours", wanted), ("rename", rename):
         if unknown := [name for name in names if class_key(name) not in found]:
             nearest = nearest_class(unknown[0], found.values())
-            cause = f'has no clips. Did you mean "{nearest}"? There are: {", ".join(sorted(found.values()))}.'
+            cause = (
+                f'has no clips. Did you mean "{nearest}"? The behaviours are: '
+                f"{', '.join(sorted(found.values()))}."
+            )
             raise InputError(cause, code="unknown_name", option=option, value=unknown[0])
     new_names = found | {class_key(old): new.strip() for old, new in rename.items()}
     spelling = {class_key(name): name for name in new_names.values()}
@@ -84,8 +87,9 @@ def _check_counts(examples: Sequence[Example], problems: Sequence[Problem] = ())
     if sum(count >= LEAST_CLIPS for count in counts.values()) < 2:
         found = ", ".join(f"{count} of {name}" for name, count in counts.most_common(8)) or "no labelled clip"
         cause = (
-            f"there is too little to learn from: {found}. It takes two behaviours or more, with at least "
-            f'{LEAST_CLIPS} clips each. If you need only one behaviour, label the other birds as "other".'
+            f"there is too little to learn from: {found}. The classifier needs two or more behaviours, with "
+            f"at least {LEAST_CLIPS} clips each. If you need only one behaviour, label the other birds as "
+            '"other".'
         )
         raise InputError(*problems, Problem(cause, code="empty", option="sources"))
 
@@ -133,7 +137,7 @@ def _check_one_animal(described: Sequence[Described]) -> None:
             raise InputError(f"shows several things that move. {remedy}", code="ambiguous", path=video)
         notice(
             f"Most clips, such as {video}, show several things that move. The one that moves most was "
-            "taken for the animal. Check the pictures in the report."
+            "assumed to be the animal. Check the pictures in the report."
         )
 
 

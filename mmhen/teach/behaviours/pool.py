@@ -88,7 +88,7 @@ class ClipPool:
         [window] = read_windows(video, [examples[0].time_s or 0], form)
         if not window:
             raise InputError(
-                f"has no unbroken video at {examples[0].time_s:.1f} s.", code="empty", path=video
+                f"has no continuous video at {examples[0].time_s:.1f} s.", code="empty", path=video
             )
         return Cutter(window, form), np.array([example.box for example in examples])
 

@@ -154,7 +154,7 @@ class Labeller:
         unseen = [example.place for example in examples if example.mark.is_bird and not example.mask]
         warnings = [
             f"The mark {place} looks like the floor, and not like the other birds, so it was left out. "
-            "Remove it. If it is a bird, mark a second bird like her."
+            "Remove it. If it is a bird, mark a second bird that looks like it."
             for place in [*unseen, *strays]
         ]
         used = [one for one in examples if one.mark.is_bird and one.mask and one.frame not in self.held_out]
@@ -202,16 +202,18 @@ class Labeller:
         bad = [example for example in birds if not example.mask or example in strays]
         if bad and (len(birds) - len(bad) < FEWEST_EXAMPLES or len(bad) >= len(birds) / 2):
             cause = (
-                f"{len(bad)} of the {len(birds)} marks look like the floor, and not like a bird, "
-                f"such as the one {bad[0].place}. Mark about ten birds, each on her back."
+                f"{len(bad)} of the {len(birds)} marks look like the floor, and not like a bird, such as "
+                f"the one {bad[0].place}. Mark about ten birds, and put each mark on the middle of the "
+                "bird's back."
             )
             raise InputError(cause, code="empty", path=self._folder.path, option="examples")
 
     def _check_size(self, name: str) -> None:
         if (bird_px := self.scales[name].bird_px) < SMALLEST_BIRD_PX:
             cause = (
-                f"the marked birds are about {bird_px:.0f} px long, and the least is {SMALLEST_BIRD_PX}. "
-                "Check that the marks are on whole birds, or use footage of a higher resolution."
+                f"the marked birds are about {bird_px:.0f} px long, but they must be at least "
+                f"{SMALLEST_BIRD_PX} px long. Check that the marks are on whole birds, or use footage of a "
+                "higher resolution."
             )
             raise InputError(cause, code="empty", path=self._folder.path, option="examples")
 
@@ -226,8 +228,9 @@ class Labeller:
             raise InputError(cause, code="empty", path=self._folder.path)
         if sum(birds.areas.sum() for birds in sure.values()) < _LEAST_OUTLINED * likely_px:
             cause = (
-                "the marks seem to lie on the floor or a wall: most of what looks like them has no outline "
-                "of a bird. Give footage that shows birds, and mark each on her back."
+                "the marks seem to be on the floor or on a wall, because most things that look like them "
+                "do not have the outline of a bird. Give footage that shows birds, and put each mark on "
+                "the middle of a bird's back."
             )
             raise InputError(cause, code="empty", path=self._folder.path, option="examples")
 

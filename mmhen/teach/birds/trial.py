@@ -77,7 +77,7 @@ class Trial:
             write_model_birds(stage, name, birds, comparison.unconfirmed if comparison else birds.ignored)
         trained = [image.name for image in self._labels.of_split("train").images]
         unseen = [name for name in found if name not in trained]
-        note = "not trained on" if unseen else "trained on, since there is no other frame"
+        note = "not trained on" if unseen else "trained on, because there is no other frame"
         panels = [
             (f"{name} ({note}). Birds found: {len(found[name])}", self._folder.read_pixels(name), found[name])
             for name in (unseen or trained)[:_PREVIEW_FRAMES]

@@ -61,7 +61,7 @@ def agreement_table(agreement: pd.DataFrame, sides: tuple[str, str] = ("Person",
         *(f"{side} (%)" for side in sides),
         "Bias (points)",
         "Concordance",
-        "Birds apart",
+        "Mean difference (birds)",
     ]
     notes = [
         f'Bias is the column "{sides[1]}" minus the column "{sides[0]}", in percentage points. '
