@@ -78,7 +78,7 @@ class Labelled:
         # A few boxes that differ among themselves say little.
         centre = np.median(logs)
         weight = 0.1**2 / (0.1**2 + np.var(logs) / len(logs))
-        return round(float(np.exp(centre * weight).clip(0.7, 1.4)), 2)
+        return round(float(np.exp(centre * weight).clip(0.85, 1.3)), 2)
 
 
 class _Strays(msgspec.Struct):

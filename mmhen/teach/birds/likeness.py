@@ -2,6 +2,7 @@
 
 The birds that nobody marked must not be taken for background. So the first direction runs from the mean of
 all patches to the examples, and only the patches that lie low along it then stand for the background.
+Those that lie high join the examples, since people mark the birds that are easiest to see.
 """
 
 from collections.abc import Sequence
@@ -12,11 +13,12 @@ import numpy as np
 from mmhen.structures import Mask
 from mmhen.teach.birds.patches import Patches
 
-_SHRINKAGE = 10
+_SHRINKAGE = 3
 """Of the covariance, in mean variances. Less would fit the ten birds' own marks and light."""
-_ROUNDS = 2
-_SURELY_BIRD = 0.6
-_SURELY_NOT = 0.3
+_ROUNDS = 5
+_LIKELY_BIRD = 0.42
+_SURELY_NOT = 0.25
+_EXAMPLES_SHARE = 0.2
 _MOST_PATCHES = 60_000
 _COUNTER_MARGIN = 0.05
 
@@ -46,18 +48,21 @@ class LikenessFitter:
         spread = np.trace(covariance) / len(covariance) + 1e-9
         self._inverse = np.linalg.inv(covariance / spread + _SHRINKAGE * np.eye(len(covariance), dtype="f4"))
 
-    def fit(self, examples: np.ndarray, counterexamples: np.ndarray, rounds: int = _ROUNDS) -> Likeness:
+    def fit(self, examples: np.ndarray, counterexamples: np.ndarray) -> Likeness:
         marked = examples.mean(axis=0)
         bird = marked
         background = self._vectors.mean(axis=0)
-        for _ in range(rounds):
+        for _ in range(_ROUNDS):
             values = self._between(background, bird, examples, counterexamples).of(self._vectors)
             if (is_background := values < _SURELY_NOT).any():
-                background = self._vectors[is_background].mean(axis=0)
-            # The examples keep half the say, or the direction could drift to any striking thing.
-            if (is_bird := values > _SURELY_BIRD).any():
-                bird = (marked + self._vectors[is_bird].mean(axis=0)) / 2
+                background = self._mean(is_background)
+            # The examples keep a say, or the direction could drift to any striking thing.
+            if (is_bird := values > _LIKELY_BIRD).any():
+                bird = _EXAMPLES_SHARE * marked + (1 - _EXAMPLES_SHARE) * self._mean(is_bird)
         return self._between(background, bird, examples, counterexamples)
+
+    def _mean(self, chosen: np.ndarray) -> np.ndarray:
+        return chosen.astype(np.float32) @ self._vectors / np.float32(chosen.sum())
 
     def _between(
         self, background: np.ndarray, bird: np.ndarray, examples: np.ndarray, counterexamples: np.ndarray

@@ -6,6 +6,7 @@ import numpy as np
 
 from mmhen.structures import Mask, Size
 from mmhen.teach.birds.models import LOGIT_PX, Segmenter, logits_to_mask, resized, without_specks
+from mmhen.teach.birds.scales import Scales
 from mmhen.teach.birds.tiles import nearest_tile, snug_tiles
 
 _TILE_PX = 1024
@@ -26,15 +27,16 @@ class Proposal(NamedTuple):
 
 
 class Proposer:
-    """One frame, which SAM sees enlarged by `scale`. A tile is embedded when a prompt first falls in it."""
+    """One frame, at the scale that suits SAM. A tile is embedded when a prompt first falls in it."""
 
-    def __init__(self, segmenter: Segmenter, pixels: np.ndarray, bird_px: float, scale: float) -> None:
+    def __init__(self, segmenter: Segmenter, pixels: np.ndarray, scales: Scales) -> None:
         self._segmenter = segmenter
         self._size = Size(*pixels.shape[:2])
-        self._scaled = resized(pixels, scale)
-        self._bird_px = bird_px
-        self._scale = scale
-        overlap = round(_OVERLAP_BIRDS * bird_px * scale)
+        self._scaled = resized(pixels, scales.sam)
+        self._bird_px = scales.bird_px
+        self._scale = scales.sam
+        self._window_px = _WINDOW_BIRDS * scales.bird_px * scales.sam * scales.areas.variety
+        overlap = round(_OVERLAP_BIRDS * scales.bird_px * scales.sam)
         self._tiles = snug_tiles(Size(*self._scaled.shape[:2]), _TILE_PX, overlap)
         self._embeddings: dict[int, Any] = {}
 
@@ -56,9 +58,8 @@ class Proposer:
         if number not in self._embeddings:
             self._embeddings[number] = self._segmenter.embed(self._scaled[tile.window])
         origin = np.array([tile.left, tile.top])
-        window_px = _WINDOW_BIRDS * self._bird_px * self._scale
         prompts = (points - origin).reshape(len(points), -1)
-        answers = self._segmenter.segment(self._embeddings[number], prompts, window_px)
+        answers = self._segmenter.segment(self._embeddings[number], prompts, self._window_px)
         proposals = []
         for row, logits, qualities, corner in zip(rows.tolist(), *answers, strict=True):
             # SAM pads a tile, and what it sees there is not in the frame.

@@ -41,10 +41,15 @@ class BirdAreas:
         rest = logs - slope * (levels - level)
         return cls(typical_value(np.exp(rest)), slope, level, max(_USUAL_SPREAD, float(rest.std())))
 
+    @property
+    def variety(self) -> float:
+        """1 for birds of about one size, and up to 2 where some stand near the camera and others far off."""
+        return min(2, self.spread / _USUAL_SPREAD)
+
     def deviations(self, areas: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """The logarithm of each area over the expected one. It counts less where the examples differ much."""
         expected = np.log(self.median) + (self.slope * (levels - self.level)).clip(-1.5, 1.5)
-        return (np.log(areas) - expected) * _USUAL_SPREAD / self.spread
+        return (np.log(areas) - expected) / self.variety
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Teacher:
     ) -> FrameLabels:
         """`earlier` are the last model's birds that no mark has removed."""
         likeness = patches.refined(self.likeness.of(patches.vectors))
-        proposer = Proposer(self.segmenter, brightened(pixels), self.scales.bird_px, self.scales.sam)
+        proposer = Proposer(self.segmenter, brightened(pixels), self.scales)
         proposals = proposer.propose(self._prompts(likeness, patches.size))
         proposals += [Proposal(mask, _EARLIER_QUALITY, -1) for mask in earlier]
         trust = _TRUST_WHERE_CORRECTED if is_corrected else _TRUST
