@@ -11,7 +11,7 @@ from mmhen.teach.birds.examples import read_examples
 from mmhen.teach.birds.folder import TEACHING, VERDICT_FILE, TeachingFolder, is_teaching
 from mmhen.teach.birds.lesson import FEWEST_EXAMPLES, check_enough_examples, count_birds
 from mmhen.teach.birds.options import TeachBirdsOptions
-from mmhen.teach.birds.setup import set_up
+from mmhen.teach.birds.preparing import set_up
 from mmhen.teach.birds.teaching import start_afresh, teach
 from mmhen.workflows.review import review
 

@@ -77,6 +77,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("names", nargs="*")
+    parser.add_argument("--steps", type=int)
     arguments = parser.parse_args()
     for name in arguments.names or VIDEOS:
         file, birds, clicks = VIDEOS[name]
@@ -84,7 +85,7 @@ def main() -> None:
         run = arguments.out / f"taught_{name}"
         write_clicks(video, clicks, examples := arguments.out / f"taught_{name}_clicks")
         began = (time.process_time(), time.monotonic())
-        verdict = teach_birds(video, examples=examples, out=run, resume=True).verdict()
+        verdict = teach_birds(video, examples=examples, out=run, steps=arguments.steps, resume=True).verdict()
         print(f"{name}: {time.process_time() - began[0]:.0f} s of CPU in {time.monotonic() - began[1]:.0f} s")
         print(verdict.summary, *verdict.warnings, sep="\n", flush=True)
         analysis = arguments.out / f"taught_{name}_analysis"

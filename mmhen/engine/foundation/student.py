@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from mmhen.engine.build import new_card
 from mmhen.engine.checkpoint import read_checkpoint, write_checkpoint
-from mmhen.engine.config import DEFAULT_CONFIG, fit_to_data, inner_dataset, load_config, walk_config
+from mmhen.engine.config import fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.detector import load_detector
 from mmhen.engine.export import export_graph
 from mmhen.engine.partial import LabelPlan
@@ -20,6 +20,7 @@ from mmhen.engine.plain_runner.config import for_plain_runner
 from mmhen.engine.progress_hook import ProgressHook
 from mmhen.engine.record import new_record
 from mmhen.engine.training import TrainingRequest, run_training
+from mmhen.engine.weights.default_config import default_config
 from mmhen.evaluation.seen import Seen
 from mmhen.io.files import write_json, write_text
 from mmhen.io.model.exported import ExportedFile
@@ -27,15 +28,16 @@ from mmhen.jobs.chunks import SAVE_EVERY_S
 from mmhen.jobs.run import BEST, CONFIG, RUN_FILE, Run
 from mmhen.structures import SPLITS, LabelSet, ModelCard, Size
 
-_ZOOM = 1.4
+_FIRST_THRESHOLD = 0.35
+"""For the search for the scale, which comes before a threshold can be chosen."""
 
 
 @dataclass(frozen=True)
 class Recipe:
     steps: int
     window_px: int
-    weights: Path | None
-    """An earlier model to start from."""
+    weights: str | None
+    """What to start from, in place of the config's own."""
     device: str | None
 
 
@@ -66,7 +68,7 @@ def train_student(tiles: Path, work: Path, recipe: Recipe, on_step: Callable[[in
         TrainingRequest(**unset),
         data=tiles,
         work_dir=work,
-        weights=recipe.weights and str(recipe.weights),
+        weights=recipe.weights,
         labelled="all",
         cfg_options=options,
         device=recipe.device,
@@ -83,13 +85,13 @@ class Student:
         self._run = run
         trained, content = read_checkpoint(run.best)
         self._tensors = content["state_dict"]
-        stated = load_config(DEFAULT_CONFIG, _options(recipe, {"scale": tuple(input_size[::-1])}))
+        stated = load_config(
+            default_config(recipe.weights), _options(recipe, {"scale": tuple(input_size[::-1])})
+        )
         self._config = fit_to_data(stated, data, labels=labels)
         self._config.model.rpn_head.anchor_generator = trained.model["rpn_head"]["anchor_generator"]
         whole = new_card(trained.name, self._config)
-        seen = Seen.of_images(labels.of_split("train").images)
-        if recipe.weights:
-            seen |= Seen.of_card(read_checkpoint(recipe.weights)[0], data)
+        seen = Seen.of_images(labels.of_split("train").images) | Seen(trained.seen, trained.signatures)
         card = replace(
             trained,
             model=whole.model,
@@ -97,7 +99,7 @@ class Student:
             image_size=whole.image_size,
             bird_sizes=whole.bird_sizes,
             data=whole.data,
-            threshold=whole.threshold,
+            threshold=_FIRST_THRESHOLD,
             seen=seen.digests,
             signatures=seen.signatures,
             training=replace(
@@ -117,9 +119,15 @@ class Student:
 
 def _options(recipe: Recipe, resize: dict[str, Any]) -> dict[str, Any]:
     """What differs from the default config."""
-    config = load_config(DEFAULT_CONFIG).to_dict()
+    config = load_config(default_config(recipe.weights)).to_dict()
     options: dict[str, Any] = {
         "enlarge_images": True,
+        # A short training is limited by what it learns of boxes, so more windows are worth more than masks.
+        "train_dataloader.batch_size": 3,
+        "model.train_cfg.rcnn.sampler.num": 64,
+        "model.train_cfg.rcnn.mask_rois": 8,
+        "model.roi_head.mask_head.loss_mask.loss_weight": 3.0,
+        "model.roi_head.mask_head.dice_weight": 2.0,
         "train_cfg.max_iters": recipe.steps,
         "train_cfg.val_interval": recipe.steps,
     }
@@ -130,8 +138,6 @@ def _options(recipe: Recipe, resize: dict[str, Any]) -> dict[str, Any]:
                 del step["scale"]
                 step.update(resize)
             elif step["type"] == "RandomView":
-                step.update(size=recipe.window_px, zoom=_ZOOM)
-            elif step["type"] == "PasteBirds":
-                step.update(zoom=_ZOOM)
+                step.update(size=recipe.window_px)
         options[f"{split}_dataloader.dataset.pipeline"] = pipeline
     return options

@@ -27,7 +27,7 @@ class TeachBirdsOptions(RateOptions, ResumeOptions, PageOptions):
         "The most frames to pick from the footage.", default=32
     )
     steps: Annotated[int, Meta(ge=2, le=100_000)] | None = option(
-        "The length of the training. More steps give a somewhat better model.", default=None
+        "The length of the training. More steps give a better model. The default is 1500.", default=None
     )
     sam_model: str | None = option(
         "A name on the Hugging Face hub, or a folder. The default is facebook/sam2.1-hiera-tiny.",
@@ -35,6 +35,10 @@ class TeachBirdsOptions(RateOptions, ResumeOptions, PageOptions):
     )
     dino_model: str | None = option(
         "A name on the Hugging Face hub, or a folder. The default is facebook/dinov2-small.", default=None
+    )
+    weights: str | None = option(
+        "Start the training from a file, a run or a Hugging Face name, and not from ImageNet's weights.",
+        default=None,
     )
     device: str | None = option("Where to teach. The default is CUDA if there is a GPU.", default=None)
     resume: bool = option(

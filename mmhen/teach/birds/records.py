@@ -40,6 +40,7 @@ class Teaching(msgspec.Struct, frozen=True, kw_only=True):
     """The most varied first, which is the best order in which to mark examples."""
     sam_model: str | None = None
     dino_model: str | None = None
+    weights: str | None = None
     device: str | None = None
     steps: int | None = None
     class_name: str = DEFAULT_CLASS

@@ -13,6 +13,7 @@ from mmhen.errors import InputError, describe_os_error
 from mmhen.io.atomic import delete
 from mmhen.io.digest import file_digest
 from mmhen.io.files import write_json
+from mmhen.io.labels.dataset import annotation_file
 from mmhen.io.labels.grey_range import GREY_RANGE
 from mmhen.io.model.exported import ExportedFile, read_exported, write_exported
 from mmhen.jobs.fingerprint import digest_of_json
@@ -38,8 +39,8 @@ from mmhen.teach.birds.trial import Trial
 if TYPE_CHECKING:
     from mmhen.engine.foundation.student import Student
 
-STEPS = 800
-_WINDOW_PX = 256
+STEPS = 1500
+_WINDOW_PX = 192
 _STEP_S = 0.12
 _AFRESH = "afresh"
 
@@ -98,7 +99,15 @@ def _teach(output: OutputFolder, folder: TeachingFolder) -> Verdict:
     labels = _as_label_set(folder, marks, labelled, labeller.held_out)
     student = None
     if not is_taught:
-        student = _train(folder, labels, labeller, steps, folder.path / BEST if last else None, work, timer)
+        student = _train(
+            folder,
+            labels,
+            labeller,
+            steps,
+            str((folder.path / BEST).resolve()) if last else folder.teaching.weights,
+            work,
+            timer,
+        )
     exported = student.exported if student else read_exported(folder.path / EXPORT)
     trial = Trial(exported, folder, labels, timer)
     ready, summary, frames, score = trial.judge(
@@ -189,7 +198,7 @@ def _train(
     labels: LabelSet,
     labeller: Labeller,
     steps: int,
-    weights: Path | None,
+    weights: str | None,
     work: Path,
     timer: Timer,
 ) -> "Student":
@@ -199,7 +208,9 @@ def _train(
     bird_px = labeller.typical.student_bird_px
     recipe = Recipe(steps, _WINDOW_PX, weights, folder.teaching.device)
     scales = {name: bird_px / one.bird_px for name, one in labeller.scales.items()}
-    datasets.write_tiles(labels, scales, recipe.window_px, work / "tiles")
+    # A training is resumed only with the very same tiles.
+    if not annotation_file(work / "tiles", "test").exists():
+        datasets.write_tiles(labels, scales, recipe.window_px, work / "tiles")
     run = train_student(
         work / "tiles", work / "training" / str(steps), recipe, lambda step: timer.advance(step / steps)
     )

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from mmhen.evaluation.coco import SCORE_FLOOR
-from mmhen.evaluation.threshold import choose_threshold
 from mmhen.inference.exported import ExportedModel
 from mmhen.inference.scaling.stills import StillsModel
 from mmhen.io.image import write_image
@@ -20,7 +19,8 @@ from mmhen.teach.birds.preview import draw_preview
 from mmhen.teach.birds.records import FrameDoubt, TrueScore, Verdict
 from mmhen.teach.birds.timing import CHECKING, Timer
 
-_THRESHOLDS = (0.25, 0.7)
+_THRESHOLDS = (0.25, 0.65)
+_LOWEST_SCORE = 0.15
 _PREVIEW_FRAMES = 4
 
 
@@ -45,7 +45,7 @@ class Trial:
         for key in timer.track(CHECKING, list(names), len(names)):
             model = model or StillsModel(ExportedModel(exported, parallel=False), sizes, read)
             name = names[key]
-            birds = model.detect(read(key), SCORE_FLOOR if name in checked else _THRESHOLDS[0])
+            birds = model.detect(read(key), SCORE_FLOOR if name in checked else _LOWEST_SCORE)
             self._predictions[name] = birds[~without_excluded(folder, name, birds).ignored]
         fitting = [choice.fits for choice in model.by_image.values()] if model else [True]
         self._fits = bool(np.mean(fitting) >= 0.5)
@@ -85,10 +85,15 @@ class Trial:
         write_image(stage / PREVIEW, draw_preview(panels, verdict.bird_px / panels[0][1].shape[1]))
 
     def _choose_threshold(self) -> float:
-        """The one at which the model counts as the teacher does. Checked frames that score it have no say."""
-        images = tuple(image for image in self._labels.images if image.split != "test")
-        labels = LabelSet(self._labels.classes, images)
-        predictions = {image.name: self._predictions[image.name] for image in images}
-        return round(
-            float(np.clip(choose_threshold(labels, predictions, for_counting=True), *_THRESHOLDS)), 3
-        )
+        """The one at which the model counts as many birds as there are sure labels.
+
+        The best F1 would lie too low, since a detection on an unsure label costs nothing there.
+        Checked frames that score the model have no say.
+        """
+        images = [image for image in self._labels.images if image.split != "test"]
+        count = sum(np.count_nonzero(~image.instances.ignored) for image in images)
+        scores = np.sort(np.concatenate([self._predictions[image.name].scores for image in images]))[::-1]
+        # A few scores on either side, since the gap at just that count may lie anywhere.
+        reach = max(1, round(0.03 * count))
+        around = np.pad(scores, (0, count + reach))[max(0, count - reach) : count + reach]
+        return round(float(np.clip(around.mean(), *_THRESHOLDS)), 3)

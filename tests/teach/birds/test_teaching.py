@@ -79,7 +79,7 @@ def test_corrections_teach_the_last_model_again(pen, out, student, mmhen):
     assert mmhen("teach", "birds", pen.folder, "--out", out).codes == ["exists"]
     assert mmhen("teach", "birds", "--out", out, "--resume").status == 0
     labels, weights = student.trainings[1]
-    assert weights == out / "best.pth"
+    assert weights == str(out / "best.pth")
     assert {image.name: len(image.instances) for image in labels.images} == dict.fromkeys(pen.centres, 4) | {
         name: 3
     }

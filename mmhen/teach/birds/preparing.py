@@ -60,8 +60,14 @@ def set_up(
     for image, given in examples.images if examples else ():
         name = frames.add_example(image, files, source)
         marks[name] = marks.get(name, ()) + given
-    settings = {name: getattr(options, name) for name in ("sam_model", "dino_model", "device", "steps")}
-    settings = {name: _absolute(value) for name, value in settings.items() if value or options.overwrite}
+    settings = {
+        name: getattr(options, name) for name in ("sam_model", "dino_model", "weights", "device", "steps")
+    }
+    settings = {
+        name: value if name == "device" else _absolute(value)
+        for name, value in settings.items()
+        if value or options.overwrite
+    }
     if examples and not (old and options.resume):
         settings["class_name"] = examples.class_name
     new = msgspec.structs.replace(teaching, frames=tuple(frames.picked), **settings)
@@ -177,8 +183,4 @@ def _write(output: OutputFolder, teaching: Teaching, contents: Mapping[str, byte
 
 def _absolute(value: object) -> object:
     """A model's folder must be found from any working folder."""
-    return (
-        Path(value).absolute().as_posix()
-        if isinstance(value, str) and Path(value, "config.json").is_file()
-        else value
-    )
+    return Path(value).absolute().as_posix() if isinstance(value, str) and Path(value).exists() else value
