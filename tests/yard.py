@@ -69,7 +69,7 @@ class Yard:
     def without_downloads():
         with pytest.MonkeyPatch.context() as patch:
             for module in "lesson", "pool":
-                patch.setattr(f"mmhen.teach.behaviours.{module}.clip_network", tiny_network)
+                patch.setattr(f"mmhen.teach.behaviours.{module}.clip_network", lambda *_: tiny_network())
             yield
 
     @staticmethod

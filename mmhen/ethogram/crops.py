@@ -33,7 +33,9 @@ class Pyramid:
     def __init__(self, pixels: np.ndarray) -> None:
         self._levels = [pixels]
 
-    def crop(self, centres: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
+    def crop(
+        self, centres: np.ndarray, axes: np.ndarray, out: np.ndarray, border: int = cv2.BORDER_REPLICATE
+    ) -> None:
         """Fill square crops. `axes` has a 2×2 matrix for each, from shares of its side to pixels."""
         side = out.shape[1]
         steps = axes / side
@@ -44,7 +46,7 @@ class Pyramid:
         matrices[:, :, 2] -= 0.5
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         for matrix, level, crop in zip(matrices, levels.tolist(), out, strict=True):
-            cv2.warpAffine(self._level(level), matrix, (side, side), crop, flags, cv2.BORDER_REPLICATE)
+            cv2.warpAffine(self._level(level), matrix, (side, side), crop, flags, border)
 
     def _level(self, level: int) -> np.ndarray:
         while len(self._levels) <= level:
@@ -91,7 +93,8 @@ class Cutter:
         velocities = self.velocities(boxes)
         films = np.empty((len(boxes), self._form.frames, side, side, 3), np.uint8)
         for index, offset_s in enumerate(self._offsets_s):
-            self._colours(index).crop(centres + offset_s * velocities, axes / zoom, films[:, index])
+            places = centres + offset_s * velocities
+            self._colours(index).crop(places, axes / zoom, films[:, index], cv2.BORDER_CONSTANT)
         return films
 
     def velocities(self, boxes: np.ndarray) -> np.ndarray:

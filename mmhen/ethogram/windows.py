@@ -18,7 +18,8 @@ MAX_FRAMES = 9
 MIN_FRAMES = 3
 LONGEST_S = 1.0
 LOWEST_FPS = 2.0
-_SIDES = (96, 128, 160)
+_SIDE = 96
+_DETAILED_SIDE = 160
 _SLOWER = 1.3
 """A video's frames may be this much further apart than those that a classifier learnt from."""
 _SEEK_OVER_S = 8.0
@@ -38,8 +39,12 @@ class ClipFormat(msgspec.Struct, frozen=True):
         """The longest clip that videos of this rate and length allow, in as much detail as they hold."""
         gaps = max(MIN_FRAMES - 1, math.floor(min(LONGEST_S, length_s - 1 / fps) * fps + 0.05))
         stride = max(1, round(gaps / (MAX_FRAMES - 1) - 0.01))
-        side = max([_SIDES[0], *(side for side in _SIDES if side <= 0.9 * animal_px)])
+        side = _DETAILED_SIDE if animal_px >= _DETAILED_SIDE else _SIDE
         return cls(min(MAX_FRAMES, gaps // stride + 1), stride / fps, side)
+
+    @property
+    def is_detailed(self) -> bool:
+        return self.side >= _DETAILED_SIDE
 
     @property
     def span_s(self) -> float:

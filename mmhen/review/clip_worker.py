@@ -36,7 +36,7 @@ def films_of(cutter: Cutter, boxes: np.ndarray) -> np.ndarray:
         signs = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])[:, None]
         corners = _SIDE / 2 + signs * (half - np.array([[9, 0], [0, 0], [0, 9]]))
         for frame in film:
-            cv2.polylines(frame, list(corners.round().astype(np.int32)), False, _MARK, 1)
+            cv2.polylines(frame, list(corners.round().astype(np.int32)), False, _MARK, 2)
     return films
 
 

@@ -13,7 +13,7 @@ FORM = ClipFormat(9, 0.1, 96)
 
 @pytest.mark.parametrize(
     ("fps", "length_s", "size_px", "expected"),
-    [(25, 3600, 60, (9, 0.12, 96)), (25, 0.64, 200, (8, 0.08, 160)), (5, 60, 150, (6, 0.2, 128))],
+    [(25, 3600, 60, (9, 0.12, 96)), (25, 0.64, 200, (8, 0.08, 160)), (5, 60, 150, (6, 0.2, 96))],
 )
 def test_a_clip_is_as_long_as_the_footage_allows_up_to_a_second(fps, length_s, size_px, expected):
     form = ClipFormat.fitting(fps, length_s, size_px)

@@ -52,12 +52,12 @@ def describe_classifier(
 def _method(card: ClassifierCard, renamed: int) -> str:
     form = card.form
     counts = ", ".join(f"{count} of {name}" for name, count in zip(card.behaviours, card.clips, strict=True))
+    networks = "MobileNetV4 (Qin et al., 2024)" + " and MobileNetV3 (Howard et al., 2019)" * form.is_detailed
     zones = f", with her nearness to the zones ({', '.join(card.zones)})" * bool(card.zones)
     return (
         f"Once a second, each bird was given a behaviour from {form.frames} frames that spanned "
-        f"{form.span_s:.2f} s. Her picture and her frame differences were described by MobileNetV4 "
-        "(Qin et al., 2024), and classified by ridge regression together with her optical flow and "
-        f"speed{zones}. "
+        f"{form.span_s:.2f} s. Her picture and her frame differences were described by {networks}, "
+        f"and classified by ridge regression together with her optical flow and speed{zones}. "
         f"The classifier learnt from {sum(card.clips)} labelled clips ({counts}). Its macro F1 was "
         f"{card.macro_f1:.2f} in cross-validation, with {card.held_out} left out. The answers were smoothed "
         "along each track with a hidden Markov model. A bird counted as unknown if she looked unlike the "

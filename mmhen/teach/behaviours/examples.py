@@ -57,6 +57,9 @@ def choose_format(examples: Sequence[Example], timings: Mapping[Path, Timing]) -
         )
         raise InputError(cause, code="unsupported", path=worst.video)
     form = ClipFormat.fitting(fps, length_s, 0)
+    # Larger pictures would be too slow for a flock.
+    if any(example.box for example in examples):
+        return form
     step = max(1, len(examples) // _SIZED_CLIPS)
     sizes = []
     for example in examples[::step]:
@@ -67,10 +70,8 @@ def choose_format(examples: Sequence[Example], timings: Mapping[Path, Timing]) -
 
 
 def _sizes_px(example: Example, timings: Mapping[Path, Timing], form: ClipFormat) -> list[float]:
-    boxes = [np.array(example.box)]
-    if example.box is None:
-        time_s = timings[example.video].length_s / 2 if example.time_s is None else example.time_s
-        boxes = [animal_in(window).box for window in read_windows(example.video, [time_s], form) if window]
+    time_s = timings[example.video].length_s / 2 if example.time_s is None else example.time_s
+    boxes = [animal_in(window).box for window in read_windows(example.video, [time_s], form) if window]
     return [float(max(box[2:] - box[:2])) for box in boxes]
 
 

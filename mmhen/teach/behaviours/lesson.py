@@ -116,7 +116,9 @@ def describe_all(examples: Sequence[Example], problems: list[Problem]) -> tuple[
     examples = [example for example in examples if example.video in timings]
     _check_counts(examples, problems)
     form = choose_format(examples, timings)
-    described = list(describe_examples(examples, timings, form, Describer(clip_network()), problems))
+    described = list(
+        describe_examples(examples, timings, form, Describer(clip_network(form.is_detailed)), problems)
+    )
     _check_counts([one.example for one in described], problems)
     _check_one_animal(described)
     return form, described
@@ -167,7 +169,7 @@ def learn(form: ClipFormat, described: Sequence[Described]) -> Lesson:
         "whole recordings" if by_recording else "clips of the same recordings",
         _taught_spans(examples, form),
     )
-    classifier = Classifier(card, fit_head(clips), clip_network())
+    classifier = Classifier(card, fit_head(clips), clip_network(form.is_detailed))
     pictures = [one.picture for one in described]
     return Lesson(classifier, examples, pictures, scores, cross_validate(clips, one_frame=True), by_recording)
 

@@ -14,6 +14,7 @@ from mmhen.ethogram.clip_files import Timing
 from mmhen.ethogram.crops import Cutter
 from mmhen.ethogram.features import GROUPS, Describer, Features
 from mmhen.ethogram.windows import ClipFormat, read_windows
+from mmhen.structures import Size
 from mmhen.structures.classes import class_key
 from mmhen.teach.behaviours.analysis_birds import AnalysisBirds
 from mmhen.teach.behaviours.choosing import Reason, choose_clips, embed
@@ -25,6 +26,8 @@ from mmhen.teach.behaviours.network import clip_network
 
 POOL_CLIPS = 2400
 _BIRDS_PER_MOMENT = (12, 60)
+_EDGE_PX = 3
+_WHOLE = 0.75
 _MAX_MOMENTS = 2000
 _LEARNT_CLIPS = 600
 """The classifier of the page learns from the latest so many, so that it keeps up."""
@@ -168,5 +171,14 @@ class ClipPool:
             frame = self._birds.at(name, firsts[span] + number - ends[span] + counts[span])
             if (name, frame.time_s) not in seen:
                 seen.add((name, frame.time_s))
-                boxes = rng.permutation(frame.boxes)[:per_moment]
-                yield [ClipPlace.rounded(name, frame.time_s, box) for box in boxes]
+                boxes = rng.permutation(_mostly_whole(frame.boxes, self._birds.recordings[name].size))
+                yield [ClipPlace.rounded(name, frame.time_s, box) for box in boxes[:per_moment]]
+
+
+def _mostly_whole(boxes: np.ndarray, size: Size) -> np.ndarray:
+    """Birds that the frame's edge cuts look so varied that they would fill the page, and few can be named."""
+    is_cut = ((boxes[:, :2] < _EDGE_PX) | (boxes[:, 2:] > np.subtract(size[::-1], _EDGE_PX))).any(axis=1)
+    if is_cut.all():
+        return boxes
+    areas = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)
+    return boxes[~is_cut | (areas > _WHOLE * np.median(areas[~is_cut]))]
