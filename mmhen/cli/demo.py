@@ -6,15 +6,20 @@ from mmhen.workflows.demo import DemoOptions, demo
 
 @command_for(DemoOptions)
 def command(options: DemoOptions) -> None:
-    """Simulate footage of hens, then train, test, predict and write reports. It takes a few minutes.
+    """Run the short route and the papers' route on simulated footage. It takes under ten minutes.
 
     \b
     Example:
       mmhen demo
     """
-    print_scores(demo.run(options).scores)
+    done = demo.run(options)
+    print_scores(done.scores)
     say("The footage is simulated, so these scores say nothing about real birds.")
-    say(f"Wrote {options.out}: look at predictions.png, predictions/overlays/cage.mp4 and run/curves.png.")
-    say("The reports are preening/report.html, huddles/report.html and temperature/report.html.")
-    say("Preening is measured from the simulator's own boxes; the other two use the trained model.")
-    say("Next, with your own labels: mmhen prepare --help")
+    say(f"Wrote {done.folder}. From the papers' route, look at predictions.png and run/curves.png there.")
+    say("Its reports are temperature/report.html and huddles/report.html.")
+    if done.trial:
+        results = done.trial / "results"
+        say(f"The short route has made the report of a trial. Open it first: {results / 'report.html'}")
+        say("The simulator marked the birds, named the clips and made the scans in place of a person.")
+        say(f'To try the page yourself, run: mmhen review "{results}"')
+    say("Next, with your own footage: mmhen teach birds --help")

@@ -36,8 +36,13 @@ class Day:
         return int(np.searchsorted(self.starts_s, time_s, side="right")) - 1
 
 
-def plan_days(seed: int, birds: int, floor: tuple[float, float], duration_s: float) -> list[Day]:
-    """Each hen walks to a free place, does one or two things there, and walks on."""
+def plan_days(
+    seed: int, birds: int, floor: tuple[float, float], duration_s: float, dustbathing: float = 1
+) -> list[Day]:
+    """Each hen walks to a free place, does one or two things there, and walks on.
+
+    She chooses to dustbathe `dustbathing` times as often as usual.
+    """
     rng = np.random.default_rng([seed, 3])
     low = 0.6 * HEN_LENGTH
     high = np.array(floor) - low
@@ -52,7 +57,7 @@ def plan_days(seed: int, birds: int, floor: tuple[float, float], duration_s: flo
     while queue and queue[0][0] <= duration_s:
         now, hen = heapq.heappop(queue)
         _, x, y, heading = waypoints[hen][-1]
-        stays = [_draw_stay(rng) for _ in range(rng.integers(1, 3))]
+        stays = [_draw_stay(rng, dustbathing) for _ in range(rng.integers(1, 3))]
         feeder = feeders[np.linalg.norm(feeders - spots[hen], axis=1).argmin()]
         if "feeding" in stays and _room(feeder + around, spots).max() > 0.6 * HEN_LENGTH:
             stays = ["feeding"]
@@ -83,8 +88,10 @@ def plan_days(seed: int, birds: int, floor: tuple[float, float], duration_s: flo
     ]
 
 
-def _draw_stay(rng: np.random.Generator) -> str:
-    return str(rng.choice(list(_STAYS), p=[chance for chance, _ in _STAYS.values()]))
+def _draw_stay(rng: np.random.Generator, dustbathing: float) -> str:
+    chances = np.array([chance for chance, _ in _STAYS.values()])
+    chances[list(_STAYS).index("dustbathing")] *= dustbathing
+    return str(rng.choice(list(_STAYS), p=chances / chances.sum()))
 
 
 def _room(places: np.ndarray, others: np.ndarray) -> np.ndarray:

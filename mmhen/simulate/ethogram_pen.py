@@ -30,12 +30,15 @@ class EthogramFrame:
 class EthogramPen:
     """One recording, from 0 to `duration_s`. Its floor, feeders and light are those of a `Pen`."""
 
-    def __init__(self, size: Size, seed: int, duration_s: float, birds: int = 30) -> None:
+    def __init__(
+        self, size: Size, seed: int, duration_s: float, birds: int = 30, dustbathing: float = 1
+    ) -> None:
         self.size = size
         self.duration_s = duration_s
         self._scene = Pen(size, seed, 0, birds)
         self._unit = math.sqrt(size.height * size.width)
-        self.days = plan_days(seed, birds, (size.width / self._unit, size.height / self._unit), duration_s)
+        floor = (size.width / self._unit, size.height / self._unit)
+        self.days = plan_days(seed, birds, floor, duration_s, dustbathing)
         self._tempos = np.random.default_rng([seed, 4]).uniform(0.75, 1.25, birds)
 
     def labels_at(self, time_s: float) -> np.ndarray:

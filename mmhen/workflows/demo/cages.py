@@ -1,4 +1,4 @@
-"""The steps of `mmhen demo`. Each runs a command on simulated footage."""
+"""The papers' route in `mmhen demo`: from labelled thermal frames to scores and temperatures."""
 
 from datetime import datetime
 from pathlib import Path
@@ -9,21 +9,16 @@ from mmhen.evaluation.scorer import score
 from mmhen.evaluation.scores import Scores
 from mmhen.imaging.draw import draw_instances
 from mmhen.io.atomic import move
-from mmhen.io.files import write_json, write_text
 from mmhen.io.image import write_image
 from mmhen.io.labels.embedded import load_pixels
-from mmhen.io.simulated import MARKER
 from mmhen.io.thermal import ThermalOptions
 from mmhen.io.video.writer import VideoWriter
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.progress import notice, with_progress
 from mmhen.simulate.cage_footage import RANGE_C, CageCamera
 from mmhen.simulate.cage_readings import Fever
-from mmhen.simulate.pen_files import write_pen
-from mmhen.simulate.pens import Pen
-from mmhen.structures import Size
 from mmhen.workflows.analyze import analyze
-from mmhen.workflows.demo import SCORES, DemoOptions
+from mmhen.workflows.demo import DemoOptions
 from mmhen.workflows.predict import predict
 from mmhen.workflows.simulate import simulate_cage_video, simulate_cages
 from mmhen.workflows.temperature import temperature
@@ -33,27 +28,22 @@ from mmhen.workflows.train import train
 FRAMES = (160, 12, 24)
 CAGE_VIDEO_S = 8
 CAGED_HENS = 11
-PEN_VIDEO_S = 60
-PEN_FPS = 2
-PEN_HENS = 30
 FEVER_VIDEO_S = 18 * 60
 FEVER = Fever(bird=5, start_s=4 * 60, end_s=14 * 60, rise_c=2.0)
 
 
-def run_steps(folder: OutputFolder, options: DemoOptions) -> Scores:
+def run_cages(folder: OutputFolder, options: DemoOptions) -> Scores:
     out = folder.path
     device = options.device
-    folder.remove([SCORES])
 
-    notice("1 of 6: simulating thermal footage of caged hens. No real bird is shown.")
+    notice("The papers' route, 1 of 5: simulating thermal footage of caged hens. No real bird is shown.")
     with folder.updating() as new:
-        write_text(new / MARKER, "Everything in this folder is simulated. No real bird is shown.\n")
         video = simulate_cage_video(folder.stage.scratch / "cage.mp4", seconds=CAGE_VIDEO_S)
         move(video, new / video.name)
     video = out / video.name
     data = simulate_cages(out / "data", FRAMES, overwrite=True)
 
-    notice("2 of 6: training the default model on a short schedule.")
+    notice("The papers' route, 2 of 5: training the default model on a short schedule (mmhen train).")
     schedule = {"train_cfg.max_iters": options.steps, "train_cfg.val_interval": max(1, options.steps // 3)}
     run = train(
         data=data,
@@ -65,11 +55,11 @@ def run_steps(folder: OutputFolder, options: DemoOptions) -> Scores:
         device=device,
     ).folder
 
-    notice("3 of 6: testing it on cages that it has not seen.")
+    notice("The papers' route, 3 of 5: testing it on cages that it has not seen (mmhen test).")
     found = predict_split(run, device=device)
     scores = score(found.truth, found.predictions, found.threshold, ms_per_image=found.ms_per_image)
 
-    notice("4 of 6: drawing its predictions.")
+    notice("The papers' route, 4 of 5: drawing its birds and measuring huddles (mmhen predict, analyze).")
     predict(run, video, out / "predictions", overwrite=True, device=device)
     pairs = []
     for image in found.truth.images[::8]:
@@ -78,39 +68,11 @@ def run_steps(folder: OutputFolder, options: DemoOptions) -> Scores:
         pairs.append(np.vstack([pixels, draw_instances(pixels, birds, found.truth.classes)]))
     with folder.updating() as new:
         write_image(new / "predictions.png", np.hstack(pairs))
-
-    notice("5 of 6: measuring huddles in the cage, and preening in a simulated pen.")
     analyze(run, video, out / "huddles", birds=CAGED_HENS, device=device, sample_fps=5, overwrite=True)
-    _measure_preening(folder)
 
-    notice("6 of 6: taking the temperatures of a cage in which one hen has a fever.")
+    notice("The papers' route, 5 of 5: measuring a cage in which one hen has a fever (mmhen temperature).")
     _measure_fever(folder, run, device)
-    with folder.updating() as new:
-        write_json(new / SCORES, scores.to_json(), indent=2)
     return scores
-
-
-def _measure_preening(folder: OutputFolder) -> None:
-    """The model knows no preening, and a second training would double the wait.
-
-    So the detections are the simulator's own boxes, which are read as another tool's would be.
-    """
-    names = ("pen/pen.mp4", "pen/true_boxes.txt", "pen/zones.json")
-    with folder.updating() as new:
-        video, boxes, zones = (new / name for name in names)
-        write_pen(Pen(Size(360, 400), 0, PEN_VIDEO_S, PEN_HENS), video, boxes, zones, PEN_FPS)
-    video, boxes, zones = (folder.path / name for name in names)
-    analyze(
-        None,
-        video,
-        folder.path / "preening",
-        detections=boxes,
-        fps=PEN_FPS,
-        duration_s=PEN_VIDEO_S,
-        birds=PEN_HENS,
-        zones=zones,
-        overwrite=True,
-    )
 
 
 def _measure_fever(folder: OutputFolder, model: Path, device: str | None) -> None:
