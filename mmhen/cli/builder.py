@@ -35,10 +35,10 @@ def command_for(
         extra: Parameters that are not options. Their values go to the function as keyword arguments.
         adjust: Changes the values that were given, by field, before the options are made.
     """
-    return lambda function: _Command(function, cls, arguments or {}, flags or {}, extra, adjust)
+    return lambda function: OptionsCommand(function, cls, arguments or {}, flags or {}, extra, adjust)
 
 
-class _Command(click.Command):
+class OptionsCommand(click.Command):
     def __init__(
         self,
         function: Callable[..., None],
@@ -73,9 +73,12 @@ class _Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if self._arguments:
             with formatter.section("Arguments"):
-                rows = [(usage, self._describe(key)) for key, usage in self._arguments.items()]
-                formatter.write_dl(rows)
+                formatter.write_dl([(usage, text) for _, usage, text in self.describe_arguments()])
         super().format_options(ctx, formatter)
+
+    def describe_arguments(self) -> list[tuple[str, str, str]]:
+        """The field, the usage and the help of each positional argument."""
+        return [(key, usage, self._describe(key)) for key, usage in self._arguments.items()]
 
     def _make_argument(self, key: str) -> click.Argument:
         usage = self._arguments[key]

@@ -1,10 +1,7 @@
 from mmhen.cli.group import LazyGroup
+from mmhen.cli.tasks import COMMANDS
 
-LESSONS = {
-    "birds": "Make a model that finds your own birds, from about ten birds that you mark.",
-    "behaviours": "Make a classifier of behaviour from short clips.",
-}
-"""Each is in the module `teach_NAME`."""
+_LESSONS = {name.removeprefix("teach "): text for name, text in COMMANDS.items() if name.startswith("teach ")}
 
 _HELP = """Teach a model from a few examples of your own.
 
@@ -13,4 +10,4 @@ Example:
   mmhen teach birds pen1.mp4 --out work_dirs/hens
 """
 
-command = LazyGroup(summaries=LESSONS, module_prefix="teach_", help=_HELP)
+command = LazyGroup(sections={"Commands": _LESSONS}, module_prefix="teach_", help=_HELP)

@@ -1,17 +1,28 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from mmhen.cli import COMMANDS
+from mmhen import cli
 from mmhen.cli.cfg_options import parse_cfg_options, repeat_cfg_options
+from mmhen.cli.tasks import COMMANDS
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_commands_help_has_an_example(mmhen, command):
-    outcome = mmhen(command, "--help")
+    outcome = mmhen(*command.split(), "--help")
     assert outcome.status == 0
     assert any(line.strip().startswith(f"mmhen {command}") for line in outcome.out.splitlines())
+
+
+def test_the_help_begins_with_the_short_route_and_lists_every_command(mmhen):
+    listed = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  +[A-Z]", mmhen("--help").out, re.MULTILINE)
+    assert listed[:4] == ["teach birds", "teach behaviours", "analyze", "review"]
+    modules = Path(cli.__file__).parent.glob("*.py")
+    with_command = {path.stem for path in modules if "@command_for(" in path.read_text("utf-8")}
+    assert sorted(name.replace(" ", "_") for name in listed) == sorted(with_command)
 
 
 def test_the_commands_that_need_no_model_start_without_torch():
