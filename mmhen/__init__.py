@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mmhen.workflows.models import load_model as load_model
     from mmhen.workflows.track import track as track
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each is imported when it is first used, so that `import mmhen` takes no time.
 _MODULES = {
