@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,12 @@ def test_every_link_leads_to_a_page_and_heading_that_exist(page):
         if not target.exists() or (heading and heading not in anchors(target)):
             broken.append(f"{name}#{heading}")
     assert broken == []
+
+
+def test_the_generated_pages_are_up_to_date():
+    pages = runpy.run_path(str(ROOT / "tools/maintenance/write_reference.py"))["updated_pages"]()
+    stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]
+    assert not stale, "Run: python tools/maintenance/write_reference.py"
 
 
 @pytest.mark.parametrize("paper", sorted(ROOT.glob("configs/*/paper.yml")), ids=lambda path: path.parent.name)

@@ -28,7 +28,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - name: Install
-        run: python -m pip install --no-cache-dir ".[test,lint]"
+        run: python -m pip install --no-cache-dir ".[test,lint,docs]"
         env:
           # MMDetection is built here, and its deepest file needs a short path on Windows.
           TMPDIR: ${{ runner.temp }}
@@ -39,6 +39,7 @@ jobs:
           ruff format --check .
           mypy
           lint-imports
+          mkdocs build --strict
       - name: Test
         run: pytest -n 2
         env:

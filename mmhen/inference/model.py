@@ -88,7 +88,10 @@ class Predictor(ABC):
 
 
 class Model(Predictor):
-    """A model with no cap on the count of birds. `capacity` is the flock that its limits have room for."""
+    """A model from `load_model`. It has its `classes` and its score `threshold`.
+
+    It can find any number of birds. Its limits are raised when a flock is larger than its `capacity`.
+    """
 
     takes_any_size = False
     """It has `run_as_is`, and finds the same birds in a large picture as in its parts."""

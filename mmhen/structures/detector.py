@@ -10,6 +10,11 @@ from mmhen.structures.instances import Instances
 
 @dataclass(frozen=True, eq=False)
 class Frame:
+    """An image with its name, and with its number and time if it comes from a video.
+
+    `Frame(name, pixels)` makes one from an upright array of RGB bytes.
+    """
+
     name: str
     pixels: np.ndarray
     """(height, width, 3) RGB bytes, upright."""

@@ -114,7 +114,9 @@ def test_the_manuals_r_script_finds_the_true_effect(trial, folder):
         or subprocess.run(["Rscript", "-e", "find.package('lme4')"], capture_output=True).returncode
     ):
         pytest.skip("R with lme4 is not installed")
-    [script] = re.findall(r"```r\n(.*?)```", (ROOT / "docs/guide_preening.md").read_text("utf-8"), re.DOTALL)
+    [script] = re.findall(
+        r"```r\n(.*?)```", (ROOT / "docs/tutorial_behaviour.md").read_text("utf-8"), re.DOTALL
+    )
     (folder / "model.R").write_text(script)
     printed = subprocess.run(["Rscript", "model.R"], cwd=folder, capture_output=True, text=True, check=True)
     low, high = map(float, re.search(r"Odds ratio \S+ \((\S+) to (\S+)\)", printed.stdout).groups())
