@@ -14,8 +14,8 @@ from mmhen.jobs.cluster import is_cluster_job
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 """A container may show all cores of its host, and grant the time of only a few."""
-_BYTES_PER_WORKER = 500_000_000
-"""With large frames. The first gigabyte is left to the rest of the program."""
+_BYTES_PER_WORKER = 750_000_000
+"""With large frames. Twice as much is left to the rest of the program."""
 _MOST_IN_CLUSTER_JOB = 4
 
 

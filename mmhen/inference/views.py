@@ -18,8 +18,8 @@ from mmhen.inference.scaling.scaled import SAME_BIRD, SEAM_BIRDS, ScaledModel, b
 from mmhen.inference.tiled import TiledModel
 from mmhen.structures import Detector, Frame, Instances, Size
 
-MAX_VIEW_PIXELS = 2_200_000
-"""The default model needs about 100 bytes for each pixel that it sees at once."""
+MAX_VIEW_PIXELS = 1_000_000
+"""The default model holds about 170 bytes for each pixel that it sees at once, on every worker."""
 _MAX_VIEW_IMAGES = 16
 """Nor is a view larger than this many training images."""
 _SCALE_SLACK = 0.03

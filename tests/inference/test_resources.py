@@ -7,7 +7,7 @@ from mmhen.inference import resources
 
 @pytest.mark.parametrize(
     ("quota", "gigabytes", "workers"),
-    [(None, 64, 16), ("max 100000", 64, 16), ("250000 100000", 64, 3), (None, 4, 6), (None, 1, 1)],
+    [(None, 64, 16), ("max 100000", 64, 16), ("250000 100000", 64, 3), (None, 4, 3), (None, 1, 1)],
 )
 def test_every_core_gets_a_worker_as_far_as_quota_and_memory_go(
     tmp_path, monkeypatch, quota, gigabytes, workers
