@@ -2,13 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+import shutil
+import unicodedata
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 from mmhen.errors import BadValueError
+from mmhen.io.atomic import atomic_file
 from mmhen.io.checking import ProblemCollector
+from mmhen.io.tables import write_rows
 from mmhen.io.user_table import read_table
+from mmhen.progress import notice
 from mmhen.structures.classes import class_key
 
 Parsed = TypeVar("Parsed")
@@ -30,7 +37,7 @@ class NamedRow:
 
     def number(self, column: str) -> float:
         """It may have a decimal comma."""
-        text = self.text(column).replace("−", "-")
+        text = unicodedata.normalize("NFKC", self.text(column)).replace("−", "-")
         if not _NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):
             raise BadValueError(f'has "{text[:40]}" in the column "{column}". Give a number.')
         return number
@@ -62,6 +69,20 @@ def read_named_rows(path: Path, required: Sequence[str], parse: Callable[[NamedR
             break
     problems.raise_problems()
     return parsed
+
+
+def write_named_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A file that a person has given other columns or a title is copied first, so that nothing is lost."""
+    if path.is_file() and path.read_bytes().removeprefix(BOM_UTF8).splitlines()[:1] != [
+        ",".join(header).encode()
+    ]:
+        copy = next(
+            one for number in count(1) if not (one := path.with_suffix(f".edited-{number}.csv")).exists()
+        )
+        with atomic_file(copy) as temporary:
+            shutil.copyfile(path, temporary)
+        notice(f"{path} is rewritten with mmhen's own columns. Your version is kept as {copy.name}.")
+    write_rows(path, header, rows)
 
 
 def _key(heading: str) -> str:

@@ -10,8 +10,7 @@ import numpy as np
 
 from mmhen.errors import BadValueError
 from mmhen.io.atomic import atomic_file
-from mmhen.io.named_rows import NamedRow, read_named_rows
-from mmhen.io.tables import write_rows
+from mmhen.io.named_rows import NamedRow, read_named_rows, write_named_rows
 from mmhen.progress import notice
 from mmhen.structures import Detections
 from mmhen.structures.classes import class_key
@@ -55,7 +54,7 @@ def read_renamed(path: Path, classes: Sequence[str] | None = None) -> list[Renam
 
 def write_renamed(path: Path, bouts: Iterable[RenamedBout]) -> None:
     rows = [[one.recording, *(f"{number:.3f}" for number in one[1:5]), one.behaviour] for one in bouts]
-    write_rows(path, RenamedBout._fields, rows)
+    write_named_rows(path, RenamedBout._fields, rows)
 
 
 def carry_over(name: str, redone: Path | None, out: Path) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mmhen.errors import BadValueError
-from mmhen.io.named_rows import NamedRow, read_named_rows
-from mmhen.io.tables import write_rows
+from mmhen.io.named_rows import NamedRow, read_named_rows, write_named_rows
 from mmhen.teach.behaviours.analysis_birds import AnalysisBirds
 
 CLIP_LABELS = "clip_labels.csv"
@@ -58,4 +57,4 @@ def read_clip_labels(birds: AnalysisBirds) -> dict[ClipPlace, str]:
 
 def write_clip_labels(birds: AnalysisBirds, labels: dict[ClipPlace, str]) -> None:
     rows = [(place[0], str(place.time_s), *map(str, place.box), name) for place, name in labels.items()]
-    write_rows(birds.folder / CLIP_LABELS, ("recording", "time_s", *_BOX, "behaviour"), rows)
+    write_named_rows(birds.folder / CLIP_LABELS, ("recording", "time_s", *_BOX, "behaviour"), rows)

@@ -10,8 +10,7 @@ import numpy as np
 from mmhen.errors import InputError, option_name
 from mmhen.ethogram.windows import LONGEST_S
 from mmhen.io.boris.bouts import bouts_by_video
-from mmhen.io.named_rows import NamedRow, read_named_rows
-from mmhen.io.tables import write_rows
+from mmhen.io.named_rows import NamedRow, read_named_rows, write_named_rows
 from mmhen.progress import notice
 from mmhen.structures.classes import class_key
 from mmhen.structures.spans import as_spans, intersect_spans
@@ -58,7 +57,7 @@ def add_scored(path: Path, bouts: Iterable[ScoredBout]) -> None:
     rows = (
         (one[0], f"{one.start_s:.3f}", f"{one.end_s:.3f}", *one[3:]) for one in [*read_scored(path), *bouts]
     )
-    write_rows(path, ScoredBout._fields, dict.fromkeys(rows))
+    write_named_rows(path, ScoredBout._fields, dict.fromkeys(rows))
 
 
 def clear_bouts(bouts: Iterable[ScoredBout], behaviours: Sequence[str] = ()) -> list[ScoredBout]:

@@ -10,7 +10,7 @@ from mmhen.io.boris.project import Event, Media, write_events
 from mmhen.recordings.observation.camera import CameraPath
 from mmhen.teach.behaviours.analysis_birds import AnalysisBirds
 from mmhen.teach.behaviours.clip_folders import folder_examples
-from mmhen.teach.behaviours.clip_labels import read_clip_labels
+from mmhen.teach.behaviours.clip_labels import read_clip_labels, write_clip_labels
 from mmhen.teach.behaviours.labelled_frames import frame_examples
 from mmhen.teach.behaviours.scored import ScoredBout, lone_animal_bouts
 from mmhen.workflows.classify import classify
@@ -154,6 +154,17 @@ def test_a_wrong_line_of_clip_labels_is_named(yard, tmp_path, refused, line, cod
     (folder / "clip_labels.csv").write_text(f"Recording,Time_s,Track_id,Behavior\nyard,1,1,rest\n{line}\n")
     with refused(code, where="line 3"):
         read_clip_labels(AnalysisBirds(folder))
+
+
+def test_a_persons_own_columns_survive_the_pages_next_save(yard, tmp_path):
+    birds = AnalysisBirds(shutil.copytree(yard.analysis, tmp_path / "copy"))
+    typed = "time_s;track_id;behaviour;note\n1,5;2;shaking;ask Anna\n"
+    (birds.folder / "clip_labels.csv").write_text(typed)
+    labels = read_clip_labels(birds)
+    for _ in range(2):
+        write_clip_labels(birds, labels)
+    assert [(place.time_s, name) for place, name in read_clip_labels(birds).items()] == [(1.5, "shaking")]
+    assert [path.read_text() for path in birds.folder.glob("*.edited-*")] == [typed]
 
 
 def test_one_behaviour_is_too_few(yard, tmp_path, refused):
