@@ -32,7 +32,8 @@ BIRDS = 500
 NAME = "frame.jpg"
 
 # From the release of the button to the end of the first painting after the outline has arrived.
-TIME_NEXT_CLICK = """() => { window.waited = new Promise((resolve) => {
+TIME_NEXT_CLICK = """() => { window.waited = new Promise((resolve, reject) => {
+  setTimeout(reject, 30000, new Error("No outline has come."));
   let released;
   addEventListener("pointerup", (event) => (released = event.timeStamp), { once: true, capture: true });
   const observer = new PerformanceObserver((list) => {
@@ -142,7 +143,8 @@ def main() -> None:
         with review(run.path, port=0, browser=False, wait=False) as server, browser:
             with page.expect_response("**/prepare?*"):
                 page.goto(server.url)
-            clicked = boxes[: 3 * arguments.clicks].reshape(3, -1, 4)
+            # The buttons for zooming lie over the bottom of the frame.
+            clicked = boxes[boxes[:, 3] < 0.85 * SIZE.height][: 3 * arguments.clicks].reshape(3, -1, 4)
             time_clicks(page, clicked[0], "before the first teaching")
             add_model(run.path, boxes)
             page.get_by_role("button", name="Doubtful D").wait_for()

@@ -423,7 +423,7 @@ class BirdsView {
 
   hintText() {
     const { hovered, tool, frame } = this;
-    const moving = " Scroll to zoom, and drag with the right button or with Space to move.";
+    const moving = " Scroll to zoom. Drag with the right button to move.";
     if (this.sketch.corners.length) return Sketch.HINT;
     if (tool === "outline")
       return ["Click along the edge of one bird", ", from corner to corner. Drag to move the frame."];
@@ -446,6 +446,14 @@ class BirdsView {
       ];
     if (frame?.doubt?.held_out)
       return ["This is a test frame.", " The model does not learn from it. Correct every bird, and then press C."];
+    // A frame's doubt also counts birds that the automatic labels have and the model lacks.
+    const missed = frame?.doubt?.disputed - frame?.standing.filter((bird) => bird.disputed).length;
+    if (missed > 0 && frame.loaded && !frame.marks.length) {
+      return [
+        `The model may have missed ${count(missed, "bird")} ite.`,
+        " Click a missed bird to add it, or drag a box around it.",
+      ];
+    }
     return [this.verdict ? "Click a missed bird to add it" : "Click a bird", ", or drag a box around it." + moving];
   }
 }

@@ -36,7 +36,7 @@ export function drawFrame(viewer, context, frame, hovered) {
     context.fill(pathOf(points), "evenodd");
     viewer.label(context, "Excluded", middleOf(boundsOf(points)), COLOURS.negative);
   }
-  if (hovered) drawShape(viewer, context, hovered, colourOf(hovered), "59", 3);
+  if (hovered) drawShape(viewer, context, hovered, colourOf(hovered), "33", 3);
   for (const item of shown) {
     if (item.is_bird === false) drawCross(viewer, context, geometryOf(item).button);
     else if (item.points?.length === 1) drawClick(viewer, context, item);

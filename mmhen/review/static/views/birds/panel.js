@@ -127,7 +127,8 @@ function correcting(view) {
     h(
       ".stack",
       button(actions.teach, { class: corrections || checked ? "large primary" : "large" }, "Teach again"),
-      h("p.soft.small", `In all: ${count(corrections, "correction")}, and ${count(checked, "frame")} fully checked.`),
+      corrections + checked > 0 &&
+        h("p.soft.small", `In all: ${count(corrections, "correction")}, and ${count(checked, "frame")} fully checked.`),
     ),
     checkedTests < tests.length && [
       h("h3", "Measure the accuracy"),
