@@ -95,7 +95,7 @@ class BirdsView {
   }
 
   get keys() {
-    return [...this.sketch.keys, ...Object.values(this.actions), ...this.history.keys, ...this.viewer.keys];
+    return [...Object.values(this.actions), ...this.sketch.keys, ...this.history.keys, ...this.viewer.keys];
   }
 
   warning() {

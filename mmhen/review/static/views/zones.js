@@ -54,7 +54,7 @@ class ZonesView {
   }
 
   get keys() {
-    return [...this.sketch.keys, ...Object.values(this.actions), ...this.history.keys, ...this.viewer.keys];
+    return [...Object.values(this.actions), ...this.sketch.keys, ...this.history.keys, ...this.viewer.keys];
   }
 
   async open(camera) {
