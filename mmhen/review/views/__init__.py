@@ -12,8 +12,6 @@ VIEWS: list[type[View]] = [
     TeachingZonesView,
     ClipsView,
     ScansView,
-    #
-    # Places: zones, and the floor.
     AnalysisZonesView,
     FloorView,
 ]
