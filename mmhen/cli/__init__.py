@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if "libGL" not in str(error) and "libxcb" not in str(error):
             raise
         notice(
-            "OpenCV was installed for a desktop, and this machine has none. "
-            "Run: pip install --force-reinstall --no-deps opencv-contrib-python-headless"
+            "The installed OpenCV needs a desktop, and this machine has none. Run: pip install "
+            "--force-reinstall --no-deps opencv-contrib-python-headless"
         )
         sys.exit(2)

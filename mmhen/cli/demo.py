@@ -20,6 +20,6 @@ def command(options: DemoOptions) -> None:
     if done.trial:
         results = done.trial / "results"
         say(f"The short route has made the report of a trial. Open it first: {results / 'report.html'}")
-        say("The simulator marked the birds, named the clips and made the scans in place of a person.")
+        say("The simulator marked the birds, named the clips and made the scans instead of a person.")
         say(f'To try the page yourself, run: mmhen review "{results}"')
     say("Next, with your own footage: mmhen teach birds --help")

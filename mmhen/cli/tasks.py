@@ -2,7 +2,7 @@
 
 TASKS = {
     "The short route, from video to a behaviour report": {
-        "teach birds": "Make a model of your own birds from about ten marked ones.",
+        "teach birds": "Make a model that finds your birds, from about ten marks.",
         "teach behaviours": "Make a classifier of behaviour from short clips.",
         "analyze": "Measure behaviour in video, and write tables and a report.",
         "review": "Open the page for marks, clips, zones and scans.",
@@ -28,7 +28,7 @@ TASKS = {
         "reproduce": "Train and test the rows of a paper's tables on your data.",
         "compare": "Compare runs and results in one table, with figures.",
         "score": "Score another model's results on a data set.",
-        "explain": "Show where a model finds its evidence, with Grad-CAM.",
+        "explain": "Show which parts of an image a model uses, with Grad-CAM.",
         "benchmark": "Measure a model's speed and memory on this machine.",
     },
 }

@@ -53,16 +53,16 @@ def _method(card: ClassifierCard, renamed: int) -> str:
     form = card.form
     counts = ", ".join(f"{count} of {name}" for name, count in zip(card.behaviours, card.clips, strict=True))
     networks = "MobileNetV4 (Qin et al., 2024)" + " and MobileNetV3 (Howard et al., 2019)" * form.is_detailed
-    zones = f", with her nearness to the zones ({', '.join(card.zones)})" * bool(card.zones)
+    zones = f", together with its distance from the zones ({', '.join(card.zones)})" * bool(card.zones)
     return (
-        f"Once a second, each bird was given a behaviour from {form.frames} frames that spanned "
-        f"{form.span_s:.2f} s. Her picture and her frame differences were described by {networks}, "
-        f"and classified by ridge regression together with her optical flow and speed{zones}. "
-        f"The classifier learnt from {sum(card.clips)} labelled clips ({counts}). Its macro F1 was "
-        f"{card.macro_f1:.2f} in cross-validation, with {card.held_out} left out. The answers were smoothed "
-        "along each track with a hidden Markov model. A bird counted as unknown if she looked unlike the "
-        "labelled clips, or if no behaviour was clearly the likeliest with a probability of "
-        f"{LEAST_PROBABILITY} or more. Unknown time was left out of every share and rate."
+        f"Once per second, each bird was given a behaviour from {form.frames} frames that spanned "
+        f"{form.span_s:.2f} s. Features of the bird's picture and of its frame differences were extracted "
+        f"with {networks}. Ridge regression classified these features, the bird's optical flow and its "
+        f"speed{zones}. The classifier was trained on {sum(card.clips)} labelled clips ({counts}). Its "
+        f"macro F1 was {card.macro_f1:.2f} in cross-validation, with {card.held_out} left out. The "
+        "predictions were smoothed along each track with a hidden Markov model. A bird counted as unknown "
+        "if it looked unlike the labelled clips, or if no behaviour was clearly the most likely, with a "
+        f"probability of {LEAST_PROBABILITY} or more. Unknown time was left out of every share and rate."
         + f" {renamed} bouts were renamed after inspection."
         * bool(renamed)
     )
@@ -78,13 +78,15 @@ def classifier_cautions(card: ClassifierCard, study: Study) -> Iterator[str]:
     if len(much := unknown[unknown > _MUCH_UNKNOWN]):
         yield (
             f"The behaviour is unknown for {much.max():.0%} of the birds' time in {much.idxmax()}"
-            + f", and for over {_MUCH_UNKNOWN:.0%} in {len(much) - 1} more recordings" * (len(much) > 1)
-            + ". The shares are of the rest. Label clips of this footage with mmhen review, and teach again."
+            + f", and for more than {_MUCH_UNKNOWN:.0%} in {len(much) - 1} more recordings" * (len(much) > 1)
+            + ". The shares refer to the rest of the time. Label clips of this footage with mmhen "
+            "review, and teach the classifier again."
         )
     if lacking := [one.recording.name for one in study.measures if not set(card.zones) <= set(one.zones)]:
         yield (
-            f"The classifier learnt with the zones {', '.join(card.zones)}, and worked without them in "
-            f"{', '.join(lacking)}. It may do better if you give them with {option_name('zones')}."
+            f"The classifier was trained with the zones {', '.join(card.zones)}, but had to work without "
+            f"them in {', '.join(lacking)}. It may do better if you give the zones with "
+            f"{option_name('zones')}."
         )
 
 

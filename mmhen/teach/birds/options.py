@@ -17,32 +17,38 @@ class TeachBirdsOptions(RateOptions, ResumeOptions, PageOptions):
         default=(),
         kw_only=False,
     )
-    out: PathLike = option("The run folder. Every command takes it as a model.")
+    out: PathLike = option("The run folder to write. Every command accepts it as a model.")
     examples: Paths | None = option(
         "Labels in any format, with points, boxes or outlines on about ten birds. "
         "Without them, a page opens in which you click the birds.",
         default=None,
     )
     frames: Annotated[int, Meta(ge=1, le=200)] = option(
-        "The most frames to pick from the footage.", default=32
+        "The largest number of frames to pick from the footage.", default=32
     )
     steps: Annotated[int, Meta(ge=2, le=100_000)] | None = option(
-        "The length of the training. More steps give a better model. The default is 1500.", default=None
+        "The number of training steps. More steps give a better model. The default is 1500.", default=None
     )
     sam_model: str | None = option(
-        "A name on the Hugging Face hub, or a folder. The default is facebook/sam2.1-hiera-tiny.",
+        "The SAM model, as a name on the Hugging Face hub or a folder. The default is "
+        "facebook/sam2.1-hiera-tiny.",
         default=None,
     )
     dino_model: str | None = option(
-        "A name on the Hugging Face hub, or a folder. The default is facebook/dinov2-small.", default=None
-    )
-    weights: str | None = option(
-        "Start the training from a file, a run or a Hugging Face name, and not from ImageNet's weights.",
+        "The DINOv2 model, as a name on the Hugging Face hub or a folder. The default is "
+        "facebook/dinov2-small.",
         default=None,
     )
-    device: str | None = option("Where to teach. The default is CUDA if there is a GPU.", default=None)
+    weights: str | None = option(
+        "The starting weights, as a file, a run folder or a Hugging Face name. The default is weights that "
+        "were trained on ImageNet.",
+        default=None,
+    )
+    device: str | None = option(
+        "The device on which to teach. The default is CUDA if there is a GPU.", default=None
+    )
     resume: bool = option(
-        "Continue a teaching that was interrupted, or teach the last model again after corrections.",
+        "Continue teaching after an interruption, or teach the last model again after you have corrected it.",
         default=False,
     )
     labels: LabelOptions = option("How to read the labels of `examples`.", default=LabelOptions())

@@ -31,10 +31,12 @@ _DEMO = FolderKind("demo", SCORES, _read_released)
 
 class DemoOptions(DeviceOptions, OverwriteOptions):
     out: PathLike = option("The folder to write.", default="work_dirs/demo", kw_only=False)
-    steps: Count = option("The training steps of the papers' route. More give a better model.", default=450)
+    steps: Count = option(
+        "The number of training steps in the papers' route. More steps give a better model.", default=450
+    )
     weights: str | None = option(
-        "For a computer without internet: a MobileNetV4 file, or none for random weights. "
-        "The short route needs downloads, so it is then left out.",
+        "The starting weights, for a computer without internet. Give a MobileNetV4 file, or none for "
+        "random weights. The short route needs downloads, so it is then left out.",
         default=None,
     )
 
@@ -52,8 +54,8 @@ def demo(options: DemoOptions) -> Demo:
     """Run the short route and the papers' route on simulated footage.
 
     The short route goes from video of six pens to a report that scans have corrected. The papers' route
-    trains and tests a model of caged hens, and takes their temperatures. If it is called again on the folder
-    of an interrupted demo, it continues from there.
+    trains and tests a model of caged hens, and takes their temperatures. If the demo is interrupted, call it
+    again with the same folder to continue.
 
     Returns:
         The folder, and the scores of the model of caged hens.

@@ -59,7 +59,10 @@ def run_cages(folder: OutputFolder, options: DemoOptions) -> Scores:
     found = predict_split(run, device=device)
     scores = score(found.truth, found.predictions, found.threshold, ms_per_image=found.ms_per_image)
 
-    notice("The papers' route, 4 of 5: drawing its birds and measuring huddles (mmhen predict, analyze).")
+    notice(
+        "The papers' route, 4 of 5: drawing the birds that it finds and measuring huddles (mmhen predict, "
+        "analyze)."
+    )
     predict(run, video, out / "predictions", overwrite=True, device=device)
     pairs = []
     for image in found.truth.images[::8]:

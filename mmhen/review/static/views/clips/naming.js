@@ -9,7 +9,7 @@ const RETRY_MS = 300;
 
 export class NamingGrid extends Grid {
   title = "Name clips";
-  hint = [h("strong", "Press the key of what the marked bird does."), " If you cannot tell, or it is no bird, press U. The choice of clips gets better as you go."];
+  hint = [h("strong", "Press the key of the behaviour that the marked bird shows."), " If you cannot tell, or it is not a bird, press U. The choice of clips improves as you name more of them."];
   #ahead = null;
   #turning = null;
 
@@ -59,7 +59,7 @@ export class NamingGrid extends Grid {
       try {
         const items = await (this.#ahead ?? this.fetchPage());
         if (items.length) this.showItems(items);
-        else this.showMessage("There are no more clips. Open the page again to see those that you passed over.");
+        else this.showMessage("There are no more clips. Open the page again to see those that you skipped.");
         if (this.view.mode !== this) this.pause();
       } catch (error) {
         this.showMessage(error.message);
