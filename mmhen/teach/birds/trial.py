@@ -19,7 +19,9 @@ from mmhen.teach.birds.preview import draw_preview
 from mmhen.teach.birds.records import FrameDoubt, TrueScore, Verdict
 from mmhen.teach.birds.timing import CHECKING, Timer
 
-_THRESHOLDS = (0.25, 0.65)
+_THRESHOLDS = (0.25, 0.55)
+_NEW_FRAMES = 0.85
+"""A bird scores about this much in a new frame, of what she would in one that the model trained on."""
 _LOWEST_SCORE = 0.15
 _PREVIEW_FRAMES = 4
 
@@ -96,4 +98,4 @@ class Trial:
         # A few scores on either side, since the gap at just that count may lie anywhere.
         reach = max(1, round(0.03 * count))
         around = np.pad(scores, (0, count + reach))[max(0, count - reach) : count + reach]
-        return round(float(np.clip(around.mean(), *_THRESHOLDS)), 3)
+        return round(float(np.clip(_NEW_FRAMES * around.mean(), *_THRESHOLDS)), 3)
