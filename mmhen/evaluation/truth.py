@@ -14,6 +14,8 @@ from mmhen.io.names import natural_order
 from mmhen.recordings.cages import cage_key, cage_of_image
 from mmhen.structures import LabelledImage, LabelSet
 
+TAUGHT = "taught"
+"""In the `info` of the data set of a teaching, in which a person has checked only the test split."""
 _CAGES_NAMED = 6
 
 
@@ -43,6 +45,13 @@ def read_truth(data: Path, split: str, options: LabelOptions | None = None) -> L
         )
         if is_dataset(data) or len({image.split for image in truth.images} - {None}) > 1:
             truth = truth.of_split(split)
+    if truth.info.get(TAUGHT) and not (truth.images and all(one.split == "test" for one in truth.images)):
+        cause = (
+            "has only automatic labels in this split, and scores against them would not be accuracy. "
+            "Check the frames that are marked Test in mmhen review, and teach again. Or score the model on "
+            f"your own labels with {option_name('data')}."
+        )
+        raise InputError(cause, code="empty", path=data)
     if not truth.images:
         cause = (
             f"has no {split} images. Label more images, or choose another split with {option_name('split')}."

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -11,14 +11,16 @@ import msgspec
 import numpy as np
 
 from mmhen.errors import InputError
-from mmhen.imaging.overlap import box_iou, mask_iou
-from mmhen.io.atomic import atomic_file
+from mmhen.imaging.overlap import mask_iou
+from mmhen.io.atomic import atomic_file, delete
+from mmhen.io.digest import file_digest
 from mmhen.io.files import Record
 from mmhen.io.labels.zones import EXCLUDED, read_zones
 from mmhen.jobs.fingerprint import digest_of_json
 from mmhen.structures import Instances, Mask
 from mmhen.teach.birds import models
 from mmhen.teach.birds.folder import TeachingFolder
+from mmhen.teach.birds.labelled import Labelled
 from mmhen.teach.birds.learning import learn_likeness
 from mmhen.teach.birds.lesson import (
     FEWEST_EXAMPLES,
@@ -38,47 +40,8 @@ from mmhen.teach.birds.tiles import brightened
 from mmhen.teach.birds.timing import DESCRIBING, LABELLING, Timer
 
 SMALLEST_BIRD_PX = 12
-_CORRECTIONS = ("added", "removed")
 _LEAST_OUTLINED = 0.2
 """Of all that looks like the examples. SAM can cut a flock into birds, but not a floor."""
-
-
-@dataclass(frozen=True)
-class Labelled:
-    birds: dict[str, Instances]
-    """By frame: the teacher's birds, and the person's in their place."""
-    found: dict[str, Instances]
-    """The teacher's own."""
-    examples: list[Example]
-    """The person's birds that it learnt from."""
-    warnings: list[str]
-
-    @property
-    def refound(self) -> float:
-        """The share of the examples that the teacher outlines by itself."""
-        overlaps = [
-            mask_iou([mask], list(filter(None, self.found[name].masks))).max(initial=0)
-            for name, mark, mask in self.examples
-            if mask and mark.action not in _CORRECTIONS
-        ]
-        return float(np.mean(np.array(overlaps) >= 0.5)) if overlaps else 1
-
-    @property
-    def box_scale(self) -> float:
-        """How much larger than a bird's outline the person draws her box. Some leave out legs and tail."""
-        logs = []
-        for name, mark, _ in self.examples:
-            if len(mark.points) == 2 and len(boxes := self.found[name].boxes):
-                drawn = np.sort(mark.points, axis=0).reshape(1, 4)
-                if (iou := box_iou(drawn, boxes)[0]).max() > 0.3:
-                    sides = np.diff(np.stack([drawn[0], boxes[iou.argmax()]]).reshape(2, 2, 2), axis=1)
-                    logs.append(np.log(sides[0] / sides[1]).mean())
-        if len(logs) < FEWEST_EXAMPLES:
-            return 1
-        # A few boxes that differ among themselves say little.
-        centre = np.median(logs)
-        weight = 0.1**2 / (0.1**2 + np.var(logs) / len(logs))
-        return round(float(np.exp(centre * weight).clip(0.85, 1.3)), 2)
 
 
 class _Strays(msgspec.Struct):
@@ -130,7 +93,7 @@ class Labeller:
             _save(work / "strays", strays := _Strays([example.place for example in unlike]))
             scales = scales_of(self._folder, [example for example in taught if example not in unlike])
             for name in timer.track(LABELLING, [name for name in self.names if not saved[name]], len(saved)):
-                is_corrected = any(mark.action in _CORRECTIONS for mark in self._marks[name].marks)
+                is_corrected = any(mark.is_correction for mark in self._marks[name].marks)
                 teacher = Teacher(self._segmenter(), likeness, scales[name])
                 saved[name] = teacher.label(
                     self._folder.read_pixels(name), patches[name], earlier[name], is_corrected
@@ -144,7 +107,11 @@ class Labeller:
     def _assemble(self, saved: Mapping[str, FrameLabels], strays: Sequence[str]) -> Labelled:
         found = {name: labels.birds(self._folder.frames[name].size) for name, labels in saved.items()}
         self._check_found(found, sum(labels.likely_px for labels in saved.values()))
-        examples = [example for example in self._examples if example.place not in strays]
+        # In a fully checked frame, the person has the last word.
+        examples = [
+            one for one in self._examples if one.place not in strays or self._marks[one.frame].checked
+        ]
+        strays = sorted(set(strays) - {one.place for one in examples})
         birds = {}
         for name, own in found.items():
             marked = with_marks(
@@ -161,32 +128,26 @@ class Labeller:
         return Labelled(birds, found, used, warnings)
 
     def _describe(self, cache_folder: Path, timer: Timer) -> dict[str, Patches]:
-        def path_of(name: str) -> Path:
-            key = digest_of_json(
-                [name, self._folder.teaching.footage_digest, self._folder.teaching.dino_model, patch_px[name]]
-            )
-            return cache_folder / f"{key}.npy"
-
-        # In steps, so that a few more marks do not make the saved patches useless.
-        patch_px = {
-            name: 1.1 ** round(np.log(self.scales[name].patch_px) / np.log(1.1)) for name in self.names
-        }
+        folder = self._folder
+        patch_px = {name: self.scales[name].patch_px for name in self.names}
+        paths = {}
         vectors = {}
         for name in self.names:
+            key = [file_digest(folder.image_path(name)), folder.teaching.dino_model, patch_px[name]]
+            paths[name] = cache_folder / f"{digest_of_json(key)}.npy"
             with suppress(OSError, ValueError, EOFError):
-                vectors[name] = np.load(path_of(name))
-        for name in timer.track(
-            DESCRIBING, [name for name in self.names if name not in vectors], len(self.names)
-        ):
-            pixels = brightened(self._folder.read_pixels(name))
-            vectors[name] = describe_patches(self._describer(), pixels, patch_px[name]).vectors.astype(
-                np.float16
+                vectors[name] = np.load(paths[name])
+        missing = [name for name in self.names if name not in vectors]
+        for name in timer.track(DESCRIBING, missing, len(self.names)):
+            patches = describe_patches(
+                self._describer(), brightened(folder.read_pixels(name)), patch_px[name]
             )
-            with atomic_file(path_of(name)) as temporary:
+            vectors[name] = patches.vectors.astype(np.float16)
+            with atomic_file(paths[name]) as temporary:
                 np.save(temporary, vectors[name])
+        delete(*(set(cache_folder.glob("*.npy")) - set(paths.values())))
         return {
-            name: Patches(self._folder.frames[name].size, vectors[name].astype(np.float32))
-            for name in self.names
+            name: Patches(folder.frames[name].size, vectors[name].astype(np.float32)) for name in self.names
         }
 
     def _earlier_birds(self, name: str) -> list[Mask]:
@@ -238,9 +199,13 @@ class Labeller:
 def without_excluded(folder: TeachingFolder, name: str, birds: Instances) -> Instances:
     """Birds in the zone `exclude` are ignored, since that zone may hold another pen's."""
     path = folder.zones_path(folder.frames[name].camera)
-    zones = {}
-    with suppress(InputError):
+    try:
         zones = read_zones(path, birds.size) if path.is_file() else {}
+    except InputError as error:
+        # The person has removed the last zone.
+        if error.code != "empty":
+            raise
+        zones = {}
     if EXCLUDED not in zones:
         return birds
     masks = list(filter(None, birds.masks))

@@ -12,6 +12,8 @@ from mmhen.teach.birds.patches import Patches
 
 _UNLIKE_THE_OTHERS = 0.25
 _BIRDLIKE = 0.8
+_LEAST_COHERENCE = 0.15
+"""Below this the marks have nothing in common, and none of them is believed."""
 
 
 def learn_likeness(
@@ -25,6 +27,8 @@ def learn_likeness(
     birds = [example for example in examples if example.mark.is_bird and example.mask]
     vectors = _describe(birds, patches)
     nothing = vectors[:0]
+    if fitter.coherence(vectors) < _LEAST_COHERENCE:
+        return fitter.fit(vectors, nothing), birds
     strays = [
         row
         for row, example in enumerate(birds)

@@ -1,7 +1,7 @@
 """What a person did in one frame, kept as a Labelme file beside it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -53,6 +53,10 @@ class Mark(msgspec.Struct, frozen=True):
         polygons = (self.points,) if len(self.points) > 2 else self.outline
         mask = Mask.from_polygons(polygons, size) if polygons else None
         return mask if mask and mask.counts else None
+
+    @property
+    def is_correction(self) -> bool:
+        return self.action in ("added", "removed")
 
     @property
     def length_px(self) -> float | None:
@@ -133,12 +137,6 @@ def outline_of(mask: Mask, size: Size) -> tuple[Polygon, ...]:
     """A mask as the polygons of `Mark.outline`."""
     parts = outlines(mask, size, EDITABLE) if mask.counts else []
     return tuple(tuple(map(tuple, part.round(1).tolist())) for part in parts)
-
-
-def bird_length(marks: Iterable[Mark]) -> float | None:
-    """The length of the median marked bird, in pixels."""
-    lengths = [length for mark in marks if mark.is_bird and (length := mark.length_px)]
-    return float(np.median(lengths)) if lengths else None
 
 
 def left_standing(birds: Instances, marks: Sequence[Mark]) -> np.ndarray:

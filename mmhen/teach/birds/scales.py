@@ -71,7 +71,8 @@ class Scales:
 
     @property
     def patch_px(self) -> float:
-        return self.bird_px / (7 - 2.5 * self._crowding)
+        """In steps of 10%, so that a few more marks do not make the saved patches useless."""
+        return 1.1 ** round(math.log(self.bird_px / (7 - 2.5 * self._crowding), 1.1))
 
     @property
     def prompt_gap_px(self) -> float:

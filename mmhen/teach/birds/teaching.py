@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from mmhen.errors import InputError, describe_os_error
+from mmhen.evaluation.truth import TAUGHT
 from mmhen.io.atomic import delete
 from mmhen.io.digest import file_digest
 from mmhen.io.files import write_json
@@ -28,7 +29,8 @@ from mmhen.teach.birds.folder import (
     VERDICT_FILE,
     TeachingFolder,
 )
-from mmhen.teach.birds.labelling import Labelled, Labeller
+from mmhen.teach.birds.labelled import Labelled
+from mmhen.teach.birds.labelling import Labeller
 from mmhen.teach.birds.lesson import check_enough_examples, count_birds
 from mmhen.teach.birds.marks import FrameMarks
 from mmhen.teach.birds.records import Verdict
@@ -179,6 +181,7 @@ def _as_label_set(
     marked_frames = {example.frame for example in marked}
     trained = [image.instances for image in images if image.split == "train"]
     info: dict[str, object] = {
+        TAUGHT: True,
         "model_labelled_by": f"{teaching.sam_model or 'SAM 2.1'} and {teaching.dino_model or 'DINOv2'}",
         "labelling": (
             f"A person marked {len(marked)} birds in {len(marked_frames)} of the frames. "

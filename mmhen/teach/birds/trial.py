@@ -13,7 +13,8 @@ from mmhen.io.model.exported import ExportedFile
 from mmhen.structures import Frame, Instances, LabelSet
 from mmhen.teach.birds import judging
 from mmhen.teach.birds.folder import PREVIEW, TeachingFolder, write_model_birds
-from mmhen.teach.birds.labelling import Labelled, without_excluded
+from mmhen.teach.birds.labelled import Labelled
+from mmhen.teach.birds.labelling import without_excluded
 from mmhen.teach.birds.marks import FrameMarks
 from mmhen.teach.birds.preview import draw_preview
 from mmhen.teach.birds.records import FrameDoubt, TrueScore, Verdict

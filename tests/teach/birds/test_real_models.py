@@ -4,6 +4,7 @@ import numpy as np
 
 from mmhen.imaging.overlap import mask_iou
 from mmhen.io.labels import load_pixels, read_labels
+from mmhen.structures import Mask
 from mmhen.teach.birds.learning import learn_likeness
 from mmhen.teach.birds.lesson import Example
 from mmhen.teach.birds.marks import Mark
@@ -36,3 +37,9 @@ def test_the_clicked_birds_of_one_frame_find_those_of_another(real_data):
     assert not strays
     assert np.mean(overlaps.max(axis=1) > 0.7) >= 0.8
     assert overlaps.max(axis=0).min() > 0.5
+
+    corners = [(x, y) for x in range(0, 900, 110) for y in range(0, 480, 110)]
+    squares = [Mask.from_pixels(np.ones((60, 60), bool), *corner) for corner in corners]
+    floor = [square for square in squares if not mask_iou([square], marked.instances.masks).any()]
+    clicks = [Example(marked.name, Mark("click"), square) for square in floor[::4]]
+    assert learn_likeness(clicks, patches, {})[1] == clicks

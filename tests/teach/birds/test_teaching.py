@@ -214,5 +214,6 @@ def test_a_taught_run_is_a_model_that_refuses_its_own_frames(pen, out, foundatio
     assert tuple(card.image_size) == pen.size
     assert (card.training.scores, card.training.train.images) == ({}, 5)
     assert json.loads((out / "run.json").read_text())["best_segm_AP"] is None
+    assert mmhen("test", out, "--split", "val").codes == ["empty"]
     write_labels(read_labels(out / "dataset").of_split("train"), "labelme", pen.folder.with_name("again"))
     assert mmhen("test", out, "--data", pen.folder.with_name("again")).codes == ["leak"]
