@@ -7,12 +7,12 @@ import numpy as np
 from mmhen.imaging.overlap import mask_areas, mask_intersections
 from mmhen.structures import Mask
 from mmhen.teach.birds.lesson import Example
-from mmhen.teach.birds.likeness import Likeness, LikenessFitter, describe_mask
+from mmhen.teach.birds.likeness import Likeness, LikenessFitter, coherence, describe_mask
 from mmhen.teach.birds.patches import Patches
 
 _UNLIKE_THE_OTHERS = 0.25
 _BIRDLIKE = 0.8
-_LEAST_COHERENCE = 0.15
+_LEAST_COHERENCE = 0.2
 """Below this the marks have nothing in common, and none of them is believed."""
 
 
@@ -27,7 +27,8 @@ def learn_likeness(
     birds = [example for example in examples if example.mark.is_bird and example.mask]
     vectors = _describe(birds, patches)
     nothing = vectors[:0]
-    if fitter.coherence(vectors) < _LEAST_COHERENCE:
+    means = {name: frame.flat.mean(axis=0) for name, frame in patches.items()}
+    if coherence(vectors - [means[example.frame] for example in birds]) < _LEAST_COHERENCE:
         return fitter.fit(vectors, nothing), birds
     strays = [
         row

@@ -61,14 +61,6 @@ class LikenessFitter:
                 bird = _EXAMPLES_SHARE * marked + (1 - _EXAMPLES_SHARE) * self._mean(is_bird)
         return self._between(background, bird, examples, counterexamples)
 
-    def coherence(self, examples: np.ndarray) -> float:
-        """The median cosine between an example and the mean of the others, seen from the mean of all patches.
-
-        It is 0.5 or more for birds, and near 0 for places that were picked at random.
-        """
-        own = examples - self._vectors.mean(axis=0)
-        return float(np.median((_unit(own) * _unit(own.sum(axis=0) - own)).sum(axis=1)))
-
     def _mean(self, chosen: np.ndarray) -> np.ndarray:
         return chosen.astype(np.float32) @ self._vectors / np.float32(chosen.sum())
 
@@ -88,6 +80,14 @@ def describe_mask(patches: Patches, mask: Mask) -> np.ndarray:
         column = int((mask.left + mask.width / 2) / patches.size.width * patches.grid.width)
         return patches.vectors[row, column]
     return weights @ patches.flat / weights.sum()
+
+
+def coherence(differences: np.ndarray) -> float:
+    """Whether the examples differ from their frames in the same way: the median cosine of one with the rest.
+
+    It is about 0.5 or more for birds, and near 0 for places that were picked at random.
+    """
+    return float(np.median((_unit(differences) * _unit(differences.sum(axis=0) - differences)).sum(axis=1)))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -128,7 +128,7 @@ def test_tight_boxes_in_other_formats_give_the_model_tight_boxes(pen, out, stude
     images = [
         LabelledImage(
             name,
-            Instances.of(pen.size, [0] * 3, boxes=np.add(pen.boxes(name)[:3], (5, 3, -5, -3))),
+            Instances.of(pen.size, [0] * 3, boxes=np.add(pen.boxes(name)[:3], (3, 2, -3, -2))),
             pen.folder / name,
         )
         for name in ("0.png", "4.png")
@@ -138,7 +138,7 @@ def test_tight_boxes_in_other_formats_give_the_model_tight_boxes(pen, out, stude
     run = teach_birds(pen.folder, examples=examples, out=out)
     assert (len(run.frames), run.teaching.class_name) == (6, "hen")
     assert_labels_every_bird(student.trainings[0][0], pen)
-    assert student.card.box_scale == pytest.approx(39 / 49, abs=0.05)
+    assert student.card.box_scale == pytest.approx(43 / 49, abs=0.04)
 
 
 def test_one_example_is_refused_before_anything_is_written(pen, out, mmhen):
