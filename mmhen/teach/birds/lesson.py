@@ -40,7 +40,7 @@ def check_enough_examples(count: int, folder: TeachingFolder | None = None) -> N
             "frames. If the footage shows no birds, give footage that does."
         )
         raise InputError(
-            cause, code="empty", path=folder and folder.path, option=None if folder else "examples"
+            cause, code="empty", path=folder.path if folder else None, option=None if folder else "examples"
         )
 
 
@@ -144,7 +144,7 @@ def choose_held_out(names: Sequence[str], marks: Mapping[str, FrameMarks]) -> li
     wanted = max(1, round(len(names) * _HELD_OUT_SHARE), len(checked) // 2)
     left = sum(map(count_birds, marks.values()))
     needed = max(FEWEST_EXAMPLES, min(left * 0.7, 10))
-    held = []
+    held: list[str] = []
     for name in [*checked[1::2], *unchecked][: len(names) - 1]:
         if len(held) < wanted and left - count_birds(marks[name]) >= needed:
             held.append(name)

@@ -129,9 +129,12 @@ def _teach(output: OutputFolder, folder: TeachingFolder) -> Verdict:
 
     with output.updating() as stage:
         if student:
-            sizes = tuple(round(size * labelled.box_scale, 1) for size in exported.card.bird_sizes)
+            median_px, large_px = (round(size * labelled.box_scale, 1) for size in exported.card.bird_sizes)
             card = replace(
-                exported.card, threshold=trial.threshold, box_scale=labelled.box_scale, bird_sizes=sizes
+                exported.card,
+                threshold=trial.threshold,
+                box_scale=labelled.box_scale,
+                bird_sizes=(median_px, large_px),
             )
             student.write(stage, card)
             write_exported(stage / EXPORT, ExportedFile(card, exported.graph))
