@@ -350,9 +350,15 @@ def main() -> None:
                 in_new_process(make_inputs, work / size, run, times)
         print(f"| Command | Small input | {' | '.join(arguments.columns)} |")
         print("| --- " * (2 + len(arguments.columns)) + "|")
+        failures = []
         for name in names:
-            cells = [measure(name, column, run, exported, work) for column in arguments.columns]
-            print(f"| `{name}` | {known[name].small_input} | {' | '.join(cells)} |", flush=True)
+            try:
+                cells = [measure(name, column, run, exported, work) for column in arguments.columns]
+            except (RuntimeError, mmhen.InputError) as error:
+                failures.append(f"{name} failed: {error}")
+            else:
+                print(f"| `{name}` | {known[name].small_input} | {' | '.join(cells)} |", flush=True)
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":
