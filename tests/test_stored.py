@@ -18,7 +18,11 @@ from mmhen.io.labels import read_labels
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.thermal import read_thermal
 from mmhen.jobs.run import Run
+from mmhen.teach.behaviours.analysis_birds import AnalysisBirds
+from mmhen.teach.behaviours.clip_labels import read_clip_labels
+from mmhen.teach.birds.folder import TeachingFolder
 from mmhen.workflows.frames import frames
+from mmhen.workflows.models import load_model
 from mmhen.workflows.predict import predict
 
 RUN = Path("reproduction/runs/tiny/seed0")
@@ -27,9 +31,13 @@ assert ARCHIVES
 
 
 @pytest.fixture(autouse=True, params=ARCHIVES, ids=lambda path: path.stem)
-def unpacked(request, tmp_path, monkeypatch):
+def release(request, tmp_path, monkeypatch):
     shutil.unpack_archive(request.param, tmp_path)
     monkeypatch.chdir(tmp_path)
+    return request.param.stem
+
+
+since_0_2_0 = pytest.mark.parametrize("release", ARCHIVES[1:], ids=lambda path: path.stem, indirect=True)
 
 
 def stored(path):
@@ -96,29 +104,59 @@ def test_predictions_are_known_to_be_finished():
     assert done.birds == len(stored("predictions/results.json")) > 0
 
 
-def test_an_analysis_gives_its_figures_again_without_the_model_or_the_video(mmhen):
+def test_an_analysis_gives_its_figures_again_without_the_model_or_the_video(mmhen, release):
     Path("model.onnx").unlink()
     Path("cage.mp4").unlink()
     assert mmhen("analyze", "analysis", "--out", "again").status == 0
-    # 0.1.0 divided a huddle by the flock, as if it were one bird.
-    budget = pd.read_csv("analysis/budget.csv")
-    of_birds = [name for name in budget if "per_hen" in name or name.startswith("share")]
-    budget.loc[budget["behaviour"].isin(["Chicken-few", "Chicken-many"]), of_birds] = np.nan
-    budget.to_csv("analysis/budget.csv", index=False)
+    if release == "0.1.0":
+        # 0.1.0 divided a huddle by the flock, as if it were one bird.
+        budget = pd.read_csv("analysis/budget.csv")
+        of_birds = [name for name in budget if "per_hen" in name or name.startswith("share")]
+        budget.loc[budget["behaviour"].isin(["Chicken-few", "Chicken-many"]), of_birds] = np.nan
+        budget.to_csv("analysis/budget.csv", index=False)
     for name in "budget.csv", "bouts.csv":
         assert_table_holds(f"again/{name}", f"analysis/{name}")
     assert mmhen("agree", "analysis", "analysis/events.boris", "--out", "agreed").status == 0
     assert_table_holds("agreed/agreement.csv", "analysis/agreement/agreement.csv")
 
 
-def test_saved_readings_give_the_same_temperatures_without_running_the_model(mmhen, monkeypatch):
+def test_saved_readings_give_the_same_temperatures_without_running_the_model(mmhen, monkeypatch, release):
     monkeypatch.setattr("mmhen.inference.exported.ExportedModel.network", None)
     Path("temperatures/temperatures.csv").rename("old.csv")
     words = "temperature model.onnx cage.mp4 --range 17.5,42 --out temperatures --resume"
     assert mmhen(*words.split()).status == 0
-    # What 0.1.0 called the head is the hottest region.
-    renamed = {"head_c": "hottest_c"} | {
-        f"head_vs_{x}_c": f"hottest_vs_{x}_c" for x in ("mates", "background")
-    }
-    pd.read_csv("old.csv").rename(columns=renamed).to_csv("renamed.csv", index=False)
-    assert_table_holds("temperatures/temperatures.csv", "renamed.csv")
+    if release == "0.1.0":
+        # What 0.1.0 called the head is the hottest region.
+        renamed = {"head_c": "hottest_c"} | {
+            f"head_vs_{x}_c": f"hottest_vs_{x}_c" for x in ("mates", "background")
+        }
+        pd.read_csv("old.csv").rename(columns=renamed).to_csv("old.csv", index=False)
+    assert_table_holds("temperatures/temperatures.csv", "old.csv")
+
+
+@since_0_2_0
+def test_a_teaching_run_keeps_its_marks_its_verdict_and_its_model():
+    folder = TeachingFolder(Path("teaching"))
+    clicks = {name: [mark.points for mark in folder.read_marks(name).marks] for name in folder.frames}
+    assert clicks["1.png"] == [((50, 144),), ((177, 160),)]
+    assert sorted(map(len, clicks.values())) == [0, 0, 0, 0, 2, 3]
+    assert folder.verdict().ready
+    assert [len(image.instances) for image in read_dataset(Path("teaching/dataset")).images] == [4] * 6
+    for model in "teaching", "teaching/model.onnx":
+        assert len(load_model(model).predict("teaching/frames/4.png")) == 4
+
+
+@since_0_2_0
+def test_a_classifier_and_the_work_on_the_page_give_the_same_figures_again(mmhen):
+    assert len(read_clip_labels(AnalysisBirds(Path("yard/analysis")))) == 20
+    shutil.copytree("yard/analysis", "old")
+    words = """
+        analyze yard/yard.mp4 --detections yard/yard.txt --fps 10 --birds 5 --classes hen --no-report
+        --classifier yard/yard.classifier --scans old/scans.csv --zones old/zones/yard.json
+        --floor yard/floor.csv --out yard/analysis --overwrite
+    """
+    shutil.rmtree("yard/analysis/classified")
+    outcome = mmhen(*words.split())
+    assert outcome.status == 0, outcome.err
+    for name in "budget.csv", "bouts.csv", "corrected.csv", "zones.csv", "recordings.csv":
+        assert_table_holds(f"yard/analysis/{name}", f"old/{name}")
