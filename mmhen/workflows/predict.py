@@ -34,6 +34,19 @@ from mmhen.structures import Instances, LabelledImage, LabelSet, Mask
 from mmhen.workflows.models import load_model
 
 _LABEL_PATHS = {"labelme": Path(LABELS), "via": Path(LABELS, "via_project.json")}
+_CARD_FIELDS = (
+    "name",
+    "classes",
+    "threshold",
+    "model",
+    "pipeline",
+    "image_size",
+    "bird_sizes",
+    "data",
+    "seen",
+    "grey_range",
+)
+"""Those of mmhen 0.1.0. A further field in the digest would make saved work look like another model's."""
 
 
 @dataclass(frozen=True)
@@ -113,8 +126,7 @@ def _fingerprint(
     model: Model, weights: list[Path], files: dict[str, Path], options: PredictOptions
 ) -> Fingerprint:
     # The card shows what a config has changed. Of a model in memory, only the card tells which it is.
-    fields = asdict(model.card)
-    del fields["signatures"]  # Work that mmhen 0.1.0 saved has a digest without them.
+    fields = {name: value for name, value in asdict(model.card).items() if name in _CARD_FIELDS}
     card = digest_of(json.dumps(fields, default=str))
     settings = {
         "model": card + "".join(map(model_digest, weights)),
