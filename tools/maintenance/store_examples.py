@@ -140,7 +140,7 @@ def write_ethogram() -> None:
     run(ETHOGRAM)
 
 
-def empty_pictures() -> None:
+def delete_pictures() -> None:
     """No release reads its pages and figures again, and they would be most of the archive."""
     for pattern in (
         "*.html",
@@ -153,7 +153,7 @@ def empty_pictures() -> None:
         "*_diff*.png",
     ):
         for path in Path().rglob(pattern):
-            path.write_bytes(b"")
+            path.unlink()
 
 
 if __name__ == "__main__":
@@ -165,5 +165,5 @@ if __name__ == "__main__":
         write_cages()
         write_teaching()
         write_ethogram()
-        empty_pictures()
+        delete_pictures()
     shutil.make_archive(str(archive), "zip", work)
