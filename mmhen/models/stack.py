@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import io
+import sys
 import warnings
 
 from mmhen.errors import InputError
@@ -20,10 +21,13 @@ if torch.__version__ < "2.10":
         where=f"torch {torch.__version__}",
     )
 
+# MMDetection imports these for its text models, its PAA head and its trackers. No command uses those, but a
+# program that imports mmhen may.
+_unused = ("transformers", "sklearn") if "mmhen.cli" in sys.modules else ()
+
 with (
     collector_paused(),
-    # MMDetection would import these for its text models, its PAA head and its trackers, which make no masks.
-    as_if_not_installed("transformers", "sklearn"),
+    as_if_not_installed(*_unused),
     # The imports print notes on extras that we never use.
     warnings.catch_warnings(action="ignore"),
     contextlib.redirect_stdout(io.StringIO()),

@@ -21,6 +21,7 @@ print(json.dumps(found))
 
 IMPORT_ENGINE = """
 import gc, importlib.util, sys
+import mmhen.cli
 import mmhen.engine
 
 for name in "transformers", "sklearn":
