@@ -78,7 +78,7 @@ def _log_odds(
     cells: sparse.csr_array,
     evidence: Evidence,
 ) -> np.ndarray:
-    """The weights were tuned on three scenes. See docs/teaching.md."""
+    """The weights were tuned on three scenes."""
     counts = cells.sum(axis=1)
     likeness = cells @ evidence.likeness.ravel() / counts
     areas = mask_areas(masks)
