@@ -20,6 +20,8 @@ from mmhen.io.video.reader import (
 
 HOLE_S = 1.0
 """Footage that is missing for longer than this is unobserved time. Less is a few dropped frames."""
+_SEEK_OVER_S = 4.0
+"""A seek decodes from the last key frame, which often costs more than reading on for so long."""
 _SLACK_S = 0.001
 """Some formats round their timestamps to this."""
 
@@ -106,7 +108,8 @@ def sample_frames(
 def read_frames_at(path: Path, times_s: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
     """The times in rising order, each with the first frame at or after it, if there is one."""
     times = sorted(set(times_s))
-    for wanted in [[time_s] for time_s in times] if is_indexed(path) else [times] if times else []:
+    seeks = np.flatnonzero(np.diff(times) > _SEEK_OVER_S) + 1 if is_indexed(path) else []
+    for wanted in (part.tolist() for part in np.split(np.array(times), seeks) if len(part)):
         with closing(decode_video(path, wanted[0])) as frames:
             for frame in frames:
                 while wanted and frame.time_s >= wanted[0] - _SLACK_S:
