@@ -14,7 +14,7 @@ from mmhen.prepare.split.options import SplitOptions
 
 
 class PrepareOptions(SplitOptions, LabelOptions, OverwriteOptions):
-    labels: Paths = option("Labelme, VIA, COCO or YOLO files, or folders of them.", kw_only=False)
+    labels: Paths = option("Label files in any format, or folders of them.", kw_only=False)
     out: PathLike = option("The folder to write the data set to.", kw_only=False)
     augment: bool = option("Write five augmented copies of each training image.", default=False)
     tile: Annotated[int, Meta(ge=32, description="a whole number of pixels")] | None = option(
@@ -24,7 +24,7 @@ class PrepareOptions(SplitOptions, LabelOptions, OverwriteOptions):
         "The smallest overlap between tiles, in pixels.", default=0
     )
     masks_from_boxes: bool = option(
-        "Use SAM 2.1 to turn boxes and rectangles into outlines. This needs the package transformers.",
+        "Use SAM 2.1 to turn boxes and rectangles into outlines.",
         default=False,
     )
     sam_model: str | None = option(

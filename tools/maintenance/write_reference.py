@@ -78,7 +78,8 @@ def describe_command(name: str) -> Iterator[str]:
     usage = " ".join(["mmhen", name, *command.collect_usage_pieces(click.Context(command))])
     arguments = inspect.signature(function_of(name)).parameters
     rows = [(f"`{usage}`", prose(text), f"`{key}`") for key, usage, text in command.describe_arguments()]
-    rows += [option_row(param, arguments) for param in command.params if isinstance(param, click.Option)]
+    options = [param for param in command.params if isinstance(param, click.Option) and not param.hidden]
+    rows += [option_row(param, arguments) for param in options]
     yield f"### mmhen {name}"
     yield from map(prose, text.strip().split("\n\n"))
     yield code_block("text", usage)
