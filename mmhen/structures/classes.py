@@ -23,6 +23,7 @@ def _words(text: str) -> set[str]:
 
 _OBJECTS = _words("background egg hand human people person worker")
 _REMAINDERS = _words("else misc neutral no non none normal not other unknown") | {"其他", "其它"}
+_ANY_BEHAVIOUR = _words("activities activity all any behavior behaviour bird hen") | {""}
 _STILL = _words("idle inactive lie lying perching rest resting sit sitting sleep sleeping static still")
 _UPRIGHT = _words("active locomotion move moving run running stand standing walk walking")
 
@@ -66,6 +67,20 @@ def is_remainder_name(name: str) -> bool:
     return is_single_bird_name(name) or _has_word(name, _REMAINDERS) or class_key(name).startswith("non")
 
 
+def remainder_classes(classes: Sequence[str]) -> list[str]:
+    """Those that take the birds of every behaviour without a class. "Non-nutritive pecking" does not."""
+
+    def names_no_behaviour(name: str) -> bool:
+        return is_single_bird_name(name) or _split_words(name) <= _REMAINDERS | _ANY_BEHAVIOUR
+
+    # Beside a single other class, "not preening" is all the rest too.
+    return [
+        name
+        for name in classes
+        if is_remainder_name(name) and (len(classes) <= 2 or names_no_behaviour(name))
+    ]
+
+
 def is_still_name(name: str) -> bool:
     return _has_word(name, _STILL)
 
@@ -75,8 +90,12 @@ def is_upright_name(name: str) -> bool:
 
 
 def _has_word(name: str, words: set[str]) -> bool:
+    return not words.isdisjoint(_split_words(name))
+
+
+def _split_words(name: str) -> set[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return not words.isdisjoint(re.split(r"[\W\d_]+", spaced.casefold()))
+    return set(re.split(r"[\W\d_]+", spaced.casefold()))
 
 
 def nearest_class(label: str, classes: Iterable[str]) -> str:

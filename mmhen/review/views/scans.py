@@ -22,7 +22,7 @@ from mmhen.review.pictures import Picture, loop, shrink
 from mmhen.review.redo import Redo
 from mmhen.review.scan_file import NOT_COUNTED, NUMBER, ScanTable
 from mmhen.review.view import AnalysisView, get, post
-from mmhen.structures.classes import is_remainder_name
+from mmhen.structures.classes import remainder_classes
 from mmhen.validation.pairs import quote_names
 from mmhen.validation.scans.correction import correct_pens
 from mmhen.validation.scans.drawing import DrawnScan, draw_scan
@@ -215,7 +215,7 @@ class ScansView(AnalysisView):
         ethogram = self._counted.ethogram
         if not ethogram.in_view:
             return list(ethogram.behaviours)
-        other = [] if any(map(is_remainder_name, ethogram.classes)) else ["other"]
+        other = [] if remainder_classes(ethogram.classes) else ["other"]
         return list(dict.fromkeys([*ethogram.classes, *other, "unsure"]))
 
     def _scan_files(self) -> list[Path]:

@@ -9,7 +9,7 @@ import numpy as np
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.boris.events import Observation
 from mmhen.io.boris.project import read_boris
-from mmhen.structures.classes import class_key, is_bird_name, is_remainder_name
+from mmhen.structures.classes import class_key, is_bird_name, remainder_classes
 from mmhen.validation.pairs import match_codes, name_stem, quote_names
 from mmhen.validation.scans.boris import scans_of_observations
 from mmhen.validation.scans.records import (
@@ -118,7 +118,7 @@ def person_counts(
         shown[ethogram.classes[0]] = visible
     _check_counts(file, shown, visible - unclear if ethogram.in_view else flocks, ethogram.in_view)
     # The model's class for all other birds takes those behaviours of the person that the model lacks.
-    rest = [name for name in ethogram.classes if is_remainder_name(name)]
+    rest = remainder_classes(ethogram.classes)
     named = [name for name in ethogram.classes if name not in rest]
     if ethogram.in_view and len(rest) == 1 and set(named) <= set(shown):
         shown[rest[0]] = (visible - unclear - sum(shown[name] for name in named)).clip(0)

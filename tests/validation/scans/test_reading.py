@@ -1,9 +1,10 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from mmhen.validation.scans.reading import read_scans
+from mmhen.validation.scans.reading import Ethogram, person_counts, read_scans
 
 TIMES = range(10, 600, 60)
 
@@ -198,3 +199,20 @@ def test_pecks_that_were_entered_between_the_scans_are_no_scans(tmp_path):
         400: 0,
         500: 5,
     }
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        (["preening", "resting", "non-nutritive pecking"], 1),
+        (["preening", "resting", "Other behaviours"], 5),
+        (["preening", "not preening"], 8),
+    ],
+)
+def test_only_a_class_for_all_other_birds_takes_the_behaviours_that_the_model_lacks(
+    tmp_path, classes, expected
+):
+    path = tmp_path / "scans.csv"
+    path.write_text(f"time_s,visible,preening,resting,dustbathing,{classes[-1]}\n5,10,2,3,4,1\n")
+    counts = person_counts(read_scans(path), Ethogram(classes, classes, True), np.array([10]), {}, "names")
+    assert counts.shown[classes[-1]].tolist() == [expected]
