@@ -40,6 +40,7 @@ from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths
 from mmhen.recordings.sheet import SheetRow
 from mmhen.structures import Mask, Recording
+from mmhen.structures.classes import class_key, is_remainder_name, single_bird_labels
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,8 @@ class AnalysisRun:
                 # Nothing tells whether an object in memory is the model that made the saved detections.
                 folder.remove_saved_work([source.folder])
             source = run_on_worker(source.with_info, self.scheduler, folder.path, str(source.path))
+        if self.classifier:
+            _check_finds_every_bird(source.classes, self.classifier.card.behaviours)
         classes = self.classifier.classes_after(source.classes) if self.classifier else source.classes
         named = classes[:-1] if self.classifier else classes
         behaviours = chosen_behaviours(named, self.options.behaviours)
@@ -205,6 +208,18 @@ class AnalysisRun:
             write_behaviour_report(stage / REPORT, study, summary, folder.path)
         write_summary_file(stage / SUMMARY, summary)
         folder.publish()
+
+
+def _check_finds_every_bird(detected: Sequence[str], behaviours: Sequence[str]) -> None:
+    """Shares of the birds that a detector of one behaviour finds would say nothing about the flock."""
+    names = [detected[label] for label in single_bird_labels(detected)]
+    is_one_behaviour = len(names) == 1 and class_key(names[0]) in map(class_key, behaviours)
+    if is_one_behaviour and not is_remainder_name(names[0]):
+        cause = (
+            f'needs a detection of every bird, but only the birds in "{names[0]}" are detected. Use a model '
+            "that finds every bird, such as one from mmhen teach birds."
+        )
+        raise InputError(cause, code="conflict", option="classifier")
 
 
 @contextmanager
