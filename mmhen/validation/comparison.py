@@ -20,7 +20,9 @@ from mmhen.validation.pairs import (
     quote_names,
 )
 from mmhen.validation.report import POOLED, AgreementReport, AgreementRow
-from mmhen.validation.scope import Overlay, Scope, make_overlays, merge_focal
+from mmhen.validation.scope import Overlay, Scope, make_overlays, merge_focal, unknown_spans
+
+_NOTED_UNKNOWN = 0.01
 
 
 def compare_with_person(
@@ -148,12 +150,29 @@ def _overlay_pairs(
             )
     if problems:
         raise InputError(*problems)
+    unknown_share = _unknown_share(pairs, scope)
+    if unknown_share >= _NOTED_UNKNOWN:
+        notes.append(
+            f"For {unknown_share:.0%} of the observed time, the behaviour of at least one bird is unknown. "
+            "That time is left out of the comparison, and cuts the bouts that it lies in. Scan samples "
+            "can check the shares in all of the time."
+        )
+    if not overlays and unknown_share > 1 - _NOTED_UNKNOWN:
+        raise InputError(notes[-1], code="unsupported")
     if not overlays:
         remedy = (
             f"Check {option_name('offset_s')}, and the start and end times that you gave to both commands."
         )
-        raise InputError(f"{notes[-1]} {remedy}", code="empty")
+        raise InputError(f"{notes[0]} {remedy}", code="empty")
     return overlays, notes
+
+
+def _unknown_share(pairs: Sequence[Pair], scope: Scope) -> float:
+    """Of the observed time of their recordings."""
+    recordings = {pair.recording.name: pair.recording for pair in pairs}.values()
+    unknown_s = sum(np.diff(unknown_spans(one, scope)).sum() for one in recordings)
+    observed_s = sum(np.diff(one.observed).sum() for one in recordings)
+    return float(unknown_s / observed_s) if observed_s else 0
 
 
 def _pool(overlays: Sequence[Overlay]) -> tuple[list[Overlay], list[str]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mmhen.behaviour.saved import SavedRecording
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.boris.events import Event, Observation
 from mmhen.structures.spans import as_spans, intersect_spans
@@ -77,10 +78,7 @@ def make_overlays(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) 
     unseen = _to_recording_time(
         pair, _spans(event for event in states if event.behaviour in scope.unseen), scope
     )
-    if (unknown := recording.unknown) is not None:
-        # While a bird's behaviour is unknown, the model's count of any behaviour may be too low.
-        unknown = unknown[unknown["track_id"].isin(scope.tracks)] if scope.tracks else unknown
-        unseen = np.concatenate([unseen, unknown[["start_s", "end_s"]].to_numpy()])
+    unseen = np.concatenate([unseen, unknown_spans(recording, scope)])
     observed = intersect_spans(
         _to_recording_time(pair, _scored_time(pair, scope), scope), recording.observed, without=unseen
     )
@@ -117,6 +115,14 @@ def make_overlays(pair: Pair, codes: Mapping[str, Sequence[str]], scope: Scope) 
         Overlay(observation.name, recording.name, name, scored, timeline, share)
         for name, timeline in timelines.items()
     ]
+
+
+def unknown_spans(recording: SavedRecording, scope: Scope) -> np.ndarray:
+    """While a bird's behaviour is unknown, the model's count of any behaviour may be too low."""
+    if (unknown := recording.unknown) is None:
+        return as_spans(())
+    unknown = unknown[unknown["track_id"].isin(scope.tracks)] if scope.tracks else unknown
+    return intersect_spans(unknown[["start_s", "end_s"]].to_numpy())
 
 
 def _spans(events: Iterable[Event]) -> np.ndarray:
