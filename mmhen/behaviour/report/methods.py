@@ -170,9 +170,10 @@ def _describe_detection(study: Study, summary: dict[str, Any], facts: ModelFacts
         elif False in with_ids:
             scores = f", at a score of {DEFAULT_THRESHOLD:g} or more"
             scores += " in files without identities" * (True in with_ids)
+        # With a classifier, the summary's classes are its own.
+        named = "" if classifier else f" (classes: {classes})"
         sentences.append(
-            f"Detections (classes: {classes}) were made with another tool and were read from MOT text"
-            f"{scores}."
+            f"Detections{named} were made with another tool and were read from MOT text{scores}."
         )
     if any(one.has_exclusions for one in study.measures):
         sentences.append("Birds whose centre lay in an excluded area were left out.")

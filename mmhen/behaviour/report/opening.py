@@ -34,12 +34,12 @@ def describe_footage(study: Study, is_simulated: bool) -> str:
         spread = format_range(budget["visible_share"], ".0%")
         remark = f" ({spread} by recording)" if " to " in spread else ""
         sentences.append(f"On average, {visible:.0%} of the birds were in view{remark}.")
-        if "unknown_share" in budget and (unknown := budget["unknown_share"]).max() > 0:
-            sentences.append(
-                f"The behaviour was unknown for {format_range(unknown, '.0%')} of the birds in view."
-            )
     else:
         sentences.append("The share of the birds that were in view is not known.")
+    if study.denominator.has_unknown and (unknown := study.table("budget")["unknown_share"].dropna()).any():
+        sentences.append(
+            f"The behaviour was unknown for {format_range(unknown, '.0%')} of the birds in view."
+        )
     if is_simulated:
         sentences.append("The footage is simulated. No real bird is shown.")
     return " ".join(sentences)
@@ -102,6 +102,12 @@ def _quoted(name: str) -> str:
 
 
 def _checked(study: Study, corrections: Corrections, behaviours: Sequence[str]) -> Callout:
+    if corrections.tables["corrected"]["corrected_share"].isna().all():
+        return Callout(
+            f"A person made {counted(corrections.scan_count, 'scan')}, but no share could be corrected, and "
+            "the corrected shares below are empty. The cautions say why. budget.csv has the model's own "
+            "figures, which are unchecked."
+        )
     sentences = [
         f"A person checked the model in {counted(corrections.scan_count, 'scan')}. The shares below are "
         "corrected by those scans, and the intervals include the model's error.",
