@@ -1,6 +1,5 @@
 """A person's scans, whichever kind of file they came from."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -102,7 +101,3 @@ def parse_count(text: str) -> float:
     if not (match := re.fullmatch(r"\+?(\d{1,5})([.,]00?)?\.?", fold_case(text))):
         raise BadValueError(f'"{text[:40]}" is not a number of birds. Write a whole number, like 3.')
     return float(match[1])
-
-
-def total_of(scan: Scan, codes: Sequence[str]) -> float:
-    return math.fsum(scan.counts[code] for code in codes)
