@@ -90,7 +90,7 @@ class BirdGrids:
             windows=self.windows * zooms + shifts,
             boxes=(self.boxes * zooms + shifts).clip(0, size[::-1] * 2),
             centres=self.centres * zoom + shift,
-            areas=self.areas * np.prod(zoom),
+            areas=self.areas * zooms[0] * zooms[1],
         )
 
     def towards(self, others: "BirdGrids", share: float) -> "BirdGrids":

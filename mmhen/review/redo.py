@@ -21,7 +21,9 @@ class Redo:
         # Without this flag, the annotated video would be deleted.
         annotate = bool(manifest and manifest.fingerprint and manifest.fingerprint.settings.get("annotate"))
         place = str(folder.absolute())
-        command = [sys.executable, "-m", "mmhen", "analyze", place, *arguments, "--out", place, "--overwrite"]
+        # With -P, no file in the user's working folder can stand in for a module.
+        command = [sys.executable, "-P", "-m", "mmhen", "analyze", place, *arguments]
+        command += ["--out", place, "--overwrite"]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             command + ["--annotate"] * annotate,

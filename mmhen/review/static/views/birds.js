@@ -450,7 +450,7 @@ class BirdsView {
     const missed = frame?.doubt?.disputed - frame?.standing.filter((bird) => bird.disputed).length;
     if (missed > 0 && frame.loaded && !frame.marks.length) {
       return [
-        `The model may have missed ${count(missed, "bird")} ite.`,
+        `The model may have missed ${count(missed, "bird")} here.`,
         " Click a missed bird to add it, or drag a box around it.",
       ];
     }
