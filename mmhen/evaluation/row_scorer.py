@@ -90,10 +90,15 @@ def score_rows(
         Comparison(scores, baseline),
         origin=f"The {images} of {data.resolve().name}.",
         histories={
-            name: [Run(run).history() for run in filter(is_run, seeds)] for name, seeds in rows.items()
+            name: [Run(run).history() for run in filter(_has_history, seeds)] for name, seeds in rows.items()
         },
         examples=[_example(image, first_seeds, scores) for image in shown],
     )
+
+
+def _has_history(path: Path) -> bool:
+    """A taught run has none."""
+    return is_run(path) and Run(path).has_history
 
 
 def _read_all_results(paths: Sequence[Path], truth: LabelSet, names: Path | None) -> dict[Path, _Detections]:

@@ -12,11 +12,21 @@ from mmhen.evaluation.count_bias import COUNT_BIAS, resample_count_bias
 from mmhen.evaluation.intervals import Resampling, Samples
 from mmhen.evaluation.matching import ANY_SIZE, Kind, Matches, match_images, measure_overlaps, scorable_kinds
 from mmhen.evaluation.precision import nan_mean, ratio
-from mmhen.evaluation.preening import ELEVEN_LEVELS, count_outcomes, eleven_point_step, precision_curve
+from mmhen.evaluation.preening import (
+    ELEVEN_LEVELS,
+    PREENING_METRICS,
+    count_outcomes,
+    eleven_point_step,
+    precision_curve,
+)
 from mmhen.evaluation.scores import DetectionCounts, MetricKey, Scores
+from mmhen.evaluation.truth import TAUGHT
 from mmhen.structures import Instances, LabelSet
 
 __all__ = ["Scores", "check_flock_size", "resample_metrics", "score"]
+
+_FOUND_OR_MISSED = {"bbox_AP50", "segm_AP50", COUNT_BIAS, *PREENING_METRICS} - {"MIoU"}
+"""The metrics that ask only whether a bird was found, and not how closely it was outlined."""
 
 
 def score(
@@ -44,6 +54,9 @@ def score(
     weights = resampling.weights()
     main = matches[kinds[-1]]
     counts = count_outcomes(main, threshold, birds)
+    samples = resample_metrics(matches, classes, resampling.units, weights, threshold, birds, limit)
+    if _has_accepted_outlines(truth):
+        samples = {key: one for key, one in samples.items() if key[0] in _FOUND_OR_MISSED}
     return Scores(
         classes=classes,
         images=len(truth.images),
@@ -54,7 +67,7 @@ def score(
         resampling=resampling,
         thresholds=(threshold,),
         ms_per_image=ms_per_image,
-        samples=resample_metrics(matches, classes, resampling.units, weights, threshold, birds, limit),
+        samples=samples,
         tally=DetectionCounts(
             int(counts.hits.sum()),
             int(counts.false_alarms.sum()),
@@ -124,13 +137,24 @@ def check_flock_size(truth: LabelSet, flock: int | None) -> None:
         )
 
 
+def _has_accepted_outlines(truth: LabelSet) -> bool:
+    """In a teaching, a person accepts the model's own outlines, which that model then matches exactly."""
+    labels = (image.instances for image in truth.images)
+    return bool(truth.info.get(TAUGHT)) and any((one.model_labelled & ~one.ignored).any() for one in labels)
+
+
 def _notes(truth: LabelSet, kinds: tuple[Kind, ...]) -> Iterator[str]:
     labels = [image.instances for image in truth.images]
     ignored = sum(birds.ignored.sum() for birds in labels)
     counted = sum(map(len, labels)) - ignored
     by_model = sum((birds.model_labelled & ~birds.ignored).sum() for birds in labels)
     boxes = sum((~birds.has_mask & ~birds.ignored).sum() for birds in labels)
-    if by_model:
+    if _has_accepted_outlines(truth):
+        yield (
+            f"A person checked every bird, but a model drew {by_model} of the {counted} outlines. So the "
+            "scores that measure how closely the outlines fit are not reported."
+        )
+    elif by_model:
         yield (
             f"{by_model} of the {counted} labelled birds are model-labelled, "
             "so their scores measure agreement with the model that drew them."

@@ -89,6 +89,10 @@ class Run:
         validate_record(info, _Header, VERSION, path, "Give the folder that mmhen train wrote.")
         return info
 
+    @property
+    def has_history(self) -> bool:
+        return self._current_report(HISTORY).is_file()
+
     def history(self) -> "pd.DataFrame":
         """The losses and scores, with one row for each validation."""
         # Imported here, since an exported model runs in 40 MB less without it.

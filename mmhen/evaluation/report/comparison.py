@@ -40,6 +40,8 @@ class Comparison:
         """The metrics that differences are shown for first: those of masks, if the baseline has masks."""
         if self.reference.partial_labels:
             return ["recall", "MIoU"]
+        if ("bbox_AP", None) not in self.reference.samples:
+            return ["bbox_AP50", "F1"]
         if self.reference.matched_on == "segm":
             return ["segm_AP", "segm_AP50", "bbox_AP", "F1"]
         return ["bbox_AP", "bbox_AP50", "F1"]

@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 
 import mmhen as package
+from mmhen.evaluation.scorer import score as score_birds
+from mmhen.evaluation.truth import read_truth
 from mmhen.imaging.overlap import box_iou
+from mmhen.inference.exported import ExportedModel
 from mmhen.io.image import write_image
 from mmhen.io.labels import read_labels, write_labels
 from mmhen.io.labels.dataset import read_dataset
+from mmhen.io.model.exported import read_exported, write_exported
 from mmhen.io.video.writer import VideoWriter
 from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.teach.birds import models, teacher
@@ -68,6 +72,10 @@ def test_a_checked_frame_gives_a_true_score_without_another_training(pen, out, s
     assert score.box_ap50 == pytest.approx(81 / 101, abs=0.001)
     assert len(student.trainings) == 1
     assert [image.name for image in read_dataset(out / "dataset").of_split("test").images] == [held]
+    # The model's birds match the accepted outlines exactly, which says nothing about those outlines.
+    scores = score_birds(read_truth(out / "dataset", "test"), {held: run.model_birds(held)}, 0.5)
+    assert scores.estimate("recall").value == pytest.approx(4 / 5)
+    assert [scores.estimate(metric).value for metric in ("segm_AP", "bbox_AP75", "MIoU")] == [None] * 3
 
 
 def test_corrections_teach_the_last_model_again(pen, out, student, mmhen):
@@ -207,13 +215,23 @@ def test_a_taught_run_is_a_model_that_refuses_its_own_frames(pen, out, foundatio
     pen.click_birds()
     run = teach(pen, out, steps=2)
     assert not run.verdict().ready
-    card = package.load_model(out).card
-    assert card == replace(
-        package.load_model(out / "model.onnx").card, model=card.model, pipeline=card.pipeline
-    )
+    card = package.load_model(out / "best.pth").card
+    model = package.load_model(out)
+    assert isinstance(model, ExportedModel)
+    assert card == replace(model.card, model=card.model, pipeline=card.pipeline)
     assert tuple(card.image_size) == pen.size
     assert (card.training.scores, card.training.train.images) == ({}, 5)
     assert json.loads((out / "run.json").read_text())["best_segm_AP"] is None
     assert mmhen("test", out, "--split", "val").codes == ["empty"]
     write_labels(read_labels(out / "dataset").of_split("train"), "labelme", pen.folder.with_name("again"))
     assert mmhen("test", out, "--data", pen.folder.with_name("again")).codes == ["leak"]
+
+    (held,) = [frame.name for frame in run.verdict().frames if frame.held_out]
+    run.write_marks(held, FrameMarks(tuple(Mark("added", (xy,)) for xy in pen.centres[held]), checked=True))
+    teach_birds(out=out, resume=True)
+    assert mmhen("compare", out, "--out", out.with_name("tables")).status == 0
+
+    # After a kill, or a copy by hand, the export may be that of another teaching.
+    exported = read_exported(out / "model.onnx")
+    write_exported(out / "model.onnx", replace(exported, card=replace(exported.card, threshold=0.99)))
+    assert package.load_model(out).threshold == card.threshold
