@@ -40,7 +40,7 @@ from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths
 from mmhen.recordings.sheet import SheetRow
 from mmhen.structures import Mask, Recording
-from mmhen.structures.classes import class_key, is_remainder_name, single_bird_labels
+from mmhen.structures.classes import class_key, is_huddle_name, is_remainder_name, single_bird_labels
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class AnalysisRun:
                 folder.remove_saved_work([source.folder])
             source = run_on_worker(source.with_info, self.scheduler, folder.path, str(source.path))
         if self.classifier:
-            _check_finds_every_bird(source.classes, self.classifier.card.behaviours)
+            _check_classifier(source.classes, self.classifier.card.behaviours)
         classes = self.classifier.classes_after(source.classes) if self.classifier else source.classes
         named = classes[:-1] if self.classifier else classes
         behaviours = chosen_behaviours(named, self.options.behaviours)
@@ -210,8 +210,14 @@ class AnalysisRun:
         folder.publish()
 
 
-def _check_finds_every_bird(detected: Sequence[str], behaviours: Sequence[str]) -> None:
-    """Shares of the birds that a detector of one behaviour finds would say nothing about the flock."""
+def _check_classifier(detected: Sequence[str], behaviours: Sequence[str]) -> None:
+    """Refuses one whose shares would be of only some of the birds in view."""
+    if huddle := next(filter(is_huddle_name, behaviours), None):
+        cause = (
+            f'has the behaviour "{huddle}", which mmhen reads as a class of several birds. Teach it again '
+            'with another name for that behaviour, such as "huddling".'
+        )
+        raise InputError(cause, code="ambiguous", option="classifier")
     names = [detected[label] for label in single_bird_labels(detected)]
     is_one_behaviour = len(names) == 1 and class_key(names[0]) in map(class_key, behaviours)
     if is_one_behaviour and not is_remainder_name(names[0]):
