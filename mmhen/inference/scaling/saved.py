@@ -38,8 +38,8 @@ def check_fits(choice: ScaleChoice, footage: Path) -> None:
     """For commands that measure birds. `predict` only warns, since its overlays show the fault."""
     if not choice.fits:
         cause = (
-            f"{choice.describe()} This footage is therefore left out. Label some of its frames and train on "
-            f"them. If mmhen predict shows that the model does find its birds, pass {option_name('scale')} "
-            f"or {option_name('find_scale', False)}."
+            f"{choice.describe()} This footage is therefore left out. Make a model for it with mmhen teach "
+            "birds, or label some of its frames and train on them. If mmhen predict shows that the model "
+            f"does find its birds, pass {option_name('scale')} or {option_name('find_scale', False)}."
         )
         raise InputError(cause, code="mismatch", path=footage, option="model")

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from PIL import ImageOps
 
 from mmhen.errors import InputError
 from mmhen.io.image import opened_image
@@ -235,7 +236,7 @@ class BirdsView(View):
     def _make_thumbnail(self, name: str) -> Picture:
         with opened_image(self.run.image_path(name)) as image:
             image.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
-            return still(np.asarray(image.convert("RGB")))
+            return still(np.asarray(ImageOps.exif_transpose(image).convert("RGB")))
 
 
 def _with_distinct_ids(frame: FrameMarks) -> FrameMarks:
