@@ -66,7 +66,7 @@ def stand_in_models(student, monkeypatch):
     monkeypatch.setattr(person, "_CLIPS_PER_BEHAVIOUR", 6)
     monkeypatch.setattr(person, "_MOMENTS_PER_PEN", 1)
     monkeypatch.setattr(student.model, "level", 130)
-    monkeypatch.setattr("mmhen.workflows.models.load_model", lambda *_, **__: WhiteBirds())
+    monkeypatch.setattr("mmhen.inference.spec.ModelSpec.open", lambda _: WhiteBirds())
     with runpy.run_path(str(ROOT / "tests/yard.py"))["Yard"].without_downloads():
         yield
 
