@@ -1,12 +1,10 @@
 """Warns when a scale that the user has fixed gives the birds another size than the model learnt."""
 
-import math
-
 import numpy as np
 
 from mmhen.errors import option_name
 from mmhen.imaging.bird_grids import BirdGrids
-from mmhen.imaging.fit import resized_size
+from mmhen.inference.scaling.sizes import whole_frame_scale
 from mmhen.progress import notice
 from mmhen.structures import Detector, Instances, ModelCard
 
@@ -39,13 +37,13 @@ class ScaleMonitor:
             return
         (height, width) = birds.size
         learnt = self.card.image_size
-        if self.scale is None and self._factor(learnt) > TOLERANCE * self._factor(birds.size):
+        self._shown_at = self.scale or whole_frame_scale(self.card, birds.size)
+        if self.scale is None and self._shown_at < 1 / TOLERANCE:
             self._say(
                 f"{name}: is {width}×{height}, and is shrunk to fit a model that was trained on images of "
                 f"{learnt[1]}×{learnt[0]}. If it shows a wider view than those images, birds will be "
                 f"missed. In that case, pass {option_name('tile', True)}."
             )
-        self._shown_at = self.scale or self._factor(birds.size) / self._factor(learnt)
         self._sides += (birds.boxes[:, 2:] - birds.boxes[:, :2]).max(axis=1).tolist()
         if len(self._sides) >= ENOUGH_BIRDS:
             self.finish()
@@ -62,9 +60,6 @@ class ScaleMonitor:
                 f"{option_name('scale', round(learnt / side, 2))}."
             )
         self._said = True
-
-    def _factor(self, size: tuple[int, int]) -> float:
-        return math.sqrt(math.prod(resized_size(self.card.pipeline, size)) / math.prod(size))
 
     def _say(self, message: str) -> None:
         notice(message)

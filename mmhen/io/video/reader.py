@@ -129,27 +129,28 @@ class DecodedFrame:
 
     def luma(self) -> np.ndarray:
         """The upright picture in grey, perhaps in video's range of 16 to 235. It is not to be changed."""
-        picture = self._picture
         view = self._view
-        resized = (picture.width, picture.height) != (view.width, view.height)
-        if resized or picture.format.name not in _PLANAR_BYTES:
-            return np.ascontiguousarray(view.convert(picture, "gray"))
-        plane = picture.planes[0]
-        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-        luma = view.upright(rows[: view.height, : view.width])
+        if (luma := self._luma_plane()) is None:
+            return np.ascontiguousarray(view.convert(self._picture, "gray"))
         return np.ascontiguousarray(luma) if view.transposed or -1 in view.steps else luma
 
     def small_grey(self, step: int) -> np.ndarray:
         """Every `step`th row and column, smoothed and halved, upright, from 0 to 255. It costs little."""
+        if (luma := self._luma_plane()) is None:
+            return cv2.pyrDown(self._view.convert(self._picture, "gray")[::step, ::step].copy())
+        small = cv2.pyrDown(luma[::step, ::step].copy())
+        return small if self._picture.color_range == ColorRange.JPEG else cv2.LUT(small, _FULL_RANGE)
+
+    def _luma_plane(self) -> np.ndarray | None:
+        """The decoder's own bytes, upright. None if the picture must be converted first."""
         picture = self._picture
         view = self._view
         resized = (picture.width, picture.height) != (view.width, view.height)
         if resized or picture.format.name not in _PLANAR_BYTES:
-            return cv2.pyrDown(view.convert(picture, "gray")[::step, ::step].copy())
+            return None
         plane = picture.planes[0]
         rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-        luma = cv2.pyrDown(view.upright(rows[: view.height, : view.width])[::step, ::step].copy())
-        return luma if picture.color_range == ColorRange.JPEG else cv2.LUT(luma, _FULL_RANGE)
+        return view.upright(rows[: view.height, : view.width])
 
 
 class SkippedFrame(NamedTuple):
