@@ -110,10 +110,13 @@ def score(run: Path, images: list[LabelledImage]) -> str:
     metrics = coco_metrics(LabelSet(model.classes, tuple(images)), found)
     counted = sum(len(birds.above(model.threshold)) for birds in found.values())
     labelled = sum(len(image.instances) for image in images)
+    # The model counts each hen of a huddle, and the labels do not say how many there are.
+    has_huddles = any(image.instances.ignored.any() for image in images)
+    count = "n/a" if has_huddles else f"{counted} of {labelled} ({counted / labelled - 1:+.0%})"
     mask_ap = metrics["segm"]["AP"]
     return (
         f"box AP50 {metrics['bbox']['AP50']:.3f}, mask AP {'n/a' if mask_ap is None else round(mask_ap, 3)}, "
-        f"count {counted} of {labelled} ({counted / labelled - 1:+.0%})"
+        f"count {count}"
     )
 
 
