@@ -2,7 +2,9 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from mmhen.behaviour.classifying import stage
 from mmhen.behaviour.saved import read_analysis
 from mmhen.ethogram.classifier import read_classifier
 from mmhen.structures import Instances
+from mmhen.workflows.agree import agree
 from mmhen.workflows.analyze import analyze
 
 TRUE_SECONDS = {"resting": 18.5, "shaking": 17.5, "walking": 12}
@@ -145,6 +148,39 @@ def test_scans_of_taught_clips_are_left_out(yard, tmp_path, monkeypatch):
     scans.to_csv(tmp_path / "scans.csv", index=False)
     done = yard.analyze(tmp_path / "out", classifier=yard.classifier, scans=tmp_path / "scans.csv")
     assert shares(done, "scans")["walking"] == 2
+    # A renamed bout is of one bird, and the classifier has not learnt from it.
+    (done.folder / "renamed_bouts.csv").write_text(
+        "recording,start_s,end_s,x,y,behaviour\nyard,6.5,12,128,40,resting\n"
+    )
+    redone = analyze(done.folder, out=done.folder, overwrite=True, report=False)
+    assert shares(redone, "scans")["walking"] == 2
+
+
+def test_a_detector_of_one_behaviour_is_refused(yard, tmp_path, refused):
+    with refused("conflict", option="classifier"):
+        analyze(yard.analysis, out=tmp_path / "out", classes=["Resting"], classifier=yard.classifier)
+
+
+def test_a_behaviour_with_the_name_of_a_huddle_is_refused(yard, tmp_path, refused):
+    taught = read_classifier(yard.classifier)
+    card = msgspec.structs.replace(taught.card, behaviours=("huddle", "shaking", "walking"))
+    (tmp_path / "classifier").write_bytes(replace(taught, card=card).to_bytes())
+    with refused("ambiguous", option="classifier"):
+        yard.analyze(tmp_path / "out", classifier=tmp_path / "classifier")
+
+
+def test_agreement_says_how_much_time_unknown_birds_take_away(yard, tmp_path, refused):
+    folder = yard.analyze(tmp_path / "out", classifier=yard.classifier).folder
+    boris = shutil.copy(folder / "events.boris", tmp_path)
+    for end_s in 3, 12:
+        (folder / "renamed_bouts.csv").write_text(
+            f"recording,start_s,end_s,x,y,behaviour\nyard,0,{end_s},28,120,unknown\n"
+        )
+        analyze(folder, out=folder, overwrite=True, report=False)
+        if end_s < 12:
+            assert any("25%" in note for note in agree(folder, boris, scored="every").notes)
+    with refused("unsupported"):
+        agree(folder, boris, scored="every", overwrite=True)
 
 
 def test_a_classifier_runs_without_torch(yard, tmp_path):

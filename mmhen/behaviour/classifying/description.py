@@ -24,12 +24,7 @@ def describe_classifier(
 ) -> dict[str, Any]:
     """`given` is the path that the user gave."""
     card = classifier.card
-    seen = [
-        TaughtSpan(clip.digest, bout.start_s - clip.offset_s, bout.end_s - clip.offset_s)
-        for recording in recordings
-        for bout in renamed
-        if bout.recording == recording.name and (clip := recording.clip_at(bout.start_s))
-    ]
+    names = {recording.name for recording in recordings}
     # An analysis of another tool's detections knows each file by the digest of those.
     digests = {
         read_clip(clip.video).digest: clip.digest
@@ -44,8 +39,8 @@ def describe_classifier(
         "digest": classifier.digest,
         "clips": dict(zip(card.behaviours, card.clips, strict=True)),
         "macro_f1": card.macro_f1,
-        "method": _method(card, len(seen)),
-        "taught": msgspec.to_builtins([*taught, *seen]),
+        "method": _method(card, sum(bout.recording in names for bout in renamed)),
+        "taught": msgspec.to_builtins(taught),
     }
 
 
