@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine import Config
 from rich.progress import Progress
 
@@ -15,6 +16,7 @@ from mmhen.engine.checkpoint import read_checkpoint, write_checkpoint
 from mmhen.engine.config import fit_to_data, inner_dataset, load_config, walk_config
 from mmhen.engine.detector import load_detector
 from mmhen.engine.export import export_graph
+from mmhen.engine.fit_birds import bird_sizes
 from mmhen.engine.partial import LabelPlan
 from mmhen.engine.plain_runner.config import for_plain_runner
 from mmhen.engine.progress_hook import ProgressHook
@@ -79,9 +81,14 @@ def train_student(tiles: Path, work: Path, recipe: Recipe, on_step: Callable[[in
 
 
 class Student:
-    """The trained model, fitted to the whole frames of `labels`, which it resizes to fit `input_size`."""
+    """The trained model, fitted to the whole frames of `labels`, which it resizes to fit `input_size`.
 
-    def __init__(self, run: Run, recipe: Recipe, labels: LabelSet, data: Path, input_size: Size) -> None:
+    `sides` are the width and height that each bird was trained at, in the pixels of the typical frame.
+    """
+
+    def __init__(
+        self, run: Run, recipe: Recipe, labels: LabelSet, data: Path, input_size: Size, sides: np.ndarray
+    ) -> None:
         self._run = run
         trained, content = read_checkpoint(run.best)
         self._tensors = content["state_dict"]
@@ -90,6 +97,7 @@ class Student:
         )
         self._config = fit_to_data(stated, data, labels=labels)
         self._config.model.rpn_head.anchor_generator = trained.model["rpn_head"]["anchor_generator"]
+        self._config.bird_sizes = bird_sizes(sides)
         whole = new_card(trained.name, self._config)
         seen = Seen.of_images(labels.of_split("train").images) | Seen(trained.seen, trained.signatures)
         card = replace(

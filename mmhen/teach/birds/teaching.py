@@ -222,4 +222,9 @@ def _train(
     )
     factor = bird_px / labeller.typical.bird_px
     input_size = Size(*(max(32, round(side * factor)) for side in labeller.typical.frame))
-    return Student(run, recipe, labels, folder.path / DATASET, input_size)
+    # The search for the scale aims at the size that the model learnt, and each camera was scaled to that.
+    sides = [
+        (image.instances.boxes[:, 2:] - image.instances.boxes[:, :2]) * scales[image.name] / factor
+        for image in labels.of_split("train").images
+    ]
+    return Student(run, recipe, labels, folder.path / DATASET, input_size, np.concatenate(sides))

@@ -7,6 +7,7 @@ import pytest
 import mmhen as package
 from mmhen.evaluation.scorer import score as score_birds
 from mmhen.evaluation.truth import read_truth
+from mmhen.imaging.fit import resized_size
 from mmhen.imaging.overlap import box_iou
 from mmhen.inference.exported import ExportedModel
 from mmhen.io.image import write_image
@@ -17,7 +18,7 @@ from mmhen.io.video.writer import VideoWriter
 from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.teach.birds import models, teacher
 from mmhen.teach.birds.folder import TeachingFolder
-from mmhen.teach.birds.marks import FrameMarks, Mark, outline_of
+from mmhen.teach.birds.marks import FrameMarks, Mark, outline_of, write_marks
 from mmhen.workflows.teach_birds import teach_birds
 
 
@@ -209,6 +210,21 @@ def test_a_hub_that_cannot_be_reached_loses_nothing(pen, out, student, monkeypat
         patch.setattr(models, "load_segmenter", lambda *_: Sam())
         teach(pen, out)
     assert teach_birds(out=out, resume=True).verdict().ready
+
+
+def test_a_model_of_two_cameras_records_the_size_at_which_it_learnt_the_birds(pen, out, foundation):
+    pen.click_birds()
+    # A second camera is twice as far away. It has fewer frames, and most of the birds.
+    far = pen.folder / "far"
+    for name, centres in list(pen.centres.items())[:3]:
+        write_image(far / name, np.tile(pen.draw(centres)[::2, ::2], (2, 2, 1)))
+    clicks = tuple(Mark("click", ((x / 2, y / 2),)) for x, y in pen.centres["0.png"])
+    write_marks(far / "0.json", FrameMarks(clicks), "0.png", pen.size)
+    teach(pen, out, steps=2)
+    card = read_exported(out / "model.onnx").card
+    zoom = resized_size(card.pipeline, card.image_size).width / card.image_size[1]
+    # Every camera's birds are scaled to about 48 px for the training.
+    assert card.bird_sizes[0] * zoom == pytest.approx(48, rel=0.15)
 
 
 def test_a_taught_run_is_a_model_that_refuses_its_own_frames(pen, out, foundation, mmhen):
