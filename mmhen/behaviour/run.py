@@ -39,6 +39,7 @@ from mmhen.jobs.fingerprint import digest_of_json
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.options import as_paths
 from mmhen.recordings.sheet import SheetRow
+from mmhen.report.model import facts_in, model_cautions
 from mmhen.structures import Mask, Recording
 from mmhen.structures.classes import class_key, is_huddle_name, is_remainder_name, single_bird_labels
 
@@ -92,6 +93,7 @@ class AnalysisRun:
             with _cancelled_on_bad_input(folder):
                 study.corrections = self.scans.correct(study, summary, folder.stage.path)
         summary["cautions"] = [
+            *model_cautions(facts_in(summary["model"])),
             *study_cautions(study),
             *summary["cautions"],
             *(study.corrections.cautions if study.corrections else ()),

@@ -1,6 +1,9 @@
 """What a methods paragraph says of a model: what it is, how it was taught, and how well it scored."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import msgspec
 
 from mmhen.report.cells import counted, format_list
 from mmhen.structures import Detector
@@ -22,6 +25,7 @@ class ModelFacts:
     backbone: str
     threshold: float
     training: TrainingRecord | None = None
+    is_ready: bool = True
 
 
 def facts_of(detector: Detector) -> ModelFacts | None:
@@ -32,9 +36,22 @@ def facts_of(detector: Detector) -> ModelFacts | None:
     name = backbone.get("model_name") or backbone.get("name") or backbone.get("type", "")
     if "depth" in backbone:
         name = f"{name.removeprefix('Bird')}-{backbone['depth']}"
-    return ModelFacts(
-        str(card.model.get("type", "")).removeprefix("Bird"), str(name), card.threshold, card.training
-    )
+    architecture = str(card.model.get("type", "")).removeprefix("Bird")
+    return ModelFacts(architecture, str(name), card.threshold, card.training, card.is_ready)
+
+
+def facts_in(model: dict[str, Any] | None) -> ModelFacts | None:
+    """From the entry `model` of a saved summary."""
+    return msgspec.convert(model and model.get("facts"), ModelFacts | None)
+
+
+def model_cautions(facts: ModelFacts | None) -> list[str]:
+    if facts is None or facts.is_ready:
+        return []
+    return [
+        "When this model was taught, mmhen found that it was not ready, so it may miss many birds or find "
+        "false ones. Correct it with mmhen review, teach it again, and repeat this analysis."
+    ]
 
 
 def describe_model(facts: ModelFacts | None) -> list[str]:

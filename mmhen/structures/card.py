@@ -58,3 +58,5 @@ class ModelCard:
     training: TrainingRecord | None = None
     box_scale: float = 1
     """A box is this many times the size of its mask's, as in the boxes that the model was taught with."""
+    is_ready: bool = True
+    """False if the teaching that made it found that it needs corrections."""

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pandas as pd
 
 from mmhen import __version__
@@ -20,7 +19,7 @@ from mmhen.io.mot.text import DEFAULT_THRESHOLD
 from mmhen.io.video.sampling import HOLE_S
 from mmhen.report.cells import counted, format_list, format_range
 from mmhen.report.methods import methods_section
-from mmhen.report.model import ModelFacts, describe_model, missing_from_model
+from mmhen.report.model import ModelFacts, describe_model, facts_in, missing_from_model
 from mmhen.report.tables import Section, Table
 
 _DEFAULTS = {
@@ -67,8 +66,7 @@ def describe_denominator(study: Study) -> list[str]:
 
 def methods_sections(study: Study, summary: dict[str, Any]) -> list[Section]:
     """The settings, and the text for a paper. `summary` is the content of analysis.json."""
-    model = summary["model"]
-    facts = msgspec.convert(model and model.get("facts"), ModelFacts | None)
+    facts = facts_in(summary["model"])
     paragraphs = [
         [*_describe_footage(study, summary), *_describe_detection(study, summary, facts)],
         _describe_measures(study, summary),

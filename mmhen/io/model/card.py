@@ -35,6 +35,7 @@ class _StoredCard(msgspec.Struct, forbid_unknown_fields=True):
     signatures: tuple[str, ...] = ()
     training: TrainingRecord | None = None
     box_scale: Annotated[float, Meta(ge=0.5, le=2)] = 1
+    is_ready: bool = True
 
     def __post_init__(self) -> None:
         if self.bird_sizes[0] > self.bird_sizes[1]:

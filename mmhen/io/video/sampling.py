@@ -108,7 +108,9 @@ def sample_frames(
 def read_frames_at(path: Path, times_s: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
     """The times in rising order, each with the first frame at or after it, if there is one."""
     times = sorted(set(times_s))
-    seeks = np.flatnonzero(np.diff(times) > _SEEK_OVER_S) + 1 if is_indexed(path) else []
+    seeks: list[int] = (
+        (np.flatnonzero(np.diff(times) > _SEEK_OVER_S) + 1).tolist() if is_indexed(path) else []
+    )
     for wanted in (part.tolist() for part in np.split(np.array(times), seeks) if len(part)):
         with closing(decode_video(path, wanted[0])) as frames:
             for frame in frames:

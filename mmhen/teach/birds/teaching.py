@@ -135,6 +135,7 @@ def _teach(output: OutputFolder, folder: TeachingFolder) -> Verdict:
                 threshold=trial.threshold,
                 box_scale=labelled.box_scale,
                 bird_sizes=(median_px, large_px),
+                is_ready=ready,
             )
             student.write(stage, card)
             write_exported(stage / EXPORT, ExportedFile(card, exported.graph))

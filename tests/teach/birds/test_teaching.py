@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from mmhen.io.labels import read_labels, write_labels
 from mmhen.io.labels.dataset import read_dataset
 from mmhen.io.model.exported import read_exported, write_exported
 from mmhen.io.video.writer import VideoWriter
+from mmhen.report.model import facts_of, model_cautions
 from mmhen.structures import Instances, LabelledImage, LabelSet
 from mmhen.teach.birds import models, teacher
 from mmhen.teach.birds.folder import TeachingFolder
@@ -57,6 +59,8 @@ def test_a_model_that_misses_the_birds_is_not_ready(pen, out, student, monkeypat
     pen.click_birds()
     verdict = teach(pen, out).verdict()
     assert not verdict.ready
+    assert model_cautions(facts_of(student))
+    assert not model_cautions(facts_of(SimpleNamespace(card=replace(student.card, is_ready=True))))
     assert (verdict.frames[0].disputed, verdict.frames[0].held_out) == (4, False)
     assert verdict.frames[0].name in verdict.summary
 
