@@ -66,7 +66,8 @@ def describe_denominator(study: Study) -> list[str]:
 
 def methods_sections(study: Study, summary: dict[str, Any]) -> list[Section]:
     """The settings, and the text for a paper. `summary` is the content of analysis.json."""
-    facts = facts_in(summary["model"])
+    model = summary["model"]
+    facts = facts_in(model)
     paragraphs = [
         [*_describe_footage(study, summary), *_describe_detection(study, summary, facts)],
         _describe_measures(study, summary),
