@@ -89,3 +89,16 @@ def test_saving_twice_does_no_harm_and_a_persons_own_table_stays(pen):
     assert pd.read_csv(pen / "scans_2.csv")[["scan", "visible", "preening"]].to_numpy().tolist() == [
         [1, 7, 2]
     ]
+
+
+def test_an_update_is_refused_while_a_file_of_scans_is_missing(pen, tmp_path, refused):
+    files = [tmp_path / "monday.csv", tmp_path / "tuesday.csv"]
+    for second, path in enumerate(files):
+        path.write_text(f"file,time_s,visible,preening\npen.mp4,{second},6,4\n")
+    analyze(pen, out=pen, scans=files, overwrite=True, report=False)
+    view = ScansView(pen)
+    files[0].unlink()
+    with refused("not_found", path=files[0]):
+        view.update()
+    assert not view.update_status()["running"]
+    assert [str(files[0]) in problem for problem in view.widths(5)["problems"]] == [True]

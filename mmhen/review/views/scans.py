@@ -38,6 +38,10 @@ _LOOP_FPS = 8
 _LOOP_SIDE = 1280
 _MARGIN = 0.2
 """Around a window, as a share of its shorter side, so that a bird on its edge is seen whole."""
+_MISSING = (
+    "holds scans of this analysis, but it is missing. The report cannot be updated without it. Put it "
+    "back, or redo the analysis with mmhen analyze and name the files of scans that you want to use."
+)
 
 _Pixels = Annotated[int, Meta(ge=0, le=99_999)]
 
@@ -151,7 +155,7 @@ class ScansView(AnalysisView):
                     more = scans_needed(found.scans, width, wanted) - found.scans
                     intervals[behaviour] = {"width": round(width, 1), "more": more}
             pens.append({"name": pen, "scans": sum(made[name] for name in names), "intervals": intervals})
-        problems = []
+        problems = [f"{path} {_MISSING}" for path in self._missing_files()]
         if undivided := [
             name for name, row in counted.rows.items() if not (counted.ethogram.in_view or row.flock)
         ]:
@@ -175,6 +179,8 @@ class ScansView(AnalysisView):
     def update(self) -> None:
         if self._redo and self._redo.is_running:
             return
+        if missing := self._missing_files():
+            raise InputError(_MISSING, code="not_found", path=missing[0])
         if not (paths := self._scan_files()):
             raise InputError("There are no scans yet.", code="empty")
         self.close()
@@ -217,6 +223,10 @@ class ScansView(AnalysisView):
             return list(ethogram.behaviours)
         other = [] if remainder_classes(ethogram.classes) else ["other"]
         return list(dict.fromkeys([*ethogram.classes, *other, "unsure"]))
+
+    def _missing_files(self) -> list[Path]:
+        self._current()
+        return [path for path in as_paths(self.footage.summary.options.scans) if not path.exists()]
 
     def _scan_files(self) -> list[Path]:
         """Those that the analysis was given, and the page's own if it has a scored scan."""
