@@ -27,7 +27,7 @@ from mmhen.behaviour.options import AnalysisOptions
 from mmhen.behaviour.overlap import group_views
 from mmhen.behaviour.saved import Analysis
 from mmhen.behaviour.study import Study, compared_columns
-from mmhen.behaviour.summary import write_summary_file
+from mmhen.behaviour.summary import files_inside, write_summary_file
 from mmhen.errors import InputError, option_name
 from mmhen.inference.scaling.choice import ScaleChoice
 from mmhen.inference.scaling.saved import announce_choices
@@ -88,6 +88,7 @@ class AnalysisRun:
         measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
         study = Study(measures, groups, jobs[0].behaviours, options, compared)
         summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
+        summary["own_files"] = files_inside(folder.path, options, recordings)
         self._add_classifier(summary, study, jobs)
         if self.scans:
             with _cancelled_on_bad_input(folder):

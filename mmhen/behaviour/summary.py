@@ -1,5 +1,6 @@
 """analysis.json: the settings and inputs of an analysis, and its cautions."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from mmhen.behaviour.options import AnalysisOptions, FlockSize, options_from
 from mmhen.errors import InputError
 from mmhen.io.files import read_record, to_jsonable, write_json
 from mmhen.io.mot.rows import MAX_COORDINATE_PX
+from mmhen.options import as_paths
 from mmhen.structures import Clip, Recording, Size
 from mmhen.structures.recording import LONGEST_S, ClockChange
 
@@ -102,6 +104,8 @@ class Summary(msgspec.Struct):
     classes: list[Text] = msgspec.field(default_factory=list)
     class_numbers: list[int] = msgspec.field(default_factory=list)
     classifier: ClassifierRecord | None = None
+    own_files: dict[Text, Text] = msgspec.field(default_factory=dict)
+    """What `files_inside` gave when the analysis was written."""
 
     def __post_init__(self) -> None:
         try:
@@ -115,7 +119,30 @@ class Summary(msgspec.Struct):
 
 
 def read_summary_file(path: Path) -> Summary:
-    return read_record(path, Summary, VERSION, _REMEDY)
+    """The scans, zones and floors that lay in the analysis are looked for where it lies now."""
+    summary = read_record(path, Summary, VERSION, _REMEDY)
+    places = {old: str(path.absolute().parent / name) for old, name in summary.own_files.items()}
+
+    def moved(given: Any) -> Any:
+        return list(map(moved, given)) if isinstance(given, list) else places.get(given, given)
+
+    for name in summary.settings.keys() & {"scans", "zones", "floor"}:
+        summary.settings[name] = moved(summary.settings[name])
+    for recording in summary.recordings:
+        recording.zones = moved(recording.zones)
+        recording.floor = moved(recording.floor)
+    return summary
+
+
+def files_inside(folder: Path, options: AnalysisOptions, recordings: Sequence[Recording]) -> dict[str, str]:
+    """For each file of scans, zones or floor points that lies in `folder`, its path below the folder."""
+    given = [*as_paths(options.scans), options.zones, options.floor]
+    given += [path for one in recordings for path in (one.zones, one.floor)]
+    places = {str(path): Path(path).parent.resolve() / Path(path).name for path in given if path}
+    root = folder.resolve()
+    return {
+        path: place.relative_to(root).as_posix() for path, place in places.items() if root in place.parents
+    }
 
 
 def write_summary_file(path: Path, content: dict[str, Any]) -> None:

@@ -1,7 +1,11 @@
+import json
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from mmhen.behaviour.folder import read_summary
 from mmhen.io.video.writer import VideoWriter
 from mmhen.review.views.scans import ScansView, ScoredScan
 from mmhen.workflows.analyze import analyze
@@ -102,3 +106,28 @@ def test_an_update_is_refused_while_a_file_of_scans_is_missing(pen, tmp_path, re
         view.update()
     assert not view.update_status()["running"]
     assert [str(files[0]) in problem for problem in view.widths(5)["problems"]] == [True]
+
+
+def test_the_files_inside_an_analysis_follow_it(pen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scans = "file,time_s,visible,preening\npen.mp4,3,6,4\n"
+    (pen / "scans.csv").write_text(scans)
+    (tmp_path / "outside.csv").write_text(scans.replace(",3,", ",9,"))
+    (pen / "points.csv").write_text("x_px,y_px,x_m,y_m\n0,0,0,0\n190,0,2,0\n190,95,2,1\n0,95,0,1\n")
+    shape = {"label": "feeder", "shape_type": "rectangle", "points": [[0, 0], [90, 90]]}
+    zones = {"shapes": [shape], "imageHeight": 96, "imageWidth": 192, "imagePath": "a.png"}
+    (pen / "zones").mkdir()
+    (pen / "zones/pen.json").write_text(json.dumps(zones))
+    given = {"zones": "out/zones/pen.json", "floor": "out/../out/points.csv"}
+    analyze(pen, out="out", scans=["out/scans.csv", "outside.csv"], overwrite=True, report=False, **given)
+
+    copy = shutil.copytree(pen, tmp_path / "copy")
+    (copy / "scans.csv").write_text(f"{scans}pen.mp4,20,6,1\n")
+    for folder, count in (copy, 3), (pen.rename(tmp_path / "renamed"), 2):
+        (recording,) = read_summary(folder).recordings
+        assert [recording.zones, recording.floor] == [
+            str(folder / "zones/pen.json"),
+            str(folder / "points.csv"),
+        ]
+        done = analyze(folder, out=folder, overwrite=True, report=False)
+        assert done.budget["scans"].iloc[0] == count
