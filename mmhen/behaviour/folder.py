@@ -25,6 +25,7 @@ DETECTIONS = "detections"
 MODEL_INFO = "model.json"
 CLASSIFIED = "classified"
 CLASSIFIER_COPY = "classifier"
+CLIP_LABELS = "clip_labels.csv"
 
 _RELEASED_RECORD = ".job.json"
 _RELEASED_EARLIER_SUMMARY = ".earlier.json"

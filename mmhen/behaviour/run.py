@@ -20,6 +20,7 @@ from mmhen.behaviour.corrections import ScanSource, describe_row
 from mmhen.behaviour.folder import DETECTIONS, REPORT, SUMMARY, fingerprint_of, read_summary
 from mmhen.behaviour.inputs import Inputs, chosen_behaviours, with_zones
 from mmhen.behaviour.jobs import RecordingJob, run_jobs
+from mmhen.behaviour.marked_footage import check_marked_footage
 from mmhen.behaviour.model_source import ModelSource
 from mmhen.behaviour.mot_source import MotSource
 from mmhen.behaviour.movement.floors import floors_of
@@ -74,6 +75,7 @@ class AnalysisRun:
             raise InputError(cause, code="conflict", option="annotate", value=True)
         if self.classifier:
             self.classifier.check_footage(clips)
+        footage = check_marked_footage(recordings, folder.path, self.redone)
         source = self.model or MotSource.of(clips, options)
         used = [*inputs.files.values(), inputs.video, options.recordings, *(one.zones for one in recordings)]
         used += [one.floor for one in recordings]
@@ -88,6 +90,7 @@ class AnalysisRun:
         measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
         study = Study(measures, groups, jobs[0].behaviours, options, compared)
         summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
+        summary["footage"] = msgspec.to_builtins(footage)
         summary["own_files"] = files_inside(folder.path, options, recordings)
         self._add_classifier(summary, study, jobs)
         if self.scans:

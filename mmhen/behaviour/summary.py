@@ -75,6 +75,15 @@ class RecordingRecord(msgspec.Struct):
         )
 
 
+class FootageRecord(msgspec.Struct):
+    """One file of a recording. `video` is the digest of its video, if that was at hand."""
+
+    digest: str
+    offset_s: _Seconds
+    length_s: _Seconds
+    video: str | None = None
+
+
 class ModelRecord(msgspec.Struct):
     path: Text | None
     digest: Text
@@ -104,6 +113,7 @@ class Summary(msgspec.Struct):
     classes: list[Text] = msgspec.field(default_factory=list)
     class_numbers: list[int] = msgspec.field(default_factory=list)
     classifier: ClassifierRecord | None = None
+    footage: dict[str, list[FootageRecord]] = msgspec.field(default_factory=dict)
     own_files: dict[Text, Text] = msgspec.field(default_factory=dict)
     """What `files_inside` gave when the analysis was written."""
 

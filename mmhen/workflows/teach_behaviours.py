@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mmhen.behaviour.folder import is_analysis
+from mmhen.behaviour.folder import CLIP_LABELS, is_analysis
 from mmhen.errors import InputError, Problem, option_name
 from mmhen.io.files import visible_files
 from mmhen.io.tables import write_csv
@@ -18,7 +18,7 @@ from mmhen.options import as_paths, workflow
 from mmhen.progress import collect_notices, notice
 from mmhen.teach.behaviours.analysis_birds import AnalysisBirds
 from mmhen.teach.behaviours.clip_folders import folder_examples
-from mmhen.teach.behaviours.clip_labels import CLIP_LABELS, read_clip_labels
+from mmhen.teach.behaviours.clip_labels import read_clip_labels
 from mmhen.teach.behaviours.examples import Example
 from mmhen.teach.behaviours.labelled_frames import frame_examples
 from mmhen.teach.behaviours.lesson import choose_examples, describe_all, learn

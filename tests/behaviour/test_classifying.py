@@ -141,6 +141,38 @@ def test_a_renamed_bout_changes_the_figures_here_and_in_later_analyses(yard, tmp
         analyze(folder, out=folder, overwrite=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("renamed_bouts.csv", "recording,start_s,end_s,x,y,behaviour\nyard,0,1,32,40,hen\n"),
+        ("clip_labels.csv", "time_s,track_id,behaviour\n1,1,resting\n"),
+    ],
+)
+def test_a_persons_names_do_not_pass_to_other_footage(yard, tmp_path, refused, name, text):
+    video = yard.film(tmp_path / "first/yard.mp4", seconds=2)[0]
+    other = yard.film(tmp_path / "second/yard.mp4", seconds=2, from_s=5)[0]
+    out = yard.analyze(tmp_path / "out", video).folder
+    (out / name).write_text(text)
+    before = (out / "analysis.json").read_bytes()
+    with refused("mismatch", path=out / name):
+        yard.analyze(out, other, overwrite=True)
+    assert (out / "analysis.json").read_bytes() == before
+
+    # The same video may move, and get other detections.
+    moved = video.parent.rename(tmp_path / "moved") / video.name
+    detections = moved.with_suffix(".txt")
+    detections.write_text("\n".join(detections.read_text().splitlines()[:-1]))
+    yard.analyze(out, moved, overwrite=True)
+    if name == "renamed_bouts.csv":
+        # The footage is remembered through an analysis that leaves it out.
+        yard.analyze(out, yard.film(tmp_path / "barn.mp4", seconds=1)[0], overwrite=True)
+    with refused("mismatch", path=out / name):
+        yard.analyze(out, other, overwrite=True)
+    (out / name).rename(tmp_path / name)
+    yard.analyze(out, other, overwrite=True)
+    assert (tmp_path / name).read_text() == text
+
+
 def test_scans_of_taught_clips_are_left_out(yard, tmp_path, monkeypatch):
     # Most of this short video was taught, and such scans are otherwise kept.
     monkeypatch.setattr("mmhen.validation.scans.matched.MOSTLY_TAUGHT", 1)

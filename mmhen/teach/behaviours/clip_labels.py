@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from mmhen.behaviour.folder import CLIP_LABELS
 from mmhen.errors import BadValueError
 from mmhen.io.named_rows import NamedRow, read_named_rows, write_named_rows
 from mmhen.teach.behaviours.analysis_birds import AnalysisBirds
 
-CLIP_LABELS = "clip_labels.csv"
 _BOX = ("left", "top", "right", "bottom")
 
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from mmhen.behaviour.folder import CLIP_LABELS
 from mmhen.io.tables import write_rows
 from mmhen.jobs.output_folder import OutputFolder
 from mmhen.progress import notice
 from mmhen.simulate.ethogram_pen import EthogramPen
 from mmhen.simulate.pen_files import film_pen
 from mmhen.structures import Size
-from mmhen.teach.behaviours.clip_labels import CLIP_LABELS
 from mmhen.teach.birds.folder import EXPORT
 from mmhen.workflows.analyze import analyze
 from mmhen.workflows.demo import TRIAL, DemoOptions, person
