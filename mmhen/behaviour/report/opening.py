@@ -7,6 +7,7 @@ from typing import Any
 
 from mmhen.behaviour.corrections import Corrections
 from mmhen.behaviour.report.formats import format_length
+from mmhen.behaviour.report.pen_shares import corrected_pens
 from mmhen.behaviour.study import WHOLE, Study
 from mmhen.errors import option_name
 from mmhen.report.cells import counted, format_list, format_range
@@ -117,7 +118,8 @@ def _checked(study: Study, corrections: Corrections, behaviours: Sequence[str]) 
         sentences.append(
             f"The person did not count {format_list(unchecked)}, so those figures are unchecked."
         )
-    rows = study.table("budget") if study.pens is None else study.pens
+    rows = corrected_pens(study) if study.pens is None else study.pens
+    rows = study.table("budget") if rows is None else rows
     rows = rows[rows["behaviour"].isin(corrections.agreement["behaviour"])]
     if not (rows["scanned_share"] > WHOLE).all():
         sentences.append(

@@ -21,6 +21,7 @@ from mmhen.behaviour.report.formats import MAX_ROWS, of_whom
 from mmhen.behaviour.report.maps import density_pictures
 from mmhen.behaviour.report.methods import describe_denominator, methods_sections
 from mmhen.behaviour.report.opening import MAX_OPENING_CAUTIONS, callouts, describe_footage
+from mmhen.behaviour.report.pen_shares import corrected_pens
 from mmhen.behaviour.report.time_charts import Lines, plot_observed
 from mmhen.behaviour.report.time_sections import TimeFigures
 from mmhen.behaviour.report.trial_sections import NOT_CORRECTED, TrialSections
@@ -229,15 +230,25 @@ class ReportPage:
     def _overview(self) -> Section:
         """The answer where there are no treatments."""
         study = self.study
-        shares = self._shown_shares()
-        series = {
-            name: shares[shares["recording"].isin([one.recording.name for one in group])]
-            for name, group in self._time.lines.groups.items()
-        }
+        pens = corrected_pens(study)
+        if pens is None:
+            unit = "recording"
+            shares = self._shown_shares()
+            is_pooled = self._time.lines.pooled
+            series = {
+                name: shares[shares["recording"].isin([one.recording.name for one in group])]
+                for name, group in self._time.lines.groups.items()
+            }
+        else:
+            unit = "pen"
+            shares = pens[pens["behaviour"].isin(self.behaviours)]
+            series = {str(name): rows for name, rows in shares.groupby("recording", sort=False)}
+            is_pooled = len(series) > _MAX_LINES
+            series = {"all pens": shares} if is_pooled else series
         caption = f"The share of the time {of_whom(study.denominator.in_view)}"
         caption += ", corrected by the scans. " if study.corrections else ". "
-        if self._time.lines.pooled:
-            caption += "A small dot is one recording, and the large mark is their mean."
+        if is_pooled:
+            caption += f"A small dot is one {unit}, and the large mark is their mean."
         elif shares["low"].notna().any():
             caption += (
                 "Each line is the 95% interval. It describes these birds in this period, and not hens in "
@@ -252,7 +263,7 @@ class ReportPage:
                 'To compare treatments, give a sheet with the columns "file", "pen" and "treatment" as '
                 f"{option_name('recordings')}, or name another of its columns with {option_name('compare')}."
             )
-        table = tables.overview_table(shares, study.denominator.in_view, bool(study.corrections))
+        table = tables.overview_table(shares, study.denominator.in_view, bool(study.corrections), unit)
         means = shares.groupby("behaviour")["share"].mean().dropna().nlargest(_MAX_NAMED)
         parts = [f"{name} took {share:.1%}" for name, share in means.items()]
         text = [f"Of the time {of_whom(study.denominator.in_view)}, {format_list(parts)}."] if parts else []

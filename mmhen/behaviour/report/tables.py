@@ -55,8 +55,11 @@ def recordings_table(study: Study) -> Table:
     return shortened_table("Recordings", header, rows, "recordings.csv", [note], len(texts))
 
 
-def overview_table(shares: pd.DataFrame, in_view: bool, is_corrected: bool) -> Table:
-    """A row for each behaviour, from budget rows whose `share`, `low` and `high` are the ones to show."""
+def overview_table(shares: pd.DataFrame, in_view: bool, is_corrected: bool, unit: str) -> Table:
+    """A row for each behaviour, from budget rows whose `share`, `low` and `high` are the ones to show.
+
+    `unit` is what each name in the column `recording` stands for: "recording" or "pen".
+    """
     is_single = shares["recording"].nunique() == 1
 
     def cell(values: pd.Series, form: str) -> str:
@@ -79,12 +82,12 @@ def overview_table(shares: pd.DataFrame, in_view: bool, is_corrected: bool) -> T
         )
     header = ["Behaviour", "Share of time (%)" + "\n(95% interval)" * is_single]
     header += ["Minutes\nper hen", "Bouts\nper hen", "Minutes\nper bout"]
-    title = f"Time budget {of_whom(in_view)}" + (
-        "" if is_single else ": the mean and range of the recordings"
-    )
+    title = f"Time budget {of_whom(in_view)}" + ("" if is_single else f": the mean and range of the {unit}s")
     note = "Scans do not correct bout counts and bout lengths."
     if is_corrected:
         note = f"The shares and the minutes per hen are corrected. {note}"
+    if unit == "pen":
+        note += " The minutes and the bouts per hen are those of one recording, on average."
     return Table(title, header, rows, [note])
 
 

@@ -196,3 +196,28 @@ def test_treatments_are_compared_only_on_scans_of_like_times(dim_from_s, is_comp
     done = analyze(trial.analysis, out=tmp_path / "out", scans=tmp_path / "scans.csv", report=False)
     assert set(done.pens["share"].notna()) == {is_compared}
     assert done.corrected["corrected_share"].notna().all()
+
+
+def test_without_treatments_the_first_screen_has_the_corrected_share_of_the_pen(
+    tmp_path, detections, monkeypatch
+):
+    """No recording has enough scans of its own. The model misses one of the two birds that preen."""
+    days = range(1, 7)
+    for day in days:
+        detections(tmp_path / f"day{day}.txt", np.tile([0, 1, 1, 1, 1], (60, 1)))
+    sheet = ["file,pen,age,start", *(f"day{day}.txt,1,{day},2025-03-0{day} 06:00" for day in days)]
+    (tmp_path / "sheet.csv").write_text("\n".join(sheet))
+    rows = [(f"day{day}.txt", time_s, 5, 2) for day in days for time_s in (10, 30, 50)]
+    scans = tmp_path / "scans.csv"
+    pd.DataFrame(rows, columns=["file", "time_s", "visible", "preening"]).to_csv(scans, index=False)
+    shown = []
+    monkeypatch.setattr(
+        "mmhen.behaviour.report.page.write_report", lambda _, title, sections, *a, **k: shown.extend(sections)
+    )
+    options = {"fps": 1, "birds": 5, "classes": ["preening", "resting"], "scans": scans}
+    done = analyze(recordings=tmp_path / "sheet.csv", out=tmp_path / "out", **options)
+    (pen,) = done.corrected.dropna(subset="corrected_share").query("behaviour == 'preening'").itertuples()
+    assert pen.level == "pen"
+    _, share, minutes, *_ = shown[0].tables[0].rows[0]
+    assert share.startswith("40.0") and f"{100 * pen.corrected_low:.1f}" in share
+    assert minutes == "0.40"
