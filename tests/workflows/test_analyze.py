@@ -281,7 +281,7 @@ def test_a_job_that_outlives_its_run_stops_and_leaves_the_next_runs_files_alone(
 def test_a_damaged_part_of_the_detections_is_named_and_an_empty_one_made_again(tmp_path, finder, refused):
     run(film(tmp_path / "pen.mp4", 0, 2))
     whole = files_of("out")
-    (part,) = tmp_path.rglob("*.npz")
+    (part,) = (path for path in tmp_path.rglob("*.npz") if path.name != "counts.npz")
     content = part.read_bytes()
     part.write_bytes(content[:70] + b"damage" + content[76:])
     with refused("damaged", path=part.relative_to(tmp_path)):

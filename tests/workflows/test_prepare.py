@@ -145,7 +145,7 @@ def test_a_grouping_that_fits_no_image_is_refused(refusal, days, options):
     assert (problem.code, str(problem.path)) == ("mismatch", "day1/0.png")
 
 
-@pytest.mark.parametrize(("seeds", "naming"), [([0, 1], " 2 "), ([0, 0, 0, 1], "0.png")])
+@pytest.mark.parametrize(("seeds", "naming"), [([0, 1], " 2."), ([0, 0, 0, 1], "0.png")])
 def test_too_little_to_split_is_said(refusal, cage, tmp_path, seeds, naming):
     for number, seed in enumerate(seeds):
         cage.label(tmp_path / f"labels/{number}.png", seed)

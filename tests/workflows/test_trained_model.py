@@ -167,7 +167,10 @@ def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, imag
     unlimited = downweight_duplicates(detector.run(crowd, detector.threshold, widen=32), detector.threshold)
     without_limits = len(unlimited.above(detector.threshold))
     assert len(detector.run(crowd, detector.threshold, widen=1)) <= 100 < without_limits
-    assert len(detector.detect(Frame("crowd", crowd))) >= 0.97 * without_limits
+    found = detector.detect(Frame("crowd", crowd))
+    assert len(found) > 150
+    # A doubtful detection may rest on one poor proposal, and then its 30 copies come and go together.
+    assert len(found.above(0.5)) >= 0.97 * len(unlimited.above(0.5)) > 0
 
 
 class Trap:

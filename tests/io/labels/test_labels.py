@@ -87,7 +87,7 @@ def test_a_yolo_export_has_the_same_split_unique_stems_and_no_box_among_outlines
     rows = [row.split() for path in out.glob("labels/*/*.txt") for row in path.read_text().splitlines()]
     assert len(rows) == 4
     assert all(len(row) > 6 and len(row) % 2 for row in rows)
-    assert sorted(remark.reason for remark in remarks) == [BOX_LEFT_OUT] * 2 + [IGNORED_LEFT_OUT] * 2
+    assert sorted(remark.reason for remark in remarks) == sorted([BOX_LEFT_OUT, IGNORED_LEFT_OUT] * 2)
     found = read_results(out / "labels" / "val", flock.of_split("val"))
     assert found["笼2/1.png"].labels.tolist() == [0, 1]
 
