@@ -149,18 +149,20 @@ class Model(Predictor):
     def with_enough_room(self, run: Callable[[float], Birds], room: float) -> Birds:
         """A picture that crowds the limits is run again with wider ones, until they yield no more birds."""
         widen = room
-        earlier_count = math.inf
+        counts: list[float] = [math.inf]
         while True:
             birds = run(widen)
             sure = birds.boxes[birds.scores >= max(self.threshold, 0.5)]
             # An untrained model finds birds upon birds, at any limit.
             piled = box_areas(sure).sum() > 2 * math.prod(birds.size)
             count = np.count_nonzero(birds.scores >= self.threshold)
+            # In a flock far over the limits, large birds hide small ones for more than one doubling.
+            earlier_count = counts[-2] if len(counts) > 3 else counts[-1]
             crowded = len(sure) > self.capacity * widen or count > 1.02 * earlier_count
             if not crowded or piled or widen >= _MAX_WIDENING * room:
                 return birds
             widen *= 2
-            earlier_count = count
+            counts.append(count)
 
     def forget_sizes(self) -> None:
         """Free what was prepared for the sizes of picture that it has seen so far."""

@@ -15,6 +15,7 @@ from pycocotools import mask as coco_mask
 
 from mmhen.engine.detector import load_detector
 from mmhen.evaluation import predictions
+from mmhen.imaging.overlap import box_iou
 from mmhen.imaging.ranking import downweight_duplicates
 from mmhen.io.image import read_image
 from mmhen.io.labels import read_labels
@@ -167,10 +168,14 @@ def test_a_frame_with_more_birds_than_any_limit_keeps_them_all(trained_run, imag
     unlimited = downweight_duplicates(detector.run(crowd, detector.threshold, widen=32), detector.threshold)
     without_limits = len(unlimited.above(detector.threshold))
     assert len(detector.run(crowd, detector.threshold, widen=1)) <= 100 < without_limits
-    found = detector.detect(Frame("crowd", crowd))
-    assert len(found) > 150
-    # A doubtful detection may rest on one poor proposal, and then its 30 copies come and go together.
-    assert len(found.above(0.5)) >= 0.97 * len(unlimited.above(0.5)) > 0
+    # Wider limits also add false detections, so only the labelled birds count.
+    corners = [(column * width, row * height) * 2 for column in range(6) for row in range(5)]
+    labelled = np.concatenate([image.instances.boxes + corner for corner in corners])
+    found, possible = (
+        np.count_nonzero(box_iou(labelled, birds.boxes).max(axis=1) > 0.5)
+        for birds in (detector.detect(Frame("crowd", crowd)), unlimited.above(detector.threshold))
+    )
+    assert found >= 0.97 * possible > 100
 
 
 class Trap:
