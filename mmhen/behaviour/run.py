@@ -89,7 +89,7 @@ class AnalysisRun:
         jobs = [replace(job, floor=floor) for job, floor in zip(jobs, floors, strict=True)]
         measures = run_jobs(jobs, self.scheduler, folder.path, inputs.unreadable)
         study = Study(measures, groups, jobs[0].behaviours, options, compared)
-        summary = self._summarise(study, jobs[0].source, jobs[0].behaviours)
+        summary = self._summarise(study, jobs[0])
         summary["footage"] = msgspec.to_builtins(footage)
         summary["own_files"] = files_inside(folder.path, options, recordings)
         self._add_classifier(summary, study, jobs)
@@ -168,8 +168,6 @@ class AnalysisRun:
     def _add_classifier(self, summary: dict[str, Any], study: Study, jobs: Sequence[RecordingJob]) -> None:
         recordings = [job.recording for job in jobs]
         renamed = jobs[0].renamed
-        summary["classes"] = jobs[0].classes
-        summary["class_numbers"] = jobs[0].class_numbers
         summary["classifier"] = None
         summary["cautions"] += renaming_cautions(renamed, recordings)
         if self.classifier:
@@ -177,9 +175,9 @@ class AnalysisRun:
             summary["classifier"] = describe_classifier(self.classifier, given, renamed, recordings)
             summary["cautions"] += classifier_cautions(self.classifier.card, study)
 
-    def _summarise(
-        self, study: Study, source: ModelSource | MotSource, behaviours: Sequence[str]
-    ) -> dict[str, Any]:
+    def _summarise(self, study: Study, job: RecordingJob) -> dict[str, Any]:
+        """All jobs have the same source, classes and behaviours."""
+        source = job.source
         inputs = self.inputs
         model = None
         if isinstance(source, ModelSource):
@@ -191,9 +189,9 @@ class AnalysisRun:
         return {
             "settings": self.options.to_settings(),
             "model": model,
-            "classes": source.classes,
-            "class_numbers": source.class_numbers,
-            "behaviours": behaviours,
+            "classes": job.classes,
+            "class_numbers": job.class_numbers,
+            "behaviours": job.behaviours,
             "budget_rows": list(map(describe_row, study.budgets)),
             "denominator": study.denominator.name,
             "denominator_reason": study.denominator.reason,

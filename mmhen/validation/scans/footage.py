@@ -15,6 +15,7 @@ from mmhen.behaviour.frame_counts import read_counts
 from mmhen.behaviour.saved import load_analysis
 from mmhen.behaviour.summary import VERSION, ClipRecord, InputsRecord, RecordingRecord
 from mmhen.errors import InputError, option_name
+from mmhen.ethogram.classifier import TaughtSpan
 from mmhen.imaging.zones import Zone
 from mmhen.io.files import read_json, to_jsonable, validate_record
 from mmhen.io.mot.lookup import read_birds
@@ -32,14 +33,8 @@ _TAUGHT_MARGIN_S = 1.0
 _ROUNDING_S = 0.002
 
 
-class _TaughtClip(msgspec.Struct):
-    video: str
-    start_s: float
-    end_s: float
-
-
 class _Classifier(msgspec.Struct):
-    taught: list[_TaughtClip] = msgspec.field(default_factory=list)
+    taught: list[TaughtSpan] = msgspec.field(default_factory=list)
 
 
 class _Summary(msgspec.Struct):
@@ -203,7 +198,7 @@ def ethogram_of(
     return Ethogram([name for name in behaviours if name in known], known, in_view)
 
 
-def _taught_spans(clips: Sequence[ClipRecord], taught: Sequence[_TaughtClip]) -> np.ndarray:
+def _taught_spans(clips: Sequence[ClipRecord], taught: Sequence[TaughtSpan]) -> np.ndarray:
     offsets_s = {clip.digest: clip.offset_s for clip in clips}
     spans = [
         np.add((one.start_s, one.end_s), offsets_s[one.video]) for one in taught if one.video in offsets_s
