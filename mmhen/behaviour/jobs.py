@@ -1,6 +1,5 @@
 """One recording, from its files to its measures. Each job may run on another machine, and more than once."""
 
-import math
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -104,7 +103,7 @@ class RecordingJob:
     @property
     def fps(self) -> float:
         """The frames a second that are analysed."""
-        return min(max(clip.fps for clip in self.recording.clips), self.options.sample_fps or math.inf)
+        return self.recording.analysed_fps(self.options.sample_fps)
 
     def included_pixels(self) -> np.ndarray:
         """True for each pixel that is not excluded."""

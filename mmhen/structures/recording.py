@@ -1,5 +1,6 @@
 """One camera's footage of one flock, in however many files."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -91,6 +92,10 @@ class Recording:
 
     def clock_at(self, time_s: float) -> datetime | None:
         return self.start and self.start + timedelta(seconds=float(self.on_clock_s(np.array(time_s))))
+
+    def analysed_fps(self, sample_fps: float | None) -> float:
+        """The rate at which an analysis numbers its frames."""
+        return min(max(clip.fps for clip in self.clips), sample_fps or math.inf)
 
     def clip_at(self, time_s: float) -> Clip:
         """Where two overlap, the earlier one counts."""

@@ -53,7 +53,7 @@ class AnalysisBirds:
     def at(self, name: str, time_s: float) -> Birds:
         """The single birds in the analysed frame that stands for this time."""
         recording = self.recording(name)
-        fps = min(max(clip.fps for clip in recording.clips), self.summary.options.sample_fps or math.inf)
+        fps = recording.analysed_fps(self.summary.options.sample_fps)
         slot = sample_slot(time_s, fps)
         own = None if (self.folder / "tracks.txt").exists() and len(self.recordings) == 1 else name
         ids, boxes, numbers = read_birds(self.folder / recording_file("tracks", ".txt", own), slot + 1)
